@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Unwind rules, and the tables that give one for each offset in a file. */
+#pragma once
+
+#include <linux/types.h>
+
+/* How to find the canonical frame address (CFA), which is the caller's stack pointer. */
+enum skl_rule_kind {
+  SKL_RULE_NO_INFO = 0, /* frame pointers take over */
+  SKL_RULE_SP,          /* sp + cfa_offset */
+  SKL_RULE_FP,          /* fp + cfa_offset */
+  SKL_RULE_BX,          /* rbx + cfa_offset: the dynamic linker's resolver */
+  SKL_RULE_REGISTER,    /* DWARF register bx_slot + cfa_offset; only in the frame that was sampled */
+  SKL_RULE_DEREF_FP,    /* *(fp + cfa_offset), the caller's fp at *fp: a realigned stack */
+  SKL_RULE_DEREF_SP,    /* *(sp + cfa_offset) + 8 */
+  SKL_RULE_PLT,         /* sp + 8, and 8 more once pc % 16 reaches cfa_offset */
+  SKL_RULE_SIGNAL,      /* a sigcontext's registers lie at sp + cfa_offset */
+  SKL_RULE_END,         /* an outermost frame */
+  SKL_RULE_UNSUPPORTED,
+};
+
+/* A slot counts 8-byte words from the CFA to a saved register. Slot 0 means that the register was not saved: it keeps
+ * its value, and the return address is in the link register (on x86-64 rdi, where vfork keeps it). */
+struct skl_rule {
+  __u64 kind : 4;
+  __s64 bx_slot : 6;
+  __s64 fp_slot : 14;
+  __s64 ra_slot : 14;
+  __s64 cfa_offset : 26; /* bytes */
+};
+
+/* A table is an array of 32-bit words: an index, then rows.
+ *
+ * The file's executable bytes are cut into blocks. Word b of the index is the position, in words from the start of the
+ * table, of block b's first row; one more word ends the last block. A row holds the offset in its block at which it
+ * begins, in the top bits, and a rule's number in the rest. Rows are sorted. The row before a block's first covers the
+ * start of that block, so the table's first row begins at offset 0 of block 0.
+ *
+ * A lookup touches one line of the index and about two of rows, whatever the size of the file. */
+#define SKL_BLOCK_BITS 10
+#define SKL_ROW_RULE_BITS (32 - SKL_BLOCK_BITS)
+#define SKL_ROW_RULE_MASK ((1U << SKL_ROW_RULE_BITS) - 1)
+
+/* Rules are numbered across all tables. Number 0 is SKL_RULE_NO_INFO, and number 1 SKL_RULE_UNSUPPORTED. */
+#define SKL_MAX_RULES 32768

@@ -1,0 +1,29 @@
+# What every piece of our own C++ is compiled with.
+add_library(skewless_options INTERFACE)
+target_compile_options(skewless_options INTERFACE -Wall -Wextra -Wconversion -Werror -Wno-missing-field-initializers
+                                                  -fstack-protector-strong)
+target_include_directories(skewless_options INTERFACE ${PROJECT_SOURCE_DIR}/userspace ${PROJECT_SOURCE_DIR}/include
+                                                      ${PROJECT_SOURCE_DIR}/bpf)
+target_compile_definitions(skewless_options INTERFACE SKEWLESS_VERSION="${PROJECT_VERSION}" _GLIBCXX_ASSERTIONS
+                                                      $<$<BOOL:${SKEWLESS_STATS}>:SKEWLESS_ENABLE_STATS>)
+if(SKEWLESS_SANITIZE)
+  target_compile_options(skewless_options INTERFACE -fsanitize=${SKEWLESS_SANITIZE} -fno-sanitize-recover=all)
+  target_link_options(skewless_options INTERFACE -fsanitize=${SKEWLESS_SANITIZE})
+endif()
+
+# Makes the sources of this folder the library skewless_NAME.
+#   USES      folders of userspace/ that it may include
+#   PACKAGES  pkg-config names
+#   LINKS     other CMake targets
+function(skewless_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;PACKAGES;LINKS")
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_library(skewless_${name} STATIC ${sources})
+  list(TRANSFORM arg_USES PREPEND skewless_)
+  target_link_libraries(skewless_${name} PUBLIC skewless_options ${arg_USES} ${arg_LINKS})
+  foreach(package ${arg_PACKAGES})
+    pkg_check_modules(${package} REQUIRED IMPORTED_TARGET GLOBAL ${package})
+    target_link_libraries(skewless_${name} PUBLIC PkgConfig::${package})
+  endforeach()
+  set_property(GLOBAL APPEND PROPERTY SKEWLESS_MODULES skewless_${name})
+endfunction()

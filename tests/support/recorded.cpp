@@ -1,0 +1,92 @@
+#include "support/recorded.h"
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <sstream>
+
+namespace skewless::test {
+
+bool FoldedStack::has(const std::string& frame) const { return std::ranges::count(frames, frame) != 0; }
+
+bool FoldedStack::has_in_order(const std::vector<std::string>& chain) const {
+  std::size_t found = 0;
+  for (const std::string& frame : frames)
+    if (found < chain.size() && frame == chain[found]) ++found;
+  return found == chain.size();
+}
+
+bool FoldedStack::has_exactly(const std::vector<std::string>& chain) const {
+  return std::search(frames.begin(), frames.end(), chain.begin(), chain.end()) != frames.end();
+}
+
+Stacks::Stacks(const std::string& folded) {
+  std::istringstream lines(folded);
+  for (std::string line; std::getline(lines, line);) {
+    const std::size_t space = line.rfind(' ');
+    FoldedStack& stack = stacks_.emplace_back();
+    stack.count = std::stoull(line.substr(space + 1));
+    std::istringstream parts(line.substr(0, space));
+    std::getline(parts, stack.thread, ';');
+    for (std::string frame; std::getline(parts, frame, ';');) stack.frames.push_back(frame);
+  }
+  std::ranges::sort(stacks_, std::greater{}, &FoldedStack::count);
+}
+
+std::uint64_t Stacks::count() const {
+  std::uint64_t total = 0;
+  for (const FoldedStack& stack : stacks_) total += stack.count;
+  return total;
+}
+
+Stacks Stacks::where(const std::function<bool(const FoldedStack&)>& condition) const {
+  Stacks some;
+  std::ranges::copy_if(stacks_, std::back_inserter(some.stacks_), condition);
+  return some;
+}
+
+Stacks Stacks::through(const std::string& frame) const {
+  return where([&](const FoldedStack& stack) { return stack.has(frame); });
+}
+
+double Stacks::share(const std::function<bool(const FoldedStack&)>& condition) const {
+  REQUIRE(count() > 0);
+  return static_cast<double>(where(condition).count()) / static_cast<double>(count());
+}
+
+double Stacks::share_whole() const { return share(&FoldedStack::whole); }
+
+double Stacks::share_with(const std::vector<std::string>& chain) const {
+  return share([&](const FoldedStack& stack) { return stack.whole() && stack.has_exactly(chain); });
+}
+
+std::string Stacks::text() const {
+  std::string text;
+  for (std::size_t i = 0; i < std::min<std::size_t>(stacks_.size(), 12); ++i) {
+    std::string line = stacks_[i].thread;
+    for (const std::string& frame : stacks_[i].frames) line += ";" + frame;
+    text += fmt::format("\n{} {:.600}", stacks_[i].count, line);
+  }
+  return text;
+}
+
+Recorded open_recording(const std::string& path) {
+  const TempDir directory;
+  must(fmt::format("skewless export '{}' -o '{}'", path, directory / "stacks.folded"));
+  Recorded recorded{.stacks = Stacks(slurp(directory / "stacks.folded")),
+                    .report = parse_json(must(fmt::format("skewless report '{}' --json", path)))};
+  CHECK(recorded.samples("taken") == recorded.samples("recorded") + recorded.samples("lost"));
+  return recorded;
+}
+
+Recorded record(const TempDir& directory, const std::string& arguments, const std::string& prefix) {
+  const Outcome outcome = run(fmt::format("{} skewless record -o profile.skl {}", prefix, arguments), directory.path());
+  REQUIRE_MESSAGE(outcome.status == 0, arguments << "\n" << outcome.err);
+  Recorded recorded = open_recording(directory / "profile.skl");
+  recorded.outcome = outcome;
+  return recorded;
+}
+
+Recorded record(const std::string& arguments) { return record(TempDir(), arguments); }
+
+}  // namespace skewless::test

@@ -1,0 +1,59 @@
+// Recording a command and asking about the result, as a user would: through folded stacks and `report --json`.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "support/json.h"
+#include "support/shell.h"
+
+namespace skewless::test {
+
+struct FoldedStack {
+  std::string thread;
+  std::vector<std::string> frames;  // root first
+  std::uint64_t count = 0;
+
+  bool whole() const { return frames.empty() || !frames.front().starts_with("[incomplete"); }
+  bool has(const std::string& frame) const;
+  bool has_in_order(const std::vector<std::string>& chain) const;  // others may stand between
+  bool has_exactly(const std::vector<std::string>& chain) const;   // one directly after another
+};
+
+class Stacks {
+ public:
+  Stacks() = default;
+  explicit Stacks(const std::string& folded);
+
+  const std::vector<FoldedStack>& all() const { return stacks_; }
+  std::uint64_t count() const;
+  Stacks where(const std::function<bool(const FoldedStack&)>& condition) const;
+  Stacks through(const std::string& frame) const;
+  // Shares of the samples, from 0 to 1. Asking for one of no samples fails the test.
+  double share(const std::function<bool(const FoldedStack&)>& condition) const;
+  double share_whole() const;
+  double share_with(const std::vector<std::string>& chain) const;  // whole, with these frames one after another
+  std::string text() const;                                        // the heaviest, for INFO()
+
+ private:
+  std::vector<FoldedStack> stacks_;
+};
+
+struct Recorded {
+  Outcome outcome;
+  Stacks stacks;
+  Json report;
+
+  std::uint64_t samples(const char* field) const { return report["samples"][field].GetUint64(); }
+};
+
+// Opens a recording, and checks that taken = recorded + lost.
+Recorded open_recording(const std::string& path);
+
+// Runs "PREFIX skewless record -o profile.skl ARGUMENTS" in `directory`, which must succeed, and opens the result.
+Recorded record(const TempDir& directory, const std::string& arguments, const std::string& prefix = "");
+Recorded record(const std::string& arguments);
+
+}  // namespace skewless::test

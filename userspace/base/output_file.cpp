@@ -1,0 +1,74 @@
+#include "base/output_file.h"
+
+#include <fcntl.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "base/files.h"
+#include "base/user.h"
+
+namespace skewless {
+namespace {
+
+[[noreturn]] void fail_to_write(const std::string& path) {
+  const int cause = errno;
+  fail("cannot write {}: {}. {}", path, reason(cause),
+       cause == ENOSPC || cause == EDQUOT ? "Free some space, or choose another place with -o."
+                                          : "Choose a place that you may write to with -o.");
+}
+
+std::string last_component(const std::string& path) { return std::filesystem::path(path).filename(); }
+
+}  // namespace
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+  const ActAs as_user(invoking_user());
+  const std::filesystem::path parent = std::filesystem::path(path_).parent_path();
+  directory_ = Fd(open(parent.empty() ? "." : parent.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!directory_) fail_to_write(path_);
+
+  struct stat existing {};
+  if (fstatat(directory_.get(), last_component(path_).c_str(), &existing, AT_SYMLINK_NOFOLLOW) == 0) {
+    if (!S_ISREG(existing.st_mode) && !S_ISLNK(existing.st_mode))
+      fail("cannot write {}: it exists and is not a regular file. Choose another name with -o.", path_);
+  } else if (errno != ENOENT) {
+    fail_to_write(path_);
+  }
+
+  std::uint64_t unguessable = 0;
+  check(getrandom(&unguessable, sizeof unguessable, GRND_INSECURE), "get random bytes");
+  name_ = fmt::format(".skewless-{:016x}", unguessable);
+  file_ = Fd(openat(directory_.get(), name_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (!file_) fail_to_write(path_);
+}
+
+OutputFile::~OutputFile() {
+  // Nobody can aim this at another file: the name is a single component in the directory that we hold.
+  if (file_ && !published_) unlinkat(directory_.get(), name_.c_str(), 0);
+}
+
+void OutputFile::write(std::string_view bytes) {
+  if (!write_all(file_.get(), bytes)) fail_to_write(path_);
+}
+
+void OutputFile::publish(Existing existing) {
+  const ActAs as_user(invoking_user());
+  const int directory = directory_.get();
+  const std::string name = last_component(path_);
+  if (existing == Existing::keep_as_old && renameat(directory, name.c_str(), directory, (name + ".old").c_str()) != 0 &&
+      errno != ENOENT)
+    fail("cannot keep the existing {0} as {0}.old: {1}. Move it away, or choose another name.", path_, reason(errno));
+  if (renameat(directory, name_.c_str(), directory, name.c_str()) != 0) fail_to_write(path_);
+  name_ = name;
+  published_ = true;
+}
+
+void OutputFile::remove() {
+  const ActAs as_user(invoking_user());
+  unlinkat(directory_.get(), name_.c_str(), 0);
+  file_ = Fd();
+}
+
+}  // namespace skewless

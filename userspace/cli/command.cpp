@@ -1,0 +1,22 @@
+#include "cli/command.h"
+
+#include <algorithm>
+
+namespace skewless::cli {
+namespace {
+
+std::vector<Command>& registered() {
+  static std::vector<Command> all;
+  return all;
+}
+
+}  // namespace
+
+const std::vector<Command>& commands() { return registered(); }
+
+Registration::Registration(const Command& command) {
+  registered().push_back(command);
+  std::ranges::sort(registered(), {}, [](const Command& each) { return std::string_view(each.name); });
+}
+
+}  // namespace skewless::cli

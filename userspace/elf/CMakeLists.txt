@@ -1,0 +1,1 @@
+skewless_module(elf USES base PACKAGES libelf)

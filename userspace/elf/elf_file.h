@@ -1,0 +1,56 @@
+// An ELF file that some user controls: its segments, sections and build id.
+#pragma once
+
+#include <gelf.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/units.h"
+
+namespace skewless::elf {
+
+// Reads with pread and never maps, so a file that shrinks gives short data and no SIGBUS. For one thread at a time.
+class ElfFile {
+ public:
+  // No section or range larger than this is read.
+  static constexpr std::uint64_t kLargestRead = kGiB;
+
+  // Nothing if it is not an ELF file. The descriptor stays the caller's, and must outlive the result.
+  static std::optional<ElfFile> open(int fd);
+  static std::optional<ElfFile> from_memory(std::string image);
+
+  Elf* handle() const { return elf_.get(); }
+  const GElf_Ehdr& header() const { return header_; }
+  const std::vector<GElf_Phdr>& segments() const { return segments_; }
+  const GElf_Phdr* segment(std::uint32_t type) const;
+
+  struct Section {
+    Elf_Scn* handle;
+    GElf_Shdr header;
+  };
+  std::optional<Section> section(std::string_view name) const;
+  // Decompressed if need be; empty if absent, too large or damaged. Lives as long as this object.
+  std::string_view contents(const Section& section) const;
+  // Bytes of the file, likewise.
+  std::string_view bytes(FileOffset offset, std::uint64_t size) const;
+
+  // Raw bytes; empty if it has none.
+  std::string build_id() const;
+
+  std::optional<ElfAddress> to_address(FileOffset offset) const;
+  std::optional<FileOffset> to_offset(ElfAddress address) const;
+
+ private:
+  static std::optional<ElfFile> adopt(Elf* elf, std::unique_ptr<std::string> image);
+
+  std::unique_ptr<std::string> image_;
+  std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
+  GElf_Ehdr header_{};
+  std::vector<GElf_Phdr> segments_;
+};
+
+}  // namespace skewless::elf

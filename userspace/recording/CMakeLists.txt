@@ -1,0 +1,1 @@
+skewless_module(recording USES base PACKAGES libzstd)

@@ -1,0 +1,32 @@
+#include "recording/records.h"
+
+#include <array>
+
+namespace skewless::recording {
+namespace {
+
+template <typename Enum, typename... Names>
+std::string_view pick(Enum value, Names... names) {
+  return std::array<std::string_view, sizeof...(names)>{names...}.at(static_cast<std::size_t>(value));
+}
+
+}  // namespace
+
+std::string_view name_of(Architecture architecture) { return pick(architecture, "x86_64", "arm64"); }
+
+std::string_view name_of(UnwindMode mode) { return pick(mode, "auto", "fp", "leaf"); }
+
+std::string_view name_of(StackEnd end) {
+  return pick(end, "complete", "depth_limit", "unreadable_stack", "no_unwind_info", "unsupported_rule", "bad_frame",
+              "bad_return_address", "snapshot_limit", "leaf_only", "frame_pointers", "stale_mapping");
+}
+
+std::string_view name_of(Naming naming) {
+  return pick(naming, "named", "no_symbol", "file_missing", "no_jit_name", "not_mapped");
+}
+
+std::string_view name_of(LossKind kind) {
+  return pick(kind, "ring_full", "throttled", "mapping_records", "tables_full", "markers", "waits");
+}
+
+}  // namespace skewless::recording

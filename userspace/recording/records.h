@@ -1,0 +1,289 @@
+// What a recording holds. docs/recording-format.md describes how it is stored.
+//
+// `kKind` and the order in `fields()` are the format. Add kinds, and fields at the end; never renumber or reorder.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <variant>
+#include <vector>
+
+#include "abi/stack_end.h"
+#include "base/units.h"
+
+namespace skewless::recording {
+
+// These are unique in a recording and never 0. A record may repeat an id: the later one replaces the earlier.
+using ProcessId = std::uint32_t;
+using ThreadId = std::uint32_t;
+using ModuleId = std::uint32_t;
+// These count the Frame and StackNode records of the present segment from 1. Stack 0 is the empty stack.
+using FrameId = std::uint32_t;
+using StackId = std::uint32_t;
+
+enum class Architecture : std::uint8_t { x86_64, arm64 };
+enum class UnwindMode : std::uint8_t { automatic, frame_pointers, leaf };
+std::string_view name_of(Architecture architecture);
+std::string_view name_of(UnwindMode mode);  // as --unwind spells it
+
+struct Label {
+  std::string key;
+  std::string value;
+  auto fields() { return std::tie(key, value); }
+};
+
+// The first record.
+struct Capture {
+  static constexpr int kKind = 1;
+  std::string version;  // of skewless
+  Architecture architecture{};
+  std::string host;
+  std::string kernel;
+  std::string cpu_model;
+  std::uint32_t cpu_count = 0;  // CPUs sampled
+  std::string target;           // the command line, "pid 12", "cgroup /a" or "all processes"
+  std::uint32_t frequency = 0;
+  UnwindMode unwind{};
+  bool off_cpu = false;
+  bool per_task = false;
+  Nanos start = 0;  // events before it, which a flight recorder's oldest segment has, are not part of the profile
+  Nanos start_unix = 0;
+  Nanos interrupt_cost = 0;  // of a timer interrupt around an empty BPF program; 0 if it could not be measured
+  std::vector<Label> labels;
+
+  Nanos period() const { return kSecond / frequency; }
+  auto fields() {
+    return std::tie(version, architecture, host, kernel, cpu_model, cpu_count, target, frequency, unwind, off_cpu,
+                    per_task, start, start_unix, interrupt_cost, labels);
+  }
+};
+
+// Frame and stack ids start again from 1. A segment defines every process, thread and module that it refers to, so
+// older segments can be dropped.
+struct Segment {
+  static constexpr int kKind = 2;
+  auto fields() { return std::tie(); }
+};
+
+// One program image: an exec ends a process and begins another with the same pid. Only processes and threads that
+// have a sample or a marker are recorded, and with them each process's first thread.
+struct Process {
+  static constexpr int kKind = 3;
+  ProcessId id = 0;
+  Pid pid = 0;
+  Pid parent = 0;
+  std::string name;
+  Nanos start = 0;  // 0: before the capture
+  Nanos end = 0;    // 0: after it
+  auto fields() { return std::tie(id, pid, parent, name, start, end); }
+};
+
+struct Thread {
+  static constexpr int kKind = 4;
+  ThreadId id = 0;
+  ProcessId process = 0;
+  Pid tid = 0;
+  std::string name;
+  Nanos start = 0;  // as in Process
+  Nanos end = 0;
+  auto fields() { return std::tie(id, process, tid, name, start, end); }
+};
+
+enum class ModuleKind : std::uint8_t {
+  file,      // a frame's offset is a FileOffset
+  vdso,      // likewise, into `image`
+  kernel,    // a frame's offset is an Address
+  jit,       // one process's executable memory that has no file; an Address
+  unmapped,  // an Address in no known mapping
+};
+
+struct Module {
+  static constexpr int kKind = 5;
+  ModuleId id = 0;
+  ModuleKind kind{};
+  std::string path;      // as the process saw it
+  std::string build_id;  // raw bytes, or empty
+  std::uint64_t size = 0;
+  Nanos modified_unix = 0;  // with `size`, tells a file without a build id from its replacement
+  std::string image;        // of the vDSO
+  ProcessId process = 0;    // of JIT code
+  auto fields() { return std::tie(id, kind, path, build_id, size, modified_unix, image, process); }
+};
+
+// A sampled instruction, or the last byte of a call: a return address has had 1 taken off.
+struct Frame {
+  static constexpr int kKind = 6;
+  ModuleId module = 0;
+  std::uint64_t offset = 0;
+};
+
+// The stack `caller` with `frame` on top. User frames come first, then kernel frames.
+struct StackNode {
+  static constexpr int kKind = 7;
+  StackId caller = 0;
+  FrameId frame = 0;
+};
+
+using StackEnd = skl_stack_end;
+std::string_view name_of(StackEnd end);  // the REASON of "[incomplete: REASON]"
+
+enum class ThreadState : std::uint8_t { running, blocked, preempted };
+
+struct Sample {
+  static constexpr int kKind = 8;
+  Nanos time = 0;  // stored to the microsecond. A thread's samples are in order.
+  ThreadId thread = 0;
+  StackId stack = 0;
+  StackEnd end = SKL_END_COMPLETE;
+  bool unwound_in_kernel = false;
+  // The CPU clock's tick before this one is also a recorded sample, the latest running one with this `cpu`.
+  bool follows_previous = false;
+  ThreadState state = ThreadState::running;
+  std::uint32_t cpu = 0;
+  // How many periods it stands for: 1 when running. A wait's periods begin at `time`, one after another.
+  std::uint32_t periods = 1;
+  // Time in the BPF program, stored to 16 ns: filtering and walking, then getting into the ring buffer.
+  Nanos walk_cost = 0;
+  Nanos ring_cost = 0;
+};
+
+// A function that a frame is in, and the place in that function.
+struct SourceFrame {
+  std::string function;  // demangled
+  std::string file;      // empty if unknown
+  std::uint32_t line = 0;
+  auto fields() { return std::tie(function, file, line); }
+};
+
+enum class Naming : std::uint8_t {
+  named,
+  no_symbol,     // the file has no symbol there; the function is called "LIBRARY+0xOFFSET"
+  file_missing,  // the file was gone, unreadable or another one; likewise
+  no_jit_name,   // no perf map or jitdump covers it
+  not_mapped,    // in no known mapping
+};
+std::string_view name_of(Naming naming);
+
+// The name of every frame with this module and offset. Repeated, the later one wins.
+struct Name {
+  static constexpr int kKind = 9;
+  ModuleId module = 0;
+  std::uint64_t offset = 0;
+  Naming naming{};
+  std::vector<SourceFrame> functions;  // the real function, then those inlined into it; never empty
+};
+
+struct JitLine {
+  std::uint32_t offset = 0;  // from the start of the code
+  std::uint32_t line = 0;
+  auto fields() { return std::tie(offset, line); }
+};
+
+enum class Language : std::uint8_t { other, javascript, python, java, dotnet, webassembly };
+
+// Code that a runtime generated. It names a `jit` module's frames from `time` until other code takes its place.
+struct JitCode {
+  static constexpr int kKind = 10;
+  ModuleId module = 0;
+  Nanos time = 0;
+  Address start = 0;
+  std::uint64_t size = 0;
+  Language language{};  // `other` is a runtime's stub, not a script
+  SourceFrame function;
+  std::vector<JitLine> lines;
+  auto fields() { return std::tie(module, time, start, size, language, function, lines); }
+};
+
+enum class MarkerPhase : std::uint8_t { instant, interval, begin, end };
+
+struct Marker {
+  static constexpr int kKind = 11;
+  ThreadId thread = 0;
+  MarkerPhase phase{};
+  Nanos time = 0;
+  Nanos duration = 0;  // of an interval
+  std::string name;
+  std::string category;
+  std::string text;
+  StackId stack = 0;
+  StackEnd stack_end = SKL_END_COMPLETE;
+  auto fields() { return std::tie(thread, phase, time, duration, name, category, text, stack, stack_end); }
+};
+
+struct ResidentMemory {
+  static constexpr int kKind = 12;
+  ProcessId process = 0;
+  Nanos time = 0;
+  std::uint64_t bytes = 0;
+  auto fields() { return std::tie(process, time, bytes); }
+};
+
+enum class LossKind : std::uint8_t {
+  ring_full,        // samples taken and not recorded: the only kind that counts as `samples.lost`
+  throttled,        // times that the kernel stopped a CPU clock for firing too often
+  mapping_records,  // records of mappings, forks and exits that the kernel dropped
+  tables_full,      // files or processes with no room in the kernel's tables, which the collector unwinds instead
+  markers,          // markers that did not fit
+  waits,            // waits that could not be followed
+};
+std::string_view name_of(LossKind kind);
+
+struct Loss {
+  static constexpr int kKind = 13;
+  LossKind kind{};
+  Nanos start = 0;
+  Nanos end = 0;
+  std::uint64_t count = 0;
+  auto fields() { return std::tie(kind, start, end, count); }
+};
+
+struct Pause {
+  static constexpr int kKind = 14;
+  Nanos start = 0;
+  Nanos end = 0;
+  auto fields() { return std::tie(start, end); }
+};
+
+// What the collector spent since the record of this kind before. It comes with every flush, so the last one also
+// tells how far a recording without an End goes.
+struct CollectorCost {
+  static constexpr int kKind = 15;
+  Nanos time = 0;
+  Nanos cpu = 0;                   // all of its threads; includes the next two
+  Nanos counters = 0;              // reading counters
+  Nanos expiry = 0;                // expiring old markers and samples
+  std::uint64_t memory_bytes = 0;  // its peak resident memory so far, with the BPF maps
+  auto fields() { return std::tie(time, cpu, counters, expiry, memory_bytes); }
+};
+
+// Something that the user should know, as a sentence.
+struct Notice {
+  static constexpr int kKind = 16;
+  std::string text;
+  auto fields() { return std::tie(text); }
+};
+
+// The capture ended in good order. Only names follow.
+struct End {
+  static constexpr int kKind = 17;
+  Nanos time = 0;
+  // Samples taken by the kernel's own count, which must equal those recorded and lost. It is -1 in a recording that
+  // is a window of a longer capture.
+  std::int64_t taken = -1;
+  auto fields() { return std::tie(time, taken); }
+};
+
+using Record = std::variant<Capture, Segment, Process, Thread, Module, Frame, StackNode, Sample, Name, JitCode, Marker,
+                            ResidentMemory, Loss, Pause, CollectorCost, Notice, End>;
+
+// For std::visit: Overloaded{[](const Sample&) {...}, [](const auto&) {}}.
+template <typename... Handlers>
+struct Overloaded : Handlers... {
+  using Handlers::operator()...;
+};
+template <typename... Handlers>
+Overloaded(Handlers...) -> Overloaded<Handlers...>;
+
+}  // namespace skewless::recording
