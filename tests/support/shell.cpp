@@ -80,6 +80,11 @@ std::string must(const std::string& line, const std::string& directory) {
   return outcome.out;
 }
 
+std::string need(const std::string& arguments) {
+  const std::string printed = must(fmt::format("'{}' {}", source_path("tools/need"), arguments));
+  return printed.substr(0, printed.find('\n'));
+}
+
 void wait_until(const std::function<bool()>& condition) {
   const Nanos deadline = now() + 120 * kSecond;
   while (!condition()) {

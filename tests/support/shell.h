@@ -62,6 +62,9 @@ Outcome run(const std::string& line, const std::string& directory = ".");
 // Likewise, but fails the test unless it succeeds, and gives its stdout.
 std::string must(const std::string& line, const std::string& directory = ".");
 
+// Runs tools/need with these arguments, and gives the folder that it prints, if any.
+std::string need(const std::string& arguments);
+
 // Fails the test if the condition does not come true within a generous time.
 void wait_until(const std::function<bool()>& condition);
 

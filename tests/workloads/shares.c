@@ -1,4 +1,4 @@
-/* split SECONDS: spends 60%, 30% and 10% of that CPU time in three functions, and prints the CPU seconds it used. */
+/* shares SECONDS: spends 60%, 30% and 10% of that CPU time in three functions, and prints the CPU seconds it used. */
 #include <stdio.h>
 #include <stdlib.h>
 
