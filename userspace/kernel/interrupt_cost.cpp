@@ -1,0 +1,125 @@
+// The thread spins on the clock and notes each gap in it. The gaps that recur with our period are our interrupts.
+#include "kernel/interrupt_cost.h"
+
+#include <bpf/bpf.h>
+#include <linux/perf_event.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "base/clock.h"
+#include "base/fd.h"
+
+namespace skewless::kernel {
+namespace {
+
+// A shorter period may be throttled, and a longer one gives too few interrupts in the time. The longest is out of step
+// with whole milliseconds, so that neither the scheduler's tick nor a hypervisor's is taken for ours.
+constexpr Nanos kShortestCalibrationPeriod = 100 * kMicrosecond;
+constexpr Nanos kLongestCalibrationPeriod = 293 * kMicrosecond;
+constexpr Nanos kCalibrationSpin = 3 * kMillisecond;
+constexpr int kCalibrationAttempts = 3;
+constexpr std::size_t kFewestInterrupts = 5;
+constexpr std::size_t kMostGaps = 256;
+
+struct ClockGap {
+  Nanos start = 0;
+  Nanos length = 0;
+};
+
+Fd load_empty_program() {
+  const std::array<bpf_insn, 2> return_zero{{{.code = BPF_ALU64 | BPF_MOV | BPF_K}, {.code = BPF_JMP | BPF_EXIT}}};
+  return Fd(
+      bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, "skl_empty", "GPL", return_zero.data(), return_zero.size(), nullptr));
+}
+
+// Keeps the calling thread on its CPU. A clock that followed the thread instead would take 15 to 30 ms to open: the
+// machine's first such event waits for an RCU grace period.
+class StayOnCpu {
+ public:
+  StayOnCpu() {
+    cpu_set_t only{};
+    CPU_SET(static_cast<std::size_t>(sched_getcpu()), &only);
+    pinned_ = sched_getaffinity(0, sizeof before_, &before_) == 0 && sched_setaffinity(0, sizeof only, &only) == 0;
+  }
+  StayOnCpu(const StayOnCpu&) = delete;
+  ~StayOnCpu() {
+    if (pinned_) sched_setaffinity(0, sizeof before_, &before_);
+  }
+
+ private:
+  cpu_set_t before_{};
+  bool pinned_ = false;
+};
+
+Fd start_calibration_clock(const Fd& program, Nanos period) {
+  perf_event_attr attributes{.type = PERF_TYPE_SOFTWARE, .size = sizeof attributes, .config = PERF_COUNT_SW_CPU_CLOCK};
+  attributes.sample_period = static_cast<std::uint64_t>(period);
+  Fd clock(static_cast<int>(syscall(SYS_perf_event_open, &attributes, -1, sched_getcpu(), -1, PERF_FLAG_FD_CLOEXEC)));
+  return clock && ioctl(clock.get(), PERF_EVENT_IOC_SET_BPF, program.get()) == 0 ? std::move(clock) : Fd();
+}
+
+// Tens of nanoseconds through the vDSO, but a microsecond or more where the clock is a device.
+Nanos cost_of_reading_clock() {
+  Nanos least = kSecond;
+  for (int round = 0; round < 8; ++round) {
+    const Nanos start = now();
+    for (int read = 1; read < 8; ++read) now();
+    least = std::min(least, (now() - start) / 8);
+  }
+  return least;
+}
+
+std::span<const ClockGap> watch_for_gaps(std::span<ClockGap> room) {
+  const Nanos reading = cost_of_reading_clock();
+  const Nanos shortest = 2 * reading + 300;
+  std::size_t count = 0;
+  Nanos previous = now();
+  for (const Nanos end = previous + kCalibrationSpin; previous < end && count < room.size();) {
+    const Nanos time = now();
+    if (time - previous > shortest) room[count++] = {previous, time - previous - reading};
+    previous = time;
+  }
+  return room.first(count);
+}
+
+// The mean of the middle half: the first interrupts are cold, and some coincide with the scheduler's tick.
+Nanos typical_periodic_gap(std::span<const ClockGap> gaps, Nanos period) {
+  const auto gap_near = [&](Nanos time) {
+    return std::ranges::any_of(gaps, [&](const ClockGap& gap) { return std::abs(gap.start - time) < period / 25; });
+  };
+  std::array<Nanos, kMostGaps> lengths{};
+  std::size_t count = 0;
+  for (const ClockGap& gap : gaps) {
+    const auto recurs = [&](int step) { return gap_near(gap.start + step * period); };
+    if (recurs(-2) + recurs(-1) + recurs(1) + recurs(2) >= 2) lengths[count++] = gap.length;
+  }
+  if (count < kFewestInterrupts) return 0;
+  std::sort(lengths.begin(), lengths.begin() + count);
+  const auto middle = std::span(lengths).subspan(count / 4, count - count / 4 * 2);
+  Nanos sum = 0;
+  for (const Nanos length : middle) sum += length;
+  return sum / std::ssize(middle);
+}
+
+}  // namespace
+
+Nanos measure_interrupt_cost(std::uint32_t frequency) noexcept {
+  const Fd program = load_empty_program();
+  if (!program || frequency == 0) return 0;
+  const Nanos period = std::clamp(kSecond / frequency, kShortestCalibrationPeriod, kLongestCalibrationPeriod);
+  std::array<ClockGap, kMostGaps> room{};
+  const StayOnCpu pinned;
+  for (int attempt = 0; attempt < kCalibrationAttempts; ++attempt) {
+    const Fd clock = start_calibration_clock(program, period);
+    if (!clock) return 0;
+    if (const Nanos cost = typical_periodic_gap(watch_for_gaps(room), period); cost > 0) return cost;
+  }
+  return 0;
+}
+
+}  // namespace skewless::kernel
