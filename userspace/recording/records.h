@@ -117,6 +117,7 @@ struct Frame {
   static constexpr int kKind = 6;
   ModuleId module = 0;
   std::uint64_t offset = 0;
+  auto fields() { return std::tie(module, offset); }
 };
 
 // The stack `caller` with `frame` on top. User frames come first, then kernel frames.
@@ -173,6 +174,7 @@ struct Name {
   std::uint64_t offset = 0;
   Naming naming{};
   std::vector<SourceFrame> functions;  // the real function, then those inlined into it; never empty
+  auto fields() { return std::tie(module, offset, naming, functions); }
 };
 
 struct JitLine {

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* One step from a frame to its caller. The BPF programs and the collector compile this same code.
+ *
+ * Before including it, define
+ *   struct skl_memory;
+ *   bool skl_read_word(struct skl_memory* memory, __u64 address, __u64* word);
+ */
+#pragma once
+
+#include "abi/registers.h"
+#include "abi/stack_end.h"
+#include "abi/table.h"
+
+#define SKL_INLINE static inline __attribute__((always_inline))
+
+/* A frame pointer further up than this is taken for an ordinary value in that register. */
+#define SKL_LARGEST_UNDESCRIBED_FRAME (1 << 20)
+
+/* A call can be a function's last instruction, so its return address may lie in the next function. */
+SKL_INLINE __u64 skl_lookup_pc(const struct skl_frame* frame) { return frame->interrupted ? frame->pc : frame->pc - 1; }
+
+SKL_INLINE __u64 skl_slot_address(__u64 cfa, __s64 slot) { return cfa + (__u64)slot * 8; }
+
+SKL_INLINE enum skl_stack_end skl_return_to(struct skl_frame* frame, __u64 return_address, __u64 cfa) {
+  /* Only a frame that was interrupted can be without stack space of its own. */
+  if (cfa < frame->sp + !frame->interrupted) return SKL_END_BAD_FRAME;
+  frame->pc = skl_strip_signature(return_address);
+  frame->sp = cfa;
+  frame->interrupted = 0;
+  return SKL_WALK_GOES_ON;
+}
+
+/* Restores what the rule says was saved. Slots are read upwards, so that a window on the stack only moves one way. */
+SKL_INLINE enum skl_stack_end skl_leave_frame(struct skl_memory* memory, struct skl_frame* frame, struct skl_rule rule,
+                                              __u64 cfa) {
+  __u64 return_address = frame->link;
+  /* An epilogue's CFI may still list a register that it has popped. Beyond the red zone, its slot may have been
+   * written over since. */
+  const __u64 bx_at = skl_slot_address(cfa, rule.bx_slot);
+  const __u64 fp_at = skl_slot_address(cfa, rule.fp_slot);
+  if (rule.bx_slot && bx_at >= frame->sp - SKL_RED_ZONE && !skl_read_word(memory, bx_at, &frame->bx))
+    return SKL_END_UNREADABLE_STACK;
+  if (rule.fp_slot && fp_at >= frame->sp - SKL_RED_ZONE && !skl_read_word(memory, fp_at, &frame->fp))
+    return SKL_END_UNREADABLE_STACK;
+  if (rule.ra_slot) {
+    if (!skl_read_word(memory, skl_slot_address(cfa, rule.ra_slot), &return_address)) return SKL_END_UNREADABLE_STACK;
+  } else if (!frame->interrupted) {
+    return SKL_END_UNSUPPORTED_RULE;
+  }
+  return skl_return_to(frame, return_address, cfa);
+}
+
+SKL_INLINE enum skl_stack_end skl_follow_frame_pointer(struct skl_memory* memory, struct skl_frame* frame) {
+  const __u64 record = frame->fp;
+  __u64 return_address;
+  if (record - frame->sp > SKL_LARGEST_UNDESCRIBED_FRAME || record % 8) return SKL_END_NO_UNWIND_INFO;
+  if (!skl_read_word(memory, record, &frame->fp) || !skl_read_word(memory, record + 8, &return_address))
+    return SKL_END_UNREADABLE_STACK;
+  frame->sp_is_lower_bound = SKL_FRAME_RECORD_FLOATS;
+  return skl_return_to(frame, return_address, record + 16);
+}
+
+SKL_INLINE enum skl_stack_end skl_leave_signal_frame(struct skl_memory* memory, struct skl_frame* frame, __u64 saved) {
+  /* The interrupted code may be on another stack, so sp need not rise. */
+  if (!skl_read_word(memory, saved + SKL_SIGCONTEXT_LINK, &frame->link) ||
+      !skl_read_word(memory, saved + SKL_SIGCONTEXT_FP, &frame->fp) ||
+      !skl_read_word(memory, saved + SKL_SIGCONTEXT_BX, &frame->bx) ||
+      !skl_read_word(memory, saved + SKL_SIGCONTEXT_SP, &frame->sp) ||
+      !skl_read_word(memory, saved + SKL_SIGCONTEXT_PC, &frame->pc))
+    return SKL_END_UNREADABLE_STACK;
+  frame->interrupted = 1;
+  frame->sp_is_lower_bound = 0;
+  return SKL_WALK_GOES_ON;
+}
+
+/* Makes `frame` its caller and returns SKL_WALK_GOES_ON, or says why the stack ends. After a failure `frame` is
+ * spoilt. `sampled` holds all registers if this is the frame that was sampled, and is null above it. */
+SKL_INLINE enum skl_stack_end skl_step(struct skl_memory* memory, struct skl_frame* frame, struct skl_rule rule,
+                                       const struct skl_registers* sampled) {
+  const __u64 offset = (__u64)(__s64)rule.cfa_offset;
+  __u64 cfa = frame->sp + offset;
+  switch (rule.kind) {
+    case SKL_RULE_SP:
+      /* Where the frame record may lie anywhere in a frame, it is the only sure way to the CFA. */
+      if (SKL_FRAME_RECORD_FLOATS && frame->sp_is_lower_bound) {
+        if (!rule.fp_slot) return SKL_END_NO_UNWIND_INFO;
+        cfa = skl_slot_address(frame->fp, -rule.fp_slot);
+      }
+      break;
+    case SKL_RULE_FP: cfa = frame->fp + offset; break;
+    case SKL_RULE_BX: cfa = frame->bx + offset; break;
+    case SKL_RULE_REGISTER:
+      if (!sampled) return SKL_END_UNSUPPORTED_RULE;
+      cfa = sampled->by_dwarf_number[rule.bx_slot & (SKL_REGISTER_COUNT - 1)] + offset;
+      rule.bx_slot = 0;
+      break;
+    case SKL_RULE_DEREF_FP:
+      if (!skl_read_word(memory, frame->fp + offset, &cfa) || !skl_read_word(memory, frame->fp, &frame->fp))
+        return SKL_END_UNREADABLE_STACK;
+      break;
+    case SKL_RULE_DEREF_SP:
+      if (!skl_read_word(memory, frame->sp + offset, &cfa)) return SKL_END_UNREADABLE_STACK;
+      cfa += 8;
+      break;
+    case SKL_RULE_PLT: cfa = frame->sp + (frame->pc % 16 >= offset ? 16 : 8); break;
+    case SKL_RULE_SIGNAL: return skl_leave_signal_frame(memory, frame, frame->sp + offset);
+    case SKL_RULE_END: return SKL_END_COMPLETE;
+    case SKL_RULE_NO_INFO: return skl_follow_frame_pointer(memory, frame);
+    default: return SKL_END_UNSUPPORTED_RULE;
+  }
+  frame->sp_is_lower_bound = 0;
+  return skl_leave_frame(memory, frame, rule, cfa);
+}

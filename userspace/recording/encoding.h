@@ -1,0 +1,122 @@
+// How chunks and fields are laid out, for the writer and the reader.
+#pragma once
+
+#include <bit>
+#include <iterator>
+#include <protozero/varint.hpp>
+#include <stdexcept>
+#include <type_traits>
+
+#include "recording/records.h"
+
+namespace skewless::recording {
+
+static_assert(std::endian::native == std::endian::little, "headers are copied to and from the file as they are");
+
+inline constexpr std::string_view kMagic = "SKEWLESS";
+inline constexpr std::uint32_t kFormatVersion = 1;
+
+enum class ChunkKind : std::uint32_t { records = 1, stacks = 2, samples = 3 };
+
+struct ChunkHeader {
+  ChunkKind kind;
+  std::uint32_t size;  // of the zstd frame that follows
+};
+
+inline constexpr std::size_t kLargestChunk = 64 * kMiB;  // compressed or not
+inline constexpr std::size_t kLongestList = 1 << 20;
+inline constexpr std::uint32_t kMostCpus = 8192;
+inline constexpr Nanos kCostUnit = 16;
+
+enum StackColumn { kCallerDistance, kFrame, kStackColumns };
+enum SampleColumn { kCpu, kTimeStep, kThread, kStack, kFlags, kPeriods, kWalkCost, kRingCost, kSampleColumns };
+enum SampleFlag { kInKernelFlag = 1, kFollowsFlag = 2, kStateShift = 2, kStateMask = 3, kEndShift = 4 };
+
+template <typename T>
+inline constexpr bool kIsList = false;
+template <typename T>
+inline constexpr bool kIsList<std::vector<T>> = true;
+
+inline void put_number(std::string& out, std::uint64_t number) {
+  protozero::write_varint(std::back_inserter(out), number);
+}
+
+template <typename T>
+void put(std::string& out, T& value) {
+  if constexpr (std::is_signed_v<T>) {
+    put_number(out, protozero::encode_zigzag64(value));
+  } else if constexpr (std::is_scalar_v<T>) {
+    put_number(out, static_cast<std::uint64_t>(value));
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    put_number(out, value.size());
+    out += value;
+  } else if constexpr (kIsList<T>) {
+    put_number(out, value.size());
+    for (auto& element : value) put(out, element);
+  } else {
+    std::string body;
+    std::apply([&](auto&... field) { (put(body, field), ...); }, value.fields());
+    put(out, body);
+  }
+}
+
+// What is wrong with a chunk. The varint decoder throws exceptions of its own.
+struct Malformed : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+inline std::uint64_t take_number(std::string_view& in) {
+  const char* at = in.data();
+  const std::uint64_t number = protozero::decode_varint(&at, in.data() + in.size());
+  in.remove_prefix(static_cast<std::size_t>(at - in.data()));
+  return number;
+}
+
+inline std::uint64_t take_number(std::string_view& in, std::uint64_t largest) {
+  const std::uint64_t number = take_number(in);
+  if (number > largest) throw Malformed("a number is out of range");
+  return number;
+}
+
+inline std::string_view take_bytes(std::string_view& in) {
+  const std::uint64_t size = take_number(in);
+  if (size > in.size()) throw Malformed("a field runs past its end");
+  const std::string_view bytes = in.substr(0, size);
+  in.remove_prefix(size);
+  return bytes;
+}
+
+constexpr auto last_of(Architecture) { return Architecture::arm64; }
+constexpr auto last_of(UnwindMode) { return UnwindMode::leaf; }
+constexpr auto last_of(ModuleKind) { return ModuleKind::unmapped; }
+constexpr auto last_of(StackEnd) { return SKL_END_COUNT - 1; }
+constexpr auto last_of(Naming) { return Naming::not_mapped; }
+constexpr auto last_of(Language) { return Language::webassembly; }
+constexpr auto last_of(MarkerPhase) { return MarkerPhase::end; }
+constexpr auto last_of(LossKind) { return LossKind::waits; }
+
+// Over 70 years, and small enough that sums and differences of a few times cannot overflow.
+inline constexpr std::uint64_t kLargestSigned = std::uint64_t{1} << 61;
+
+template <typename T>
+void take(std::string_view& in, T& value) {
+  if constexpr (std::is_enum_v<T>) {
+    value = static_cast<T>(take_number(in, static_cast<std::uint64_t>(last_of(T{}))));
+  } else if constexpr (std::is_signed_v<T>) {
+    const std::uint64_t largest = sizeof(T) == 8 ? 2 * kLargestSigned : UINT32_MAX;
+    value = static_cast<T>(protozero::decode_zigzag64(take_number(in, largest)));
+  } else if constexpr (std::is_scalar_v<T>) {
+    value = static_cast<T>(take_number(in, std::numeric_limits<T>::max()));
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    value = take_bytes(in);
+  } else if constexpr (kIsList<T>) {
+    value.resize(take_number(in, std::min(in.size(), kLongestList)));
+    for (auto& element : value) take(in, element);
+  } else {
+    // Fields that an older writer lacked keep their defaults, and those that a newer one added are passed over.
+    std::string_view body = take_bytes(in);
+    std::apply([&](auto&... field) { ((body.empty() ? void() : take(body, field)), ...); }, value.fields());
+  }
+}
+
+}  // namespace skewless::recording
