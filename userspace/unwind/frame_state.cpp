@@ -1,0 +1,72 @@
+#include "unwind/frame_state.h"
+
+#include <dwarf.h>
+
+#include "unwind/cursor.h"
+#include "unwind/rule.h"
+
+namespace skewless::unwind {
+namespace {
+
+using namespace std::string_view_literals;
+
+// Linkers describe every 16-byte stub at once: rsp + 8 + ((rip & 15) >= N) * 8, where N is just past the stub's push.
+skl_rule plt_rule(std::string_view expression, SavedAt saved) {
+  constexpr auto kBefore = "\x77\x08\x80\x00\x3f\x1a"sv;
+  constexpr auto kAfter = "\x2a\x33\x24\x22"sv;
+  if (expression.size() == kBefore.size() + 1 + kAfter.size() && expression.starts_with(kBefore) &&
+      expression.ends_with(kAfter)) {
+    const int pushed_from = static_cast<std::uint8_t>(expression[kBefore.size()]) - DW_OP_lit0;
+    if (pushed_from >= 0 && pushed_from < 16) return make_rule(SKL_RULE_PLT, pushed_from, saved);
+  }
+  return make_rule(SKL_RULE_UNSUPPORTED);
+}
+
+skl_rule rule_for_expression(const FrameState& state, const Machine& machine, SavedAt saved) {
+  if (machine.is_arm64) return make_rule(SKL_RULE_UNSUPPORTED);
+  Cursor cursor(state.cfa_expression);
+  const std::uint64_t base = cursor.byte() - std::uint64_t{DW_OP_breg0};
+  const std::int64_t offset = cursor.sleb();
+  constexpr auto kDeref = "\x06"sv;
+  constexpr auto kDerefPlus8 = "\x06\x23\x08"sv;
+  if (base == machine.fp && cursor.rest() == kDeref && state.fp.kind == Place::at_frame_pointer)
+    return make_rule(SKL_RULE_DEREF_FP, offset, saved);
+  if (base == machine.sp && cursor.rest() == kDerefPlus8) return make_rule(SKL_RULE_DEREF_SP, offset, saved);
+  return plt_rule(state.cfa_expression, saved);
+}
+
+}  // namespace
+
+Place place_of_expression(std::string_view expression, const Machine& machine) {
+  Cursor cursor(expression);
+  const bool at_fp = cursor.byte() == DW_OP_breg0 + machine.fp && cursor.sleb() == 0 && cursor.empty();
+  return {at_fp ? Place::at_frame_pointer : Place::elsewhere};
+}
+
+skl_rule rule_for(const FrameState& state, const Machine& machine) {
+  if (state.ra.kind == Place::undefined) return make_rule(SKL_RULE_END);
+  const bool ra_in_link = state.ra.kind == Place::in_register
+                              ? static_cast<std::uint64_t>(state.ra.number) == machine.link
+                              : state.ra.kind == Place::unchanged && machine.is_arm64;
+  const bool ra_on_stack = state.ra.kind == Place::at_cfa_offset && state.ra.number != 0;
+  // longjmp and setcontext load a stack pointer that is not the CFA.
+  if ((!ra_in_link && !ra_on_stack) || state.sp.kind > Place::undefined) return make_rule(SKL_RULE_UNSUPPORTED);
+
+  const auto offset_of = [](Place place) { return place.kind == Place::at_cfa_offset ? place.number : 0; };
+  SavedAt saved{offset_of(state.ra), offset_of(state.fp), offset_of(state.bx)};
+  if (!state.cfa_expression.empty()) return rule_for_expression(state, machine, saved);
+  if (state.cfa_register == machine.sp) return make_rule(SKL_RULE_SP, state.cfa_offset, saved);
+  if (state.cfa_register == machine.fp) return make_rule(SKL_RULE_FP, state.cfa_offset, saved);
+  if (state.cfa_register >= machine.general_registers) return make_rule(SKL_RULE_UNSUPPORTED);
+  if (state.cfa_register == machine.bx) return make_rule(SKL_RULE_BX, state.cfa_offset, saved);
+  saved.bx = static_cast<std::int64_t>(state.cfa_register) * 8;
+  return make_rule(SKL_RULE_REGISTER, state.cfa_offset, saved);
+}
+
+skl_rule signal_rule(const Machine& machine) {
+  constexpr std::int64_t kX86Registers = 40;               // in a ucontext
+  constexpr std::int64_t kArm64Registers = 128 + 176 + 8;  // past a siginfo, in a ucontext, past the fault address
+  return make_rule(SKL_RULE_SIGNAL, machine.is_arm64 ? kArm64Registers : kX86Registers);
+}
+
+}  // namespace skewless::unwind
