@@ -1,0 +1,95 @@
+// What a recording says of itself: what it took, lost and cost. It always covers the whole recording.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "profile/distribution.h"
+#include "recording/records.h"
+
+namespace skewless::profile {
+
+// Of running threads. Waits are counted apart.
+struct SampleCounts {
+  std::uint64_t taken = 0;
+  std::uint64_t recorded = 0;
+  std::uint64_t lost = 0;
+  std::uint64_t complete = 0;
+  std::uint64_t unwound_in_kernel = 0;
+};
+
+struct WaitCounts {
+  std::uint64_t recorded = 0;
+  std::uint64_t complete = 0;
+  std::uint64_t blocked_periods = 0;
+  std::uint64_t preempted_periods = 0;
+};
+
+// A frame counts once for each sample that holds it.
+struct FrameCounts {
+  std::uint64_t total = 0;
+  std::uint64_t unnamed = 0;
+  std::map<recording::Naming, std::uint64_t> unnamed_by_reason;
+};
+
+// An estimate. Percentages are of the CPU time that the program would have used unprofiled.
+struct Overhead {
+  double estimated_percent = 0;  // how much longer the sampled threads ran: the next two together
+  double interrupt_percent = 0;
+  double stack_walk_percent = 0;  // includes getting into the ring buffer, and recording waits
+  double collector_percent = 0;   // beside the estimate: it slows the program only where no CPU is spare
+
+  double per_sample_us = 0;  // the next two together
+  double interrupt_us = 0;
+  double stack_walk_us = 0;
+  double collector_us = 0;
+
+  Nanos collector_cpu = 0;
+  std::uint64_t collector_memory_bytes = 0;
+};
+
+struct ThreadAccount {
+  Pid pid = 0;
+  Pid tid = 0;
+  std::string name;
+  std::uint64_t samples = 0;
+  Nanos cost = 0;                // its interrupts and stack walks
+  double estimated_percent = 0;  // 0 without samples
+};
+
+// Two periods or more between one tick of a CPU's clock and the next.
+struct Gap {
+  Nanos start = 0;
+  Nanos end = 0;
+  std::uint32_t cpu = 0;
+};
+
+struct Account {
+  recording::Capture capture;
+  Nanos end = 0;
+  bool finished = false;  // false: the recorder was killed, or is still running
+
+  SampleCounts samples;
+  WaitCounts waits;
+  std::map<recording::StackEnd, std::uint64_t> incomplete;  // of `samples`
+  FrameCounts frames;
+  std::map<recording::LossKind, std::uint64_t> lost;
+  std::vector<recording::Loss> losses;
+  std::vector<recording::Pause> pauses;
+
+  Overhead overhead;
+  std::vector<ThreadAccount> threads;  // most samples first
+  Distribution intervals;              // between consecutive ticks of one CPU's clock
+  std::vector<Gap> gaps;
+
+  std::vector<std::string> notices;   // what the recorder had to say
+  std::vector<std::string> warnings;  // what is wrong with the recording itself
+
+  Nanos duration() const { return end - capture.start; }
+  std::uint64_t lost_of(recording::LossKind kind) const { return lost.contains(kind) ? lost.at(kind) : 0; }
+};
+
+Account load_account(const std::string& path);
+
+}  // namespace skewless::profile

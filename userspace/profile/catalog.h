@@ -1,0 +1,45 @@
+// The first pass over a recording: all that must be known before a sample can be understood.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "profile/load.h"
+#include "recording/records.h"
+
+namespace skewless::profile {
+
+struct CatalogModule {
+  recording::Module record;
+  std::map<std::uint64_t, std::optional<recording::Name>> frames;  // by offset
+  std::vector<recording::JitCode> code;
+};
+
+// Text in it is printable, but for that of modules.
+struct Catalog {
+  recording::Capture capture;
+  Nanos end = 0;
+  bool finished = false;
+  std::int64_t taken = -1;  // as in recording::End
+  std::uint64_t whole_bytes = 0;
+  std::uint64_t records = 0;  // that this pass has seen
+  std::string warning;
+
+  std::map<recording::ProcessId, recording::Process> processes;
+  std::map<recording::ThreadId, recording::Thread> threads;
+  std::map<recording::ModuleId, CatalogModule> modules;
+  std::vector<recording::Loss> losses;
+  std::vector<recording::Pause> pauses;
+  std::vector<recording::CollectorCost> collector_costs;
+  std::vector<std::string> notices;
+};
+
+Catalog read_catalog(int fd, const std::string& name);
+
+// Gives every frame a Name, and better ones where `renaming` finds them. Returns what it added, as records to append.
+std::vector<recording::Record> complete_names(Catalog& catalog, Renaming renaming,
+                                              const symbols::NamingOptions& options);
+
+}  // namespace skewless::profile

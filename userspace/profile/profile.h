@@ -1,0 +1,141 @@
+// The symbolized model that every output reads. All text in it is printable(), and every id is an index.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "profile/account.h"
+#include "profile/ids.h"
+#include "profile/timeline.h"
+
+namespace skewless::profile {
+
+struct Library {
+  recording::ModuleKind kind{};
+  std::string path;
+  std::string name;      // the last part of the path
+  std::string build_id;  // hexadecimal, or empty
+};
+
+enum class CodeKind : std::uint8_t {
+  native,
+  kernel,
+  script,
+  javascript,
+  label,  // no code: "[incomplete: REASON]", "[off-cpu]" and the like
+};
+
+// Functions of one name in libraries of one name are the same, so that they match across processes and rebuilds.
+struct Function {
+  std::string name;
+  std::string library;  // its name; empty for a label
+  CodeKind kind{};
+  FileId file = 0;         // of its first frame that has one
+  std::uint32_t line = 0;  // where a script's function begins
+
+  bool is_script() const { return kind == CodeKind::script || kind == CodeKind::javascript; }
+  // Whether a user means it by `wanted`, which may leave out the parameter list.
+  bool is_called(std::string_view wanted) const {
+    return name.starts_with(wanted) && (name.size() == wanted.size() || name[wanted.size()] == '(');
+  }
+};
+
+struct SourceLine {
+  FunctionId function = 0;
+  FileId file = 0;
+  std::uint32_t line = 0;  // 0 if unknown
+};
+
+// One address.
+struct Location {
+  LibraryId library = kNoLibrary;  // a label has none
+  std::uint64_t offset = 0;        // as in recording::Frame
+  recording::Naming naming{};
+  std::vector<SourceLine> lines;  // the real function, then those inlined into it; never empty
+};
+
+// The stack `caller`, which has a lower id, with `location` on top.
+struct Stack {
+  StackId caller = 0;
+  LocationId location = 0;
+};
+
+struct Process {
+  Pid pid = 0;  // of merged processes, the first one's
+  std::string name;
+  Nanos start = 0;  // 0: before the capture
+  Nanos end = 0;    // 0: after it
+  std::uint32_t merged = 1;
+  std::vector<ThreadId> threads;  // the main one first, if it is known
+};
+
+struct Thread {
+  ProcessId process = 0;
+  Pid tid = 0;
+  std::string name;
+  Nanos start = 0;  // as in Process
+  Nanos end = 0;
+  std::uint64_t periods = 0;  // of all its tallies
+  std::uint64_t markers = 0;
+};
+
+// How long a thread was seen with one stack. A waiting thread's stack ends in "[blocked]" or "[preempted]", and then
+// "[off-cpu]".
+struct Tally {
+  ThreadId thread = 0;
+  StackId stack = 0;  // never empty
+  bool waiting = false;
+  std::uint64_t periods = 0;  // when running, samples
+};
+
+// A begin and its end count once.
+struct MarkerTotals {
+  std::uint64_t count = 0;
+  Distribution durations;  // of those that have both a begin and an end
+};
+
+// A file in which frames have no name, over the whole recording.
+struct MissingSymbols {
+  LibraryId library = 0;
+  recording::Naming reason{};
+  std::uint64_t self = 0;  // samples whose innermost frame is one of them
+  std::uint64_t frames = 0;
+};
+
+// The recording behind a profile.
+struct Source {
+  Fd file;
+  std::uint64_t whole_bytes = 0;
+  std::vector<recording::Record> new_names;  // found while loading
+};
+
+struct Profile {
+  Account account;
+  Nanos start = 0;  // of the part that was kept
+  Nanos end = 0;
+  bool narrowed = false;
+
+  std::vector<Library> libraries;
+  std::vector<std::string> files{""};  // source files; the first stands for an unknown one
+  std::vector<Function> functions;
+  std::vector<Location> locations;
+  std::vector<Stack> stacks{Stack{}};  // the first is the empty stack
+  std::vector<Process> processes;      // some may have nothing left after narrowing
+  std::vector<Thread> threads;
+
+  std::vector<Tally> tallies;
+  std::map<std::string, MarkerTotals> markers;
+  std::vector<MissingSymbols> missing_symbols;  // the most costly first
+  std::vector<recording::CollectorCost> collector_costs;
+  Timeline timeline;  // empty unless it was asked for
+  Source source;
+
+  Nanos period() const { return account.capture.period(); }
+  std::uint64_t total_periods() const;
+  // Root first, with inlined functions.
+  std::vector<SourceLine> lines_of(StackId stack) const;
+};
+
+}  // namespace skewless::profile
