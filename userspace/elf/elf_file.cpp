@@ -11,11 +11,6 @@ constexpr std::size_t kMostSegments = 4096;
 constexpr std::uint64_t kLargestNotes = kMiB;
 constexpr std::size_t kLongestBuildId = 64;
 
-std::string_view view_of(const Elf_Data* data) {
-  if (data == nullptr || data->d_buf == nullptr) return {};
-  return {static_cast<const char*>(data->d_buf), data->d_size};
-}
-
 // libelf allocates for every section at once. Past 65,279 the count moves out of the header and is unbounded; only
 // object files have that many.
 bool has_bounded_section_count(std::string_view start) {
@@ -35,9 +30,27 @@ bool libelf_is_ready() {
 
 }  // namespace
 
+std::string_view view_of(const Elf_Data* data) {
+  if (data == nullptr || data->d_buf == nullptr) return {};
+  return {static_cast<const char*>(data->d_buf), data->d_size};
+}
+
+std::string_view string_at(std::string_view table, std::uint64_t offset) {
+  if (offset >= table.size()) return {};
+  table.remove_prefix(offset);
+  return table.substr(0, table.find('\0'));
+}
+
 std::optional<ElfFile> ElfFile::open(int fd) {
   if (!libelf_is_ready() || !has_bounded_section_count(read_at(fd, 0, sizeof(Elf64_Ehdr)))) return std::nullopt;
   return adopt(elf_begin(fd, ELF_C_READ, nullptr), nullptr);
+}
+
+std::optional<ElfFile> ElfFile::map(int fd) {
+  if (!libelf_is_ready() || !has_bounded_section_count(read_at(fd, 0, sizeof(Elf64_Ehdr)))) return std::nullopt;
+  auto file = adopt(elf_begin(fd, ELF_C_READ_MMAP, nullptr), nullptr);
+  if (file) file->mapped_ = true;
+  return file;
 }
 
 std::optional<ElfFile> ElfFile::from_memory(std::string image) {
@@ -91,6 +104,28 @@ std::string_view ElfFile::contents(const Section& section) const {
 std::string_view ElfFile::bytes(FileOffset offset, std::uint64_t size) const {
   if (size > kLargestRead) return {};
   return view_of(elf_getdata_rawchunk(handle(), static_cast<std::int64_t>(offset), size, ELF_T_BYTE));
+}
+
+Elf_Data* ElfFile::table_at(ElfAddress address, std::uint64_t size, Elf_Type type) const {
+  const auto offset = to_offset(address);
+  if (!offset || size == 0 || size > kLargestRead) return nullptr;
+  return elf_getdata_rawchunk(handle(), static_cast<std::int64_t>(*offset), size, type);
+}
+
+std::uint64_t ElfFile::dynamic_value(std::int64_t tag) const {
+  const GElf_Phdr* dynamic = segment(PT_DYNAMIC);
+  if (dynamic == nullptr) return 0;
+  Elf_Data* entries = table_at(dynamic->p_vaddr, dynamic->p_filesz, ELF_T_DYN);
+  GElf_Dyn entry;
+  for (int i = 0; gelf_getdyn(entries, i, &entry) != nullptr && entry.d_tag != DT_NULL; ++i)
+    if (entry.d_tag == tag) return entry.d_un.d_val;
+  return 0;
+}
+
+void ElfFile::release_pages() const {
+  std::size_t size = 0;
+  // Where libelf could not map the file it has read it into the heap, and madvise refuses the unaligned address.
+  if (char* image = mapped_ ? elf_rawfile(handle(), &size) : nullptr) madvise(image, size, MADV_DONTNEED);
 }
 
 std::string ElfFile::build_id() const {

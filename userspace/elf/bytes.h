@@ -1,0 +1,24 @@
+// Numbers in bytes that nobody has checked.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+
+namespace skewless::elf {
+
+// The little-endian T at `offset`, or zero if it does not lie wholly inside.
+template <typename T>
+T load(std::string_view bytes, std::uint64_t offset) {
+  T value{};
+  if (offset <= bytes.size() && bytes.size() - offset >= sizeof value)
+    std::memcpy(&value, bytes.data() + offset, sizeof value);
+  return value;
+}
+
+// What follows `offset`; empty if that is past the end.
+inline std::string_view bytes_from(std::string_view bytes, std::uint64_t offset) {
+  return offset <= bytes.size() ? bytes.substr(offset) : std::string_view();
+}
+
+}  // namespace skewless::elf

@@ -1,0 +1,24 @@
+// Naming the frames in one ELF file, from every source that it has.
+#pragma once
+
+#include "symbols/naming.h"
+
+namespace skewless::symbols {
+
+struct NamingJob {
+  recording::Module module;
+  HeldFile held;
+  std::vector<FileOffset> offsets;  // sorted and distinct
+};
+
+// Each step down leaves out something that a bad file can break.
+enum class Detail : std::uint8_t { source, symbols, mangled_symbols };
+
+// One Name for each offset. It maps the files and trusts libraries with them: see isolation.h. The callbacks of
+// `options` must be set.
+std::vector<recording::Name> name_file(const NamingJob& job, Detail detail, const NamingOptions& options);
+
+// "LIBRARY+0xOFFSET" for each offset, without opening anything.
+std::vector<recording::Name> placeholders(const NamingJob& job, recording::Naming why);
+
+}  // namespace skewless::symbols

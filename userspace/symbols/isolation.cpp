@@ -1,0 +1,191 @@
+#include "symbols/isolation.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <protozero/pbf_reader.hpp>
+#include <protozero/pbf_writer.hpp>
+
+#include "base/files.h"
+#include "symbols/debuginfod.h"
+
+namespace skewless::symbols {
+namespace {
+
+constexpr unsigned kSecondsWithoutProgress = 120;
+constexpr std::uint64_t kMostExtraMemory = 4 * kGiB;
+
+// What the child says. Each message is its kind, its length and its bytes.
+enum class Message : std::uint32_t { progress, warning, names };
+struct MessageHeader {
+  Message kind;
+  std::uint32_t size;
+};
+enum NameField : protozero::pbf_tag_type { kNamingField = 1, kFunctionField, kFileField, kLineField };
+
+std::string encode_names(const std::vector<recording::Name>& names) {
+  std::string bytes;
+  protozero::pbf_writer writer(bytes);
+  for (const recording::Name& name : names) {
+    writer.add_enum(kNamingField, static_cast<int>(name.naming));
+    for (const recording::SourceFrame& frame : name.functions) {
+      writer.add_string(kFunctionField, frame.function);
+      writer.add_string(kFileField, frame.file);
+      writer.add_uint32(kLineField, frame.line);
+    }
+  }
+  return bytes;
+}
+
+std::vector<recording::Name> decode_names(const std::string& bytes, const NamingJob& job) {
+  std::vector<recording::Name> names;
+  for (protozero::pbf_reader reader(bytes); reader.next();) {
+    switch (reader.tag()) {
+      case kNamingField:
+        names.push_back({job.module.id, job.offsets.at(names.size()), static_cast<recording::Naming>(reader.get_enum())});
+        break;
+      case kFunctionField: names.back().functions.push_back({reader.get_string()}); break;
+      case kFileField: names.back().functions.back().file = reader.get_string(); break;
+      default: names.back().functions.back().line = reader.get_uint32();
+    }
+  }
+  return names;
+}
+
+void send_message(int pipe, Message kind, std::string_view bytes) {
+  alarm(0);  // the parent may be slow to read
+  const MessageHeader header{kind, static_cast<std::uint32_t>(bytes.size())};
+  if (!write_all(pipe, {reinterpret_cast<const char*>(&header), sizeof header}) || !write_all(pipe, bytes)) _exit(1);
+  alarm(kSecondsWithoutProgress);
+}
+
+bool read_exactly(int pipe, void* into, std::size_t size) {
+  for (std::size_t filled = 0; filled < size;) {
+    const ssize_t got = TEMP_FAILURE_RETRY(read(pipe, static_cast<char*>(into) + filled, size - filled));
+    if (got <= 0) return false;
+    filled += static_cast<std::size_t>(got);
+  }
+  return true;
+}
+
+void set_limits() {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  sigset_t fatal;
+  sigemptyset(&fatal);
+  for (const int number : {SIGALRM, SIGBUS, SIGSEGV, SIGABRT}) {
+    std::signal(number, SIG_DFL);
+    sigaddset(&fatal, number);
+  }
+  sigprocmask(SIG_UNBLOCK, &fatal, nullptr);
+  alarm(kSecondsWithoutProgress);
+  const rlimit none{};
+  setrlimit(RLIMIT_CORE, &none);
+
+  // The limit counts what we inherited, which under a sanitizer is terabytes. Mapped files do not count.
+  unsigned long data_pages = 0;
+  std::sscanf(read_file("/proc/self/statm").value_or("").c_str(), "%*u %*u %*u %*u %*u %lu", &data_pages);
+  rlimit memory{};
+  getrlimit(RLIMIT_DATA, &memory);
+  memory.rlim_cur = std::min<rlim_t>(memory.rlim_cur, data_pages * static_cast<rlim_t>(getpagesize()) + kMostExtraMemory);
+  setrlimit(RLIMIT_DATA, &memory);
+}
+
+[[noreturn]] void serve(std::span<const NamingJob> jobs, Detail first_detail, const NamingOptions& options, int pipe) {
+  try {
+    set_limits();
+    const NamingOptions relayed{
+        .symbol_directories = options.symbol_directories,
+        .progress = [pipe](std::string_view text) { send_message(pipe, Message::progress, text); },
+        .warn = [pipe](std::string_view text) { send_message(pipe, Message::warning, text); }};
+    Detail detail = first_detail;
+    for (const NamingJob& job : jobs)
+      send_message(pipe, Message::names, encode_names(name_file(job, std::exchange(detail, Detail::source), relayed)));
+  } catch (...) {
+    _exit(1);
+  }
+  _exit(0);
+}
+
+class NamingChild {
+ public:
+  NamingChild(std::span<const NamingJob> jobs, Detail first_detail, const NamingOptions& options) : options_(options) {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) return;
+    pipe_ = Fd(ends[0]);
+    const Fd far_end(ends[1]);
+    pid_ = fork();
+    if (pid_ == 0) serve(jobs, first_detail, options, far_end.get());
+  }
+  NamingChild(const NamingChild&) = delete;
+  ~NamingChild() { end(); }
+
+  // Nothing if the child has died.
+  std::optional<std::string> next_names() {
+    for (MessageHeader header{}; read_exactly(pipe_.get(), &header, sizeof header);) {
+      std::string bytes(header.size, '\0');
+      if (!read_exactly(pipe_.get(), bytes.data(), bytes.size())) break;
+      if (header.kind == Message::names) return bytes;
+      if (const auto& tell = header.kind == Message::progress ? options_.progress : options_.warn) tell(bytes);
+    }
+    return std::nullopt;
+  }
+
+  // Gives the reason, if it had died already.
+  const char* end() {
+    if (pid_ <= 0) return "no process could be started";
+    int status = 0;
+    kill(pid_, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(std::exchange(pid_, 0), &status, 0));
+    switch (WIFSIGNALED(status) ? WTERMSIG(status) : 0) {
+      case SIGALRM: return "it took too long";
+      case SIGBUS: return "it shrank while being read";
+      case SIGINT:
+      case SIGTERM: return "interrupted";
+      default: return "it is damaged or needs too much memory";
+    }
+  }
+
+ private:
+  const NamingOptions& options_;
+  Fd pipe_;
+  Pid pid_ = 0;
+};
+
+}  // namespace
+
+void name_in_isolation(std::span<const NamingJob> jobs, const NamingOptions& options,
+                       const std::function<void(std::size_t, std::vector<recording::Name>)>& named) {
+  prepare_debuginfod();
+  std::size_t done = 0;
+  Detail detail = Detail::source;
+  while (done < jobs.size()) {
+    NamingChild child(jobs.subspan(done), detail, options);
+    while (done < jobs.size()) {
+      const auto bytes = child.next_names();
+      if (!bytes) break;
+      named(done, decode_names(*bytes, jobs[done]));
+      ++done;
+      detail = Detail::source;
+    }
+    if (done == jobs.size()) break;
+
+    const NamingJob& job = jobs[done];
+    const char* cause = child.end();
+    if (detail == Detail::source && options.warn)
+      options.warn(fmt::format("cannot read all the names of {}: {}. Its frames have less detail.", job.module.path, cause));
+    if (detail == Detail::mangled_symbols) {
+      named(done++, placeholders(job, recording::Naming::file_missing));
+      detail = Detail::source;
+    } else {
+      detail = detail == Detail::source ? Detail::symbols : Detail::mangled_symbols;
+    }
+  }
+  if (options.progress && !jobs.empty()) options.progress("");
+}
+
+}  // namespace skewless::symbols
