@@ -90,6 +90,9 @@ struct Account {
   std::uint64_t lost_of(recording::LossKind kind) const { return lost.contains(kind) ? lost.at(kind) : 0; }
 };
 
+// How much longer a thread ran for `cost_ns` spent during its samples.
+double slowdown_percent(std::uint64_t samples, Nanos period, double cost_ns);
+
 Account load_account(const std::string& path);
 
 }  // namespace skewless::profile

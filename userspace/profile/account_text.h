@@ -16,6 +16,9 @@ struct AccountLine {
 // Samples, losses, whole stacks, names, cost, intervals and gaps. What did not happen gets no line.
 std::vector<AccountLine> describe(const Account& account);
 
+// What was lost, why, and what to do.
+std::string loss_text(recording::LossKind kind, std::uint64_t count);
+
 // What to do about a file's missing symbols.
 std::string remedy(const Profile& profile, const MissingSymbols& missing);
 

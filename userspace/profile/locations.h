@@ -32,7 +32,7 @@ class Locations {
   const Meanings& meanings_of(const recording::Frame& frame) const {
     return meanings_.at(frame.module).at(frame.offset);
   }
-  LocationId label(const std::string& name);
+  LocationId label(const std::string& name, CodeKind kind = CodeKind::label);
 
  private:
   void add_module(const CatalogModule& module);

@@ -24,7 +24,8 @@ enum class CodeKind : std::uint8_t {
   kernel,
   script,
   javascript,
-  label,  // no code: "[incomplete: REASON]", "[off-cpu]" and the like
+  label,    // no code: "[incomplete: REASON]" or "[no frames]"
+  waiting,  // likewise: "[off-cpu]", "[blocked]" or "[preempted]"
 };
 
 // Functions of one name in libraries of one name are the same, so that they match across processes and rebuilds.
@@ -35,6 +36,7 @@ struct Function {
   FileId file = 0;         // of its first frame that has one
   std::uint32_t line = 0;  // where a script's function begins
 
+  bool is_label() const { return kind == CodeKind::label || kind == CodeKind::waiting; }
   bool is_script() const { return kind == CodeKind::script || kind == CodeKind::javascript; }
   // Whether a user means it by `wanted`, which may leave out the parameter list.
   bool is_called(std::string_view wanted) const {
@@ -133,9 +135,11 @@ struct Profile {
   Source source;
 
   Nanos period() const { return account.capture.period(); }
-  std::uint64_t total_periods() const;
-  // Root first, with inlined functions.
-  std::vector<SourceLine> lines_of(StackId stack) const;
+  std::uint64_t total_periods() const {
+    std::uint64_t total = 0;
+    for (const Thread& thread : threads) total += thread.periods;
+    return total;
+  }
 };
 
 }  // namespace skewless::profile

@@ -1,0 +1,68 @@
+#include <limits>
+
+#include "base/user.h"
+#include "cli/narrowing.h"
+#include "cli/report_text.h"
+#include "cli/table.h"
+#include "export/report_json.h"
+
+namespace skewless::cli::report_command {
+namespace {
+
+void describe(po::options_description& options) {
+  auto add = options.add_options();
+  add("json", "print everything as JSON");
+  add("tree", "show the call tree");
+  add("callers", po::value<std::string>()->value_name("FUNCTION"), "show who calls this function");
+  add("by", po::value<std::vector<std::string>>()->value_name("WHAT"),
+      "show totals by process, thread, library or line; may be repeated");
+  add("top", po::value<int>()->value_name("N"), "rows in each table (15); 0 for all");
+  add("min-percent", po::value<double>()->value_name("PERCENT"), "leave smaller calls out of the tree (1)");
+  describe_narrowing(options);
+}
+
+ReportViews views_from(const Arguments& arguments) {
+  const int top = arguments.get<int>("top", 15);
+  if (top < 0) fail_usage("--top takes a number of rows, or 0 for all.");
+  ReportViews views{.top = top == 0 ? std::numeric_limits<std::size_t>::max() : static_cast<std::size_t>(top),
+                    .tree = arguments.has("tree"),
+                    .tree_min_percent = arguments.get<double>("min-percent", 1),
+                    .callers_of = arguments.get<std::string>("callers")};
+  if (!(views.tree_min_percent >= 0 && views.tree_min_percent <= 100)) fail_usage("--min-percent takes 0 to 100.");
+  for (const std::string& what : arguments.get<std::vector<std::string>>("by")) {
+    if (what != "process" && what != "thread" && what != "library" && what != "line")
+      fail_usage("--by takes process, thread, library or line, not '{}'.", what);
+    views.by.insert(what);
+  }
+  return views;
+}
+
+int run(const Arguments& arguments) {
+  drop_privileges();
+  if (arguments.operands.size() != 1 || !arguments.command.empty())
+    fail_usage("report takes one recording. See 'skewless report --help'.");
+  const ReportViews views = views_from(arguments);
+  profile::LoadOptions options = load_options(arguments);
+  options.timeline = false;
+  const profile::Profile profile = load_profile(arguments.operands[0], options);
+  if (arguments.has("json"))
+    exporting::write_report_json(profile, {.tree = views.tree, .callers_of = views.callers_of}, print);
+  else
+    print_report(profile, views);
+  return 0;
+}
+
+const Registration registration({
+    .name = "report",
+    .summary = "print a recording's account and where its time went",
+    .usage = "RECORDING [--json] [OPTION...]",
+    .examples = "  skewless report profile.skl\n"
+                "  skewless report profile.skl --tree --thread '^worker'\n"
+                "  skewless report profile.skl --callers malloc\n"
+                "  skewless report profile.skl --merge --by process --by line\n",
+    .describe = describe,
+    .run = run,
+});
+
+}  // namespace
+}  // namespace skewless::cli::report_command

@@ -1,0 +1,1 @@
+skewless_module(export USES base recording profile PACKAGES zlib)

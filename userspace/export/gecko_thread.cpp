@@ -1,0 +1,229 @@
+#include <algorithm>
+#include <optional>
+#include <unordered_map>
+
+#include "export/gecko_document.h"
+#include "profile/account_text.h"
+
+namespace skewless::exporting::gecko {
+namespace {
+
+using recording::MarkerPhase;
+
+Category category_of(const profile::Function& function) {
+  switch (function.kind) {
+    case profile::CodeKind::native: return kUser;
+    case profile::CodeKind::kernel: return kKernel;
+    case profile::CodeKind::javascript: return kJavaScript;
+    case profile::CodeKind::script: return kScript;
+    case profile::CodeKind::waiting: return kWaiting;
+    case profile::CodeKind::label: return kOther;
+  }
+  return kOther;
+}
+
+// Writes the samples and markers first, and then the tables of what they turned out to need.
+class ThreadWriter {
+ public:
+  ThreadWriter(Document& document, std::set<profile::LibraryId>& libraries)
+      : document_(document), profile_(document.profile), json_(document.json), libraries_(libraries) {}
+
+  void write(const Track& track) {
+    identity(track);
+    document_.table("samples", {"stack", "time", "eventDelay", "threadCPUDelta"}, [&] {
+      if (track.thread != nullptr) samples(*track.thread);
+    });
+    document_.table("markers", {"name", "startTime", "endTime", "phase", "category", "data"}, [&] {
+      if (track.shows_account) account_markers();
+      if (track.thread == nullptr) return;
+      cost_marker();
+      profile_.timeline.markers(*track.thread, [&](const profile::TimedMarker& own) { program_marker(own); });
+    });
+    tables();
+  }
+
+ private:
+  static constexpr std::uint32_t kNoRow = ~0U;
+
+  void identity(const Track& track) {
+    const profile::Process& process = track.process;
+    const profile::Thread thread = track.thread != nullptr
+                                       ? profile_.threads[*track.thread]
+                                       : profile::Thread{.start = process.start, .end = process.end};
+    // Only a thread of this name is a main thread to the reader, which then labels it with `processName`.
+    json_.field("name", track.is_main ? "GeckoMain" : thread.name == "GeckoMain" ? "GeckoMain\u00a0" : thread.name);
+    json_.field("processName",
+                process.merged == 1 ? process.name : fmt::format("{} ×{}", process.name, process.merged));
+    json_.field("processType", "default");
+    document_.id("pid", track.pid);
+    document_.id("tid", track.tid);
+    json_.field("registerTime", document_.milliseconds(std::max(thread.start, profile_.start)));
+    json_.key("unregisterTime");
+    thread.end == 0 || thread.end > profile_.end ? json_.value(nullptr)
+                                                 : json_.value(document_.milliseconds(thread.end));
+  }
+
+  void samples(profile::ThreadId thread) {
+    const Nanos period = profile_.period();
+    profile_.timeline.samples(thread, period, [&](const profile::TimedSample& sample) {
+      const Nanos cpu = sample.waiting ? 0 : period - (document_.options.compensate ? sample.cost_ns : 0);
+      json_.row(stack_row(sample.stack), document_.milliseconds(sample.time), 0, std::max<Nanos>(cpu, 0));
+      if (!sample.waiting) ++running_samples_;
+      cost_ += sample.cost_ns;
+      last_sample_ = sample.time;
+      first_sample_ = first_sample_.value_or(sample.time);
+    });
+  }
+
+  // A marker of the profiler's own, cut to the part of the capture that is shown.
+  void own_marker(const std::string& name, const char* type, Nanos start, Nanos end, const std::string& text) {
+    if (end < profile_.start || start > profile_.end) return;
+    marker({.phase = MarkerPhase::interval,
+            .start = std::max(start, profile_.start),
+            .end = std::min(std::max(start, end), profile_.end),
+            .name = name,
+            .text = text},
+           type, kProfiler);
+  }
+
+  void account_markers() {
+    const profile::Account& account = profile_.account;
+    const auto throughout = [&](const std::string& topic, const std::string& text) {
+      own_marker("skewless: " + topic, "ProfilerAccount", profile_.start, profile_.end, text);
+    };
+    for (const profile::AccountLine& line : profile::describe(account)) throughout(line.topic, line.text);
+    for (const recording::Label& label : account.capture.labels) throughout("label", label.key + "=" + label.value);
+    for (const std::string& notice : account.notices) throughout("notice", notice);
+    for (const std::string& warning : account.warnings) throughout("warning", warning);
+    if (document_.options.compensate)
+      throughout("compensated", "CPU figures are without the estimated cost of sampling");
+
+    for (const recording::Loss& loss : account.losses)
+      own_marker(fmt::format("Lost: {}", name_of(loss.kind)), "ProfilerHole", loss.start, loss.end,
+                 profile::loss_text(loss.kind, loss.count));
+    for (const profile::Gap& gap : account.gaps)
+      own_marker("Sampling gap", "ProfilerHole", gap.start, gap.end, fmt::format("no tick on CPU {}", gap.cpu));
+    for (const recording::Pause& pause : account.pauses)
+      own_marker("Sampling paused", "ProfilerHole", pause.start, pause.end, "");
+  }
+
+  void cost_marker() {
+    if (running_samples_ == 0) return;
+    const auto cost = static_cast<double>(cost_);
+    own_marker("skewless: cost to this thread", "ProfilerAccount", first_sample_.value_or(0), last_sample_,
+               fmt::format("an estimated {:.2f}% slowdown: {} in {} samples",
+                           profile::slowdown_percent(running_samples_, profile_.period(), cost),
+                           profile::duration_text(cost), running_samples_));
+  }
+
+  void program_marker(const profile::TimedMarker& own) {
+    // The reader keeps category indexes in bytes.
+    constexpr std::size_t kMostCategories = 200;
+    std::map<std::string, std::size_t>& known = document_.marker_categories;
+    if (!own.category.empty() && known.size() < kMostCategories)
+      known.try_emplace(own.category, kFixedCategories + known.size());
+    const auto found = known.find(own.category);
+    marker(own, "ProgramMarker", found != known.end() ? found->second : std::size_t{kOther});
+  }
+
+  void marker(const profile::TimedMarker& marker, const char* type, std::size_t category) {
+    json_.array([&] {
+      json_.value(string_row(marker.name));
+      json_.value(document_.milliseconds(marker.start));
+      json_.value(document_.milliseconds(marker.end));
+      json_.value(static_cast<int>(marker.phase));  // Gecko numbers the phases as the recording does
+      json_.value(category);
+      json_.object([&] {
+        json_.field("type", type);
+        if (!marker.text.empty()) json_.field("text", marker.text);
+        if (marker.stack == 0) return;
+        json_.key("stack").object([&] {
+          json_.field("name", "SyncProfile");
+          document_.table("samples", {"stack", "time", "eventDelay"},
+                          [&] { json_.row(stack_row(marker.stack), document_.milliseconds(marker.start), 0); });
+        });
+      });
+    });
+  }
+
+  void tables() {
+    document_.table("stackTable", {"prefix", "frame"}, [&] {
+      for (const auto& [prefix, frame] : stacks_)
+        prefix == kNoRow ? json_.row(nullptr, frame) : json_.row(prefix, frame);
+    });
+    const auto frame_rows = [&] {
+      for (const profile::SourceLine& frame : frames_) {
+        const profile::Function& function = profile_.functions[frame.function];
+        const auto row = [&](auto line) {
+          json_.row(string_row(location_of(profile_, function)), function.is_label(), nullptr, nullptr, line, nullptr,
+                    static_cast<int>(category_of(function)), 0);
+        };
+        frame.line == 0 ? row(nullptr) : row(frame.line);
+      }
+    };
+    document_.table(
+        "frameTable",
+        {"location", "relevantForJS", "innerWindowID", "implementation", "line", "column", "category", "subcategory"},
+        frame_rows);
+    json_.key("stringTable").array([&] {
+      for (const std::string* text : strings_) json_.value(*text);
+    });
+  }
+
+  std::uint32_t stack_row(profile::StackId stack) {
+    std::vector<profile::StackId> unseen;
+    for (; !row_of_stack_.contains(stack); stack = profile_.stacks[stack].caller) unseen.push_back(stack);
+    std::uint32_t row = row_of_stack_[stack];
+    for (; !unseen.empty(); unseen.pop_back()) {
+      const profile::Location& location = profile_.locations[profile_.stacks[unseen.back()].location];
+      if (location.library != profile::kNoLibrary) libraries_.insert(location.library);
+      for (const profile::SourceLine& line : location.lines) {
+        const std::uint32_t frame = frame_row(line);
+        const auto [found, is_new] = stack_rows_.try_emplace(profile::pair_key(row, frame), profile::next_id(stacks_));
+        if (is_new) stacks_.emplace_back(row, frame);
+        row = found->second;
+      }
+      row_of_stack_[unseen.back()] = row;
+    }
+    return row;
+  }
+
+  std::uint32_t frame_row(const profile::SourceLine& line) {
+    const auto [found, is_new] =
+        frame_rows_.try_emplace(profile::pair_key(line.function, line.line), profile::next_id(frames_));
+    if (is_new) frames_.push_back(line);
+    return found->second;
+  }
+
+  std::uint32_t string_row(const std::string& text) {
+    const auto [found, is_new] = string_rows_.try_emplace(text, profile::next_id(strings_));
+    if (is_new) strings_.push_back(&found->first);
+    return found->second;
+  }
+
+  Document& document_;
+  const profile::Profile& profile_;
+  JsonWriter& json_;
+  std::set<profile::LibraryId>& libraries_;
+
+  std::unordered_map<profile::StackId, std::uint32_t> row_of_stack_{{0, kNoRow}};
+  std::unordered_map<std::uint64_t, std::uint32_t> stack_rows_;  // by prefix and frame
+  std::unordered_map<std::uint64_t, std::uint32_t> frame_rows_;  // by function and line
+  std::unordered_map<std::string, std::uint32_t> string_rows_;
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> stacks_;
+  std::vector<profile::SourceLine> frames_;
+  std::vector<const std::string*> strings_;
+
+  std::uint64_t running_samples_ = 0;
+  Nanos cost_ = 0;
+  std::optional<Nanos> first_sample_;
+  Nanos last_sample_ = 0;
+};
+
+}  // namespace
+
+void write_thread(Document& document, const Track& track, std::set<profile::LibraryId>& libraries) {
+  document.json.object([&] { ThreadWriter(document, libraries).write(track); });
+}
+
+}  // namespace skewless::exporting::gecko

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "export/sink.h"
+#include "profile/profile.h"
+
+namespace skewless::exporting {
+
+// pprof's profile.proto, compressed with gzip. The profile needs no timeline.
+void write_pprof(const profile::Profile& profile, const Sink& sink);
+std::string pprof(const profile::Profile& profile);
+
+}  // namespace skewless::exporting

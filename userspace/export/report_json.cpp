@@ -1,0 +1,239 @@
+#include "export/report_json.h"
+
+#include <array>
+#include <span>
+
+#include "export/json_writer.h"
+#include "profile/account_text.h"
+#include "profile/breakdown.h"
+
+namespace skewless::exporting {
+namespace {
+
+class ReportJson {
+ public:
+  ReportJson(const profile::Profile& profile, const Sink& sink)
+      : profile_(profile), account_(profile.account), tree_(profile), json_(sink) {}
+
+  void write(const ReportParts& parts) {
+    json_.object([&] {
+      json_.field("version", 1);
+      json_.key("capture").object([&] { capture(); });
+      counts();
+      timeline();
+      json_.key("overhead").object([&] { overhead(); });
+      missing_symbols();
+      json_.field("selected", profile_.total_periods());
+      breakdowns();
+      markers();
+      if (parts.tree) tree();
+      if (!parts.callers_of.empty()) callers(parts.callers_of);
+      strings("notices", account_.notices);
+      strings("warnings", account_.warnings);
+    });
+  }
+
+ private:
+  void capture() {
+    const recording::Capture& capture = account_.capture;
+    json_.field("target", capture.target);
+    json_.field("seconds", to_seconds(account_.duration()));
+    json_.field("start_unix", to_seconds(capture.start_unix));
+    json_.field("finished", account_.finished);
+    json_.field("frequency", capture.frequency);
+    json_.field("unwind", recording::name_of(capture.unwind));
+    json_.field("off_cpu", capture.off_cpu);
+    json_.field("per_task", capture.per_task);
+    json_.field("host", capture.host);
+    json_.field("kernel", capture.kernel);
+    json_.field("architecture", recording::name_of(capture.architecture));
+    json_.field("cpu_model", capture.cpu_model);
+    json_.field("cpu_count", capture.cpu_count);
+    json_.field("skewless", capture.version);
+    json_.key("labels").object([&] {
+      for (const recording::Label& label : capture.labels) json_.field(label.key, label.value);
+    });
+  }
+
+  void counts() {
+    json_.key("samples").object([&] {
+      json_.field("taken", account_.samples.taken);
+      json_.field("recorded", account_.samples.recorded);
+      json_.field("lost", account_.samples.lost);
+      json_.field("complete", account_.samples.complete);
+      json_.field("unwound_in_kernel", account_.samples.unwound_in_kernel);
+    });
+    by_reason("incomplete", account_.incomplete);
+    json_.key("waits").object([&] {
+      json_.field("recorded", account_.waits.recorded);
+      json_.field("complete", account_.waits.complete);
+      json_.field("blocked_periods", account_.waits.blocked_periods);
+      json_.field("preempted_periods", account_.waits.preempted_periods);
+    });
+    json_.key("frames").object([&] {
+      json_.field("total", account_.frames.total);
+      json_.field("unnamed", account_.frames.unnamed);
+      by_reason("unnamed_by_reason", account_.frames.unnamed_by_reason);
+    });
+    by_reason("lost", account_.lost);
+  }
+
+  void timeline() {
+    json_.key("intervals").object([&] {
+      json_.field("count", account_.intervals.count());
+      json_.field("min_us", to_microseconds(account_.intervals.min()));
+      json_.field("mean_us", account_.intervals.mean() / kMicrosecond);
+      json_.field("p99_us", to_microseconds(account_.intervals.percentile(99)));
+      json_.field("max_us", to_microseconds(account_.intervals.max()));
+    });
+    json_.key("gaps").objects(account_.gaps, [&](const profile::Gap& gap) {
+      span(gap.start, gap.end);
+      json_.field("cpu", gap.cpu);
+    });
+    json_.key("losses").objects(account_.losses, [&](const recording::Loss& loss) {
+      span(loss.start, loss.end);
+      json_.field("kind", recording::name_of(loss.kind));
+      json_.field("count", loss.count);
+    });
+    json_.key("pauses").objects(account_.pauses, [&](const recording::Pause& pause) { span(pause.start, pause.end); });
+  }
+
+  void overhead() {
+    const profile::Overhead& overhead = account_.overhead;
+    const auto part = [&](const char* name, double percent, double per_sample_us) {
+      json_.key(name).object([&] {
+        json_.field("percent", percent);
+        json_.field("per_sample_us", per_sample_us);
+      });
+    };
+    json_.field("estimated_percent", overhead.estimated_percent);
+    json_.field("per_sample_us", overhead.per_sample_us);
+    part("interrupt", overhead.interrupt_percent, overhead.interrupt_us);
+    part("stack_walk", overhead.stack_walk_percent, overhead.stack_walk_us);
+    part("collector", overhead.collector_percent, overhead.collector_us);
+    json_.field("collector_cpu_seconds", to_seconds(overhead.collector_cpu));
+    json_.field("collector_memory_bytes", overhead.collector_memory_bytes);
+    json_.key("threads").objects(account_.threads, [&](const profile::ThreadAccount& thread) {
+      json_.field("name", thread.name);
+      json_.field("pid", thread.pid);
+      json_.field("tid", thread.tid);
+      json_.field("samples", thread.samples);
+      json_.field("cost_us", to_microseconds(thread.cost));
+      json_.field("estimated_percent", thread.estimated_percent);
+    });
+  }
+
+  void missing_symbols() {
+    json_.key("missing_symbols").objects(profile_.missing_symbols, [&](const profile::MissingSymbols& missing) {
+      json_.field("path", profile_.libraries[missing.library].path);
+      json_.field("build_id", profile_.libraries[missing.library].build_id);
+      json_.field("reason", recording::name_of(missing.reason));
+      json_.field("self", missing.self);
+      json_.field("frames", missing.frames);
+      json_.field("remedy", profile::remedy(profile_, missing));
+    });
+  }
+
+  void breakdowns() {
+    json_.key("functions").objects(tree_.functions(), [&](const profile::FunctionTotals& totals) {
+      function(totals.function);
+      json_.field("self", totals.self);
+      json_.field("total", totals.total);
+    });
+    json_.key("processes").objects(profile::by_process(profile_), [&](const profile::Share& share) {
+      const profile::Process& process = profile_.processes[share.id];
+      json_.field("name", process.name);
+      json_.field("pid", process.pid);
+      json_.field("merged", process.merged);
+      json_.field("samples", share.periods);
+    });
+    json_.key("threads").objects(profile::by_thread(profile_), [&](const profile::Share& share) {
+      const profile::Thread& thread = profile_.threads[share.id];
+      json_.field("name", thread.name);
+      json_.field("pid", profile_.processes[thread.process].pid);
+      json_.field("tid", thread.tid);
+      json_.field("samples", share.periods);
+    });
+    json_.key("libraries").objects(profile::by_library(profile_), [&](const profile::LibraryShare& share) {
+      json_.field("name", share.name);
+      json_.field("self", share.self);
+    });
+    json_.key("lines").objects(profile::by_line(profile_), [&](const profile::LineShare& share) {
+      json_.field("file", profile_.files[share.line.file]);
+      json_.field("line", share.line.line);
+      json_.field("function", profile_.functions[share.line.function].name);
+      json_.field("self", share.self);
+    });
+  }
+
+  void markers() {
+    json_.key("markers").objects(profile_.markers, [&](const auto& entry) {
+      const profile::Distribution& durations = entry.second.durations;
+      json_.field("name", entry.first);
+      json_.field("count", entry.second.count);
+      json_.field("intervals", durations.count());
+      json_.field("total_us", durations.total() / kMicrosecond);
+      for (const unsigned percent : {50U, 90U, 99U})
+        json_.field(fmt::format("p{}_us", percent), to_microseconds(durations.percentile(percent)));
+      json_.field("max_us", to_microseconds(durations.max()));
+    });
+    json_.field("markers_lost", account_.lost_of(recording::LossKind::markers));
+  }
+
+  // A flat list: JSON parsers refuse to nest as deeply as stacks do.
+  void tree() {
+    json_.key("tree").objects(std::span(tree_.calls()).subspan(1), [&](const profile::Call& call) {
+      function(call.function);
+      call.caller == 0 ? json_.field("caller", nullptr) : json_.field("caller", call.caller - 1);
+      json_.field("self", call.self);
+      json_.field("total", call.total);
+    });
+  }
+
+  void callers(const std::string& name) {
+    json_.key("callers").objects(profile::callers_of(profile_, tree_, name), [&](const profile::Share& share) {
+      function(share.id);
+      json_.field("samples", share.periods);
+    });
+  }
+
+  void function(profile::FunctionId id) {
+    constexpr std::array kKinds{"native", "kernel", "script", "javascript", "label", "waiting"};
+    const profile::Function& function = profile_.functions[id];
+    json_.field("name", function.name);
+    json_.field("library", function.library);
+    json_.field("kind", kKinds.at(static_cast<std::size_t>(function.kind)));
+  }
+
+  void span(Nanos start, Nanos end) {
+    json_.field("start", to_seconds(start - account_.capture.start));
+    json_.field("end", to_seconds(end - account_.capture.start));
+  }
+
+  template <typename Reason>
+  void by_reason(const char* name, const std::map<Reason, std::uint64_t>& counts) {
+    json_.key(name).object([&] {
+      for (const auto& [cause, count] : counts) json_.field(recording::name_of(cause), count);
+    });
+  }
+
+  void strings(const char* name, const std::vector<std::string>& texts) {
+    json_.key(name).array([&] {
+      for (const std::string& text : texts) json_.value(text);
+    });
+  }
+
+  const profile::Profile& profile_;
+  const profile::Account& account_;
+  profile::CallTree tree_;
+  JsonWriter json_;
+};
+
+}  // namespace
+
+void write_report_json(const profile::Profile& profile, const ReportParts& parts, const Sink& sink) {
+  ReportJson(profile, sink).write(parts);
+  sink("\n");
+}
+
+}  // namespace skewless::exporting

@@ -1,0 +1,1 @@
+skewless_module(profile USES base recording symbols)

@@ -1,0 +1,191 @@
+#include "profile/load.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "profile/accountant.h"
+#include "profile/marker_pairs.h"
+#include "profile/stacks.h"
+#include "profile/tasks.h"
+#include "recording/reader.h"
+#include "skewless/stats.h"
+
+namespace skewless::profile {
+namespace {
+
+std::uint32_t short_nanos(Nanos time) { return static_cast<std::uint32_t>(std::clamp<Nanos>(time, 0, kSecond)); }
+
+// The second pass.
+class Loader {
+ public:
+  Loader(const Catalog& catalog, const LoadOptions& options, Profile& profile)
+      : options_(options),
+        profile_(profile),
+        accountant_(catalog, profile.account),
+        stacks_(catalog, profile, options.narrowing.focus),
+        tasks_(add_tasks(catalog, options.narrowing, profile)),
+        marker_pairs_([this](recording::ThreadId thread, const TimedMarker& marker) { keep(thread, marker); }) {
+    kept_.from = catalog.capture.start + options.narrowing.from.value_or(0);
+    if (options.narrowing.to) kept_.until = catalog.capture.start + *options.narrowing.to;
+  }
+
+  void operator()(const recording::Segment&) { stacks_.begin_segment(); }
+  void operator()(const recording::Frame& frame) { stacks_.add(frame); }
+  void operator()(const recording::StackNode& node) { stacks_.add(node); }
+  void operator()(const auto&) {}
+
+  void operator()(recording::Sample sample) {
+    if (!clip(sample, {.from = profile_.account.capture.start})) return;
+    accountant_.add(sample);
+    const StackId stack = stacks_.resolve(sample.stack, sample.time, sample.end, sample.state);
+    samples_of_stack_.resize(profile_.stacks.size());
+    ++samples_of_stack_[stack];
+    const auto thread = tasks_.threads.find(sample.thread);
+    if (thread != tasks_.threads.end() && stacks_.in_focus(stack) && clip(sample, kept_))
+      keep(thread->second, stack, sample);
+  }
+
+  void operator()(const recording::Marker& marker) {
+    if (!tasks_.threads.contains(marker.thread)) return;
+    const bool interval = marker.phase == recording::MarkerPhase::interval;
+    TimedMarker timed{.phase = marker.phase,
+                      .start = marker.time,
+                      .end = marker.time + (interval ? std::max<Nanos>(marker.duration, 0) : 0),
+                      .name = printable(marker.name),
+                      .category = printable(marker.category),
+                      .text = printable(marker.text)};
+    if (marker.stack != 0)
+      timed.stack = stacks_.resolve(marker.stack, marker.time, marker.stack_end, recording::ThreadState::running);
+    marker_pairs_.add(marker.thread, std::move(timed));
+  }
+
+  void operator()(const recording::ResidentMemory& memory) {
+    const auto process = tasks_.processes.find(memory.process);
+    // Merged processes have no one resident size.
+    if (options_.timeline && kept_.holds(memory.time) && process != tasks_.processes.end() &&
+        profile_.processes[process->second].merged == 1)
+      profile_.timeline.add(process->second, TimedMemory{memory.time, memory.bytes});
+  }
+
+  void finish() {
+    marker_pairs_.finish();
+    accountant_.finish();
+    count_frames();
+    profile_.start = std::min(kept_.from, profile_.account.end);
+    profile_.end = std::min(kept_.until, profile_.account.end);
+    profile_.narrowed = options_.narrowing.drops_samples();
+  }
+
+ private:
+  // Leaves the periods that begin within `span`, and tells whether there are any.
+  bool clip(recording::Sample& sample, TimeSpan span) const {
+    if (sample.state == recording::ThreadState::running) {
+      sample.periods = 1;
+      return span.holds(sample.time);
+    }
+    const Nanos period = profile_.period();
+    const auto periods_before = [&](Nanos time) -> Nanos {
+      return time <= sample.time ? 0 : std::min<Nanos>((time - sample.time - 1) / period + 1, sample.periods);
+    };
+    const Nanos first = periods_before(span.from);
+    const Nanos last = std::max(first, periods_before(span.until));
+    sample.time += first * period;
+    sample.periods = static_cast<std::uint32_t>(last - first);
+    return sample.periods > 0;
+  }
+
+  void keep(ThreadId thread, StackId stack, const recording::Sample& sample) {
+    const bool waiting = sample.state != recording::ThreadState::running;
+    const auto [tally, is_new] = tallies_.try_emplace(pair_key(thread, stack), profile_.tallies.size());
+    if (is_new) profile_.tallies.push_back({.thread = thread, .stack = stack, .waiting = waiting});
+    profile_.tallies[tally->second].periods += sample.periods;
+    profile_.threads[thread].periods += sample.periods;
+    if (!options_.timeline) return;
+    const TimedCost cost{sample.time, short_nanos(sample.walk_cost), short_nanos(sample.ring_cost)};
+    const std::uint32_t interrupt_ns = waiting ? 0 : short_nanos(profile_.account.capture.interrupt_cost);
+    profile_.timeline.add(profile_.threads[thread].process, cost);
+    profile_.timeline.add(
+        thread, TimedSample{sample.time, stack, sample.periods, interrupt_ns + cost.walk_ns + cost.ring_ns, waiting});
+  }
+
+  void keep(recording::ThreadId recorded, const TimedMarker& marker) {
+    if (marker.end < kept_.from || marker.start >= kept_.until) return;
+    const ThreadId thread = tasks_.threads.at(recorded);
+    ++profile_.threads[thread].markers;
+    MarkerTotals& totals = profile_.markers[marker.name];
+    ++totals.count;
+    if (marker.phase == recording::MarkerPhase::interval) totals.durations.add(marker.end - marker.start);
+    if (options_.timeline) profile_.timeline.add(thread, marker);
+  }
+
+  void count_frames() {
+    samples_of_stack_.resize(profile_.stacks.size());
+    std::vector<std::uint64_t> through = samples_of_stack_;
+    std::map<LibraryId, MissingSymbols> missing;
+    FrameCounts& frames = profile_.account.frames;
+    for (StackId id = next_id(profile_.stacks) - 1; id > 0; --id) {
+      through[profile_.stacks[id].caller] += through[id];
+      const Location& location = profile_.locations[profile_.stacks[id].location];
+      if (location.library == kNoLibrary || through[id] == 0) continue;
+      frames.total += through[id];
+      if (location.naming == recording::Naming::named) continue;
+      frames.unnamed += through[id];
+      frames.unnamed_by_reason[location.naming] += through[id];
+      MissingSymbols& file = missing[location.library];
+      file = {location.library, location.naming, file.self + samples_of_stack_[id], file.frames + through[id]};
+    }
+    for (const auto& [library, file] : missing) profile_.missing_symbols.push_back(file);
+    std::ranges::stable_sort(profile_.missing_symbols, std::greater{},
+                             [](const MissingSymbols& file) { return std::pair(file.self, file.frames); });
+  }
+
+  const LoadOptions& options_;
+  Profile& profile_;
+  Accountant accountant_;
+  Stacks stacks_;
+  TaskIds tasks_;
+  MarkerPairs marker_pairs_;
+  TimeSpan kept_;
+  std::unordered_map<std::uint64_t, std::size_t> tallies_;  // by thread and stack
+  std::vector<std::uint64_t> samples_of_stack_;             // before narrowing
+};
+
+}  // namespace
+
+Fd open_recording(const std::string& path) {
+  Fd file = open_regular(path);
+  if (!file && errno == EINVAL) fail("cannot read {}: it is not a regular file. Name a .skl recording.", path);
+  if (!file) fail("cannot read {}: {}.", path, reason(errno));
+  return file;
+}
+
+Profile load(int fd, const std::string& name, const LoadOptions& options) {
+  SKEWLESS_STATS("export: load");
+  Profile profile;
+  Catalog catalog = read_catalog(fd, name);
+  profile.source = {.file = Fd(check(fcntl(fd, F_DUPFD_CLOEXEC, 0), "keep the recording open")),
+                    .whole_bytes = catalog.whole_bytes,
+                    .new_names = complete_names(catalog, options.renaming, options.naming)};
+  profile.collector_costs = catalog.collector_costs;
+
+  Loader loader(catalog, options, profile);
+  // A recording that is still being written may have grown since the first pass. What is new then is left out.
+  std::uint64_t records_seen = 0;
+  const recording::ReadResult result = recording::read(fd, name, [&](const recording::Record& record) {
+    if (!std::holds_alternative<recording::Sample>(record) && !std::holds_alternative<recording::StackNode>(record))
+      ++records_seen;
+    if (records_seen <= catalog.records) std::visit(loader, record);
+  });
+  if (!result.warning.empty()) catalog.warning = printable(result.warning);
+  loader.finish();
+  return profile;
+}
+
+Account load_account(const std::string& path) {
+  return load(open_recording(path).get(), path, {.timeline = false}).account;
+}
+
+}  // namespace skewless::profile

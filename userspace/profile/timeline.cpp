@@ -1,0 +1,166 @@
+#include "profile/timeline.h"
+
+#include <fcntl.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <limits>
+#include <map>
+
+#include "base/files.h"
+
+namespace skewless::profile {
+namespace {
+
+constexpr std::size_t kSpillAboveBytes = 4 * kMiB;
+
+template <typename Plain>
+std::string_view bytes_of(const Plain& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+template <typename Plain>
+Plain take_plain(std::string_view& bytes) {
+  Plain value;
+  std::memcpy(&value, bytes.data(), sizeof value);
+  bytes.remove_prefix(sizeof value);
+  return value;
+}
+
+struct MarkerHead {
+  Nanos start;
+  Nanos end;
+  StackId stack;
+  recording::MarkerPhase phase;
+};
+
+// Sorts events that come nearly in order, as those of several threads do. One that comes later than the window
+// allows is moved to the time of the one before it.
+template <typename Event>
+class Reorder {
+ public:
+  explicit Reorder(std::function<void(const Event&)> emit) : emit_(std::move(emit)) {}
+
+  void add(const Event& event) { pending_.emplace_hint(pending_.end(), event.time, event); }
+  void release_excess() { release_down_to(kWindow); }
+  void release_all() { release_down_to(0); }
+
+ private:
+  static constexpr std::size_t kWindow = 65536;
+
+  void release_down_to(std::size_t size) {
+    while (pending_.size() > size) {
+      Event event = pending_.extract(pending_.begin()).mapped();
+      latest_ = event.time = std::max(event.time, latest_);
+      emit_(event);
+    }
+  }
+
+  std::function<void(const Event&)> emit_;
+  std::multimap<Nanos, Event> pending_;
+  Nanos latest_ = std::numeric_limits<Nanos>::min();
+};
+
+[[noreturn]] void fail_to_spill() {
+  fail("cannot keep the samples in a temporary file: {}. Set TMPDIR to a folder that has room.", reason(errno));
+}
+
+Fd unlinked_file() {
+  const char* folder = std::getenv("TMPDIR");
+  std::string path = std::string(folder != nullptr && *folder != '\0' ? folder : "/tmp") + "/skewless-XXXXXX";
+  Fd file(mkostemp(path.data(), O_CLOEXEC));
+  if (!file) fail_to_spill();
+  unlink(path.c_str());
+  return file;
+}
+
+}  // namespace
+
+void Timeline::add(ThreadId thread, const TimedSample& sample) { append(Track::samples, thread, bytes_of(sample)); }
+
+void Timeline::add(ProcessId process, const TimedCost& cost) { append(Track::costs, process, bytes_of(cost)); }
+
+void Timeline::add(ProcessId process, const TimedMemory& memory) { append(Track::memory, process, bytes_of(memory)); }
+
+void Timeline::add(ThreadId thread, const TimedMarker& marker) {
+  std::string event(bytes_of(MarkerHead{marker.start, marker.end, marker.stack, marker.phase}));
+  // Printable text holds no NUL.
+  for (const std::string* text : {&marker.name, &marker.category, &marker.text})
+    event.append(text->c_str(), text->size() + 1);
+  append(Track::markers, thread, event);
+}
+
+void Timeline::samples(ThreadId thread, Nanos period, const std::function<void(const TimedSample&)>& visit) const {
+  Reorder<TimedSample> ordered([&](const TimedSample& sample) {
+    TimedSample part = sample;
+    part.periods = 1;
+    visit(part);
+    if (sample.periods > 1)
+      ordered.add(
+          {.time = sample.time + period, .stack = sample.stack, .periods = sample.periods - 1, .waiting = true});
+  });
+  read(Track::samples, thread, [&](std::string_view& bytes) {
+    ordered.add(take_plain<TimedSample>(bytes));
+    ordered.release_excess();
+  });
+  ordered.release_all();
+}
+
+void Timeline::costs(ProcessId process, const std::function<void(const TimedCost&)>& visit) const {
+  Reorder<TimedCost> ordered(visit);
+  read(Track::costs, process, [&](std::string_view& bytes) {
+    ordered.add(take_plain<TimedCost>(bytes));
+    ordered.release_excess();
+  });
+  ordered.release_all();
+}
+
+void Timeline::memory(ProcessId process, const std::function<void(const TimedMemory&)>& visit) const {
+  read(Track::memory, process, [&](std::string_view& bytes) { visit(take_plain<TimedMemory>(bytes)); });
+}
+
+void Timeline::markers(ThreadId thread, const std::function<void(const TimedMarker&)>& visit) const {
+  read(Track::markers, thread, [&](std::string_view& bytes) {
+    const auto head = take_plain<MarkerHead>(bytes);
+    TimedMarker marker{.phase = head.phase, .start = head.start, .end = head.end, .stack = head.stack};
+    for (std::string* text : {&marker.name, &marker.category, &marker.text}) {
+      *text = bytes.substr(0, bytes.find('\0'));
+      bytes.remove_prefix(text->size() + 1);
+    }
+    visit(marker);
+  });
+}
+
+void Timeline::append(Track track, std::uint32_t id, std::string_view event) {
+  streams_[pair_key(static_cast<std::uint32_t>(track), id)].buffered += event;
+  buffered_bytes_ += event.size();
+  if (buffered_bytes_ > kSpillAboveBytes) spill();
+}
+
+void Timeline::spill() {
+  if (!file_) file_ = unlinked_file();
+  for (auto& [key, stream] : streams_) {
+    if (stream.buffered.empty()) continue;
+    if (!write_all(file_.get(), stream.buffered)) fail_to_spill();
+    stream.spilled.push_back({file_size_, stream.buffered.size()});
+    file_size_ += stream.buffered.size();
+    std::string().swap(stream.buffered);
+  }
+  buffered_bytes_ = 0;
+}
+
+void Timeline::read(Track track, std::uint32_t id, const std::function<void(std::string_view&)>& take) const {
+  const auto found = streams_.find(pair_key(static_cast<std::uint32_t>(track), id));
+  if (found == streams_.end()) return;
+  const auto take_all = [&](std::string_view bytes) {
+    while (!bytes.empty()) take(bytes);
+  };
+  for (const Extent& extent : found->second.spilled) {
+    const std::string bytes = read_at(file_.get(), extent.offset, extent.size);
+    if (bytes.size() != extent.size) fail_to_spill();
+    take_all(bytes);
+  }
+  take_all(found->second.buffered);
+}
+
+}  // namespace skewless::profile
