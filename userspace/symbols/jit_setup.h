@@ -2,11 +2,13 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "base/command.h"
 #include "base/user.h"
+#include "recording/records.h"
 
 namespace skewless::symbols {
 
@@ -24,11 +26,17 @@ class JitSetup {
   void process_seen(Pid pid_in_namespace);
 
  private:
+  void remove_perf_map(const std::string& path) const;
+  void remove_v8_logs(const std::string& directory) const;
+  bool is_new_file(const std::string& path) const;
+
   std::optional<User> user_;
   Nanos start_unix_;
-  std::string directory_;         // where runtimes that can be told so write their files
-  bool user_wants_maps_ = false;  // their own settings ask for /tmp/perf-PID.map, so those are not ours to remove
-  std::vector<Pid> pids_;
+  std::string spew_directory_;  // Firefox's, if we made it
+  // The runtimes that write a perf map only because of us. The others' files are the user's.
+  std::set<recording::Language> caused_;
+  std::set<Pid> pids_;
+  std::set<std::string> working_directories_;  // where V8 leaves a log that cannot be turned off
   std::vector<std::string> notes_;
 };
 

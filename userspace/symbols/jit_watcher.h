@@ -36,7 +36,7 @@ class JitWatcher {
   void sampled(recording::ModuleId module, Address address);
   // About every 100 ms.
   void poll(Nanos now);
-  // At an exit or an exec. What a long file still holds is read by the next polls.
+  // At an exit or an exec. The rest of its files is read by the next poll() or finish(), which then frees it.
   void process_ended(recording::ModuleId module, Nanos when);
   // A segment stands alone, so code is emitted again once it is sampled again.
   void begin_segment();
