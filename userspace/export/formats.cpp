@@ -5,6 +5,7 @@
 #include <array>
 
 #include "base/files.h"
+#include "export/flame_graph.h"
 #include "export/folded.h"
 #include "export/gecko.h"
 #include "export/pprof.h"
@@ -64,7 +65,7 @@ std::string write(const profile::Profile& profile, OutputFile& file, const Optio
     case Format::gecko_gzip:
       gzip(sink, [&](const Sink& compressed) { warning = write_gecko(profile, options, compressed); });
       break;
-    default: fail("cannot write {}: this format is not built yet.", file.path());
+    case Format::flame_graph: write_flame_graph(profile, sink); break;
   }
   return warning;
 }

@@ -1,6 +1,5 @@
 #include "export/report_json.h"
 
-#include <array>
 #include <span>
 
 #include "export/json_writer.h"
@@ -198,11 +197,10 @@ class ReportJson {
   }
 
   void function(profile::FunctionId id) {
-    constexpr std::array kKinds{"native", "kernel", "script", "javascript", "label", "waiting"};
     const profile::Function& function = profile_.functions[id];
     json_.field("name", function.name);
     json_.field("library", function.library);
-    json_.field("kind", kKinds.at(static_cast<std::size_t>(function.kind)));
+    json_.field("kind", name_of(function.kind));
   }
 
   void span(Nanos start, Nanos end) {

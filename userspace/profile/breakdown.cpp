@@ -14,10 +14,6 @@ std::vector<Share> largest_first(const std::map<std::uint32_t, std::uint64_t>& p
   return shares;
 }
 
-const SourceLine& innermost(const Profile& profile, const Tally& tally) {
-  return profile.locations[profile.stacks[tally.stack].location].lines.back();
-}
-
 }  // namespace
 
 std::vector<Share> by_process(const Profile& profile) {
@@ -51,7 +47,7 @@ std::vector<Share> callers_of(const Profile& profile, const CallTree& tree, cons
 std::vector<LibraryShare> by_library(const Profile& profile) {
   std::map<std::string_view, std::uint64_t> periods;
   for (const Tally& tally : profile.tallies) {
-    const Function& function = profile.functions[innermost(profile, tally).function];
+    const Function& function = profile.functions[profile.innermost(tally).function];
     periods[function.is_label() ? function.name : function.library] += tally.periods;
   }
   std::vector<LibraryShare> shares;
@@ -64,7 +60,7 @@ std::vector<LibraryShare> by_library(const Profile& profile) {
 std::vector<LineShare> by_line(const Profile& profile) {
   std::map<std::tuple<FunctionId, FileId, std::uint32_t>, std::uint64_t> periods;
   for (const Tally& tally : profile.tallies) {
-    const SourceLine& line = innermost(profile, tally);
+    const SourceLine& line = profile.innermost(tally);
     if (line.file != 0 && line.line != 0) periods[{line.function, line.file, line.line}] += tally.periods;
   }
   std::vector<LineShare> shares;

@@ -27,6 +27,7 @@ enum class CodeKind : std::uint8_t {
   label,    // no code: "[incomplete: REASON]" or "[no frames]"
   waiting,  // likewise: "[off-cpu]", "[blocked]" or "[preempted]"
 };
+std::string_view name_of(CodeKind kind);
 
 // Functions of one name in libraries of one name are the same, so that they match across processes and rebuilds.
 struct Function {
@@ -135,11 +136,9 @@ struct Profile {
   Source source;
 
   Nanos period() const { return account.capture.period(); }
-  std::uint64_t total_periods() const {
-    std::uint64_t total = 0;
-    for (const Thread& thread : threads) total += thread.periods;
-    return total;
-  }
+  std::uint64_t total_periods() const;
+  // Where a tally's self time goes.
+  const SourceLine& innermost(const Tally& tally) const { return locations[stacks[tally.stack].location].lines.back(); }
 };
 
 }  // namespace skewless::profile

@@ -1,0 +1,24 @@
+#include "support/profiler_cli.h"
+
+#include <doctest/doctest.h>
+
+namespace skewless::test {
+
+ProfilerCli::ProfilerCli(const std::string& profile) {
+  command_ = fmt::format("env PATH={}:\"$PATH\" PROFILER_CLI_SESSION_DIR={} profiler-cli",
+                         need("--npm @firefox-devtools/profiler-cli@0.10.0"), session_.path());
+  // The daemon leaves its process group, but it cannot leave the PID namespace, which ends when `sleep` is killed.
+  daemon_.emplace(fmt::format(
+      "exec unshare --net --pid --fork --kill-child bash -c '{} load \"$0\" >&2; echo $?; exec sleep 3600' '{}'",
+      command_, profile));
+  wait_until([&] { return !daemon_->out().empty(); });
+  REQUIRE_MESSAGE(daemon_->out() == "0\n", daemon_->err());
+}
+
+Json ProfilerCli::ask(const std::string& arguments) const {
+  return parse_json(
+      must(fmt::format("nsenter --net=/proc/{0}/ns/net --pid=/proc/{0}/ns/pid_for_children {1} {2} --json",
+                       daemon_->pid(), command_, arguments)));
+}
+
+}  // namespace skewless::test
