@@ -1,0 +1,111 @@
+"""Prints the table of docs/performance.md, or the rows named. Exits 1 if a target is missed or a row cannot run."""
+
+import argparse
+import os
+import platform
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+
+from . import collector_rows, interruption_rows, slowdown_rows
+from .bench import PARANOID, ROOT, Bench, RunFailed, cpu_count
+from .table import HEADER, Line
+
+ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
+    "interrupt": interruption_rows.interrupt,
+    "changing": interruption_rows.changing,
+    "bystander": interruption_rows.bystander,
+    "firefox": slowdown_rows.firefox,
+    "skew": interruption_rows.skew,
+    "idle": slowdown_rows.idle,
+    "collector": collector_rows.collector,
+    "build": collector_rows.build,
+    "startup": collector_rows.startup,
+    "size": collector_rows.size,
+    "scaling": collector_rows.scaling,
+    "loss": collector_rows.loss,
+    "estimate": slowdown_rows.estimate,
+    "per-task": slowdown_rows.per_task,
+}
+ROWS_WITH_SAMPLY = {"interrupt", "build"}
+
+
+def parse_arguments() -> argparse.Namespace:
+    rows = "rows:\n" + "".join(f"  {name:<11}{row.__doc__}\n" for name, row in ROWS.items())
+    parser = argparse.ArgumentParser(
+        "tools/bench", description=__doc__, epilog=rows, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("rows", nargs="*", metavar="ROW")
+    parser.add_argument("--quick", action="store_true", help="two short rounds: a trial, not a measurement")
+    parser.add_argument("--rounds", type=int, metavar="N", help="this many rounds in every row")
+    parser.add_argument("--skewless", type=Path, metavar="PATH", help="measure this executable, and build none")
+    parser.add_argument(
+        "--lower-paranoid", action="store_true", help="for samply, set kernel.perf_event_paranoid to 1 until the end"
+    )
+    arguments = parser.parse_args()
+    if unknown := set(arguments.rows) - set(ROWS):
+        parser.error(f"there is no row {unknown.pop()}; choose from {', '.join(ROWS)}")
+    if arguments.rounds is not None and arguments.rounds < 2:
+        parser.error("--rounds must be at least 2")
+    return arguments
+
+
+@contextmanager
+def samply_if_allowed(lower_paranoid: bool) -> Iterator[Path | None]:
+    before = int(PARANOID.read_text())
+    if before > 1 and not lower_paranoid:
+        yield None
+        return
+    prefix = subprocess.check_output([ROOT / "tools/need", "--conda", "samply"], text=True).strip()
+    try:
+        PARANOID.write_text(str(min(before, 1)))
+        yield Path(prefix, "bin/samply")
+    finally:
+        PARANOID.write_text(str(before))
+
+
+def describe_machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    perf = subprocess.check_output(["perf", "--version"], text=True).strip()
+    return f"{cpu_count()} × {model[1] if model else platform.machine()}, Linux {platform.release()}, {perf}"
+
+
+def print_row(name: str, bench: Bench) -> bool:
+    """Says whether its targets hold."""
+    try:
+        lines = list(ROWS[name](bench))
+    except RunFailed as failure:
+        print(f"tools/bench: {name}: {failure}", file=sys.stderr)
+        lines = [Line(name, "could not be measured", holds=False)]
+    print("\n".join(line.text() for line in lines), flush=True)
+    return all(line.holds is not False for line in lines)
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    names = arguments.rows or list(ROWS)
+    # Ending by an exception puts the setting back and stops the children.
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    # Every profiler's workload then runs as the same user.
+    os.environ.pop("SUDO_UID", None)
+    skewless = (arguments.skewless or ROOT / "build/skewless").resolve()
+
+    print(f"{describe_machine()}\n\n{HEADER}", flush=True)
+    held = []
+    for name in names:
+        peer: AbstractContextManager[Path | None] = nullcontext()
+        if name in ROWS_WITH_SAMPLY:
+            peer = samply_if_allowed(arguments.lower_paranoid)
+        with peer as samply, tempfile.TemporaryDirectory(prefix="skewless-bench-") as scratch:
+            held.append(print_row(name, Bench(skewless, Path(scratch), samply, arguments.quick, arguments.rounds)))
+    return 0 if all(held) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,114 @@
+"""What every row uses: running skewless, its peers and the probes in a scratch folder."""
+
+import json
+import os
+import resource
+import shlex
+import signal
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+PROBES = ROOT / "build/bench"
+PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
+SAMPLY_SKIPPED = "skipped: it needs kernel.perf_event_paranoid at 1 or less (--lower-paranoid)"
+
+Words = Sequence[str | Path | int | float]
+
+
+class RunFailed(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Finished:
+    out: str
+    wall_seconds: float
+    cpu_seconds: float  # with that of its children
+
+
+@dataclass(frozen=True)
+class Bench:
+    skewless: Path
+    scratch: Path
+    samply: Path | None
+    quick: bool
+    fixed_rounds: int | None
+
+    def rounds(self, usual: int) -> int:
+        return self.fixed_rounds or (2 if self.quick else usual)
+
+    def size(self, usual: int) -> int:
+        """An amount of work or time, which --quick cuts to a fifth."""
+        return max(1, usual // 5) if self.quick else usual
+
+    @contextmanager
+    def background(self, words: Words) -> Iterator[subprocess.Popen[str]]:
+        with (self.scratch / "stderr").open("w") as errors:
+            process = subprocess.Popen(
+                [str(word) for word in words],
+                cwd=self.scratch,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                text=True,
+                start_new_session=True,
+            )
+        with process:
+            try:
+                yield process
+            finally:
+                if process.poll() is None:
+                    os.killpg(process.pid, signal.SIGTERM)
+
+    def run(self, words: Words) -> Finished:
+        cpu_before, start = children_cpu_seconds(), time.monotonic()
+        with self.background(words) as process:
+            out, _ = process.communicate()
+        if process.returncode != 0:
+            errors = (self.scratch / "stderr").read_text(errors="replace")[-1000:]
+            raise RunFailed(f"{shell(words)} exited with {process.returncode}:\n{errors}")
+        return Finished(out, time.monotonic() - start, children_cpu_seconds() - cpu_before)
+
+    def record(self, *options: str | int | float, output: str = "run.skl") -> Words:
+        """Like the next two, a prefix for a command."""
+        return [self.skewless, "record", "-o", output, *options, "--"]
+
+    def perf(self, stacks: str, rate: int = 997) -> Words:
+        options = ["-e", "cpu-clock", "-F", str(rate), "--call-graph", stacks, "-o", f"{stacks}.data"]
+        return ["perf", "record", "--quiet", "--no-buildid-cache", *options, "--"]
+
+    def samply_record(self, rate: int = 997, *options: str) -> Words:
+        assert self.samply
+        return [self.samply, "record", "--save-only", "--rate", rate, "-o", "samply.json.gz", *options, "--"]
+
+    def report(self, recording: str = "run.skl") -> Any:
+        return json.loads(self.run([self.skewless, "report", "--json", recording]).out)
+
+    def overhead(self, rounds: int, arguments: Words, against: Sequence[Words] = (), warmup: int = 1) -> Any:
+        """The configurations of a run of `skewless overhead`."""
+        options = [f"--runs={rounds}", f"--warmup={warmup}", *(f"--against={shell(prefix)}" for prefix in against)]
+        self.run([self.skewless, "overhead", "-o", "overhead.json", *options, *arguments])
+        return json.loads((self.scratch / "overhead.json").read_text())["configurations"]
+
+    def compile_command(self) -> Words:
+        """Two or three seconds of g++."""
+        return ["g++", "-std=c++20", "-O2", "-DREFERENCES=\"\"", "-c", ROOT / "tools/benchmarks/interruptions.cpp"]
+
+
+def shell(words: Words) -> str:
+    return shlex.join(str(word) for word in words)
+
+
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def cpu_count() -> int:
+    return os.cpu_count() or 1

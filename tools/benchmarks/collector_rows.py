@@ -1,0 +1,126 @@
+"""What the profiler's own process takes: time, memory and disk."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from .bench import PROBES, SAMPLY_SKIPPED, Bench, Words, cpu_count
+from .table import Figure, Line, at_most
+
+
+def busy_on_every_cpu(seconds: int) -> Words:
+    compress = f"timeout {seconds} xz -1 </dev/urandom >/dev/null"
+    return ["sh", "-c", f"for cpu in $(seq {cpu_count()}); do {compress} & done; echo busy; wait"]
+
+
+def cpu_seconds_of(pid: int) -> float:
+    return sum(int(each.read_text().split()[0]) for each in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+def collector(bench: Bench) -> Iterator[Line]:
+    """the collector's CPU time and allocations while it records"""
+    window_seconds, windows = 2, bench.rounds(5)
+    shares = []
+    with bench.background([*bench.record(), *busy_on_every_cpu(window_seconds * windows + 3)]) as recorder:
+        assert recorder.stdout
+        recorder.stdout.readline()
+        time.sleep(2)  # until it has built its tables
+        for _ in range(windows):
+            before = cpu_seconds_of(recorder.pid)
+            time.sleep(window_seconds)
+            shares.append(100 * (cpu_seconds_of(recorder.pid) - before) / window_seconds / cpu_count())
+        recorder.wait()
+    yield at_most("the collector while recording `xz`: share of a core per busy CPU", Figure.of(shares), 0.3, "%")
+
+    def allocations_and_samples(rate: int) -> tuple[int, int]:
+        counted = ["env", f"LD_PRELOAD={PROBES}/libcount_allocations.so", *bench.record("-F", rate)]
+        allocations = int(bench.run([*counted, PROBES / "fixed_work", 2000]).out.split()[-1])
+        return allocations, bench.report()["samples"]["recorded"]
+
+    pairs = [(allocations_and_samples(997), allocations_and_samples(9973)) for _ in range(bench.rounds(3))]
+    added = Figure.of((many[0] - few[0]) / (many[1] - few[1]) for few, many in pairs)
+    yield Line("… allocations for each further sample", added.text("", 3), "none", added.value < 0.01)
+
+
+def cpu_ms(configuration: Any) -> list[float]:
+    return [run["profiler_cpu_ms"] for run in configuration["runs"]]
+
+
+def build(bench: Bench) -> Iterator[Line]:
+    """CPU time to a named profile, and memory, on a g++ build"""
+    # --no-inline spares perf from starting addr2line, which would take it several times as long.
+    then_script = ["sh", "-c", '"$@" && perf script --no-inline -i dwarf.data >/dev/null', "sh"]
+    prefixes = [bench.record("-o", "run.json.gz"), [*then_script, *bench.perf("dwarf")]]
+    if bench.samply:
+        prefixes.append(bench.samply_record(997, "--unstable-presymbolicate"))
+    plain, ours, dwarf, *samply = bench.overhead(bench.rounds(4), ["--", *bench.compile_command()], prefixes, warmup=0)
+
+    yield Line("CPU time from start to a named profile of `g++`", Figure.of(cpu_ms(ours)).text(" ms", 0))
+    ratio = Figure.of(a / b for a, b in zip(cpu_ms(ours), cpu_ms(dwarf)))
+    yield at_most("… to that of `perf record --call-graph dwarf` and `perf script`", ratio, 0.1)
+    if samply:
+        yield at_most("… to that of samply", Figure.of(a / b for a, b in zip(cpu_ms(ours), cpu_ms(samply[0]))), 0.5)
+    else:
+        yield Line("… to that of samply", SAMPLY_SKIPPED)
+    memory = Figure.of(run["profiler_memory_bytes"] / 1e6 for run in plain["runs"])
+    yield at_most("memory with BPF maps, on `g++`", memory, 64, " MB", 0)
+
+
+def size(bench: Bench) -> Iterator[Line]:
+    """the size of a recording of g++, beside perf's"""
+    sizes = []
+    for _ in range(bench.rounds(3)):
+        for prefix in (bench.record(), bench.perf("dwarf"), bench.perf("fp")):
+            bench.run([*prefix, *bench.compile_command()])
+        sizes.append({name: (bench.scratch / name).stat().st_size for name in ("run.skl", "dwarf.data", "fp.data")})
+    yield Line("size of a recording of `g++`, with its names", Figure.of(each["run.skl"] / 1e3 for each in sizes).text(" kB", 0))
+    for title, name, limit in (("--call-graph dwarf", "dwarf.data", 0.01), ("-g", "fp.data", 0.1)):
+        ratio = Figure.of(each["run.skl"] / each[name] for each in sizes)
+        yield at_most(f"… to that of `perf record {title}`", ratio, limit, digits=4)
+
+
+def startup(bench: Bench) -> Iterator[Line]:
+    """wall time added around true"""
+    commands: list[Words] = [["true"], [bench.skewless, "record", "--", "true"], ["perf", "record", "-N", "--", "true"]]
+    rounds = [[bench.run(command).wall_seconds for command in commands] for _ in range(bench.rounds(11))]
+    yield Line("wall time added around `true`, with the export", Figure.of(1000 * (b - a) for a, b, _ in rounds).text(" ms", 0))
+    yield at_most("… to that of `perf record` alone", Figure.of((b - a) / (c - a) for a, b, c in rounds), 1)
+
+
+def scaling(bench: Bench) -> Iterator[Line]:
+    """ten times the samples, processes and mappings"""
+    for kind, count in (("processes", 300), ("mappings", 2000)):
+        ratios = []
+        for _ in range(bench.rounds(3)):
+            costs = []
+            for factor in (1, 10):
+                bench.run([*bench.record(), PROBES / "stress", kind, factor * bench.size(count)])
+                exporting = bench.run([bench.skewless, "export", "run.skl", "-o", "run.json.gz"]).cpu_seconds
+                costs.append(bench.report()["overhead"]["collector_cpu_seconds"] + exporting)
+            ratios.append(costs[1] / costs[0])
+        yield at_most(f"CPU time to record and export ten times the {kind} (from {count:,})", Figure.of(ratios), 11)
+
+    for factor in (1, 10):
+        bench.run([*bench.record("-F", 20000, output=f"{factor}.skl"), PROBES / "fixed_work", factor * bench.size(700)])
+    times, memories = [], []
+    for _ in range(bench.rounds(5)):
+        peak = ["/usr/bin/time", "-f", "%M", "-o", "/dev/stdout"]
+        few, many = (bench.run([*peak, bench.skewless, "export", f"{n}.skl", "-o", "run.json.gz"]) for n in (1, 10))
+        times.append(many.cpu_seconds / few.cpu_seconds)
+        memories.append(int(many.out) / int(few.out))
+    samples = bench.report("1.skl")["samples"]["recorded"]
+    yield at_most(f"CPU time to export ten times the samples (from {samples:,})", Figure.of(times), 11)
+    yield at_most("… its memory, with the same stacks", Figure.of(memories), 1.2)
+
+
+def loss(bench: Bench) -> Iterator[Line]:
+    """10 kHz on every core for a minute"""
+    seconds = bench.size(60)
+    bench.run([*bench.record("-F", 10000), *busy_on_every_cpu(seconds)])
+    report = bench.report()
+    samples = report["samples"]
+    title = f"samples lost at 10 kHz on {cpu_count()} busy CPUs in {seconds} s"
+    yield Line(title, f"{samples['lost']:,} of {samples['taken']:,}", "none", samples["lost"] == 0 < samples["taken"])
+    each_us = 1e6 * report["overhead"]["collector_cpu_seconds"] / samples["recorded"]
+    yield Line("… the collector's CPU time for each, start and finish included", f"{each_us:.2f} µs")

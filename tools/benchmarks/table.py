@@ -1,0 +1,45 @@
+"""Figures with their spread, and the lines of the table."""
+
+import statistics
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Figure:
+    value: float
+    low: float
+    high: float
+
+    @staticmethod
+    def of(rounds: Iterable[float]) -> "Figure":
+        """The median, with the least and the most."""
+        values = list(rounds)
+        return Figure(statistics.median(values), min(values), max(values))
+
+    @staticmethod
+    def interval(measure: Mapping[str, float], unit: str = "percent") -> "Figure":
+        """A measure of `skewless overhead`, with its 95% interval."""
+        return Figure(measure[unit], measure["low"], measure["high"])
+
+    def text(self, unit: str = "×", digits: int = 2) -> str:
+        return f"{self.value:.{digits}f}{unit} ({self.low:.{digits}f} to {self.high:.{digits}f})"
+
+
+@dataclass(frozen=True)
+class Line:
+    measure: str
+    result: str
+    target: str = ""
+    holds: bool | None = None  # None: there is no target, or it was not measured
+
+    def text(self) -> str:
+        verdict = {True: "pass", False: "**miss**", None: ""}[self.holds]
+        return f"| {self.measure} | {self.result} | {self.target} | {verdict} |"
+
+
+HEADER = "| measure | result | target | |\n|---|---|---|---|"
+
+
+def at_most(measure: str, figure: Figure, limit: float, unit: str = "×", digits: int = 2) -> Line:
+    return Line(measure, figure.text(unit, digits), f"at most {limit:g}{unit}", figure.value <= limit)
