@@ -8,17 +8,22 @@ ProfilerCli::ProfilerCli(const std::string& profile) {
   command_ = fmt::format("env PATH={}:\"$PATH\" PROFILER_CLI_SESSION_DIR={} profiler-cli",
                          need("--npm @firefox-devtools/profiler-cli@0.10.0"), session_.path());
   // The daemon leaves its process group, but it cannot leave the PID namespace, which ends when `sleep` is killed.
-  daemon_.emplace(fmt::format(
-      "exec unshare --net --pid --fork --kill-child bash -c '{} load \"$0\" >&2; echo $?; exec sleep 3600' '{}'",
-      command_, profile));
+  daemon_.emplace(
+      fmt::format("exec setpriv --pdeathsig KILL unshare --net --pid --fork --kill-child "
+                  "bash -c '{} load \"$0\" --session test >&2; echo $?; exec sleep 3600' '{}'",
+                  command_, profile));
   wait_until([&] { return !daemon_->out().empty(); });
-  REQUIRE_MESSAGE(daemon_->out() == "0\n", daemon_->err());
+  command_ =
+      fmt::format("nsenter --net=/proc/{0}/ns/net --pid=/proc/{0}/ns/pid_for_children {1}", daemon_->pid(), command_);
+  // `load` gives its daemon half a second to start. On a busy machine that takes longer, and then goes on to load.
+  if (daemon_->err().find("did not become ready") != std::string::npos)
+    wait_until([&] { return run(command_ + " status --session test").status == 0; });
+  else
+    REQUIRE_MESSAGE(daemon_->out() == "0\n", daemon_->err());
 }
 
 Json ProfilerCli::ask(const std::string& arguments) const {
-  return parse_json(
-      must(fmt::format("nsenter --net=/proc/{0}/ns/net --pid=/proc/{0}/ns/pid_for_children {1} {2} --json",
-                       daemon_->pid(), command_, arguments)));
+  return parse_json(must(fmt::format("{} {} --session test --json", command_, arguments)));
 }
 
 }  // namespace skewless::test
