@@ -3,6 +3,7 @@
 
 #include <charconv>
 #include <iostream>
+#include <unordered_map>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -45,10 +46,15 @@ int run(const Arguments& arguments) {
                                  .modified_unix = status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec};
   const symbols::NamingOptions options{
       .symbol_directories = arguments.get<std::vector<std::string>>("symbols"), .progress = show_status, .warn = say};
+  std::unordered_map<std::string, std::string> shown{{"", "??"}};  // most names repeat
+  const auto show = [&](const std::string& text) -> const std::string& {
+    const auto [entry, is_new] = shown.try_emplace(text);
+    if (is_new) entry->second = printable(text);
+    return entry->second;
+  };
   for (const recording::Name& name : symbols::name_offsets(module, read_offsets(*file), options)) {
     for (auto frame = name.functions.rbegin(); frame != name.functions.rend(); ++frame)
-      fmt::print("{}\n{}:{}\n", printable(frame->function), frame->file.empty() ? "??" : printable(frame->file),
-                 frame->line);
+      fmt::print("{}\n{}:{}\n", show(frame->function), show(frame->file), frame->line);
     fmt::print("\n");
   }
   return 0;

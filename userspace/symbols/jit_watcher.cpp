@@ -23,17 +23,6 @@ constexpr std::uint64_t kMostBytesOfAll = 512 * kMiB;
 constexpr std::size_t kMostJitdumps = 8;
 constexpr std::size_t kMostPredecessors = 4096;
 
-struct WatchedProcess {
-  recording::ModuleId module = 0;
-  Pid pid = 0;
-  std::optional<User> user;
-  std::optional<PerfMapFile> map;  // from watch() on
-  std::list<JitdumpFile> dumps;
-  JitCodeMap code;
-  std::set<Address> sampled;
-  bool ended = false;
-};
-
 bool is_same_file(int one, int other) {
   struct stat a {};
   struct stat b {};
@@ -43,6 +32,17 @@ bool is_same_file(int one, int other) {
 }  // namespace
 
 struct JitWatcher::State {
+  struct WatchedProcess {
+    recording::ModuleId module = 0;
+    Pid pid = 0;
+    std::optional<User> user;
+    std::optional<PerfMapFile> map;  // from watch() on
+    std::list<JitdumpFile> dumps;
+    JitCodeMap code;
+    std::set<Address> sampled;
+    bool ended = false;
+  };
+
   std::function<void(const recording::JitCode&)> emit;
   std::map<recording::ModuleId, WatchedProcess> processes;
   std::map<Pid, ReadMark> predecessors;
@@ -119,7 +119,7 @@ JitWatcher::JitWatcher(std::function<void(const recording::JitCode&)> emit)
 JitWatcher::~JitWatcher() = default;
 
 void JitWatcher::watch(recording::ModuleId module, const JitProcess& process) {
-  WatchedProcess& watched = state_->process(module);
+  auto& watched = state_->process(module);
   if (watched.map) return;
   watched.pid = process.pid;
   watched.user = process.user;
@@ -129,7 +129,7 @@ void JitWatcher::watch(recording::ModuleId module, const JitProcess& process) {
 }
 
 void JitWatcher::jitdump_mapped(recording::ModuleId module, Fd file) {
-  WatchedProcess& process = state_->process(module);
+  auto& process = state_->process(module);
   const auto is_known = [&](const JitdumpFile& dump) { return is_same_file(dump.fd(), file.get()); };
   if (process.dumps.size() == kMostJitdumps || std::ranges::any_of(process.dumps, is_known) ||
       (process.map && !belongs_to_target(file.get(), process.user)))
@@ -153,7 +153,7 @@ void JitWatcher::poll(Nanos now) {
 void JitWatcher::process_ended(recording::ModuleId module, Nanos when) {
   const auto found = state_->processes.find(module);
   if (found == state_->processes.end() || std::exchange(found->second.ended, true)) return;
-  WatchedProcess& process = found->second;
+  auto& process = found->second;
   if (!process.map) {
     state_->processes.erase(found);
     return;

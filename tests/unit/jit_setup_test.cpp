@@ -1,0 +1,46 @@
+#include "symbols/jit_setup.h"
+
+#include <doctest/doctest.h>
+
+#include <filesystem>
+
+#include "support/shell.h"
+
+namespace skewless::test::jit_setup_test {
+namespace {
+
+TEST_CASE("--jit adds to the user's settings, and opens no sandbox") {
+  Environment environment{{"NODE_OPTIONS", "--max-old-space-size=64 --perf_prof"}, {"PYTHONPERFSUPPORT", "0"}};
+  const symbols::JitSetup setup(environment, std::nullopt);
+  CHECK(environment["NODE_OPTIONS"] == "--interpreted-frames-native-stack --max-old-space-size=64 --perf_prof");
+  CHECK(environment["PYTHONPERFSUPPORT"] == "0");
+  CHECK(environment.count("MOZ_DISABLE_CONTENT_SANDBOX") == 0);
+  REQUIRE(setup.notes().size() == 2);
+  CHECK(setup.notes()[0].find("DOTNET_PerfMapEnabled=3") != std::string::npos);
+  CHECK(setup.notes()[0].find("PYTHONPERFSUPPORT") == std::string::npos);
+  CHECK(setup.notes()[1].find("MOZ_DISABLE_CONTENT_SANDBOX=1") != std::string::npos);
+}
+
+TEST_CASE("--jit removes the files that it caused, and no others") {
+  // Above the largest pid that Linux gives, so that these are no real process's files.
+  const Pid first = (1 << 23) + 8 * getpid();
+  const auto map = [&](int index) { return fmt::format("/tmp/perf-{}.map", first + index); };
+  spit(map(0), "1 1 Builtin:Abort\n");
+  usleep(30000);
+  Environment environment{{"PYTHONPERFSUPPORT", "1"}};
+  {
+    symbols::JitSetup setup(environment, std::nullopt);
+    for (int index = 0; index < 4; ++index) setup.process_seen(first + index);
+    spit(map(1), "1 1 Builtin:Abort\n");
+    spit(map(2), "1 1 py::f:a.py\n");
+    spit(map(3), "1 1 a program's own\n");
+    spit(map(4), "1 1 Builtin:Abort\n");
+    spit(environment["PERF_SPEW_DIR"] + "/jit-1.dump", "");
+    CHECK(std::filesystem::exists(environment["PERF_SPEW_DIR"] + "/jit-1.dump"));
+  }
+  CHECK(!std::filesystem::exists(environment["PERF_SPEW_DIR"]));
+  for (int index = 0; index < 5; ++index) CHECK_MESSAGE(std::filesystem::remove(map(index)) == (index != 1), index);
+}
+
+}  // namespace
+}  // namespace skewless::test::jit_setup_test
