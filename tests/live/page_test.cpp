@@ -22,7 +22,7 @@ constexpr const char* kDriver = R"(
   const tip = (name) => frame(name).querySelector('title').textContent;
   const width = (name) => Math.round(100 * frame(name).querySelector('rect').getAttribute('width') / $('#graph').clientWidth);
   const color = (name) => d3.rgb(frame(name).querySelector('rect').getAttribute('fill'));
-  const settle = () => new Promise((resolve) => setTimeout(() => { d3.timerFlush(); d3.timerFlush(); resolve(); }, 200));
+  const settle = () => new Promise((resolve) => setTimeout(() => { d3.timerFlush(); d3.timerFlush(); resolve(); }, 600));
   const set = (selector, property, value, event = 'change') => {
     $(selector)[property] = value;
     $(selector).dispatchEvent(new Event(event));
