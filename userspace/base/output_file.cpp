@@ -57,12 +57,18 @@ void OutputFile::publish(Existing existing) {
   const ActAs as_user(invoking_user());
   const int directory = directory_.get();
   const std::string name = last_component(path_);
+  if (name == name_) return;
   if (existing == Existing::keep_as_old && renameat(directory, name.c_str(), directory, (name + ".old").c_str()) != 0 &&
       errno != ENOENT)
     fail("cannot keep the existing {0} as {0}.old: {1}. Move it away, or choose another name.", path_, reason(errno));
   if (renameat(directory, name_.c_str(), directory, name.c_str()) != 0) fail_to_write(path_);
   name_ = name;
   published_ = true;
+}
+
+void OutputFile::rename(std::string path) {
+  path_ = std::move(path);
+  publish();
 }
 
 void OutputFile::remove() {

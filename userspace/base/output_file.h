@@ -19,11 +19,14 @@ class OutputFile {
 
   const std::string& path() const { return path_; }
   int fd() const { return file_.get(); }  // open for reading too
+  bool is_published() const { return published_; }
   void write(std::string_view bytes);
 
   enum class Existing { keep_as_old, replace };
   // Gives the file its name. What had that name is kept as NAME.old. The file may still be written afterwards.
   void publish(Existing existing = Existing::keep_as_old);
+  // Publishes it, or moves it on, under another name in the same directory.
+  void rename(std::string path);
   // Removes the file, published or not.
   void remove();
 

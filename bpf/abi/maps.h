@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What the collector and the BPF programs share through maps. */
+#pragma once
+
+#include <linux/types.h>
+
+enum skl_unwind_mode {
+  SKL_UNWIND_TABLES,
+  SKL_UNWIND_FRAME_POINTERS,
+  SKL_UNWIND_LEAF,
+  SKL_UNWIND_BY_KERNEL, /* the kernel's own frame-pointer walk, where reading user memory is not safe */
+};
+
+enum skl_filter { SKL_FILTER_PIDS, SKL_FILTER_CGROUP, SKL_FILTER_NONE };
+
+/* Fixed before the programs are loaded, so that the verifier removes what is off. */
+struct skl_settings {
+  __u64 period_ns;
+  __u64 ring_bytes;
+  __u32 filter;
+  __u32 unwind;
+  __u32 nested_pids; /* we are not in the machine's first PID namespace */
+  __u32 per_task;
+};
+
+/* One byte for each possible pid: a task that is no target costs one load, and the set is never full. */
+#define SKL_PID_LIMIT (4 << 20)
+#define SKL_TARGETS_PER_PAGE 4096
+enum skl_target { SKL_NOT_TARGET, SKL_TARGET, SKL_TARGET_AFTER_EXEC };
+
+/* All tables lie in one array of words, cut into pages because old kernels limit the size of an element. */
+#define SKL_WORDS_PER_PAGE 1024
+
+/* A range of executable memory. */
+#define SKL_TABLE_NOT_LOADED 0xffffffffU
+struct skl_mapping {
+  __u64 start;
+  __u64 end;
+  __u64 table_base; /* the address at which the table's block 0 would begin */
+  __u32 table;      /* its first word. With no blocks: the number of the one rule, or SKL_TABLE_NOT_LOADED */
+  __u32 blocks;
+};
+#define SKL_MAPPING_SEARCH_STEPS 16
+#define SKL_MAX_MAPPINGS (1 << SKL_MAPPING_SEARCH_STEPS)
+
+/* Tells a process from an earlier one with its pid, and from itself before an exec. */
+struct skl_identity {
+  __u64 start_time;
+  __u64 exec_id;
+};
+
+#define SKL_MAX_PROCESSES 8192
+struct skl_process {
+  struct skl_identity identity;
+  __u32 generation; /* new whenever its mappings are replaced; never 0 */
+  __u32 first_mapping;
+  __u32 mapping_count;
+  __u16 hopeless; /* copies of its stack have not helped: label an unknown return address instead */
+  __u16 woke_collector;
+};
+
+/* The first bytes of each CPU's state. */
+struct skl_counters {
+  __u64 taken;
+  __u64 lost;
+  __u64 loss_start; /* of the latest run of losses */
+  __u64 loss_end;
+  __u64 waits_lost;
+  __u64 previous_tick; /* what the last tick was a sample of, or 0 */
+};
+
+/* A thread's waits. The stacks that it last waited in have slots, so that a wait can name its stack without sending it.
+ */
+#define SKL_MAX_WAITING_THREADS 32768
+#define SKL_WAIT_SLOTS 8
+struct skl_waiter {
+  __u64 since; /* 0 while it runs */
+  __u32 slot;
+  __u32 pid;
+  __u32 cost_ns; /* of the switches since its last record */
+  __u32 next_slot;
+  __u64 slot_hash[SKL_WAIT_SLOTS];
+  __u64 slot_time[SKL_WAIT_SLOTS];
+};
+
+/* How many of a thread's imaginary clock ticks have come by this time. A wait counts for the ticks that fall in it, so
+ * waits are sampled in proportion to their length. Each thread's clock has a phase of its own. */
+static inline __u64 skl_wait_phase(__u32 tid, __u64 period) { return (tid * 0x9e3779b9ULL) % period; }
+static inline __u64 skl_wait_ticks(__u64 time, __u32 tid, __u64 period) {
+  return (time + skl_wait_phase(tid, period)) / period;
+}

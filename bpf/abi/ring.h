@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The records in the ring buffer. */
+#pragma once
+
+#include "abi/maps.h"
+#include "abi/registers.h"
+
+enum skl_record_kind {
+  SKL_RECORD_SAMPLE,     /* skl_sample, then its frames */
+  SKL_RECORD_WAIT_STACK, /* likewise; fills one of the thread's wait slots */
+  SKL_RECORD_WAIT,       /* skl_wait */
+  SKL_RECORD_RESUME,     /* skl_resume */
+  SKL_RECORD_STACK_PAGE, /* skl_stack_page */
+};
+
+struct skl_record {
+  __u64 time;
+  __u32 cpu;
+  __u32 kind;
+};
+
+enum skl_sample_flag {
+  SKL_SAMPLE_FOLLOWS_PREVIOUS = 1,
+  SKL_SAMPLE_PREEMPTED = 2,
+  SKL_SAMPLE_SNAPSHOT_CUT = 4,
+  SKL_SAMPLE_RETURN_ADDRESSES = 8, /* the kernel walked the user stack too, and gave it in its own way */
+};
+
+/* The kernel's own walk stops here, unless kernel.perf_event_max_stack is lower still. */
+#define SKL_MAX_KERNEL_FRAMES 127
+
+/* Frames follow, each part leaf first: the user's as skl_lookup_pc gives them, then the kernel's as it gives them. */
+struct skl_sample {
+  struct skl_record record;
+  __u32 pid;
+  __u32 tid;
+  __u32 generation; /* of the mappings that the walk used, or 0 */
+  __u32 walk_ns;
+  __u16 ring_ns; /* what the sample before it on this CPU took to get into the ring */
+  __u16 user_frames;
+  __u8 kernel_frames;
+  __u8 end; /* SKL_WALK_NEEDS_TABLE: a snapshot with the same time and CPU came before it */
+  __u8 flags;
+  __u8 slot;
+};
+
+struct skl_wait {
+  struct skl_record record; /* when it ended */
+  __u64 since;
+  __u32 pid;
+  __u32 tid;
+  __u32 slot;
+  __u32 cost_ns;
+};
+
+/* A snapshot is one of these, where the walk stopped, and then the pages of the stack above it. */
+struct skl_resume {
+  struct skl_record record;
+  struct skl_identity identity;
+  struct skl_frame frame;
+  struct skl_registers registers;
+};
+
+#define SKL_PAGE_BYTES 4096
+#define SKL_SNAPSHOT_PAGES 64
+struct skl_stack_page {
+  struct skl_record record;
+  __u64 start; /* `bytes` runs from here to the end of the page */
+  __u8 bytes[SKL_PAGE_BYTES];
+};

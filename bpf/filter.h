@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Which tasks are sampled, and what our PID namespace calls them. */
+#pragma once
+
+#include "state.h"
+
+/* Set by the program `identify`, which the collector runs once. */
+__u64 own_pid_namespace;
+__u64 own_pid_level;
+__u64 own_exec_id;
+
+static __always_inline void read_upid(struct upid* number, struct pid* pid, __u64 level) {
+  const char* numbers = (const char*)pid + bpf_core_field_offset(pid->numbers);
+  bpf_probe_read_kernel(number, sizeof *number, numbers + level * sizeof *number);
+}
+
+/* 0 for a task that our namespace cannot see. */
+static __always_inline __u32 nested_id(struct task_struct* task) {
+  struct pid* pid = task->thread_pid;
+  struct upid number;
+  if (!pid || pid->level < own_pid_level) return 0;
+  read_upid(&number, pid, own_pid_level);
+  return (__u64)number.ns == own_pid_namespace ? (__u32)number.nr : 0;
+}
+
+static __always_inline __u32 pid_of(struct task_struct* task) {
+  return settings.nested_pids ? nested_id(task->group_leader) : (__u32)task->tgid;
+}
+
+static __always_inline __u32 tid_of(struct task_struct* task) {
+  return settings.nested_pids ? nested_id(task) : (__u32)task->pid;
+}
+
+static __always_inline __u8* target_entry(__u32 pid) {
+  __u8* page = element(&targets, pid / SKL_TARGETS_PER_PAGE);
+  return page ? page + pid % SKL_TARGETS_PER_PAGE : 0;
+}
+
+/* `task` is the one that runs now. Pid 0 is the idle task, or one that we cannot see. */
+static __always_inline bool is_target(struct task_struct* task, __u32 pid) {
+  if (!pid) return false;
+  if (settings.filter == SKL_FILTER_NONE) return true;
+  if (settings.filter == SKL_FILTER_CGROUP) return bpf_current_task_under_cgroup(&target_cgroup, 0) == 1;
+  const __u8* entry = target_entry(pid);
+  if (!entry || *entry == SKL_NOT_TARGET) return false;
+  /* The command is a fork of the collector until it calls exec. */
+  return *entry == SKL_TARGET || task->self_exec_id != own_exec_id;
+}

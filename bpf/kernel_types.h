@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The few kernel fields that we read. libbpf finds their offsets in the running kernel's BTF. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "abi/registers.h"
+
+#define RELOCATED __attribute__((preserve_access_index))
+
+#define PF_IO_WORKER 0x10
+#define PF_USER_WORKER 0x4000
+#define PF_KTHREAD 0x200000
+#define TASK_DEAD 0x80
+
+struct upid {
+  int nr;
+  void* ns;
+};
+
+struct pid {
+  unsigned int level;
+  struct upid numbers[];
+} RELOCATED;
+
+struct mm_struct {
+  unsigned long end_code;
+  unsigned long start_stack;
+} RELOCATED;
+
+#if SKL_ARM64
+struct thread_struct {
+  struct {
+    unsigned long tp_value;
+  } RELOCATED uw;
+} RELOCATED;
+#define THREAD_POINTER(task) ((task)->thread.uw.tp_value)
+
+/* The start of struct pt_regs, which is part of the kernel's ABI. */
+struct saved_registers {
+  __u64 regs[32];
+  __u64 pc;
+  __u64 pstate;
+};
+#define IS_32_BIT(saved) ((saved)->pstate & 0x10)
+#else
+struct thread_struct {
+  unsigned long fsbase;
+} RELOCATED;
+#define THREAD_POINTER(task) ((task)->thread.fsbase)
+
+struct saved_registers {
+  __u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, pc, cs, flags, sp;
+};
+#define IS_32_BIT(saved) ((__u16)(saved)->cs == 0x23)
+#endif
+
+struct task_struct {
+  unsigned int __state;
+  unsigned int flags;
+  struct mm_struct* mm;
+  int pid;
+  int tgid;
+  struct task_struct* group_leader;
+  struct pid* thread_pid;
+  unsigned long nvcsw;
+  unsigned long nivcsw;
+  __u64 start_time;
+  unsigned long sas_ss_sp;
+  unsigned long sas_ss_size;
+  __u64 self_exec_id;
+  struct thread_struct thread;
+} RELOCATED;

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Maps and settings. The collector sets the sizes that are left at 1 here. */
+#pragma once
+
+#include "abi/ring.h"
+#include "abi/table.h"
+#include "kernel_types.h"
+
+const volatile struct skl_settings settings;
+
+#define RULE_CACHE_BITS 11
+struct cached_rule {
+  __u64 key; /* the address plus the process's salt */
+  struct skl_rule rule;
+};
+
+/* Everything that a CPU needs for a sample, with what every sample touches first. It is in an ordinary array, because
+ * a per-CPU value is limited to 32 KiB and cannot be mapped. Programs that use it run with interrupts off. */
+struct cpu_state {
+  struct skl_counters counters;
+  __u32 losing;
+  __u32 ring_ns;
+
+  __u64 salt;
+  __u32 first_mapping;
+  __u32 mapping_count;
+  __u64 depth; /* user frames so far */
+  __u64 hash;
+  __u64 window_start;
+  __u64 window_bytes;
+  struct skl_frame frame;
+  struct skl_mapping mapping; /* the last one found */
+  struct saved_registers saved;
+  struct skl_registers registers;
+
+  struct skl_sample sample;
+  __u64 frames[SKL_MAX_FRAMES + SKL_MAX_KERNEL_FRAMES + 1];
+  __u64 window[SKL_PAGE_BYTES / 8];
+  struct cached_rule cache[1 << RULE_CACHE_BITS];
+} __attribute__((aligned(SKL_PAGE_BYTES)));
+
+#define SHARED_ARRAY(name, value_bytes, count) \
+  struct {                                     \
+    __uint(type, BPF_MAP_TYPE_ARRAY);          \
+    __uint(map_flags, BPF_F_MMAPABLE);         \
+    __uint(key_size, 4);                       \
+    __uint(value_size, value_bytes);           \
+    __uint(max_entries, count);                \
+  } name SEC(".maps") /* NOLINT(bugprone-macro-parentheses): a declarator */
+
+SHARED_ARRAY(cpus, sizeof(struct cpu_state), 1);
+SHARED_ARRAY(targets, SKL_TARGETS_PER_PAGE, 1);
+SHARED_ARRAY(mappings, sizeof(struct skl_mapping), SKL_MAX_MAPPINGS);
+SHARED_ARRAY(table_pages, SKL_WORDS_PER_PAGE * 4, 1);
+SHARED_ARRAY(rules, sizeof(struct skl_rule), SKL_MAX_RULES);
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, SKL_MAX_PROCESSES);
+  __type(key, __u32);
+  __type(value, struct skl_process);
+} processes SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, struct skl_waiter);
+} waiters SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, __u32);
+} target_cgroup SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+  __uint(max_entries, 1);
+} ring SEC(".maps");
+
+static __always_inline void* element(void* array, __u32 index) { return bpf_map_lookup_elem(array, &index); }
+
+/* Makes the compiler check and use one register, so that the verifier sees the bound. */
+#define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))

@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Walking the user stack of the task that runs now.
+ *
+ * Most frames go through walk_cached, which calls nothing: their rule is in the CPU's cache and their saved registers
+ * are in its window on the stack. The rest go through walk_one. These are global functions, which the verifier checks
+ * once each, whatever the number of frames. */
+#pragma once
+
+#include "state.h"
+
+struct skl_memory {
+  struct cpu_state* cpu;
+  bool may_refill;
+};
+
+/* The window ends with its page, because the next may not be mapped and would fail the whole read. */
+__noinline int refill_window(struct cpu_state* cpu, __u64 address) {
+  if (!cpu) return 0;
+  const __u64 start = address & ~63ULL;
+  const __u64 bytes = SKL_PAGE_BYTES - start % SKL_PAGE_BYTES;
+  cpu->window_start = start;
+  cpu->window_bytes = bpf_probe_read_user(cpu->window, (__u32)bytes, (const void*)start) ? 0 : bytes;
+  return cpu->window_bytes != 0;
+}
+
+static __always_inline bool skl_read_word(struct skl_memory* memory, __u64 address, __u64* word) {
+  struct cpu_state* cpu = memory->cpu;
+  if (address - cpu->window_start >= cpu->window_bytes && !(memory->may_refill && refill_window(cpu, address)))
+    return false;
+  *word = *(const __u64*)((const char*)cpu->window + ((address - cpu->window_start) & (SKL_PAGE_BYTES - 8)));
+  return true;
+}
+
+#include "abi/step.h"
+
+static __always_inline const __u32* table_word(__u32 index) {
+  const __u32* page = element(&table_pages, index / SKL_WORDS_PER_PAGE);
+  return page ? page + index % SKL_WORDS_PER_PAGE : 0;
+}
+
+/* Puts the process's mapping that holds `pc` into cpu->mapping. The searches halve a step rather than a range, so that
+ * no value depends on a branch and the verifier has one path to follow. */
+__noinline int find_mapping(struct cpu_state* cpu, __u64 pc) {
+  if (!cpu) return 0;
+  __u64 first = cpu->first_mapping;
+  __u64 count = cpu->mapping_count;
+  if (!count) return 0;
+  for (int step = 0; step < SKL_MAPPING_SEARCH_STEPS && count > 1; ++step) {
+    const __u64 half = count / 2;
+    const struct skl_mapping* middle = element(&mappings, (__u32)(first + half));
+    if (!middle) return 0;
+    first += half & (__u64)((__s64)(middle->start - pc - 1) >> 63);
+    count -= half;
+  }
+  const struct skl_mapping* found = element(&mappings, (__u32)first);
+  if (!found || pc < found->start || pc >= found->end) return 0;
+  cpu->mapping = *found;
+  return 1;
+}
+
+/* The number of the rule for `pc`, or -1 if the collector has not given us one. */
+__noinline int find_rule_number(struct cpu_state* cpu, __u64 pc) {
+  if (!cpu) return -1;
+  const struct skl_mapping* mapping = &cpu->mapping;
+  if (pc - mapping->start >= mapping->end - mapping->start && !find_mapping(cpu, pc)) return -1;
+  if (!mapping->blocks) return (int)mapping->table;
+  const __u64 offset = pc - mapping->table_base;
+  if (offset >> SKL_BLOCK_BITS >= mapping->blocks) return 0;
+
+  const __u32 block = mapping->table + (__u32)(offset >> SKL_BLOCK_BITS);
+  const __u32* first_row = table_word(block);
+  const __u32* end_row = table_word(block + 1);
+  if (!first_row || !end_row) return -1;
+  const __u64 last_match = (__u32)offset << SKL_ROW_RULE_BITS | SKL_ROW_RULE_MASK;
+  __u64 row = mapping->table + *first_row - 1;
+  __u64 count = *end_row - *first_row + 1;
+  for (int step = 0; step <= SKL_BLOCK_BITS && count > 1; ++step) {
+    const __u64 half = count / 2;
+    const __u32* middle = table_word((__u32)(row + half));
+    if (!middle) return -1;
+    row += half & (__u64)((__s64)(*middle - last_match - 1) >> 63);
+    count -= half;
+  }
+  const __u32* found = table_word((__u32)row);
+  return found ? (int)(*found & SKL_ROW_RULE_MASK) : -1;
+}
+
+static __always_inline struct cached_rule* cache_entry(struct cpu_state* cpu, __u64 key) {
+  return &cpu->cache[(key ^ key >> RULE_CACHE_BITS) % (1 << RULE_CACHE_BITS)];
+}
+
+/* Takes the steps that need neither a search nor a read of user memory. */
+__noinline int walk_cached(struct cpu_state* cpu) {
+  if (!cpu) return 0;
+  struct skl_memory memory = {.cpu = cpu};
+  if (cpu->frame.interrupted || cpu->frame.sp_is_lower_bound) return 0;
+#pragma nounroll
+  for (int i = 0; i < 32; ++i) {
+    struct skl_frame frame = {.pc = cpu->frame.pc, .sp = cpu->frame.sp, .fp = cpu->frame.fp, .bx = cpu->frame.bx};
+    const __u64 pc = skl_lookup_pc(&frame);
+    const struct cached_rule* entry = cache_entry(cpu, pc + cpu->salt);
+    if (entry->key != pc + cpu->salt) break;
+    const struct skl_rule rule = entry->rule;
+    if (rule.kind != SKL_RULE_SP && rule.kind != SKL_RULE_FP) break;
+    const __u64 cfa = (rule.kind == SKL_RULE_SP ? frame.sp : frame.fp) + (__u64)(__s64)rule.cfa_offset;
+    if (skl_leave_frame(&memory, &frame, rule, cfa) != SKL_WALK_GOES_ON) break;
+    __u64 depth = cpu->depth;
+    OPAQUE(depth);
+    if (depth >= SKL_MAX_FRAMES) break;
+    cpu->frames[depth] = pc;
+    cpu->depth = depth + 1;
+    cpu->frame.pc = frame.pc;
+    cpu->frame.sp = frame.sp;
+    cpu->frame.fp = frame.fp;
+    cpu->frame.bx = frame.bx;
+  }
+  return 0;
+}
+
+/* Takes one step of any kind. Returns an skl_stack_end. */
+__noinline int walk_one(struct cpu_state* cpu) {
+  if (!cpu) return SKL_END_BAD_FRAME;
+  const __u64 pc = skl_lookup_pc(&cpu->frame);
+  struct skl_rule rule = {.kind = SKL_RULE_NO_INFO};
+  if (settings.unwind == SKL_UNWIND_TABLES) {
+    struct cached_rule* entry = cache_entry(cpu, pc + cpu->salt);
+    if (entry->key != pc + cpu->salt) {
+      const struct skl_rule* found = element(&rules, (__u32)find_rule_number(cpu, pc));
+      if (!found) return SKL_WALK_NEEDS_TABLE;
+      entry->key = pc + cpu->salt;
+      entry->rule = *found;
+    }
+    rule = entry->rule;
+  }
+
+  __u64 depth = cpu->depth;
+  OPAQUE(depth);
+  if (depth >= SKL_MAX_FRAMES) return SKL_END_DEPTH_LIMIT;
+  cpu->frames[depth] = pc;
+  cpu->depth = depth + 1;
+  struct skl_memory memory = {.cpu = cpu, .may_refill = true};
+  return (int)skl_step(&memory, &cpu->frame, rule, depth ? 0 : &cpu->registers);
+}
+
+/* Takes at least 16 steps, unless the stack ends. */
+__noinline int walk_some(struct cpu_state* cpu) {
+#pragma nounroll
+  for (int i = 0; i < 16; ++i) {
+    const int end = walk_one(cpu);
+    if (end != SKL_WALK_GOES_ON) return end;
+    if (settings.unwind == SKL_UNWIND_TABLES) walk_cached(cpu);
+  }
+  return SKL_WALK_GOES_ON;
+}
+
+/* Walks from cpu->frame, with the mappings of `process` if there is one. */
+static __always_inline int walk(struct cpu_state* cpu, const struct skl_process* process) {
+  cpu->window_bytes = 0;
+  if (process) {
+    /* Generations differ in the high bits, where no user address does, and spread over the cache in the low ones. */
+    const __u64 salt = process->generation * 0x9e3779b97f4a7c15ULL;
+    if (salt != cpu->salt) cpu->mapping.start = cpu->mapping.end = 0;
+    cpu->salt = salt;
+    cpu->first_mapping = process->first_mapping;
+    cpu->mapping_count = process->mapping_count;
+    cpu->sample.generation = process->generation;
+  }
+#pragma nounroll
+  for (int i = 0; i < SKL_MAX_FRAMES / 16; ++i) {
+    const int end = walk_some(cpu);
+    if (end != SKL_WALK_GOES_ON) return end;
+  }
+  return SKL_END_DEPTH_LIMIT;
+}

@@ -1,0 +1,49 @@
+#include "cli/record_command.h"
+
+#include <poll.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "cli/messages.h"
+
+namespace skewless::cli {
+
+LaunchedCommand::LaunchedCommand(const RecordOptions& options) {
+  const std::optional<User> user = options.as_root ? std::nullopt : invoking_user();
+  Environment environment = environment_for(user);
+  if (options.jit) {
+    for (const std::string& note : jit_.emplace(environment, user).notes()) say(note);
+  }
+  held_.emplace(options.command, environment, user);
+}
+
+bool LaunchedCommand::has_exited() {
+  int status = 0;
+  if (!status_ && waitpid(pid(), &status, WNOHANG) == pid()) status_ = shell_status(status);
+  return status_.has_value();
+}
+
+bool LaunchedCommand::exits_within(Nanos time) {
+  const Fd handle(static_cast<int>(syscall(SYS_pidfd_open, pid(), 0)));
+  pollfd exit{handle.get(), POLLIN};
+  poll(&exit, 1, static_cast<int>(time / kMillisecond));
+  return has_exited();
+}
+
+int LaunchedCommand::end(int signal, bool delivered) {
+  constexpr Nanos kGrace = 2 * kSecond;
+  if (has_exited()) return *status_;
+  if (signal != 0 && signal != SIGTERM) {
+    if (!delivered) kill(pid(), signal);
+    if (exits_within(kGrace)) return *status_;
+  }
+  kill(pid(), SIGTERM);
+  if (!exits_within(kGrace)) say(fmt::format("the command has not ended after SIGTERM, and runs on as pid {}.", pid()));
+  // That it was stopped when the time was up is no failure of the command's.
+  const int status = status_.value_or(128 + (signal != 0 ? signal : SIGTERM));
+  return signal == 0 && status == 128 + SIGTERM ? 0 : status;
+}
+
+}  // namespace skewless::cli

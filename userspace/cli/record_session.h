@@ -1,0 +1,60 @@
+// One run of `record`: its signals, its deadlines, and the profiles that it begins and ends.
+#pragma once
+
+#include "cli/record_command.h"
+#include "cli/record_outputs.h"
+#include "collect/capture.h"
+#include "collect/flight_recorder.h"
+
+namespace skewless::cli {
+
+class RecordSession {
+ public:
+  // Whatever would keep the capture from working is thrown here, before the command starts.
+  explicit RecordSession(const Arguments& arguments);
+  ~RecordSession();
+
+  // Gives the exit status.
+  int run();
+
+ private:
+  void load(const collect::Settings& settings);
+  void write_pid_file();
+  void sample_until_done();
+  bool targets_are_done();
+  bool wait_while_paused(Nanos deadline);
+  void handle_signals();
+  void show_progress();
+
+  void start_sampling();
+  void start_by_signal();
+  void write_by_signal();
+  void begin_recording(Nanos start);
+  void end_recording(recording::End end);
+  void write_numbered();
+  int finish(int status);
+
+  const Arguments& arguments_;
+  RecordOptions options_;
+  RecordOutputs outputs_;
+  std::optional<LaunchedCommand> command_;
+  std::optional<collect::Target> target_;
+  Fd signals_;
+  std::unique_ptr<collect::Capture> capture_;
+  std::optional<collect::FlightRecorder> flight_;
+  std::optional<collect::RecordingFile> recording_;
+  std::optional<OutputFile> pid_file_;
+
+  bool sampling_ = false;
+  bool windowed_ = false;  // the recording holds only a part of what was sampled since the clocks started
+  Nanos started_ = 0;
+  std::optional<recording::Pause> pause_;  // the last, or the present one
+  Nanos interval_end_ = INT64_MAX;
+  Nanos command_exited_ = 0;
+  Nanos progress_shown_ = 0;
+  bool told_of_leftovers_ = false;
+  int stop_signal_ = 0;
+  bool stop_came_from_terminal_ = false;
+};
+
+}  // namespace skewless::cli

@@ -1,0 +1,318 @@
+#include "collect/capture.h"
+
+#include <poll.h>
+#include <skewless/stats.h>
+#include <sys/epoll.h>
+
+#include <algorithm>
+#include <bit>
+#include <future>
+
+#include "base/clock.h"
+#include "collect/blocked_threads.h"
+#include "collect/description.h"
+#include "collect/ledger.h"
+#include "collect/tracker.h"
+#include "kernel/clocks.h"
+#include "kernel/interrupt_cost.h"
+#include "kernel/requirements.h"
+
+namespace skewless::collect {
+namespace {
+
+constexpr Nanos kDrainInterval = 100 * kMillisecond;
+constexpr Nanos kBusyMarkersInterval = 5 * kMillisecond;
+// With a drain interval on top, a capture that is killed still loses less than a second.
+constexpr Nanos kFlushInterval = 700 * kMillisecond;
+// How long after its end a thread or mapping may still be needed for a sample or a marker.
+constexpr Nanos kHistory = kSecond;
+
+std::vector<int> sampled_cpus(const Settings& settings) {
+  return settings.cpus.empty() ? kernel::online_cpus() : settings.cpus;
+}
+
+// A second of samples of 60 frames from every CPU, and room for a burst of snapshots on a small machine.
+std::size_t ring_bytes(const Settings& settings) {
+  constexpr std::uint64_t kSampleBytes = 512;
+  const std::uint64_t second = kSampleBytes * settings.frequency * sampled_cpus(settings).size();
+  const std::uint64_t wanted =
+      settings.buffer_bytes != 0 ? settings.buffer_bytes : std::clamp(second, 4 * kMiB, 256 * kMiB);
+  return std::bit_ceil(std::max(wanted, static_cast<std::uint64_t>(getpagesize())));
+}
+
+skl_unwind_mode unwind_mode(recording::UnwindMode wanted) {
+  if (wanted == recording::UnwindMode::leaf) return SKL_UNWIND_LEAF;
+  if (kernel::may_hang_reading_user_memory()) return SKL_UNWIND_BY_KERNEL;
+  return wanted == recording::UnwindMode::automatic ? SKL_UNWIND_TABLES : SKL_UNWIND_FRAME_POINTERS;
+}
+
+kernel::SamplerSettings sampler_settings(const Settings& settings, const Target& target) {
+  const skl_unwind_mode unwind = unwind_mode(settings.unwind);
+  const std::size_t table_bytes = target.pids() != nullptr ? 16 * kMiB : 64 * kMiB;
+  return {.period = settings.period(),
+          .unwind = unwind,
+          .off_cpu = settings.off_cpu,
+          .per_task = settings.per_task,
+          .ring_bytes = ring_bytes(settings),
+          .table_bytes = unwind == SKL_UNWIND_TABLES ? table_bytes : 64 * kKiB,
+          .pids = target.pids(),
+          .cgroup = target.cgroup_fd()};
+}
+
+}  // namespace
+
+void check_requirements(const Settings& settings) {
+  kernel::require_privileges();
+  kernel::require_btf();
+  kernel::require_own_proc();
+  kernel::require_frequency(settings.frequency);
+  const std::vector<int> online = kernel::online_cpus();
+  for (const int cpu : settings.cpus)
+    if (std::ranges::count(online, cpu) == 0)
+      fail("cannot sample CPU {}: it is offline or does not exist. Choose from those that lscpu lists.", cpu);
+}
+
+class Capture::State {
+ public:
+  State(const Settings& wanted, const Target& whom, symbols::JitSetup* jit)
+      : settings(wanted),
+        target(whom),
+        // Measured while the verifier works on another CPU.
+        interrupt_cost(std::async(std::launch::async, kernel::measure_interrupt_cost, settings.frequency)),
+        sampler(sampler_settings(settings, target)),
+        tables(sampler.table_words(), sampler.rules()),
+        views(sampler, tables),
+        recorder(files, [this](Address address) { return sampler.name_kernel_address(address); }),
+        waits(recorder, settings.period()),
+        tracker({files, tables, views, recorder, waits, jit}, target.strangers()),
+        samples(
+            [this](Pid pid, Pid tid, Nanos time) -> auto& { return tracker.meet(pid, tid, time); }, tracker.processes(),
+            tables, views, recorder, waits),
+        ledger(recorder, sampler) {
+    watch(sampler.ring().fd());
+    watch(tables.ready_fd());
+    for (const auto& [cpu, fd] : events.fds()) watch(fd);
+    description.target = target.description();
+    description.cpu_count = static_cast<std::uint32_t>(sampled_cpus(settings).size());
+    description.interrupt_cost = interrupt_cost.get();
+    if (unwind_mode(settings.unwind) == SKL_UNWIND_BY_KERNEL) {
+      description.unwind = recording::UnwindMode::frame_pointers;
+      notices.emplace_back(
+          "This kernel can deadlock when BPF reads a stack, so its own frame-pointer walk is used. For whole stacks, "
+          "upgrade to 6.1.36, 6.3.10 or later.");
+    }
+  }
+
+  void watch(int fd) const {
+    epoll_event event{.events = EPOLLIN | EPOLLET};
+    check(epoll_ctl(wakers.get(), EPOLL_CTL_ADD, fd, &event), "watch the kernel's buffers");
+  }
+
+  void read_targets(Nanos since) {
+    tracker.processes().read_all_again(since);
+    for (const Pid pid : target.members())
+      if (tracker.processes().find_running(pid) == nullptr) tracker.processes().read(pid, since);
+  }
+
+  void start_clocks() {
+    clocks.emplace(sampler.tick_program(), settings.period());
+    if (!settings.per_task) {
+      for (const auto& [cpu, buffer] : events.fds())
+        if (settings.cpus.empty() || std::ranges::count(settings.cpus, cpu) != 0) clocks->add_cpu(cpu, buffer);
+      return;
+    }
+    // Listed first: a thread that begins meanwhile inherits a clock, and must not get a second.
+    std::vector<Pid> tids;
+    for (const Pid pid : target.members())
+      std::ranges::copy(process::list_ids(fmt::format("/proc/{}/task", pid)), std::back_inserter(tids));
+    for (const Pid tid : tids)
+      for (const int cpu : settings.cpus.empty() ? std::vector{-1} : settings.cpus) clocks->add_thread(tid, cpu);
+  }
+
+  void start_waits(Nanos time) {
+    waits.forget_all();
+    sampler.follow_waits(true);
+    for (const Pid pid : target.members()) {
+      const process::Process* process = tracker.processes().find_running(pid);
+      if (process == nullptr || target.has_yet_to_exec(pid)) continue;
+      tracker.meet(pid, process->running_tid(), time);
+      add_blocked_threads(*process, time, sampler, samples);
+    }
+  }
+
+  // Every mapping older than a sample is known before the sample is read.
+  void drain() {
+    SKEWLESS_STATS("drain");
+    const std::uint64_t ring_end = sampler.ring().end();
+    const Nanos since = std::exchange(drained_until, now());
+    const kernel::TaskEvents::Batch batch = events.take_until(drained_until);
+    for (const process::Event& event : batch.events) tracker.processes().apply(event);
+    if (batch.overflowed) read_targets(since);
+
+    const std::uint64_t without_room = tables.load_built() + views.take_without_room();
+    const std::uint64_t recorded = samples.recorded();
+    samples.advance(drained_until);
+    for (std::string_view record; !(record = sampler.ring().next(ring_end)).empty();) samples.add(record);
+    if (samples.recorded() != recorded) last_sample = drained_until;
+
+    ledger.note_losses(since, drained_until, batch);
+    ledger.note_loss(recording::LossKind::tables_full, since, drained_until, without_room);
+  }
+
+  Nanos settled_until() const {
+    return std::max(recorder.segment_start(), samples.waiting_since().value_or(drained_until));
+  }
+
+  void read_counters() {
+    const Nanos begun = now();
+    tracker.record_resident_memory(begun);
+    ledger.add_counter_time(now() - begun);
+  }
+
+  void flush() {
+    const Nanos begun = now();
+    tracker.processes().forget_before(settled_until() - kHistory);
+    tables.forget_unused();
+    files.forget_unused();
+    ledger.add_expiry_time(now() - begun);
+    ledger.note_cost(drained_until);
+    recorder.flush();
+    flushed = drained_until;
+  }
+
+  void end_segment(Nanos time) {
+    if (settings.off_cpu) waits.record_unfinished(sampler, time);
+    recorder.poll_jit_files(now());
+    ledger.note_cost(time);
+    recorder.end_segment(time);
+  }
+
+  void begin_segment(Destination& next, Nanos time) {
+    destination = &next;
+    recorder.begin_segment(next, time);
+  }
+
+  Nanos next_work() const {
+    return chores_done + kDrainInterval;
+  }
+
+  void do_chores() {
+    if (drained_until - chores_done < kDrainInterval) return;
+    chores_done = drained_until;
+    read_counters();
+    recorder.poll_jit_files(drained_until);
+    if (drained_until - flushed >= kFlushInterval) flush();
+    if (!recorder.wants_segment_ended() && !destination->wants_segment_ended(drained_until)) return;
+    const Nanos time = settled_until();
+    const Nanos begun = now();
+    end_segment(time);
+    begin_segment(*destination, time);
+    ledger.add_expiry_time(now() - begun);
+  }
+
+  void sleep(int fd, Nanos deadline) const {
+    std::array<pollfd, 2> fds{{{wakers.get(), POLLIN}, {fd, POLLIN}}};
+    const Nanos left = std::max<Nanos>(0, deadline - now());
+    const timespec timeout{left / kSecond, left % kSecond};
+    ppoll(fds.data(), fds.size(), &timeout, nullptr);
+    std::array<epoll_event, 64> ready;
+    if (fds[0].revents != 0) epoll_wait(wakers.get(), ready.data(), ready.size(), 0);
+  }
+
+  const Settings settings;
+  const Target& target;
+  recording::Capture description = describe_machine(settings);
+  std::vector<std::string> notices;
+  std::future<Nanos> interrupt_cost;
+
+  kernel::Sampler sampler;
+  kernel::TaskEvents events;
+  Fd wakers{check(epoll_create1(EPOLL_CLOEXEC), "create an epoll")};
+  process::FileCache files;
+  TableStore tables;
+  ProcessViews views;
+  Recorder recorder;
+  Waits waits;
+  Tracker tracker;
+  SampleQueue samples;
+  Ledger ledger;
+  std::optional<kernel::Clocks> clocks;
+
+  Destination* destination = nullptr;
+  Progress before;  // the totals at start()
+  Nanos drained_until = 0, markers_until = 0, chores_done = 0, flushed = 0, last_sample = 0, segment_end = 0;
+};
+
+Capture::Capture(const Settings& settings, const Target& target, symbols::JitSetup* jit)
+    : state_(std::make_unique<State>(settings, target, jit)) {}
+
+Capture::~Capture() = default;
+
+const Settings& Capture::settings() const { return state_->settings; }
+const std::vector<std::string>& Capture::notices() const { return state_->notices; }
+
+recording::Capture Capture::describe(Nanos start) const {
+  recording::Capture description = state_->description;
+  description.start = start;
+  description.start_unix = read_clock(CLOCK_REALTIME) - (now() - start);
+  return description;
+}
+
+void Capture::start(Destination& destination) {
+  State& state = *state_;
+  const Nanos time = now();
+  state.drained_until = state.markers_until = state.chores_done = state.flushed = time;
+  state.before = {.recorded = state.samples.recorded(), .whole = state.samples.whole()};
+  state.begin_segment(destination, time);
+  state.events.set_enabled(true);
+  state.read_targets(time);
+  if (state.settings.off_cpu) state.start_waits(time);
+  state.ledger.start();
+  state.start_clocks();
+}
+
+void Capture::run_once(int fd, Nanos deadline) {
+  state_->sleep(fd, std::min(deadline, state_->next_work()));
+  state_->drain();
+  state_->do_chores();
+}
+
+Nanos Capture::cut() {
+  State& state = *state_;
+  state.drain();
+  state.segment_end = state.settled_until();
+  state.end_segment(state.segment_end);
+  return state.segment_end;
+}
+
+void Capture::continue_into(Destination& destination) { state_->begin_segment(destination, state_->segment_end); }
+
+recording::End Capture::stop() {
+  State& state = *state_;
+  state.clocks.reset();
+  state.sampler.forget_last_ticks();
+  state.sampler.follow_waits(false);
+  state.segment_end = now();
+  state.drain();
+  state.read_counters();
+  while (state.samples.waiting_since() || !state.sampler.ring().is_empty()) {
+    state.sleep(-1, now() + kBusyMarkersInterval);
+    state.drain();
+  }
+  // A target that still writes markers cannot keep us here.
+  state.events.set_enabled(false);
+  return {state.segment_end, static_cast<std::int64_t>(state.ledger.taken())};
+}
+
+void Capture::finish() {
+  state_->recorder.finish_jit_files();
+  state_->end_segment(state_->segment_end);
+  state_->recorder.forget_all();
+}
+
+Progress Capture::progress() const {
+  return {state_->samples.recorded() - state_->before.recorded, state_->samples.whole() - state_->before.whole,
+          state_->ledger.lost(), state_->tracker.processes().running_count(), state_->last_sample};
+}
+
+}  // namespace skewless::collect

@@ -1,0 +1,57 @@
+// A capture: the loaded programs, and the work of turning what they send into segments.
+#pragma once
+
+#include <memory>
+
+#include "collect/destination.h"
+#include "collect/settings.h"
+#include "collect/target.h"
+
+namespace skewless::symbols {
+class JitSetup;
+}
+
+namespace skewless::collect {
+
+// Throws if the machine cannot sample this way.
+void check_requirements(const Settings& settings);
+
+struct Progress {
+  std::uint64_t recorded = 0;
+  std::uint64_t whole = 0;
+  std::uint64_t lost = 0;
+  std::size_t processes = 0;  // that run now
+  Nanos last_sample = 0;
+};
+
+// One thread calls all of it. The target, `markers` and `jit` (which may be null) must outlive it.
+class Capture {
+ public:
+  // Loads everything and arms nothing.
+  Capture(const Settings& settings, const Target& target, symbols::JitSetup* jit);
+  ~Capture();
+
+  const Settings& settings() const;
+  // For a recording that begins at `start`.
+  recording::Capture describe(Nanos start) const;
+  // Where it does less than was asked.
+  const std::vector<std::string>& notices() const;
+
+  void start(Destination& destination);
+  // Sleeps until there is work, `fd` is readable or `deadline` comes, and does the work.
+  void run_once(int fd, Nanos deadline);
+  // Ends the segment without missing a sample, and gives the time at which it ends. Follow it with continue_into().
+  Nanos cut();
+  void continue_into(Destination& destination);
+  // Stops the clocks and records every sample. Until finish(), processes that exit may still leave names for JIT code.
+  recording::End stop();
+  void finish();
+
+  Progress progress() const;  // since start()
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace skewless::collect

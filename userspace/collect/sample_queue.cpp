@@ -1,0 +1,204 @@
+#include "collect/sample_queue.h"
+
+#include <cstring>
+
+#include "base/clock.h"
+#include "unwind/walk.h"
+
+namespace skewless::collect {
+namespace {
+
+constexpr std::size_t kMostQueuedBytes = 64 * kMiB;
+constexpr Nanos kLongestWaitForTable = 20 * kSecond;
+
+template <typename Record>
+Record copy_of(std::string_view bytes) {
+  Record record;
+  std::memcpy(&record, bytes.data(), sizeof record);
+  return record;
+}
+
+Nanos time_of(const skl_sample& sample) { return static_cast<Nanos>(sample.record.time); }
+
+}  // namespace
+
+SampleQueue::SampleQueue(Meet meet, process::ProcessTable& processes, TableStore& tables, ProcessViews& views,
+                         Recorder& recorder, Waits& waits)
+    : meet_(std::move(meet)),
+      processes_(processes),
+      tables_(tables),
+      views_(views),
+      recorder_(recorder),
+      waits_(waits) {}
+
+void SampleQueue::add(std::string_view ring_record) {
+  const auto header = copy_of<skl_record>(ring_record);
+  if (header.cpu >= snapshots_.size()) snapshots_.resize(header.cpu + 1);
+  Snapshot& snapshot = snapshots_[header.cpu];
+  if (header.kind == SKL_RECORD_RESUME) {
+    snapshot = {copy_of<skl_resume>(ring_record)};
+  } else if (header.kind == SKL_RECORD_STACK_PAGE) {
+    const auto start = copy_of<Address>(ring_record.substr(offsetof(skl_stack_page, start)));
+    auto& ranges = snapshot.ranges;
+    if (ranges.empty() || ranges.back().first + ranges.back().second.size() != start) ranges.emplace_back(start, "");
+    ranges.back().second +=
+        ring_record.substr(offsetof(skl_stack_page, bytes), SKL_PAGE_BYTES - start % SKL_PAGE_BYTES);
+  } else if (header.kind == SKL_RECORD_WAIT) {
+    const auto wait = copy_of<skl_wait>(ring_record);
+    const auto& thread = meet_(static_cast<Pid>(wait.pid), static_cast<Pid>(wait.tid), static_cast<Nanos>(wait.since));
+    if (queue_.empty())
+      waits_.ended(*thread, wait);
+    else
+      enqueue({.thread = thread, .sample = {.record = header}, .wait = wait});
+  } else {
+    add_sample(ring_record);
+  }
+}
+
+void SampleQueue::add_sample(std::string_view ring_record) {
+  const auto sample = copy_of<skl_sample>(ring_record);
+  const auto* frames = reinterpret_cast<const Address*>(ring_record.data() + sizeof sample);
+  const StackView stack{{frames, sample.user_frames}, {frames + sample.user_frames, sample.kernel_frames}};
+  const auto& thread = meet_(static_cast<Pid>(sample.pid), static_cast<Pid>(sample.tid), time_of(sample));
+  const bool has_snapshot = sample.end == SKL_WALK_NEEDS_TABLE;
+  if (queue_.empty() && !has_snapshot && !views_.may_be_stale(*thread->process, sample.generation))
+    return deliver(thread, sample, stack, true);
+
+  Item item{.thread = thread,
+            .sample = sample,
+            .user = {stack.user.begin(), stack.user.end()},
+            .kernel = {stack.kernel.begin(), stack.kernel.end()}};
+  if (has_snapshot) {
+    item.snapshot = std::move(snapshots_[sample.record.cpu]);
+    process::Process& process = *thread->process;
+    const skl_frame& frame = item.snapshot.resume.frame;
+    // The kernel reports no mremap, so code can run in memory that no event told of.
+    const bool in_user_code = frame.interrupted != 0 && stack.kernel.empty();
+    if (in_user_code && process.memory.find(frame.pc, time_of(sample)) == nullptr && process.end == 0 &&
+        time_of(sample) - process.read_time > kSecond)
+      processes_.read(process.pid, time_of(sample));
+    // Its next samples need not wait behind others for the tables that are there already.
+    views_.sample_finished(process, item.snapshot.resume.identity, false);
+  }
+  enqueue(std::move(item));
+}
+
+void SampleQueue::add_blocked(const std::shared_ptr<process::Thread>& thread, Nanos time, const skl_frame& frame,
+                              std::string stack) {
+  Item item{.thread = thread,
+            .sample = {.record = {.time = static_cast<__u64>(time), .kind = SKL_RECORD_WAIT_STACK},
+                       .end = SKL_WALK_NEEDS_TABLE,
+                       .flags = SKL_SAMPLE_SNAPSHOT_CUT,
+                       .slot = SKL_WAIT_SLOTS - 1},
+            .snapshot = {.resume = {.frame = frame}}};
+  item.snapshot.ranges.emplace_back(frame.sp, std::move(stack));
+  enqueue(std::move(item));
+}
+
+void SampleQueue::enqueue(Item item) {
+  item.bytes = sizeof item + (item.user.size() + item.kernel.size()) * sizeof(Address);
+  for (const auto& [start, bytes] : item.snapshot.ranges) item.bytes += bytes.size();
+  queued_bytes_ += item.bytes;
+  queue_.push_back(std::move(item));
+  if (queue_.size() == 1 || queued_bytes_ > kMostQueuedBytes) advance(time_of(queue_.back().sample));
+}
+
+bool SampleQueue::cut_at_stale_frame(Item& item, bool may_wait) {
+  const process::Process& process = *item.thread->process;
+  if (!views_.may_be_stale(process, item.sample.generation)) return true;
+  for (std::size_t i = 0; i < item.user.size(); ++i) {
+    const Address pc = item.user[i];
+    const auto used = views_.stale_rule_number(process, item.sample.generation, pc);
+    const process::Mapping* mapping = used ? process.memory.find(pc, time_of(item.sample)) : nullptr;
+    if (mapping == nullptr) continue;
+    const auto right = views_.rule_number(*mapping, pc);
+    if (!right && may_wait) return false;
+    if (right == used) continue;
+    item.user.resize(i + 1);
+    item.sample.end = SKL_END_STALE_MAPPING;
+  }
+  return true;
+}
+
+bool SampleQueue::walk_snapshot(Item& item, bool may_wait) {
+  if (item.sample.end != SKL_WALK_NEEDS_TABLE) return true;
+  const process::Process& process = *item.thread->process;
+  const skl_resume& resume = item.snapshot.resume;
+  std::vector<unwind::StackRange> ranges;
+  for (const auto& [start, bytes] : item.snapshot.ranges) ranges.push_back({start, bytes});
+
+  bool table_missing = false;
+  const auto find_rule = [&](Address pc) -> std::optional<skl_rule> {
+    const process::Mapping* mapping = process.memory.find(pc, time_of(item.sample));
+    if (mapping == nullptr) return std::nullopt;
+    const auto number = views_.rule_number(*mapping, pc);
+    table_missing = !number;
+    return tables_.rules().data()[number.value_or(unwind::RuleSet::kUnsupported)];
+  };
+  const std::size_t walked = item.user.size();
+  skl_stack_end end =
+      unwind::walk(resume.frame, walked == 0 ? &resume.registers : nullptr, ranges, find_rule, item.user);
+  if (table_missing && may_wait) {
+    item.user.resize(walked);
+    return false;
+  }
+  if (table_missing) end = SKL_END_NO_UNWIND_INFO;
+  if (end == SKL_END_UNREADABLE_STACK && (item.sample.flags & SKL_SAMPLE_SNAPSHOT_CUT) != 0)
+    end = SKL_END_SNAPSHOT_LIMIT;
+  item.sample.end = static_cast<__u8>(end);
+  if (resume.record.time != 0)
+    views_.sample_finished(process, resume.identity, end == SKL_END_BAD_RETURN_ADDRESS && item.user.size() == walked);
+  return true;
+}
+
+void SampleQueue::advance(Nanos now) {
+  for (; !queue_.empty(); queue_.pop_front()) {
+    Item& item = queue_.front();
+    if (item.sample.record.kind == SKL_RECORD_WAIT) {
+      waits_.ended(*item.thread, item.wait);
+    } else {
+      const bool may_wait = queued_bytes_ <= kMostQueuedBytes && now - time_of(item.sample) < kLongestWaitForTable;
+      const bool in_kernel = item.sample.end != SKL_WALK_NEEDS_TABLE;
+      if (!cut_at_stale_frame(item, may_wait) || !walk_snapshot(item, may_wait)) return;
+      deliver(item.thread, item.sample, {item.user, item.kernel}, in_kernel);
+    }
+    queued_bytes_ -= item.bytes;
+  }
+}
+
+void SampleQueue::deliver(const std::shared_ptr<process::Thread>& thread, const skl_sample& sample, StackView stack,
+                          bool in_kernel) {
+  const Nanos time = time_of(sample);
+  if (sample.end == SKL_END_FRAME_POINTERS) {
+    // Nothing has checked these against the mappings, and code without frame pointers leads anywhere.
+    const Address adjustment = (sample.flags & SKL_SAMPLE_RETURN_ADDRESSES) != 0 ? 1 : 0;
+    scratch_.clear();
+    for (const Address pc : stack.user) {
+      if (!scratch_.empty() && thread->process->memory.find(pc - adjustment, time) == nullptr) break;
+      scratch_.push_back(scratch_.empty() ? pc : pc - adjustment);
+    }
+    stack.user = scratch_;
+  }
+  const bool kernel_cut = stack.kernel.size() == SKL_MAX_KERNEL_FRAMES && sample.end == SKL_END_COMPLETE;
+  recording::Sample finished{.time = time,
+                             .end = kernel_cut ? SKL_END_DEPTH_LIMIT : static_cast<skl_stack_end>(sample.end),
+                             .unwound_in_kernel = in_kernel,
+                             .follows_previous = (sample.flags & SKL_SAMPLE_FOLLOWS_PREVIOUS) != 0,
+                             .cpu = sample.record.cpu,
+                             .walk_cost = sample.walk_ns,
+                             .ring_cost = sample.ring_ns};
+  if (sample.record.kind == SKL_RECORD_WAIT_STACK) {
+    const bool preempted = (sample.flags & SKL_SAMPLE_PREEMPTED) != 0;
+    finished.state = preempted ? recording::ThreadState::preempted : recording::ThreadState::blocked;
+    return waits_.set_stack(thread, sample.slot, finished, stack);
+  }
+  recorder_.add_sample(finished, *thread, stack, time);
+  ++recorded_;
+  whole_ += finished.end == SKL_END_COMPLETE ? 1 : 0;
+}
+
+std::optional<Nanos> SampleQueue::waiting_since() const {
+  return queue_.empty() ? std::nullopt : std::optional(time_of(queue_.front().sample));
+}
+
+}  // namespace skewless::collect

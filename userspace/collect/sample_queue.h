@@ -1,0 +1,69 @@
+// From the ring's records to finished stacks.
+#pragma once
+
+#include <deque>
+
+#include "abi/ring.h"
+#include "collect/process_views.h"
+#include "collect/waits.h"
+
+namespace skewless::collect {
+
+// A sample that the kernel walked to its end goes straight to the recorder. One that came with a snapshot is walked on
+// here, and while it waits for a table those after it wait behind it, so that samples stay in order.
+class SampleQueue {
+ public:
+  // Called for each sample before anything else is done with it.
+  using Meet = std::function<const std::shared_ptr<process::Thread>&(Pid pid, Pid tid, Nanos time)>;
+  SampleQueue(Meet meet, process::ProcessTable& processes, TableStore& tables, ProcessViews& views, Recorder& recorder,
+              Waits& waits);
+
+  void add(std::string_view ring_record);
+  // For a thread that was blocked before we came: its stack, to be walked from `frame` into a wait slot.
+  void add_blocked(const std::shared_ptr<process::Thread>& thread, Nanos time, const skl_frame& frame,
+                   std::string stack);
+  // Finishes the samples whose tables have come, and gives up on those that have waited too long.
+  void advance(Nanos now);
+  // The time of the oldest sample that waits.
+  std::optional<Nanos> waiting_since() const;
+
+  std::uint64_t recorded() const { return recorded_; }
+  std::uint64_t whole() const { return whole_; }
+
+ private:
+  struct Snapshot {
+    skl_resume resume{};
+    std::vector<std::pair<Address, std::string>> ranges;
+  };
+  struct Item {
+    std::shared_ptr<process::Thread> thread;
+    skl_sample sample{};
+    skl_wait wait{};  // if that is the sample's kind
+    std::vector<Address> user, kernel;
+    Snapshot snapshot;
+    std::size_t bytes = 0;
+  };
+
+  void add_sample(std::string_view ring_record);
+  void enqueue(Item item);
+  // These return false while a table is missing, unless they may not wait.
+  bool cut_at_stale_frame(Item& item, bool may_wait);
+  bool walk_snapshot(Item& item, bool may_wait);
+  void deliver(const std::shared_ptr<process::Thread>& thread, const skl_sample& sample, StackView stack,
+               bool in_kernel);
+
+  Meet meet_;
+  process::ProcessTable& processes_;
+  TableStore& tables_;
+  ProcessViews& views_;
+  Recorder& recorder_;
+  Waits& waits_;
+  std::vector<Snapshot> snapshots_;  // each CPU's latest
+  std::deque<Item> queue_;
+  std::size_t queued_bytes_ = 0;
+  std::vector<Address> scratch_;
+  std::uint64_t recorded_ = 0;
+  std::uint64_t whole_ = 0;
+};
+
+}  // namespace skewless::collect

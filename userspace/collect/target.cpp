@@ -1,0 +1,108 @@
+#include "collect/target.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <linux/magic.h>
+#include <poll.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "base/files.h"
+
+namespace skewless::collect {
+namespace {
+
+Fd open_cgroup(const std::string& path) {
+  Fd directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  struct statfs system {};
+  return directory && fstatfs(directory.get(), &system) == 0 && system.f_type == CGROUP2_SUPER_MAGIC
+             ? std::move(directory)
+             : Fd();
+}
+
+void add_cgroup_members(const std::filesystem::path& directory, std::vector<Pid>& pids) {
+  std::ifstream list(directory / "cgroup.procs");
+  for (Pid pid = 0; list >> pid;)
+    if (pid != 0) pids.push_back(pid);
+}
+
+}  // namespace
+
+Target Target::command(Pid pid, std::string description) {
+  Target target;
+  target.description_ = std::move(description);
+  target.pids_.emplace().add(pid, SKL_TARGET_AFTER_EXEC);
+  target.command_ = pid;
+  return target;
+}
+
+Target Target::processes(const std::vector<Pid>& pids) {
+  Target target;
+  target.description_ = fmt::format("pid {}", fmt::join(pids, ","));
+  target.pids_.emplace();
+  for (const Pid pid : pids) {
+    const Pid owner = process::process_of_thread(pid);
+    if (owner == 0) fail("cannot attach to {}: no such process. Check the pid with ps or pgrep.", pid);
+    if (owner != pid) fail("cannot attach to {}: that is a thread. Give its process, {}.", pid, owner);
+    target.pids_->add(pid, SKL_TARGET);
+  }
+  return target;
+}
+
+Target Target::cgroup(const std::string& path) {
+  Target target;
+  target.description_ = "cgroup " + path;
+  // A directory, or a path as /proc/PID/cgroup and systemd give it.
+  for (const char* mount : {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/"})
+    if (!target.cgroup_) target.cgroup_ = open_cgroup(mount + path);
+  if (!target.cgroup_)
+    fail("cannot select {}: no such cgroup v2 directory. Give one under /sys/fs/cgroup, as /proc/PID/cgroup shows.",
+         path);
+  return target;
+}
+
+Target Target::everything() {
+  Target target;
+  target.description_ = "all processes";
+  return target;
+}
+
+process::Strangers Target::strangers() const {
+  if (pids_) return process::Strangers::ignore;
+  return cgroup_ ? process::Strangers::may_be_targets : process::Strangers::are_targets;
+}
+
+Fd Target::open_any_member() const {
+  for (const Pid pid : pids_ ? members() : std::vector<Pid>()) {
+    Fd process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+    pollfd exit{process.get(), POLLIN};
+    if (process && poll(&exit, 1, 0) == 0) return process;
+  }
+  return {};
+}
+
+bool Target::has_yet_to_exec(Pid pid) const {
+  std::error_code gone;
+  return pid == command_ && std::filesystem::equivalent(fmt::format("/proc/{}/exe", pid), "/proc/self/exe", gone);
+}
+
+std::vector<Pid> Target::members() const {
+  std::vector<Pid> pids;
+  if (!cgroup_) {
+    pids = process::list_ids("/proc");
+    if (pids_) std::erase_if(pids, [this](Pid pid) { return !pids_->contains(pid); });
+    return pids;
+  }
+  const std::filesystem::path top = path_of_fd(cgroup_.get());
+  add_cgroup_members(top, pids);
+  // A process that is missed here, as its cgroup comes or goes, is read at its first sample.
+  std::error_code gone;
+  for (std::filesystem::recursive_directory_iterator entry(top, gone), end; entry != end; entry.increment(gone))
+    if (entry->is_directory(gone)) add_cgroup_members(entry->path(), pids);
+  return pids;
+}
+
+}  // namespace skewless::collect

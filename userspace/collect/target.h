@@ -1,0 +1,40 @@
+// What to sample.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernel/target_set.h"
+#include "process/process_table.h"
+
+namespace skewless::collect {
+
+// Each way to make one throws if the target is not there.
+class Target {
+ public:
+  // A child of ours that has yet to exec.
+  static Target command(Pid pid, std::string description);
+  static Target processes(const std::vector<Pid>& pids);
+  static Target cgroup(const std::string& path);
+  static Target everything();
+
+  const std::string& description() const { return description_; }
+  const kernel::TargetSet* pids() const { return pids_ ? &*pids_ : nullptr; }
+  int cgroup_fd() const { return cgroup_.get(); }
+  process::Strangers strangers() const;
+  // The processes that it holds now.
+  std::vector<Pid> members() const;
+  // A pidfd of one that has not exited. Empty if there is none, or if the target is not a set of processes.
+  Fd open_any_member() const;
+  // Whether this is the command, while it is still a fork of ours.
+  bool has_yet_to_exec(Pid pid) const;
+
+ private:
+  std::string description_;
+  std::optional<kernel::TargetSet> pids_;
+  Fd cgroup_;
+  Pid command_ = 0;
+};
+
+}  // namespace skewless::collect

@@ -1,0 +1,75 @@
+#include "collect/tracker.h"
+
+#include "collect/trampolines.h"
+
+namespace skewless::collect {
+namespace {
+
+// A runtime maps its jitdump as executable for no other reason than that profilers see it.
+bool is_jitdump(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  return name.starts_with("jit-") && name.ends_with(".dump");
+}
+
+}  // namespace
+
+const std::shared_ptr<process::Thread>& Tracker::meet(Pid pid, Pid tid, Nanos time) {
+  const auto& thread = processes_.thread_at(pid, tid, time);
+  process::Process& process = *thread->process;
+  if (!std::exchange(process.sampled_lately, true)) met_.push_back(thread->process);
+  if (std::exchange(process.sampled, true)) return thread;
+
+  if (process.end == 0) process.origin = read_origin(process.running_tid(), process.origin).value_or(process.origin);
+  std::exchange(process.known_target, true);
+  for (const auto& [start, mapping] : process.memory.current()) {
+    open(process, mapping);
+  }
+  return thread;
+}
+
+void Tracker::open(const process::Process& process, const process::Mapping& mapping) {
+  process::Backing& backing = *mapping.backing;
+  if (backing.looked_for) return;
+  parts_.files.open(process, mapping);
+  if (is_jitdump(backing.path)) {
+    if (Fd file = open_mapped_file(process, mapping)) parts_.recorder.jitdump_mapped(process, std::move(file));
+  } else if (backing.inode == 0 && backing.path.empty()) {
+    backing.rule_without_file = rule_without_file(process, mapping, parts_.tables.rules());
+  }
+}
+
+void Tracker::began(process::Process& process) {
+  if (parts_.jit != nullptr) parts_.jit->process_seen(process.pid);
+}
+
+void Tracker::mapped(process::Process& process, const process::Mapping& mapping) {
+  if (!process.sampled) return;
+  open(process, mapping);
+  parts_.views.mapped(process, mapping);
+}
+
+void Tracker::ended(process::Process& process) {
+  parts_.views.ended(process);
+  parts_.recorder.ended(process);
+}
+
+void Tracker::forgotten(const process::Thread& thread) {
+  parts_.recorder.forget(thread);
+  parts_.waits.forget(thread);
+}
+
+void Tracker::forgotten(const process::Process& process) {
+  parts_.views.forget(process);
+  parts_.recorder.forget(process);
+}
+
+void Tracker::record_resident_memory(Nanos time) {
+  for (const auto& process : met_) {
+    process->sampled_lately = false;
+    if (const auto bytes = process->end == 0 ? process::read_resident_bytes(process->running_tid()) : std::nullopt)
+      parts_.recorder.add_resident_memory(*process, time, *bytes);
+  }
+  met_.clear();
+}
+
+}  // namespace skewless::collect

@@ -1,0 +1,43 @@
+// Passing what happens to the targets on to the parts of the collector that need to know.
+#pragma once
+
+#include "collect/process_views.h"
+#include "collect/waits.h"
+#include "symbols/jit_setup.h"
+
+namespace skewless::collect {
+
+class Tracker final : public process::Observer {
+ public:
+  struct Parts {
+    process::FileCache& files;
+    TableStore& tables;
+    ProcessViews& views;
+    Recorder& recorder;
+    Waits& waits;
+    symbols::JitSetup* jit;
+  };
+  Tracker(const Parts& parts, process::Strangers strangers) : parts_(parts), processes_(*this, strangers) {}
+
+  process::ProcessTable& processes() { return processes_; }
+  // The thread of a sample. The first of a process makes us open its files, while they are most likely still there.
+  const std::shared_ptr<process::Thread>& meet(Pid pid, Pid tid, Nanos time);
+  // Of the processes that have been met since the last call.
+  void record_resident_memory(Nanos time);
+
+ private:
+  void began(process::Process& process) override;
+  void mapped(process::Process& process, const process::Mapping& mapping) override;
+  void ended(process::Process& process) override;
+  void changed(process::Thread& thread) override { parts_.recorder.changed(thread); }
+  void forgotten(const process::Thread& thread) override;
+  void forgotten(const process::Process& process) override;
+
+  void open(const process::Process& process, const process::Mapping& mapping);
+
+  Parts parts_;
+  process::ProcessTable processes_;
+  std::vector<std::shared_ptr<process::Process>> met_;
+};
+
+}  // namespace skewless::collect

@@ -1,0 +1,43 @@
+// Joining a thread's waits to the stacks that it sent when it left the CPU. See bpf/waits.h.
+#pragma once
+
+#include <array>
+#include <unordered_map>
+
+#include "abi/ring.h"
+#include "collect/recorder.h"
+#include "kernel/sampler.h"
+
+namespace skewless::collect {
+
+class Waits {
+ public:
+  Waits(Recorder& recorder, Nanos period) : recorder_(recorder), period_(period) {}
+
+  // `sample` has the state, the end and the time of the stack.
+  void set_stack(const std::shared_ptr<process::Thread>& thread, unsigned slot, const recording::Sample& sample,
+                 StackView stack);
+  void ended(const process::Thread& thread, const skl_wait& wait);
+  // Records the waits that go on at `time`, up to then.
+  void record_unfinished(const kernel::Sampler& sampler, Nanos time);
+  void forget(const process::Thread& thread) { waiters_.erase(thread.id); }
+  void forget_all() { waiters_.clear(); }
+
+ private:
+  struct Slot {
+    recording::Sample sample;
+    std::vector<Address> user, kernel;
+  };
+  struct Waiter {
+    std::shared_ptr<process::Thread> thread;
+    std::array<Slot, SKL_WAIT_SLOTS> slots;
+    Nanos recorded_until = 0;
+  };
+  void record(Waiter& waiter, unsigned slot, Nanos since, Nanos until, Nanos cost);
+
+  Recorder& recorder_;
+  Nanos period_;
+  std::unordered_map<std::uint32_t, Waiter> waiters_;  // by thread id
+};
+
+}  // namespace skewless::collect

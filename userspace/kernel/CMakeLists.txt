@@ -1,0 +1,1 @@
+skewless_module(kernel USES base process PACKAGES libbpf LINKS skewless_bpf)

@@ -1,0 +1,156 @@
+#include "kernel/sampler.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <skewless/stats.h>
+
+#include <cstdio>
+#include <cstring>
+
+#include "kernel/requirements.h"
+#include "kernel/shared_memory.h"
+#include "sampler.skel.h"
+
+namespace skewless::kernel {
+namespace {
+
+// libbpf's messages and the verifier's log are for those who work on the programs.
+bool wants_bpf_log() { return std::getenv("SKEWLESS_BPF_LOG") != nullptr; }
+
+int print_if_wanted(libbpf_print_level, const char* format, va_list arguments) {
+  return wants_bpf_log() ? std::vfprintf(stderr, format, arguments) : 0;
+}
+
+[[noreturn]] void fail_to_load(int cause) {
+  if (cause == ENOMEM) fail("cannot load the BPF programs: there is no memory for their maps. Lower --buffer-size.");
+  if (cause == EPERM)
+    fail(
+        "cannot load the BPF programs: permission denied, as under kernel lockdown or a container's seccomp filter. "
+        "Run 'skewless doctor' for the remedy.");
+  fail(
+      "cannot load the BPF programs: this kernel rejects them ({}). Use Linux 5.15 or later; SKEWLESS_BPF_LOG=1 shows "
+      "the kernel's reasons.",
+      reason(cause));
+}
+
+std::size_t bytes_of(const bpf_map* map) { return std::size_t{bpf_map__value_size(map)} * bpf_map__max_entries(map); }
+
+// With what the kernel keeps beside the values, roughly.
+std::size_t footprint_of(const bpf_map* map) {
+  constexpr std::size_t kHashElementOverhead = 72;
+  return bytes_of(map) + kHashElementOverhead * bpf_map__max_entries(map);
+}
+
+MappedMemory map_array(const bpf_map* map) { return map_shared(bpf_map__fd(map), bytes_of(map)); }
+
+bool run(const bpf_program* program) {
+  bpf_test_run_opts options{.sz = sizeof options};
+  return bpf_prog_test_run_opts(bpf_program__fd(program), &options) == 0 && options.retval == 0;
+}
+
+bpf_link* attach(const bpf_program* program) {
+  bpf_link* link = bpf_program__attach(program);
+  if (link == nullptr) fail_to_load(errno);
+  return link;
+}
+
+}  // namespace
+
+Sampler::Sampler(const SamplerSettings& settings)
+    : bpf_(nullptr, sampler_bpf__destroy),
+      fork_link_(nullptr, bpf_link__destroy),
+      switch_link_(nullptr, bpf_link__destroy) {
+  SKEWLESS_STATS("load the BPF programs");
+  libbpf_set_print(print_if_wanted);
+  bpf_.reset(sampler_bpf__open());
+  if (!bpf_) fail_to_load(errno);
+  const auto& maps = bpf_->maps;
+  const auto& programs = bpf_->progs;
+  const skl_filter filter =
+      settings.pids != nullptr ? SKL_FILTER_PIDS : (settings.cgroup >= 0 ? SKL_FILTER_CGROUP : SKL_FILTER_NONE);
+  bpf_->rodata->settings = {.period_ns = static_cast<__u64>(settings.period),
+                            .ring_bytes = settings.ring_bytes,
+                            .filter = filter,
+                            .unwind = settings.unwind,
+                            .nested_pids = in_nested_pid_namespace(),
+                            .per_task = settings.per_task};
+  cpu_count_ = static_cast<std::size_t>(check(libbpf_num_possible_cpus(), "count the CPUs"));
+  bpf_map__set_max_entries(maps.cpus, static_cast<__u32>(cpu_count_));
+  bpf_map__set_max_entries(maps.ring, static_cast<__u32>(settings.ring_bytes));
+  bpf_map__set_max_entries(maps.table_pages, static_cast<__u32>(settings.table_bytes / (SKL_WORDS_PER_PAGE * 4)));
+  if (settings.off_cpu) bpf_map__set_max_entries(maps.waiters, SKL_MAX_WAITING_THREADS);
+  if (settings.pids != nullptr) check(bpf_map__reuse_fd(maps.targets, settings.pids->fd()), "share the set of targets");
+  bpf_program__set_autoload(programs.on_switch, settings.off_cpu);
+  bpf_program__set_autoload(programs.on_fork, settings.pids != nullptr);
+  for (bpf_program* program = nullptr;
+       wants_bpf_log() && (program = bpf_object__next_program(bpf_->obj, program)) != nullptr;) {
+    constexpr __u32 kStatisticsOnly = 4;
+    if (std::string_view(std::getenv("SKEWLESS_BPF_LOG")) == "stats")
+      bpf_program__set_log_level(program, kStatisticsOnly);
+  }
+  if (const int error = sampler_bpf__load(bpf_.get()); error != 0) fail_to_load(-error);
+
+  if (!run(programs.identify)) fail_to_load(errno);
+  const __u32 first = 0;
+  if (settings.cgroup >= 0 && bpf_map_update_elem(bpf_map__fd(maps.target_cgroup), &first, &settings.cgroup, 0) != 0)
+    fail("cannot select the cgroup: {}. Give a directory of the cgroup v2 hierarchy.", reason(errno));
+  if (settings.pids != nullptr) fork_link_.reset(attach(programs.on_fork));
+
+  cpus_ = map_array(maps.cpus);
+  table_words_ = map_array(maps.table_pages);
+  mappings_ = map_array(maps.mappings);
+  rules_ = map_array(maps.rules);
+  ring_.emplace(bpf_map__fd(maps.ring), settings.ring_bytes);
+  unmapped_bytes_ = footprint_of(maps.processes) + footprint_of(maps.waiters);
+}
+
+Sampler::~Sampler() = default;
+
+int Sampler::tick_program() const { return bpf_program__fd(bpf_->progs.on_tick); }
+
+skl_counters& Sampler::shared_counters(std::size_t cpu) const {
+  return *reinterpret_cast<skl_counters*>(cpus_.data() + cpu * (cpus_.size() / cpu_count_));
+}
+
+skl_counters Sampler::counters(std::size_t cpu) const {
+  const skl_counters& shared = shared_counters(cpu);
+  return {load_acquire(shared.taken), load_acquire(shared.lost), load_acquire(shared.loss_start),
+          load_acquire(shared.loss_end), load_acquire(shared.waits_lost)};
+}
+
+void Sampler::forget_last_ticks() {
+  for (std::size_t cpu = 0; cpu < cpu_count_; ++cpu) shared_counters(cpu).previous_tick = 0;
+}
+
+bool Sampler::set_process(Pid pid, const skl_process& process) {
+  return bpf_map_update_elem(bpf_map__fd(bpf_->maps.processes), &pid, &process, BPF_ANY) == 0;
+}
+
+void Sampler::remove_process(Pid pid) { bpf_map_delete_elem(bpf_map__fd(bpf_->maps.processes), &pid); }
+
+void Sampler::follow_waits(bool follow) {
+  switch_link_.reset();
+  if (!follow) return;
+  const int waiters = bpf_map__fd(bpf_->maps.waiters);
+  for (Pid tid = 0; bpf_map_get_next_key(waiters, nullptr, &tid) == 0;) bpf_map_delete_elem(waiters, &tid);
+  switch_link_.reset(attach(bpf_->progs.on_switch));
+}
+
+bool Sampler::add_waiter(Pid tid, const skl_waiter& waiter) {
+  return bpf_map_update_elem(bpf_map__fd(bpf_->maps.waiters), &tid, &waiter, BPF_NOEXIST) == 0;
+}
+
+std::optional<skl_waiter> Sampler::find_waiter(Pid tid) const {
+  skl_waiter waiter{};
+  if (bpf_map_lookup_elem(bpf_map__fd(bpf_->maps.waiters), &tid, &waiter) != 0) return std::nullopt;
+  return waiter;
+}
+
+std::string Sampler::name_kernel_address(Address address) {
+  bpf_->bss->address_to_name = address;
+  if (!run(bpf_->progs.name_kernel_address)) return {};
+  const std::string name(bpf_->bss->kernel_name, strnlen(bpf_->bss->kernel_name, sizeof bpf_->bss->kernel_name));
+  return name.starts_with("0x") ? std::string() : name;
+}
+
+}  // namespace skewless::kernel

@@ -1,0 +1,82 @@
+// The loaded BPF programs and their maps.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "abi/maps.h"
+#include "abi/table.h"
+#include "kernel/sample_ring.h"
+#include "kernel/target_set.h"
+
+struct sampler_bpf;
+struct bpf_link;
+
+namespace skewless::kernel {
+
+struct SamplerSettings {
+  Nanos period = 0;
+  skl_unwind_mode unwind{};
+  bool off_cpu = false;
+  bool per_task = false;
+  std::size_t ring_bytes = 0;  // a power of two
+  std::size_t table_bytes = 0;
+  const TargetSet* pids = nullptr;  // with neither of these, every process is a target
+  int cgroup = -1;
+};
+
+// Nothing is pinned: whatever way the process ends, the kernel removes it all.
+class Sampler {
+ public:
+  // Follows forks from here on. Samples come once Clocks run tick_program().
+  explicit Sampler(const SamplerSettings& settings);
+  ~Sampler();
+
+  int tick_program() const;
+  SampleRing& ring() { return *ring_; }
+  std::size_t cpu_count() const { return cpu_count_; }  // of possible CPUs
+  skl_counters counters(std::size_t cpu) const;
+  // Once the clocks have stopped: their next ticks will not follow the last.
+  void forget_last_ticks();
+  std::size_t ring_bytes() const { return ring_->size(); }
+  // Of the maps that we cannot map, and that therefore do not count as our resident memory.
+  std::size_t unmapped_bytes() const { return unmapped_bytes_; }
+
+  // Memory that the programs read as it is written.
+  std::span<std::uint32_t> table_words() const { return span_of<std::uint32_t>(table_words_); }
+  std::span<skl_mapping> mappings() const { return span_of<skl_mapping>(mappings_); }
+  std::span<skl_rule> rules() const { return span_of<skl_rule>(rules_); }
+
+  // False if the map is full.
+  bool set_process(Pid pid, const skl_process& process);
+  void remove_process(Pid pid);
+
+  void follow_waits(bool follow);
+  // Tells of a wait that began before they were followed. False if the thread is known already.
+  bool add_waiter(Pid tid, const skl_waiter& waiter);
+  std::optional<skl_waiter> find_waiter(Pid tid) const;
+
+  // "name", "name [module]", or empty.
+  std::string name_kernel_address(Address address);
+
+ private:
+  template <typename T>
+  static std::span<T> span_of(const MappedMemory& memory) {
+    return {memory.data<T>(), memory.size() / sizeof(T)};
+  }
+  skl_counters& shared_counters(std::size_t cpu) const;
+
+  using Link = std::unique_ptr<bpf_link, int (*)(bpf_link*)>;
+  std::unique_ptr<sampler_bpf, void (*)(sampler_bpf*)> bpf_;
+  Link fork_link_;
+  Link switch_link_;
+  std::size_t cpu_count_ = 0;
+  std::size_t unmapped_bytes_ = 0;
+  MappedMemory cpus_, table_words_, mappings_, rules_;
+  std::optional<SampleRing> ring_;
+};
+
+}  // namespace skewless::kernel

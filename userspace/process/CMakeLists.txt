@@ -1,0 +1,1 @@
+skewless_module(process USES base elf)

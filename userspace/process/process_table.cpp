@@ -1,0 +1,207 @@
+#include "process/process_table.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/clock.h"
+
+namespace skewless::process {
+namespace {
+
+std::shared_ptr<Thread> running_thread(const Process& process, Pid tid) {
+  const auto found = process.running.find(tid);
+  return found == process.running.end() ? nullptr : found->second.lock();
+}
+
+bool is_known(const Process& process, const Mapping& mapping) {
+  const Mapping* known = process.memory.find(mapping.start, INT64_MAX);
+  return known != nullptr && known->end >= mapping.end && known->backing->inode == mapping.backing->inode &&
+         (mapping.backing->inode == 0 || known->to_file(mapping.start) == mapping.offset);
+}
+
+}  // namespace
+
+std::shared_ptr<Process> ProcessTable::begin_process(Pid pid, Pid parent, std::string name, Nanos start,
+                                                     const Process* from) {
+  auto process = std::make_shared<Process>(Process{.id = ++last_process_id_,
+                                                   .pid = pid,
+                                                   .parent = parent,
+                                                   .name = std::move(name),
+                                                   .start = start,
+                                                   .first_thread_id = ++last_thread_id_});
+  // Until it is known as whom a process runs, only files that anyone may read are read for it.
+  constexpr uid_t kNobody = 65534;
+  process->origin = from != nullptr ? from->origin : Origin{.user = User{.uid = kNobody, .gid = kNobody}};
+  process->origin.pid_in_namespace = from != nullptr && from->pid == pid ? from->origin.pid_in_namespace : pid;
+  process->known_target = from == nullptr || from->known_target;
+  end_process(pid, start);
+  running_[pid] = process;
+  observer_.began(*process);
+  return process;
+}
+
+const std::shared_ptr<Thread>& ProcessTable::begin_thread(const std::shared_ptr<Process>& process, Pid tid,
+                                                          std::string name, Nanos start) {
+  end_thread(*process, tid, start);
+  const std::uint32_t id = tid == process->pid ? process->first_thread_id : ++last_thread_id_;
+  const auto& thread =
+      threads_[tid].emplace_back(std::make_shared<Thread>(id, tid, std::move(name), start, 0, process));
+  process->running[tid] = thread;
+  return thread;
+}
+
+void ProcessTable::end_thread(Process& process, Pid tid, Nanos time) {
+  const std::shared_ptr<Thread> thread = running_thread(process, tid);
+  if (!thread) return;
+  process.running.erase(tid);
+  thread->end = time;
+  ended_threads_.push_back(thread);
+  observer_.changed(*thread);
+}
+
+void ProcessTable::end_process(Pid pid, Nanos time) {
+  const auto entry = running_.extract(pid);
+  if (entry.empty()) return;
+  Process& process = *entry.mapped();
+  process.end = time;
+  while (!process.running.empty()) end_thread(process, process.running.begin()->first, time);
+  ended_processes_.push_back(entry.mapped());
+  observer_.ended(process);
+}
+
+void ProcessTable::add_mapping(const std::shared_ptr<Process>& process, const Mapping& mapping) {
+  if (!process->memory.map(mapping)) return;
+  if (mapping.since != 0 && process->memory.last_replacement() == mapping.since)
+    replacements_.emplace_back(mapping.since, process);
+  observer_.mapped(*process, mapping);
+}
+
+void ProcessTable::on_fork(const Event& event, const Forked& fork) {
+  const auto parent = running_.find(fork.parent_pid);
+  if (parent == running_.end()) {
+    if (event.pid == event.tid) end_process(event.pid, event.time);
+    return;
+  }
+  const std::shared_ptr<Process> from = parent->second;
+  const std::shared_ptr<Thread> creator = running_thread(*from, fork.parent_tid);
+  const std::string name = creator ? creator->name : from->name;
+  if (event.pid == fork.parent_pid) {
+    // It is there already if it began while /proc was being read.
+    if (!from->running.contains(event.tid)) begin_thread(from, event.tid, name, event.time);
+  } else if (event.pid == event.tid) {
+    const auto child = begin_process(event.pid, fork.parent_pid, name, event.time, from.get());
+    child->memory = from->memory.forked();
+    begin_thread(child, event.tid, name, event.time);
+  }
+}
+
+void ProcessTable::on_exec(const Event& event, const std::string& name) {
+  const Process* before = find_running(event.pid);
+  if (before == nullptr && strangers_ == Strangers::ignore) return;
+  const auto process = begin_process(event.pid, before != nullptr ? before->parent : 0, name, event.time, before);
+  if (before == nullptr) process->known_target = strangers_ == Strangers::are_targets;
+  begin_thread(process, event.pid, name, event.time);
+}
+
+void ProcessTable::apply(const Event& event) {
+  if (event.pid <= 0) return;  // not in our namespace
+  const auto found = running_.find(event.pid);
+  const std::shared_ptr<Process> process = found == running_.end() ? nullptr : found->second;
+  if (process && event.time < process->read_time) return;
+
+  const auto* renamed = std::get_if<Renamed>(&event.what);
+  if (const auto* fork = std::get_if<Forked>(&event.what)) return on_fork(event, *fork);
+  if (renamed != nullptr && renamed->by_exec) return on_exec(event, renamed->name);
+  if (!process) return;
+  if (const auto* mapping = std::get_if<Mapping>(&event.what)) return add_mapping(process, *mapping);
+  if (renamed == nullptr) {
+    end_thread(*process, event.tid, event.time);
+    if (process->running.empty()) end_process(event.pid, event.time);
+  } else if (const auto thread = running_thread(*process, event.tid)) {
+    thread->name = renamed->name;
+    if (event.tid == event.pid) process->name = renamed->name;
+    observer_.changed(*thread);
+  }
+}
+
+void ProcessTable::read(Pid pid, Nanos since) {
+  const Nanos read_time = now();
+  const std::optional<TaskStatus> first = read_task(pid, pid);
+  std::map<Pid, std::string> names;
+  for (const Pid tid : list_ids(fmt::format("/proc/{}/task", pid)))
+    if (const auto task = tid == pid ? first : read_task(pid, tid); task && !task->exited) names[tid] = task->name;
+  if (!first || names.empty()) return end_process(pid, read_time);
+
+  const auto found = running_.find(pid);
+  const bool is_new = found == running_.end();
+  const auto process = is_new ? begin_process(pid, first->parent, first->name, 0, nullptr) : found->second;
+  process->read_time = read_time;
+  process->name = first->name;
+  for (const auto& [tid, thread] : std::unordered_map(process->running))
+    if (!names.contains(tid)) end_thread(*process, tid, read_time);
+  for (auto& [tid, name] : names) {
+    const auto thread = running_thread(*process, tid);
+    if (!thread) {
+      begin_thread(process, tid, std::move(name), is_new ? 0 : since);
+    } else if (thread->name != name) {
+      thread->name = std::move(name);
+      observer_.changed(*thread);
+    }
+  }
+  process->origin = read_origin(process->running_tid(), process->origin).value_or(process->origin);
+  const Nanos mapped_since = is_new ? 0 : std::max(since, process->memory.last_replacement());
+  for (const Mapping& mapping : read_executable_mappings(process->running_tid(), mapped_since))
+    if (!is_known(*process, mapping)) add_mapping(process, mapping);
+}
+
+void ProcessTable::read_all_again(Nanos since) {
+  for (const auto& [pid, process] : std::unordered_map(running_)) read(pid, since);
+}
+
+const std::shared_ptr<Thread>& ProcessTable::thread_at(Pid pid, Pid tid, Nanos time) {
+  const auto lookup = [&]() -> const std::shared_ptr<Thread>* {
+    const auto owners = threads_.find(tid);
+    if (owners == threads_.end()) return nullptr;
+    for (auto thread = owners->second.rbegin(); thread != owners->second.rend(); ++thread)
+      if ((*thread)->start <= time && (*thread)->process->pid == pid) return &*thread;
+    return nullptr;
+  };
+  if (const auto* known = lookup()) return *known;
+  if (!running_.contains(pid)) {
+    read(pid, time);
+    if (const auto* found = lookup()) return *found;
+  }
+
+  // No exit may ever be reported for a thread that /proc does not show, so it ends here.
+  const auto task = read_task(pid, tid);
+  const auto found = running_.find(pid);
+  const bool orphan = found == running_.end();
+  const auto process = orphan ? begin_process(pid, 0, "[unknown]", 0, nullptr) : found->second;
+  const auto& thread = begin_thread(process, tid, task ? task->name : process->name, 0);
+  if (orphan)
+    end_process(pid, now());
+  else if (!task || task->exited)
+    end_thread(*process, tid, now());
+  return thread;
+}
+
+Process* ProcessTable::find_running(Pid pid) const {
+  const auto found = running_.find(pid);
+  return found == running_.end() ? nullptr : found->second.get();
+}
+
+void ProcessTable::forget_before(Nanos time) {
+  for (; !ended_threads_.empty() && ended_threads_.front()->end < time; ended_threads_.pop_front()) {
+    const std::shared_ptr<Thread>& thread = ended_threads_.front();
+    auto& owners = threads_[thread->tid];
+    std::erase(owners, thread);
+    if (owners.empty()) threads_.erase(thread->tid);
+    observer_.forgotten(*thread);
+  }
+  for (; !ended_processes_.empty() && ended_processes_.front()->end < time; ended_processes_.pop_front())
+    observer_.forgotten(*ended_processes_.front());
+  for (; !replacements_.empty() && replacements_.front().first < time; replacements_.pop_front())
+    if (const auto process = replacements_.front().second.lock()) process->memory.forget_before(time);
+}
+
+}  // namespace skewless::process

@@ -1,0 +1,101 @@
+// Processes and threads over time, from the kernel's events and from /proc.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "process/events.h"
+#include "process/procfs.h"
+
+namespace skewless::process {
+
+struct Thread;
+
+// One program image: an exec ends it and begins another.
+struct Process {
+  std::uint32_t id = 0;
+  Pid pid = 0;
+  Pid parent = 0;
+  std::string name;
+  Nanos start = 0;      // 0: before we watched
+  Nanos end = 0;        // 0: not yet
+  Nanos read_time = 0;  // when /proc was last read: older events hold no news
+  AddressSpace memory;
+  Origin origin;                // its parent's, until it is sampled
+  bool known_target = true;     // false while it is followed only because it may be in the target's cgroup
+  bool sampled = false;         // from then on its files are opened as they are mapped
+  bool sampled_lately = false;  // since its counters were read
+  std::uint32_t first_thread_id = 0;
+  std::unordered_map<Pid, std::weak_ptr<Thread>> running;
+
+  // A thread under which /proc still shows the process's memory.
+  Pid running_tid() const { return running.empty() || running.contains(pid) ? pid : running.begin()->first; }
+};
+
+struct Thread {
+  std::uint32_t id = 0;
+  Pid tid = 0;
+  std::string name;
+  Nanos start = 0;
+  Nanos end = 0;
+  std::shared_ptr<Process> process;
+};
+
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  virtual void began(Process& process) = 0;
+  virtual void mapped(Process& process, const Mapping& mapping) = 0;
+  virtual void ended(Process& process) = 0;
+  virtual void changed(Thread& thread) = 0;  // renamed or ended
+  // The table has let go of it, some time after it ended.
+  virtual void forgotten(const Thread& thread) = 0;
+  virtual void forgotten(const Process& process) = 0;
+};
+
+// Which processes to follow besides the children of those that it has.
+enum class Strangers { ignore, may_be_targets, are_targets };
+
+// Samples arrive later than the events around them, so what has ended stays until forget_before().
+class ProcessTable {
+ public:
+  ProcessTable(Observer& observer, Strangers strangers) : observer_(observer), strangers_(strangers) {}
+
+  // Events must come in the order of their times.
+  void apply(const Event& event);
+  // Adds a process from /proc, or brings it up to date. Changes are taken to have happened at `since`.
+  void read(Pid pid, Nanos since);
+  // Does that for every process, after events were lost or not listened to.
+  void read_all_again(Nanos since);
+
+  // The thread that had this id at this time. One that is unknown is read from /proc or, failing that, has no name.
+  const std::shared_ptr<Thread>& thread_at(Pid pid, Pid tid, Nanos time);
+  Process* find_running(Pid pid) const;
+  std::size_t running_count() const { return running_.size(); }
+
+  void forget_before(Nanos time);
+
+ private:
+  std::shared_ptr<Process> begin_process(Pid pid, Pid parent, std::string name, Nanos start, const Process* from);
+  const std::shared_ptr<Thread>& begin_thread(const std::shared_ptr<Process>& process, Pid tid, std::string name,
+                                              Nanos start);
+  void end_thread(Process& process, Pid tid, Nanos time);
+  void end_process(Pid pid, Nanos time);
+  void add_mapping(const std::shared_ptr<Process>& process, const Mapping& mapping);
+  void on_fork(const Event& event, const Forked& fork);
+  void on_exec(const Event& event, const std::string& name);
+
+  Observer& observer_;
+  Strangers strangers_;
+  std::uint32_t last_process_id_ = 0;
+  std::uint32_t last_thread_id_ = 0;
+  std::unordered_map<Pid, std::shared_ptr<Process>> running_;
+  std::unordered_map<Pid, std::vector<std::shared_ptr<Thread>>> threads_;  // each tid's owners, oldest first
+  std::deque<std::shared_ptr<Thread>> ended_threads_;
+  std::deque<std::shared_ptr<Process>> ended_processes_;
+  std::deque<std::pair<Nanos, std::weak_ptr<Process>>> replacements_;
+};
+
+}  // namespace skewless::process

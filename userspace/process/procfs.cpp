@@ -1,0 +1,104 @@
+#include "process/procfs.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include <cinttypes>
+#include <cstdio>
+#include <fstream>
+
+#include "base/files.h"
+
+namespace skewless::process {
+namespace {
+
+// The last number on a line of /proc/PID/status.
+Pid status_number(Pid tid, std::string_view label) {
+  const std::string status = read_file(fmt::format("/proc/{}/status", tid)).value_or("");
+  const std::size_t line = status.find(label);
+  if (line == std::string::npos) return 0;
+  return static_cast<Pid>(std::strtol(&status[status.rfind('\t', status.find('\n', line + 1))], nullptr, 10));
+}
+
+bool same_directory(int one, int other) {
+  const auto identify = [](int fd) {
+    struct statx status {};
+    statx(fd, fd < 0 ? "/" : "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status);
+    return std::pair(status.stx_mnt_id, status.stx_ino);
+  };
+  return identify(one) == identify(other);
+}
+
+}  // namespace
+
+std::vector<Pid> list_ids(const std::string& directory) {
+  std::vector<Pid> ids;
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(directory.c_str()), closedir);
+  while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
+    if (const long id = std::strtol(entry->d_name, nullptr, 10); id > 0) ids.push_back(static_cast<Pid>(id));
+  }
+  return ids;
+}
+
+std::optional<TaskStatus> read_task(Pid pid, Pid tid) {
+  // "TID (NAME) STATE PARENT ...", where the name may hold anything.
+  const std::string stat = read_file(fmt::format("/proc/{}/task/{}/stat", pid, tid)).value_or("");
+  const std::size_t open = stat.find('(');
+  const std::size_t close = stat.rfind(')');
+  if (close == std::string::npos || close + 4 >= stat.size()) return std::nullopt;
+  return TaskStatus{.name = stat.substr(open + 1, close - open - 1),
+                    .parent = static_cast<Pid>(std::strtol(&stat[close + 4], nullptr, 10)),
+                    .exited = stat[close + 2] == 'Z' || stat[close + 2] == 'X'};
+}
+
+Pid process_of_thread(Pid tid) { return status_number(tid, "\nTgid:"); }
+
+std::vector<Mapping> read_executable_mappings(Pid tid, Nanos since) {
+  std::vector<Mapping> mappings;
+  std::ifstream maps(fmt::format("/proc/{}/maps", tid));
+  for (std::string line; std::getline(maps, line);) {
+    if (line[line.find(' ') + 3] != 'x') continue;
+    Mapping mapping{.since = since, .backing = std::make_shared<Backing>()};
+    unsigned major = 0;
+    unsigned minor = 0;
+    int path = 0;
+    if (std::sscanf(line.c_str(), "%" SCNx64 "-%" SCNx64 " %*s %" SCNx64 " %x:%x %" SCNu64 " %n", &mapping.start,
+                    &mapping.end, &mapping.offset, &major, &minor, &mapping.backing->inode, &path) != 6)
+      continue;
+    mapping.backing->device = makedev(major, minor);
+    mapping.backing->path = line.substr(static_cast<std::size_t>(path));
+    mappings.push_back(std::move(mapping));
+  }
+  return mappings;
+}
+
+std::optional<std::uint64_t> read_resident_bytes(Pid tid) {
+  const Fd statm(open(fmt::format("/proc/{}/statm", tid).c_str(), O_RDONLY | O_CLOEXEC));
+  char text[128] = {};
+  std::uint64_t pages = 0;
+  if (!statm || read(statm.get(), text, sizeof text - 1) <= 0 || std::sscanf(text, "%*u %" SCNu64, &pages) != 1 ||
+      pages == 0)
+    return std::nullopt;
+  return pages * static_cast<std::uint64_t>(getpagesize());
+}
+
+std::string read_memory(Pid tid, Address start, std::size_t size) {
+  const Fd memory(open(fmt::format("/proc/{}/mem", tid).c_str(), O_RDONLY | O_CLOEXEC));
+  return read_at(memory.get(), start, size);
+}
+
+std::optional<Origin> read_origin(Pid tid, const Origin& likely) {
+  Origin origin{.user = user_of_process(tid)};
+  Fd root(open(fmt::format("/proc/{}/root", tid).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!origin.user || (!root && errno != EACCES)) return std::nullopt;
+  if (!root || same_directory(root.get(), likely.root_fd()))
+    origin.root = likely.root;
+  else if (!same_directory(root.get(), -1))
+    origin.root = std::make_shared<Fd>(std::move(root));
+  origin.pid_in_namespace = status_number(tid, "\nNStgid:");
+  return origin;
+}
+
+}  // namespace skewless::process

@@ -1,0 +1,45 @@
+// Reading about processes in /proc. Anything may be gone by the time it is read.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/user.h"
+#include "process/address_space.h"
+
+namespace skewless::process {
+
+// The numbered entries of a directory such as /proc or /proc/PID/task.
+std::vector<Pid> list_ids(const std::string& directory);
+
+struct TaskStatus {
+  std::string name;
+  Pid parent = 0;
+  bool exited = false;  // as the first thread has, if it left before the others
+};
+std::optional<TaskStatus> read_task(Pid pid, Pid tid);
+
+// The process that a thread belongs to, or 0.
+Pid process_of_thread(Pid tid);
+
+// These take any running thread of the process: the first one shows nothing once it has exited.
+std::vector<Mapping> read_executable_mappings(Pid tid, Nanos since);
+std::optional<std::uint64_t> read_resident_bytes(Pid tid);
+// Reads memory without stopping or tracing the process.
+std::string read_memory(Pid tid, Address start, std::size_t size);
+
+// From where, and as whom, a process sees files.
+struct Origin {
+  std::optional<User> user;
+  std::shared_ptr<Fd> root;  // null if it is ours
+  Pid pid_in_namespace = 0;
+
+  int root_fd() const { return root ? root->get() : -1; }
+};
+// Where the root directory is the one in `likely`, the two share a descriptor.
+std::optional<Origin> read_origin(Pid tid, const Origin& likely);
+
+}  // namespace skewless::process
