@@ -209,6 +209,15 @@ TEST_CASE("waiting uses no CPU, and --compensate takes the cost of sampling out 
   CHECK(column(exported(directory, "--compensate")["threads"][0]["samples"], "threadCPUDelta") == Numbers{980e3, 0, 0});
 }
 
+TEST_CASE("days of waiting are refused as a Gecko profile, and can be narrowed") {
+  ScriptedRecording script;
+  script.samples(1, {.stack = script.stack({"main"}), .state = ThreadState::blocked, .periods = 200'000'000});
+  const TempDir directory;
+  script.save(directory / "p.skl");
+  CHECK(run("skewless export p.skl -o p.json", directory.path()).err.find("--from") != std::string::npos);
+  CHECK(exported(directory, "--from 86400 --to 86401")["threads"][0]["samples"]["data"].Size() == 1000);
+}
+
 TEST_CASE("more samples than are held in memory reach their threads in order") {
   ScriptedRecording script;
   script.add(Thread{.id = 2, .process = 1, .tid = 101, .name = "other"});

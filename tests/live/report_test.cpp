@@ -186,6 +186,19 @@ TEST_CASE_FIXTURE(Reading, "what a flight recorder holds from before its start i
   CHECK(report()["samples"]["taken"].GetUint64() == 3);
 }
 
+TEST_CASE_FIXTURE(Reading, "a stored name outlives its file, and a recording that was cut short still opens") {
+  script.samples(2, {.stack = script.push(script.stack({"main"}), 1, 0x40)});
+  script.add(Name{1, 0x40, Naming::no_symbol, {{"app+0x20"}}});
+  script.samples(1, {.stack = script.push(0, 1, 0x80)});
+  script.save(directory / "p.skl", false);
+  must("printf torn >>p.skl", directory.path());
+  CHECK(folded("--symbols .") == "app;app+0x80 1\napp;main;app+0x20 2\n");
+  CHECK(report()["warnings"].Size() == 2);
+  must("skewless export p.skl -o p.skl", directory.path());
+  CHECK(folded() == "app;app+0x80 1\napp;main;app+0x20 2\n");
+  CHECK(report()["warnings"].Size() == 1);
+}
+
 TEST_CASE_FIXTURE(Reading, "bad arguments are usage errors, bad files are failures, and neither leaves an output") {
   save();
   for (const char* arguments :

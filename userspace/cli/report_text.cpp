@@ -137,16 +137,10 @@ class Report {
     table("Threads", headings, 5, by_thread(profile_), [&](const profile::Share& row) {
       const profile::Thread& thread = profile_.threads[row.id];
       const profile::Process& process = profile_.processes[thread.process];
-      const auto own = std::ranges::find_if(account_.threads, [&](const profile::ThreadAccount& candidate) {
-        return candidate.tid == thread.tid && candidate.name == thread.name && candidate.samples > 0;
-      });
-      const bool has_cost = own != account_.threads.end() && process.merged == 1;
-      return Cells{share(row.periods),
-                   to_string(row.periods),
-                   has_cost ? fmt::format("{:.2f}%", own->estimated_percent) : "-",
-                   to_string(process.pid),
-                   to_string(thread.tid),
-                   thread.name};
+      const double cost = profile::slowdown_percent(thread.samples, profile_.period(), thread.cost_ns);
+      return Cells{
+          share(row.periods),     to_string(row.periods), thread.samples > 0 ? fmt::format("{:.2f}%", cost) : "-",
+          to_string(process.pid), to_string(thread.tid),  thread.name};
     });
   }
 

@@ -60,7 +60,7 @@ std::string write(const profile::Profile& profile, OutputFile& file, const Optio
   switch (format_of(file.path())) {
     case Format::recording: copy_recording(profile.source, sink); break;
     case Format::folded: write_folded(profile, sink); break;
-    case Format::pprof: write_pprof(profile, sink); break;
+    case Format::pprof: write_pprof(profile, options, sink); break;
     case Format::gecko: warning = write_gecko(profile, options, sink); break;
     case Format::gecko_gzip:
       gzip(sink, [&](const Sink& compressed) { warning = write_gecko(profile, options, compressed); });

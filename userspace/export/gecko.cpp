@@ -210,6 +210,13 @@ class ProfileWriter {
 
 std::string write_gecko(const profile::Profile& profile, const Options& options, const Sink& sink) {
   constexpr std::uint64_t kLargestBytes = 450'000'000;
+  // A gigabyte or more, which nothing could open. The waits of many idle threads get there quickly.
+  constexpr std::uint64_t kMostRows = 50'000'000;
+  constexpr std::string_view kRemedy =
+      "Narrow it with 'skewless export' and --from, --to, --pid or --thread, or export a flame graph (.html).";
+  if (profile.total_periods() > kMostRows)
+    fail("cannot write a Gecko profile of {} samples: the Firefox Profiler could not open it. {}",
+         profile.total_periods(), kRemedy);
   std::uint64_t size = 0;
   gecko::Document document{profile, options, JsonWriter([&](std::string_view bytes) {
                              size += bytes.size();
@@ -217,10 +224,8 @@ std::string write_gecko(const profile::Profile& profile, const Options& options,
                            })};
   gecko::ProfileWriter(document).write();
   if (size <= kLargestBytes) return {};
-  return fmt::format(
-      "this profile is {} MB of JSON, and the Firefox Profiler fails near 500 MB. Narrow it with --from, --to, --pid "
-      "or --thread, or export a flame graph (.html).",
-      size / 1'000'000);
+  return fmt::format("this profile is {} MB of JSON, and the Firefox Profiler fails near 500 MB. {}", size / 1'000'000,
+                     kRemedy);
 }
 
 }  // namespace skewless::exporting

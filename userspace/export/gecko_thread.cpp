@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <optional>
 #include <unordered_map>
 
 #include "export/gecko_document.h"
@@ -36,7 +35,7 @@ class ThreadWriter {
     document_.table("markers", {"name", "startTime", "endTime", "phase", "category", "data"}, [&] {
       if (track.shows_account) account_markers();
       if (track.thread == nullptr) return;
-      cost_marker();
+      cost_marker(profile_.threads[*track.thread]);
       profile_.timeline.markers(*track.thread, [&](const profile::TimedMarker& own) { program_marker(own); });
     });
     tables();
@@ -68,10 +67,6 @@ class ThreadWriter {
     profile_.timeline.samples(thread, period, [&](const profile::TimedSample& sample) {
       const Nanos cpu = sample.waiting ? 0 : period - (document_.options.compensate ? sample.cost_ns : 0);
       json_.row(stack_row(sample.stack), document_.milliseconds(sample.time), 0, std::max<Nanos>(cpu, 0));
-      if (!sample.waiting) ++running_samples_;
-      cost_ += sample.cost_ns;
-      last_sample_ = sample.time;
-      first_sample_ = first_sample_.value_or(sample.time);
     });
   }
 
@@ -107,13 +102,13 @@ class ThreadWriter {
       own_marker("Sampling paused", "ProfilerHole", pause.start, pause.end, "");
   }
 
-  void cost_marker() {
-    if (running_samples_ == 0) return;
-    const auto cost = static_cast<double>(cost_);
-    own_marker("skewless: cost to this thread", "ProfilerAccount", first_sample_.value_or(0), last_sample_,
+  void cost_marker(const profile::Thread& thread) {
+    if (thread.samples == 0) return;
+    own_marker("skewless: cost to this thread", "ProfilerAccount", thread.start,
+               thread.end != 0 ? thread.end : profile_.end,
                fmt::format("an estimated {:.2f}% slowdown: {} in {} samples",
-                           profile::slowdown_percent(running_samples_, profile_.period(), cost),
-                           profile::duration_text(cost), running_samples_));
+                           profile::slowdown_percent(thread.samples, profile_.period(), thread.cost_ns),
+                           profile::duration_text(thread.cost_ns), thread.samples));
   }
 
   void program_marker(const profile::TimedMarker& own) {
@@ -213,11 +208,6 @@ class ThreadWriter {
   std::vector<std::pair<std::uint32_t, std::uint32_t>> stacks_;
   std::vector<profile::SourceLine> frames_;
   std::vector<const std::string*> strings_;
-
-  std::uint64_t running_samples_ = 0;
-  Nanos cost_ = 0;
-  std::optional<Nanos> first_sample_;
-  Nanos last_sample_ = 0;
 };
 
 }  // namespace

@@ -49,8 +49,8 @@ enum : Tag { kFunctionId = 1, kFunctionName = 2, kFunctionFile = 4, kFunctionSta
 // Ids in the file are ours plus 1, because 0 means none there.
 class PprofWriter {
  public:
-  PprofWriter(const profile::Profile& profile, const Sink& sink)
-      : profile_(profile), sink_(sink), used_(profile.locations.size()) {}
+  PprofWriter(const profile::Profile& profile, const Options& options, const Sink& sink)
+      : profile_(profile), options_(options), sink_(sink), used_(profile.locations.size()) {}
 
   void write() {
     text("");
@@ -114,7 +114,8 @@ class PprofWriter {
       leaf_first.push_back(profile_.stacks[id].location + std::uint64_t{1});
     }
     const std::uint64_t time = tally.periods * static_cast<std::uint64_t>(profile_.period());
-    std::vector<std::uint64_t> values{tally.periods, tally.waiting ? 0 : time};
+    const std::uint64_t cost = options_.compensate ? std::min(tally.cost_ns, time) : 0;
+    std::vector<std::uint64_t> values{tally.periods, tally.waiting ? 0 : time - cost};
     if (profile_.account.capture.off_cpu) values.push_back(time);
 
     const profile::Thread& thread = profile_.threads[tally.thread];
@@ -189,6 +190,7 @@ class PprofWriter {
   }
 
   const profile::Profile& profile_;
+  const Options& options_;
   const Sink& sink_;
   std::string buffer_;
   std::vector<bool> used_;  // by LocationId
@@ -201,13 +203,13 @@ class PprofWriter {
 }  // namespace
 }  // namespace proto
 
-void write_pprof(const profile::Profile& profile, const Sink& sink) {
-  gzip(sink, [&](const Sink& compressed) { proto::PprofWriter(profile, compressed).write(); });
+void write_pprof(const profile::Profile& profile, const Options& options, const Sink& sink) {
+  gzip(sink, [&](const Sink& compressed) { proto::PprofWriter(profile, options, compressed).write(); });
 }
 
 std::string pprof(const profile::Profile& profile) {
   std::string bytes;
-  write_pprof(profile, [&](std::string_view more) { bytes += more; });
+  write_pprof(profile, {}, [&](std::string_view more) { bytes += more; });
   return bytes;
 }
 

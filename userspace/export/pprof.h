@@ -2,13 +2,14 @@
 
 #include <string>
 
+#include "export/formats.h"
 #include "export/sink.h"
 #include "profile/profile.h"
 
 namespace skewless::exporting {
 
 // pprof's profile.proto, compressed with gzip. The profile needs no timeline.
-void write_pprof(const profile::Profile& profile, const Sink& sink);
+void write_pprof(const profile::Profile& profile, const Options& options, const Sink& sink);
 std::string pprof(const profile::Profile& profile);
 
 }  // namespace skewless::exporting

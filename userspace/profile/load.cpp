@@ -97,18 +97,23 @@ class Loader {
     return sample.periods > 0;
   }
 
-  void keep(ThreadId thread, StackId stack, const recording::Sample& sample) {
+  void keep(ThreadId id, StackId stack, const recording::Sample& sample) {
     const bool waiting = sample.state != recording::ThreadState::running;
-    const auto [tally, is_new] = tallies_.try_emplace(pair_key(thread, stack), profile_.tallies.size());
-    if (is_new) profile_.tallies.push_back({.thread = thread, .stack = stack, .waiting = waiting});
-    profile_.tallies[tally->second].periods += sample.periods;
-    profile_.threads[thread].periods += sample.periods;
-    if (!options_.timeline) return;
     const TimedCost cost{sample.time, short_nanos(sample.walk_cost), short_nanos(sample.ring_cost)};
-    const std::uint32_t interrupt_ns = waiting ? 0 : short_nanos(profile_.account.capture.interrupt_cost);
-    profile_.timeline.add(profile_.threads[thread].process, cost);
-    profile_.timeline.add(
-        thread, TimedSample{sample.time, stack, sample.periods, interrupt_ns + cost.walk_ns + cost.ring_ns, waiting});
+    const std::uint32_t cost_ns =
+        (waiting ? 0 : short_nanos(profile_.account.capture.interrupt_cost)) + cost.walk_ns + cost.ring_ns;
+    const auto [found, is_new] = tallies_.try_emplace(pair_key(id, stack), profile_.tallies.size());
+    if (is_new) profile_.tallies.push_back({.thread = id, .stack = stack, .waiting = waiting});
+    Tally& tally = profile_.tallies[found->second];
+    tally.periods += sample.periods;
+    tally.cost_ns += cost_ns;
+    Thread& thread = profile_.threads[id];
+    thread.periods += sample.periods;
+    thread.samples += waiting ? 0 : 1;
+    thread.cost_ns += cost_ns;
+    if (!options_.timeline) return;
+    profile_.timeline.add(thread.process, cost);
+    profile_.timeline.add(id, TimedSample{sample.time, stack, sample.periods, cost_ns, waiting});
   }
 
   void keep(recording::ThreadId recorded, const TimedMarker& marker) {

@@ -81,6 +81,8 @@ struct Thread {
   Nanos start = 0;  // as in Process
   Nanos end = 0;
   std::uint64_t periods = 0;  // of all its tallies
+  std::uint64_t samples = 0;  // the running ones among those
+  double cost_ns = 0;         // of taking them all, estimated
   std::uint64_t markers = 0;
 };
 
@@ -91,6 +93,7 @@ struct Tally {
   StackId stack = 0;  // never empty
   bool waiting = false;
   std::uint64_t periods = 0;  // when running, samples
+  std::uint64_t cost_ns = 0;  // of taking them, estimated
 };
 
 // A begin and its end count once.
