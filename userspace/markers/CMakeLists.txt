@@ -1,0 +1,1 @@
+skewless_module(markers USES base recording)

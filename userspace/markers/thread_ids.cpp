@@ -1,0 +1,61 @@
+#include "markers/thread_ids.h"
+
+#include <dirent.h>
+
+#include <memory>
+
+#include "base/files.h"
+
+namespace skewless::markers {
+namespace {
+
+constexpr std::size_t kMaxAnnounced = 1 << 16;
+constexpr Nanos kAnnouncementLife = 10 * kSecond;
+
+}  // namespace
+
+bool thread_is_alive(Pid pid, Pid tid) { return access(fmt::format("/proc/{}/task/{}", pid, tid).c_str(), F_OK) == 0; }
+
+void ThreadIds::announced(Pid pid, Pid own_tid, Pid tid) {
+  if (newer_.size() < kMaxAnnounced) newer_[{pid, own_tid}] = tid;
+}
+
+std::optional<Pid> ThreadIds::find(Pid pid, Pid own_pid, Pid own_tid) {
+  if (own_tid <= 0) return std::nullopt;
+  if (own_tid == own_pid) return pid;
+  if (own_pid == pid) {
+    // In this order, a thread that ends between the two questions is not taken for a stranger.
+    const bool is_strangers = !thread_is_alive(pid, own_tid) && thread_is_alive(own_tid, own_tid);
+    return is_strangers ? std::nullopt : std::optional(own_tid);
+  }
+  if (!known(pid, own_tid) && std::exchange(last_read_, pid) != pid) read_threads(pid);
+  return known(pid, own_tid);
+}
+
+void ThreadIds::expire(Nanos time) {
+  last_read_ = 0;
+  if (time - turned_ < kAnnouncementLife) return;
+  older_ = std::exchange(newer_, {});
+  turned_ = time;
+}
+
+std::optional<Pid> ThreadIds::known(Pid pid, Pid own_tid) const {
+  for (const Table* table : {&newer_, &older_})
+    if (const auto found = table->find({pid, own_tid}); found != table->end()) return found->second;
+  return std::nullopt;
+}
+
+void ThreadIds::read_threads(Pid pid) {
+  const std::string folder = fmt::format("/proc/{}/task/", pid);
+  const std::unique_ptr<DIR, int (*)(DIR*)> tasks(opendir(folder.c_str()), closedir);
+  while (const dirent* task = tasks ? readdir(tasks.get()) : nullptr) {
+    if (task->d_name[0] == '.') continue;
+    const std::string status = read_file(folder + task->d_name + "/status").value_or("");
+    const std::size_t line = status.find("\nNSpid:");
+    if (line == std::string::npos) continue;
+    const std::size_t innermost = status.rfind('\t', status.find('\n', line + 1));
+    announced(pid, std::atoi(status.c_str() + innermost), std::atoi(task->d_name));
+  }
+}
+
+}  // namespace skewless::markers
