@@ -9,8 +9,8 @@ target_compile_definitions(test_support PUBLIC SKEWLESS_SOURCE_DIR="${PROJECT_SO
 # Tests spend their time waiting for programs; optimizing them would only slow the build.
 target_compile_options(test_support PUBLIC -O0)
 
-# One executable per folder: unit_tests, replay_tests, live_tests.
-foreach(suite unit replay live)
+# One executable per folder: unit_tests, replay_tests, live_tests, guest_tests.
+foreach(suite unit replay live guest)
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   if(sources)
     add_executable(${suite}_tests ${sources})

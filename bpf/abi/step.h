@@ -31,23 +31,28 @@ SKL_INLINE enum skl_stack_end skl_return_to(struct skl_frame* frame, __u64 retur
 }
 
 /* Restores what the rule says was saved. Slots are read upwards, so that a window on the stack only moves one way. */
-SKL_INLINE enum skl_stack_end skl_leave_frame(struct skl_memory* memory, struct skl_frame* frame, struct skl_rule rule,
-                                              __u64 cfa) {
+SKL_INLINE enum skl_stack_end skl_restore(struct skl_memory* memory, struct skl_frame* frame, struct skl_rule rule,
+                                          __u64 slots, __u64 cfa) {
   __u64 return_address = frame->link;
   /* An epilogue's CFI may still list a register that it has popped. Beyond the red zone, its slot may have been
    * written over since. */
-  const __u64 bx_at = skl_slot_address(cfa, rule.bx_slot);
-  const __u64 fp_at = skl_slot_address(cfa, rule.fp_slot);
+  const __u64 bx_at = skl_slot_address(slots, rule.bx_slot);
+  const __u64 fp_at = skl_slot_address(slots, rule.fp_slot);
   if (rule.bx_slot && bx_at >= frame->sp - SKL_RED_ZONE && !skl_read_word(memory, bx_at, &frame->bx))
     return SKL_END_UNREADABLE_STACK;
   if (rule.fp_slot && fp_at >= frame->sp - SKL_RED_ZONE && !skl_read_word(memory, fp_at, &frame->fp))
     return SKL_END_UNREADABLE_STACK;
   if (rule.ra_slot) {
-    if (!skl_read_word(memory, skl_slot_address(cfa, rule.ra_slot), &return_address)) return SKL_END_UNREADABLE_STACK;
+    if (!skl_read_word(memory, skl_slot_address(slots, rule.ra_slot), &return_address)) return SKL_END_UNREADABLE_STACK;
   } else if (!frame->interrupted) {
     return SKL_END_UNSUPPORTED_RULE;
   }
   return skl_return_to(frame, return_address, cfa);
+}
+
+SKL_INLINE enum skl_stack_end skl_leave_frame(struct skl_memory* memory, struct skl_frame* frame, struct skl_rule rule,
+                                              __u64 cfa) {
+  return skl_restore(memory, frame, rule, cfa, cfa);
 }
 
 SKL_INLINE enum skl_stack_end skl_follow_frame_pointer(struct skl_memory* memory, struct skl_frame* frame) {
@@ -87,12 +92,28 @@ SKL_INLINE enum skl_stack_end skl_step(struct skl_memory* memory, struct skl_fra
         cfa = skl_slot_address(frame->fp, -rule.fp_slot);
       }
       break;
+    case SKL_RULE_OTHER_STACK:
+      frame->sp = frame->fp;
+      cfa = frame->fp + offset;
+      break;
+    case SKL_RULE_WIDE_FP:
     case SKL_RULE_FP: cfa = frame->fp + offset; break;
+    case SKL_RULE_WIDE_SP: break;
+    case SKL_RULE_CLONE:
+      if (sampled && sampled->by_dwarf_number[0] == 0) return SKL_END_COMPLETE;
+      break;
     case SKL_RULE_BX: cfa = frame->bx + offset; break;
     case SKL_RULE_REGISTER:
       if (!sampled) return SKL_END_UNSUPPORTED_RULE;
       cfa = sampled->by_dwarf_number[rule.bx_slot & (SKL_REGISTER_COUNT - 1)] + offset;
       rule.bx_slot = 0;
+      if (rule.fp_slot == SKL_SLOT_AT_FP) {
+        /* GCC's CFI goes on saying so once fp is restored, and may then point anywhere. */
+        __u64 saved_fp;
+        if (frame->fp - frame->sp < cfa - frame->sp && skl_read_word(memory, frame->fp, &saved_fp))
+          frame->fp = saved_fp;
+        rule.fp_slot = 0;
+      }
       break;
     case SKL_RULE_DEREF_FP:
       if (!skl_read_word(memory, frame->fp + offset, &cfa) || !skl_read_word(memory, frame->fp, &frame->fp))
@@ -109,5 +130,6 @@ SKL_INLINE enum skl_stack_end skl_step(struct skl_memory* memory, struct skl_fra
     default: return SKL_END_UNSUPPORTED_RULE;
   }
   frame->sp_is_lower_bound = 0;
-  return skl_leave_frame(memory, frame, rule, cfa);
+  const int is_wide = rule.kind == SKL_RULE_WIDE_SP || rule.kind == SKL_RULE_WIDE_FP;
+  return skl_restore(memory, frame, rule, is_wide ? cfa - offset - SKL_WIDE_SLOT_BIAS : cfa, cfa);
 }

@@ -17,7 +17,15 @@ enum skl_rule_kind {
   SKL_RULE_SIGNAL,      /* a sigcontext's registers lie at sp + cfa_offset */
   SKL_RULE_END,         /* an outermost frame */
   SKL_RULE_UNSUPPORTED,
+  SKL_RULE_WIDE_SP,     /* as SP and FP, but slots count from SKL_WIDE_SLOT_BIAS bytes below that register: */
+  SKL_RULE_WIDE_FP,     /*   arm64 saves registers at the bottom of a frame, however large */
+  SKL_RULE_OTHER_STACK, /* as FP, but the caller may be on another stack: Go's runtime */
+  SKL_RULE_CLONE,       /* sp + 8, but outermost in the new thread, where the system call gave 0 */
 };
+
+#define SKL_WIDE_SLOT_BIAS 16
+/* As the fp_slot of SKL_RULE_REGISTER: the caller's fp is at *fp. */
+#define SKL_SLOT_AT_FP 1
 
 /* A slot counts 8-byte words from the CFA to a saved register. Slot 0 means that the register was not saved: it keeps
  * its value, and the return address is in the link register (on x86-64 rdi, where vfork keeps it). */

@@ -2,7 +2,7 @@
 
 namespace skewless::unwind {
 
-CodeSegments::CodeSegments(const elf::ElfFile& file) {
+CodeSegments::CodeSegments(const elf::ElfFile& file) : file_(file) {
   const GElf_Ehdr& header = file.header();
   if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB ||
       (header.e_machine != EM_X86_64 && header.e_machine != EM_AARCH64))
@@ -20,6 +20,13 @@ CodeSegments::CodeSegments(const elf::ElfFile& file) {
     segments_.push_back({load.p_vaddr, load.p_vaddr + load.p_filesz, load.p_offset});
     if (segments_.size() == kMostSegments) return;
   }
+}
+
+Code CodeSegments::read(ElfAddress start, ElfAddress end) const {
+  for (const CodeSegment& segment : segments_)
+    if (segment.start <= start && start < end && end <= segment.end)
+      return {start, file_.bytes(segment.to_file(start), end - start)};
+  return {start, {}};
 }
 
 }  // namespace skewless::unwind

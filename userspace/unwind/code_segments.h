@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "elf/elf_file.h"
+#include "unwind/instruction.h"
 
 namespace skewless::unwind {
 
@@ -25,6 +26,8 @@ class CodeSegments {
   explicit CodeSegments(const elf::ElfFile& file);
 
   const std::vector<CodeSegment>& all() const { return segments_; }
+  // The bytes of the file; none unless they are all there, in one segment.
+  Code read(ElfAddress start, ElfAddress end) const;
   bool holds(ElfAddress start, std::uint64_t size) const {
     for (const CodeSegment& segment : segments_)
       if (start >= segment.start && start < segment.end) return size <= segment.end - start;
@@ -32,6 +35,7 @@ class CodeSegments {
   }
 
  private:
+  const elf::ElfFile& file_;
   std::vector<CodeSegment> segments_;
 };
 

@@ -60,6 +60,7 @@ skl_rule rule_for(const FrameState& state, const Machine& machine) {
   if (state.cfa_register >= machine.general_registers) return make_rule(SKL_RULE_UNSUPPORTED);
   if (state.cfa_register == machine.bx) return make_rule(SKL_RULE_BX, state.cfa_offset, saved);
   saved.bx = static_cast<std::int64_t>(state.cfa_register) * 8;
+  if (state.fp.kind == Place::at_frame_pointer) saved.fp = SKL_SLOT_AT_FP * 8;
   return make_rule(SKL_RULE_REGISTER, state.cfa_offset, saved);
 }
 

@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <optional>
 
 #include "abi/table.h"
 #include "base/units.h"
@@ -14,6 +15,8 @@ struct SavedAt {
   std::int64_t ra = 0;
   std::int64_t fp = 0;
   std::int64_t bx = 0;
+
+  bool operator==(const SavedAt&) const = default;
 };
 
 // A rule, and the address from which it holds.
@@ -24,8 +27,7 @@ struct Row {
 
 inline std::uint64_t bits_of(skl_rule rule) { return std::bit_cast<std::uint64_t>(rule); }
 
-// SKL_RULE_UNSUPPORTED if a number does not fit.
-inline skl_rule make_rule(skl_rule_kind kind, std::int64_t cfa_offset = 0, SavedAt saved = {}) {
+inline std::optional<skl_rule> pack_rule(skl_rule_kind kind, std::int64_t cfa_offset, SavedAt saved) {
   skl_rule rule{};
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wconversion"  // truncation is found by reading back
@@ -38,7 +40,20 @@ inline skl_rule make_rule(skl_rule_kind kind, std::int64_t cfa_offset = 0, Saved
   // Only the dynamic linker's resolver needs rbx back, so a frame that keeps it out of reach is still worth a rule.
   if (rule.bx_slot * 8 != saved.bx) rule.bx_slot = 0;
   if (rule.cfa_offset == cfa_offset && rule.ra_slot * 8 == saved.ra && rule.fp_slot * 8 == saved.fp) return rule;
-  return {.kind = SKL_RULE_UNSUPPORTED};
+  return std::nullopt;
+}
+
+// SKL_RULE_UNSUPPORTED if the numbers do not fit.
+inline skl_rule make_rule(skl_rule_kind kind, std::int64_t cfa_offset = 0, SavedAt saved = {}) {
+  constexpr skl_rule kUnsupported{.kind = SKL_RULE_UNSUPPORTED};
+  if (const auto rule = pack_rule(kind, cfa_offset, saved)) return *rule;
+  const auto is_sane = [](std::int64_t bytes) { return bytes == static_cast<std::int32_t>(bytes); };
+  if ((kind != SKL_RULE_SP && kind != SKL_RULE_FP) || !is_sane(cfa_offset) || !is_sane(saved.ra) || !is_sane(saved.fp))
+    return kUnsupported;
+  const auto from_bottom = [&](std::int64_t at) { return at == 0 ? 0 : at + cfa_offset + SKL_WIDE_SLOT_BIAS; };
+  return pack_rule(kind == SKL_RULE_SP ? SKL_RULE_WIDE_SP : SKL_RULE_WIDE_FP, cfa_offset,
+                   {from_bottom(saved.ra), from_bottom(saved.fp)})
+      .value_or(kUnsupported);
 }
 
 }  // namespace skewless::unwind

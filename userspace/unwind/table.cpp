@@ -1,38 +1,76 @@
 #include "unwind/table.h"
 
+#include <skewless/stats.h>
+
 #include <algorithm>
 
-#include "skewless/stats.h"
 #include "unwind/cfi_program.h"
-#include "unwind/rule.h"
+#include "unwind/gaps.h"
+#include "unwind/go_rows.h"
+#include "unwind/inference.h"
+#include "unwind/trampolines.h"
 
 namespace skewless::unwind {
+namespace {
+
+// A file holds glibc if it has CFI for returning from a signal. No other is worth searching from end to end.
+void find_glibc_trampolines(const CodeSegments& code, const Cfi& cfi, const Machine& machine,
+                            std::vector<Patch>& patches) {
+  constexpr std::uint64_t kSearchedBytes = 4 * kMiB;
+  const auto signal_return =
+      std::ranges::find_if(cfi.fdes, [&](const Fde& fde) { return cfi.cies[fde.cie].is_signal_frame; });
+  if (signal_return == cfi.fdes.end()) return;
+  const ElfAddress middle = signal_return->start;  // a static executable keeps the library's code together
+  for (const CodeSegment& segment : code.all()) {
+    if (middle < segment.start || middle >= segment.end) continue;
+    find_trampolines(code.read(middle - std::min(middle - segment.start, kSearchedBytes / 2),
+                               std::min(segment.end, middle + kSearchedBytes / 2)),
+                     machine, patches);
+  }
+}
+
+// Go's rows, and those inferred for the gaps on either side.
+std::vector<Row> join_rows(std::vector<Row> go, const std::vector<Row>& inferred) {
+  if (go.empty()) return inferred;
+  const auto before = std::ranges::upper_bound(inferred, go.front().start, {}, &Row::start);
+  go.insert(go.begin(), inferred.begin(), before);
+  go.insert(go.end(), before, inferred.end());
+  return go;
+}
+
+}  // namespace
 
 Table compile(const elf::ElfFile& file, RuleSet& rules) {
   SKEWLESS_STATS("compile an unwind table");
   const CodeSegments code(file);
   if (code.all().empty()) return {};
-  const Cfi cfi(file);
-  CfiProgram program(cfi, file.header().e_machine == EM_AARCH64 ? kArm64 : kX86);
-  TableBuilder table(code, rules, (cfi.eh_frame.size() + cfi.debug_frame.size()) / 2);
+  const Machine& machine = file.header().e_machine == EM_AARCH64 ? kArm64 : kX86;
 
-  const auto add_gap = [&](ElfAddress start, ElfAddress end) {
-    constexpr std::uint64_t kEntryBytes = 80;
-    table.add(start, make_rule(SKL_RULE_NO_INFO));
-    const ElfAddress entry = file.header().e_entry;
-    if (entry == 0 || entry < start || entry >= end) return;
-    table.add(entry, make_rule(SKL_RULE_END));
-    table.add(std::min(end, entry + kEntryBytes), make_rule(SKL_RULE_NO_INFO));
-  };
+  // Go's own CFI is in a section that stripping removes, and knows nothing of stack switches.
+  GoRows go = go_rows(file, code, machine);
+  Cfi cfi(file);
+  std::erase_if(cfi.fdes, [&](const Fde& fde) { return fde.start < go.range.end && fde.end() > go.range.start; });
+
+  const std::vector<Code> gaps = read_gaps(file, code, cfi.fdes, go.range);
+  const std::vector<Row> rows = join_rows(std::move(go.rows), infer_rows(gaps, file.header().e_entry, machine));
+  std::vector<Patch> patches = std::move(go.patches);
+  for (const Code& gap : gaps) find_trampolines(gap, machine, patches);
+  find_glibc_trampolines(code, cfi, machine, patches);
+
+  TableBuilder table(code, rules, std::move(patches), rows.size() + (cfi.eh_frame.size() + cfi.debug_frame.size()) / 2);
+  CfiProgram program(cfi, machine);
+  auto row = rows.begin();
   auto fde = cfi.fdes.begin();
+  const auto add_rows_up_to = [&](ElfAddress last) {
+    for (; row != rows.end() && row->start <= last; ++row) table.add(row->start, row->rule);
+  };
   for (const CodeSegment& segment : code.all()) {
-    ElfAddress covered = segment.start;
     for (; fde != cfi.fdes.end() && fde->start < segment.end; ++fde) {
-      add_gap(covered, fde->start);
+      add_rows_up_to(fde->start);
       program.add_rows(*fde, table);
-      covered = fde->end();
+      table.add(fde->end(), make_rule(SKL_RULE_NO_INFO));
     }
-    add_gap(covered, segment.end);
+    add_rows_up_to(segment.end - 1);
     table.add(segment.end, make_rule(SKL_RULE_NO_INFO));
   }
   return table.finish();

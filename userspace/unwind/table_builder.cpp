@@ -1,6 +1,7 @@
 #include "unwind/table_builder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "unwind/rule.h"
 
@@ -11,8 +12,14 @@ constexpr std::uint64_t kBlockBytes = 1U << SKL_BLOCK_BITS;
 
 }  // namespace
 
-TableBuilder::TableBuilder(const CodeSegments& code, RuleSet& rules, std::size_t likely_rows)
+TableBuilder::TableBuilder(const CodeSegments& code, RuleSet& rules, std::vector<Patch> patches,
+                           std::size_t likely_rows)
     : code_(code), rules_(rules) {
+  std::ranges::sort(patches, std::greater(), &Patch::start);
+  for (Patch patch : patches) {
+    if (!patches_.empty()) patch.end = std::min(patch.end, patches_.back().start);
+    if (patch.start < patch.end && code.holds(patch.start, patch.end - patch.start)) patches_.push_back(patch);
+  }
   const CodeSegment& last = code.all().back();
   table_.first = code.all().front().offset / kBlockBytes * kBlockBytes;
   table_.blocks = static_cast<std::uint32_t>((last.to_file(last.end) - table_.first) / kBlockBytes + 1);
@@ -21,6 +28,17 @@ TableBuilder::TableBuilder(const CodeSegments& code, RuleSet& rules, std::size_t
 }
 
 void TableBuilder::add(ElfAddress address, skl_rule rule) {
+  const skl_rule earlier_rule = std::exchange(latest_rule_, rule);
+  for (; !patches_.empty() && patches_.back().start <= address; patches_.pop_back()) {
+    const Patch& patch = patches_.back();
+    place(patch.start, patch.rule);
+    if (address < patch.end) return;
+    place(patch.end, earlier_rule);
+  }
+  place(address, rule);
+}
+
+void TableBuilder::place(ElfAddress address, skl_rule rule) {
   const std::vector<CodeSegment>& segments = code_.all();
   while (segment_ + 1 < segments.size() && address >= segments[segment_ + 1].start) ++segment_;
   const std::uint64_t position = segments[segment_].to_file(address) - table_.first;

@@ -8,10 +8,17 @@
 
 namespace skewless::unwind {
 
+// A rule that holds for [start, end), whatever the rows say.
+struct Patch {
+  ElfAddress start;
+  ElfAddress end;
+  skl_rule rule;
+};
+
 class TableBuilder {
  public:
   // There is at least one segment. Room for `likely_rows` is reserved, and costs nothing until it is used.
-  TableBuilder(const CodeSegments& code, RuleSet& rules, std::size_t likely_rows);
+  TableBuilder(const CodeSegments& code, RuleSet& rules, std::vector<Patch> patches, std::size_t likely_rows);
 
   // The rule holds from `address` to the next row. Addresses lie in a segment or at its end, and never fall; a row
   // replaces one at the same address.
@@ -25,11 +32,14 @@ class TableBuilder {
   };
   static constexpr unsigned kKnownRuleBits = 11;
 
+  void place(ElfAddress address, skl_rule rule);
   std::uint32_t number_of(skl_rule rule);
   void write_pending_row();
 
   const CodeSegments& code_;
   RuleSet& rules_;
+  std::vector<Patch> patches_;  // those still to come, the next one last
+  skl_rule latest_rule_{};
   Table table_;
   std::size_t segment_ = 0;
   std::uint32_t indexed_blocks_ = 0;
