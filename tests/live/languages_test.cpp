@@ -1,0 +1,87 @@
+#include <doctest/doctest.h>
+
+#include <algorithm>
+
+#include "live/naming_support.h"
+
+namespace skewless::test::naming::languages_test {
+namespace {
+
+// The hot loop is nearly all that each program's busiest thread does, so its samples are not picked by name alone.
+void check_chain(const Stacks& stacks, const std::vector<std::string>& chain) {
+  INFO(stacks.text());
+  const Stacks hot = stacks.where([&](const FoldedStack& stack) {
+    return std::ranges::any_of(chain, [&](const std::string& function) { return stack.has(function); });
+  });
+  CHECK(hot.count() > stacks.count() / 2);
+  const double share = hot.share([&](const FoldedStack& stack) { return stack.whole() && stack.has_in_order(chain); });
+  MESSAGE(chain.back() << ": " << share << " of " << hot.count() << " samples, of " << stacks.count());
+  CHECK(share >= 0.95);
+}
+
+// The command prints its pid first.
+void check_nothing_is_left(const TempDir& folder, const Recorded& recorded) {
+  CHECK(run("ls /tmp/perf-" + first_line(recorded.outcome.out) + ".map").status != 0);
+  CHECK(run("ls isolate-*.log", folder.path()).status != 0);
+}
+
+TEST_CASE("Node shows its own functions under --jit") {
+  need("nodejs");
+  const TempDir folder;
+  must("cp " + source("chain.js") + " .", folder.path());
+  // V8 does not report what it has inlined.
+  const Recorded recorded = record(folder, "--jit -- sh -c 'echo $$; exec node --no-turbo-inlining chain.js'");
+  check_chain(recorded.stacks, {"outer", "middle", "inner"});
+  check_nothing_is_left(folder, recorded);
+}
+
+TEST_CASE("Node's jitdump is found through its mapping") {
+  need("nodejs");
+  const TempDir folder;
+  must("cp " + source("chain.js") + " .", folder.path());
+  check_chain(record(folder, "-- node --perf-prof --interpreted-frames-native-stack --no-turbo-inlining chain.js").stacks, {"outer", "middle", "inner"});
+}
+
+TEST_CASE("Java shows its own methods under --jit" * doctest::test_suite("full")) {
+  need("default-jdk-headless");
+  const TempDir folder;
+  must("javac -d . " + source("Chain.java"), folder.path());
+  const Recorded recorded = record(folder, "--jit -- sh -c 'echo $$; exec java -XX:-Inline Chain'");
+  check_chain(recorded.stacks, {"Chain.outer(int)", "Chain.middle(int)", "Chain.inner(int)"});
+  check_nothing_is_left(folder, recorded);
+}
+
+TEST_CASE("Python 3.12 shows its own functions under --jit" * doctest::test_suite("full")) {
+  const TempDir folder;
+  must("cp " + source("chain.py") + " .", folder.path());
+  const Recorded recorded = record(folder, fmt::format("--jit -- sh -c 'echo $$; exec {}/bin/python chain.py'", need("--conda python=3.12")));
+  check_chain(recorded.stacks, {"outer", "middle", "inner"});
+  check_nothing_is_left(folder, recorded);
+}
+
+TEST_CASE("stripped Go shows its own functions, inlined ones too") {
+  need("golang-go");
+  const TempDir folder;
+  std::string flags = "-ldflags='-s -w'";
+  SUBCASE("as Go links it") {}
+  SUBCASE("position-independent, from the system's linker") { flags = "-buildmode=pie -ldflags='-s -w -linkmode=external'"; }
+  must(fmt::format("cp {} . && GOCACHE=/var/cache/skewless-tools/go go build {} -o program chain.go", source("chain.go"), flags), folder.path());
+  check_chain(record(folder, "-- ./program").stacks, {"main.outer", "main.middle", "main.inner"});
+}
+
+TEST_CASE("Rust shows its own functions in both manglings" * doctest::test_suite("full")) {
+  need("rustc");
+  const TempDir folder;
+  std::string middle = "chain::Walker::middle";
+  std::string mangling = "-Z unstable-options -C symbol-mangling-version=legacy";
+  SUBCASE("legacy") {}
+  SUBCASE("v0") {
+    middle = "<chain::Walker>::middle";
+    mangling = "-C symbol-mangling-version=v0";
+  }
+  must(fmt::format("RUSTC_BOOTSTRAP=1 /usr/bin/rustc -O -g {} {} -o program", mangling, source("chain.rs")), folder.path());
+  check_chain(record(folder, "-- ./program").stacks, {"chain::outer", middle, "chain::inner"});
+}
+
+}  // namespace
+}  // namespace skewless::test::naming::languages_test
