@@ -1,0 +1,169 @@
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+#include <random>
+
+#include "support/recorder.h"
+#include "support/records.h"
+
+namespace skewless::test::record_failure_test {
+namespace {
+
+// One line, before the command has run and before any file is made.
+void check_refusal(const std::string& line, int status, const std::string& words) {
+  const TempDir directory;
+  const TempDir elsewhere;
+  must(fmt::format("cp '{}' .", skewless_path()), elsewhere.path());
+  const Outcome outcome = run(fmt::format("PATH={}:$PATH; {}", elsewhere.path(), line), directory.path());
+  INFO(line << "\n" << outcome.err);
+  CHECK(outcome.status == status);
+  CHECK(outcome.err.find(words) != std::string::npos);
+  CHECK(std::ranges::count(outcome.err, '\n') == 1);
+  CHECK(must("ls -A", directory.path()).empty());
+}
+
+const std::string kAsNobody = "setpriv --reuid 65534 --regid 65534 --clear-groups ";
+
+TEST_CASE("what would keep a capture from working is said before the command starts") {
+  const std::string command = " -- touch ran";
+  check_refusal(kAsNobody + "skewless record" + command, 125, "sudo, or grant CAP_BPF and CAP_PERFMON");
+  check_refusal(kAsNobody + "--inh-caps +bpf --ambient-caps +bpf skewless record" + command, 125, "grant CAP_PERFMON");
+  check_refusal("unshare --mount sh -c 'mount -t tmpfs none /sys/kernel/btf; skewless record" + command + "'", 125,
+                "BTF");
+  check_refusal("unshare --pid --fork skewless record" + command, 125, "/proc");
+  check_refusal("skewless record -p 4194303", 125, "no such process");
+  check_refusal("skewless record --cgroup /tmp", 125, "no such cgroup");
+  check_refusal("skewless record -o /nowhere/out.skl" + command, 125, "cannot write /nowhere/out.skl");
+  check_refusal("skewless record -F 1000000" + command, 125, "perf_event_max_sample_rate");
+  check_refusal("skewless record --cpu 8000" + command, 125, "CPU 8000");
+  check_refusal("skewless record -- no-such-command", 127, "command not found");
+  check_refusal("skewless record -- /etc/passwd", 126, "permission denied");
+}
+
+TEST_CASE("a kernel that rejects the programs gives one sentence") {
+  need("strace");
+  // The first call makes the set of targets; all of libbpf's then fail.
+  check_refusal("strace -f -o /dev/null -e inject=bpf:error=EINVAL:when=2+ skewless record -- touch ran", 125,
+                "this kernel rejects them");
+}
+
+TEST_CASE("usage errors name what is wrong") {
+  check_refusal("skewless record", 2, "one target");
+  check_refusal("skewless record -a -p 1", 2, "one target");
+  check_refusal("skewless record touch ran", 2, "two dashes");
+  for (const char* option :
+       {"-F 0", "-F -5", "-F 1e3x", "-d nan", "--unwind dwarf", "--cpu 3-1", "--buffer-size 9T", "-o out.txt"})
+    check_refusal(fmt::format("skewless record {} -- touch ran", option), 2, std::strchr(option, ' ') + 1);
+}
+
+TEST_CASE("capabilities do instead of root") {
+  const TempDir directory;
+  must(fmt::format("cp '{}' '{}' .", skewless_path(), workload("chain")), directory.path());
+  must(kAsNobody + "--inh-caps +bpf,+perfmon --ambient-caps +bpf,+perfmon ./skewless record -- ./chain 0.3",
+       directory.path());
+  CHECK(open_recording(directory / "profile.skl").stacks.through("chain_end").share_with({"main", "link_100"}) == 1);
+}
+
+TEST_CASE("samples lost while the collector is stopped are counted and placed") {
+  const TempDir directory;
+  const Background target("exec chain 1000");
+  BackgroundRecord recorder(directory, fmt::format("--buffer-size 256K -p {}", target.pid()));
+  let_run(target.pid(), 0.3);
+  const Nanos stopped = now();
+  recorder.signal(SIGSTOP);
+  let_run(target.pid(), 1);
+  recorder.signal(SIGCONT);
+  let_run(target.pid(), 0.3);
+  recorder.signal(SIGINT);
+  CHECK(recorder.wait().err.find(" 0 lost") == std::string::npos);
+
+  const Recorded profile = open_recording(directory / "profile.skl");
+  CHECK(profile.samples("lost") > 700);
+  CHECK(profile.samples("taken") ==
+        static_cast<std::uint64_t>(records_in<recording::End>(directory / "profile.skl").at(0).taken));
+  const auto losses = records_in<recording::Loss>(directory / "profile.skl");
+  const recording::Loss largest = std::ranges::max(losses, {}, &recording::Loss::count);
+  CHECK(largest.start > stopped);
+  CHECK(largest.end - largest.start > 700 * kMillisecond);
+}
+
+TEST_CASE("after lost mapping records, /proc is read again") {
+  const TempDir directory;
+  const Background target(
+      "until [ -e go ]; do sleep 0.01; done; for i in $(seq 1200); do /bin/true; done; exec chain 1000",
+      directory.path());
+  must(fmt::format("taskset -p -c $(cut -d- -f1 /sys/devices/system/cpu/online) {}", target.pid()));
+  BackgroundRecord recorder(directory, fmt::format("-F 97 -p {}", target.pid()));
+  recorder.signal(SIGSTOP);
+  spit(directory / "go", "");
+  wait_until([&] { return slurp(fmt::format("/proc/{}/comm", target.pid())) == "chain\n"; });
+  recorder.signal(SIGCONT);
+  let_run(target.pid(), 0.3);
+  must("taskset -c $(cut -d- -f1 /sys/devices/system/cpu/online) true");  // the kernel gives the count with the next
+                                                                          // record
+  recorder.signal(SIGINT);
+  recorder.wait();
+  const Recorded profile = open_recording(directory / "profile.skl");
+  CHECK(profile.report["lost"]["mapping_records"].GetUint64() > 0);
+  CHECK(profile.stacks.through("chain_end").share_with({"main", "link_100"}) > 0.95);
+}
+
+// The ids of the BPF programs and maps that a process holds.
+std::string bpf_objects_of(Pid pid) {
+  return must(fmt::format(R"(sed -n 's/^\(prog\|map\)_id:\s*/\1 show id /p' /proc/{}/fdinfo/* | sort -u)", pid));
+}
+
+TEST_CASE("after SIGKILL the target runs on, nothing stays in the kernel, and the recording opens") {
+  const TempDir directory;
+  BackgroundRecord recorder(directory, "-- shares 1000");
+  const Pid target = std::stoi(must(fmt::format("pgrep -P {}", recorder.pid())));
+  spit(directory / "objects", bpf_objects_of(recorder.pid()));
+  const auto objects_left = [&] { return run("xargs -L 1 /usr/sbin/bpftool <objects", directory.path()).out; };
+  CHECK(objects_left().find("on_tick") != std::string::npos);
+  let_run(target, 1.6);
+  const Nanos killed = now();
+  recorder.signal(SIGKILL);
+  recorder.wait();
+  let_run(target, 0.05);
+  wait_until([&] { return objects_left().empty(); });
+
+  CHECK(killed - records_in<recording::Sample>(directory / "profile.skl").back().time < kSecond);
+  CHECK(open_recording(directory / "profile.skl").stacks.through("sixty").share_with({"main", "sixty"}) == 1);
+}
+
+TEST_CASE("100 kills at random moments leave recordings that open" * doctest::test_suite("full")) {
+  std::mt19937 random(1);
+  int opened = 0;
+  for (int round = 0; round < 100; ++round) {
+    const TempDir directory;
+    // The moments cover loading, sampling, naming and exporting.
+    Background recorder("exec skewless record -d 0.8 -- lives spawn 100000", directory.path());
+    usleep(std::uniform_int_distribution<unsigned>(0, 1'200'000)(random));
+    recorder.signal(SIGKILL);
+    recorder.wait();
+    if (std::filesystem::exists(directory / "profile.json.gz")) must("gzip -t profile.json.gz", directory.path());
+    if (!std::filesystem::exists(directory / "profile.skl")) continue;
+    open_recording(directory / "profile.skl");
+    ++opened;
+  }
+  MESSAGE(opened << " of 100 had begun");
+  CHECK(opened > 50);
+}
+
+TEST_CASE("a full disk ends the capture with a readable file, and the target runs on") {
+  const TempDir directory;
+  spit(directory / "script", R"(mkdir disk && mount -t tmpfs -o size=16k none disk || exit
+    skewless record -F 5000 -o disk/out.skl -- shares 1000; echo $?; cp disk/out.skl .)");
+  Background recorder("exec unshare --mount sh script", directory.path());
+  const Outcome outcome = recorder.wait();
+  INFO(outcome.err);
+  CHECK(outcome.out == "125\n");
+  CHECK(outcome.err.find("no space left") != std::string::npos);
+  let_run(std::stoi(outcome.err.substr(outcome.err.rfind(' '))), 0.05);
+  CHECK(open_recording(directory / "out.skl").stacks.through("sixty").count() > 100);
+}
+
+}  // namespace
+}  // namespace skewless::test::record_failure_test

@@ -1,0 +1,150 @@
+#include <doctest/doctest.h>
+
+#include <cmath>
+#include <csignal>
+
+#include "support/recorder.h"
+
+namespace skewless::test::record_target_test {
+namespace {
+
+std::uint64_t count_in(const Recorded& profile, const std::string& thread) {
+  return profile.stacks.where([&](const FoldedStack& stack) { return stack.thread == thread; }).count();
+}
+
+TEST_CASE("-p samples those processes and their new children, and leaves them untouched") {
+  const TempDir directory;
+  const Background first("exec chain 1000");
+  const Background second("until [ -e go ]; do sleep 0.01; done; lives work 0.2; touch done; sleep 1000",
+                          directory.path());
+  const Background bystander("exec shares 1000");
+  let_run(first.pid(), 0.01);
+  BackgroundRecord recorder(directory, fmt::format("-p {},{}", first.pid(), second.pid()));
+  spit(directory / "go", "");
+  wait_for_file(directory / "done");
+  CHECK(slurp(fmt::format("/proc/{}/status", first.pid())).find("TracerPid:\t0") != std::string::npos);
+  recorder.signal(SIGINT);
+  CHECK(recorder.wait().status == 0);
+  let_run(first.pid(), 0.01);
+
+  const Recorded profile = open_recording(directory / "profile.skl");
+  CHECK(profile.stacks.through("chain_end").share_with({"main", "link_100"}) == 1);
+  CHECK(profile.stacks.through("in_child").count() > 150);
+  CHECK(count_in(profile, "shares") == 0);
+}
+
+TEST_CASE("-p ends when the process does") {
+  const TempDir directory;
+  const Background target("until [ -e pid ]; do sleep 0.01; done; exec shares 0.2", directory.path());
+  CHECK(record(directory, fmt::format("--pid-file pid -p {}", target.pid())).stacks.through("sixty").count() > 80);
+}
+
+class TestCgroup {
+ public:
+  TestCgroup() {
+    path_ =
+        must("findmnt -n -t cgroup2 -o TARGET | head -1 | tr -d '\\n'") + fmt::format("/skewless-test-{}", getpid());
+    must(fmt::format("mkdir -p {}/inner", path_));
+  }
+  TestCgroup(const TestCgroup&) = delete;
+  ~TestCgroup() {
+    rmdir((path_ + "/inner").c_str());
+    rmdir(path_.c_str());
+  }
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+TEST_CASE("--cgroup samples its subtree, with processes that join later") {
+  const TempDir directory;
+  const TestCgroup cgroup;
+  const Background member(fmt::format("echo $$ >{}/inner/cgroup.procs; exec chain 1000", cgroup.path()));
+  const Background bystander("exec shares 1000");
+  let_run(member.pid(), 0.02);
+  BackgroundRecord recorder(directory, "--cgroup " + cgroup.path());
+  must(fmt::format("echo $$ >{}/cgroup.procs; exec lives spawn 30", cgroup.path()));
+  recorder.signal(SIGTERM);
+  CHECK(recorder.wait().status == 0);
+
+  const Recorded profile = open_recording(directory / "profile.skl");
+  CHECK(profile.stacks.through("chain_end").share_with({"main", "link_100"}) == 1);
+  CHECK(profile.stacks.through("in_child").count() > 100);
+  CHECK(count_in(profile, "shares") == 0);
+}
+
+TEST_CASE("--all, inside a container, samples what it can see by the pids that it sees") {
+  const TempDir directory;
+  const Background outside("exec shares 1000");
+  spit(directory / "script",
+       "chain 1000 & echo $!; skewless record --all -d 0.7 --pid-file pid -o all.skl &\n"
+       "until [ -e pid ]; do sleep 0.01; done; lives work 0.1; wait $!");
+  const Pid inner_pid = std::stoi(must("unshare --pid --fork --mount-proc sh script", directory.path()));
+  const Recorded profile = open_recording(directory / "all.skl");
+  CHECK(profile.stacks.through("chain_end").share_with({"main", "link_100"}) == 1);
+  CHECK(profile.stacks.through("in_child").share_with({"main", "work", "in_child"}) == 1);
+  CHECK(count_in(profile, "shares") == 0);
+  Pid reported = 0;
+  for (const auto& thread : profile.report["threads"].GetArray())
+    if (thread["name"] == "chain") reported = thread["pid"].GetInt();
+  CHECK(reported == inner_pid);
+}
+
+TEST_CASE("a target in other PID and mount namespaces has our pids and its own files") {
+  const TempDir directory;
+  // Outside, another program has the same path.
+  must(fmt::format("mkdir bin && cp '{}' bin/program", workload("shares")), directory.path());
+  const std::string container = fmt::format(
+      "unshare --pid --fork --mount-proc sh -c 'mount -t tmpfs none bin; cp \"{}\" bin/program; exec bin/program 0.3'",
+      workload("chain"));
+  const Recorded profile = record(directory, "-- " + container);
+  CHECK(profile.stacks.through("chain_end").count() > 250);
+  CHECK(profile.stacks.through("chain_end").share_with({"main", "link_100"}) == 1);
+  CHECK(profile.report["threads"][0]["pid"].GetInt() > 1);
+}
+
+TEST_CASE("short-lived processes in a chroot are named from the files inside it") {
+  const TempDir directory;
+  must(fmt::format("mkdir root && cp '{0}' root/ && ldd '{0}' | grep -o '/[^ ]*' | xargs cp --parents -t root",
+                   workload("lives")),
+       directory.path());
+  const Stacks stacks = record(directory, "-- /usr/sbin/chroot root /lives spawn 40").stacks.through("in_child");
+  CHECK(stacks.count() > 170);
+  CHECK(stacks.share_with({"main", "work", "in_child"}) == 1);
+}
+
+TEST_CASE("--cpu samples only there, and a collector confined to one CPU still samples the others") {
+  REQUIRE(sysconf(_SC_NPROCESSORS_ONLN) >= 2);
+  const std::string both = " -- sh -c 'taskset -c 0 shares 0.15 & taskset -c 1 chain 0.15; wait'";
+  const Recorded only = record("--cpu 1" + both);
+  CHECK(count_in(only, "chain") > 100);
+  CHECK(only.stacks.through("sixty").count() == 0);
+  CHECK(count_in(record(TempDir(), both, "taskset -c 0"), "chain") > 100);
+}
+
+TEST_CASE("--per-task follows threads and children too") {
+  const Recorded launched = record("--per-task -- lives fork");
+  CHECK(launched.stacks.through("in_child").count() > 170);
+  CHECK(launched.stacks.share_whole() > 0.98);
+  const Background target("exec lives first-exits 1000");
+  wait_until([&] { return !target.out().empty(); });
+  CHECK(record(fmt::format("--per-task -d 0.4 -p {}", target.pid())).stacks.through("in_child").share_whole() == 1);
+}
+
+TEST_CASE("two captures of one process at once each get their own samples") {
+  const TempDir one, other;
+  const Background target(fmt::format("until [ -e {} ]; do sleep 0.01; done; exec chain 1", other / "pid"));
+  BackgroundRecord fast(one, fmt::format("-p {}", target.pid()));
+  BackgroundRecord slow(other, fmt::format("-F 499 -p {}", target.pid()));
+  CHECK(fast.wait().status == 0);
+  CHECK(slow.wait().status == 0);
+  for (const auto& [directory, hertz] : {std::pair(&one, 997), std::pair(&other, 499)}) {
+    const Stacks stacks = open_recording(*directory / "profile.skl").stacks.through("chain_end");
+    CHECK(std::abs(static_cast<double>(stacks.count()) / hertz - 1) < 0.1);
+    CHECK(stacks.share_with({"main", "link_100"}) == 1);
+  }
+}
+
+}  // namespace
+}  // namespace skewless::test::record_target_test

@@ -1,0 +1,57 @@
+#include <doctest/doctest.h>
+
+#include <cmath>
+#include <sstream>
+
+#include "support/recorder.h"
+
+namespace skewless::test::record_waiting_test {
+namespace {
+
+bool waits(const FoldedStack& stack) { return stack.frames.back() == "[off-cpu]"; }
+double seconds_in(const Stacks& stacks) { return static_cast<double>(stacks.count()) / 997; }
+
+TEST_CASE("computing, sleeping and waiting for a lock each show their share under their own stack") {
+  const Recorded profile = record("--off-cpu -- waiting shares 2");
+  const Stacks thread = profile.stacks.where([](const FoldedStack& stack) { return stack.thread == "waiting"; });
+  INFO(thread.text());
+  // The program times its own parts: on a busy machine they stray from 30, 50 and 20%.
+  double compute = 0, doze = 0, lock = 0;
+  std::istringstream(profile.outcome.out) >> compute >> doze >> lock;
+  for (const auto& [function, seconds] : {std::pair("compute", compute), {"doze", doze}, {"wait_for_lock", lock}})
+    CHECK(std::abs(thread.share_with({"main", function}) - seconds / (compute + doze + lock)) < 0.03);
+  CHECK(thread.through("doze").share(waits) > 0.98);
+  CHECK(thread.through("doze").share(
+            [](const FoldedStack& stack) { return stack.has("do_nanosleep_[k]") && stack.has("[blocked]"); }) > 0.95);
+  CHECK(thread.through("compute").through("[blocked]").count() == 0);
+}
+
+TEST_CASE("a thread that shares its CPU shows as preempted, not blocked") {
+  const Stacks stacks =
+      record("--off-cpu -- taskset -c 0 sh -c 'shares 0.3 & shares 0.3; wait'").stacks.through("sixty");
+  CHECK(stacks.through("[preempted]").count() > 250);
+  CHECK(stacks.through("[blocked]").count() == 0);
+  CHECK(stacks.share_with({"main", "sixty"}) == 1);
+}
+
+TEST_CASE("waits far shorter than a period add up to the time that they took") {
+  const Recorded profile = record("--off-cpu -- taskset -c 0 waiting ping-pong 2");
+  const Stacks rally = profile.stacks.through("rally");
+  CHECK(std::abs(seconds_in(rally) / std::stod(profile.outcome.out) - 1) < 0.08);
+  CHECK(rally.share(waits) > 0.3);
+  // Hundreds of thousands of switches, and records for about one in each period of each thread.
+  CHECK(profile.report["waits"]["recorded"].GetUint64() < 2 * 2 * 997 * 1.1);
+}
+
+TEST_CASE("a thread that sleeps through the whole capture is shown with its stack") {
+  const Background target("exec sleep 1000");
+  wait_until([&] { return slurp(fmt::format("/proc/{}/wchan", target.pid())).find("nanosleep") != std::string::npos; });
+  const Recorded profile = record(fmt::format("--off-cpu -d 0.5 -p {}", target.pid()));
+  INFO(profile.stacks.text());
+  CHECK(std::abs(seconds_in(profile.stacks) - profile.report["capture"]["seconds"].GetDouble()) < 0.02);
+  CHECK(profile.stacks.share(
+            [](const FoldedStack& stack) { return stack.whole() && waits(stack) && stack.has("nanosleep"); }) == 1);
+}
+
+}  // namespace
+}  // namespace skewless::test::record_waiting_test

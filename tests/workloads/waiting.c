@@ -1,0 +1,70 @@
+/* waiting shares SECONDS: a thread computes 30% of the time, sleeps 50% and waits for a lock 20%. It prints the seconds
+ *                         that each really took.
+ * waiting ping-pong SECONDS: two threads wake each other as fast as they can; it prints the seconds. */
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "spin.h"
+
+static double wall_seconds(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static sem_t ping, pong;
+
+FRAME void compute(void) {
+  for (const double end = wall_seconds() + 0.03; wall_seconds() < end;) continue;
+}
+FRAME void doze(void) { usleep(50000); }
+FRAME void wait_for_lock(void) {
+  sem_post(&ping);
+  sem_wait(&pong);
+  pthread_mutex_lock(&lock);
+  pthread_mutex_unlock(&lock);
+}
+FRAME void rally(void) {
+  for (int i = 0; i < 100; ++i) {
+    sem_post(&ping);
+    sem_wait(&pong);
+  }
+}
+
+static void* partner(void* holds_lock) {
+  pthread_setname_np(pthread_self(), "partner");
+  while (sem_wait(&ping) == 0) {
+    if (holds_lock) pthread_mutex_lock(&lock);
+    sem_post(&pong);
+    if (!holds_lock) continue;
+    usleep(20000);
+    pthread_mutex_unlock(&lock);
+  }
+  return NULL;
+}
+
+int main(int argc, char** argv) {
+  if (argc != 3) return 2;
+  const int shares = strcmp(argv[1], "shares") == 0;
+  sem_init(&ping, 0, 0);
+  sem_init(&pong, 0, 0);
+  pthread_t thread;
+  pthread_create(&thread, NULL, partner, shares ? &lock : NULL);
+
+  void (*const parts[])(void) = {shares ? compute : rally, doze, wait_for_lock};
+  double took[3] = {0};
+  for (const double end = wall_seconds() + strtod(argv[2], NULL); wall_seconds() < end;) {
+    for (int i = 0; i < (shares ? 3 : 1); ++i) {
+      const double start = wall_seconds();
+      parts[i]();
+      took[i] += wall_seconds() - start;
+    }
+  }
+  printf("%f %f %f\n", took[0], took[1], took[2]);
+  return 0;
+}
