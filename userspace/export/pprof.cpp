@@ -159,7 +159,7 @@ class PprofWriter {
   // A file's addresses are its offsets, as if it were mapped at 0. pprof takes the first mapping for the program.
   void mappings() {
     std::vector<std::pair<profile::LibraryId, Extent>> order(extents_.begin(), extents_.end());
-    std::ranges::stable_partition(order, [&](const auto& entry) {
+    std::stable_partition(order.begin(), order.end(), [&](const auto& entry) {
       const profile::Library& library = profile_.libraries[entry.first];
       return library.kind == recording::ModuleKind::file && library.name.find(".so") == std::string::npos;
     });

@@ -1,0 +1,214 @@
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+#include <set>
+
+#include "kernel/interrupt_cost.h"
+#include "support/json.h"
+#include "support/shell.h"
+
+namespace skewless::test::overhead_test {
+namespace {
+
+using rapidjson::Value;
+
+Json measure(const TempDir& directory, const std::string& arguments, const std::string& prefix = "") {
+  must(fmt::format("{} skewless overhead --warmup 0 -o result.json {}", prefix, arguments), directory.path());
+  return parse_json(slurp(directory / "result.json"));
+}
+
+bool covers(const Value& interval, double percent) {
+  return interval["low"].GetDouble() <= percent && percent <= interval["high"].GetDouble();
+}
+
+bool says(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
+
+TEST_CASE("overhead: env is not told from noise, and a known 20% is found within its interval") {
+  const TempDir directory;
+  // A 95% interval is wrong one time in twenty, so each claim has five attempts.
+  bool env_is_noise = false;
+  bool twenty_is_found = false;
+  for (int attempt = 0; attempt < 5 && !(env_is_noise && twenty_is_found); ++attempt) {
+    const Json result = measure(directory, "--runs 10 --against env --against 'env WORK_PERCENT=120' -- fixed_work 80");
+    const Value& env = result["configurations"][1];
+    const Value& slower = result["configurations"][2];
+    CHECK(std::string(env["name"].GetString()) == "env");
+    CHECK(env["score"].IsNull());
+    env_is_noise |= covers(env["wall"], 0) && covers(env["cpu"], 0);
+    twenty_is_found |= covers(slower["wall"], 20) && covers(slower["cpu"], 20) && !covers(slower["cpu"], 0);
+
+    std::set<int> baseline_positions;
+    for (const Value& each : result["baseline"]["runs"].GetArray())
+      baseline_positions.insert(each["position"].GetInt());
+    CHECK(baseline_positions.size() > 1);
+  }
+  CHECK(env_is_noise);
+  CHECK(twenty_is_found);
+}
+
+TEST_CASE("overhead: a prefix's own start, finish and CPU time stand beside the workload's") {
+  const TempDir directory;
+  spit(directory / "slow", "shares 0.2; \"$@\" <&- >&- 2>&-; sleep 0.3");
+  // The orphan's time counts as the command's; the command ends when it does.
+  const Json result =
+      measure(directory, "--runs 2 --against 'sh slow' -- sh -c '( (shares 0.05; echo) & ) | cat; sleep 0.1'");
+  const Value& slow = result["configurations"][1];
+  for (const Value& each : slow["runs"].GetArray()) {
+    CHECK(each["start_ms"].GetDouble() >= 200);
+    CHECK(each["finish_ms"].GetDouble() >= 300);
+    CHECK(each["profiler_cpu_ms"].GetDouble() >= 200);
+    CHECK(each["cpu_seconds"].GetDouble() >= 0.05);
+    CHECK(each["cpu_seconds"].GetDouble() < 0.15);
+  }
+  const Value& own = result["configurations"][0];
+  CHECK(own["runs"][0]["samples"].GetInt() > 10);
+  CHECK(own["profiler"]["memory_bytes"].GetInt64() > 1'000'000);
+}
+
+TEST_CASE("overhead: a score is worse in the direction given, and every format keeps a name as text") {
+  const TempDir directory;
+  const std::string arguments =
+      R"(--runs 2 --score 'score (\d+)' --against 'env S=80 "T=<b>|&"' -- sh -c 'echo score ${S:-100}')";
+  const Outcome outcome =
+      run("skewless overhead --warmup 0 --fail-above 19 -o r.json -o r.CSV -o r.md -o r.svg " + arguments,
+          directory.path());
+  CHECK(outcome.status == 1);
+  CHECK(says(outcome.err, "score is worse by +20.00%"));
+  CHECK(says(slurp(directory / "r.md"), R"(| env S=80 "T=\<b\>\|\&" |)"));
+  need("python3");
+  CHECK(must(R"py(/usr/bin/python3 -c "
+import csv, xml.etree.ElementTree as xml
+row = list(csv.DictReader(open('r.CSV')))[1]
+print(row['name'], row['score_percent'], row['name'] in xml.parse('r.svg').getroot().itertext())")py",
+             directory.path()) == "env S=80 \"T=<b>|&\" 20.0000 True\n");
+  const Json lower = measure(directory, "--lower-is-better " + arguments);
+  CHECK(lower["configurations"][1]["score"]["percent"].GetDouble() == doctest::Approx(-20));
+}
+
+TEST_CASE("overhead: under sudo every run and its preparation are the user's, and so is the result") {
+  const TempDir directory;
+  measure(directory, "--runs 2 --against 'env -i' --prepare 'id -u >>users' -- sh -c 'id -u >>users'",
+          "SUDO_UID=65534 SUDO_GID=65534");
+  CHECK(must("uniq -c users | xargs; stat -c %u result.json", directory.path()) == "12 65534\n65534\n");
+}
+
+TEST_CASE("overhead: a failed run stops it with the cause") {
+  const TempDir directory;
+  const auto failure = [&](const std::string& arguments, int status, const std::string& cause) {
+    const Outcome outcome = run("TMPDIR=$PWD skewless overhead -o r.json " + arguments, directory.path());
+    INFO(arguments << "\n" << outcome.err);
+    CHECK(outcome.status == status);
+    CHECK(says(outcome.err, cause));
+    CHECK(std::filesystem::is_empty(directory.path()));
+  };
+  failure("-- sh -c 'echo out of cheese >&2; exit 3'", 125, "exit status 3");
+  failure("-- sh -c 'echo out of cheese >&2; exit 3'", 125, "out of cheese");
+  failure("-- no-such-program", 127, "not found");
+  failure("--against no-such-profiler -- true", 125, "no-such-profiler: not found");
+  failure("--against true -- true", 125, "did not run the command");
+  failure("--prepare false -- true", 125, "--prepare failed");
+  failure("--score 'x(.)' -- true", 125, "matches nothing");
+  failure("-p 4194305", 125, "no process");
+  failure("--score '(' -- true", 2, "not a regular expression");
+  failure("--runs 1 -- true", 2, "at least 2");
+  failure("-F 99, -- true", 2, "-F takes");
+  failure("-o r.txt -- true", 2, ".json");
+}
+
+TEST_CASE("overhead: Ctrl-C ends the present run and reports the finished rounds") {
+  const TempDir directory;
+  spit(directory / "work", "echo >>runs; [ $(wc -l <runs) -le 6 ] || { echo $$ >pid; mv pid stuck; exec sleep 600; }");
+  Background overhead("exec skewless overhead --runs 50 --warmup 0 -o r.json -- sh work", directory.path());
+  wait_until([&] { return std::filesystem::exists(directory / "stuck"); });
+  overhead.signal(SIGINT);
+  const Outcome outcome = overhead.wait();
+  CHECK(outcome.status == 130);
+  CHECK(says(outcome.out, "3 rounds"));
+  CHECK(parse_json(slurp(directory / "r.json"))["configurations"][0]["runs"].Size() == 3);
+  CHECK_FALSE(says(slurp(fmt::format("/proc/{}/stat", std::stoi(slurp(directory / "stuck")))), "(sleep) S"));
+}
+
+TEST_CASE("overhead: -p reports a running process's CPU use with and without sampling") {
+  const TempDir directory;
+  const Background busy("exec shares 600");
+  const Json result = measure(directory, fmt::format("--runs 2 --window 0.2 --unwind leaf,auto -p {}", busy.pid()));
+  REQUIRE(result["configurations"].Size() == 2);
+  CHECK(result["baseline"]["median"]["cpu_use_percent"].GetDouble() > 2);
+  CHECK(result["baseline"]["median"]["cpu_use_percent"].GetDouble() < 105);
+  for (const Value& each : result["configurations"].GetArray()) {
+    CHECK(each["wall"].IsNull());
+    CHECK(each["cpu"]["percent"].IsNumber());
+    CHECK(each["runs"][0]["samples"].GetInt() > 0);
+  }
+
+  const Background idle("exec sleep 600");
+  const Json still = measure(directory, fmt::format("--runs 2 --window 0.05 -p {}", idle.pid()), "sleep 0.3;");
+  CHECK(still["configurations"][0]["median"]["cpu_use_percent"].GetDouble() < 0.1);
+}
+
+TEST_CASE("compare: a change beyond noise and a different kernel are found in version 1 results") {
+  const TempDir directory;
+  const std::string before = slurp(source_path("tests/fixtures/overhead-v1.json"));
+  const auto replaced = [](std::string text, const std::string& old_part, const std::string& new_part) {
+    return text.replace(text.find(old_part), old_part.size(), new_part);
+  };
+  spit(directory / "before.json", before);
+  spit(directory / "after.json",
+       "\xef\xbb\xbf" + replaced(replaced(before, R"("percent": 2.0, "low": 1.7, "high": 2.3)",
+                                          R"("percent": 6.0, "low": 5.6, "high": 6.4)"),
+                                 "6.1.0", "6.12.0"));
+  const Json json = parse_json(must("skewless compare --json before.json after.json before.json", directory.path()));
+  const Value& changed = json["comparisons"][0];
+  const Value& wall = changed["configurations"][0]["wall"];
+  // Half widths of 0.3 and 0.4 add up to 0.5, less a little for the greater degrees of freedom.
+  CHECK(wall["percent"].GetDouble() == doctest::Approx(4));
+  CHECK(wall["low"].GetDouble() == doctest::Approx(3.53).epsilon(0.005));
+  CHECK_FALSE(changed["configurations"][0]["cpu"]["beyond_noise"].GetBool());
+  REQUIRE(changed["differences"].Size() == 1);
+  CHECK(std::string(changed["differences"][0]["what"].GetString()) == "kernel");
+  CHECK(json["comparisons"][1]["differences"].Empty());
+
+  CHECK(run("skewless compare before.json after.json --fail-above 3", directory.path()).status == 1);
+  CHECK(run("skewless compare before.json after.json --fail-above 3.8", directory.path()).status == 0);
+  CHECK(run("skewless compare after.json before.json --fail-above 0", directory.path()).status == 0);
+
+  const auto refusal = [&](const std::string& content) {
+    spit(directory / "bad.json", content);
+    const Outcome outcome = run("skewless compare before.json bad.json", directory.path());
+    CHECK(outcome.status == 125);
+    return outcome.err;
+  };
+  CHECK(says(refusal(replaced(before, R"("version": 1)", R"("version": 2)")), "format version 2"));
+  CHECK(says(refusal(replaced(before, R"("low": 1.7)", R"("low": "x")")), "\"low\""));
+  CHECK(says(refusal("{\"meta\": {}}"), "not a result"));
+  CHECK(says(refusal(std::string(1'000'000, '[')), "neither a recording nor JSON"));
+}
+
+TEST_CASE("compare: recordings give their estimates, and fresh results are read back") {
+  const TempDir directory;
+  must("skewless record -F 499 -o slow.skl -- shares 0.2 && skewless record -F 4999 -o fast.skl -- shares 0.2",
+       directory.path());
+  const std::string text = must("skewless compare slow.skl fast.skl", directory.path());
+  CHECK(says(text, "estimate"));
+  CHECK(says(text, "499 -> 4999"));
+  CHECK(says(text, "): worse"));
+  measure(directory, "--runs 2 -- true");
+  CHECK(says(must("skewless compare result.json result.json", directory.path()), "not distinguishable from noise"));
+}
+
+TEST_CASE("the cost of an interrupt can be measured, and the thread may run anywhere afterwards") {
+  cpu_set_t before{};
+  cpu_set_t after{};
+  sched_getaffinity(0, sizeof before, &before);
+  Nanos cost = 0;
+  wait_until([&] { return (cost = kernel::measure_interrupt_cost(997)) != 0; });
+  CHECK(cost > 200);
+  CHECK(cost < 200 * kMicrosecond);
+  sched_getaffinity(0, sizeof after, &after);
+  CHECK(CPU_EQUAL(&before, &after));
+}
+
+}  // namespace
+}  // namespace skewless::test::overhead_test
