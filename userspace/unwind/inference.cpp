@@ -168,6 +168,10 @@ class Inference {
         is_borne_out_ |= enters_resolver;
         return enters_resolver || leaves_function(shape);
       }
+      case Instruction::computed_jump:
+        // A tail call through a pointer, unless it could be a switch that goes on to its next case.
+        is_borne_out_ |= switch_shapes_.empty() && shape == at_entry_;
+        return true;
       case Instruction::branch:
       case Instruction::jump: {
         const auto target = index_of(instruction.target);
