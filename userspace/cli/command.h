@@ -33,6 +33,9 @@ struct Command {
 // Sorted by name.
 const std::vector<Command>& commands();
 
+// With --help.
+po::options_description options_of(const Command& command);
+
 struct Registration {
   explicit Registration(const Command& command);
 };

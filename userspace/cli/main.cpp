@@ -5,22 +5,24 @@
 #include "base/error.h"
 #include "cli/command.h"
 #include "cli/messages.h"
+#include "cli/suggest.h"
 
 namespace skewless::cli {
 namespace {
 
 void print_overview(std::ostream& out) {
-  out << "usage: skewless COMMAND [OPTION...]\n\n";
+  out << "skewless is a sampling profiler for Linux that never suspends a thread.\n\n"
+         "usage: skewless COMMAND [OPTION...]\n\n";
   for (const Command& command : commands())
     if (command.summary != nullptr) out << fmt::format("  {:<10}{}\n", command.name, command.summary);
-  out << "\n'skewless COMMAND --help' gives options and examples.\n";
+  out << "\nexamples:\n"
+         "  sudo skewless record -- make -j8\n"
+         "  skewless view profile.skl\n"
+         "\n'skewless help COMMAND' gives a command's options and examples, and 'skewless --version' the version.\n";
 }
 
 int run_command(const Command& command, std::span<const std::string> words) {
-  po::options_description options("options", 100);
-  command.describe(options);
-  options.add_options()("help,h", "show this help");
-
+  const po::options_description options = options_of(command);
   Arguments arguments;
   const auto dashes = std::ranges::find(words, "--");
   if (dashes != words.end()) arguments.command.assign(dashes + 1, words.end());
@@ -31,6 +33,12 @@ int run_command(const Command& command, std::span<const std::string> words) {
         po::command_line_parser(std::vector<std::string>(words.begin(), dashes)).options(options).style(style).run();
     arguments.operands = po::collect_unrecognized(parsed.options, po::include_positional);
     po::store(parsed, arguments.options);
+  } catch (const po::unknown_option& error) {
+    const std::string typed = error.get_option_name();
+    std::string name = typed.substr(0, typed.find('='));
+    name.erase(0, name.find_first_not_of('-'));
+    fail_usage("{0} has no option '{1}'.{2} See 'skewless {0} --help'.", command.name, typed,
+               did_you_mean(name, long_names(options), "--"));
   } catch (const po::error& error) {
     fail_usage("{}. See 'skewless {} --help'.", error.what(), command.name);
   }
@@ -40,12 +48,24 @@ int run_command(const Command& command, std::span<const std::string> words) {
   return 0;
 }
 
+const Command& find_command(const std::string& name) {
+  std::vector<std::string> names;
+  for (const Command& command : commands()) {
+    if (name == command.name) return command;
+    if (command.summary != nullptr) names.emplace_back(command.name);
+  }
+  names.insert(names.end(), {"help", "--help", "--version"});
+  fail_usage("there is no command '{}'.{} See 'skewless --help'.", name, did_you_mean(name, names));
+}
+
 int dispatch(std::span<const std::string> words) {
   if (words.empty()) {
     print_overview(std::cerr);
     return kExitUsage;
   }
   if (words[0] == "--help" || words[0] == "-h" || words[0] == "help") {
+    if (words.size() > 1 && words[1] != "help" && !words[1].starts_with('-'))
+      return run_command(find_command(words[1]), std::vector<std::string>{"--help"});
     print_overview(std::cout);
     return 0;
   }
@@ -53,9 +73,7 @@ int dispatch(std::span<const std::string> words) {
     std::cout << "skewless " SKEWLESS_VERSION "\n";
     return 0;
   }
-  for (const Command& command : commands())
-    if (words[0] == command.name) return run_command(command, words.subspan(1));
-  fail_usage("there is no command '{}'. See 'skewless --help'.", words[0]);
+  return run_command(find_command(words[0]), words.subspan(1));
 }
 
 }  // namespace

@@ -1,0 +1,17 @@
+# Debian's cpp-httplib brings OpenSSL and Brotli, whose loading would slow the start of every command. So its only user
+# is a module, which the executable carries and loads on first use.
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)
+add_library(skewless_http MODULE http/module.cpp)
+target_link_libraries(skewless_http PRIVATE skewless_options PkgConfig::httplib Threads::Threads)
+target_link_options(skewless_http PRIVATE -s)
+set_target_properties(skewless_http PROPERTIES UNITY_BUILD OFF CXX_VISIBILITY_PRESET hidden)
+
+add_custom_command(
+  OUTPUT http_module.o
+  COMMAND ${CMAKE_C_COMPILER} -c -DMODULE="$<TARGET_FILE:skewless_http>" ${CMAKE_CURRENT_SOURCE_DIR}/http/embed.S -o
+          http_module.o
+  DEPENDS skewless_http http/embed.S
+  VERBATIM)
+
+skewless_module(share USES base recording LINKS ${CMAKE_DL_LIBS})
+target_sources(skewless_share PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/http_module.o)
