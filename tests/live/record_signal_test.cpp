@@ -118,7 +118,7 @@ TEST_CASE("--every writes whole profiles with no gap between them, and --keep bo
   int count = 0;
   for (std::string path; std::filesystem::exists(path = directory / fmt::format("p.{}.skl", count + 1)); ++count) {
     const Recorded profile = open_recording(path);
-    CHECK(profile.report["capture"]["labels"]["team"] == "a");
+    CHECK(std::string(profile.report["capture"]["labels"]["team"].GetString()) == "a");
     CHECK(profile.samples("recorded") == records_in<recording::Sample>(path).size());
     samples += profile.stacks.through("main").count();
     if (count > 0) CHECK(records_in<recording::Capture>(path).at(0).start == last_end);

@@ -87,7 +87,7 @@ TEST_CASE("--all, inside a container, samples what it can see by the pids that i
   CHECK(count_in(profile, "shares") == 0);
   Pid reported = 0;
   for (const auto& thread : profile.report["threads"].GetArray())
-    if (thread["name"] == "chain") reported = thread["pid"].GetInt();
+    if (std::string(thread["name"].GetString()) == "chain") reported = thread["pid"].GetInt();
   CHECK(reported == inner_pid);
 }
 

@@ -10,12 +10,13 @@
 
 namespace skewless::cli {
 
-LaunchedCommand::LaunchedCommand(const RecordOptions& options) {
+LaunchedCommand::LaunchedCommand(const RecordOptions& options, markers::Collector& markers) {
   const std::optional<User> user = options.as_root ? std::nullopt : invoking_user();
   Environment environment = environment_for(user);
   if (options.jit) {
     for (const std::string& note : jit_.emplace(environment, user).notes()) say(note);
   }
+  markers.prepare_launch(environment, user);
   held_.emplace(options.command, environment, user);
 }
 

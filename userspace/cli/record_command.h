@@ -5,13 +5,14 @@
 
 #include "base/command.h"
 #include "cli/record_options.h"
+#include "markers/collector.h"
 #include "symbols/jit_setup.h"
 
 namespace skewless::cli {
 
 class LaunchedCommand {
  public:
-  LaunchedCommand(const RecordOptions& options);
+  LaunchedCommand(const RecordOptions& options, markers::Collector& markers);
 
   Pid pid() const { return held_->pid(); }
   symbols::JitSetup* jit() { return jit_ ? &*jit_ : nullptr; }

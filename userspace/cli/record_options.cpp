@@ -7,8 +7,10 @@
 
 #include "abi/maps.h"
 #include "base/error.h"
+#include "cli/options_file.h"
 #include "export/formats.h"
 #include "kernel/requirements.h"
+#include "share/pyroscope.h"
 
 namespace skewless::cli {
 namespace record_values {
@@ -96,6 +98,7 @@ recording::Label label(const std::string& text) {
 }
 
 std::string push_url(const std::string& text) {
+  share::check_push_url(text);
   return text;
 }
 
@@ -177,6 +180,11 @@ void describe_record_options(po::options_description& options) {
 RecordOptions read_record_options(const Arguments& command_line) {
   using namespace record_values;
   Arguments arguments = command_line;
+  if (arguments.has("options")) {
+    po::options_description known;
+    describe_record_options(known);
+    arguments.options = with_options_file(command_line.options, known, arguments.get<std::string>("options"));
+  }
   RecordOptions options{
       .sampling = {.frequency = given<hertz>(arguments, "frequency").value_or(collect::Settings::kDefaultFrequency),
                    .unwind = given<unwind_mode>(arguments, "unwind").value_or(recording::UnwindMode::automatic),

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "cli/messages.h"
+#include "cli/record_push.h"
 #include "cli/summary.h"
 #include "process/procfs.h"
 #include "symbols/naming.h"
@@ -93,6 +94,7 @@ void RecordOutputs::finish(collect::RecordingFile& recording, std::uint64_t numb
     for (const std::uint64_t old : options_.keep ? record_files::numbers_of(path) : std::vector<std::uint64_t>())
       if (old + *options_.keep <= number) unlink(numbered(path, old).c_str());
   }
+  if (!options_.push_url.empty()) push_recording(file.fd(), file.path(), options_.push_url);
   if (!recording_wanted_) file.remove();
 }
 

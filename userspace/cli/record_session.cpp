@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/messages.h"
+#include "cli/view.h"
 
 namespace skewless::cli {
 namespace record_loop {
@@ -70,7 +71,8 @@ collect::Target target_without_command(const RecordOptions& options) {
 RecordSession::RecordSession(const Arguments& arguments)
     : arguments_(arguments), options_(record_loop::checked_options(arguments)), outputs_(options_) {
   if (!options_.pid_file.empty()) pid_file_.emplace(options_.pid_file);
-  if (!options_.command.empty()) command_.emplace(options_);
+  markers_.emplace();
+  if (!options_.command.empty()) command_.emplace(options_, *markers_);
   signals_ = record_loop::take_over_signals();
   record_loop::raise_file_limit();
   target_ = command_ ? collect::Target::command(command_->pid(), shell_words(options_.command))
@@ -84,7 +86,7 @@ RecordSession::~RecordSession() {
 
 void RecordSession::load(const collect::Settings& settings) {
   // The old programs follow forks until the new ones do.
-  capture_ = std::make_unique<collect::Capture>(settings, *target_, command_ ? command_->jit() : nullptr);
+  capture_ = std::make_unique<collect::Capture>(settings, *target_, *markers_, command_ ? command_->jit() : nullptr);
   for (const std::string& notice : capture_->notices()) say(notice);
 }
 
@@ -203,6 +205,7 @@ bool RecordSession::targets_are_done() {
 }
 
 void RecordSession::show_progress() {
+  for (const std::string& notice : capture_->take_news()) say(notice);
   const Nanos time = now();
   if (time - progress_shown_ < record_loop::kProgressInterval) return;
   progress_shown_ = time;
@@ -244,10 +247,12 @@ bool RecordSession::wait_while_paused(Nanos deadline) {
 
 int RecordSession::run() {
   started_ = progress_shown_ = now();
-  if (options_.paused)
+  if (options_.paused) {
     pause_ = recording::Pause{started_};
-  else
+    markers_->set_recording(false);
+  } else {
     start_sampling();
+  }
   if (command_) command_->release();
   if (recording_) recording_->file().publish();
   write_pid_file();
@@ -258,6 +263,7 @@ int RecordSession::run() {
   try {
     sample_until_done();
     const recording::End end = sampling_ ? capture_->stop() : recording::End{now(), 0};
+    show_progress();
     show_status("");
     if (command_) status = command_->end(stop_signal_, stop_came_from_terminal_);
     if (sampling_) {
@@ -281,6 +287,7 @@ int RecordSession::finish(int status) {
   capture_.reset();
   target_.reset();
   command_.reset();
+  markers_.reset();
   flight_.reset();
   if (recording_ && options_.every) {
     outputs_.finish_numbered(*recording_);
@@ -291,6 +298,7 @@ int RecordSession::finish(int status) {
   outputs_.unfinished(true);
   if (options_.open && recording_) {
     record_loop::allow_interruption(signals_);
+    view_file(path_of_fd(recording_->file().fd()), options_.profiler_url);
   }
   return outputs_.any_failed() ? kExitFailure : status;
 }

@@ -37,6 +37,7 @@ class RecordSession {
   const Arguments& arguments_;
   RecordOptions options_;
   RecordOutputs outputs_;
+  std::optional<markers::Collector> markers_;
   std::optional<LaunchedCommand> command_;
   std::optional<collect::Target> target_;
   Fd signals_;

@@ -74,9 +74,10 @@ void check_requirements(const Settings& settings) {
 
 class Capture::State {
  public:
-  State(const Settings& wanted, const Target& whom, symbols::JitSetup* jit)
+  State(const Settings& wanted, const Target& whom, markers::Collector& marker_collector, symbols::JitSetup* jit)
       : settings(wanted),
         target(whom),
+        markers(marker_collector),
         // Measured while the verifier works on another CPU.
         interrupt_cost(std::async(std::launch::async, kernel::measure_interrupt_cost, settings.frequency)),
         sampler(sampler_settings(settings, target)),
@@ -84,7 +85,7 @@ class Capture::State {
         views(sampler, tables),
         recorder(files, [this](Address address) { return sampler.name_kernel_address(address); }),
         waits(recorder, settings.period()),
-        tracker({files, tables, views, recorder, waits, jit}, target.strangers()),
+        tracker({files, tables, views, recorder, waits, markers, jit}, target.strangers()),
         samples(
             [this](Pid pid, Pid tid, Nanos time) -> auto& { return tracker.meet(pid, tid, time); }, tracker.processes(),
             tables, views, recorder, waits),
@@ -110,8 +111,10 @@ class Capture::State {
 
   void read_targets(Nanos since) {
     tracker.processes().read_all_again(since);
-    for (const Pid pid : target.members())
+    for (const Pid pid : target.members()) {
       if (tracker.processes().find_running(pid) == nullptr) tracker.processes().read(pid, since);
+      if (const process::Process* process = tracker.processes().find_running(pid)) tracker.look_for_markers(*process);
+    }
   }
 
   void start_clocks() {
@@ -159,6 +162,20 @@ class Capture::State {
     ledger.note_loss(recording::LossKind::tables_full, since, drained_until, without_room);
   }
 
+  void drain_markers() {
+    const Nanos since = std::exchange(markers_until, now());
+    const std::uint64_t lost = markers.drain([this](markers::Event& event) {
+      for (Address& return_address : event.stack) --return_address;
+      const auto& thread = tracker.meet(event.pid, event.tid, event.marker.time);
+      recorder.add_marker(std::move(event.marker), *thread, {event.stack});
+    });
+    ledger.note_loss(recording::LossKind::markers, since, markers_until, lost);
+    for (std::string& notice : markers.take_notices()) {
+      recorder.add(recording::Notice{notice});
+      news.push_back(std::move(notice));
+    }
+  }
+
   Nanos settled_until() const {
     return std::max(recorder.segment_start(), samples.waiting_since().value_or(drained_until));
   }
@@ -193,10 +210,11 @@ class Capture::State {
   }
 
   Nanos next_work() const {
-    return chores_done + kDrainInterval;
+    return markers.busy() ? markers_until + kBusyMarkersInterval : chores_done + kDrainInterval;
   }
 
   void do_chores() {
+    if (drained_until >= next_work() || drained_until - chores_done >= kDrainInterval) drain_markers();
     if (drained_until - chores_done < kDrainInterval) return;
     chores_done = drained_until;
     read_counters();
@@ -221,8 +239,9 @@ class Capture::State {
 
   const Settings settings;
   const Target& target;
+  markers::Collector& markers;
   recording::Capture description = describe_machine(settings);
-  std::vector<std::string> notices;
+  std::vector<std::string> notices, news;
   std::future<Nanos> interrupt_cost;
 
   kernel::Sampler sampler;
@@ -243,13 +262,15 @@ class Capture::State {
   Nanos drained_until = 0, markers_until = 0, chores_done = 0, flushed = 0, last_sample = 0, segment_end = 0;
 };
 
-Capture::Capture(const Settings& settings, const Target& target, symbols::JitSetup* jit)
-    : state_(std::make_unique<State>(settings, target, jit)) {}
+Capture::Capture(const Settings& settings, const Target& target, markers::Collector& markers, symbols::JitSetup* jit)
+    : state_(std::make_unique<State>(settings, target, markers, jit)) {}
 
 Capture::~Capture() = default;
 
 const Settings& Capture::settings() const { return state_->settings; }
 const std::vector<std::string>& Capture::notices() const { return state_->notices; }
+
+std::vector<std::string> Capture::take_news() { return std::exchange(state_->news, {}); }
 
 recording::Capture Capture::describe(Nanos start) const {
   recording::Capture description = state_->description;
@@ -265,6 +286,7 @@ void Capture::start(Destination& destination) {
   state.before = {.recorded = state.samples.recorded(), .whole = state.samples.whole()};
   state.begin_segment(destination, time);
   state.events.set_enabled(true);
+  state.markers.set_recording(true);
   state.read_targets(time);
   if (state.settings.off_cpu) state.start_waits(time);
   state.ledger.start();
@@ -280,6 +302,7 @@ void Capture::run_once(int fd, Nanos deadline) {
 Nanos Capture::cut() {
   State& state = *state_;
   state.drain();
+  state.drain_markers();
   state.segment_end = state.settled_until();
   state.end_segment(state.segment_end);
   return state.segment_end;
@@ -292,6 +315,7 @@ recording::End Capture::stop() {
   state.clocks.reset();
   state.sampler.forget_last_ticks();
   state.sampler.follow_waits(false);
+  state.markers.set_recording(false);
   state.segment_end = now();
   state.drain();
   state.read_counters();
@@ -299,7 +323,8 @@ recording::End Capture::stop() {
     state.sleep(-1, now() + kBusyMarkersInterval);
     state.drain();
   }
-  // A target that still writes markers cannot keep us here.
+  do state.drain_markers();
+  while (state.markers.busy());
   state.events.set_enabled(false);
   return {state.segment_end, static_cast<std::int64_t>(state.ledger.taken())};
 }

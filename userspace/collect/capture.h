@@ -7,6 +7,9 @@
 #include "collect/settings.h"
 #include "collect/target.h"
 
+namespace skewless::markers {
+class Collector;
+}
 namespace skewless::symbols {
 class JitSetup;
 }
@@ -28,7 +31,7 @@ struct Progress {
 class Capture {
  public:
   // Loads everything and arms nothing.
-  Capture(const Settings& settings, const Target& target, symbols::JitSetup* jit);
+  Capture(const Settings& settings, const Target& target, markers::Collector& markers, symbols::JitSetup* jit);
   ~Capture();
 
   const Settings& settings() const;
@@ -36,6 +39,8 @@ class Capture {
   recording::Capture describe(Nanos start) const;
   // Where it does less than was asked.
   const std::vector<std::string>& notices() const;
+  // Notices that came up since the last call. They are in the recording already.
+  std::vector<std::string> take_news();
 
   void start(Destination& destination);
   // Sleeps until there is work, `fd` is readable or `deadline` comes, and does the work.

@@ -1,7 +1,5 @@
 #include "collect/ledger.h"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 
 #include "base/clock.h"
@@ -47,14 +45,11 @@ void Ledger::note_losses(Nanos since, Nanos until, const kernel::TaskEvents::Bat
 }
 
 void Ledger::note_cost(Nanos now) {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
   const Nanos cpu = read_clock(CLOCK_PROCESS_CPUTIME_ID);
   cost_.time = now;
   cost_.cpu = cpu - std::exchange(cpu_noted_, cpu);
-  // The ring is mapped twice over, and so counts twice as resident.
-  cost_.memory_bytes =
-      static_cast<std::uint64_t>(usage.ru_maxrss) * kKiB - sampler_.ring_bytes() + sampler_.unmapped_bytes();
+  peak_bytes_ = std::max(peak_bytes_, process::read_resident(getpid()).value_or(process::Resident{}).private_bytes);
+  cost_.memory_bytes = peak_bytes_ + sampler_.memory_bytes();
   recorder_.add(std::exchange(cost_, {}));
 }
 

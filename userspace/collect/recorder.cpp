@@ -92,8 +92,9 @@ void Recorder::forget_all() {
 recording::ModuleId Recorder::file_module(const std::shared_ptr<process::MappedFile>& file) {
   if (!modules_.insert(file->id).second) return file->id;
   held_.emplace(file->id, file);
+  const User user = file->origin.user.value_or(User{});
   writer_.add(recording::Module{file->id, file->is_vdso ? recording::ModuleKind::vdso : recording::ModuleKind::file,
-                                file->path, file->build_id, file->size, file->modified_unix, file->vdso_image});
+                                file->path, file->build_id, file->size, file->modified_unix, file->vdso_image, 0, user.uid, user.gid, user.groups});
   return file->id;
 }
 

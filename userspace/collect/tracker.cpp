@@ -20,16 +20,14 @@ const std::shared_ptr<process::Thread>& Tracker::meet(Pid pid, Pid tid, Nanos ti
   if (std::exchange(process.sampled, true)) return thread;
 
   if (process.end == 0) process.origin = read_origin(process.running_tid(), process.origin).value_or(process.origin);
-  std::exchange(process.known_target, true);
-  for (const auto& [start, mapping] : process.memory.current()) {
-    open(process, mapping);
-  }
+  for (const auto& [start, mapping] : process.memory.current()) open(process, mapping);
+  if (!std::exchange(process.known_target, true)) look_for_markers(process);
   return thread;
 }
 
 void Tracker::open(const process::Process& process, const process::Mapping& mapping) {
   process::Backing& backing = *mapping.backing;
-  if (backing.looked_for) return;
+  if (backing.looked_for || markers::Collector::is_marker_mapping(backing.path)) return;
   parts_.files.open(process, mapping);
   if (is_jitdump(backing.path)) {
     if (Fd file = open_mapped_file(process, mapping)) parts_.recorder.jitdump_mapped(process, std::move(file));
@@ -38,11 +36,22 @@ void Tracker::open(const process::Process& process, const process::Mapping& mapp
   }
 }
 
+void Tracker::look_for_markers(const process::Process& process, const process::Mapping& mapping) {
+  const process::Backing& backing = *mapping.backing;
+  if (!process.known_target || !markers::Collector::is_marker_mapping(backing.path)) return;
+  parts_.markers.mapped(process.pid, backing.mapper != 0 ? backing.mapper : process.running_tid(), backing.path, mapping.start, mapping.end);
+}
+
+void Tracker::look_for_markers(const process::Process& process) {
+  for (const auto& [start, mapping] : process.memory.current()) look_for_markers(process, mapping);
+}
+
 void Tracker::began(process::Process& process) {
   if (parts_.jit != nullptr) parts_.jit->process_seen(process.pid);
 }
 
 void Tracker::mapped(process::Process& process, const process::Mapping& mapping) {
+  look_for_markers(process, mapping);
   if (!process.sampled) return;
   open(process, mapping);
   parts_.views.mapped(process, mapping);
@@ -51,6 +60,7 @@ void Tracker::mapped(process::Process& process, const process::Mapping& mapping)
 void Tracker::ended(process::Process& process) {
   parts_.views.ended(process);
   parts_.recorder.ended(process);
+  parts_.markers.process_ended(process.pid);
 }
 
 void Tracker::forgotten(const process::Thread& thread) {
@@ -66,8 +76,8 @@ void Tracker::forgotten(const process::Process& process) {
 void Tracker::record_resident_memory(Nanos time) {
   for (const auto& process : met_) {
     process->sampled_lately = false;
-    if (const auto bytes = process->end == 0 ? process::read_resident_bytes(process->running_tid()) : std::nullopt)
-      parts_.recorder.add_resident_memory(*process, time, *bytes);
+    if (const auto resident = process->end == 0 ? process::read_resident(process->running_tid()) : std::nullopt)
+      parts_.recorder.add_resident_memory(*process, time, resident->bytes);
   }
   met_.clear();
 }

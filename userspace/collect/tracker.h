@@ -3,6 +3,7 @@
 
 #include "collect/process_views.h"
 #include "collect/waits.h"
+#include "markers/collector.h"
 #include "symbols/jit_setup.h"
 
 namespace skewless::collect {
@@ -15,6 +16,7 @@ class Tracker final : public process::Observer {
     ProcessViews& views;
     Recorder& recorder;
     Waits& waits;
+    markers::Collector& markers;
     symbols::JitSetup* jit;
   };
   Tracker(const Parts& parts, process::Strangers strangers) : parts_(parts), processes_(*this, strangers) {}
@@ -22,6 +24,7 @@ class Tracker final : public process::Observer {
   process::ProcessTable& processes() { return processes_; }
   // The thread of a sample. The first of a process makes us open its files, while they are most likely still there.
   const std::shared_ptr<process::Thread>& meet(Pid pid, Pid tid, Nanos time);
+  void look_for_markers(const process::Process& process);
   // Of the processes that have been met since the last call.
   void record_resident_memory(Nanos time);
 
@@ -34,6 +37,7 @@ class Tracker final : public process::Observer {
   void forgotten(const process::Process& process) override;
 
   void open(const process::Process& process, const process::Mapping& mapping);
+  void look_for_markers(const process::Process& process, const process::Mapping& mapping);
 
   Parts parts_;
   process::ProcessTable processes_;

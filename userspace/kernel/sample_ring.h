@@ -14,7 +14,6 @@ class SampleRing {
 
   // Readable after a wake-up. Poll it edge-triggered: it is also readable whenever it holds anything.
   int fd() const { return fd_; }
-  std::size_t size() const { return size_; }
   std::uint64_t end() const;
   bool is_empty() const { return position_ == end(); }
 

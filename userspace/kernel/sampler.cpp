@@ -35,7 +35,7 @@ int print_if_wanted(libbpf_print_level, const char* format, va_list arguments) {
 
 std::size_t bytes_of(const bpf_map* map) { return std::size_t{bpf_map__value_size(map)} * bpf_map__max_entries(map); }
 
-// With what the kernel keeps beside the values, roughly.
+// Of a hash map, with what the kernel keeps beside the values, roughly.
 std::size_t footprint_of(const bpf_map* map) {
   constexpr std::size_t kHashElementOverhead = 72;
   return bytes_of(map) + kHashElementOverhead * bpf_map__max_entries(map);
@@ -101,7 +101,8 @@ Sampler::Sampler(const SamplerSettings& settings)
   mappings_ = map_array(maps.mappings);
   rules_ = map_array(maps.rules);
   ring_.emplace(bpf_map__fd(maps.ring), settings.ring_bytes);
-  unmapped_bytes_ = footprint_of(maps.processes) + footprint_of(maps.waiters);
+  memory_bytes_ = settings.ring_bytes + footprint_of(maps.processes) + footprint_of(maps.waiters);
+  for (const bpf_map* array : {maps.cpus, maps.targets, maps.mappings, maps.table_pages, maps.rules}) memory_bytes_ += bytes_of(array);
 }
 
 Sampler::~Sampler() = default;

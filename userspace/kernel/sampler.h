@@ -41,9 +41,7 @@ class Sampler {
   skl_counters counters(std::size_t cpu) const;
   // Once the clocks have stopped: their next ticks will not follow the last.
   void forget_last_ticks();
-  std::size_t ring_bytes() const { return ring_->size(); }
-  // Of the maps that we cannot map, and that therefore do not count as our resident memory.
-  std::size_t unmapped_bytes() const { return unmapped_bytes_; }
+  std::size_t memory_bytes() const { return memory_bytes_; }  // of all the maps
 
   // Memory that the programs read as it is written.
   std::span<std::uint32_t> table_words() const { return span_of<std::uint32_t>(table_words_); }
@@ -74,7 +72,7 @@ class Sampler {
   Link fork_link_;
   Link switch_link_;
   std::size_t cpu_count_ = 0;
-  std::size_t unmapped_bytes_ = 0;
+  std::size_t memory_bytes_ = 0;
   MappedMemory cpus_, table_words_, mappings_, rules_;
   std::optional<SampleRing> ring_;
 };

@@ -19,6 +19,8 @@ struct Backing {
   std::uint64_t inode = 0;       // 0: no file
   std::uint64_t generation = 0;  // of the inode; 0 if unknown
 
+  Pid mapper = 0;  // the thread that made it; 0 if it was found in /proc
+
   // Filled in when the process is first sampled.
   bool looked_for = false;
   std::shared_ptr<MappedFile> file;     // null for memory that holds no ELF file

@@ -74,14 +74,16 @@ std::vector<Mapping> read_executable_mappings(Pid tid, Nanos since) {
   return mappings;
 }
 
-std::optional<std::uint64_t> read_resident_bytes(Pid tid) {
+std::optional<Resident> read_resident(Pid tid) {
   const Fd statm(open(fmt::format("/proc/{}/statm", tid).c_str(), O_RDONLY | O_CLOEXEC));
   char text[128] = {};
   std::uint64_t pages = 0;
-  if (!statm || read(statm.get(), text, sizeof text - 1) <= 0 || std::sscanf(text, "%*u %" SCNu64, &pages) != 1 ||
+  std::uint64_t shared = 0;
+  if (!statm || read(statm.get(), text, sizeof text - 1) <= 0 || std::sscanf(text, "%*u %" SCNu64 " %" SCNu64, &pages, &shared) != 2 ||
       pages == 0)
     return std::nullopt;
-  return pages * static_cast<std::uint64_t>(getpagesize());
+  const auto page = static_cast<std::uint64_t>(getpagesize());
+  return Resident{pages * page, (pages - shared) * page};
 }
 
 std::string read_memory(Pid tid, Address start, std::size_t size) {

@@ -27,7 +27,11 @@ Pid process_of_thread(Pid tid);
 
 // These take any running thread of the process: the first one shows nothing once it has exited.
 std::vector<Mapping> read_executable_mappings(Pid tid, Nanos since);
-std::optional<std::uint64_t> read_resident_bytes(Pid tid);
+struct Resident {
+  std::uint64_t bytes;
+  std::uint64_t private_bytes;  // without files and shared memory
+};
+std::optional<Resident> read_resident(Pid tid);
 // Reads memory without stopping or tracing the process.
 std::string read_memory(Pid tid, Address start, std::size_t size);
 

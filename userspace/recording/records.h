@@ -109,7 +109,10 @@ struct Module {
   Nanos modified_unix = 0;  // with `size`, tells a file without a build id from its replacement
   std::string image;        // of the vDSO
   ProcessId process = 0;    // of JIT code
-  auto fields() { return std::tie(id, kind, path, build_id, size, modified_unix, image, process); }
+  // Of the process that first mapped it: no file that it names is read unless this user may read it.
+  std::uint32_t uid = 0, gid = 0;
+  std::vector<std::uint32_t> groups;
+  auto fields() { return std::tie(id, kind, path, build_id, size, modified_unix, image, process, uid, gid, groups); }
 };
 
 // A sampled instruction, or the last byte of a call: a return address has had 1 taken off.
@@ -256,7 +259,7 @@ struct CollectorCost {
   Nanos cpu = 0;                   // all of its threads; includes the next two
   Nanos counters = 0;              // reading counters
   Nanos expiry = 0;                // expiring old markers and samples
-  std::uint64_t memory_bytes = 0;  // its peak resident memory so far, with the BPF maps
+  std::uint64_t memory_bytes = 0;  // its peak private memory so far, with the BPF maps
   auto fields() { return std::tie(time, cpu, counters, expiry, memory_bytes); }
 };
 
