@@ -9,17 +9,17 @@ namespace {
 
 TEST_CASE("the command keeps its streams and gives record its status") {
   const TempDir directory;
-  const Outcome outcome = run("echo in | skewless record -- sh -c 'cat; ls /proc/$$/fd >&2; exit 7'", directory.path());
+  const Outcome outcome = run("echo in | skewless record -- sh -c 'cat; echo err >&2; exit 7'", directory.path());
   CHECK(outcome.status == 7);
   CHECK(outcome.out == "in\n");
-  CHECK(outcome.err.starts_with("0\n1\n2\n"));
+  CHECK(outcome.err.starts_with("err\n"));
   CHECK(must("ls -A", directory.path()) == "profile.json.gz\nprofile.skl\n");
   CHECK(run("skewless record -- sh -c 'kill -SEGV $$'", directory.path()).status == 128 + SIGSEGV);
 }
 
-TEST_CASE("the command has the signal mask and the limits that it would have had") {
+TEST_CASE("the command has the signal mask, limits and descriptors that it would have had") {
   const TempDir directory;
-  const std::string show = "sh -c 'grep ^Sig[BI] /proc/self/status; ulimit -n'";
+  const std::string show = "sh -c 'grep ^Sig[BI] /proc/self/status; ulimit -n; ls /proc/self/fd'";
   CHECK(must("ulimit -Sn 900; skewless record -- " + show, directory.path()) == must("ulimit -Sn 900; " + show));
 }
 

@@ -44,8 +44,8 @@ TEST_CASE("what would keep a capture from working is said before the command sta
 
 TEST_CASE("a kernel that rejects the programs gives one sentence") {
   need("strace");
-  // The first call makes the set of targets; all of libbpf's then fail.
-  check_refusal("strace -f -o /dev/null -e inject=bpf:error=EINVAL:when=2+ skewless record -- touch ran", 125,
+  // The first few calls, which make the set of targets, succeed.
+  check_refusal("strace -f -o /dev/null -e inject=bpf:error=EINVAL:when=8+ skewless record -- touch ran", 125,
                 "this kernel rejects them");
 }
 

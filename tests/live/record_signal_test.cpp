@@ -82,7 +82,7 @@ TEST_CASE("the options file is read again at each start, and a bad one changes n
   CHECK(rate_of_profile(2) == 1499);
   spit(directory / "options", "\nfrequency = fast\n");
   CHECK(rate_of_profile(3) == 1499);
-  CHECK(recorder.err().find("line 2") != std::string::npos);
+  CHECK(recorder.err().find("options:2") != std::string::npos);
 }
 
 TEST_CASE("--last keeps only the newest samples, and goes on after SIGUSR2") {

@@ -20,7 +20,7 @@ static void work(void) { in_child(strtod(argument, NULL)); }
 
 static void spawn(void) {
   for (long i = strtol(argument, NULL, 10); i > 0; --i) {
-    if (fork() == 0) _exit(execl(self, self, "work", "0.005", NULL));
+    if (fork() == 0) _exit(execlp(self, self, "work", "0.005", NULL));
     wait(NULL);
   }
 }

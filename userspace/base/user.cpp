@@ -85,8 +85,14 @@ void become(const User& user) {
 
 void drop_privileges() {
   if (invoking_user() && getuid() == 0) become(*invoking_user());
-  const std::unique_ptr<std::remove_pointer_t<cap_t>, int (*)(void*)> none(cap_init(), cap_free);
-  check(cap_set_proc(none.get()), "give up capabilities");
+  const std::unique_ptr<std::remove_pointer_t<cap_t>, int (*)(void*)> kept(cap_init(), cap_free),
+      held(cap_get_proc(), cap_free);
+  for (const cap_value_t over_files : {CAP_DAC_OVERRIDE, CAP_FOWNER}) {
+    cap_flag_value_t value = CAP_CLEAR;
+    if (getuid() == 0) cap_get_flag(held.get(), over_files, CAP_EFFECTIVE, &value);
+    for (const cap_flag_t set : {CAP_PERMITTED, CAP_EFFECTIVE}) cap_set_flag(kept.get(), set, 1, &over_files, value);
+  }
+  check(cap_set_proc(kept.get()), "give up capabilities");
 }
 
 ActAs::ActAs(const std::optional<User>& user) {

@@ -28,7 +28,8 @@ std::optional<User> user_of_process(Pid pid);
 // Takes on `user` for good, in every thread.
 void become(const User& user);
 
-// Becomes the invoking user, if there is one, and gives up every capability, for good.
+// Becomes the invoking user, if there is one, and gives up every capability, for good. Where root itself is the
+// user, it keeps only its rights over other users' files.
 void drop_privileges();
 
 // While it lives, the calling thread alone opens and creates files with the rights of `user`. It does nothing for no

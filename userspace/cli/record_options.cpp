@@ -8,6 +8,7 @@
 #include "abi/maps.h"
 #include "base/error.h"
 #include "cli/options_file.h"
+#include "cli/view.h"
 #include "export/formats.h"
 #include "kernel/requirements.h"
 #include "share/pyroscope.h"
@@ -214,6 +215,8 @@ RecordOptions read_record_options(const Arguments& command_line) {
     options.pids.insert(options.pids.end(), pids.begin(), pids.end());
   if (options.outputs.empty()) options.outputs = {"profile.skl", "profile.json.gz"};
   check_combination(arguments, options);
+  if (!options.push_url.empty()) share::check_push_labels(options.labels);
+  if (!options.profiler_url.empty()) check_profiler_url(options.profiler_url);
   return options;
 }
 
