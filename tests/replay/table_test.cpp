@@ -205,8 +205,6 @@ TEST_CASE("rules inferred from instructions alone agree with the compiler's CFI"
                                       (ours.kind == SKL_RULE_FP || known.kind == SKL_RULE_FP) && known.fp_slot != 0 &&
                                       (ours.fp_slot == known.fp_slot || ours.fp_slot == 0);
       ++(same_cfa && ours.ra_slot == known.ra_slot ? right : wrong);
-      if (getenv("DBG") && !(same_cfa && ours.ra_slot == known.ra_slot))
-        printf("%s %lx %s | %s\n", library, instruction.address, words_of(ours).c_str(), words_of(known).c_str());
     }
     MESSAGE(fmt::format("{}: {:.2f}% right, {:.3f}% wrong", library, 100 * right / total, 100 * wrong / total));
     CHECK(right / total > 0.95);

@@ -1,6 +1,7 @@
 #include "unwind/inference.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "unwind/frame_shape.h"
@@ -19,9 +20,19 @@ class Inference {
     shape_of_.resize(code_.size(), kUnknown);
     begins_function_.resize(code_.size());
     steps_left_ = kStepsPerInstruction * code_.size();
+    std::vector<bool> is_jumped_to(code_.size());
     for (const Instruction& instruction : code_) {
-      if (instruction.flow != Instruction::call) continue;
-      if (const auto target = index_of(instruction.target)) begins_function_[*target] = true;
+      if (const auto target = index_of(instruction.target))
+        (instruction.flow == Instruction::call ? begins_function_ : is_jumped_to)[*target] = true;
+    }
+    // A call cannot return if another function follows it, or another's cold part that makes the same call, as with
+    // abort. Then neither does any other call of that target.
+    ElfAddress last_called = 0;
+    for (std::size_t i = 0; i < code_.size(); ++i) {
+      if (last_called != 0 && (begins_function_[i] || (is_jumped_to[i] && code_[i].target == last_called)))
+        never_return_.insert(last_called);
+      if (code_[i].flow != Instruction::padding) last_called = code_[i].flow == Instruction::call ? code_[i].target : 0;
+      if (!runs_on(i)) last_called = 0;
     }
   }
 
@@ -29,8 +40,9 @@ class Inference {
     if (const auto start = index_of(entry)) guess(*start, {.is_outermost = true}, Proof::not_needed);
     for (std::size_t i = 0; i < code_.size(); ++i)
       if (begins_function_[i]) guess(i, at_entry_, Proof::not_needed);
-    for (std::size_t start = 0, end = 0; start < code_.size(); start = end) {
-      for (end = start + 1; end < code_.size() && !begins_function_[end];) ++end;
+    // Backwards, because linkers put the cold parts of functions first, and those are best reached from the rest.
+    for (std::size_t end = code_.size(), start = end; end > 0; end = start) {
+      for (--start; start > 0 && !begins_function_[start];) --start;
       guess_at_unreached(start, end);
     }
     return rows();
@@ -63,6 +75,7 @@ class Inference {
     switch_shapes_.clear();
     for (std::size_t i = start; i < end; ++i) note_switch(i);
     for (std::size_t i = start; i < end; ++i) {
+      note_switch(i);
       if (shape_of_[i] != kUnknown || code_[i].flow == Instruction::padding || code_[i].flow == Instruction::trap)
         continue;
       for (const FrameShape& shape : std::vector(switch_shapes_)) guess(i, shape, Proof::needed);
@@ -146,7 +159,8 @@ class Inference {
       if (!check_flow(instruction, shape)) return false;
       if (instruction.flow >= Instruction::jump || !runs_on(i)) return true;
       if (instruction.flow == Instruction::call) {
-        if (!begins_function_[i + 1]) after_calls_.push_back({i + 1, shape});
+        if (!begins_function_[i + 1] && !never_return_.contains(instruction.target))
+          after_calls_.push_back({i + 1, shape});
         return true;
       }
       if (begins_function_[i + 1]) return leaves_function(shape);
@@ -207,6 +221,7 @@ class Inference {
   std::vector<Instruction> code_;
   std::vector<bool> begins_function_;    // it is called
   std::vector<std::uint32_t> shape_of_;  // before each instruction: an index in shapes_
+  std::set<ElfAddress> never_return_;
   std::vector<FrameShape> shapes_;
   std::vector<FrameShape> switch_shapes_;  // at the computed jumps nearby, the latest first
   std::vector<Path> after_calls_;
