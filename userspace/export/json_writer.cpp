@@ -9,7 +9,6 @@
 #include "base/units.h"
 
 namespace skewless::exporting {
-namespace {
 
 // A stream as RapidJSON wants it.
 struct SinkStream {
@@ -25,8 +24,6 @@ struct SinkStream {
   std::array<char, 64 * kKiB> buffer;
   std::size_t used = 0;
 };
-
-}  // namespace
 
 struct JsonWriter::State {
   SinkStream stream;

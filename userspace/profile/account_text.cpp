@@ -35,9 +35,9 @@ std::string names_text(const FrameCounts& frames) {
 std::string cost_text(const Account& account) {
   const Overhead& overhead = account.overhead;
   if (account.capture.interrupt_cost == 0)
-    return fmt::format("an estimated {:.2f}% or more: {:.1f} µs a sample for the stack walk; interrupt not measured",
+    return fmt::format("estimated {:.2f}% or more: {:.1f} µs a sample for the stack walk; interrupt not measured",
                        overhead.estimated_percent, overhead.stack_walk_us);
-  return fmt::format("an estimated {:.2f}% slowdown: {:.1f} µs a sample (interrupt {:.1f}, stack walk {:.1f})",
+  return fmt::format("estimated {:.2f}%: {:.1f} µs a sample (interrupt {:.1f}, stack walk {:.1f})",
                      overhead.estimated_percent, overhead.per_sample_us, overhead.interrupt_us, overhead.stack_walk_us);
 }
 
@@ -45,7 +45,7 @@ std::string collector_text(const Account& account) {
   const Overhead& overhead = account.overhead;
   const std::string share =
       account.samples.recorded == 0 ? "" : fmt::format(" ({:.2f}% of the program's)", overhead.collector_percent);
-  return fmt::format("{} of CPU{} and {} MiB, in a process of its own", time_text(overhead.collector_cpu), share,
+  return fmt::format("{} of CPU{} and {} MiB, beside that cost", time_text(overhead.collector_cpu), share,
                      (overhead.collector_memory_bytes + kMiB / 2) / kMiB);
 }
 

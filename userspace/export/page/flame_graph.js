@@ -11,9 +11,11 @@ const isDiff = sides.length === 2;
 const SMALLEST_SHARE = 1e-4;  // narrower calls are left out, which bounds the size of a tree
 const HINT = 'Click a frame to zoom in.';
 const MATCH_COLOR = '#e9a3f5';
-const KINDS = {  // hue and saturation
-  native: [205, 70], kernel: [24, 90], javascript: [50, 90], script: [125, 45], waiting: [260, 35], label: [0, 0],
+// Hue and saturation. The busiest libraries of native code get a hue each, and the rest share that of the kind.
+const KINDS = {
+  native: [215, 15], kernel: [24, 90], javascript: [50, 90], script: [105, 50], waiting: [35, 15], label: [0, 0],
 };
+const LIBRARY_TONES = [[208, 75], [165, 50], [255, 65], [345, 65]];
 
 function append(parent, tag, text = '') {
   const child = parent.appendChild(document.createElement(tag));
@@ -85,21 +87,28 @@ function buildTree() {
   return root;
 }
 
-function kindColor(kind, shade = 0.5) {
-  return `hsl(${KINDS[kind][0] + 12 * shade - 6}, ${KINDS[kind][1]}%, ${72 + 12 * shade}%)`;
+function busiestLibraries() {
+  const native = rows.filter((row) => functions[callees[row.call]].kind === 'native');
+  const self = d3.rollup(native, (group) => d3.sum(group, (row) => row.count),
+                         (row) => functions[callees[row.call]].library);
+  return d3.sort(self.keys(), (library) => -self.get(library)).slice(0, LIBRARY_TONES.length);
 }
+const libraries = busiestLibraries();
+
+const toneColor = ([hue, saturation], shade = 0.5) => `hsl(${hue}, ${saturation}%, ${72 + 12 * shade}%)`;
 
 // Full colour at a change by half.
 function changeColor(before, after) {
-  const change = d3.min([1, 2 * Math.abs(after - before) / (Math.max(before, after) || 1)]);
+  const change = Math.min(1, 2 * Math.abs(after - before) / (Math.max(before, after) || 1));
   return d3.interpolateRgb('#e8e8e8', after > before ? '#f2715f' : '#5fa2f2')(change);
 }
 
 function colorOf(node) {
   if (matches[node.fn]) return MATCH_COLOR;
   if (isDiff) return changeColor(seconds(node, 0), seconds(node, 1));
-  if (node.fn < 0) return kindColor('label');
-  return kindColor(functions[node.fn].kind, node.fn * 0.618034 % 1);
+  if (node.fn < 0) return toneColor(KINDS.label);
+  const {kind, library} = functions[node.fn];
+  return toneColor(kind === 'native' && LIBRARY_TONES[libraries.indexOf(library)] || KINDS[kind], node.fn * 0.618034 % 1);
 }
 
 function describe(node, root) {
@@ -167,6 +176,13 @@ function showAccounts() {
   });
 }
 
+function legend() {
+  if (isDiff) return [['less time', changeColor(1, 0)], ['same', changeColor(1, 1)], ['more time', changeColor(0, 1)]];
+  const kinds = ['kernel', 'javascript', 'script', 'waiting'].filter((kind) => functions.some((fn) => fn.kind === kind));
+  return [...libraries.map((library, index) => [library, toneColor(LIBRARY_TONES[index])]),
+          ...kinds.map((kind) => [kind, toneColor(KINDS[kind])])];
+}
+
 function showControls() {
   const counts = d3.rollup(rows, (group) => d3.sum(group, (row) => row.count), (row) => row.thread);
   const total = d3.sum(counts.values());
@@ -174,10 +190,7 @@ function showControls() {
   for (const [thread, count] of d3.sort(counts, ([, count]) => -count))
     element('thread').add(new Option(`${threads[thread]}: ${percent(count, total)}`, thread));
   element('side').hidden = !isDiff;
-  const legend = isDiff ? [['less time', changeColor(1, 0)], ['same', changeColor(1, 1)], ['more time', changeColor(0, 1)]] :
-      Object.keys(KINDS).filter((kind) => kind !== 'label' && functions.some((fn) => fn.kind === kind))
-          .map((kind) => [kind, kindColor(kind)]);
-  for (const [text, color] of legend) append(element('legend'), 'span', text).style.background = color;
+  for (const [text, color] of legend()) append(element('legend'), 'span', text).style.background = color;
 
   for (const id of ['thread', 'side', 'invert']) element(id).addEventListener('change', draw);
   element('reset').addEventListener('click', () => chart?.resetZoom());
