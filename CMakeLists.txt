@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(skewless VERSION 0.1.0 LANGUAGES C CXX)
+project(skewless VERSION 0.1.0 DESCRIPTION "Sampling profiler that never suspends a thread" LANGUAGES C CXX)
 
 option(SKEWLESS_TESTS "Build the tests" OFF)
 option(SKEWLESS_STATS "Time skewless's own hot blocks and print the totals at exit" OFF)
@@ -27,6 +27,8 @@ foreach(folder base elf unwind process recording kernel symbols markers collect 
     add_subdirectory(userspace/${folder})
   endif()
 endforeach()
+
+include(packaging/install.cmake)
 
 if(SKEWLESS_TESTS)
   add_subdirectory(tests)

@@ -1,0 +1,111 @@
+// Help, suggestions, completion, the options file and `doctor`.
+#include <doctest/doctest.h>
+
+#include "base/files.h"
+#include "recording/reader.h"
+#include "support/shell.h"
+
+namespace skewless::test::command_line_test {
+namespace {
+
+bool has(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
+
+void check_refused(const Outcome& outcome, const std::string& message, int status = 2) {
+  INFO(outcome.out, outcome.err);
+  CHECK(outcome.status == status);
+  CHECK(has(outcome.out + outcome.err, message));
+}
+
+TEST_CASE("a mistyped command or option suggests the right one") {
+  check_refused(run("skewless recrod"), "Did you mean 'record'?");
+  check_refused(run("skewless help veiw"), "Did you mean 'view'?");
+  check_refused(run("skewless record --frequncy=5 -- true"), "Did you mean '--frequency'?");
+  check_refused(run("skewless record --freq 5 -- true"), "Did you mean '--frequency'?");
+  CHECK(!has(run("skewless banana").err, "Did you mean"));
+  CHECK(must("skewless help view") == must("skewless view --help"));
+}
+
+TEST_CASE("bash completes commands and their options") {
+  const auto completed = [](const std::string& words) {
+    return must("source <(skewless manual bash); COMP_WORDS=(skewless " + words + "); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _skewless; echo ${COMPREPLY[*]}");
+  };
+  CHECK(completed("re") == "record report\n");
+  CHECK(completed("record --off") == "--off-cpu\n");
+  CHECK(completed("view --off") == "\n");
+}
+
+struct WithOptions {
+  TempDir directory;
+
+  Outcome record(const std::string& file, const std::string& arguments = "", const std::string& prefix = "") const {
+    spit(directory / "o.conf", file);
+    return run(prefix + " skewless record --options o.conf " + arguments + " -- true", directory.path());
+  }
+  recording::Capture capture(const std::string& name) const {
+    recording::Capture found;
+    recording::read(open_regular(directory / name).get(), name, [&](const recording::Record& each) {
+      if (const auto* capture = std::get_if<recording::Capture>(&each)) found = *capture;
+    });
+    return found;
+  }
+};
+
+TEST_CASE_FIXTURE(WithOptions, "an options file is read as people save it, and the command line wins") {
+  const std::string file = "\xef\xbb\xbf# rates\r\n\r\nFrequency = 123  # low\r\n  off_cpu=Yes\r\nper-task = false\r\n"
+                           "label = a=b\r\nlabel = \"c=d e\"\r\noutput = x.skl";
+  REQUIRE(record(file).status == 0);
+  const recording::Capture first = capture("x.skl");
+  CHECK(first.frequency == 123);
+  CHECK(first.off_cpu);
+  CHECK(!first.per_task);
+  REQUIRE(first.labels.size() == 2);
+  CHECK(first.labels[1].value == "d e");
+
+  REQUIRE(record(file, "-F 321 --label z=z -o y.skl").status == 0);
+  CHECK(capture("y.skl").frequency == 321);
+  CHECK(capture("y.skl").labels.size() == 1);
+}
+
+TEST_CASE_FIXTURE(WithOptions, "a mistake in an options file is named with its line") {
+  check_refused(record("\nfrequncy = 5\n"), "o.conf:2: there is no option 'frequncy'. Did you mean 'frequency'?");
+  check_refused(record("jit = no\n\nfrequency = fast\n", "-F 99"), "o.conf:3: 'fast' is not a frequency");
+  check_refused(record("frequency = 5\nfrequency = 6\n"), "o.conf:2:");
+  check_refused(record("off-cpu = maybe\n"), "o.conf:1: 'off-cpu' is true or false");
+  check_refused(record("off-cpu\n"), "o.conf:1: expected 'name = value'");
+  check_refused(record("label = run=a#2\n"), "o.conf:1: a value cannot hold '#'");
+  check_refused(record("options = other\n"), "o.conf:1:");
+  check_refused(record(std::string("\xff\xfej\0i\0t\0", 8)), "UTF-16");
+  check_refused(record(std::string(100000, '\n')), "too large");
+  check_refused(record("jit = no\n", "", "chmod 600 o.conf; SUDO_UID=65534 SUDO_GID=65534"), "permission denied");
+}
+
+TEST_CASE("doctor takes a real sample, and leaves nothing behind") {
+  const TempDir directory;
+  const std::string said = must("SUDO_UID=65534 SUDO_GID=65534 TMPDIR=$PWD skewless doctor", directory.path());
+  INFO(said);
+  CHECK(has(said, "ok       sample"));
+  CHECK(!has(said, "FAILED"));
+  CHECK(must("ls -A", directory.path()).empty());
+}
+
+TEST_CASE("doctor gives the remedy for each thing that is wrong") {
+  // In a mount namespace, where files of ours stand in for the kernel's.
+  const auto doctor_after = [](const std::string& change) {
+    const TempDir directory;
+    return run("unshare --mount sh -c '" + change + " && exec skewless doctor'", directory.path());
+  };
+  check_refused(run("setpriv --bounding-set -bpf,-sys_admin skewless doctor"), "grant CAP_BPF.", 125);
+  check_refused(doctor_after("mount -t tmpfs none /sys/kernel/btf"), "CONFIG_DEBUG_INFO_BTF", 125);
+  check_refused(doctor_after("mount -t tmpfs none /sys/kernel && mkdir /sys/kernel/security && "
+                             "echo none integrity \\[confidentiality] > /sys/kernel/security/lockdown"), "lockdown=integrity", 125);
+  check_refused(doctor_after("echo 100 > rate && mount --bind rate /proc/sys/kernel/perf_event_max_sample_rate"), "limit is 100 Hz", 125);
+  check_refused(run("unshare --pid --fork skewless doctor"), "--mount-proc", 125);
+
+  const Outcome warned = doctor_after("echo 2 > hide && mount --bind hide /proc/sys/kernel/kptr_restrict && ulimit -n 1024 && "
+                                      "mount -t tmpfs none /sys/fs/cgroup && echo 67108864 > /sys/fs/cgroup/memory.max && "
+                                      "export SKEWLESS_ASSUME_KERNEL=6.2.0");
+  for (const char* remedy : {"kernel.kptr_restrict=1", "ulimit -Hn", "only 64 MiB", "6.3.10"}) check_refused(warned, remedy, 0);
+}
+
+}  // namespace
+}  // namespace skewless::test::command_line_test

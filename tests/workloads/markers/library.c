@@ -1,0 +1,3 @@
+#include <skewless/marker.h>
+
+void mark_in_library(void) { skewless_mark("in library"); }
