@@ -27,7 +27,8 @@ TEST_CASE("a mistyped command or option suggests the right one") {
 
 TEST_CASE("bash completes commands and their options") {
   const auto completed = [](const std::string& words) {
-    return must("source <(skewless manual bash); COMP_WORDS=(skewless " + words + "); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _skewless; echo ${COMPREPLY[*]}");
+    return must("source <(skewless manual bash); COMP_WORDS=(skewless " + words +
+                "); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _skewless; echo ${COMPREPLY[*]}");
   };
   CHECK(completed("re") == "record report\n");
   CHECK(completed("record --off") == "--off-cpu\n");
@@ -51,8 +52,9 @@ struct WithOptions {
 };
 
 TEST_CASE_FIXTURE(WithOptions, "an options file is read as people save it, and the command line wins") {
-  const std::string file = "\xef\xbb\xbf# rates\r\n\r\nFrequency = 123  # low\r\n  off_cpu=Yes\r\nper-task = false\r\n"
-                           "label = a=b\r\nlabel = \"c=d e\"\r\noutput = x.skl";
+  const std::string file =
+      "\xef\xbb\xbf# rates\r\n\r\nFrequency = 123  # low\r\n  off_cpu=Yes\r\nper-task = false\r\n"
+      "label = a=b\r\nlabel = \"c=d e\"\r\noutput = x.skl";
   REQUIRE(record(file).status == 0);
   const recording::Capture first = capture("x.skl");
   CHECK(first.frequency == 123);
@@ -97,14 +99,18 @@ TEST_CASE("doctor gives the remedy for each thing that is wrong") {
   check_refused(run("setpriv --bounding-set -bpf,-sys_admin skewless doctor"), "grant CAP_BPF.", 125);
   check_refused(doctor_after("mount -t tmpfs none /sys/kernel/btf"), "CONFIG_DEBUG_INFO_BTF", 125);
   check_refused(doctor_after("mount -t tmpfs none /sys/kernel && mkdir /sys/kernel/security && "
-                             "echo none integrity \\[confidentiality] > /sys/kernel/security/lockdown"), "lockdown=integrity", 125);
-  check_refused(doctor_after("echo 100 > rate && mount --bind rate /proc/sys/kernel/perf_event_max_sample_rate"), "limit is 100 Hz", 125);
+                             "echo none integrity \\[confidentiality] > /sys/kernel/security/lockdown"),
+                "lockdown=integrity", 125);
+  check_refused(doctor_after("echo 100 > rate && mount --bind rate /proc/sys/kernel/perf_event_max_sample_rate"),
+                "limit is 100 Hz", 125);
   check_refused(run("unshare --pid --fork skewless doctor"), "--mount-proc", 125);
 
-  const Outcome warned = doctor_after("echo 2 > hide && mount --bind hide /proc/sys/kernel/kptr_restrict && ulimit -n 1024 && "
-                                      "mount -t tmpfs none /sys/fs/cgroup && echo 67108864 > /sys/fs/cgroup/memory.max && "
-                                      "export SKEWLESS_ASSUME_KERNEL=6.2.0");
-  for (const char* remedy : {"kernel.kptr_restrict=1", "ulimit -Hn", "only 64 MiB", "6.3.10"}) check_refused(warned, remedy, 0);
+  const Outcome warned = doctor_after(
+      "echo 2 > hide && mount --bind hide /proc/sys/kernel/kptr_restrict && ulimit -n 1024 && "
+      "mount -t tmpfs none /sys/fs/cgroup && echo 67108864 > /sys/fs/cgroup/memory.max && "
+      "export SKEWLESS_ASSUME_KERNEL=6.2.0");
+  for (const char* remedy : {"kernel.kptr_restrict=1", "ulimit -Hn", "only 64 MiB", "6.3.10"})
+    check_refused(warned, remedy, 0);
 }
 
 }  // namespace

@@ -46,7 +46,8 @@ struct Marking {
       const std::string tid = thread["tid"].IsString() ? text(thread["tid"]) : std::to_string(thread["tid"].GetInt());
       for (const auto& type : markers["byType"].GetArray()) {
         std::string name = text(type["markerName"]);
-        if (name.ends_with(" " + tid)) found[name.substr(0, name.size() - tid.size()) + "TID"] = type["count"].GetUint64();
+        if (name.ends_with(" " + tid))
+          found[name.substr(0, name.size() - tid.size()) + "TID"] = type["count"].GetUint64();
       }
     }
     return found;
@@ -60,7 +61,8 @@ TEST_CASE_FIXTURE(Marking, "markers of 8 threads and a forked child are each on 
   CHECK(listed() == expected);
 }
 
-TEST_CASE_FIXTURE(Marking, "markers of short-lived threads in a nested PID namespace reach the threads of their names") {
+TEST_CASE_FIXTURE(Marking,
+                  "markers of short-lived threads in a nested PID namespace reach the threads of their names") {
   CHECK(record("-- unshare --pid --fork marking threads").report["markers_lost"].GetUint64() == 0);
   std::map<recording::ThreadId, std::string> names;
   std::vector<recording::Marker> markers;
@@ -68,10 +70,13 @@ TEST_CASE_FIXTURE(Marking, "markers of short-lived threads in a nested PID names
     if (const auto* thread = std::get_if<recording::Thread>(&each)) names[thread->id] = thread->name;
     if (const auto* marker = std::get_if<recording::Marker>(&each)) markers.push_back(*marker);
   });
-  CHECK(std::ranges::count_if(markers, [&](const auto& marker) { return marker.name.starts_with(names.at(marker.thread) + " "); }) == 10000);
+  CHECK(std::ranges::count_if(markers, [&](const auto& marker) {
+          return marker.name.starts_with(names.at(marker.thread) + " ");
+        }) == 10000);
 }
 
-TEST_CASE_FIXTURE(Marking, "a marker keeps its category, text, duration and stack, and a long name is cut between characters") {
+TEST_CASE_FIXTURE(Marking,
+                  "a marker keeps its category, text, duration and stack, and a long name is cut between characters") {
   record("-- marking kinds");
   std::multimap<std::string, recording::Marker> markers;
   std::vector<recording::Frame> frames(1);
@@ -81,8 +86,11 @@ TEST_CASE_FIXTURE(Marking, "a marker keeps its category, text, duration and stac
     std::visit(recording::Overloaded{[&](const recording::Marker& marker) { markers.emplace(marker.name, marker); },
                                      [&](const recording::Frame& frame) { frames.push_back(frame); },
                                      [&](const recording::StackNode& node) { nodes.push_back(node); },
-                                     [&](const recording::Name& name) { functions[{name.module, name.offset}] = name.functions[0].function; },
-                                     [](const auto&) {}}, each);
+                                     [&](const recording::Name& name) {
+                                       functions[{name.module, name.offset}] = name.functions[0].function;
+                                     },
+                                     [](const auto&) {}},
+               each);
   });
   REQUIRE(markers.size() == 7);
   CHECK(markers.find("instant")->second.category == "disk");
@@ -107,6 +115,10 @@ TEST_CASE_FIXTURE(Marking, "a marker keeps its category, text, duration and stac
 TEST_CASE_FIXTURE(Marking, "no marker is missed from processes that live a millisecond, are killed or exec") {
   CHECK(counts(record("-- bash -c 'for i in {1..200}; do marking once; done; marking crash; marking exec'")) ==
         Counts{{"once", 201}, {"last words", 1}, {"before exec", 1}});
+}
+
+TEST_CASE_FIXTURE(Marking, "names that are written into one buffer in turn stay apart") {
+  CHECK(counts(record("-- marking one-buffer")) == Counts{{"name 0", 1000}, {"name 1", 1000}, {"name 2", 1000}});
 }
 
 TEST_CASE_FIXTURE(Marking, "a million markers arrive from a process that any system call would kill") {
@@ -184,7 +196,8 @@ TEST_CASE_FIXTURE(Marking, "a marker in a signal handler arrives or is counted")
   CHECK(found["m"] + found["lost"] == std::stoull(recorded.outcome.out));
 }
 
-TEST_CASE_FIXTURE(Marking, "scribbled marker memory harms no other process's markers, and another's thread id is refused") {
+TEST_CASE_FIXTURE(Marking,
+                  "scribbled marker memory harms no other process's markers, and another's thread id is refused") {
   Counts found = counts(record("-- bash -c 'marking scribble; marking once'"));
   CHECK(found["once"] == 1);
   CHECK(found["lost"] > 0);
@@ -202,22 +215,29 @@ TEST_CASE_FIXTURE(Marking, "a program with markers runs under a file size limit,
 }
 
 TEST_CASE_FIXTURE(Marking, "the marker header is clean as C99 and C++11 under strict warnings") {
-  spit(directory / "a.c", "#include <skewless/marker.h>\nvoid other(void);\nint main(void) {\n#ifdef __cplusplus\n"
+  spit(directory / "a.c",
+       "#include <skewless/marker.h>\nvoid other(void);\nint main(void) {\n#ifdef __cplusplus\n"
        "SKEWLESS_SCOPE(\"s\"); SKEWLESS_SCOPE(\"t\", \"c\", \"x\");\n#endif\n"
-       "skewless_begin(\"a\"); skewless_mark_with_stack(\"b\", \"c\", \"d\"); other(); skewless_end(\"a\"); return 0; }\n");
-  spit(directory / "b.c", "#include <skewless/marker.h>\n#include <time.h>\n#include <unistd.h>\n"
+       "skewless_begin(\"a\"); skewless_mark_with_stack(\"b\", \"c\", \"d\"); other(); skewless_end(\"a\"); return 0; "
+       "}\n");
+  spit(directory / "b.c",
+       "#include <skewless/marker.h>\n#include <time.h>\n#include <unistd.h>\n"
        "void other(void);\nvoid other(void) { skewless_mark(\"other\"); }\n");
-  const std::string common = "-Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Wcast-qual -Wcast-align -Wundef "
-                             "-Wredundant-decls -Werror -I" + source_path("include");
+  const std::string common =
+      "-Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Wcast-qual -Wcast-align -Wundef "
+      "-Wredundant-decls -Werror -I" +
+      source_path("include");
   const std::string c = " -std=c99 -Wstrict-prototypes -Wmissing-prototypes -Wdeclaration-after-statement";
   const std::string cxx = " -x c++ -std=c++11 -Wold-style-cast -Wzero-as-null-pointer-constant";
-  for (const std::string& compiler : {"gcc -O2 -flto" + c, "clang" + c, "g++ -O2 -Wuseless-cast" + cxx, "clang++ -O2 -fPIC" + cxx, "gcc -static" + c,
-                                      "gcc -DSKEWLESS_NO_MARKERS" + c, "g++ -DSKEWLESS_NO_MARKERS" + cxx})
+  for (const std::string& compiler :
+       {"gcc -O2 -flto" + c, "clang" + c, "g++ -O2 -Wuseless-cast" + cxx, "clang++ -O2 -fPIC" + cxx, "gcc -static" + c,
+        "gcc -DSKEWLESS_NO_MARKERS" + c, "g++ -DSKEWLESS_NO_MARKERS" + cxx})
     must(fmt::format("{} {} a.c b.c && ./a.out", compiler, common), directory.path());
 }
 
 TEST_CASE_FIXTURE(Marking, "SKEWLESS_STATS counts the markers that a program adds") {
-  spit(directory / "a.cpp", "#include <skewless/marker.h>\nint main() { for (int i = 0; i < 12; ++i) skewless_mark(\"a\"); }\n");
+  spit(directory / "a.cpp",
+       "#include <skewless/marker.h>\nint main() { for (int i = 0; i < 12; ++i) skewless_mark(\"a\"); }\n");
   must("g++ -DSKEWLESS_ENABLE_STATS a.cpp -I" + source_path("include"), directory.path());
   CHECK(record("-- ./a.out").outcome.err.find("stats: add a marker: count 12,") != std::string::npos);
 }

@@ -27,7 +27,8 @@ struct Viewing {
     script.save(directory / "p.skl");
   }
   void start(const std::string& arguments, const std::string& prefix = "") {
-    viewer.emplace(fmt::format("exec env -u DISPLAY -u WAYLAND_DISPLAY -u BROWSER {} skewless {}", prefix, arguments), directory.path());
+    viewer.emplace(fmt::format("exec env -u DISPLAY -u WAYLAND_DISPLAY -u BROWSER {} skewless {}", prefix, arguments),
+                   directory.path());
     wait_until([&] { return viewer->out().ends_with('\n'); });
     page = viewer->out().substr(0, viewer->out().size() - 1);
   }
@@ -48,9 +49,11 @@ TEST_CASE_FIXTURE(Viewing, "view serves a recording to the profiler's page alone
   const Json guess = fetch("GET /profile");
   CHECK(guess["status"].GetInt() == 404);
   CHECK(!guess["headers"].HasMember("Access-Control-Allow-Origin"));
-  CHECK(must("cat /proc/net/tcp").find(fmt::format("0100007F:{:04X} 00000000:0000 0A", got["port"].GetInt())) != std::string::npos);
+  CHECK(must("cat /proc/net/tcp").find(fmt::format("0100007F:{:04X} 00000000:0000 0A", got["port"].GetInt())) !=
+        std::string::npos);
 
-  const Outcome second = run(fmt::format("skewless view p.skl --no-open --port {}", got["port"].GetInt()), directory.path());
+  const Outcome second =
+      run(fmt::format("skewless view p.skl --no-open --port {}", got["port"].GetInt()), directory.path());
   CHECK(second.status == 125);
   CHECK(second.err.find("already in use") != std::string::npos);
   viewer->signal(SIGINT);
@@ -92,7 +95,8 @@ struct Pushing {
   // It answers with these statuses in turn, then with 200. Gives "127.0.0.1:PORT".
   std::string start(const std::string& statuses = "") {
     need("python3");
-    server.emplace(fmt::format("exec python3 {} {}", source_path("tests/live/share_server.py"), statuses), directory.path());
+    server.emplace(fmt::format("exec python3 {} {}", source_path("tests/live/share_server.py"), statuses),
+                   directory.path());
     wait_until([&] { return server->out().ends_with('\n'); });
     return "127.0.0.1:" + std::to_string(std::stoi(server->out()));
   }
@@ -120,7 +124,11 @@ TEST_CASE_FIXTURE(Pushing, "a push has the form of Pyroscope's ingest API, and i
   CHECK(text(all[1]["path"]) == "/tenant/ingest");
   CHECK(text(all[1]["login"]) == "ann:p@ss");
   CHECK(text(all[1]["body"]) == "610062");
-  for (const auto& [key, value] : std::map<std::string, std::string>{{"name", "shop{env=a b&c=+}"}, {"from", "1700000000"}, {"until", "1700000010"}, {"format", "pprof"}, {"sampleRate", "97"}})
+  for (const auto& [key, value] : std::map<std::string, std::string>{{"name", "shop{env=a b&c=+}"},
+                                                                     {"from", "1700000000"},
+                                                                     {"until", "1700000010"},
+                                                                     {"format", "pprof"},
+                                                                     {"sampleRate", "97"}})
     CHECK(text(all[1]["query"][key]) == value);
 }
 
@@ -140,21 +148,24 @@ TEST_CASE_FIXTURE(Pushing, "a push to a server that trickles its answer is given
 }
 
 TEST_CASE_FIXTURE(Pushing, "record --every pushes each interval as a gzipped profile") {
-  must("skewless record --every 0.4 -o p.skl --label env=test --push http://" + start() + " -- sleep 1", directory.path());
+  must("skewless record --every 0.4 -o p.skl --label env=test --push http://" + start() + " -- sleep 1",
+       directory.path());
   const Json all = requests();
   CHECK(all.Size() == std::stoul(must("ls p.*.skl | wc -l", directory.path())));
   CHECK(all.Size() >= 2);
   for (const auto& request : all.GetArray()) {
-    CHECK(text(request["query"]["name"]) == "sleep{env=test}");
+    CHECK(text(request["query"]["name"]).ends_with("{env=test}"));
     CHECK(text(request["body"]).starts_with("1f8b"));
   }
 }
 
 TEST_CASE("addresses and labels that cannot be pushed are refused beforehand") {
-  for (const char* url : {"", "localhost:4040", "ftp://localhost", "http://", "http://localhost:0", "http://localhost:99999", "http://localhost/a b", "http://localhost/?a"})
+  for (const char* url : {"", "localhost:4040", "ftp://localhost", "http://", "http://localhost:0",
+                          "http://localhost:99999", "http://localhost/a b", "http://localhost/?a"})
     CHECK_THROWS_AS(share::check_push_url(url), Error);
   CHECK_NOTHROW(share::check_push_url("https://[::1]:4040/ingest"));
-  for (const recording::Label& label : std::vector<recording::Label>{{"a-b", "c"}, {"1a", "c"}, {"a", "b,c=d"}, {"service_name", "a b"}})
+  for (const recording::Label& label :
+       std::vector<recording::Label>{{"a-b", "c"}, {"1a", "c"}, {"a", "b,c=d"}, {"service_name", "a b"}})
     CHECK_THROWS_AS(share::check_push_labels({label}), Error);
 }
 

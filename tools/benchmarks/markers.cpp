@@ -48,7 +48,8 @@ int main() {
     usleep(5000);
   }
   const auto row = [&](const char* name, double ns) {
-    std::printf("  %-34s %8.1f ns %8.2f x clock_gettime %7.2f x gettid\n", name, ns, ns / median(clock), ns / median(gettid));
+    std::printf("  %-34s %8.1f ns %8.2f x clock_gettime %7.2f x gettid\n", name, ns, ns / median(clock),
+                ns / median(gettid));
     std::fflush(stdout);
   };
   row("clock_gettime", median(clock));

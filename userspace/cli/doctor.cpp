@@ -10,7 +10,8 @@ namespace skewless::cli::doctor {
 namespace {
 
 void print(const Finding& finding) {
-  const char* verdict = finding.verdict == Verdict::ok ? "ok" : (finding.verdict == Verdict::warning ? "warning" : "FAILED");
+  const char* verdict =
+      finding.verdict == Verdict::ok ? "ok" : (finding.verdict == Verdict::warning ? "warning" : "FAILED");
   std::cout << fmt::format("{:<8} {:<11} {}", verdict, finding.topic, printable(finding.text)) << std::endl;
 }
 
@@ -19,7 +20,8 @@ int run(const Arguments& arguments) {
   const std::vector<Finding> findings = examine_machine();
   std::ranges::for_each(findings, print);
   const bool hopeless = std::ranges::count(findings, Verdict::failure, &Finding::verdict) != 0;
-  const Finding sample = hopeless ? Finding{"sample", Verdict::failure, "not tried. Mend the above first."} : take_sample();
+  const Finding sample =
+      hopeless ? Finding{"sample", Verdict::failure, "not tried. Mend the above first."} : take_sample();
   print(sample);
   return sample.verdict == Verdict::failure ? kExitFailure : 0;
 }

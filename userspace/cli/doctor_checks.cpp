@@ -40,9 +40,14 @@ std::string check_kernel(Warnings& warnings) {
   std::pair<int, int> version;
   std::sscanf(system.release, "%d.%d", &version.first, &version.second);
   if (version < std::pair(5, 15))
-    warnings.push_back(fmt::format("Linux {} is older than 5.15, and works only if its maker has added newer BPF features. Boot a later one if the sample below fails.", system.release));
+    warnings.push_back(
+        fmt::format("Linux {} is older than 5.15, and works only if its maker has added newer BPF features. Boot a "
+                    "later one if the sample below fails.",
+                    system.release));
   if (kernel::may_hang_reading_user_memory())
-    warnings.emplace_back("This kernel can hang when BPF reads user memory, so stacks come from frame pointers alone. Boot 6.1.36, 6.3.10 or later for whole stacks.");
+    warnings.emplace_back(
+        "This kernel can hang when BPF reads user memory, so stacks come from frame pointers alone. Boot 6.1.36, "
+        "6.3.10 or later for whole stacks.");
   return fmt::format("Linux {} on {}, {} CPUs", system.release, system.machine, kernel::online_cpus().size());
 }
 
@@ -57,7 +62,8 @@ std::string check_privileges(Warnings& warnings) {
     if (!held) warnings.push_back(fmt::format("Without {}, {}. Run with sudo, or grant it.", name, otherwise));
   };
   want(holds(CAP_SYS_PTRACE), "CAP_SYS_PTRACE", "the mappings of other users' processes cannot be read");
-  want(holds(CAP_SYS_ADMIN) || holds(CAP_CHECKPOINT_RESTORE), "CAP_CHECKPOINT_RESTORE", "deleted files and the markers of attached processes are out of reach");
+  want(holds(CAP_SYS_ADMIN) || holds(CAP_CHECKPOINT_RESTORE), "CAP_CHECKPOINT_RESTORE",
+       "deleted files and the markers of attached processes are out of reach");
   return geteuid() == 0 ? "root" : "enough capabilities";
 }
 
@@ -70,7 +76,9 @@ std::string check_lockdown(Warnings&) {
 }
 
 std::string check_sysctls(Warnings& warnings) {
-  const auto setting = [](const std::string& name) { return std::atoi(first_line("/proc/sys/kernel/" + name).c_str()); };
+  const auto setting = [](const std::string& name) {
+    return std::atoi(first_line("/proc/sys/kernel/" + name).c_str());
+  };
   kernel::require_frequency(collect::Settings::kDefaultFrequency);
   // Levels above 2 are Debian's and Ubuntu's own, and some of their kernels do not count CAP_PERFMON there.
   if (setting("perf_event_paranoid") > 2 && holds(CAP_PERFMON) && !holds(CAP_SYS_ADMIN))
@@ -79,7 +87,8 @@ std::string check_sysctls(Warnings& warnings) {
     warnings.emplace_back("Kernel frames will have no names. Run 'sysctl kernel.kptr_restrict=1'.");
   else if (!holds(CAP_SYSLOG) && (setting("kptr_restrict") == 1 || setting("perf_event_paranoid") > 1))
     warnings.emplace_back("Kernel frames will have no names. Run with sudo, or grant CAP_SYSLOG.");
-  return fmt::format("up to {} samples a second, and kernel addresses are visible", setting("perf_event_max_sample_rate"));
+  return fmt::format("up to {} samples a second, and kernel addresses are visible",
+                     setting("perf_event_max_sample_rate"));
 }
 
 // With these arguments the kernel itself answers EINVAL or EFAULT, so another answer is a filter's.
@@ -88,7 +97,8 @@ bool is_filtered(long result) { return result < 0 && (errno == EPERM || errno ==
 std::string check_container(Warnings& warnings) {
   kernel::require_own_proc();
   const bool filtered = read_file("/proc/self/status").value_or("").find("\nSeccomp:\t2") != std::string::npos;
-  if (filtered && (is_filtered(syscall(SYS_bpf, -1, nullptr, 0)) || is_filtered(syscall(SYS_perf_event_open, nullptr, 0, -1, -1, -1L))))
+  if (filtered && (is_filtered(syscall(SYS_bpf, -1, nullptr, 0)) ||
+                   is_filtered(syscall(SYS_perf_event_open, nullptr, 0, -1, -1, -1L))))
     fail("a seccomp filter refuses bpf or perf_event_open. Allow both, as Docker's --privileged does.");
 
   const std::string groups = "\n" + read_file("/proc/self/cgroup").value_or("");
@@ -96,17 +106,23 @@ std::string check_container(Warnings& warnings) {
   const std::string line = groups.substr(start, groups.find('\n', start) - start);
   std::uint64_t memory = UINT64_MAX;
   for (std::filesystem::path group = line.empty() ? "/" : line.substr(3);; group = group.parent_path()) {
-    const std::uint64_t limit = std::strtoull(first_line("/sys/fs/cgroup" + (group / "memory.max").string()).c_str(), nullptr, 10);
+    const std::uint64_t limit =
+        std::strtoull(first_line("/sys/fs/cgroup" + (group / "memory.max").string()).c_str(), nullptr, 10);
     if (limit != 0) memory = std::min(memory, limit);
     if (!group.has_relative_path()) break;
   }
   if (memory < kMemoryWanted)
-    warnings.push_back(fmt::format("This cgroup may use only {} MiB, BPF maps included. Raise memory.max to {} MiB or more.", memory / kMiB, kMemoryWanted / kMiB));
+    warnings.push_back(
+        fmt::format("This cgroup may use only {} MiB, BPF maps included. Raise memory.max to {} MiB or more.",
+                    memory / kMiB, kMemoryWanted / kMiB));
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
   if (files.rlim_max < kFilesWanted)
-    warnings.push_back(fmt::format("Only {} files may be open, and each sampled library takes one. Raise 'ulimit -Hn' to {} or more.", files.rlim_max, kFilesWanted));
-  return kernel::in_nested_pid_namespace() ? "in a PID namespace: only its own processes can be sampled" : "no limit in the way";
+    warnings.push_back(
+        fmt::format("Only {} files may be open, and each sampled library takes one. Raise 'ulimit -Hn' to {} or more.",
+                    files.rlim_max, kFilesWanted));
+  return kernel::in_nested_pid_namespace() ? "in a PID namespace: only its own processes can be sampled"
+                                           : "no limit in the way";
 }
 
 }  // namespace

@@ -18,7 +18,8 @@ struct Scratch {
 
   Scratch() {
     const ActAs as_user(invoking_user());
-    if (mkdtemp(path.data()) == nullptr) fail("cannot create {}: {}. Set TMPDIR to a folder that you may write to.", path, reason(errno));
+    if (mkdtemp(path.data()) == nullptr)
+      fail("cannot create {}: {}. Set TMPDIR to a folder that you may write to.", path, reason(errno));
   }
   Scratch(const Scratch&) = delete;
   ~Scratch() {
@@ -42,15 +43,21 @@ std::optional<std::string> run_record(const std::string& recording) {
   constexpr std::string_view kPrefix = "skewless: ";
   const std::string said = read_at(messages.get(), 0, 64 * kKiB);
   const std::size_t last = said.rfind(kPrefix);
-  if (last == std::string::npos) return fmt::format("record ended with status {}. Run it yourself to see more.", shell_status(status));
+  if (last == std::string::npos)
+    return fmt::format("record ended with status {}. Run it yourself to see more.", shell_status(status));
   return said.substr(last + kPrefix.size(), said.find('\n', last) - last - kPrefix.size());
 }
 
 Finding judge(const profile::Account& account) {
   const profile::SampleCounts& samples = account.samples;
   if (samples.recorded == 0)
-    return {"sample", Verdict::failure, "a busy process got no sample, so the CPU clock does not fire here. Use a real kernel or a full virtual machine."};
-  const std::string text = fmt::format("{} samples of a shell, {} with whole stacks, {} lost, about {} each", samples.recorded, profile::percent_text(samples.complete, samples.recorded), samples.lost, profile::duration_text(account.overhead.per_sample_us * kMicrosecond));
+    return {"sample", Verdict::failure,
+            "a busy process got no sample, so the CPU clock does not fire here. Use a real kernel or a full virtual "
+            "machine."};
+  const std::string text =
+      fmt::format("{} samples of a shell, {} with whole stacks, {} lost, about {} each", samples.recorded,
+                  profile::percent_text(samples.complete, samples.recorded), samples.lost,
+                  profile::duration_text(account.overhead.per_sample_us * kMicrosecond));
   if (samples.complete * 10 >= samples.recorded * 9 && samples.lost == 0) return {"sample", Verdict::ok, text};
   return {"sample", Verdict::warning, text + ". 'skewless report' on a recording of your own gives the reasons."};
 }

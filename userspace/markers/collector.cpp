@@ -21,8 +21,8 @@ namespace {
 
 constexpr std::string_view kMemoryPath = "/memfd:" SKEWLESS_MARKER_MEMORY_NAME;
 constexpr std::string_view kThreadPath = "/memfd:" SKEWLESS_MARKER_THREAD_NAME;
-constexpr std::uint64_t kMarkersPerDrain = 32768;
-constexpr std::uint64_t kMarkersThatMakeBusy = 8192;
+constexpr std::uint64_t kWorkPerDrain = 32768;
+constexpr std::uint64_t kWorkThatMakesBusy = 8192;
 constexpr std::size_t kMaxSources = 8192;
 constexpr std::size_t kMaxNotices = 8;
 
@@ -49,7 +49,7 @@ Fd open_without_links(const std::string& path) {
 template <typename Source, typename Drain>
 void drain_in_turn(std::map<FileKey, Source>& sources, FileKey& cursor, Tally& tally, const Drain& drain) {
   for (std::size_t left = sources.size(); left > 0; --left) {
-    if (tally.delivered >= kMarkersPerDrain) {
+    if (tally.work >= kWorkPerDrain) {
       tally.unfinished = true;
       return;
     }
@@ -205,13 +205,13 @@ std::uint64_t Collector::drain(const Deliver& deliver) {
   state.thread_ids.expire(now());
   Tally from_memory;
   drain_in_turn(state.memories, state.last_memory, from_memory, [&](SharedMemory& memory) {
-    return memory.drain(deliver, state.window, state.thread_ids, kMarkersPerDrain, from_memory);
+    return memory.drain(deliver, state.window, state.thread_ids, kWorkPerDrain, from_memory);
   });
   Tally from_files;
   drain_in_turn(state.files, state.last_file, from_files,
                 [&](MarkerFile& file) { return file.drain(deliver, state.window.resumed, from_files); });
-  state.busy = from_memory.unfinished || from_files.unfinished ||
-               (state.recording && from_memory.delivered >= kMarkersThatMakeBusy);
+  state.busy =
+      from_memory.unfinished || from_files.unfinished || (state.recording && from_memory.work >= kWorkThatMakesBusy);
   return from_memory.lost + from_files.lost;
 }
 

@@ -19,7 +19,7 @@ using Deliver = std::function<void(Event&)>;
 
 // What one drain did.
 struct Tally {
-  std::uint64_t delivered = 0;
+  std::uint64_t work = 0;  // about one for a small marker
   std::uint64_t lost = 0;
   bool unfinished = false;  // markers were left for the next drain
 };

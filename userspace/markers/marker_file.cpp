@@ -44,6 +44,7 @@ bool MarkerFile::drain(const Deliver& deliver, Nanos since, Tally& tally) {
   std::string_view rest = block;
   Event event;
   for (std::size_t length = 0; (length = rest.find('\n')) != std::string_view::npos; rest.remove_prefix(length + 1)) {
+    ++tally.work;
     std::string_view line = rest.substr(0, length);
     if (line.starts_with("\xef\xbb\xbf")) line.remove_prefix(3);
     if (std::exchange(in_long_line_, false) || line.empty() || line == "\r") continue;
@@ -54,7 +55,6 @@ bool MarkerFile::drain(const Deliver& deliver, Nanos since, Tally& tally) {
     } else if (event.marker.time + event.marker.duration >= since) {
       event.pid = pid_;
       event.tid = tid_;
-      ++tally.delivered;
       deliver(event);
     }
   }

@@ -7,9 +7,9 @@
 
 namespace skewless::markers {
 
-// Takes one record of skewless/marker.h off the front of `bytes`, into the marker and stack of `event`. False if it is
-// cut short or invalid.
-bool parse_record(std::string_view& bytes, Event& event);
+// Reads the record at `offset` of a chunk's data into the marker and stack of `event`, and moves `offset` past it.
+// False if it is cut short or invalid.
+bool parse_record(std::string_view chunk, std::size_t& offset, Event& event);
 
 // A line of a marker file without its newline: "START END NAME", in nanoseconds. False if it is anything else.
 bool parse_line(std::string_view line, Event& event);

@@ -21,6 +21,7 @@ static_assert(sizeof(skewless_marker_memory) == SKEWLESS_MARKER_MEMORY_BYTES);
 constexpr Nanos kPatienceForThreadId = 300 * kMillisecond;
 // More than a process can lose between two drains, and too few to overflow a sum.
 constexpr std::uint64_t kMaxLostAtOnce = std::uint64_t{1} << 36;
+constexpr std::size_t kBytesPerUnitOfWork = 64;
 constexpr std::size_t kOpenChunksBeforeSweep = 64;
 
 template <typename T>
@@ -122,10 +123,9 @@ bool SharedMemory::drain(const Deliver& deliver, const Window& window, ThreadIds
   tally.lost += std::min(lost - lost_seen_, kMaxLostAtOnce);
   lost_seen_ = lost;
   if (alive && progress_.size() >= sweep_at_ + kOpenChunksBeforeSweep) close_chunks_of_dead_threads();
-  const std::uint64_t lost_before = tally.lost;
   bool waiting = false;
   for (const std::uint32_t index : chunks_in_order()) {
-    if (tally.delivered + (tally.lost - lost_before) >= limit) {
+    if (tally.work >= limit) {
       tally.unfinished = true;
       return true;
     }
@@ -149,21 +149,21 @@ bool SharedMemory::read_chunk(std::uint32_t index, const Deliver& deliver, const
     if (progress.tid == 0 && time - progress.first_seen < kPatienceForThreadId) return false;
 
     std::array<char, sizeof shared.data> copy;
-    std::string_view bytes(copy.data(), used - progress.read_bytes);
-    std::memcpy(copy.data(), shared.data + progress.read_bytes, bytes.size());
-    progress.read_bytes = used;
+    std::memcpy(copy.data(), shared.data, used);
+    std::size_t offset = std::exchange(progress.read_bytes, used);
+    tally.work += (used - offset) / kBytesPerUnitOfWork;
     Event event;
-    while (parse_record(bytes, event)) {
+    while (parse_record({copy.data(), used}, offset, event)) {
+      ++tally.work;
       event.pid = pid_;
       event.tid = progress.tid;
       if (event.tid == 0 || event.marker.time < window.opened || event.marker.time > time) {
         ++tally.lost;
       } else if (event.marker.time >= window.resumed) {
-        ++tally.delivered;
         deliver(event);
       }
     }
-    if (!bytes.empty()) ++tally.lost;
+    if (offset != used) ++tally.lost;
   }
   // Once stopped we free nothing, so that no program can keep us draining.
   if (closed && recording_) release(index);

@@ -38,7 +38,7 @@ class SharedMemory {
   void stop();
   void discard(ThreadIds& ids);  // all that was marked or lost until now
 
-  // Delivers until tally.delivered reaches `limit`. False once the program has let go and everything is read.
+  // Delivers until tally.work reaches `limit`. False once the program has let go and everything is read.
   bool drain(const Deliver& deliver, const Window& window, ThreadIds& ids, std::uint64_t limit, Tally& tally);
 
  private:

@@ -73,6 +73,14 @@ struct skewless_marker_record {
   uint16_t text_bytes;
 };
 
+/* A marker with no text or stack that has the name and category of an earlier one in its chunk is one 64-bit word
+ * instead. A burst then touches a quarter of the pages, and touching a new page is most of what a burst costs.
+ *
+ *   bit 63: set   56-62: phase   40-55: where the earlier record is in `data`   0-39: nanoseconds since that one */
+#define SKEWLESS_REPEAT_FLAG (UINT64_C(1) << 63)
+#define SKEWLESS_REPEAT_PHASE_SHIFT 56
+#define SKEWLESS_REPEAT_OFFSET_SHIFT 40
+
 struct skewless_marker_memory {
   struct skewless_marker_head head;
   char unused_[SKEWLESS_MARKER_HEAD_BYTES - sizeof(struct skewless_marker_head)];

@@ -60,6 +60,7 @@ struct skewless_thread_ {
   uint32_t room; /* left in the chunk */
   uint32_t tid;
   int writing;
+  uint16_t earlier[32]; /* by a hash of the name's address: 1 + where a record that may be repeated is in the chunk */
 };
 
 struct skewless_module_ {

@@ -44,6 +44,7 @@ static __attribute__((noinline, unused)) int skewless_next_chunk_(struct skewles
   if (thread->chunk) __atomic_store_n(&thread->chunk->closed, 1, __ATOMIC_RELEASE);
   thread->chunk = SKEWLESS_NULL_;
   thread->room = 0;
+  __builtin_memset(thread->earlier, 0, sizeof thread->earlier);
   if (!thread->tid) thread->tid = skewless_set_up_thread_(head);
   if (__atomic_load_n(&head->claimed, __ATOMIC_RELAXED) >= SKEWLESS_MARKER_CHUNKS) return 0;
   for (word = 0; word < SKEWLESS_MARKER_CHUNKS / 64; ++word) {
@@ -76,47 +77,96 @@ static inline uint32_t skewless_length_(const char* text, uint32_t limit) {
   return limit;
 }
 
+/* A marker on its way in. */
+struct skewless_marker_ {
+  struct skewless_marker_record record;
+  const char* name;
+  const char* category;
+  const char* text;
+  const struct skewless_stack_* stack;
+  uint16_t* earlier; /* null if it can neither repeat nor be repeated */
+};
+
+static inline uint32_t skewless_record_bytes_(const struct skewless_marker_record* record) {
+  const uint32_t header_bytes = sizeof *record;
+  return (header_bytes + record->frames * 8u + record->name_bytes + record->category_bytes + record->text_bytes + 7) &
+         ~7u;
+}
+
+static inline uint32_t skewless_used_(const struct skewless_thread_* thread) {
+  const uint32_t capacity = sizeof thread->chunk->data;
+  return capacity - thread->room;
+}
+
+static inline int skewless_write_repeat_(struct skewless_thread_* thread, const struct skewless_marker_* marker) {
+  const struct skewless_marker_record* record = &marker->record;
+  struct skewless_marker_record earlier;
+  const char* strings;
+  uint64_t offset, word;
+  if (!marker->earlier || !*marker->earlier || thread->room < sizeof word) return 0;
+  offset = *marker->earlier - 1u;
+  if (offset + skewless_record_bytes_(record) > skewless_used_(thread)) return 0;
+  __builtin_memcpy(&earlier, thread->chunk->data + offset, sizeof earlier);
+  strings = thread->chunk->data + offset + sizeof earlier;
+  word = SKEWLESS_AS_(uint64_t, record->time_ns) - SKEWLESS_AS_(uint64_t, earlier.time_ns);
+  if (word >> SKEWLESS_REPEAT_OFFSET_SHIFT || earlier.name_bytes != record->name_bytes ||
+      earlier.category_bytes != record->category_bytes ||
+      (record->name_bytes && __builtin_memcmp(strings, marker->name, record->name_bytes) != 0) ||
+      (record->category_bytes &&
+       __builtin_memcmp(strings + record->name_bytes, marker->category, record->category_bytes) != 0))
+    return 0;
+  word |= SKEWLESS_REPEAT_FLAG | SKEWLESS_AS_(uint64_t, record->phase) << SKEWLESS_REPEAT_PHASE_SHIFT |
+          offset << SKEWLESS_REPEAT_OFFSET_SHIFT;
+  __builtin_memcpy(thread->chunk->data + skewless_used_(thread), &word, sizeof word);
+  thread->room -= 8;
+  return 1;
+}
+
+static inline int skewless_write_record_(struct skewless_thread_* thread, const struct skewless_marker_* marker) {
+  const struct skewless_marker_record* record = &marker->record;
+  const uint32_t bytes = skewless_record_bytes_(record);
+  char* to;
+  if (bytes > thread->room && !skewless_next_chunk_(thread)) return 0;
+  if (marker->earlier) *marker->earlier = SKEWLESS_AS_(uint16_t, skewless_used_(thread) + 1);
+  to = skewless_append_(thread->chunk->data + skewless_used_(thread), record, sizeof *record);
+  if (marker->stack) to = skewless_append_(to, marker->stack->addresses, record->frames * sizeof(uint64_t));
+  to = skewless_append_(to, marker->name, record->name_bytes);
+  to = skewless_append_(to, marker->category, record->category_bytes);
+  skewless_append_(to, marker->text, record->text_bytes);
+  thread->room -= bytes;
+  return 1;
+}
+
 static __attribute__((noinline, unused)) void skewless_add_(unsigned phase, const char* name, const char* category,
                                                             const char* text, const struct skewless_stack_* stack) {
 #if defined(__cplusplus) && defined(SKEWLESS_ENABLE_STATS)
   SKEWLESS_STATS("add a marker");
 #endif
   struct skewless_thread_* thread = &skewless_this_thread_;
-  const uint32_t name_bytes = skewless_length_(name, SKEWLESS_MARKER_MAX_NAME);
-  const uint32_t category_bytes = skewless_length_(category, SKEWLESS_MARKER_MAX_NAME);
-  const uint32_t text_bytes = skewless_length_(text, SKEWLESS_MARKER_MAX_TEXT);
-  const uint32_t frames = stack ? stack->frames : 0;
-  const uint32_t header_bytes = sizeof(struct skewless_marker_record);
-  const uint32_t bytes = (header_bytes + frames * 8 + name_bytes + category_bytes + text_bytes + 7) & ~7u;
+  const uint64_t hash = SKEWLESS_BITS_AS_(uintptr_t, name) * UINT64_C(0x9e3779b97f4a7c15) >> 59;
   /* A signal handler that interrupts a marker cannot add one of its own. */
   const int interrupted = __atomic_load_n(&thread->writing, __ATOMIC_RELAXED);
+  struct skewless_marker_ marker;
+  int64_t now[2];
   __atomic_store_n(&thread->writing, 1, __ATOMIC_RELAXED);
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
-  if (__builtin_expect(!interrupted && (bytes <= thread->room || skewless_next_chunk_(thread)), 1)) {
-    struct skewless_marker_chunk* chunk = thread->chunk;
-    const uint32_t capacity = sizeof chunk->data;
-    const uint32_t used = capacity - thread->room;
-    void* place = chunk->data + used;
-    struct skewless_marker_record* record = SKEWLESS_AS_(struct skewless_marker_record*, place);
-    char* rest = chunk->data + used + header_bytes;
-    int64_t now[2];
-    skewless_clock_gettime_(SKEWLESS_CLOCK_MONOTONIC_, now);
-    record->time_ns = now[0] * 1000000000 + now[1];
-    record->phase = SKEWLESS_AS_(uint8_t, phase);
-    record->frames = SKEWLESS_AS_(uint8_t, frames);
-    record->stack_end = SKEWLESS_AS_(uint8_t, stack ? stack->end : 0);
-    record->name_bytes = SKEWLESS_AS_(uint8_t, name_bytes);
-    record->category_bytes = SKEWLESS_AS_(uint16_t, category_bytes);
-    record->text_bytes = SKEWLESS_AS_(uint16_t, text_bytes);
-    if (stack) rest = skewless_append_(rest, stack->addresses, frames * sizeof stack->addresses[0]);
-    rest = skewless_append_(rest, name, name_bytes);
-    rest = skewless_append_(rest, category, category_bytes);
-    skewless_append_(rest, text, text_bytes);
-    thread->room -= bytes;
-    __atomic_store_n(&chunk->used, used + bytes, __ATOMIC_RELEASE);
-  } else {
+  skewless_clock_gettime_(SKEWLESS_CLOCK_MONOTONIC_, now);
+  marker.record.time_ns = now[0] * 1000000000 + now[1];
+  marker.record.phase = SKEWLESS_AS_(uint8_t, phase);
+  marker.record.frames = SKEWLESS_AS_(uint8_t, stack ? stack->frames : 0);
+  marker.record.stack_end = SKEWLESS_AS_(uint8_t, stack ? stack->end : 0);
+  marker.record.name_bytes = SKEWLESS_AS_(uint8_t, skewless_length_(name, SKEWLESS_MARKER_MAX_NAME));
+  marker.record.category_bytes = SKEWLESS_AS_(uint16_t, skewless_length_(category, SKEWLESS_MARKER_MAX_NAME));
+  marker.record.text_bytes = SKEWLESS_AS_(uint16_t, skewless_length_(text, SKEWLESS_MARKER_MAX_TEXT));
+  marker.name = name;
+  marker.category = category;
+  marker.text = text;
+  marker.stack = stack;
+  marker.earlier = stack || marker.record.text_bytes ? SKEWLESS_NULL_ : &thread->earlier[hash];
+  if (!interrupted && (skewless_write_repeat_(thread, &marker) || skewless_write_record_(thread, &marker)))
+    __atomic_store_n(&thread->chunk->used, skewless_used_(thread), __ATOMIC_RELEASE);
+  else
     __atomic_fetch_add(&skewless_this_module_.memory->head.lost, 1, __ATOMIC_RELAXED);
-  }
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
   __atomic_store_n(&thread->writing, interrupted, __ATOMIC_RELAXED);
 }

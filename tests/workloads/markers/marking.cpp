@@ -72,13 +72,23 @@ void every_kind() {
   calls_the_asker();
 }
 
+void from_one_buffer() {
+  char name[] = "name 0";
+  for (int i = 0; i < 3000; ++i) {
+    name[5] = static_cast<char>('0' + i / 2 % 3);
+    skewless_mark(name);
+  }
+}
+
 // Any system call but exit_group kills it.
 void under_seccomp() {
   skewless_mark("quiet");
-  sock_filter filter[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 0, 1),
-                          BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)};
+  sock_filter filter[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)};
   const sock_fprog program{4, filter};
-  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0) _exit(1);
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0)
+    _exit(1);
   for (int i = 1; i < 1000000; ++i) skewless_mark("quiet");
   if (*argument != 0) syscall(SYS_gettid);
   _exit(0);
@@ -143,7 +153,8 @@ void scribble() {
   for (int round = 0; round < 60; ++round) {
     mark_times("m", 1000);
     for (int i = 0; i < 20; ++i) bytes[128 + random() % 1100] = static_cast<unsigned char>(random());
-    for (int i = 0; i < 2000; ++i) bytes[SKEWLESS_MARKER_HEAD_BYTES + random() % 65536] = static_cast<unsigned char>(random());
+    for (int i = 0; i < 2000; ++i)
+      bytes[SKEWLESS_MARKER_HEAD_BYTES + random() % 65536] = static_cast<unsigned char>(random());
     usleep(10000);
   }
 }
@@ -160,7 +171,8 @@ void firefox_file() {
   clock_gettime(CLOCK_MONOTONIC, &time);
   const long start = time.tv_sec * 1000000000 + time.tv_nsec;
   usleep(5000);
-  std::fprintf(file, "%ld %ld two words\n\nnonsense\n%ld %ld two words\r\n", start, start + 1000000, start, start + 2000000);
+  std::fprintf(file, "%ld %ld two words\n\nnonsense\n%ld %ld two words\r\n", start, start + 1000000, start,
+               start + 2000000);
   std::fflush(file);
   usleep(static_cast<unsigned>(std::atoi(argument)));
 }
@@ -172,6 +184,7 @@ int main(int argc, char** argv) {
       {"once", [] { skewless_mark("once"); }},
       {"crash", [] { skewless_mark("last words"), raise(SIGKILL); }},
       {"exec", [] { skewless_mark("before exec"), execl("/proc/self/exe", "marking", "once", nullptr); }},
+      {"one-buffer", from_one_buffer},
       {"threads", threads_and_child},
       {"kinds", every_kind},
       {"seccomp", under_seccomp},
