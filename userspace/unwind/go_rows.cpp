@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "elf/gopclntab.h"
+#include "unwind/gaps.h"
 #include "unwind/inference.h"
 #include "unwind/trampolines.h"
 
@@ -27,6 +28,7 @@ bool is_outermost(const GoTable::Function& function) {
   const std::string_view name = plain_name(function.name);
   // The runtime's own tracebacks stop at its signal handler, but ours can go on.
   if (name == "runtime.sigtramp") return false;
+  if (name.starts_with("_rt0_")) return true;
   // The first three lack the flag before Go 1.17. The others leave a goroutine, which may then run elsewhere.
   for (const std::string_view base :
        {"runtime.goexit", "runtime.mstart", "runtime.rt0_go", "runtime.mcall", "runtime.morestack", "runtime.clone"})
@@ -51,13 +53,18 @@ void add_stack_switch(const Code& code, const Machine& machine, GoRows& go) {
 }  // namespace
 
 GoRows go_rows(const elf::ElfFile& file, const CodeSegments& code, const Machine& machine) {
-  constexpr std::uint64_t kLargestAssembly = 4 * kKiB;
-  std::size_t reads_left = 256;
   const std::optional<GoTable> table = GoTable::find(file);
   if (!table || table->size() == 0) return {};
   GoRows go{.range = {table->function(0).entry, table->function(table->size() - 1).end}};
   if (!code.holds(go.range.start, go.range.end - go.range.start)) return {};
 
+  std::uint64_t bytes_left = kMostGapBytes;
+  const auto read = [&](const GoTable::Function& function) {
+    const std::uint64_t cost = std::max(function.end - function.entry, kMostGapBytes / kMostGaps);
+    if (cost > bytes_left) return Code{function.entry, {}};
+    bytes_left -= cost;
+    return code.read(function.entry, function.end);
+  };
   ElfAddress covered = go.range.start;
   std::size_t runs_seen = 0;
   for (std::size_t i = 0; i < table->size() && runs_seen < kMostRows / 2; ++i) {
@@ -78,15 +85,15 @@ GoRows go_rows(const elf::ElfFile& file, const CodeSegments& code, const Machine
     }
     go.rows.push_back({described, make_rule(SKL_RULE_NO_INFO)});
 
-    const bool switches = (function.flags & GoTable::kWritesSp) != 0;
-    if (!switches && !function.name.starts_with("runtime.sigreturn")) continue;
-    if (function.end - function.entry > kLargestAssembly || reads_left == 0) continue;
-    --reads_left;
-    const Code bytes = code.read(function.entry, function.end);
-    if (switches)
-      add_stack_switch(bytes, machine, go);
-    else
-      find_trampolines(bytes, machine, go.patches);
+    if (described == function.entry) {
+      // C code that Go's own linker has taken in. It drops the CFI.
+      const Code bytes = read(function);
+      for (const Row& row : infer_rows({&bytes, 1}, 0, machine)) go.rows.push_back(row);
+    } else if ((function.flags & GoTable::kWritesSp) != 0) {
+      add_stack_switch(read(function), machine, go);
+    } else if (function.name.starts_with("runtime.sigreturn")) {
+      find_trampolines(read(function), machine, go.patches);
+    }
   }
   go.rows.push_back({go.range.end, make_rule(SKL_RULE_NO_INFO)});
   return go;
