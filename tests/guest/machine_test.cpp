@@ -13,6 +13,7 @@ void require_guest() {
                   "This test takes over the machine. Run it with tools/check-kernels.");
 }
 
+// Until the tables are in, each of its samples copies a frame of 100 KB, so these captures have a large ring.
 void check_odd_frames(const Stacks& all) {
   const Stacks stacks = all.through("spin");
   INFO(all.text());
@@ -21,7 +22,7 @@ void check_odd_frames(const Stacks& all) {
 }
 
 TEST_CASE("quick: a program without frame pointers has whole stacks, walked in the kernel") {
-  const Recorded profile = record("-F 199 -- hard_stacks 1.5 odd_frames");
+  const Recorded profile = record("-F 199 --buffer-size 128M -- hard_stacks 1.5 odd_frames");
   check_odd_frames(profile.stacks);
   CHECK(profile.samples("lost") == 0);
   CHECK(profile.samples("unwound_in_kernel") * 2 > profile.samples("recorded"));
@@ -32,7 +33,7 @@ TEST_CASE("--all samples every process, and kernel threads") {
   const Background program("exec hard_stacks 100 odd_frames");
   // Samepage merging keeps its kernel thread busy for as long as there is memory to compare.
   const Background merged("echo 0 >/sys/kernel/mm/ksm/sleep_millisecs && echo 1 >/sys/kernel/mm/ksm/run && exec mergeable");
-  const Recorded profile = record("-F 199 --all -d 3");
+  const Recorded profile = record("-F 199 --buffer-size 128M --all -d 3");
   must("echo 0 >/sys/kernel/mm/ksm/run");
   check_odd_frames(profile.stacks);
 
@@ -47,7 +48,7 @@ TEST_CASE("--all samples every process, and kernel threads") {
 TEST_CASE("with a CPU offline, the others are sampled") {
   require_guest();
   must("echo 0 >/sys/devices/system/cpu/cpu1/online");
-  const Outcome outcome = run("skewless record -F 199 -o /tmp/offline.skl -- hard_stacks 1 odd_frames");
+  const Outcome outcome = run("skewless record -F 199 --buffer-size 128M -o /tmp/offline.skl -- hard_stacks 1 odd_frames");
   must("echo 1 >/sys/devices/system/cpu/cpu1/online");
   REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
   check_odd_frames(open_recording("/tmp/offline.skl").stacks);
@@ -56,7 +57,7 @@ TEST_CASE("with a CPU offline, the others are sampled") {
 TEST_CASE("a CPU that goes offline midway does not end the capture") {
   require_guest();
   const Recorded profile = record(
-      "-F 199 -- sh -c 'cd /sys/devices/system/cpu/cpu1; echo 0 >online; hard_stacks 1 odd_frames; echo 1 >online'");
+      "-F 199 --buffer-size 128M -- sh -c 'cd /sys/devices/system/cpu/cpu1; echo 0 >online; hard_stacks 1 odd_frames; echo 1 >online'");
   check_odd_frames(profile.stacks);
 }
 
@@ -71,7 +72,7 @@ TEST_CASE("a 32-bit process has frame-pointer stacks, and their label") {
 #else
 TEST_CASE("return addresses that are signed give whole stacks") {
   REQUIRE(slurp("/proc/cpuinfo").find(" paca") != std::string::npos);
-  check_odd_frames(record("-F 199 -- signed_stacks 1 odd_frames").stacks);
+  check_odd_frames(record("-F 199 --buffer-size 128M -- signed_stacks 1 odd_frames").stacks);
 }
 #endif
 

@@ -62,10 +62,12 @@ TEST_CASE("a call that is a function's last instruction is named for that functi
   check_chain(all_whole(record("-- hard_stacks 0.2 last_call")), {"main", "last_call", "never_returns", "spin"});
 }
 
+// Until the tables are in, each sample copies the frame of 100 KB. On a loaded machine that takes a while.
+const std::string kLargeRing = "--buffer-size 64M ";
 const Chain kOddFrames{"main", "odd_frames", "realigned", "realigned_with_alloca", "huge_frame", "spin"};
 
 TEST_CASE("alloca, realigned stacks and a frame of 100 KB are whole") {
-  check_chain(all_whole(record("-- hard_stacks 0.2 odd_frames")), kOddFrames);
+  check_chain(all_whole(record(kLargeRing + "-- hard_stacks 0.2 odd_frames")), kOddFrames);
 }
 
 TEST_CASE("recursion 1,000 deep is whole, and 2,000 deep is cut and labelled") {
@@ -102,7 +104,7 @@ TEST_CASE("stacks are whole on both sides of clone and vfork") {
 
 void check_build(const TempDir& directory, const std::string& program) {
   INFO(program);
-  const Stacks stacks = all_whole(record(directory, "-- " + program + " 0.06 odd_frames nested_handlers thread library"));
+  const Stacks stacks = all_whole(record(directory, kLargeRing + "-- " + program + " 0.06 odd_frames nested_handlers thread library"));
   check_chain(stacks.through("odd_frames"), kOddFrames);
   check_order(stacks.through("inner_handler"), {"_start", "main", "nested_handlers", "outer_handler", "inner_handler"});
   check_chain(stacks.through("on_thread"), {"on_thread", "spin"});
