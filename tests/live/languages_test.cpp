@@ -7,16 +7,16 @@
 namespace skewless::test::naming::languages_test {
 namespace {
 
-// The hot loop is nearly all that each program's busiest thread does, so its samples are not picked by name alone.
+// The hot loop's samples are those with any function of the chain. They must be most of all samples, so that stacks
+// which lost the whole chain cannot hide.
 void check_chain(const Stacks& stacks, const std::vector<std::string>& chain) {
-  INFO(stacks.text());
   const Stacks hot = stacks.where([&](const FoldedStack& stack) {
     return std::ranges::any_of(chain, [&](const std::string& function) { return stack.has(function); });
   });
-  CHECK(hot.count() > stacks.count() / 2);
+  CHECK_MESSAGE(hot.count() > stacks.count() / 2, stacks.text());
   const double share = hot.share([&](const FoldedStack& stack) { return stack.whole() && stack.has_in_order(chain); });
   MESSAGE(chain.back() << ": " << share << " of " << hot.count() << " samples, of " << stacks.count());
-  CHECK(share >= 0.95);
+  CHECK_MESSAGE(share >= 0.95, hot.text());
 }
 
 // The command prints its pid first.
@@ -35,7 +35,7 @@ TEST_CASE("Node shows its own functions under --jit") {
   check_nothing_is_left(folder, recorded);
 }
 
-TEST_CASE("Node's jitdump is found through its mapping") {
+TEST_CASE("Node's jitdump is found through its mapping" * doctest::test_suite("full")) {
   need("nodejs");
   const TempDir folder;
   must("cp " + source("chain.js") + " .", folder.path());
@@ -59,14 +59,17 @@ TEST_CASE("Python 3.12 shows its own functions under --jit" * doctest::test_suit
   check_nothing_is_left(folder, recorded);
 }
 
-TEST_CASE("stripped Go shows its own functions, inlined ones too") {
+void check_stripped_go(const std::string& flags) {
   need("golang-go");
   const TempDir folder;
-  std::string flags = "-ldflags='-s -w'";
-  SUBCASE("as Go links it") {}
-  SUBCASE("position-independent, from the system's linker") { flags = "-buildmode=pie -ldflags='-s -w -linkmode=external'"; }
-  must(fmt::format("cp {} . && GOCACHE=/var/cache/skewless-tools/go go build {} -o program chain.go", source("chain.go"), flags), folder.path());
+  must(fmt::format("cp {} . && GOCACHE=$PWD/cache go build {} -o program chain.go", source("chain.go"), flags), folder.path());
   check_chain(record(folder, "-- ./program").stacks, {"main.outer", "main.middle", "main.inner"});
+}
+
+TEST_CASE("stripped Go shows its own functions, inlined ones too") { check_stripped_go("-ldflags='-s -w'"); }
+
+TEST_CASE("position-independent Go from the system's linker shows its own functions" * doctest::test_suite("full")) {
+  check_stripped_go("-buildmode=pie -ldflags='-s -w -linkmode=external'");
 }
 
 TEST_CASE("Rust shows its own functions in both manglings" * doctest::test_suite("full")) {

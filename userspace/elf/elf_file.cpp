@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/files.h"
+#include "elf/bytes.h"
 
 namespace skewless::elf {
 namespace {
@@ -104,6 +105,13 @@ std::string_view ElfFile::contents(const Section& section) const {
 std::string_view ElfFile::bytes(FileOffset offset, std::uint64_t size) const {
   if (size > kLargestRead) return {};
   return view_of(elf_getdata_rawchunk(handle(), static_cast<std::int64_t>(offset), size, ELF_T_BYTE));
+}
+
+std::string_view ElfFile::mapped_bytes(ElfAddress address) const {
+  std::size_t size = 0;
+  const char* image = elf_rawfile(handle(), &size);
+  const auto offset = to_offset(address);
+  return image != nullptr && offset ? bytes_from({image, size}, *offset) : std::string_view();
 }
 
 Elf_Data* ElfFile::table_at(ElfAddress address, std::uint64_t size, Elf_Type type) const {

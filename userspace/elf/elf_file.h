@@ -40,6 +40,8 @@ class ElfFile {
   std::string_view contents(const Section& section) const;
   // Bytes of the file, likewise.
   std::string_view bytes(FileOffset offset, std::uint64_t size) const;
+  // The file from `address` on, at no cost. Only for one from map() or from_memory(): any other is read whole.
+  std::string_view mapped_bytes(ElfAddress address) const;
   // The array of `type` that is loaded at `address`, for libelf's gelf_get functions; or null.
   Elf_Data* table_at(ElfAddress address, std::uint64_t size, Elf_Type type) const;
   // A value from the dynamic segment, or 0.

@@ -22,14 +22,7 @@ const GElf_Shdr* PltStubs::section_of(ElfAddress address) const {
 }
 
 std::string_view PltStubs::code_at(ElfAddress address, std::uint64_t size) const {
-  for (const GElf_Phdr& segment : file_.segments())
-    if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz) {
-      std::size_t file_size = 0;
-      const char* image = elf_rawfile(file_.handle(), &file_size);
-      if (image == nullptr) break;
-      return bytes_from({image, file_size}, segment.p_offset + address - segment.p_vaddr).substr(0, size);
-    }
-  return {};
+  return file_.mapped_bytes(address).substr(0, size);
 }
 
 ElfAddress PltStubs::x86_slot(ElfAddress address) const {

@@ -161,6 +161,7 @@ class FileNamer {
 
   // A symbol with no size counts only with evidence that no other function lies between it and the address.
   std::string_view uncovered_symbol(ElfAddress address, const elf::Symbol& before) {
+    if (const std::string_view name = signal_return_at(address); !name.empty()) return name;
     const unwind::FunctionRange* range = range_before(address);
     const bool sizeless = !before.name.empty() && before.size == 0;
     if (range != nullptr && address < range->end) {
@@ -171,6 +172,16 @@ class FileNamer {
     return sizeless && (alone || before.start == address) ? before.name : std::string_view();
   }
 
+  // A signal handler returns to code that nothing called, so its frame, at the return address less one, lies before
+  // that code's symbol.
+  std::string_view signal_return_at(ElfAddress address) const {
+    using namespace std::string_view_literals;
+    const std::string_view next = program_ ? program_->elf.mapped_bytes(address + 1) : "";
+    if (next.starts_with("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv)) return "__restore_rt";  // mov $15, %rax; syscall
+    if (next.starts_with("\x68\x11\x80\xd2\x01\0\0\xd4"sv)) return "__kernel_rt_sigreturn";  // mov x8, 139; svc 0
+    return {};
+  }
+
   // Some of the vDSO's exported functions are one jump to a body that has no symbol.
   std::string_view vdso_entry_jumping_to(ElfAddress body) const {
     const elf::SymbolTable table = elf::SymbolTable::dynamic(program_->elf);
@@ -178,7 +189,7 @@ class FileNamer {
     for (int i = 0; gelf_getsym(table.symbols, i, &symbol) != nullptr; ++i) {
       if (symbol.st_size < 5 || symbol.st_size > 9 || !table.name_of(symbol).starts_with("__vdso_")) continue;
       const ElfAddress end = symbol.st_value + symbol.st_size;
-      const std::string_view jump = elf::view_of(program_->elf.table_at(end - 5, 5, ELF_T_BYTE));
+      const std::string_view jump = program_->elf.mapped_bytes(end - 5);
       if (jump.starts_with('\xe9') && end + static_cast<ElfAddress>(elf::load<std::int32_t>(jump, 1)) == body)
         return table.name_of(symbol);
     }

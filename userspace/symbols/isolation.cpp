@@ -10,6 +10,7 @@
 #include <cstring>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
+#include <unordered_map>
 
 #include "base/files.h"
 #include "symbols/debuginfod.h"
@@ -26,16 +27,23 @@ struct MessageHeader {
   Message kind;
   std::uint32_t size;
 };
-enum NameField : protozero::pbf_tag_type { kNamingField = 1, kFunctionField, kFileField, kLineField };
+// Inlining repeats long names, so each text is sent once, before its first use, and then referred to by its index.
+enum NameField : protozero::pbf_tag_type { kTextField = 1, kNamingField, kFunctionField, kFileField, kLineField };
 
 std::string encode_names(const std::vector<recording::Name>& names) {
   std::string bytes;
   protozero::pbf_writer writer(bytes);
+  std::unordered_map<std::string_view, std::size_t> indexes;
+  const auto add_text = [&](NameField field, const std::string& text) {
+    const auto [entry, is_new] = indexes.try_emplace(text, indexes.size());
+    if (is_new) writer.add_string(kTextField, text);
+    writer.add_uint64(field, entry->second);
+  };
   for (const recording::Name& name : names) {
     writer.add_enum(kNamingField, static_cast<int>(name.naming));
     for (const recording::SourceFrame& frame : name.functions) {
-      writer.add_string(kFunctionField, frame.function);
-      writer.add_string(kFileField, frame.file);
+      add_text(kFunctionField, frame.function);
+      add_text(kFileField, frame.file);
       writer.add_uint32(kLineField, frame.line);
     }
   }
@@ -44,13 +52,16 @@ std::string encode_names(const std::vector<recording::Name>& names) {
 
 std::vector<recording::Name> decode_names(const std::string& bytes, const NamingJob& job) {
   std::vector<recording::Name> names;
+  std::vector<std::string> texts;
   for (protozero::pbf_reader reader(bytes); reader.next();) {
     switch (reader.tag()) {
+      case kTextField: texts.push_back(reader.get_string()); break;
       case kNamingField:
-        names.push_back({job.module.id, job.offsets.at(names.size()), static_cast<recording::Naming>(reader.get_enum())});
+        names.push_back(
+            {job.module.id, job.offsets.at(names.size()), static_cast<recording::Naming>(reader.get_enum())});
         break;
-      case kFunctionField: names.back().functions.push_back({reader.get_string()}); break;
-      case kFileField: names.back().functions.back().file = reader.get_string(); break;
+      case kFunctionField: names.back().functions.push_back({texts.at(reader.get_uint64())}); break;
+      case kFileField: names.back().functions.back().file = texts.at(reader.get_uint64()); break;
       default: names.back().functions.back().line = reader.get_uint32();
     }
   }

@@ -34,7 +34,7 @@ void sort_distinct(std::vector<FileOffset>& offsets) {
   offsets.erase(std::unique(offsets.begin(), offsets.end()), offsets.end());
 }
 
-const recording::Name& name_at(const std::vector<recording::Name>& names, FileOffset offset) {
+recording::Name& name_at(std::vector<recording::Name>& names, FileOffset offset) {
   return *std::ranges::lower_bound(names, offset, {}, &recording::Name::offset);
 }
 
@@ -77,8 +77,12 @@ std::vector<recording::Name> name_offsets(const Module& module, std::span<const 
   }
   NamingJob job{module, options.held ? options.held(module.id) : HeldFile{}, {offsets.begin(), offsets.end()}};
   sort_distinct(job.offsets);
-  name_in_isolation({&job, 1}, options, [&](std::size_t, const std::vector<recording::Name>& sorted) {
-    for (const std::uint64_t offset : offsets) names.push_back(name_at(sorted, offset));
+  name_in_isolation({&job, 1}, options, [&](std::size_t, std::vector<recording::Name> sorted) {
+    const bool repeats = sorted.size() != offsets.size();
+    for (const std::uint64_t offset : offsets) {
+      recording::Name& name = name_at(sorted, offset);
+      names.push_back(repeats ? recording::Name(name) : std::move(name));
+    }
   });
   return names;
 }
@@ -122,7 +126,7 @@ void append_names(int recording_fd, const NamingOptions& options) {
   }
   for (NamingJob& job : jobs) sort_distinct(job.offsets);
 
-  name_in_isolation(jobs, options, [&](std::size_t job, const std::vector<recording::Name>& names) {
+  name_in_isolation(jobs, options, [&](std::size_t job, std::vector<recording::Name> names) {
     for (const ModuleId id : copies[job]) {
       for (const std::uint64_t offset : unnamed.offsets.at(id)) {
         recording::Name name = name_at(names, offset);
