@@ -16,13 +16,21 @@ TEST_CASE("debug files come from debuginfod") {
   CHECK(record(folder, "-- ./program").stacks.through("hot_loop").count() == 0);
 
   // This version listens on every interface, so it gets a network of its own.
-  const Background server("exec unshare --net sh -c 'ip link set lo up && exec debuginfod -d :memory: -p 8002 -F served'", folder.path());
-  const std::string beside = fmt::format("env -u http_proxy -u HTTP_PROXY DEBUGINFOD_URLS=http://127.0.0.1:8002 DEBUGINFOD_CACHE_PATH=$PWD/cache nsenter --net=/proc/{}/ns/net", server.pid());
+  const Background server(
+      "exec unshare --net sh -c 'ip link set lo up && exec debuginfod -d :memory: -p 8002 -F served'", folder.path());
+  const std::string beside = fmt::format(
+      "env -u http_proxy -u HTTP_PROXY DEBUGINFOD_URLS=http://127.0.0.1:8002 DEBUGINFOD_CACHE_PATH=$PWD/cache nsenter "
+      "--net=/proc/{}/ns/net",
+      server.pid());
   const std::string id = first_line(must("readelf -n program | sed -n 's/.*Build ID: //p'", folder.path()));
   wait_until([&] {
-    return server.err().find("started http server") != std::string::npos || server.out().find("started http server") != std::string::npos;
+    return server.err().find("started http server") != std::string::npos ||
+           server.out().find("started http server") != std::string::npos;
   });
-  wait_until([&] { return run(fmt::format("{} curl -sf -o /dev/null http://127.0.0.1:8002/buildid/{}/debuginfo", beside, id)).status == 0; });
+  wait_until([&] {
+    return run(fmt::format("{} curl -sf -o /dev/null http://127.0.0.1:8002/buildid/{}/debuginfo", beside, id)).status ==
+           0;
+  });
 
   must(beside + " skewless export profile.skl -o later.folded && rm -r cache", folder.path());
   CHECK(share_with_source(Stacks(slurp(folder / "later.folded"))) > 0.99);
@@ -43,7 +51,9 @@ TEST_CASE("a debuginfod server that never answers is given up once, and the othe
   build(folder);
   must("strip -g program", folder.path());
   const Recorded recorded = record(folder, "-- sh -c './program; ./second'",
-      fmt::format("env -u http_proxy -u HTTP_PROXY DEBUGINFOD_URLS=http://127.0.0.1:{} DEBUGINFOD_TIMEOUT=1 DEBUGINFOD_CACHE_PATH=$PWD/cache", ntohs(address.sin_port)));
+                                   fmt::format("env -u http_proxy -u HTTP_PROXY DEBUGINFOD_URLS=http://127.0.0.1:{} "
+                                               "DEBUGINFOD_TIMEOUT=1 DEBUGINFOD_CACHE_PATH=$PWD/cache",
+                                               ntohs(address.sin_port)));
   const std::string& said = recorded.outcome.err;
   INFO(said);
   CHECK(said.find("it timed out") != std::string::npos);

@@ -8,8 +8,12 @@ namespace {
 // In namespaces of its own, so that its /tmp and its pid are not ours.
 Stacks record_generated(const std::string& mode) {
   const TempDir folder;
-  return record(folder, fmt::format("-- unshare --mount --pid --fork --mount-proc sh -c "
-                                    "'cp \"$(command -v generated_code)\" . && mount -t tmpfs none /tmp && exec ./generated_code {}'", mode)).stacks;
+  return record(folder,
+                fmt::format(
+                    "-- unshare --mount --pid --fork --mount-proc sh -c "
+                    "'cp \"$(command -v generated_code)\" . && mount -t tmpfs none /tmp && exec ./generated_code {}'",
+                    mode))
+      .stacks;
 }
 
 TEST_CASE("JIT frames between native ones are named for their time when an address is used again") {

@@ -39,7 +39,9 @@ TEST_CASE("Node's jitdump is found through its mapping" * doctest::test_suite("f
   need("nodejs");
   const TempDir folder;
   must("cp " + source("chain.js") + " .", folder.path());
-  check_chain(record(folder, "-- node --perf-prof --interpreted-frames-native-stack --no-turbo-inlining chain.js").stacks, {"outer", "middle", "inner"});
+  check_chain(
+      record(folder, "-- node --perf-prof --interpreted-frames-native-stack --no-turbo-inlining chain.js").stacks,
+      {"outer", "middle", "inner"});
 }
 
 TEST_CASE("Java shows its own methods under --jit" * doctest::test_suite("full")) {
@@ -54,15 +56,33 @@ TEST_CASE("Java shows its own methods under --jit" * doctest::test_suite("full")
 TEST_CASE("Python 3.12 shows its own functions under --jit" * doctest::test_suite("full")) {
   const TempDir folder;
   must("cp " + source("chain.py") + " .", folder.path());
-  const Recorded recorded = record(folder, fmt::format("--jit -- sh -c 'echo $$; exec {}/bin/python chain.py'", need("--conda python=3.12")));
+  const Recorded recorded =
+      record(folder, fmt::format("--jit -- sh -c 'echo $$; exec {}/bin/python chain.py'", need("--conda python=3.12")));
   check_chain(recorded.stacks, {"outer", "middle", "inner"});
+  check_nothing_is_left(folder, recorded);
+}
+
+TEST_CASE(".NET shows its own methods under --jit" * doctest::test_suite("full")) {
+  const TempDir folder;
+  const std::string home = need("--conda dotnet-sdk=8") + "/lib/dotnet";
+  const std::string dotnet = fmt::format("env DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 {}/dotnet", home);
+  must(fmt::format("{0} {1}/sdk/*/Roslyn/bincore/csc.dll -out:Chain.dll {2} "
+                   "-r:$(echo {1}/shared/Microsoft.NETCore.App/*/System.Private.CoreLib.dll)",
+                   dotnet, home, source("Chain.cs")),
+       folder.path());
+  spit(folder / "Chain.runtimeconfig.json",
+       R"({"runtimeOptions": {"framework": {"name": "Microsoft.NETCore.App", "version": "8.0.0"}}})");
+  // Built without -optimize, since small optimized methods keep no frame pointer.
+  const Recorded recorded = record(folder, fmt::format("--jit -- sh -c 'echo $$; exec {} Chain.dll'", dotnet));
+  check_chain(recorded.stacks, {"Chain::Outer(int32)", "Chain::Middle(int32)", "Chain::Inner(int32)"});
   check_nothing_is_left(folder, recorded);
 }
 
 void check_stripped_go(const std::string& flags) {
   need("golang-go");
   const TempDir folder;
-  must(fmt::format("cp {} . && GOCACHE=$PWD/cache go build {} -o program chain.go", source("chain.go"), flags), folder.path());
+  must(fmt::format("cp {} . && GOCACHE=$PWD/cache go build {} -o program chain.go", source("chain.go"), flags),
+       folder.path());
   check_chain(record(folder, "-- ./program").stacks, {"main.outer", "main.middle", "main.inner"});
 }
 
@@ -82,7 +102,8 @@ TEST_CASE("Rust shows its own functions in both manglings" * doctest::test_suite
     middle = "<chain::Walker>::middle";
     mangling = "-C symbol-mangling-version=v0";
   }
-  must(fmt::format("RUSTC_BOOTSTRAP=1 /usr/bin/rustc -O -g {} {} -o program", mangling, source("chain.rs")), folder.path());
+  must(fmt::format("RUSTC_BOOTSTRAP=1 /usr/bin/rustc -O -g {} {} -o program", mangling, source("chain.rs")),
+       folder.path());
   check_chain(record(folder, "-- ./program").stacks, {"chain::outer", middle, "chain::inner"});
 }
 

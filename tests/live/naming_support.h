@@ -9,7 +9,8 @@ inline std::string source(const std::string& name) { return "'" + source_path("t
 
 // Builds `program` in the folder from inlined.c.
 inline void build(const TempDir& folder, const std::string& flags = "", const std::string& compiler = "gcc") {
-  must(fmt::format("{} -O2 -g -fno-optimize-sibling-calls {} {} -o program", compiler, source("inlined.c"), flags), folder.path());
+  must(fmt::format("{} -O2 -g -fno-optimize-sibling-calls {} {} -o program", compiler, source("inlined.c"), flags),
+       folder.path());
 }
 
 inline std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }

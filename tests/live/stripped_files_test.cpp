@@ -40,14 +40,17 @@ TEST_CASE("inlined functions are frames, wherever the DWARF is kept") {
 TEST_CASE("a debug file is found by build id inside the target's root") {
   const TempDir folder;
   build(folder, "-static");
-  must(fmt::format("{} && install -D program.debug usr/lib/debug/{} && rm program.debug", kSplitOff, kBuildIdPath), folder.path());
+  must(fmt::format("{} && install -D program.debug usr/lib/debug/{} && rm program.debug", kSplitOff, kBuildIdPath),
+       folder.path());
   check_source_names(record(folder, "-- chroot . /program 0.3").stacks);
 }
 
 TEST_CASE("MiniDebugInfo names a stripped program") {
   const TempDir folder;
   build(folder);
-  must(fmt::format("{} && strip -g program.debug && xz program.debug && objcopy --add-section .gnu_debugdata=program.debug.xz program", kSplitOff),
+  must(fmt::format("{} && strip -g program.debug && xz program.debug && objcopy --add-section "
+                   ".gnu_debugdata=program.debug.xz program",
+                   kSplitOff),
        folder.path());
   CHECK(record(folder, "-- ./program").stacks.share_with({"main", "outer_call", "hot_loop"}) > 0.8);
 }
@@ -73,7 +76,8 @@ TEST_CASE("a debug file of another build is refused, and the user is told") {
     const TempDir folder;
     build(folder, identity);
     const std::string address = address_of(folder, "hot_loop");
-    must(fmt::format("{} && objcopy --add-gnu-debuglink=program.debug program && mv program stripped", kSplitOff), folder.path());
+    must(fmt::format("{} && objcopy --add-gnu-debuglink=program.debug program && mv program stripped", kSplitOff),
+         folder.path());
     build(folder, fmt::format("{} -Dhot_loop=impostor", identity));
     const Outcome outcome = run("mv program program.debug; skewless symbolize stripped <<<" + address, folder.path());
     CHECK(first_line(outcome.out) == "stripped+" + address);
@@ -97,7 +101,8 @@ TEST_CASE("export names an old recording from a debug file alone, whatever linke
 TEST_CASE("record takes debug files from --symbols") {
   const TempDir folder;
   build(folder);
-  must(fmt::format("{} && install -D program.debug found/{} && rm program.debug", kSplitOff, kBuildIdPath), folder.path());
+  must(fmt::format("{} && install -D program.debug found/{} && rm program.debug", kSplitOff, kBuildIdPath),
+       folder.path());
   check_source_names(record(folder, "--symbols found -- ./program").stacks);
 }
 
@@ -105,20 +110,27 @@ TEST_CASE("a recording exports the same after its program is deleted, and for a 
   const TempDir folder;
   build(folder);
   check_source_names(record(folder, "-- ./program").stacks);
-  must(fmt::format("skewless export profile.skl -o before.folded -o before.json && rm program && cp '{}' . && chmod a+r profile.skl && "
-                   "setpriv --reuid=65534 --regid=65534 --clear-groups ./skewless export profile.skl -o after.folded -o after.json",
-                   skewless_path()), folder.path());
+  must(fmt::format("skewless export profile.skl -o before.folded -o before.json && rm program && cp '{}' . && chmod "
+                   "a+r profile.skl && "
+                   "setpriv --reuid=65534 --regid=65534 --clear-groups ./skewless export profile.skl -o after.folded "
+                   "-o after.json",
+                   skewless_path()),
+       folder.path());
   CHECK(slurp(folder / "before.folded") == slurp(folder / "after.folded"));
   CHECK(slurp(folder / "before.json") == slurp(folder / "after.json"));
 }
 
 TEST_CASE("a call that ends its function is named for that function") {
   const TempDir folder;
-  must(fmt::format("gcc -O2 -fno-toplevel-reorder -fno-reorder-functions -fno-align-functions {} -o program", source("last_call.c")), folder.path());
+  must(fmt::format("gcc -O2 -fno-toplevel-reorder -fno-reorder-functions -fno-align-functions {} -o program",
+                   source("last_call.c")),
+       folder.path());
   const std::string size = must("nm -S program | awk '$4 == \"ends_in_call\" {print $2}'", folder.path());
   REQUIRE(std::stoull(address_of(folder, "ends_in_call"), nullptr, 16) + std::stoull(size, nullptr, 16) ==
           std::stoull(address_of(folder, "next_door"), nullptr, 16));
-  CHECK(record(folder, "-- ./program").stacks.through("never_returns").share_with({"main", "ends_in_call", "never_returns"}) == 1);
+  CHECK(record(folder, "-- ./program")
+            .stacks.through("never_returns")
+            .share_with({"main", "ends_in_call", "never_returns"}) == 1);
 }
 
 }  // namespace

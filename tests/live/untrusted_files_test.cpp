@@ -22,7 +22,9 @@ TEST_CASE("a FIFO where a debug file should be is not waited for") {
     build(folder, "-gdwarf-4");
     must("cp program twin && dwz -m $PWD/other program twin", folder.path());
   }
-  const Outcome outcome = run("rm -f other; mkfifo other; timeout 60 skewless symbolize program <<<" + address_of(folder, "hot_loop"), folder.path());
+  const Outcome outcome =
+      run("rm -f other; mkfifo other; timeout 60 skewless symbolize program <<<" + address_of(folder, "hot_loop"),
+          folder.path());
   CHECK(outcome.err == "");
   CHECK(first_line(outcome.out) == "hot_loop");
 }
@@ -31,7 +33,9 @@ TEST_CASE("a debug file is read only if the target's user may read it") {
   const TempDir folder;
   build(folder);
   must(fmt::format("{} && objcopy --add-gnu-debuglink=program.debug program && mkdir kept && mv program.debug kept && "
-                   "ln -s kept/program.debug . && chmod -R a+rX .", kSplitOff), folder.path());
+                   "ln -s kept/program.debug . && chmod -R a+rX .",
+                   kSplitOff),
+       folder.path());
   bool readable = false;
   SUBCASE("they may") { readable = true; }
   SUBCASE("the file is private") { must("chmod 600 kept/program.debug", folder.path()); }
@@ -48,7 +52,9 @@ TEST_CASE("a debug link does not lead out of the target's root") {
   const TempDir folder;
   build(folder, "-static");
   must(fmt::format("{} && objcopy --add-gnu-debuglink=program.debug program && mkdir root && mv program root && "
-                   "ln -s ../program.debug root", kSplitOff), folder.path());
+                   "ln -s ../program.debug root",
+                   kSplitOff),
+       folder.path());
   const Stacks stacks = record(folder, "-- chroot root /program").stacks;
   CHECK(stacks.count() > 50);
   CHECK(stacks.through("hot_loop").count() == 0);
@@ -57,10 +63,12 @@ TEST_CASE("a debug link does not lead out of the target's root") {
 TEST_CASE("a symbol that demangles to terabytes stays mangled, and the user is told") {
   // Each template argument is a pair of the one before.
   std::string symbol = "_Z1f1AIiiE";
-  for (const char previous : std::string_view("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")) symbol += fmt::format("S_IS{0}_S{0}_E", previous);
+  for (const char previous : std::string_view("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
+    symbol += fmt::format("S_IS{0}_S{0}_E", previous);
   const TempDir folder;
   build(folder, "-Dhot_loop=" + symbol);
-  const Outcome outcome = run("ulimit -d 40000; skewless symbolize program <<<" + address_of(folder, symbol), folder.path());
+  const Outcome outcome =
+      run("ulimit -d 40000; skewless symbolize program <<<" + address_of(folder, symbol), folder.path());
   CHECK(outcome.status == 0);
   CHECK(first_line(outcome.out) == symbol);
   CHECK(outcome.err.find("cannot read all the names of program") != std::string::npos);
@@ -77,7 +85,10 @@ TEST_CASE("damaged DWARF costs no symbol") {
     for (int round = 0; round < 5; ++round) {
       for (int change = 0; change < 4; ++change) bytes[random() % bytes.size()] = static_cast<char>(random());
       spit(folder / "bytes", bytes);
-      const std::string names = must(fmt::format("objcopy --update-section {}=bytes program damaged && skewless symbolize damaged <<<{}", section, address), folder.path());
+      const std::string names =
+          must(fmt::format("objcopy --update-section {}=bytes program damaged && skewless symbolize damaged <<<{}",
+                           section, address),
+               folder.path());
       CHECK(names.find("outer_call\n") != std::string::npos);
     }
   }

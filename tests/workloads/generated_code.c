@@ -1,8 +1,8 @@
 /* generated_code map|dump|exec: a JIT compiler in miniature.
  *
  * It calls run_first > [first_code] > spin_first, then puts second_code at the same address and calls
- * run_second > [second_code] > spin_second. "map" names them in a perf map, and "dump" in a jitdump whose last record is
- * cut short. "exec" runs the first half, then execs itself for the second, which leaves its code without a name. */
+ * run_second > [second_code] > spin_second. "map" names them in a perf map, and "dump" in a jitdump whose last record
+ * is cut short. "exec" runs the first half, then execs itself for the second, which leaves its code without a name. */
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -48,14 +48,17 @@ static void announce(const char* name) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   const uint64_t size = 56 + strlen(name) + 1 + sizeof kCode;
-  const uint64_t record[7] = {size << 32, (uint64_t)(time.tv_sec * 1000000000 + time.tv_nsec), 0, (uint64_t)kPlace, (uint64_t)kPlace, sizeof kCode};
+  const uint64_t record[7] = {
+      size << 32,  (uint64_t)(time.tv_sec * 1000000000 + time.tv_nsec), 0, (uint64_t)kPlace, (uint64_t)kPlace,
+      sizeof kCode};
   put(record, sizeof record);
   put(name, strlen(name) + 1);
   put(kCode, sizeof kCode);
 }
 
 static void (*generate(const char* name))(void (*)(void)) {
-  if (mmap(kPlace, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != kPlace) abort();
+  if (mmap(kPlace, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != kPlace)
+    abort();
   memcpy(kPlace, kCode, sizeof kCode);
   __builtin___clear_cache(kPlace, kPlace + sizeof kCode);
   if (name != NULL) announce(name);

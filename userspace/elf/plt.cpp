@@ -57,7 +57,8 @@ ElfAddress PltStubs::arm64_slot(ElfAddress address) const {
     if (back > 0 && adrp == kBrX17) break;
     if ((adrp & 0x9f00001f) != 0x90000010 || (ldr & 0xffc003ff) != 0xf9400211) continue;
     const std::uint32_t pages = ((adrp >> 5 & 0x7ffff) << 2) | (adrp >> 29 & 3);
-    const std::int64_t distance = std::int64_t{static_cast<std::int32_t>(pages << 11)} * 2;  // 21 signed bits, times 4096
+    const std::int64_t distance =
+        std::int64_t{static_cast<std::int32_t>(pages << 11)} * 2;  // 21 signed bits, times 4096
     return (at & ~ElfAddress{0xfff}) + static_cast<ElfAddress>(distance) + ElfAddress{ldr >> 10 & 0xfff} * 8;
   }
   return 0;
@@ -71,7 +72,8 @@ void PltStubs::read_slots() {
   if (sections_.empty()) return;
   Elf_Data* others = file_.table_at(file_.dynamic_value(DT_RELA), file_.dynamic_value(DT_RELASZ), ELF_T_RELA);
   // The relative relocations come first, are most of them, and name nothing.
-  for (int i = static_cast<int>(file_.dynamic_value(DT_RELACOUNT)); gelf_getrela(others, i, &relocation) != nullptr; ++i)
+  for (int i = static_cast<int>(file_.dynamic_value(DT_RELACOUNT)); gelf_getrela(others, i, &relocation) != nullptr;
+       ++i)
     slots.emplace(relocation.r_offset, Slot{relocation, false});
 }
 

@@ -39,7 +39,8 @@ std::uint64_t count_dynamic_symbols(const ElfFile& file) {
 auto alias_rank(const Symbol& symbol) {
   const bool mangled = symbol.name.starts_with("_Z") || symbol.name.starts_with("_R");
   const std::size_t underscores = mangled ? 0 : symbol.name.find_first_not_of('_');
-  return std::tuple(!symbol.name.starts_with("__vdso_"), underscores, symbol.binding == STB_LOCAL, symbol.name.size(), symbol.name);
+  return std::tuple(!symbol.name.starts_with("__vdso_"), underscores, symbol.binding == STB_LOCAL, symbol.name.size(),
+                    symbol.name);
 }
 
 void keep_better(Symbol& best, const Symbol& other) {
@@ -86,8 +87,8 @@ void SymbolSearch::scan(const SymbolTable& table) {
     const int type = GELF_ST_TYPE(entry.st_info);
     if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) continue;
     if (entry.st_shndx == SHN_UNDEF || entry.st_shndx == SHN_ABS || entry.st_name == 0) continue;
-    const auto first =
-        static_cast<std::size_t>(std::lower_bound(addresses_.begin(), addresses_.end(), entry.st_value) - addresses_.begin());
+    const auto first = static_cast<std::size_t>(std::lower_bound(addresses_.begin(), addresses_.end(), entry.st_value) -
+                                                addresses_.begin());
     if (first == addresses_.size()) continue;
     // arm64 marks code and data with symbols such as $x.
     if (type == STT_NOTYPE && table.name_of(entry).starts_with('$')) continue;

@@ -81,8 +81,10 @@ std::optional<FoundFile> FileSearch::in_symbol_directories(const std::vector<std
   // Under any other name.
   for (const std::string& directory : options_.symbol_directories) {
     std::error_code error;
-    std::filesystem::recursive_directory_iterator entry(directory, std::filesystem::directory_options::skip_permission_denied, error);
-    for (int tried = 0; !error && entry != end(entry) && tried < kMostFilesTriedInDirectory; entry.increment(error), ++tried)
+    std::filesystem::recursive_directory_iterator entry(
+        directory, std::filesystem::directory_options::skip_permission_denied, error);
+    for (int tried = 0; !error && entry != end(entry) && tried < kMostFilesTriedInDirectory;
+         entry.increment(error), ++tried)
       if (auto file = try_path(entry->path())) return file;
   }
   return std::nullopt;
@@ -136,12 +138,14 @@ std::optional<FoundFile> FileSearch::debug_file(const elf::ElfFile* program) con
   };
   const auto search = [&](const Test& wanted) -> std::optional<FoundFile> {
     const std::string name = file_name_of(path);
-    if (auto file = in_symbol_directories({build_id_path(build_id), linked, name + ".debug", name, path + ".debug", path}, wanted))
+    if (auto file = in_symbol_directories(
+            {build_id_path(build_id), linked, name + ".debug", name, path + ".debug", path}, wanted))
       return file;
     if (auto file = installed(build_id, wanted)) return file;
     const std::string directory = directory_of(path);
     for (const std::string& place : {directory, directory + ".debug/", "/usr/lib/debug" + directory})
-      if (auto file = in_target(place + (linked.empty() ? name + ".debug" : linked)); file && wanted(*file)) return file;
+      if (auto file = in_target(place + (linked.empty() ? name + ".debug" : linked)); file && wanted(*file))
+        return file;
     return fetched(build_id, wanted);
   };
 
@@ -150,7 +154,8 @@ std::optional<FoundFile> FileSearch::debug_file(const elf::ElfFile* program) con
   std::string other_build;
   auto found = search([&](const FoundFile& file) {
     if (!same_build(file)) {
-      if (!linked.empty() && file_name_of(file.path) == file_name_of(linked) && file.path != path) other_build = file.path;
+      if (!linked.empty() && file_name_of(file.path) == file_name_of(linked) && file.path != path)
+        other_build = file.path;
       return false;
     }
     if (has_dwarf(file.elf)) return true;
@@ -175,14 +180,16 @@ std::optional<FoundFile> FileSearch::shared_file(const FoundFile& debug) const {
   if (auto file = installed(build_id, wanted)) return file;
   const std::string full_path = path.starts_with('/') ? path : directory_of(debug.path) + path;
   if (auto file = in_target(full_path); file && wanted(*file)) return file;
-  if (auto file = map_found(open_as_target(full_path, -1, job_.held.user), full_path); file && wanted(*file)) return file;
+  if (auto file = map_found(open_as_target(full_path, -1, job_.held.user), full_path); file && wanted(*file))
+    return file;
   return fetched(build_id, wanted);
 }
 
 void FileSearch::split_file(const std::string& name, const std::string& build_directory,
                             const std::function<bool(FoundFile)>& accept) const {
-  for (const std::string& path : {name.starts_with('/') ? name : build_directory + "/" + name,
-                                  directory_of(job_.module.path) + name, directory_of(job_.module.path) + file_name_of(name)})
+  for (const std::string& path :
+       {name.starts_with('/') ? name : build_directory + "/" + name, directory_of(job_.module.path) + name,
+        directory_of(job_.module.path) + file_name_of(name)})
     if (auto file = in_target(path); file && accept(std::move(*file))) return;
   for (const std::string& directory : options_.symbol_directories) {
     const std::string path = fmt::format("{}/{}", directory, file_name_of(name));

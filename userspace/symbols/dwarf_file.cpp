@@ -11,6 +11,7 @@
 namespace skewless::symbols {
 namespace {
 
+constexpr std::uint64_t kBytesBetweenReleases = 16 * kMiB;
 constexpr unsigned kCompressedWithZstd = 2;  // ELFCOMPRESS_ZSTD, which older headers lack
 
 bool is_unneeded_section(std::string_view name) {
@@ -33,7 +34,8 @@ DwarfFile::DwarfFile(const elf::ElfFile& file, const DwarfFile* shared) : file_(
   elf_getshdrstrndx(file.handle(), &names);
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(file.handle(), section)) != nullptr;) {
     GElf_Shdr header;
-    const char* text = gelf_getshdr(section, &header) != nullptr ? elf_strptr(file.handle(), names, header.sh_name) : nullptr;
+    const char* text =
+        gelf_getshdr(section, &header) != nullptr ? elf_strptr(file.handle(), names, header.sh_name) : nullptr;
     const std::string_view name = text != nullptr ? text : "";
     // libdw decompresses every section that it knows, and follows the link with a plain open().
     if (is_unneeded_section(name) || name == ".gnu_debugaltlink")
@@ -52,9 +54,10 @@ void DwarfFile::decompress(Elf_Scn* section, GElf_Shdr& header) {
   GElf_Chdr compression;
   Elf_Data* data = elf_getdata(section, nullptr);
   if (data == nullptr || gelf_getchdr(section, &compression) == nullptr || compression.ch_size == 0) return;
-  const std::string_view packed = elf::bytes_from(elf::view_of(data), gelf_fsize(file_.handle(), ELF_T_CHDR, 1, EV_CURRENT));
-  const MappedMemory& plain = decompressed_.emplace_back("decompress DWARF", compression.ch_size, PROT_READ | PROT_WRITE,
-                                                         MAP_PRIVATE | MAP_ANONYMOUS);
+  const std::string_view packed =
+      elf::bytes_from(elf::view_of(data), gelf_fsize(file_.handle(), ELF_T_CHDR, 1, EV_CURRENT));
+  const MappedMemory& plain = decompressed_.emplace_back("decompress DWARF", compression.ch_size,
+                                                         PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
   madvise(plain.data(), plain.size(), MADV_HUGEPAGE);
   const bool whole = compression.ch_type == kCompressedWithZstd
                          ? ZSTD_decompress(plain.data(), plain.size(), packed.data(), packed.size()) == plain.size()
@@ -74,11 +77,15 @@ std::string_view DwarfFile::section(std::string_view name) const {
 }
 
 void DwarfFile::forget() {
-  if (dwarf_) release_pages();
+  if (dwarf_) file_.release_pages();
   dwarf_.reset(dwarf_begin_elf(file_.handle(), DWARF_C_READ, nullptr));
   if (dwarf_ && shared_ != nullptr && shared_->handle() != nullptr) dwarf_setalt(handle(), shared_->handle());
 }
 
-void DwarfFile::release_pages() const { file_.release_pages(); }
+void DwarfFile::passed(Dwarf_Die& unit) {
+  if (unit.addr == nullptr || dwarf_dieoffset(&unit) - released_at_ < kBytesBetweenReleases) return;
+  released_at_ = dwarf_dieoffset(&unit);
+  file_.release_pages();
+}
 
 }  // namespace skewless::symbols

@@ -20,14 +20,15 @@ class DwarfFile {
   std::string_view section(std::string_view name) const;
   // Frees what libdw has cached and the pages that it has touched. Every Dwarf_Die becomes invalid.
   void forget();
-  // Gives back the file's pages alone.
-  void release_pages() const;
+  // Each read maps the pages around it, so a walk over the units tells of each one, to have them given back.
+  void passed(Dwarf_Die& unit);
 
  private:
   void decompress(Elf_Scn* section, GElf_Shdr& header);
 
   const elf::ElfFile& file_;
   const DwarfFile* shared_;
+  Dwarf_Off released_at_ = 0;
   std::vector<MappedMemory> decompressed_;
   std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_{nullptr, dwarf_end};
 };

@@ -177,7 +177,7 @@ class FileNamer {
   std::string_view signal_return_at(ElfAddress address) const {
     using namespace std::string_view_literals;
     const std::string_view next = program_ ? program_->elf.mapped_bytes(address + 1) : "";
-    if (next.starts_with("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv)) return "__restore_rt";  // mov $15, %rax; syscall
+    if (next.starts_with("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv)) return "__restore_rt";         // mov $15, %rax; syscall
     if (next.starts_with("\x68\x11\x80\xd2\x01\0\0\xd4"sv)) return "__kernel_rt_sigreturn";  // mov x8, 139; svc 0
     return {};
   }

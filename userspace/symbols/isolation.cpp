@@ -102,7 +102,8 @@ void set_limits() {
   std::sscanf(read_file("/proc/self/statm").value_or("").c_str(), "%*u %*u %*u %*u %*u %lu", &data_pages);
   rlimit memory{};
   getrlimit(RLIMIT_DATA, &memory);
-  memory.rlim_cur = std::min<rlim_t>(memory.rlim_cur, data_pages * static_cast<rlim_t>(getpagesize()) + kMostExtraMemory);
+  memory.rlim_cur =
+      std::min<rlim_t>(memory.rlim_cur, data_pages * static_cast<rlim_t>(getpagesize()) + kMostExtraMemory);
   setrlimit(RLIMIT_DATA, &memory);
 }
 
@@ -188,7 +189,8 @@ void name_in_isolation(std::span<const NamingJob> jobs, const NamingOptions& opt
     const NamingJob& job = jobs[done];
     const char* cause = child.end();
     if (detail == Detail::source && options.warn)
-      options.warn(fmt::format("cannot read all the names of {}: {}. Its frames have less detail.", job.module.path, cause));
+      options.warn(
+          fmt::format("cannot read all the names of {}: {}. Its frames have less detail.", job.module.path, cause));
     if (detail == Detail::mangled_symbols) {
       named(done++, placeholders(job, recording::Naming::file_missing));
       detail = Detail::source;

@@ -1,9 +1,9 @@
 #include "symbols/naming.h"
 
+#include <skewless/stats.h>
 #include <algorithm>
 #include <map>
 #include <set>
-#include <skewless/stats.h>
 
 #include "base/files.h"
 #include "recording/reader.h"
@@ -27,6 +27,13 @@ recording::Name name_without_file(const Module& module, std::uint64_t offset) {
     case ModuleKind::jit: return {module.id, offset, Naming::no_jit_name, {{"[jit]"}}};
     default: return {module.id, offset, Naming::not_mapped, {{"[unmapped]"}}};
   }
+}
+
+// Long after the capture, a file still leads only to what its process could read.
+HeldFile held_file(const Module& module, const NamingOptions& options) {
+  HeldFile held = options.held ? options.held(module.id) : HeldFile{};
+  if (!held.user && module.uid != 0) held.user = User{module.uid, module.gid, module.groups};
+  return held;
 }
 
 void sort_distinct(std::vector<FileOffset>& offsets) {
@@ -59,7 +66,8 @@ UnnamedFrames find_unnamed_frames(int recording_fd) {
       },
       [](const auto&) {}};
   const auto visit = [&](const recording::Record& record) { std::visit(visitor, record); };
-  found.whole_bytes = recording::read(recording_fd, "the recording", visit, recording::Parts::without_samples).whole_bytes;
+  found.whole_bytes =
+      recording::read(recording_fd, "the recording", visit, recording::Parts::without_samples).whole_bytes;
   std::erase_if(found.offsets, [](const auto& entry) { return entry.second.empty(); });
   return found;
 }
@@ -75,7 +83,7 @@ std::vector<recording::Name> name_offsets(const Module& module, std::span<const 
     for (const std::uint64_t offset : offsets) names.push_back(name_without_file(module, offset));
     return names;
   }
-  NamingJob job{module, options.held ? options.held(module.id) : HeldFile{}, {offsets.begin(), offsets.end()}};
+  NamingJob job{module, held_file(module, options), {offsets.begin(), offsets.end()}};
   sort_distinct(job.offsets);
   name_in_isolation({&job, 1}, options, [&](std::size_t, std::vector<recording::Name> sorted) {
     const bool repeats = sorted.size() != offsets.size();
@@ -119,7 +127,7 @@ void append_names(int recording_fd, const NamingOptions& options) {
     NamingJob& job = jobs[index];
     if (job.held.file < 0) {
       job.module = module;
-      if (options.held) job.held = options.held(id);
+      job.held = held_file(module, options);
     }
     job.offsets.insert(job.offsets.end(), offsets.begin(), offsets.end());
     copies[index].push_back(id);

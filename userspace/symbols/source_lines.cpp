@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <set>
 #include <unordered_map>
 
+#include "elf/bytes.h"
 #include "symbols/demangle.h"
 #include "symbols/split_unit.h"
 
@@ -18,7 +20,6 @@ using recording::SourceFrame;
 constexpr int kDeepestDie = 1000;
 // libdw keeps what it has parsed until it is closed, which is done after this much of .debug_info.
 constexpr std::uint64_t kUnitBytesKept = 32 * kMiB;
-constexpr int kUnitsBetweenReleases = 512;
 
 // Calls `visit` with the index of each of the sorted addresses in a range.
 template <typename Visit>
@@ -49,12 +50,14 @@ class UnitReader {
   UnitReader(Dwarf_Die unit, const SplitUnit* split, std::span<const ElfAddress> addresses)
       : unit_(unit), split_(split), addresses_(addresses), chains_(addresses.size()) {
     Dwarf_Attribute attribute;
-    if (const char* directory = dwarf_formstring(dwarf_attr(&unit_, DW_AT_comp_dir, &attribute))) directory_ = directory;
+    if (const char* directory = dwarf_formstring(dwarf_attr(&unit_, DW_AT_comp_dir, &attribute)))
+      directory_ = directory;
     dwarf_getsrcfiles(&unit_, &files_, nullptr);
     // Few functions lie inside types or other functions, which are most of the tree: look there only if need be.
     for (const bool everywhere : {false, true}) {
       everywhere_ = everywhere;
-      if (std::ranges::any_of(chains_, &std::vector<Dwarf_Die>::empty)) walk(split != nullptr ? split->root() : unit, 0, 0);
+      if (std::ranges::any_of(chains_, &std::vector<Dwarf_Die>::empty))
+        walk(split != nullptr ? split->root() : unit, 0, 0);
     }
   }
 
@@ -152,33 +155,43 @@ class UnitReader {
   std::unordered_map<const char*, std::string> names_, paths_;
 };
 
-// The indexes of the addresses, by the offset of their unit's DIE.
-std::map<Dwarf_Off, std::vector<std::size_t>> group_by_unit(const DwarfFile& dwarf, std::span<const ElfAddress> addresses) {
+Dwarf_Off header_offset(Dwarf_Die& unit) { return dwarf_dieoffset(&unit) - dwarf_cuoffset(&unit); }
+
+// libdw's reader of .debug_aranges touches every unit of the file. Sets in the rare 64-bit format are left out.
+template <typename Visit>
+void visit_address_table(std::string_view table, Visit visit) {
+  constexpr std::size_t kHeaderSize = 16;  // with its padding
+  for (std::uint64_t size = 0; (size = std::uint64_t{4} + elf::load<std::uint32_t>(table, 0)) <= table.size();) {
+    const std::string_view set = table.substr(0, size);
+    table.remove_prefix(size);
+    if (elf::load<std::uint8_t>(set, 10) != sizeof(ElfAddress)) continue;
+    for (std::size_t at = kHeaderSize; at + 16 <= set.size(); at += 16) {
+      const auto start = elf::load<ElfAddress>(set, at);
+      visit(elf::load<std::uint32_t>(set, 6), start, start + elf::load<std::uint64_t>(set, at + 8));
+    }
+  }
+}
+
+// The indexes of the addresses, by the offset of their unit.
+std::map<Dwarf_Off, std::vector<std::size_t>> group_by_unit(DwarfFile& dwarf, std::span<const ElfAddress> addresses) {
   constexpr Dwarf_Off kNoUnit = ~Dwarf_Off{0};
   std::vector<Dwarf_Off> unit_of(addresses.size(), kNoUnit);
   std::vector<Dwarf_Off> listed;
   const auto assign = [&](Dwarf_Off unit, ElfAddress start, ElfAddress end) {
-    for_addresses_in(addresses, start, end, [&](std::size_t index) { unit_of[index] = std::min(unit_of[index], unit); });
+    if (listed.empty() || listed.back() != unit) listed.push_back(unit);
+    for_addresses_in(addresses, start, end,
+                     [&](std::size_t index) { unit_of[index] = std::min(unit_of[index], unit); });
   };
+  visit_address_table(dwarf.section(".debug_aranges"), assign);
 
-  Dwarf_Aranges* table = nullptr;
-  std::size_t count = 0;
-  if (dwarf_getaranges(dwarf.handle(), &table, &count) != 0) count = 0;
-  for (std::size_t i = 0; i < count; ++i) {
-    Dwarf_Addr start = 0;
-    Dwarf_Word size = 0;
-    dwarf_getarangeinfo(dwarf_onearange(table, i), &start, &size, &listed.emplace_back());
-    assign(listed.back(), start, start + size);
-  }
   // Clang writes no such table, and a program may mix compilers.
   if (std::ranges::count(unit_of, kNoUnit) != 0) {
-    std::sort(listed.begin(), listed.end());
+    const std::set<Dwarf_Off> in_table(listed.begin(), listed.end());
     Dwarf_Die unit;
-    int seen = 0;
     for (Dwarf_CU* at = nullptr; dwarf_get_units(dwarf.handle(), at, &at, nullptr, nullptr, &unit, nullptr) == 0;) {
-      if (++seen % kUnitsBetweenReleases == 0) dwarf.release_pages();
-      if (unit.addr == nullptr || std::binary_search(listed.begin(), listed.end(), dwarf_dieoffset(&unit))) continue;
-      visit_die_ranges(unit, [&](ElfAddress start, ElfAddress end) { assign(dwarf_dieoffset(&unit), start, end); });
+      dwarf.passed(unit);
+      if (unit.addr == nullptr || in_table.contains(header_offset(unit))) continue;
+      visit_die_ranges(unit, [&](ElfAddress start, ElfAddress end) { assign(header_offset(unit), start, end); });
     }
   }
   std::map<Dwarf_Off, std::vector<std::size_t>> groups;
@@ -187,13 +200,17 @@ std::map<Dwarf_Off, std::vector<std::size_t>> group_by_unit(const DwarfFile& dwa
   return groups;
 }
 
-// libdw reaches a unit by reading the header of each one before it, and each read maps the pages around it.
-void approach_unit(const DwarfFile& dwarf, Dwarf_CU*& reached, Dwarf_Off offset) {
-  Dwarf_Die unit{};
-  for (int seen = 1; dwarf_get_units(dwarf.handle(), reached, &reached, nullptr, nullptr, &unit, nullptr) == 0; ++seen) {
-    if (unit.addr == nullptr || dwarf_dieoffset(&unit) >= offset) return;
-    if (seen % kUnitsBetweenReleases == 0) dwarf.release_pages();
+// Walks on from `reached`, as libdw would have to: it finds a unit by the header of each one before it.
+std::optional<Dwarf_Die> advance_to_unit(DwarfFile& dwarf, Dwarf_CU*& reached, Dwarf_Off offset) {
+  Dwarf_Die unit;
+  for (Dwarf_CU* next = nullptr;
+       dwarf_get_units(dwarf.handle(), reached, &next, nullptr, nullptr, &unit, nullptr) == 0;) {
+    if (unit.addr != nullptr && header_offset(unit) > offset) break;
+    reached = next;
+    dwarf.passed(unit);
+    if (unit.addr != nullptr && header_offset(unit) == offset) return unit;
   }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -215,18 +232,17 @@ std::vector<std::vector<SourceFrame>> find_source_frames(const FoundFile& file, 
       bytes_kept = 0;
       reached = nullptr;
     }
-    approach_unit(dwarf, reached, offset);
-    Dwarf_Die unit;
-    if (dwarf_offdie(dwarf.handle(), offset, &unit) == nullptr) continue;
+    auto unit = advance_to_unit(dwarf, reached, offset);
+    if (!unit) continue;
     Dwarf_Off next = offset;
-    dwarf_nextcu(dwarf.handle(), offset - dwarf_cuoffset(&unit), &next, nullptr, nullptr, nullptr, nullptr);
+    dwarf_nextcu(dwarf.handle(), offset, &next, nullptr, nullptr, nullptr, nullptr);
     bytes_kept += next - offset;
 
     std::vector<ElfAddress> own;
     own.reserve(indexes.size());
     for (const std::size_t index : indexes) own.push_back(addresses[index]);
-    const auto split = SplitUnit::find(unit, dwarf, search);
-    UnitReader reader(unit, split.get(), own);
+    const auto split = SplitUnit::find(*unit, dwarf, search);
+    UnitReader reader(*unit, split.get(), own);
     for (std::size_t i = 0; i < own.size(); ++i) frames[indexes[i]] = reader.frames(i);
   }
   return frames;

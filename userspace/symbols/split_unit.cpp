@@ -45,7 +45,8 @@ std::unique_ptr<SplitUnit> SplitUnit::find(Dwarf_Die& skeleton, const DwarfFile&
   search.split_file(name, directory != nullptr ? directory : ".", [&](FoundFile file) {
     auto split = std::make_unique<SplitUnit>(std::move(file));
     std::uint8_t type = 0;
-    for (Dwarf_CU* unit = nullptr; dwarf_get_units(split->dwarf_.handle(), unit, &unit, nullptr, &type, &split->root_, nullptr) == 0;) {
+    for (Dwarf_CU* unit = nullptr;
+         dwarf_get_units(split->dwarf_.handle(), unit, &unit, nullptr, &type, &split->root_, nullptr) == 0;) {
       if (type != DW_UT_split_compile || unit_id(unit) != unit_id(skeleton.cu)) continue;
       found = std::move(split);
       return true;
@@ -58,7 +59,8 @@ std::unique_ptr<SplitUnit> SplitUnit::find(Dwarf_Die& skeleton, const DwarfFile&
     return elf::bytes_from(program.section(section), base != nullptr ? raw_value(*base) : 0);
   };
   dwarf_lowpc(&skeleton, &found->base_);
-  found->addresses_ = part_of(".debug_addr", either_attribute(skeleton, DW_AT_addr_base, DW_AT_GNU_addr_base, attribute));
+  found->addresses_ =
+      part_of(".debug_addr", either_attribute(skeleton, DW_AT_addr_base, DW_AT_GNU_addr_base, attribute));
   found->range_pairs_ = part_of(".debug_ranges", dwarf_attr(&skeleton, DW_AT_GNU_ranges_base, &attribute));
   found->range_lists_ = found->dwarf_.section(".debug_rnglists.dwo");
   return found;

@@ -32,7 +32,8 @@ bool modes_let_read(int file, int root, const User& user) {
     path = path.parent_path();
     const open_how how{.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
                        .resolve = RESOLVE_NO_SYMLINKS | (root < 0 ? 0U : RESOLVE_IN_ROOT)};
-    const Fd directory(static_cast<int>(syscall(SYS_openat2, root < 0 ? AT_FDCWD : root, path.c_str(), &how, sizeof how)));
+    const Fd directory(
+        static_cast<int>(syscall(SYS_openat2, root < 0 ? AT_FDCWD : root, path.c_str(), &how, sizeof how)));
     if (!mode_allows(directory.get(), user, S_IXOTH)) return false;
   }
   return true;
