@@ -199,6 +199,13 @@ TEST_CASE_FIXTURE(Reading, "a stored name outlives its file, and a recording tha
   CHECK(report()["warnings"].Size() == 1);
 }
 
+TEST_CASE_FIXTURE(Reading, "under sudo, a recording that only root may read opens, and the output is the user's") {
+  save();
+  CHECK(must("chmod 600 p.skl && export SUDO_UID=65534 SUDO_GID=65534 && skewless report p.skl >&2 && "
+             "skewless diff p.skl p.skl >&2 && skewless export p.skl -o p.folded && stat -c %u p.folded",
+             directory.path()) == "65534\n");
+}
+
 TEST_CASE_FIXTURE(Reading, "bad arguments are usage errors, bad files are failures, and neither leaves an output") {
   save();
   for (const char* arguments :

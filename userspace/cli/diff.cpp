@@ -73,13 +73,15 @@ void print_text(const profile::Diff& diff, const Arguments& arguments, double be
 }
 
 int run(const Arguments& arguments) {
-  drop_privileges();
   if (arguments.operands.size() != 2 || !arguments.command.empty())
     fail_usage("diff takes two recordings. See 'skewless diff --help'.");
   const double min_percent = arguments.get<double>("min-percent", 5);
   if (!(min_percent >= 0)) fail_usage("--min-percent takes a number from 0 up.");
   profile::LoadOptions options = load_options(arguments);
   options.timeline = false;
+  const Fd before_file = profile::open_recording(arguments.operands[0]);
+  const Fd after_file = profile::open_recording(arguments.operands[1]);
+  drop_privileges();
   std::optional<OutputFile> page;
   if (arguments.has("output")) {
     const auto path = arguments.get<std::string>("output");
@@ -88,8 +90,8 @@ int run(const Arguments& arguments) {
     page.emplace(path);
   }
 
-  const profile::Profile before = load_profile(arguments.operands[0], options);
-  const profile::Profile after = load_profile(arguments.operands[1], options);
+  const profile::Profile before = load_profile(before_file, arguments.operands[0], options);
+  const profile::Profile after = load_profile(after_file, arguments.operands[1], options);
   warn_if_unlike(before.account, after.account);
   if (page) {
     exporting::write_differential_flame_graph(before, after, [&](std::string_view bytes) { page->write(bytes); });

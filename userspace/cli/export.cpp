@@ -16,7 +16,6 @@ void describe(po::options_description& options) {
 }
 
 int run(const Arguments& arguments) {
-  drop_privileges();
   auto paths = arguments.get<std::vector<std::string>>("output");
   if (arguments.operands.empty() || paths.empty() || !arguments.command.empty())
     fail_usage("export takes a recording and -o FILE. See 'skewless export --help'.");
@@ -33,9 +32,11 @@ int run(const Arguments& arguments) {
       fail_usage("{} would be a whole recording, which cannot be narrowed. Narrow when you read it instead.", path);
     if (std::ranges::count(paths, path) > 1) fail_usage("-o {} is given twice.", path);
   }
+  const Fd file = profile::open_recording(arguments.operands[0]);
+  drop_privileges();
   std::vector<OutputFile> outputs(paths.begin(), paths.end());
 
-  const profile::Profile profile = load_profile(arguments.operands[0], options);
+  const profile::Profile profile = load_profile(file, arguments.operands[0], options);
   for (OutputFile& output : outputs) write_and_publish(profile, output, {.compensate = arguments.has("compensate")});
   return 0;
 }

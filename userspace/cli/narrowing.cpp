@@ -90,8 +90,7 @@ profile::LoadOptions load_options(const Arguments& arguments) {
   return options;
 }
 
-profile::Profile load_profile(const std::string& path, const profile::LoadOptions& options) {
-  const Fd file = profile::open_recording(path);
+profile::Profile load_profile(const Fd& file, const std::string& path, const profile::LoadOptions& options) {
   show_status("reading " + path);
   profile::Profile profile = profile::load(file.get(), path, options);
   show_status("");

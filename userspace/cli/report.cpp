@@ -38,13 +38,14 @@ ReportViews views_from(const Arguments& arguments) {
 }
 
 int run(const Arguments& arguments) {
-  drop_privileges();
   if (arguments.operands.size() != 1 || !arguments.command.empty())
     fail_usage("report takes one recording. See 'skewless report --help'.");
   const ReportViews views = views_from(arguments);
   profile::LoadOptions options = load_options(arguments);
   options.timeline = false;
-  const profile::Profile profile = load_profile(arguments.operands[0], options);
+  const Fd file = profile::open_recording(arguments.operands[0]);
+  drop_privileges();
+  const profile::Profile profile = load_profile(file, arguments.operands[0], options);
   if (arguments.has("json"))
     exporting::write_report_json(profile, {.tree = views.tree, .callers_of = views.callers_of}, print);
   else

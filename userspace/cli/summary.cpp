@@ -52,8 +52,10 @@ void export_and_summarize(int recording_fd, const std::string& recording_name, s
   for (const std::string& warning : account.warnings) say_topic("warning", warning);
   if (account.samples.taken == 0 && account.waits.recorded == 0)
     say_topic("hint", "nothing ran long enough to be sampled. Raise -F, or see where it waits with --off-cpu.");
-  if (account.frames.unnamed_by_reason.contains(recording::Naming::no_jit_name))
-    say_topic("hint", "some frames are in JIT code that has no names. Record with --jit to get them.");
+  // Even a runtime that names its code leaves out a few stubs.
+  const auto unnamed_jit = account.frames.unnamed_by_reason.find(recording::Naming::no_jit_name);
+  if (unnamed_jit != account.frames.unnamed_by_reason.end() && 100 * unnamed_jit->second > account.samples.recorded)
+    say_topic("hint", "some frames are in JIT code that has no names. Record with --jit; see docs/languages.md.");
   if (recording_name.ends_with(".skl") && access(recording_name.c_str(), F_OK) == 0)
     say_topic("open", how_to_open(recording_name));
   for (const std::string& path : written) say_topic("open", how_to_open(path));
