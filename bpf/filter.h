@@ -6,10 +6,10 @@
 
 /* Set by the program `identify`, which the collector runs once. */
 __u64 own_pid_namespace;
-__u64 own_pid_level;
+__u32 own_pid_level; /* 32 bits, or older verifiers refuse to add it to a pointer */
 __u64 own_exec_id;
 
-static __always_inline void read_upid(struct upid* number, struct pid* pid, __u64 level) {
+static __always_inline void read_upid(struct upid* number, struct pid* pid, __u32 level) {
   const char* numbers = (const char*)pid + bpf_core_field_offset(pid->numbers);
   bpf_probe_read_kernel(number, sizeof *number, numbers + level * sizeof *number);
 }
