@@ -191,7 +191,11 @@ TEST_CASE("rules inferred from instructions alone agree with the compiler's CFI"
     double total = 0;
     double right = 0;
     double wrong = 0;
+    bool link_is_restored = false;  // GCC's CFI says so only at the end of an epilogue
     for (const unwind::Instruction& instruction : instructions) {
+      const bool link_was_restored = link_is_restored;
+      link_is_restored = instruction.link_transfer.kind == unwind::Instruction::Transfer::load ||
+                         (link_is_restored && instruction.flow == unwind::Instruction::next);
       const skl_rule known = compiled.rule_at(instruction.address);
       if (instruction.flow == unwind::Instruction::padding || (known.kind != SKL_RULE_SP && known.kind != SKL_RULE_FP))
         continue;
@@ -204,7 +208,7 @@ TEST_CASE("rules inferred from instructions alone agree with the compiler's CFI"
                                 : ours.kind != SKL_RULE_END &&
                                       (ours.kind == SKL_RULE_FP || known.kind == SKL_RULE_FP) && known.fp_slot != 0 &&
                                       (ours.fp_slot == known.fp_slot || ours.fp_slot == 0);
-      ++(same_cfa && ours.ra_slot == known.ra_slot ? right : wrong);
+      ++(same_cfa && (ours.ra_slot == known.ra_slot || (ours.ra_slot == 0 && link_was_restored)) ? right : wrong);
     }
     MESSAGE(fmt::format("{}: {:.2f}% right, {:.3f}% wrong", library, 100 * right / total, 100 * wrong / total));
     CHECK(right / total > 0.95);

@@ -35,7 +35,7 @@ FRAME void save_registers(void) {
 #ifdef __x86_64__
   __asm__ volatile("xor %%ebp, %%ebp; xor %%ebx, %%ebx" : : : "rbx", "rbp", "r12", "r13", "r14", "r15");
 #else
-  __asm__ volatile("mov x29, #0; mov x30, #0" : : : "x19", "x20", "x21", "x22", "x29", "x30");
+  __asm__ volatile("mov x30, #0" : : : "x19", "x20", "x21", "x22", "x30");
 #endif
 }
 FRAME void prologues(void) {

@@ -42,12 +42,26 @@ void describe_flow(Word word, Instruction& instruction) {
   if (word.bits == 0xd503201f) instruction.flow = Instruction::padding;
 }
 
-void describe_arithmetic(Word word, Instruction& instruction) {
+// A frame of more than 4 KiB is made by moving its size into x12 or x13, and subtracting that register.
+struct Constant {
+  std::int32_t name = -1;
+  std::int32_t value = 0;
+};
+
+void describe_arithmetic(Word word, Constant& constant, Instruction& instruction) {
   using Change = Instruction::Change;
   const bool adds_constant = word.is(0xbf800000, 0x91000000);
   // In any other instruction, register 31 is the zero register.
   const bool may_write_sp = adds_constant || word.is(0xbfe00000, 0x8b200000) || word.is(0xff800000, 0x92000000);
   const std::int32_t written = word.destination();
+  if (word.is(0xffe0001e, 0xd280000c))
+    constant = {written, word.field(5, 16)};
+  else if (written == constant.name)
+    constant = {};
+  if (word.is(0xbfe0ffff, 0x8b2063ff) && word.field(16, 5) == constant.name) {
+    instruction.sp = {Change::add, word.field(30, 1) != 0 ? -constant.value : constant.value};
+    return;
+  }
   if (written != kX29 && (written != kStackPointer || !may_write_sp)) return;
 
   Change& change = written == kX29 ? instruction.fp : instruction.sp;
@@ -96,11 +110,12 @@ void describe_memory_access(Word word, Instruction& instruction) {
 }  // namespace
 
 void decode_arm64(const Code& code, std::vector<Instruction>& instructions) {
+  Constant constant;
   for (std::size_t at = -code.start % 4; at + 4 <= code.bytes.size(); at += 4) {
     const Word word{Cursor(code.bytes.substr(at)).fixed<std::uint32_t>()};
     Instruction& instruction = instructions.emplace_back(Instruction{.address = code.start + at, .size = 4});
     if (word.is(0x1c000000, 0x10000000) || word.is(0x0e000000, 0x0a000000))
-      describe_arithmetic(word, instruction);
+      describe_arithmetic(word, constant, instruction);
     else if (word.is(0x0a000000, 0x08000000))
       describe_memory_access(word, instruction);
     else

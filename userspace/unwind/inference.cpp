@@ -9,6 +9,12 @@
 namespace skewless::unwind {
 namespace {
 
+bool saves_frame_record(const Instruction& instruction) {
+  return instruction.link_transfer.kind == Instruction::Transfer::store &&
+         (instruction.fp_transfer.kind == Instruction::Transfer::store ||
+          instruction.sp.kind != Instruction::Change::none);
+}
+
 class Inference {
  public:
   Inference(std::span<const Code> pieces, const Machine& machine)
@@ -147,9 +153,7 @@ class Inference {
       const Instruction& instruction = code_[i];
       const FrameShape before = std::exchange(shape, shape.after(instruction));
       if (shape.is_lost()) return true;
-      const bool pushes_link =
-          instruction.link_transfer.kind == Instruction::Transfer::store && shape.sp_depth != before.sp_depth;
-      if (pushes_link && before.saved.ra != 0) return false;  // a second prologue
+      if (before.saved.ra != 0 && saves_frame_record(instruction)) return false;  // a second prologue
       // A new thread on arm64 takes its function from the top of its stack, and nothing else reaches above its frame.
       if (!shape.is_outermost && shape.sp_depth && shape.sp_depth < at_entry_.sp_depth) {
         if (!is_arm64_ || !follows_clone(i)) return false;

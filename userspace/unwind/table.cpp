@@ -29,6 +29,11 @@ void find_glibc_trampolines(const CodeSegments& code, const Cfi& cfi, const Mach
   }
 }
 
+// A dynamic linker can be run, has no interpreter of its own, and is small.
+bool could_be_dynamic_linker(const elf::ElfFile& file, const CodeSegment& code) {
+  return file.header().e_entry != 0 && file.segment(PT_INTERP) == nullptr && code.end - code.start < kMiB / 2;
+}
+
 // Go's rows, and those inferred for the gaps on either side.
 std::vector<Row> join_rows(std::vector<Row> go, const std::vector<Row>& inferred) {
   if (go.empty()) return inferred;
@@ -56,6 +61,8 @@ Table compile(const elf::ElfFile& file, RuleSet& rules) {
   std::vector<Patch> patches = std::move(go.patches);
   for (const Code& gap : gaps) find_trampolines(gap, machine, patches);
   find_glibc_trampolines(code, cfi, machine, patches);
+  if (const CodeSegment& first = code.all().front(); machine.is_arm64 && could_be_dynamic_linker(file, first))
+    find_trampolines(code.read(first.start, first.end), machine, patches);
 
   TableBuilder table(code, rules, std::move(patches), rows.size() + (cfi.eh_frame.size() + cfi.debug_frame.size()) / 2);
   CfiProgram program(cfi, machine);

@@ -22,6 +22,20 @@ void find_trampolines(const Code& code, const Machine& machine, std::vector<Patc
   };
   // A return address is looked up one byte early, so the patch of anything that is returned to begins there.
   if (machine.is_arm64) {
+    // ldp x8, x9, [sp], #208; ldp x17, x30, [sp], #16; br x16: the end of glibc's lazy resolver, whose CFI leaves out
+    // the 16 bytes that the PLT pushed. Its second instruction is stp x8, x9, [sp, #-208]!
+    constexpr auto kResolverEnd = "\xe8\x27\xcd\xa8\xf1\x7b\xc1\xa8\x00\x02\x1f\xd6"sv;
+    constexpr std::size_t kResolverBody = 0x68;
+    const std::size_t end = code.bytes.find(kResolverEnd);
+    if (end != std::string_view::npos && end > kResolverBody &&
+        code.bytes.substr(end - kResolverBody).starts_with("\xe8\x27\xb3\xa9"sv)) {
+      const ElfAddress push = code.start + end - kResolverBody;
+      const ElfAddress pop = code.start + end;
+      patches.insert(patches.end(), {{push - 4, push + 4, make_rule(SKL_RULE_SP, 16, {.ra = -8})},
+                                     {push + 4, pop + 4, make_rule(SKL_RULE_SP, 16 + 208, {.ra = -8})},
+                                     {pop + 4, pop + 8, make_rule(SKL_RULE_SP, 16, {.ra = -8})},
+                                     {pop + 8, pop + 12, make_rule(SKL_RULE_SP)}});
+    }
     // mov x8, #139; svc #0: rt_sigreturn, in the vDSO and in musl
     return find("\x68\x11\x80\xd2\x01\x00\x00\xd4"sv, -1, 9, signal_rule(machine));
   }
