@@ -109,7 +109,8 @@ def main() -> None:
     starts: dict[str, set[int]] = {}
     for start, _, name in symbols:
         starts.setdefault(name, set()).add(start)
-    answers = list(zip(addresses, parse(runs["skewless"][0].output), parse(runs["llvm-symbolizer"][0].output), strict=True))
+    our_answers, their_answers = (parse(its[0].output) for its in runs.values())
+    answers = list(zip(addresses, our_answers, their_answers, strict=True))
     differing = [answer for answer in answers if not agree(answer[1], answer[2], starts)]
     agreeing = len(answers) - len(differing)
     inlined = sum(len(theirs) > 1 for _, _, theirs in answers)
@@ -126,9 +127,9 @@ def main() -> None:
         return
     for address, ours, theirs in differing[:3]:
         print(f"{address:#x}\n  skewless:        {ours}\n  llvm-symbolizer: {theirs}")
-    print(f"{agreeing} of {len(answers)} addresses agree in function, inline chain, file and line; {inlined} are inlined")
+    print(f"{agreeing} of {len(answers)} addresses agree; {inlined} are in inlined code. Medians of {options.runs}:")
     for tool, cost in costs.items():
-        print(f"{tool:16} {cost['wall_ms']:8} ms wall {cost['cpu_ms']:8} ms CPU {cost['peak_mb']:7} MB (median of {options.runs})")
+        print(f"{tool:16} {cost['wall_ms']:8} ms wall {cost['cpu_ms']:8} ms CPU {cost['peak_mb']:7} MB")
 
 
 if __name__ == "__main__":

@@ -143,9 +143,9 @@ std::optional<FoundFile> FileSearch::debug_file(const elf::ElfFile* program) con
       return file;
     if (auto file = installed(build_id, wanted)) return file;
     const std::string directory = directory_of(path);
+    const std::string beside = linked.empty() ? name + ".debug" : linked;
     for (const std::string& place : {directory, directory + ".debug/", "/usr/lib/debug" + directory})
-      if (auto file = in_target(place + (linked.empty() ? name + ".debug" : linked)); file && wanted(*file))
-        return file;
+      if (auto file = in_target(place + beside); file && wanted(*file)) return file;
     return fetched(build_id, wanted);
   };
 
@@ -188,8 +188,8 @@ std::optional<FoundFile> FileSearch::shared_file(const FoundFile& debug) const {
 void FileSearch::split_file(const std::string& name, const std::string& build_directory,
                             const std::function<bool(FoundFile)>& accept) const {
   for (const std::string& path :
-       {name.starts_with('/') ? name : build_directory + "/" + name, directory_of(job_.module.path) + name,
-        directory_of(job_.module.path) + file_name_of(name)})
+       {name.starts_with('/') ? name : fmt::format("{}/{}", build_directory, name),
+        directory_of(job_.module.path) + name, directory_of(job_.module.path) + file_name_of(name)})
     if (auto file = in_target(path); file && accept(std::move(*file))) return;
   for (const std::string& directory : options_.symbol_directories) {
     const std::string path = fmt::format("{}/{}", directory, file_name_of(name));

@@ -102,7 +102,7 @@ struct JitWatcher::State {
   void read_all(Nanos now, std::uint64_t budget) {
     std::list<recording::ModuleId> turns;
     for (const auto& [module, process] : processes) turns.push_back(module);
-    std::ranges::rotate(turns, std::ranges::upper_bound(turns, last_read));
+    std::rotate(turns.begin(), std::upper_bound(turns.begin(), turns.end(), last_read), turns.end());
     for (std::uint64_t spent = 0; !turns.empty() && spent < budget; turns.pop_front()) {
       last_read = turns.front();
       const std::uint64_t bytes = read(processes.at(last_read), now);
