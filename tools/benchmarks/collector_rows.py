@@ -82,7 +82,7 @@ def size(bench: Bench) -> Iterator[Line]:
 
 def startup(bench: Bench) -> Iterator[Line]:
     """wall time added around true"""
-    commands: list[Words] = [["true"], [bench.skewless, "record", "--", "true"], ["perf", "record", "-N", "--", "true"]]
+    commands: list[Words] = [["true"], [bench.skewless, "record", "--", "true"], ["perf", "record", "-No", "perf.data", "--", "true"]]
     rounds = [[bench.run(command).wall_seconds for command in commands] for _ in range(bench.rounds(11))]
     yield Line("wall time added around `true`, with the export", Figure.of(1000 * (b - a) for a, b, _ in rounds).text(" ms", 0))
     yield at_most("… to that of `perf record` alone", Figure.of((b - a) / (c - a) for a, b, c in rounds), 1)

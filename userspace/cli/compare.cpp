@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/files.h"
 #include "base/user.h"
 #include "cli/overhead_limit.h"
@@ -13,25 +15,28 @@ void describe(po::options_description& options) {
       "exit 1 if an overhead rose by more than this many percentage points, beyond noise");
 }
 
-overhead::Saved load(const std::string& path) {
-  overhead::Saved saved = overhead::load_saved(path);
+overhead::Saved load(const Fd& file, const std::string& path) {
+  overhead::Saved saved = overhead::load_saved(file, path);
   for (const std::string& warning : saved.warnings) say("warning: " + warning);
   return saved;
 }
 
 int run(const Arguments& arguments) {
-  drop_privileges();
   std::vector<std::string> paths = arguments.operands;
   paths.insert(paths.end(), arguments.command.begin(), arguments.command.end());
   if (paths.size() < 2) fail_usage("give two or more results or recordings, the earliest first.");
   const auto limit = percentage(arguments, "fail-above");
 
-  const overhead::Saved before = load(paths.front());
+  std::vector<Fd> files(paths.size());
+  std::ranges::transform(paths, files.begin(), overhead::open_saved);
+  drop_privileges();
+
+  const overhead::Saved before = load(files.front(), paths.front());
   std::vector<overhead::Comparison> comparisons;
   std::vector<std::string> breaches;
   std::string text;
   for (std::size_t index = 1; index < paths.size(); ++index) {
-    const auto& comparison = comparisons.emplace_back(overhead::compare(before, load(paths[index])));
+    const auto& comparison = comparisons.emplace_back(overhead::compare(before, load(files[index], paths[index])));
     text += (text.empty() ? "" : "\n") + overhead::as_text(comparison);
     if (limit) std::ranges::move(overhead::breaches(comparison, *limit), std::back_inserter(breaches));
   }

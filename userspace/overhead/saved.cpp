@@ -10,7 +10,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "overhead/formats.h"
-#include "profile/account.h"
+#include "profile/load.h"
 #include "recording/writer.h"
 
 namespace skewless::overhead {
@@ -100,8 +100,8 @@ Saved load_result(const std::string& path, const std::string& bytes) {
   return saved;
 }
 
-Saved load_estimate(const std::string& path) {
-  const profile::Account account = profile::load_account(path);
+Saved load_estimate(const Fd& file, const std::string& path) {
+  const profile::Account account = profile::load(file.get(), path, {.timeline = false}).account;
   const recording::Capture& capture = account.capture;
   const profile::Overhead& overhead = account.overhead;
   if (account.samples.recorded == 0)
@@ -138,13 +138,17 @@ Saved load_estimate(const std::string& path) {
 
 }  // namespace
 
-Saved load_saved(const std::string& path) {
-  const Fd file = open_regular(path);
+Fd open_saved(const std::string& path) {
+  Fd file = open_regular(path);
   if (!file)
     fail("cannot open {}: {}. Give a .skl recording, or the .json of 'skewless overhead -o'.", path, reason(errno));
+  return file;
+}
+
+Saved load_saved(const Fd& file, const std::string& path) {
   // Only the header's first bytes, since a newer recording differs in the rest and is best refused by its reader.
   const std::string magic = recording::file_header().substr(0, 4);
-  if (read_at(file.get(), 0, magic.size()) == magic) return load_estimate(path);
+  if (read_at(file.get(), 0, magic.size()) == magic) return load_estimate(file, path);
   const std::uint64_t size = file_size(file.get());
   if (size > kLargestResult)
     fail("cannot read {}: it is no recording, and a result has at most {} MiB.", path, kLargestResult / kMiB);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fd.h"
 #include "overhead/summary.h"
 
 namespace skewless::overhead {
@@ -23,7 +24,9 @@ struct Saved {
   std::vector<std::string> warnings;
 };
 
+// Apart from the loading, so that root can open a file and then give up its privileges before it parses any.
+Fd open_saved(const std::string& path);
 // Tells a result from a recording by its content. Throws if it is neither.
-Saved load_saved(const std::string& path);
+Saved load_saved(const Fd& file, const std::string& path);
 
 }  // namespace skewless::overhead
