@@ -82,6 +82,12 @@ TEST_CASE_FIXTURE(Viewing, "under sudo, record --open serves and starts the brow
   CHECK(fetch()["status"].GetInt() == 200);
 }
 
+TEST_CASE_FIXTURE(Viewing, "under sudo, view serves a recording that only root may read") {
+  must("chmod 600 p.skl", directory.path());
+  start("view p.skl", "SUDO_UID=65534 SUDO_GID=65534");
+  CHECK(fetch()["samples"].GetInt() == 50);
+}
+
 TEST_CASE("no command loads OpenSSL before it needs HTTP") {
   const std::string libraries = must("ldd " + skewless_path());
   CHECK(libraries.find("libbpf") != std::string::npos);

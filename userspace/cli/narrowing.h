@@ -14,8 +14,5 @@ profile::LoadOptions load_options(const Arguments& arguments);
 // Loads a recording, and says what is wrong with it or if narrowing has left nothing. Call it without privilege.
 // A file that only root may read must have been opened before that was given up.
 profile::Profile load_profile(const Fd& file, const std::string& path, const profile::LoadOptions& options);
-inline profile::Profile load_profile(const std::string& path, const profile::LoadOptions& options) {
-  return load_profile(profile::open_recording(path), path, options);
-}
 
 }  // namespace skewless::cli

@@ -59,16 +59,15 @@ std::string read_export(int fd, const Request& request, bool gzipped) {
   return bytes;
 }
 
-std::string gecko_bytes(Request request) {
+std::string gecko_bytes(const Fd& file, Request request) {
   for (const char* other : {".html", ".folded", ".pb.gz"})
     if (request.path.ends_with(other))
       fail_usage("view takes a recording, a .json or a .json.gz, and {} is none of them.", request.path);
-  const Fd file = profile::open_recording(request.path);
   const std::string start = read_at(file.get(), 0, 2);
   if (start == "\x1f\x8b" || start.starts_with('{')) return read_export(file.get(), request, !start.starts_with('{'));
 
   request.load.renaming = std::max(request.load.renaming, profile::Renaming::unnamed);
-  const profile::Profile profile = load_profile(request.path, request.load);
+  const profile::Profile profile = load_profile(file, request.path, request.load);
   show_status("skewless: converting for the Firefox Profiler");
   std::string bytes;
   std::string warning;
@@ -87,9 +86,10 @@ std::string unguessable_path() {
 
 int view(const Request& request) {
   const Environment environment = environment_for(invoking_user());
-  drop_privileges();
   const share::Url profiler = profiler_at(request.profiler_url);
-  const std::string bytes = gecko_bytes(request);
+  const Fd file = profile::open_recording(request.path);
+  drop_privileges();
+  const std::string bytes = gecko_bytes(file, request);
 
   sigset_t stops;
   sigemptyset(&stops);

@@ -77,62 +77,71 @@ static inline uint32_t skewless_length_(const char* text, uint32_t limit) {
   return limit;
 }
 
-/* A marker on its way in. */
-struct skewless_marker_ {
-  struct skewless_marker_record record;
-  const char* name;
-  const char* category;
-  const char* text;
-  const struct skewless_stack_* stack;
-  uint16_t* earlier; /* null if it can neither repeat nor be repeated */
-};
-
-static inline uint32_t skewless_record_bytes_(const struct skewless_marker_record* record) {
-  const uint32_t header_bytes = sizeof *record;
-  return (header_bytes + record->frames * 8u + record->name_bytes + record->category_bytes + record->text_bytes + 7) &
-         ~7u;
-}
-
 static inline uint32_t skewless_used_(const struct skewless_thread_* thread) {
   const uint32_t capacity = sizeof thread->chunk->data;
   return capacity - thread->room;
 }
 
-static inline int skewless_write_repeat_(struct skewless_thread_* thread, const struct skewless_marker_* marker) {
-  const struct skewless_marker_record* record = &marker->record;
+/* Programs tend to keep each name at one address. */
+static inline uint16_t* skewless_earlier_(struct skewless_thread_* thread, const char* name) {
+  return &thread->earlier[SKEWLESS_BITS_AS_(uintptr_t, name) * UINT64_C(0x9e3779b97f4a7c15) >> 59];
+}
+
+static inline int skewless_equal_(const char* stored, size_t bytes, const char* text) {
+  if (!text) return bytes == 0;
+  return __builtin_strncmp(stored, text, bytes) == 0 && text[bytes] == 0;
+}
+
+static inline int skewless_write_repeat_(struct skewless_thread_* thread, int64_t time_ns, uint64_t phase,
+                                         const char* name, const char* category) {
+  const uint64_t found = *skewless_earlier_(thread, name);
+  const uint32_t used = skewless_used_(thread);
   struct skewless_marker_record earlier;
   const char* strings;
-  uint64_t offset, word;
-  if (!marker->earlier || !*marker->earlier || thread->room < sizeof word) return 0;
-  offset = *marker->earlier - 1u;
-  if (offset + skewless_record_bytes_(record) > skewless_used_(thread)) return 0;
-  __builtin_memcpy(&earlier, thread->chunk->data + offset, sizeof earlier);
-  strings = thread->chunk->data + offset + sizeof earlier;
-  word = SKEWLESS_AS_(uint64_t, record->time_ns) - SKEWLESS_AS_(uint64_t, earlier.time_ns);
-  if (word >> SKEWLESS_REPEAT_OFFSET_SHIFT || earlier.name_bytes != record->name_bytes ||
-      earlier.category_bytes != record->category_bytes ||
-      (record->name_bytes && __builtin_memcmp(strings, marker->name, record->name_bytes) != 0) ||
-      (record->category_bytes &&
-       __builtin_memcmp(strings + record->name_bytes, marker->category, record->category_bytes) != 0))
+  uint64_t word;
+  if (!found || thread->room < sizeof word) return 0;
+  __builtin_memcpy(&earlier, thread->chunk->data + found - 1, sizeof earlier);
+  strings = thread->chunk->data + found - 1 + sizeof earlier;
+  word = SKEWLESS_AS_(uint64_t, time_ns) - SKEWLESS_AS_(uint64_t, earlier.time_ns);
+  if (word >> SKEWLESS_REPEAT_OFFSET_SHIFT ||
+      found - 1 + sizeof earlier + earlier.name_bytes + earlier.category_bytes > used ||
+      !skewless_equal_(strings, earlier.name_bytes, name) ||
+      !skewless_equal_(strings + earlier.name_bytes, earlier.category_bytes, category))
     return 0;
-  word |= SKEWLESS_REPEAT_FLAG | SKEWLESS_AS_(uint64_t, record->phase) << SKEWLESS_REPEAT_PHASE_SHIFT |
-          offset << SKEWLESS_REPEAT_OFFSET_SHIFT;
-  __builtin_memcpy(thread->chunk->data + skewless_used_(thread), &word, sizeof word);
+  word |= SKEWLESS_REPEAT_FLAG | phase << SKEWLESS_REPEAT_PHASE_SHIFT | (found - 1) << SKEWLESS_REPEAT_OFFSET_SHIFT;
+  __builtin_memcpy(thread->chunk->data + used, &word, sizeof word);
   thread->room -= 8;
   return 1;
 }
 
-static inline int skewless_write_record_(struct skewless_thread_* thread, const struct skewless_marker_* marker) {
-  const struct skewless_marker_record* record = &marker->record;
-  const uint32_t bytes = skewless_record_bytes_(record);
+static __attribute__((noinline, unused)) int skewless_write_record_(struct skewless_thread_* thread, int64_t time_ns,
+                                                                    unsigned phase, const char* name,
+                                                                    const char* category, const char* text,
+                                                                    const struct skewless_stack_* stack) {
+  const uint32_t name_bytes = skewless_length_(name, SKEWLESS_MARKER_MAX_NAME);
+  const uint32_t category_bytes = skewless_length_(category, SKEWLESS_MARKER_MAX_NAME);
+  const uint32_t text_bytes = skewless_length_(text, SKEWLESS_MARKER_MAX_TEXT);
+  const uint32_t frames = stack ? stack->frames : 0;
+  const uint32_t header_bytes = sizeof(struct skewless_marker_record);
+  const uint32_t bytes = (header_bytes + frames * 8 + name_bytes + category_bytes + text_bytes + 7) & ~7u;
+  struct skewless_marker_record* record;
   char* to;
   if (bytes > thread->room && !skewless_next_chunk_(thread)) return 0;
-  if (marker->earlier) *marker->earlier = SKEWLESS_AS_(uint16_t, skewless_used_(thread) + 1);
-  to = skewless_append_(thread->chunk->data + skewless_used_(thread), record, sizeof *record);
-  if (marker->stack) to = skewless_append_(to, marker->stack->addresses, record->frames * sizeof(uint64_t));
-  to = skewless_append_(to, marker->name, record->name_bytes);
-  to = skewless_append_(to, marker->category, record->category_bytes);
-  skewless_append_(to, marker->text, record->text_bytes);
+  if (!stack && !text_bytes) *skewless_earlier_(thread, name) = SKEWLESS_AS_(uint16_t, skewless_used_(thread) + 1);
+  to = thread->chunk->data + skewless_used_(thread);
+  record = SKEWLESS_AS_(struct skewless_marker_record*, __builtin_assume_aligned(to, 8));
+  record->time_ns = time_ns;
+  record->phase = SKEWLESS_AS_(uint8_t, phase);
+  record->frames = SKEWLESS_AS_(uint8_t, frames);
+  record->stack_end = SKEWLESS_AS_(uint8_t, stack ? stack->end : 0);
+  record->name_bytes = SKEWLESS_AS_(uint8_t, name_bytes);
+  record->category_bytes = SKEWLESS_AS_(uint16_t, category_bytes);
+  record->text_bytes = SKEWLESS_AS_(uint16_t, text_bytes);
+  to += header_bytes;
+  if (stack) to = skewless_append_(to, stack->addresses, frames * sizeof(uint64_t));
+  to = skewless_append_(to, name, name_bytes);
+  to = skewless_append_(to, category, category_bytes);
+  skewless_append_(to, text, text_bytes);
   thread->room -= bytes;
   return 1;
 }
@@ -143,27 +152,15 @@ static __attribute__((noinline, unused)) void skewless_add_(unsigned phase, cons
   SKEWLESS_STATS("add a marker");
 #endif
   struct skewless_thread_* thread = &skewless_this_thread_;
-  const uint64_t hash = SKEWLESS_BITS_AS_(uintptr_t, name) * UINT64_C(0x9e3779b97f4a7c15) >> 59;
   /* A signal handler that interrupts a marker cannot add one of its own. */
   const int interrupted = __atomic_load_n(&thread->writing, __ATOMIC_RELAXED);
-  struct skewless_marker_ marker;
-  int64_t now[2];
+  int64_t now[2], time_ns;
   __atomic_store_n(&thread->writing, 1, __ATOMIC_RELAXED);
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
   skewless_clock_gettime_(SKEWLESS_CLOCK_MONOTONIC_, now);
-  marker.record.time_ns = now[0] * 1000000000 + now[1];
-  marker.record.phase = SKEWLESS_AS_(uint8_t, phase);
-  marker.record.frames = SKEWLESS_AS_(uint8_t, stack ? stack->frames : 0);
-  marker.record.stack_end = SKEWLESS_AS_(uint8_t, stack ? stack->end : 0);
-  marker.record.name_bytes = SKEWLESS_AS_(uint8_t, skewless_length_(name, SKEWLESS_MARKER_MAX_NAME));
-  marker.record.category_bytes = SKEWLESS_AS_(uint16_t, skewless_length_(category, SKEWLESS_MARKER_MAX_NAME));
-  marker.record.text_bytes = SKEWLESS_AS_(uint16_t, skewless_length_(text, SKEWLESS_MARKER_MAX_TEXT));
-  marker.name = name;
-  marker.category = category;
-  marker.text = text;
-  marker.stack = stack;
-  marker.earlier = stack || marker.record.text_bytes ? SKEWLESS_NULL_ : &thread->earlier[hash];
-  if (!interrupted && (skewless_write_repeat_(thread, &marker) || skewless_write_record_(thread, &marker)))
+  time_ns = now[0] * 1000000000 + now[1];
+  if (!interrupted && ((!text && !stack && skewless_write_repeat_(thread, time_ns, phase, name, category)) ||
+                       skewless_write_record_(thread, time_ns, phase, name, category, text, stack)))
     __atomic_store_n(&thread->chunk->used, skewless_used_(thread), __ATOMIC_RELEASE);
   else
     __atomic_fetch_add(&skewless_this_module_.memory->head.lost, 1, __ATOMIC_RELAXED);
