@@ -23,9 +23,7 @@ add_custom_target(generated)
 add_subdirectory(bpf)
 # Each folder depends only on those before it.
 foreach(folder base elf unwind process recording kernel symbols markers collect profile export overhead share cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/userspace/${folder}/CMakeLists.txt)
-    add_subdirectory(userspace/${folder})
-  endif()
+  add_subdirectory(userspace/${folder})
 endforeach()
 
 include(packaging/install.cmake)

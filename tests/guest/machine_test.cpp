@@ -32,7 +32,8 @@ TEST_CASE("--all samples every process, and kernel threads") {
   require_guest();
   const Background program("exec hard_stacks 100 odd_frames");
   // Samepage merging keeps its kernel thread busy for as long as there is memory to compare.
-  const Background merged("echo 0 >/sys/kernel/mm/ksm/sleep_millisecs && echo 1 >/sys/kernel/mm/ksm/run && exec mergeable");
+  const Background merged(
+      "echo 0 >/sys/kernel/mm/ksm/sleep_millisecs && echo 1 >/sys/kernel/mm/ksm/run && exec mergeable");
   const Recorded profile = record("-F 199 --buffer-size 128M --all -d 3");
   must("echo 0 >/sys/kernel/mm/ksm/run");
   check_odd_frames(profile.stacks);
@@ -40,7 +41,8 @@ TEST_CASE("--all samples every process, and kernel threads") {
   const Stacks thread = profile.stacks.where([](const FoldedStack& stack) { return stack.thread == "ksmd"; });
   INFO(thread.text());
   CHECK(thread.share([](const FoldedStack& stack) {
-    return stack.whole() && std::ranges::all_of(stack.frames, [](const auto& frame) { return frame.ends_with("_[k]"); });
+    return stack.whole() &&
+           std::ranges::all_of(stack.frames, [](const auto& frame) { return frame.ends_with("_[k]"); });
   }) == 1);
   CHECK(thread.share_with({"ksm_scan_thread_[k]"}) > 0.9);
 }
@@ -48,7 +50,8 @@ TEST_CASE("--all samples every process, and kernel threads") {
 TEST_CASE("with a CPU offline, the others are sampled") {
   require_guest();
   must("echo 0 >/sys/devices/system/cpu/cpu1/online");
-  const Outcome outcome = run("skewless record -F 199 --buffer-size 128M -o /tmp/offline.skl -- hard_stacks 1 odd_frames");
+  const Outcome outcome =
+      run("skewless record -F 199 --buffer-size 128M -o /tmp/offline.skl -- hard_stacks 1 odd_frames");
   must("echo 1 >/sys/devices/system/cpu/cpu1/online");
   REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
   check_odd_frames(open_recording("/tmp/offline.skl").stacks);
@@ -57,7 +60,8 @@ TEST_CASE("with a CPU offline, the others are sampled") {
 TEST_CASE("a CPU that goes offline midway does not end the capture") {
   require_guest();
   const Recorded profile = record(
-      "-F 199 --buffer-size 128M -- sh -c 'cd /sys/devices/system/cpu/cpu1; echo 0 >online; hard_stacks 1 odd_frames; echo 1 >online'");
+      "-F 199 --buffer-size 128M -- sh -c 'cd /sys/devices/system/cpu/cpu1; echo 0 >online; hard_stacks 1 odd_frames; "
+      "echo 1 >online'");
   check_odd_frames(profile.stacks);
 }
 

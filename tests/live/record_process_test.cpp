@@ -119,7 +119,7 @@ TEST_CASE("each sample is named from the library that had the address at its tim
     for (const std::string which : {"a", "b"}) {
       const Stacks stacks = profile.stacks.through("work_in_" + which);
       CHECK(stacks.count() > 320);
-      CHECK(stacks.share_with({"main", "use_" + which, "plugin_run", "work_in_" + which}) > 0.98);
+      CHECK(stacks.share_with({"main", "use_" + which, "use", "plugin_run", "work_in_" + which}) > 0.98);
       CHECK(stacks.through(which == "a" ? "use_b" : "use_a").count() == 0);
     }
   }

@@ -104,7 +104,8 @@ TEST_CASE("stacks are whole on both sides of clone and vfork") {
 
 void check_build(const TempDir& directory, const std::string& program) {
   INFO(program);
-  const Stacks stacks = all_whole(record(directory, kLargeRing + "-- " + program + " 0.06 odd_frames nested_handlers thread library"));
+  const Stacks stacks =
+      all_whole(record(directory, kLargeRing + "-- " + program + " 0.06 odd_frames nested_handlers thread library"));
   check_chain(stacks.through("odd_frames"), kOddFrames);
   check_order(stacks.through("inner_handler"), {"_start", "main", "nested_handlers", "outer_handler", "inner_handler"});
   check_chain(stacks.through("on_thread"), {"on_thread", "spin"});
@@ -120,7 +121,8 @@ TEST_CASE("built without section headers, a program has the same stacks") {
   need("lld");
   const TempDir directory;
   must(fmt::format("gcc -O2 -fno-optimize-sibling-calls -D_GNU_SOURCE -rdynamic -fuse-ld=lld '{}' -o bare",
-                   source_path("tests/workloads/hard_stacks.c")), directory.path());
+                   source_path("tests/workloads/hard_stacks.c")),
+       directory.path());
   // Clears e_shoff, then e_shnum and e_shstrndx.
   spit(directory / "bare", slurp(directory / "bare").replace(40, 8, 8, '\0').replace(60, 4, 4, '\0'));
   check_build(directory, "./bare");
@@ -129,9 +131,11 @@ TEST_CASE("built without section headers, a program has the same stacks") {
 TEST_CASE("built by Go, a program has whole stacks through stack switches and cgo, stripped or not") {
   need("golang-go");
   const TempDir directory;
-  must(fmt::format("cp '{}'/* . && export GOCACHE=$PWD/cache && go mod init stacks && go build -buildvcs=false -o whole "
-                   "&& strip -o stripped whole", source_path("tests/workloads/go_stacks")),
-       directory.path());
+  must(
+      fmt::format("cp '{}'/* . && export GOCACHE=$PWD/cache && go mod init stacks && go build -buildvcs=false -o whole "
+                  "&& strip -o stripped whole",
+                  source_path("tests/workloads/go_stacks")),
+      directory.path());
   for (const std::string program : {"./stripped", "./whole"}) {
     INFO(program);
     const Stacks stacks = all_whole(record(directory, "-- " + program));

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
-from . import collector_rows, interruption_rows, slowdown_rows
+from . import collector_rows, interruption_rows, slowdown_rows, soak_rows
 from .bench import PARANOID, ROOT, Bench, RunFailed, cpu_count
 from .table import HEADER, Line
 
@@ -31,7 +31,10 @@ ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "loss": collector_rows.loss,
     "estimate": slowdown_rows.estimate,
     "per-task": slowdown_rows.per_task,
+    "soak": soak_rows.soak,
+    "flight": soak_rows.flight,
 }
+LONG_ROWS = {"soak", "flight"}
 ROWS_WITH_SAMPLY = {"interrupt", "build"}
 
 
@@ -88,7 +91,7 @@ def print_row(name: str, bench: Bench) -> bool:
 
 def main() -> int:
     arguments = parse_arguments()
-    names = arguments.rows or list(ROWS)
+    names = arguments.rows or [name for name in ROWS if name not in LONG_ROWS]
     # Ending by an exception puts the setting back and stops the children.
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         signal.signal(number, lambda received, _: sys.exit(128 + received))

@@ -87,8 +87,8 @@ class Bench:
         assert self.samply
         return [self.samply, "record", "--save-only", "--rate", rate, "-o", "samply.json.gz", *options, "--"]
 
-    def report(self, recording: str = "run.skl") -> Any:
-        return json.loads(self.run([self.skewless, "report", "--json", recording]).out)
+    def report(self, recording: str = "run.skl", *options: str) -> Any:
+        return json.loads(self.run([self.skewless, "report", "--json", recording, *options]).out)
 
     def overhead(self, rounds: int, arguments: Words, against: Sequence[Words] = (), warmup: int = 1) -> Any:
         """The configurations of a run of `skewless overhead`."""

@@ -94,7 +94,8 @@ recording::ModuleId Recorder::file_module(const std::shared_ptr<process::MappedF
   held_.emplace(file->id, file);
   const User user = file->origin.user.value_or(User{});
   writer_.add(recording::Module{file->id, file->is_vdso ? recording::ModuleKind::vdso : recording::ModuleKind::file,
-                                file->path, file->build_id, file->size, file->modified_unix, file->vdso_image, 0, user.uid, user.gid, user.groups});
+                                file->path, file->build_id, file->size, file->modified_unix, file->vdso_image, 0,
+                                user.uid, user.gid, user.groups});
   return file->id;
 }
 

@@ -39,7 +39,8 @@ void Tracker::open(const process::Process& process, const process::Mapping& mapp
 void Tracker::look_for_markers(const process::Process& process, const process::Mapping& mapping) {
   const process::Backing& backing = *mapping.backing;
   if (!process.known_target || !markers::Collector::is_marker_mapping(backing.path)) return;
-  parts_.markers.mapped(process.pid, backing.mapper != 0 ? backing.mapper : process.running_tid(), backing.path, mapping.start, mapping.end);
+  parts_.markers.mapped(process.pid, backing.mapper != 0 ? backing.mapper : process.running_tid(), backing.path,
+                        mapping.start, mapping.end);
 }
 
 void Tracker::look_for_markers(const process::Process& process) {

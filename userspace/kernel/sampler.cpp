@@ -102,7 +102,8 @@ Sampler::Sampler(const SamplerSettings& settings)
   rules_ = map_array(maps.rules);
   ring_.emplace(bpf_map__fd(maps.ring), settings.ring_bytes);
   memory_bytes_ = settings.ring_bytes + footprint_of(maps.processes) + footprint_of(maps.waiters);
-  for (const bpf_map* array : {maps.cpus, maps.targets, maps.mappings, maps.table_pages, maps.rules}) memory_bytes_ += bytes_of(array);
+  for (const bpf_map* array : {maps.cpus, maps.targets, maps.mappings, maps.table_pages, maps.rules})
+    memory_bytes_ += bytes_of(array);
 }
 
 Sampler::~Sampler() = default;

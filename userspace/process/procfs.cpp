@@ -79,8 +79,8 @@ std::optional<Resident> read_resident(Pid tid) {
   char text[128] = {};
   std::uint64_t pages = 0;
   std::uint64_t shared = 0;
-  if (!statm || read(statm.get(), text, sizeof text - 1) <= 0 || std::sscanf(text, "%*u %" SCNu64 " %" SCNu64, &pages, &shared) != 2 ||
-      pages == 0)
+  if (!statm || read(statm.get(), text, sizeof text - 1) <= 0 ||
+      std::sscanf(text, "%*u %" SCNu64 " %" SCNu64, &pages, &shared) != 2 || pages == 0)
     return std::nullopt;
   const auto page = static_cast<std::uint64_t>(getpagesize());
   return Resident{pages * page, (pages - shared) * page};
