@@ -12,7 +12,10 @@ struct {
 } stacks SEC(".maps");
 
 SEC("perf_event")
-int empty(void* context) { return 0; }
+int empty(void* context) {
+  (void)context;
+  return 0;
+}
 
 /* The least that a profiler can do with the kernel's own walk, which needs frame pointers. */
 SEC("perf_event")
