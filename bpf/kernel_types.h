@@ -55,9 +55,11 @@ struct thread_struct {
 #define THREAD_POINTER(task) ((task)->thread.fsbase)
 
 struct saved_registers {
-  __u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, pc, cs, flags, sp;
+  __u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, pc;
+  __u16 cs;
+  __u64 flags, sp;
 };
-#define IS_32_BIT(saved) ((__u16)(saved)->cs == 0x23)
+#define IS_32_BIT(saved) ((saved)->cs == 0x23)
 #endif
 
 struct task_struct {

@@ -24,20 +24,21 @@ static __always_inline bool has_user_stack(struct task_struct* task) {
   return !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) && task->mm && task->mm->end_code;
 }
 
-static __always_inline void load_registers(struct cpu_state* cpu, struct task_struct* task) {
-  const struct saved_registers* saved = &cpu->saved;
-  __u64* to = cpu->registers.by_dwarf_number;
-  bpf_probe_read_kernel(&cpu->saved, sizeof cpu->saved, (const void*)bpf_task_pt_regs(task));
-  cpu->registers.pc = saved->pc;
-#if SKL_ARM64
-  __builtin_memcpy(to, saved->regs, sizeof saved->regs);
-#else
-  to[0] = saved->ax, to[1] = saved->dx, to[2] = saved->cx, to[3] = saved->bx;
-  to[4] = saved->si, to[5] = saved->di, to[6] = saved->bp, to[7] = saved->sp;
-  to[8] = saved->r8, to[9] = saved->r9, to[10] = saved->r10, to[11] = saved->r11;
-  to[12] = saved->r12, to[13] = saved->r13, to[14] = saved->r14, to[15] = saved->r15;
-#endif
-  skl_first_frame(&cpu->registers, &cpu->frame);
+/* Leaves the collector's entry for the process in cpu->process, if it has one for this very program. */
+static __always_inline bool find_process(struct cpu_state* cpu, struct task_struct* task) {
+  const __u64 edits = *(volatile __u64*)&cpu->counters.process_edits;
+  if (cpu->process_pid != cpu->sample.pid || cpu->process_edits != edits) {
+    const struct skl_process* process = element(&processes, cpu->sample.pid);
+    if (!process) return false;
+    if (process->generation != cpu->process.generation) cpu->mapping.start = cpu->mapping.end = 0;
+    cpu->process = *process;
+    cpu->process_pid = cpu->sample.pid;
+    cpu->process_edits = edits;
+    /* Generations differ in the high bits, where no user address does, and spread over the cache in the low ones. */
+    cpu->salt = cpu->process.generation * 0x9e3779b97f4a7c15ULL;
+  }
+  return cpu->process.identity.exec_id == task->self_exec_id &&
+         cpu->process.identity.start_time == task->group_leader->start_time;
 }
 
 enum { WALKED, WALKED_AND_WAKE, WALK_BY_KERNEL };
@@ -46,31 +47,31 @@ enum { WALKED, WALKED_AND_WAKE, WALK_BY_KERNEL };
 __noinline int walk_user_stack(struct cpu_state* cpu) {
   if (!cpu) return WALKED;
   struct task_struct* task = bpf_get_current_task_btf();
-  load_registers(cpu, task);
+  const struct saved_registers* saved = user_registers(task);
+  load_first_frame(&cpu->frame, saved);
   if (settings.unwind == SKL_UNWIND_LEAF) {
-    cpu->frames[0] = cpu->registers.pc;
+    cpu->frames[0] = cpu->frame.pc;
     cpu->depth = 1;
     cpu->sample.end = SKL_END_LEAF_ONLY;
     return WALKED;
   }
-  if (settings.unwind == SKL_UNWIND_BY_KERNEL || IS_32_BIT(&cpu->saved)) return WALK_BY_KERNEL;
+  if (settings.unwind == SKL_UNWIND_BY_KERNEL || IS_32_BIT(saved)) return WALK_BY_KERNEL;
   if (settings.unwind == SKL_UNWIND_FRAME_POINTERS) {
-    cpu->sample.end = walk(cpu, 0) == SKL_END_DEPTH_LIMIT ? SKL_END_DEPTH_LIMIT : SKL_END_FRAME_POINTERS;
+    cpu->sample.end = walk(cpu) == SKL_END_DEPTH_LIMIT ? SKL_END_DEPTH_LIMIT : SKL_END_FRAME_POINTERS;
     return WALKED;
   }
 
   cpu->sample.end = SKL_WALK_NEEDS_TABLE;
-  struct skl_process* process = element(&processes, cpu->sample.pid);
-  if (!process || process->identity.exec_id != task->self_exec_id ||
-      process->identity.start_time != task->group_leader->start_time)
-    return WALKED_AND_WAKE;
-  cpu->sample.end = (__u8)walk(cpu, process);
+  if (!find_process(cpu, task)) return WALKED_AND_WAKE;
+  cpu->sample.generation = cpu->process.generation;
+  cpu->sample.end = (__u8)walk(cpu);
   if (cpu->sample.end != SKL_WALK_NEEDS_TABLE) return WALKED;
-  if (process->hopeless && !cpu->frame.interrupted && !find_mapping(cpu, skl_lookup_pc(&cpu->frame))) {
+  if (cpu->process.hopeless && !cpu->frame.interrupted && !find_mapping(cpu, skl_lookup_pc(&cpu->frame))) {
     cpu->sample.end = SKL_END_BAD_RETURN_ADDRESS;
     return WALKED;
   }
-  if (process->woke_collector) return WALKED;
+  struct skl_process* process = element(&processes, cpu->sample.pid);
+  if (!process || process->woke_collector) return WALKED;
   process->woke_collector = 1;
   return WALKED_AND_WAKE;
 }
@@ -94,21 +95,27 @@ static __always_inline __u64 wake_flag(bool urgent) {
   return urgent || filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
 
-/* Returns 0 if the ring had no room. */
-__noinline int send_sample(struct cpu_state* cpu, int urgent) {
-  if (!cpu) return 0;
+/* False if the ring had no room. */
+static __always_inline bool send_sample(struct cpu_state* cpu, bool urgent) {
   struct skl_sample* sample = &cpu->sample;
-  if (sample->end == SKL_WALK_NEEDS_TABLE && !send_snapshot(cpu)) return 0;
+  if (sample->end == SKL_WALK_NEEDS_TABLE && !send_snapshot(cpu)) return false;
   __u64 depth = cpu->depth + sample->kernel_frames;
   OPAQUE(depth);
-  if (depth > SKL_MAX_FRAMES + SKL_MAX_KERNEL_FRAMES) return 0;
+  if (depth > SKL_MAX_FRAMES + SKL_MAX_KERNEL_FRAMES) return false;
   sample->user_frames = (__u16)cpu->depth;
   sample->ring_ns = (__u16)cpu->ring_ns;
 
   const __u64 walked = bpf_ktime_get_ns();
   sample->walk_ns = (__u32)(walked - sample->record.time);
-  if (bpf_ringbuf_output(&ring, sample, sizeof *sample + depth * 8, wake_flag(urgent))) return 0;
+  const __u64 bytes = sizeof *sample + depth * 8;
+  /* Most samples neither look at how full the ring is nor time their way into it. */
+  if (!urgent && sample->end != SKL_WALK_NEEDS_TABLE && cpu->bytes_until_look > bytes) {
+    cpu->bytes_until_look -= (__u32)bytes;
+    return !bpf_ringbuf_output(&ring, sample, bytes, BPF_RB_NO_WAKEUP);
+  }
+  cpu->bytes_until_look = (__u32)(settings.ring_bytes / 16 < SKL_PAGE_BYTES ? settings.ring_bytes / 16 : SKL_PAGE_BYTES);
+  if (bpf_ringbuf_output(&ring, sample, bytes, wake_flag(urgent))) return false;
   const __u64 ring_ns = bpf_ktime_get_ns() - walked;
   cpu->ring_ns = ring_ns > 0xffff ? 0xffff : (__u32)ring_ns;
-  return 1;
+  return true;
 }

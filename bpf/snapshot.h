@@ -2,7 +2,7 @@
 /* Handing the rest of a walk to the collector: the frame where it stopped, and the live part of the stack. */
 #pragma once
 
-#include "state.h"
+#include "user_registers.h"
 
 /* Enough for most stacks. It is the limit where the top is unknown, and when the ring is half full. */
 #define SHORT_SNAPSHOT_PAGES 8
@@ -51,6 +51,7 @@ __noinline int copy_range(struct cpu_state* cpu, __u64 start, __u64 end) {
 __noinline int send_snapshot(struct cpu_state* cpu) {
   if (!cpu) return 0;
   struct task_struct* task = bpf_get_current_task_btf();
+  load_registers(cpu);
   struct skl_resume* resume = bpf_ringbuf_reserve(&ring, sizeof *resume, 0);
   if (!resume) return 0;
   stamp(&resume->record, cpu, SKL_RECORD_RESUME);

@@ -9,33 +9,39 @@
 const volatile struct skl_settings settings;
 
 #define RULE_CACHE_BITS 11
+#define LEAF_CACHE_ENTRIES 64
 struct cached_rule {
   __u64 key; /* the address plus the process's salt */
   struct skl_rule rule;
 };
 
-/* Everything that a CPU needs for a sample, with what every sample touches first. It is in an ordinary array, because
- * a per-CPU value is limited to 32 KiB and cannot be mapped. Programs that use it run with interrupts off. */
+/* Everything that a CPU needs for a sample. A sample finds the caches and the TLB cold, so all that it usually touches
+ * but the window and the rules lies in the first page. It is in an ordinary array, because a per-CPU value is limited to
+ * 32 KiB and cannot be mapped. Programs that use it run with interrupts off. */
 struct cpu_state {
   struct skl_counters counters;
   __u32 losing;
   __u32 ring_ns;
+  __u32 bytes_until_look; /* at the ring */
 
+  /* A copy of the last process found, which spares a lookup in the hash map. */
+  __u32 process_pid;
+  __u64 process_edits;
+  struct skl_process process;
   __u64 salt;
-  __u32 first_mapping;
-  __u32 mapping_count;
+
   __u64 depth; /* user frames so far */
-  __u64 hash;
   __u64 window_start;
   __u64 window_bytes;
   struct skl_frame frame;
   struct skl_mapping mapping; /* the last one found */
-  struct saved_registers saved;
-  struct skl_registers registers;
+  __u64 hash;
+  struct skl_registers registers; /* filled only when needed */
+  struct cached_rule leaf_cache[LEAF_CACHE_ENTRIES]; /* sampled addresses seldom recur, and would crowd out callers */
 
   struct skl_sample sample;
   __u64 frames[SKL_MAX_FRAMES + SKL_MAX_KERNEL_FRAMES + 1];
-  __u64 window[SKL_PAGE_BYTES / 8];
+  __u64 window[SKL_PAGE_BYTES / 8] __attribute__((aligned(SKL_PAGE_BYTES)));
   struct cached_rule cache[1 << RULE_CACHE_BITS];
 } __attribute__((aligned(SKL_PAGE_BYTES)));
 

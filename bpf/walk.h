@@ -6,11 +6,10 @@
  * once each, whatever the number of frames. */
 #pragma once
 
-#include "state.h"
+#include "user_registers.h"
 
 struct skl_memory {
   struct cpu_state* cpu;
-  bool may_refill;
 };
 
 /* The window ends with its page, because the next may not be mapped and would fail the whole read. */
@@ -23,11 +22,14 @@ __noinline int refill_window(struct cpu_state* cpu, __u64 address) {
   return cpu->window_bytes != 0;
 }
 
+static __always_inline __u64 window_word(const struct cpu_state* cpu, __u64 offset) {
+  return *(const __u64*)((const char*)cpu->window + (offset & (SKL_PAGE_BYTES - 8)));
+}
+
 static __always_inline bool skl_read_word(struct skl_memory* memory, __u64 address, __u64* word) {
   struct cpu_state* cpu = memory->cpu;
-  if (address - cpu->window_start >= cpu->window_bytes && !(memory->may_refill && refill_window(cpu, address)))
-    return false;
-  *word = *(const __u64*)((const char*)cpu->window + ((address - cpu->window_start) & (SKL_PAGE_BYTES - 8)));
+  if (address - cpu->window_start >= cpu->window_bytes && !refill_window(cpu, address)) return false;
+  *word = window_word(cpu, address - cpu->window_start);
   return true;
 }
 
@@ -42,8 +44,8 @@ static __always_inline const __u32* table_word(__u32 index) {
  * no value depends on a branch and the verifier has one path to follow. */
 __noinline int find_mapping(struct cpu_state* cpu, __u64 pc) {
   if (!cpu) return 0;
-  __u64 first = cpu->first_mapping;
-  __u64 count = cpu->mapping_count;
+  __u64 first = cpu->process.first_mapping;
+  __u64 count = cpu->process.mapping_count;
   if (!count) return 0;
   for (int step = 0; step < SKL_MAPPING_SEARCH_STEPS && count > 1; ++step) {
     const __u64 half = count / 2;
@@ -89,31 +91,41 @@ static __always_inline struct cached_rule* cache_entry(struct cpu_state* cpu, __
   return &cpu->cache[(key ^ key >> RULE_CACHE_BITS) % (1 << RULE_CACHE_BITS)];
 }
 
-/* Takes the steps that need neither a search nor a read of user memory. */
+/* The saved register at `slot`, or `kept` if that is 0. Which of the two it is differs from frame to frame, and the
+ * branch predictor is cold, so this does not branch on it. */
+static __always_inline __u64 saved_or_kept(const struct cpu_state* cpu, __u64 cfa_in_window, __s64 slot, __u64 kept) {
+  __u64 is_saved = (__u64)(slot >> 63);
+  OPAQUE(is_saved);
+  return kept ^ ((kept ^ window_word(cpu, skl_slot_address(cfa_in_window, slot))) & is_saved);
+}
+
+/* Does what skl_step would, for as long as the rule is cached and plain and the whole frame lies in the window. */
 __noinline int walk_cached(struct cpu_state* cpu) {
-  if (!cpu) return 0;
-  struct skl_memory memory = {.cpu = cpu};
-  if (cpu->frame.interrupted || cpu->frame.sp_is_lower_bound) return 0;
+  if (!cpu || cpu->frame.interrupted || cpu->frame.sp_is_lower_bound || cpu->frame.sp < cpu->window_start) return 0;
+  __u64 pc = cpu->frame.pc - 1;
 #pragma nounroll
   for (int i = 0; i < 32; ++i) {
-    struct skl_frame frame = {.pc = cpu->frame.pc, .sp = cpu->frame.sp, .fp = cpu->frame.fp, .bx = cpu->frame.bx};
-    const __u64 pc = skl_lookup_pc(&frame);
     const struct cached_rule* entry = cache_entry(cpu, pc + cpu->salt);
     if (entry->key != pc + cpu->salt) break;
     const struct skl_rule rule = entry->rule;
-    if (rule.kind != SKL_RULE_SP && rule.kind != SKL_RULE_FP) break;
-    const __u64 cfa = (rule.kind == SKL_RULE_SP ? frame.sp : frame.fp) + (__u64)(__s64)rule.cfa_offset;
-    if (skl_leave_frame(&memory, &frame, rule, cfa) != SKL_WALK_GOES_ON) break;
+    const __u64 by_fp = rule.kind - SKL_RULE_SP; /* 0 or 1, if the rule is plain */
+    const __u64 sp = cpu->frame.sp;
+    const __u64 cfa = sp + (cpu->frame.fp - sp) * by_fp + (__u64)(__s64)rule.cfa_offset;
+    const __u64 cfa_in_window = cfa - cpu->window_start;
+    /* Negative unless each slot lies between sp and the CFA. */
+    const __s64 words = (__s64)(cfa - sp) >> 3, ra = rule.ra_slot, fp = rule.fp_slot, bx = rule.bx_slot;
+    const __s64 outside = (words + ra) | (words + fp) | (words + bx) | ~ra | -fp | -bx;
     __u64 depth = cpu->depth;
     OPAQUE(depth);
-    if (depth >= SKL_MAX_FRAMES) break;
+    if (by_fp > 1 || outside < 0 || cfa_in_window > cpu->window_bytes || depth >= SKL_MAX_FRAMES) break;
     cpu->frames[depth] = pc;
     cpu->depth = depth + 1;
-    cpu->frame.pc = frame.pc;
-    cpu->frame.sp = frame.sp;
-    cpu->frame.fp = frame.fp;
-    cpu->frame.bx = frame.bx;
+    pc = skl_strip_signature(window_word(cpu, skl_slot_address(cfa_in_window, ra))) - 1;
+    cpu->frame.sp = cfa;
+    cpu->frame.fp = saved_or_kept(cpu, cfa_in_window, fp, cpu->frame.fp);
+    cpu->frame.bx = saved_or_kept(cpu, cfa_in_window, bx, cpu->frame.bx);
   }
+  cpu->frame.pc = pc + 1;
   return 0;
 }
 
@@ -123,7 +135,8 @@ __noinline int walk_one(struct cpu_state* cpu) {
   const __u64 pc = skl_lookup_pc(&cpu->frame);
   struct skl_rule rule = {.kind = SKL_RULE_NO_INFO};
   if (settings.unwind == SKL_UNWIND_TABLES) {
-    struct cached_rule* entry = cache_entry(cpu, pc + cpu->salt);
+    struct cached_rule* entry =
+        cpu->frame.interrupted ? &cpu->leaf_cache[pc % LEAF_CACHE_ENTRIES] : cache_entry(cpu, pc + cpu->salt);
     if (entry->key != pc + cpu->salt) {
       const struct skl_rule* found = element(&rules, (__u32)find_rule_number(cpu, pc));
       if (!found) return SKL_WALK_NEEDS_TABLE;
@@ -138,7 +151,8 @@ __noinline int walk_one(struct cpu_state* cpu) {
   if (depth >= SKL_MAX_FRAMES) return SKL_END_DEPTH_LIMIT;
   cpu->frames[depth] = pc;
   cpu->depth = depth + 1;
-  struct skl_memory memory = {.cpu = cpu, .may_refill = true};
+  if (rule.kind == SKL_RULE_REGISTER || rule.kind == SKL_RULE_CLONE) load_registers(cpu);
+  struct skl_memory memory = {.cpu = cpu};
   return (int)skl_step(&memory, &cpu->frame, rule, depth ? 0 : &cpu->registers);
 }
 
@@ -153,18 +167,9 @@ __noinline int walk_some(struct cpu_state* cpu) {
   return SKL_WALK_GOES_ON;
 }
 
-/* Walks from cpu->frame, with the mappings of `process` if there is one. */
-static __always_inline int walk(struct cpu_state* cpu, const struct skl_process* process) {
+/* Walks from cpu->frame, with the mappings of cpu->process if it uses tables. */
+static __always_inline int walk(struct cpu_state* cpu) {
   cpu->window_bytes = 0;
-  if (process) {
-    /* Generations differ in the high bits, where no user address does, and spread over the cache in the low ones. */
-    const __u64 salt = process->generation * 0x9e3779b97f4a7c15ULL;
-    if (salt != cpu->salt) cpu->mapping.start = cpu->mapping.end = 0;
-    cpu->salt = salt;
-    cpu->first_mapping = process->first_mapping;
-    cpu->mapping_count = process->mapping_count;
-    cpu->sample.generation = process->generation;
-  }
 #pragma nounroll
   for (int i = 0; i < SKL_MAX_FRAMES / 16; ++i) {
     const int end = walk_some(cpu);

@@ -67,6 +67,7 @@ struct skl_counters {
   __u64 loss_end;
   __u64 waits_lost;
   __u64 previous_tick; /* what the last tick was a sample of, or 0 */
+  __u64 process_edits; /* the collector counts its changes to the map of processes here, after making them */
 };
 
 /* A thread's waits. The stacks that it last waited in have slots, so that a wait can name its stack without sending it.

@@ -36,7 +36,7 @@ struct skl_sample {
   __u32 tid;
   __u32 generation; /* of the mappings that the walk used, or 0 */
   __u32 walk_ns;
-  __u16 ring_ns; /* what the sample before it on this CPU took to get into the ring */
+  __u16 ring_ns; /* what a recent sample on this CPU took to get into the ring */
   __u16 user_frames;
   __u8 kernel_frames;
   __u8 end; /* SKL_WALK_NEEDS_TABLE: a snapshot with the same time and CPU came before it */

@@ -125,10 +125,20 @@ void Sampler::forget_last_ticks() {
 }
 
 bool Sampler::set_process(Pid pid, const skl_process& process) {
-  return bpf_map_update_elem(bpf_map__fd(bpf_->maps.processes), &pid, &process, BPF_ANY) == 0;
+  const bool stored = bpf_map_update_elem(bpf_map__fd(bpf_->maps.processes), &pid, &process, BPF_ANY) == 0;
+  count_process_edit();
+  return stored;
 }
 
-void Sampler::remove_process(Pid pid) { bpf_map_delete_elem(bpf_map__fd(bpf_->maps.processes), &pid); }
+void Sampler::remove_process(Pid pid) {
+  bpf_map_delete_elem(bpf_map__fd(bpf_->maps.processes), &pid);
+  count_process_edit();
+}
+
+void Sampler::count_process_edit() {
+  ++process_edits_;
+  for (std::size_t cpu = 0; cpu < cpu_count_; ++cpu) store_release(shared_counters(cpu).process_edits, process_edits_);
+}
 
 void Sampler::follow_waits(bool follow) {
   switch_link_.reset();

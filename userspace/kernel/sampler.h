@@ -66,6 +66,7 @@ class Sampler {
     return {memory.data<T>(), memory.size() / sizeof(T)};
   }
   skl_counters& shared_counters(std::size_t cpu) const;
+  void count_process_edit();
 
   using Link = std::unique_ptr<bpf_link, int (*)(bpf_link*)>;
   std::unique_ptr<sampler_bpf, void (*)(sampler_bpf*)> bpf_;
@@ -73,6 +74,7 @@ class Sampler {
   Link switch_link_;
   std::size_t cpu_count_ = 0;
   std::size_t memory_bytes_ = 0;
+  __u64 process_edits_ = 0;
   MappedMemory cpus_, table_words_, mappings_, rules_;
   std::optional<SampleRing> ring_;
 };
