@@ -31,6 +31,7 @@ struct cpu_state {
   __u64 salt;
 
   __u64 depth; /* user frames so far */
+  __u64 last_depth;
   __u64 window_start;
   __u64 window_bytes;
   struct skl_frame frame;

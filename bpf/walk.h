@@ -167,9 +167,21 @@ __noinline int walk_some(struct cpu_state* cpu) {
   return SKL_WALK_GOES_ON;
 }
 
+/* Each step's rule is found from the step before, so the walk would wait for one cache line after another. Most of them
+ * are those of the CPU's last sample, and asking for them all at once lets the waits overlap. */
+static __always_inline void fetch_likely_rules(struct cpu_state* cpu) {
+  const __u64 salt = cpu->salt;
+#pragma nounroll
+  for (__u64 first = 0; first < 128 && first < cpu->last_depth; first += 8) {
+#pragma unroll
+    for (__u64 i = 0; i < 8; ++i) (void)*(volatile __u64*)&cache_entry(cpu, cpu->frames[first + i] + salt)->key;
+  }
+}
+
 /* Walks from cpu->frame, with the mappings of cpu->process if it uses tables. */
 static __always_inline int walk(struct cpu_state* cpu) {
   cpu->window_bytes = 0;
+  if (settings.unwind == SKL_UNWIND_TABLES) fetch_likely_rules(cpu);
 #pragma nounroll
   for (int i = 0; i < SKL_MAX_FRAMES / 16; ++i) {
     const int end = walk_some(cpu);
