@@ -3,17 +3,10 @@
 #pragma once
 
 #include "abi/ring.h"
-#include "abi/table.h"
 #include "kernel_types.h"
+#include "rule_cache.h"
 
 const volatile struct skl_settings settings;
-
-#define RULE_CACHE_BITS 11
-#define LEAF_CACHE_ENTRIES 64
-struct cached_rule {
-  __u64 key; /* the address plus the process's salt */
-  struct skl_rule rule;
-};
 
 /* Everything that a CPU needs for a sample. A sample finds the caches and the TLB cold, so all that it usually touches
  * but the window and the rules lies in the first page. It is in an ordinary array, because a per-CPU value is limited to
@@ -35,15 +28,16 @@ struct cpu_state {
   __u64 window_start;
   __u64 window_bytes;
   struct skl_frame frame;
+  struct skl_rule rule;
   struct skl_mapping mapping; /* the last one found */
   __u64 hash;
   struct skl_registers registers; /* filled only when needed */
-  struct cached_rule leaf_cache[LEAF_CACHE_ENTRIES]; /* sampled addresses seldom recur, and would crowd out callers */
+  struct other_rule other_rules[OTHER_CACHE_ENTRIES];
 
   struct skl_sample sample;
   __u64 frames[SKL_MAX_FRAMES + SKL_MAX_KERNEL_FRAMES + 1];
   __u64 window[SKL_PAGE_BYTES / 8] __attribute__((aligned(SKL_PAGE_BYTES)));
-  struct cached_rule cache[1 << RULE_CACHE_BITS];
+  struct plain_rule plain_rules[1 << PLAIN_CACHE_BITS];
 } __attribute__((aligned(SKL_PAGE_BYTES)));
 
 #define SHARED_ARRAY(name, value_bytes, count) \

@@ -87,46 +87,58 @@ __noinline int find_rule_number(struct cpu_state* cpu, __u64 pc) {
   return found ? (int)(*found & SKL_ROW_RULE_MASK) : -1;
 }
 
-static __always_inline struct cached_rule* cache_entry(struct cpu_state* cpu, __u64 key) {
-  return &cpu->cache[(key ^ key >> RULE_CACHE_BITS) % (1 << RULE_CACHE_BITS)];
-}
-
-/* The saved register at `slot`, or `kept` if that is 0. Which of the two it is differs from frame to frame, and the
- * branch predictor is cold, so this does not branch on it. */
-static __always_inline __u64 saved_or_kept(const struct cpu_state* cpu, __u64 cfa_in_window, __s64 slot, __u64 kept) {
-  __u64 is_saved = (__u64)(slot >> 63);
+/* The register saved `words` below the CFA, or `kept` if that is 0. Which of the two differs from frame to frame, and
+ * the branch predictor is cold, so this does not branch. */
+static __always_inline __u64 saved_or_kept(const struct cpu_state* cpu, __u64 cfa, __u64 words, __u64 kept) {
+  __s64 is_saved = -(__s64)words;
   OPAQUE(is_saved);
-  return kept ^ ((kept ^ window_word(cpu, skl_slot_address(cfa_in_window, slot))) & is_saved);
+  return kept ^ ((kept ^ window_word(cpu, cfa - words * 8)) & (__u64)(is_saved >> 63));
 }
 
-/* Does what skl_step would, for as long as the rule is cached and plain and the whole frame lies in the window. */
+/* Does what skl_step would, for as long as the rule is plain and cached and the frame lies in the window. */
 __noinline int walk_cached(struct cpu_state* cpu) {
-  if (!cpu || cpu->frame.interrupted || cpu->frame.sp_is_lower_bound || cpu->frame.sp < cpu->window_start) return 0;
+  if (!cpu || cpu->frame.interrupted || cpu->frame.sp_is_lower_bound) return 0;
   __u64 pc = cpu->frame.pc - 1;
+  __u64 sp = cpu->frame.sp - cpu->window_start; /* like cfa below, from the start of the window */
+  if (sp > cpu->window_bytes) return 0;
 #pragma nounroll
   for (int i = 0; i < 32; ++i) {
-    const struct cached_rule* entry = cache_entry(cpu, pc + cpu->salt);
-    if (entry->key != pc + cpu->salt) break;
-    const struct skl_rule rule = entry->rule;
-    const __u64 by_fp = rule.kind - SKL_RULE_SP; /* 0 or 1, if the rule is plain */
-    const __u64 sp = cpu->frame.sp;
-    const __u64 cfa = sp + (cpu->frame.fp - sp) * by_fp + (__u64)(__s64)rule.cfa_offset;
-    const __u64 cfa_in_window = cfa - cpu->window_start;
-    /* Negative unless each slot lies between sp and the CFA. */
-    const __s64 words = (__s64)(cfa - sp) >> 3, ra = rule.ra_slot, fp = rule.fp_slot, bx = rule.bx_slot;
-    const __s64 outside = (words + ra) | (words + fp) | (words + bx) | ~ra | -fp | -bx;
+    const struct plain_rule* rule = &cpu->plain_rules[plain_index(pc + cpu->salt)];
+    if (rule->key != pc + cpu->salt) break;
+    const __u64 cfa = (rule->by_fp ? cpu->frame.fp - cpu->window_start : sp) + rule->cfa_offset;
     __u64 depth = cpu->depth;
     OPAQUE(depth);
-    if (by_fp > 1 || outside < 0 || cfa_in_window > cpu->window_bytes || depth >= SKL_MAX_FRAMES) break;
+    if (cfa > cpu->window_bytes || cfa % 8 || cfa < sp + rule->lowest * 8ULL || depth >= SKL_MAX_FRAMES) break;
     cpu->frames[depth] = pc;
     cpu->depth = depth + 1;
-    pc = skl_strip_signature(window_word(cpu, skl_slot_address(cfa_in_window, ra))) - 1;
-    cpu->frame.sp = cfa;
-    cpu->frame.fp = saved_or_kept(cpu, cfa_in_window, fp, cpu->frame.fp);
-    cpu->frame.bx = saved_or_kept(cpu, cfa_in_window, bx, cpu->frame.bx);
+    sp = cfa;
+    pc = skl_strip_signature(window_word(cpu, cfa - rule->ra * 8ULL)) - 1;
+    cpu->frame.fp = saved_or_kept(cpu, cfa, rule->fp, cpu->frame.fp);
+    cpu->frame.bx = saved_or_kept(cpu, cfa, rule->bx, cpu->frame.bx);
+    OPAQUE(sp);
   }
   cpu->frame.pc = pc + 1;
+  cpu->frame.sp = cpu->window_start + sp;
   return 0;
+}
+
+/* Puts the rule for `pc` into cpu->rule. Returns 0 if the collector has not given us one. */
+__noinline int find_rule(struct cpu_state* cpu, __u64 pc) {
+  if (!cpu) return 0;
+  const __u64 key = pc + cpu->salt;
+  struct other_rule* other = &cpu->other_rules[key % OTHER_CACHE_ENTRIES];
+  struct plain_rule* plain = &cpu->plain_rules[plain_index(key)];
+  if (other->key == key) {
+    cpu->rule = other->rule;
+  } else if (!cpu->frame.interrupted && plain->key == key) {
+    cpu->rule = rule_of(plain);
+  } else {
+    const struct skl_rule* found = element(&rules, (__u32)find_rule_number(cpu, pc));
+    if (!found) return 0;
+    cpu->rule = *found;
+    if (cpu->frame.interrupted || !store_plain(plain, key, cpu->rule)) *other = (struct other_rule){key, cpu->rule};
+  }
+  return 1;
 }
 
 /* Takes one step of any kind. Returns an skl_stack_end. */
@@ -135,15 +147,8 @@ __noinline int walk_one(struct cpu_state* cpu) {
   const __u64 pc = skl_lookup_pc(&cpu->frame);
   struct skl_rule rule = {.kind = SKL_RULE_NO_INFO};
   if (settings.unwind == SKL_UNWIND_TABLES) {
-    struct cached_rule* entry =
-        cpu->frame.interrupted ? &cpu->leaf_cache[pc % LEAF_CACHE_ENTRIES] : cache_entry(cpu, pc + cpu->salt);
-    if (entry->key != pc + cpu->salt) {
-      const struct skl_rule* found = element(&rules, (__u32)find_rule_number(cpu, pc));
-      if (!found) return SKL_WALK_NEEDS_TABLE;
-      entry->key = pc + cpu->salt;
-      entry->rule = *found;
-    }
-    rule = entry->rule;
+    if (!find_rule(cpu, pc)) return SKL_WALK_NEEDS_TABLE;
+    rule = cpu->rule;
   }
 
   __u64 depth = cpu->depth;
@@ -174,7 +179,7 @@ static __always_inline void fetch_likely_rules(struct cpu_state* cpu) {
 #pragma nounroll
   for (__u64 first = 0; first < 128 && first < cpu->last_depth; first += 8) {
 #pragma unroll
-    for (__u64 i = 0; i < 8; ++i) (void)*(volatile __u64*)&cache_entry(cpu, cpu->frames[first + i] + salt)->key;
+    for (__u64 i = 0; i < 8; ++i) (void)*(volatile __u64*)&cpu->plain_rules[plain_index(cpu->frames[first + i] + salt)].key;
   }
 }
 
