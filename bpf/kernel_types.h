@@ -13,6 +13,13 @@
 
 #define RELOCATED __attribute__((preserve_access_index))
 
+/* Makes the compiler keep this value in one register, as it is: so that the verifier sees its bound, or no branch is
+ * made of it. */
+#define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
+
+/* BPF has no prefetch, but loads whose values nothing waits for overlap. */
+#define FETCH(lvalue) ((void)*(const volatile __u32*)&(lvalue))
+
 #define PF_IO_WORKER 0x10
 #define PF_USER_WORKER 0x4000
 #define PF_KTHREAD 0x200000

@@ -2,11 +2,12 @@
 /* Each CPU's caches of the rules that it has looked up. A key is an address plus the process's salt. */
 #pragma once
 
-#include "abi/registers.h"
 #include "abi/table.h"
+#include "kernel_types.h"
 
-/* The rules of nearly all callers, in a form that needs no decoding and few checks. */
-#define PLAIN_CACHE_BITS 11
+/* The rules of nearly all callers, in a form that needs no decoding and few checks. A key may be in either entry of a
+ * pair: with one, two frames of most deep stacks would evict each other in every sample. */
+#define PLAIN_CACHE_BITS 10
 struct plain_rule {
   __u64 key;
   __u16 cfa_offset;
@@ -25,8 +26,16 @@ struct other_rule {
 
 static __always_inline __u64 plain_index(__u64 key) { return (key ^ key >> PLAIN_CACHE_BITS) % (1 << PLAIN_CACHE_BITS); }
 
-/* Stores the rule if it is plain. */
-static __always_inline bool store_plain(struct plain_rule* entry, __u64 key, struct skl_rule rule) {
+static __always_inline const struct plain_rule* find_plain(const struct plain_rule* pair, __u64 key) {
+  OPAQUE(pair);
+  if (pair->key == key) return pair;
+  ++pair;
+  OPAQUE(pair);
+  return pair->key == key ? pair : 0;
+}
+
+/* False if the rule is not plain. */
+static __always_inline bool make_plain(struct plain_rule* entry, __u64 key, struct skl_rule rule) {
   if (rule.kind == SKL_RULE_NO_INFO && !SKL_FRAME_RECORD_FLOATS) {
     *entry = (struct plain_rule){key, 16, SKL_RULE_NO_INFO, .by_fp = 1, .ra = 1, .fp = 2, .lowest = 2};
     return true;

@@ -37,7 +37,7 @@ struct cpu_state {
   struct skl_sample sample;
   __u64 frames[SKL_MAX_FRAMES + SKL_MAX_KERNEL_FRAMES + 1];
   __u64 window[SKL_PAGE_BYTES / 8] __attribute__((aligned(SKL_PAGE_BYTES)));
-  struct plain_rule plain_rules[1 << PLAIN_CACHE_BITS];
+  struct plain_rule plain_rules[1 << PLAIN_CACHE_BITS][2];
 } __attribute__((aligned(SKL_PAGE_BYTES)));
 
 #define SHARED_ARRAY(name, value_bytes, count) \
@@ -82,6 +82,3 @@ struct {
 } ring SEC(".maps");
 
 static __always_inline void* element(void* array, __u32 index) { return bpf_map_lookup_elem(array, &index); }
-
-/* Makes the compiler check and use one register, so that the verifier sees the bound. */
-#define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))

@@ -76,6 +76,9 @@ __noinline int find_rule_number(struct cpu_state* cpu, __u64 pc) {
   const __u64 last_match = (__u32)offset << SKL_ROW_RULE_BITS | SKL_ROW_RULE_MASK;
   __u64 row = mapping->table + *first_row - 1;
   __u64 count = *end_row - *first_row + 1;
+  const __u32* lowest = table_word((__u32)row);
+  const __u32* highest = table_word((__u32)(row + count - 1));
+  if (lowest && highest) FETCH(*lowest), FETCH(*highest);
   for (int step = 0; step <= SKL_BLOCK_BITS && count > 1; ++step) {
     const __u64 half = count / 2;
     const __u32* middle = table_word((__u32)(row + half));
@@ -92,7 +95,9 @@ __noinline int find_rule_number(struct cpu_state* cpu, __u64 pc) {
 static __always_inline __u64 saved_or_kept(const struct cpu_state* cpu, __u64 cfa, __u64 words, __u64 kept) {
   __s64 is_saved = -(__s64)words;
   OPAQUE(is_saved);
-  return kept ^ ((kept ^ window_word(cpu, cfa - words * 8)) & (__u64)(is_saved >> 63));
+  is_saved >>= 63;
+  OPAQUE(is_saved);
+  return kept ^ ((kept ^ window_word(cpu, cfa - words * 8)) & (__u64)is_saved);
 }
 
 /* Does what skl_step would, for as long as the rule is plain and cached and the frame lies in the window. */
@@ -103,8 +108,8 @@ __noinline int walk_cached(struct cpu_state* cpu) {
   if (sp > cpu->window_bytes) return 0;
 #pragma nounroll
   for (int i = 0; i < 32; ++i) {
-    const struct plain_rule* rule = &cpu->plain_rules[plain_index(pc + cpu->salt)];
-    if (rule->key != pc + cpu->salt) break;
+    const struct plain_rule* rule = find_plain(cpu->plain_rules[plain_index(pc + cpu->salt)], pc + cpu->salt);
+    if (!rule) break;
     const __u64 cfa = (rule->by_fp ? cpu->frame.fp - cpu->window_start : sp) + rule->cfa_offset;
     __u64 depth = cpu->depth;
     OPAQUE(depth);
@@ -127,16 +132,26 @@ __noinline int find_rule(struct cpu_state* cpu, __u64 pc) {
   if (!cpu) return 0;
   const __u64 key = pc + cpu->salt;
   struct other_rule* other = &cpu->other_rules[key % OTHER_CACHE_ENTRIES];
-  struct plain_rule* plain = &cpu->plain_rules[plain_index(key)];
   if (other->key == key) {
     cpu->rule = other->rule;
-  } else if (!cpu->frame.interrupted && plain->key == key) {
-    cpu->rule = rule_of(plain);
+    return 1;
+  }
+  struct plain_rule* pair = cpu->plain_rules[plain_index(key)];
+  const struct plain_rule* cached = cpu->frame.interrupted ? 0 : find_plain(pair, key);
+  if (cached) {
+    cpu->rule = rule_of(cached);
+    return 1;
+  }
+
+  const struct skl_rule* found = element(&rules, (__u32)find_rule_number(cpu, pc));
+  if (!found) return 0;
+  cpu->rule = *found;
+  struct plain_rule plain;
+  if (!cpu->frame.interrupted && make_plain(&plain, key, cpu->rule)) {
+    pair[1] = pair[0];
+    pair[0] = plain;
   } else {
-    const struct skl_rule* found = element(&rules, (__u32)find_rule_number(cpu, pc));
-    if (!found) return 0;
-    cpu->rule = *found;
-    if (cpu->frame.interrupted || !store_plain(plain, key, cpu->rule)) *other = (struct other_rule){key, cpu->rule};
+    *other = (struct other_rule){key, cpu->rule};
   }
   return 1;
 }
@@ -176,10 +191,14 @@ __noinline int walk_some(struct cpu_state* cpu) {
  * are those of the CPU's last sample, and asking for them all at once lets the waits overlap. */
 static __always_inline void fetch_likely_rules(struct cpu_state* cpu) {
   const __u64 salt = cpu->salt;
+  const __u64 block = (cpu->frame.pc - cpu->mapping.table_base) >> SKL_BLOCK_BITS;
+  const __u32* index = block < cpu->mapping.blocks ? table_word(cpu->mapping.table + (__u32)block) : 0;
+  if (index) FETCH(*index);
+  FETCH(cpu->window);
 #pragma nounroll
   for (__u64 first = 0; first < 128 && first < cpu->last_depth; first += 8) {
 #pragma unroll
-    for (__u64 i = 0; i < 8; ++i) (void)*(volatile __u64*)&cpu->plain_rules[plain_index(cpu->frames[first + i] + salt)].key;
+    for (__u64 i = 0; i < 8; ++i) FETCH(cpu->plain_rules[plain_index(cpu->frames[first + i] + salt)]);
   }
 }
 
