@@ -22,9 +22,13 @@ int on_tick(struct saved_registers* context) {
   const __u64 time = bpf_ktime_get_ns();
   const __u32 tid = tid_of(task);
   begin_sample(cpu, time, number, pid, tid);
-  /* A thread's own clock stops whenever the thread does. */
-  const __u64 tick = settings.per_task ? (task->nvcsw + task->nivcsw) << 32 | tid : 1;
-  if (cpu->counters.previous_tick == tick) cpu->sample.flags = SKL_SAMPLE_FOLLOWS_PREVIOUS;
+  /* An idle CPU's ticks do not come here, and a thread's own clock stops with it. So a long time since the last tick is
+   * a gap only if this thread has run all along. */
+  const __u64 tick = (task->nvcsw + task->nivcsw) << 32 | tid;
+  const bool on_time = !settings.per_task && time - cpu->previous_tick_time < settings.period_ns * 3 / 2;
+  if (cpu->counters.previous_tick == tick || (cpu->counters.previous_tick && on_time))
+    cpu->sample.flags = SKL_SAMPLE_FOLLOWS_PREVIOUS;
+  cpu->previous_tick_time = time;
 
   const bool in_kernel = (__s64)context->pc < 0;
   const bool urgent = (!in_kernel || has_user_stack(task)) && add_user_frames(cpu, context);

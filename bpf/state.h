@@ -13,6 +13,7 @@ const volatile struct skl_settings settings;
  * 32 KiB and cannot be mapped. Programs that use it run with interrupts off. */
 struct cpu_state {
   struct skl_counters counters;
+  __u64 previous_tick_time;
   __u32 losing;
   __u32 ring_ns;
   __u32 bytes_until_look; /* at the ring */

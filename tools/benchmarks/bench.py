@@ -100,6 +100,12 @@ class Bench:
         """Two or three seconds of g++."""
         return ["g++", "-std=c++20", "-O2", "-DREFERENCES=\"\"", "-c", ROOT / "tools/benchmarks/interruptions.cpp"]
 
+    def build_command(self) -> Words:
+        """One of our own folders, a file at a time on every CPU: some twenty seconds of CPU time."""
+        includes = shell([f"-I{ROOT / folder}" for folder in ("userspace", "bpf", "include")])
+        sources = sorted((ROOT / "userspace/unwind").glob("*.cpp"))[: self.size(15)]
+        return ["sh", "-c", f'printf "%s\\0" "$@" | xargs -0n1 -P{cpu_count()} g++ -std=c++20 -O2 {includes} -c', "sh", *sources]
+
 
 def shell(words: Words) -> str:
     return shlex.join(str(word) for word in words)

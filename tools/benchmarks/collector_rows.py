@@ -33,14 +33,19 @@ def collector(bench: Bench) -> Iterator[Line]:
         recorder.wait()
     yield at_most("the collector while recording `xz`: share of a core per busy CPU", Figure.of(shares), 0.3, "%")
 
-    def allocations_and_samples(rate: int) -> tuple[int, int]:
-        counted = ["env", f"LD_PRELOAD={PROBES}/libcount_allocations.so", *bench.record("-F", rate)]
-        allocations = int(bench.run([*counted, PROBES / "fixed_work", 2000]).out.split()[-1])
-        return allocations, bench.report()["samples"]["recorded"]
+    def allocations_a_second(rate: int) -> float:
+        counted = ["env", f"LD_PRELOAD={PROBES}/libcount_allocations.so", *bench.record("-F", rate, "-d", 4)]
+        readings = []
+        with bench.background([*counted, PROBES / "fixed_work", 60000]) as recorder:
+            for seconds in (1.5, 2):
+                time.sleep(seconds)
+                readings.append(int.from_bytes((bench.scratch / "allocations").read_bytes(), "little"))
+            recorder.wait()
+        return (readings[1] - readings[0]) / 2
 
-    pairs = [(allocations_and_samples(997), allocations_and_samples(9973)) for _ in range(bench.rounds(3))]
-    added = Figure.of((many[0] - few[0]) / (many[1] - few[1]) for few, many in pairs)
-    yield Line("… allocations for each further sample", added.text("", 3), "none", added.value < 0.01)
+    # Reading /proc and meeting a new address allocate, and cost the same at any rate.
+    added = Figure.of((allocations_a_second(9997) - allocations_a_second(997)) / 9000 for _ in range(bench.rounds(3)))
+    yield Line("… allocations for each further sample", added.text("", 3), "none: under 0.01", added.value < 0.01)
 
 
 def cpu_ms(configuration: Any) -> list[float]:
@@ -54,9 +59,9 @@ def build(bench: Bench) -> Iterator[Line]:
     prefixes = [bench.record("-o", "run.json.gz"), [*then_script, *bench.perf("dwarf")]]
     if bench.samply:
         prefixes.append(bench.samply_record(997, "--unstable-presymbolicate"))
-    plain, ours, dwarf, *samply = bench.overhead(bench.rounds(4), ["--", *bench.compile_command()], prefixes, warmup=0)
+    plain, ours, dwarf, *samply = bench.overhead(bench.rounds(4), ["--", *bench.build_command()], prefixes, warmup=0)
 
-    yield Line("CPU time from start to a named profile of `g++`", Figure.of(cpu_ms(ours)).text(" ms", 0))
+    yield Line("CPU time from start to a named profile of a `g++` build", Figure.of(cpu_ms(ours)).text(" ms", 0))
     ratio = Figure.of(a / b for a, b in zip(cpu_ms(ours), cpu_ms(dwarf)))
     yield at_most("… to that of `perf record --call-graph dwarf` and `perf script`", ratio, 0.1)
     if samply:
@@ -64,20 +69,22 @@ def build(bench: Bench) -> Iterator[Line]:
     else:
         yield Line("… to that of samply", SAMPLY_SKIPPED)
     memory = Figure.of(run["profiler_memory_bytes"] / 1e6 for run in plain["runs"])
-    yield at_most("memory with BPF maps, on `g++`", memory, 64, " MB", 0)
+    yield at_most("memory with BPF maps, on that build", memory, 64, " MB", 0)
 
 
 def size(bench: Bench) -> Iterator[Line]:
-    """the size of a recording of g++, beside perf's"""
-    sizes = []
-    for _ in range(bench.rounds(3)):
-        for prefix in (bench.record(), bench.perf("dwarf"), bench.perf("fp")):
-            bench.run([*prefix, *bench.compile_command()])
-        sizes.append({name: (bench.scratch / name).stat().st_size for name in ("run.skl", "dwarf.data", "fp.data")})
-    yield Line("size of a recording of `g++`, with its names", Figure.of(each["run.skl"] / 1e3 for each in sizes).text(" kB", 0))
-    for title, name, limit in (("--call-graph dwarf", "dwarf.data", 0.01), ("-g", "fp.data", 0.1)):
-        ratio = Figure.of(each["run.skl"] / each[name] for each in sizes)
-        yield at_most(f"… to that of `perf record {title}`", ratio, limit, digits=4)
+    """the size of a recording, beside perf's"""
+    for title, command in (("`xz`", busy_on_every_cpu(bench.size(5))), ("a `g++` build", bench.build_command())):
+        sizes = []
+        for _ in range(bench.rounds(2)):
+            for prefix in (bench.record(), bench.perf("dwarf"), bench.perf("fp")):
+                bench.run([*prefix, *command])
+            sizes.append({name: (bench.scratch / name).stat().st_size for name in ("run.skl", "dwarf.data", "fp.data")})
+        ours = Figure.of(each["run.skl"] / 1e3 for each in sizes)
+        yield Line(f"size of a recording of {title}, with its names", ours.text(" kB", 0))
+        for peer, name, limit in (("--call-graph dwarf", "dwarf.data", 0.01), ("-g", "fp.data", 0.1)):
+            ratio = Figure.of(each["run.skl"] / each[name] for each in sizes)
+            yield at_most(f"… to that of `perf record {peer}`", ratio, limit, digits=4)
 
 
 def startup(bench: Bench) -> Iterator[Line]:

@@ -1,12 +1,12 @@
 // Turning addresses, threads and files into the records of a segment, each defined once.
 #pragma once
 
-#include <tsl/robin_map.h>
 #include <tsl/robin_set.h>
 
 #include <functional>
 #include <span>
 
+#include "base/id_map.h"
 #include "collect/destination.h"
 #include "recording/writer.h"
 #include "symbols/jit_watcher.h"
@@ -64,12 +64,6 @@ class Recorder {
     bool jit_watched = false;
     std::uint64_t resident_bytes = 0;  // as last written in this segment
   };
-  struct Mix {
-    std::size_t operator()(std::uint64_t key) const { return key * 0x9e3779b97f4a7c15 >> 32; }
-    std::size_t operator()(const std::pair<std::uint32_t, std::uint64_t>& key) const {
-      return (*this)(key.second + (std::uint64_t{key.first} << 28));
-    }
-  };
 
   ThreadNotes& define(const process::Thread& thread);
   ProcessNotes& define(const process::Process& process);
@@ -93,7 +87,7 @@ class Recorder {
   symbols::JitWatcher jit_;
   const recording::ModuleId kernel_module_;
   const recording::ModuleId unmapped_module_;
-  tsl::robin_map<std::uint32_t, ThreadNotes> threads_;
+  IdMap<std::uint32_t, ThreadNotes> threads_;
   std::unordered_map<std::uint32_t, ProcessNotes> processes_;
 
   // Of the present segment.
@@ -102,8 +96,8 @@ class Recorder {
   HeldFiles held_;
   std::size_t most_held_;
   tsl::robin_set<recording::ModuleId> modules_;
-  tsl::robin_map<std::pair<std::uint32_t, std::uint64_t>, recording::FrameId, Mix> frames_;
-  tsl::robin_map<std::uint64_t, recording::StackId, Mix> nodes_;
+  IdMap<std::pair<std::uint32_t, std::uint64_t>, recording::FrameId> frames_;
+  IdMap<std::uint64_t, recording::StackId> nodes_;
 };
 
 }  // namespace skewless::collect

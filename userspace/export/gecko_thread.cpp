@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/id_map.h"
 #include "export/gecko_document.h"
 #include "profile/account_text.h"
 
@@ -166,11 +167,10 @@ class ThreadWriter {
   }
 
   std::uint32_t stack_row(profile::StackId stack) {
-    std::vector<profile::StackId> unseen;
-    for (; !row_of_stack_.contains(stack); stack = profile_.stacks[stack].caller) unseen.push_back(stack);
+    for (; !row_of_stack_.contains(stack); stack = profile_.stacks[stack].caller) unseen_.push_back(stack);
     std::uint32_t row = row_of_stack_[stack];
-    for (; !unseen.empty(); unseen.pop_back()) {
-      const profile::Location& location = profile_.locations[profile_.stacks[unseen.back()].location];
+    for (; !unseen_.empty(); unseen_.pop_back()) {
+      const profile::Location& location = profile_.locations[profile_.stacks[unseen_.back()].location];
       if (location.library != profile::kNoLibrary) libraries_.insert(location.library);
       for (const profile::SourceLine& line : location.lines) {
         const std::uint32_t frame = frame_row(line);
@@ -178,7 +178,7 @@ class ThreadWriter {
         if (is_new) stacks_.emplace_back(row, frame);
         row = found->second;
       }
-      row_of_stack_[unseen.back()] = row;
+      row_of_stack_[unseen_.back()] = row;
     }
     return row;
   }
@@ -201,13 +201,14 @@ class ThreadWriter {
   JsonWriter& json_;
   std::set<profile::LibraryId>& libraries_;
 
-  std::unordered_map<profile::StackId, std::uint32_t> row_of_stack_{{0, kNoRow}};
-  std::unordered_map<std::uint64_t, std::uint32_t> stack_rows_;  // by prefix and frame
-  std::unordered_map<std::uint64_t, std::uint32_t> frame_rows_;  // by function and line
+  IdMap<profile::StackId, std::uint32_t> row_of_stack_{{0, kNoRow}};
+  IdMap<std::uint64_t, std::uint32_t> stack_rows_;  // by prefix and frame
+  IdMap<std::uint64_t, std::uint32_t> frame_rows_;  // by function and line
   std::unordered_map<std::string, std::uint32_t> string_rows_;
   std::vector<std::pair<std::uint32_t, std::uint32_t>> stacks_;
   std::vector<profile::SourceLine> frames_;
   std::vector<const std::string*> strings_;
+  std::vector<profile::StackId> unseen_;  // scratch
 };
 
 }  // namespace

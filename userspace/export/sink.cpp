@@ -12,7 +12,7 @@
 namespace skewless::exporting {
 
 void gzip(const Sink& sink, const std::function<void(const Sink&)>& produce) {
-  constexpr int kLevel = 3;  // the user waits for it
+  constexpr int kLevel = 1;  // the user waits for it
   constexpr int kGzipWrapper = 16;
   z_stream stream{};
   if (deflateInit2(&stream, kLevel, Z_DEFLATED, MAX_WBITS + kGzipWrapper, 8, Z_DEFAULT_STRATEGY) != Z_OK)

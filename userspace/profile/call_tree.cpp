@@ -1,7 +1,8 @@
 #include "profile/call_tree.h"
 
 #include <algorithm>
-#include <unordered_map>
+
+#include "base/id_map.h"
 
 namespace skewless::profile {
 
@@ -11,7 +12,7 @@ CallTree::CallTree(const Profile& profile) : profile_(profile), call_of_stack_(p
     for (StackId stack = tally.stack; stack != 0 && !sampled[stack]; stack = profile.stacks[stack].caller)
       sampled[stack] = true;
 
-  std::unordered_map<std::uint64_t, CallId> known;
+  IdMap<std::uint64_t, CallId> known;
   for (StackId stack = 1; stack < profile.stacks.size(); ++stack) {
     if (!sampled[stack]) continue;
     CallId call = call_of_stack_[profile.stacks[stack].caller];

@@ -154,7 +154,7 @@ class Loader {
   TaskIds tasks_;
   MarkerPairs marker_pairs_;
   TimeSpan kept_;
-  std::unordered_map<std::uint64_t, std::size_t> tallies_;  // by thread and stack
+  IdMap<std::uint64_t, std::size_t> tallies_;  // by thread and stack
   std::vector<std::uint64_t> samples_of_stack_;             // before narrowing
 };
 

@@ -1,8 +1,7 @@
 // Turns the stacks of a recording's segments into those of a Profile, each stored once.
 #pragma once
 
-#include <unordered_map>
-
+#include "base/id_map.h"
 #include "profile/locations.h"
 
 namespace skewless::profile {
@@ -34,8 +33,8 @@ class Stacks {
   Locations locations_;
   std::string focus_;
   std::vector<bool> in_focus_;                            // by StackId
-  std::unordered_map<std::uint64_t, StackId> pushed_;     // by caller and location
-  std::unordered_map<std::uint64_t, StackId> relabeled_;  // by stack and end
+  IdMap<std::uint64_t, StackId> pushed_;     // by caller and location
+  IdMap<std::uint64_t, StackId> relabeled_;  // by stack and end
   std::vector<const Meanings*> frames_;                   // of the present segment
   std::vector<Node> nodes_;
   std::vector<std::uint32_t> path_;  // scratch

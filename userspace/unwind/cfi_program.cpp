@@ -8,7 +8,8 @@ namespace skewless::unwind {
 
 CfiProgram::CfiProgram(const Cfi& cfi, const Machine& machine) : cfi_(cfi), machine_(machine) {}
 
-void CfiProgram::add_rows(const Fde& fde, TableBuilder& table) {
+// A large program has a million rows, and its first samples wait for them.
+[[gnu::flatten]] void CfiProgram::add_rows(const Fde& fde, TableBuilder& table) {
   begin(fde.cie);
   if (cie_->is_signal_frame) return table.add(fde.start, signal_rule(machine_));
   Cursor code(cfi_.instructions(fde));
