@@ -24,7 +24,9 @@ struct other_rule {
   struct skl_rule rule;
 };
 
-static __always_inline __u64 plain_index(__u64 key) { return (key ^ key >> PLAIN_CACHE_BITS) % (1 << PLAIN_CACHE_BITS); }
+static __always_inline __u64 plain_index(__u64 key) {
+  return (key ^ key >> PLAIN_CACHE_BITS) % (1 << PLAIN_CACHE_BITS);
+}
 
 static __always_inline const struct plain_rule* find_plain(const struct plain_rule* pair, __u64 key) {
   OPAQUE(pair);
@@ -44,7 +46,8 @@ static __always_inline bool make_plain(struct plain_rule* entry, __u64 key, stru
   const __u64 by_fp = (__u64)rule.kind - SKL_RULE_SP;
   if (by_fp > 1 || !ra || (ra | fp | bx) > 0xff || (__u64)rule.cfa_offset > 0xffff) return false;
   const __u64 lower = ra > fp ? ra : fp;
-  *entry = (struct plain_rule){key, (__u16)rule.cfa_offset, rule.kind, (__u8)by_fp, (__u8)ra, (__u8)fp, (__u8)bx, (__u8)(lower > bx ? lower : bx)};
+  *entry = (struct plain_rule){key,      (__u16)rule.cfa_offset,         rule.kind, (__u8)by_fp, (__u8)ra, (__u8)fp,
+                               (__u8)bx, (__u8)(lower > bx ? lower : bx)};
   return true;
 }
 

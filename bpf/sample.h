@@ -114,7 +114,8 @@ static __always_inline bool send_sample(struct cpu_state* cpu, bool urgent) {
     cpu->bytes_until_look -= (__u32)bytes;
     return !bpf_ringbuf_output(&ring, sample, bytes, BPF_RB_NO_WAKEUP);
   }
-  cpu->bytes_until_look = (__u32)(settings.ring_bytes / 16 < SKL_PAGE_BYTES ? settings.ring_bytes / 16 : SKL_PAGE_BYTES);
+  cpu->bytes_until_look =
+      (__u32)(settings.ring_bytes / 16 < SKL_PAGE_BYTES ? settings.ring_bytes / 16 : SKL_PAGE_BYTES);
   if (bpf_ringbuf_output(&ring, sample, bytes, wake_flag(urgent))) return false;
   const __u64 ring_ns = bpf_ktime_get_ns() - walked;
   cpu->ring_ns = ring_ns > 0xffff ? 0xffff : (__u32)ring_ns;

@@ -9,8 +9,8 @@
 const volatile struct skl_settings settings;
 
 /* Everything that a CPU needs for a sample. A sample finds the caches and the TLB cold, so all that it usually touches
- * but the window and the rules lies in the first page. It is in an ordinary array, because a per-CPU value is limited to
- * 32 KiB and cannot be mapped. Programs that use it run with interrupts off. */
+ * but the window and the rules lies in the first page. It is in an ordinary array, because a per-CPU value is limited
+ * to 32 KiB and cannot be mapped. Programs that use it run with interrupts off. */
 struct cpu_state {
   struct skl_counters counters;
   __u64 previous_tick_time;

@@ -10,9 +10,8 @@ static __always_inline const struct saved_registers* user_registers(struct task_
 
 static __always_inline void load_first_frame(struct skl_frame* frame, const struct saved_registers* saved) {
 #if SKL_ARM64
-  *frame = (struct skl_frame){.sp = saved->regs[SKL_REGISTER_SP],
-                              .fp = saved->regs[SKL_REGISTER_FP],
-                              .link = saved->regs[SKL_REGISTER_LINK]};
+  *frame = (struct skl_frame){
+      .sp = saved->regs[SKL_REGISTER_SP], .fp = saved->regs[SKL_REGISTER_FP], .link = saved->regs[SKL_REGISTER_LINK]};
 #else
   *frame = (struct skl_frame){.sp = saved->sp, .fp = saved->bp, .bx = saved->bx, .link = saved->di};
 #endif

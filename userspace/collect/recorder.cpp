@@ -5,7 +5,7 @@
 namespace skewless::collect {
 namespace {
 
-// The dictionaries then take some 16 MB.
+// The dictionaries then take a few megabytes.
 constexpr std::size_t kMostNodesInSegment = 250'000;
 
 }  // namespace
@@ -159,10 +159,9 @@ recording::FrameId Recorder::kernel_frame(Address pc) {
 }
 
 recording::StackId Recorder::push(recording::StackId caller, recording::FrameId frame) {
-  const auto [entry, added] =
-      nodes_.try_emplace(std::uint64_t{caller} << 32 | frame, static_cast<recording::StackId>(nodes_.size() + 1));
-  if (added) writer_.add(recording::StackNode{caller, frame});
-  return entry->second;
+  const auto [node, is_new] = nodes_.child(caller, frame);
+  if (is_new) writer_.add(recording::StackNode{caller, frame});
+  return node;
 }
 
 recording::StackId Recorder::stack(const process::Thread& thread, StackView view, Nanos time) {

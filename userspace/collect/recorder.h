@@ -6,7 +6,7 @@
 #include <functional>
 #include <span>
 
-#include "base/id_map.h"
+#include "base/path_tree.h"
 #include "collect/destination.h"
 #include "recording/writer.h"
 #include "symbols/jit_watcher.h"
@@ -97,7 +97,7 @@ class Recorder {
   std::size_t most_held_;
   tsl::robin_set<recording::ModuleId> modules_;
   IdMap<std::pair<std::uint32_t, std::uint64_t>, recording::FrameId> frames_;
-  IdMap<std::uint64_t, recording::StackId> nodes_;
+  PathTree nodes_;
 };
 
 }  // namespace skewless::collect

@@ -25,6 +25,7 @@ struct Document {
   const Options& options;
   JsonWriter json;
   std::map<std::string, std::size_t> marker_categories;
+  std::vector<std::uint32_t> stack_nodes;  // by StackId, for the thread that is being written; otherwise 0
 
   // Sample times are whole microseconds, and stay short in print if this is too.
   Nanos origin() const { return profile.account.capture.start / kMicrosecond * kMicrosecond; }

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "base/id_map.h"
+#include "base/path_tree.h"
 #include "export/gecko_document.h"
 #include "profile/account_text.h"
 
@@ -29,6 +29,7 @@ class ThreadWriter {
       : document_(document), profile_(document.profile), json_(document.json), libraries_(libraries) {}
 
   void write(const Track& track) {
+    document_.stack_nodes.resize(profile_.stacks.size());
     identity(track);
     document_.table("samples", {"stack", "time", "eventDelay", "threadCPUDelta"}, [&] {
       if (track.thread != nullptr) samples(*track.thread);
@@ -40,6 +41,7 @@ class ThreadWriter {
       profile_.timeline.markers(*track.thread, [&](const profile::TimedMarker& own) { program_marker(own); });
     });
     tables();
+    for (const profile::StackId stack : seen_) document_.stack_nodes[stack] = 0;
   }
 
  private:
@@ -166,21 +168,24 @@ class ThreadWriter {
     });
   }
 
+  // A row is its node in `stack_nodes_`, less one.
   std::uint32_t stack_row(profile::StackId stack) {
-    for (; !row_of_stack_.contains(stack); stack = profile_.stacks[stack].caller) unseen_.push_back(stack);
-    std::uint32_t row = row_of_stack_[stack];
-    for (; !unseen_.empty(); unseen_.pop_back()) {
-      const profile::Location& location = profile_.locations[profile_.stacks[unseen_.back()].location];
+    std::vector<std::uint32_t>& node_of = document_.stack_nodes;
+    const std::size_t known = seen_.size();
+    for (; stack != 0 && node_of[stack] == 0; stack = profile_.stacks[stack].caller) seen_.push_back(stack);
+    std::uint32_t node = node_of[stack];
+    for (std::size_t i = seen_.size(); i-- > known;) {
+      const profile::Location& location = profile_.locations[profile_.stacks[seen_[i]].location];
       if (location.library != profile::kNoLibrary) libraries_.insert(location.library);
       for (const profile::SourceLine& line : location.lines) {
         const std::uint32_t frame = frame_row(line);
-        const auto [found, is_new] = stack_rows_.try_emplace(profile::pair_key(row, frame), profile::next_id(stacks_));
-        if (is_new) stacks_.emplace_back(row, frame);
-        row = found->second;
+        const auto [child, is_new] = stack_nodes_.child(node, frame);
+        if (is_new) stacks_.emplace_back(node - 1, frame);
+        node = child;
       }
-      row_of_stack_[unseen_.back()] = row;
+      node_of[seen_[i]] = node;
     }
-    return row;
+    return node - 1;
   }
 
   std::uint32_t frame_row(const profile::SourceLine& line) {
@@ -201,14 +206,13 @@ class ThreadWriter {
   JsonWriter& json_;
   std::set<profile::LibraryId>& libraries_;
 
-  IdMap<profile::StackId, std::uint32_t> row_of_stack_{{0, kNoRow}};
-  IdMap<std::uint64_t, std::uint32_t> stack_rows_;  // by prefix and frame
+  std::vector<profile::StackId> seen_;
+  PathTree stack_nodes_;
   IdMap<std::uint64_t, std::uint32_t> frame_rows_;  // by function and line
   std::unordered_map<std::string, std::uint32_t> string_rows_;
   std::vector<std::pair<std::uint32_t, std::uint32_t>> stacks_;
   std::vector<profile::SourceLine> frames_;
   std::vector<const std::string*> strings_;
-  std::vector<profile::StackId> unseen_;  // scratch
 };
 
 }  // namespace

@@ -154,8 +154,8 @@ class Loader {
   TaskIds tasks_;
   MarkerPairs marker_pairs_;
   TimeSpan kept_;
-  IdMap<std::uint64_t, std::size_t> tallies_;  // by thread and stack
-  std::vector<std::uint64_t> samples_of_stack_;             // before narrowing
+  IdMap<std::uint64_t, std::size_t> tallies_;    // by thread and stack
+  std::vector<std::uint64_t> samples_of_stack_;  // before narrowing
 };
 
 }  // namespace

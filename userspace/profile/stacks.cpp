@@ -62,13 +62,13 @@ StackId Stacks::under_label(StackId stack, recording::StackEnd end) {
 }
 
 StackId Stacks::push(StackId caller, LocationId location) {
-  const auto [found, is_new] = pushed_.try_emplace(pair_key(caller, location), next_id(profile_.stacks));
+  const auto [stack, is_new] = pushed_.child(caller, location);
   if (is_new) {
     profile_.stacks.push_back({caller, location});
     const auto focused = [&](const SourceLine& line) { return profile_.functions[line.function].is_called(focus_); };
     in_focus_.push_back(in_focus_[caller] || std::ranges::any_of(profile_.locations[location].lines, focused));
   }
-  return found->second;
+  return stack;
 }
 
 }  // namespace skewless::profile

@@ -1,7 +1,7 @@
 // Turns the stacks of a recording's segments into those of a Profile, each stored once.
 #pragma once
 
-#include "base/id_map.h"
+#include "base/path_tree.h"
 #include "profile/locations.h"
 
 namespace skewless::profile {
@@ -32,10 +32,10 @@ class Stacks {
   Profile& profile_;
   Locations locations_;
   std::string focus_;
-  std::vector<bool> in_focus_;                            // by StackId
-  IdMap<std::uint64_t, StackId> pushed_;     // by caller and location
+  std::vector<bool> in_focus_;  // by StackId
+  PathTree pushed_;
   IdMap<std::uint64_t, StackId> relabeled_;  // by stack and end
-  std::vector<const Meanings*> frames_;                   // of the present segment
+  std::vector<const Meanings*> frames_;      // of the present segment
   std::vector<Node> nodes_;
   std::vector<std::uint32_t> path_;  // scratch
 };
