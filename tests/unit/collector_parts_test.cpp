@@ -22,8 +22,9 @@ TEST_CASE("mappings over time match a model that keeps every address at every ti
     constexpr Nanos kForkTime = 10, kForgotten = 5, kEnd = 25;
     for (Nanos time = 1; time <= kEnd; ++time) {
       const Address start = random() % kAddresses;
-      const process::Mapping mapping{start, std::min(kAddresses, start + 1 + random() % 15), random() % 1000, time,
-                                     std::make_shared<process::Backing>("file", 1, static_cast<std::uint64_t>(time))};
+      const process::Mapping mapping{
+          start, std::min(kAddresses, start + 1 + random() % 15), random() % 1000, time,
+          std::make_shared<process::Backing>(process::Backing{"file", 1, static_cast<std::uint64_t>(time)})};
       space.map(mapping);
       history.push_back(history.back());
       for (Address pc = mapping.start; pc < mapping.end; ++pc) history.back()[pc] = {time, mapping.offset + pc - start};

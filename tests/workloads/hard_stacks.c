@@ -16,9 +16,9 @@
 
 #define KEEP(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
 /* Runs the statement in batches until the time is used, or once. */
-#define REPEAT(batch)                                                                 \
-  for (double end = seconds > 0 ? thread_cpu_seconds() + seconds : 0, more = 1; more; \
-       more = seconds > 0 && thread_cpu_seconds() < end)                              \
+#define REPEAT(batch)                                                                     \
+  for (double end = seconds > 0 ? thread_cpu_seconds() + seconds : 0, more = 1; more > 0; \
+       more = seconds > 0 && thread_cpu_seconds() < end)                                  \
     for (int left = seconds > 0 ? (batch) : 1; left > 0; --left)
 
 static double seconds;

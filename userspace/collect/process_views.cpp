@@ -126,8 +126,8 @@ void ProcessViews::mapped(const process::Process& process, const process::Mappin
       continue;
     if (view.replacements.size() == kReplacementsKept) view.replacements.pop_front();
     last_stale_generation_ = std::max(last_stale_generation_, view.published.generation);
-    Replacement& replacement = view.replacements.emplace_back(
-        *old, view.published.generation, now(), view.files[static_cast<std::size_t>(old - entries.begin())]);
+    Replacement& replacement = view.replacements.emplace_back(Replacement{
+        *old, view.published.generation, now(), view.files[static_cast<std::size_t>(old - entries.begin())]});
     replacement.entry.start = std::max<Address>(old->start, mapping.start);
     replacement.entry.end = std::min<Address>(old->end, mapping.end);
     misleading = true;

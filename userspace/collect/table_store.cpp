@@ -62,7 +62,7 @@ std::uint64_t TableStore::load_built() {
 
   std::uint64_t without_room = 0;
   for (Job& job : jobs) {
-    LoadedTable& loaded = entries_[job.file->id].loaded.emplace(std::move(job.table));
+    LoadedTable& loaded = entries_[job.file->id].loaded.emplace(LoadedTable{std::move(job.table)});
     loaded.words = loaded.table.words;
     ++version_;
     if (loaded.table.blocks == 0) continue;

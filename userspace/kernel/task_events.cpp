@@ -66,8 +66,8 @@ void decode(std::string_view record, Nanos time, TaskEvents::Batch& batch) {
     batch.events.push_back({time, comm.pid, comm.tid, process::Renamed{text_after<CommRecord>(record), by_exec}});
   } else if (header.type == PERF_RECORD_MMAP2) {
     const auto map = layout_of<MmapRecord>(record);
-    auto backing = std::make_shared<process::Backing>(text_after<MmapRecord>(record), makedev(map.major, map.minor),
-                                                      map.inode, map.generation, map.tid);
+    auto backing = std::make_shared<process::Backing>(process::Backing{
+        text_after<MmapRecord>(record), makedev(map.major, map.minor), map.inode, map.generation, map.tid});
     if (backing->path == "//anon") backing->path.clear();  // as /proc/PID/maps has it
     batch.events.push_back({time, map.pid, map.tid,
                             process::Mapping{map.start, map.start + map.length, map.offset, time, std::move(backing)}});

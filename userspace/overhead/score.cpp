@@ -31,7 +31,7 @@ struct ScorePattern::Compiled {
 
 ScorePattern::ScorePattern(const std::string& pattern) {
   try {
-    compiled_ = std::make_unique<Compiled>(std::regex(pattern));
+    compiled_ = std::make_unique<Compiled>(Compiled{std::regex(pattern)});
   } catch (const std::regex_error& error) {
     fail_usage("--score '{}' is not a regular expression ({}). Write one like 'score: ([0-9.]+)'.", pattern,
                error.what());

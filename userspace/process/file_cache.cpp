@@ -80,7 +80,7 @@ Fd open_mapped_file(const Process& process, const Mapping& mapping) {
 std::shared_ptr<MappedFile> FileCache::open_file(const Process& process, const Mapping& mapping) {
   const Backing& backing = *mapping.backing;
   std::weak_ptr<MappedFile>& cached = files_[{backing.device, backing.inode}];
-  const std::shared_ptr<MappedFile> known = cached.lock();
+  std::shared_ptr<MappedFile> known = cached.lock();
   struct stat status {};
   if (known && is_mapped_file(known->fd.get(), mapping, status) && modified(status) == known->modified_unix &&
       static_cast<std::uint64_t>(status.st_size) == known->size)

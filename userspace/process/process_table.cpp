@@ -45,7 +45,7 @@ const std::shared_ptr<Thread>& ProcessTable::begin_thread(const std::shared_ptr<
   end_thread(*process, tid, start);
   const std::uint32_t id = tid == process->pid ? process->first_thread_id : ++last_thread_id_;
   const auto& thread =
-      threads_[tid].emplace_back(std::make_shared<Thread>(id, tid, std::move(name), start, 0, process));
+      threads_[tid].emplace_back(std::make_shared<Thread>(Thread{id, tid, std::move(name), start, 0, process}));
   process->running[tid] = thread;
   return thread;
 }
