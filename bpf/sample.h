@@ -36,7 +36,7 @@ static __always_inline bool find_process(struct cpu_state* cpu, struct task_stru
     cpu->process_pid = cpu->sample.pid;
     cpu->process_edits = edits;
     /* Generations differ in the high bits, where no user address does, and spread over the cache in the low ones. */
-    cpu->salt = cpu->process.generation * 0x9e3779b97f4a7c15ULL;
+    cpu->salt = cpu->process.trusted_since * 0x9e3779b97f4a7c15ULL;
   }
   return cpu->process.identity.exec_id == task->self_exec_id &&
          cpu->process.identity.start_time == task->group_leader->start_time;

@@ -52,11 +52,12 @@ struct skl_identity {
 #define SKL_MAX_PROCESSES 8192
 struct skl_process {
   struct skl_identity identity;
-  __u32 generation; /* new whenever its mappings are replaced; never 0 */
+  __u32 generation;    /* new whenever its mappings are replaced; never 0 */
+  __u32 trusted_since; /* rules found in this generation or a later one still hold */
   __u32 first_mapping;
   __u32 mapping_count;
-  __u16 hopeless; /* copies of its stack have not helped: label an unknown return address instead */
-  __u16 woke_collector;
+  __u32 hopeless; /* copies of its stack have not helped: label an unknown return address instead */
+  __u32 woke_collector;
 };
 
 /* The first bytes of each CPU's state. */

@@ -80,8 +80,11 @@ void ProcessViews::publish(const process::Process& process, View& view) {
   view.tables_version = tables_.version();
 
   const std::optional<std::size_t> first = allocator_.take(entries.size(), time);
+  ++last_generation_;
+  const bool only_adds = view.published.trusted_since != 0 && view.published.mapping_count != 0;
   skl_process fresh{.identity = view.published.identity,
-                    .generation = ++last_generation_,
+                    .generation = last_generation_,
+                    .trusted_since = only_adds ? view.published.trusted_since : last_generation_,
                     .first_mapping = static_cast<__u32>(first.value_or(0)),
                     .mapping_count = static_cast<__u32>(first ? entries.size() : 0),
                     .hopeless = view.futile_samples >= kFutileSamplesTolerated};
@@ -103,6 +106,7 @@ void ProcessViews::sample_finished(const process::Process& process, const skl_id
   skl_identity& known = view.published.identity;
   const bool other = known.start_time != identity.start_time || known.exec_id != identity.exec_id;
   known = identity;
+  if (other) view.published.trusted_since = 0;
   const bool gives_up = futile && ++view.futile_samples == kFutileSamplesTolerated;
   const bool trust_returns = !view.replacements.empty() && now() - view.replacements.front().time > kDistrustTime;
   if (view.outdated || other || gives_up || trust_returns ||
@@ -130,6 +134,7 @@ void ProcessViews::mapped(const process::Process& process, const process::Mappin
         *old, view.published.generation, now(), view.files[static_cast<std::size_t>(old - entries.begin())]});
     replacement.entry.start = std::max<Address>(old->start, mapping.start);
     replacement.entry.end = std::min<Address>(old->end, mapping.end);
+    view.published.trusted_since = 0;
     misleading = true;
   }
   if (misleading) publish(process, view);
