@@ -35,7 +35,7 @@ std::string ranking(const std::map<std::string, Value>& values) {
 
 }  // namespace words
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only its code is of interest
   const auto counter = std::make_shared<words::Counter>();
   const std::regex word(argc > 1 ? argv[1] : "[a-z]+");
   const std::function<void(const std::string&)> count = [&](const std::string& line) {
