@@ -22,7 +22,7 @@ constexpr const char* kDriver = R"(
   const tip = (name) => frame(name).querySelector('title').textContent;
   const width = (name) => Math.round(100 * frame(name).querySelector('rect').getAttribute('width') / $('#graph').clientWidth);
   const color = (name) => d3.rgb(frame(name).querySelector('rect').getAttribute('fill'));
-  const settle = () => new Promise((resolve) => setTimeout(() => { d3.timerFlush(); d3.timerFlush(); resolve(); }, 600));
+  const settle = () => new Promise((resolve) => setTimeout(resolve, 600));
   const set = (selector, property, value, event = 'change') => {
     $(selector)[property] = value;
     $(selector).dispatchEvent(new Event(event));
@@ -34,11 +34,14 @@ constexpr const char* kDriver = R"(
 // Opens the page with no network, runs `script`, and gives the object `seen` that it fills.
 Json in_chromium(const TempDir& directory, const std::string& page, const std::string& script) {
   need("chromium");
+  // Timers follow Chromium's virtual time and animation frames do not, so d3's transitions would lag on a busy machine.
+  std::string html = slurp(directory / page);
+  html.insert(html.find("<script"), "<script>requestAnimationFrame = (step) => setTimeout(step, 16)</script>");
   spit(directory / "driven.html",
        fmt::format(
            "{}<script>(async () => {{ {} try {{ await settle(); {} }} catch (error) {{ seen.error = error.stack; }}"
            "document.documentElement.textContent = encodeURIComponent(JSON.stringify(seen)); }})()</script>",
-           slurp(directory / page), kDriver, script));
+           html, kDriver, script));
   Json seen = parse_json(
       must("dom=$(HOME=$PWD timeout 120 unshare --net --pid --fork --kill-child --mount-proc chromium --headless "
            "--no-sandbox --disable-gpu --window-size=1200,900 --virtual-time-budget=20000 --dump-dom "
