@@ -107,8 +107,9 @@ class Inference {
     while (!after_calls_.empty()) {
       const Path path = after_calls_.back();
       after_calls_.pop_back();
-      const bool could_begin_function =
-          code_[path.index].flow == Instruction::padding || code_[path.index].address % 16 == 0;
+      // An entry point has no return to bear a guess out, so alignment alone does not count against it.
+      const bool could_begin_function = code_[path.index].flow == Instruction::padding ||
+                                        (code_[path.index].address % 16 == 0 && !path.shape.is_outermost);
       try_shape(path, could_begin_function ? Proof::needed : Proof::needed_at_calls, path.shape.sp_depth.value_or(0));
     }
   }
