@@ -199,6 +199,17 @@ TEST_CASE_FIXTURE(Reading, "a stored name outlives its file, and a recording tha
   CHECK(report()["warnings"].Size() == 1);
 }
 
+// The folded stacks are those that the release which wrote the recording gave.
+TEST_CASE_FIXTURE(Reading, "a recording of format version 1 opens whole") {
+  spit(directory / "p.skl", slurp(source_path("tests/fixtures/recording-v1.skl")));
+  CHECK(folded() == slurp(source_path("tests/fixtures/recording-v1.folded")));
+  const Json seen = report();
+  CHECK(seen["warnings"].Empty());
+  CHECK(text(seen["capture"]["labels"]["env"]) == "test");
+  CHECK(counts_by(seen["markers"], "name", "count") == Counts{{"done", 1}, {"round", 3}});
+  CHECK(text(seen["lines"][0]["file"]) == "app.c");
+}
+
 TEST_CASE_FIXTURE(Reading, "under sudo, a recording that only root may read opens, and the output is the user's") {
   save();
   CHECK(must("chmod 600 p.skl && export SUDO_UID=65534 SUDO_GID=65534 && skewless report p.skl >&2 && "
