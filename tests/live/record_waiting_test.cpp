@@ -21,8 +21,9 @@ TEST_CASE("computing, sleeping and waiting for a lock each show their share unde
   for (const auto& [function, seconds] : {std::pair("compute", compute), {"doze", doze}, {"wait_for_lock", lock}})
     CHECK(std::abs(thread.share_with({"main", function}) - seconds / (compute + doze + lock)) < 0.03);
   CHECK(thread.through("doze").share(waits) > 0.98);
-  CHECK(thread.through("doze").share(
-            [](const FoldedStack& stack) { return stack.has("do_nanosleep_[k]") && stack.has("[blocked]"); }) > 0.95);
+  CHECK(thread.through("doze").share([](const FoldedStack& stack) {
+    return stack.has("do_nanosleep_[k]") && stack.has_exactly({"__schedule_[k]", "[blocked]"});
+  }) > 0.95);
   CHECK(thread.through("compute").through("[blocked]").count() == 0);
 }
 

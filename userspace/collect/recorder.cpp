@@ -158,6 +158,18 @@ recording::FrameId Recorder::kernel_frame(Address pc) {
   return id;
 }
 
+// A wait's kernel stack is taken inside our program on the scheduler's tracepoint. Those frames, whose number differs
+// between kernels, are no part of the wait.
+std::span<const Address> Recorder::without_tracepoint(std::span<const Address> kernel) {
+  constexpr std::size_t kMostTracepointFrames = 8;
+  for (std::size_t i = 0; i < std::min(kernel.size(), kMostTracepointFrames); ++i) {
+    const auto [known, added] = is_scheduler_.try_emplace(kernel[i]);
+    if (added) known.value() = name_kernel_address_(kernel[i]) == "__schedule";
+    if (known->second) return kernel.subspan(i);
+  }
+  return kernel;
+}
+
 recording::StackId Recorder::push(recording::StackId caller, recording::FrameId frame) {
   const auto [node, is_new] = nodes_.child(caller, frame);
   if (is_new) writer_.add(recording::StackNode{caller, frame});
@@ -188,6 +200,7 @@ recording::StackId Recorder::stack(const process::Thread& thread, StackView view
 
 void Recorder::add_sample(recording::Sample sample, const process::Thread& thread, StackView view, Nanos mapped_at) {
   sample.thread = thread.id;
+  if (sample.state != recording::ThreadState::running) view.kernel = without_tracepoint(view.kernel);
   sample.stack = stack(thread, view, mapped_at);
   // A sample that was under way as the segment began must not fall between two files. Times are stored rounded down.
   sample.time = std::max(sample.time, segment_start_ + kMicrosecond);

@@ -77,6 +77,7 @@ class Recorder {
   std::pair<recording::FrameId, bool> frame(recording::ModuleId module, std::uint64_t offset);
   recording::FrameId user_frame(const process::Process& process, const process::Mapping* mapping, Address pc);
   recording::FrameId kernel_frame(Address pc);
+  std::span<const Address> without_tracepoint(std::span<const Address> kernel);
   recording::StackId push(recording::StackId caller, recording::FrameId frame);
   recording::StackId stack(const process::Thread& thread, StackView view, Nanos time);
 
@@ -89,6 +90,7 @@ class Recorder {
   const recording::ModuleId unmapped_module_;
   IdMap<std::uint32_t, ThreadNotes> threads_;
   std::unordered_map<std::uint32_t, ProcessNotes> processes_;
+  IdMap<Address, bool> is_scheduler_;
 
   // Of the present segment.
   std::uint32_t segment_ = 0;
