@@ -106,11 +106,10 @@ TEST_CASE("doctor gives the remedy for each thing that is wrong") {
   check_refused(run("unshare --pid --fork skewless doctor"), "--mount-proc", 125);
 
   const Outcome warned = doctor_after(
-      "echo 2 > hide && mount --bind hide /proc/sys/kernel/kptr_restrict && ulimit -n 1024 && "
+      "ulimit -n 1024 && "
       "mount -t tmpfs none /sys/fs/cgroup && echo 67108864 > /sys/fs/cgroup/memory.max && "
       "export SKEWLESS_ASSUME_KERNEL=6.2.0");
-  for (const char* remedy : {"kernel.kptr_restrict=1", "ulimit -Hn", "only 64 MiB", "6.3.10"})
-    check_refused(warned, remedy, 0);
+  for (const char* remedy : {"ulimit -Hn", "only 64 MiB", "6.3.10"}) check_refused(warned, remedy, 0);
 }
 
 }  // namespace

@@ -83,12 +83,7 @@ std::string check_sysctls(Warnings& warnings) {
   // Levels above 2 are Debian's and Ubuntu's own, and some of their kernels do not count CAP_PERFMON there.
   if (setting("perf_event_paranoid") > 2 && holds(CAP_PERFMON) && !holds(CAP_SYS_ADMIN))
     warnings.emplace_back("kernel.perf_event_paranoid is above 2, where some kernels want CAP_SYS_ADMIN. Set it to 2.");
-  if (setting("kptr_restrict") >= 2)
-    warnings.emplace_back("Kernel frames will have no names. Run 'sysctl kernel.kptr_restrict=1'.");
-  else if (!holds(CAP_SYSLOG) && (setting("kptr_restrict") == 1 || setting("perf_event_paranoid") > 1))
-    warnings.emplace_back("Kernel frames will have no names. Run with sudo, or grant CAP_SYSLOG.");
-  return fmt::format("up to {} samples a second, and kernel addresses are visible",
-                     setting("perf_event_max_sample_rate"));
+  return fmt::format("up to {} samples a second", setting("perf_event_max_sample_rate"));
 }
 
 // With these arguments the kernel itself answers EINVAL or EFAULT, so another answer is a filter's.

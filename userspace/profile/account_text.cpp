@@ -119,7 +119,7 @@ std::vector<AccountLine> describe(const Account& account) {
 std::string remedy(const Profile& profile, const MissingSymbols& missing) {
   const recording::ModuleKind kind = profile.libraries[missing.library].kind;
   if (kind == recording::ModuleKind::jit) return "record with --jit, or have the runtime write a perf map or jitdump";
-  if (kind == recording::ModuleKind::kernel) return "record with the right to read the addresses in /proc/kallsyms";
+  if (kind == recording::ModuleKind::kernel) return "for BPF programs, set net.core.bpf_jit_kallsyms to 1";
   if (kind == recording::ModuleKind::unmapped) return "none: these addresses lay in no known mapping";
   if (kind == recording::ModuleKind::vdso) return "install the kernel's debug symbols, then export again";
   if (missing.reason == recording::Naming::file_missing)
