@@ -8,19 +8,14 @@
 namespace skewless::test::fuzz_cases_test {
 namespace {
 
-TEST_CASE("fuzzing: every seed gets into its parser") {
+TEST_CASE("fuzzing: every seed gets into its parser, and no saved case breaks one") {
   for (const fuzz::Target* target : fuzz::targets()) {
     int number = 0;
     for (const std::string& seed : target->seeds()) {
       INFO(std::string(target->name) << " seed " << ++number);
       CHECK(target->parse(seed) > 0);
     }
-  }
-}
-
-// Some of these fail only under the sanitizers.
-TEST_CASE("fuzzing: inputs that once broke a parser no longer do") {
-  for (const fuzz::Target* target : fuzz::targets()) {
+    // A saved case may fail only under the sanitizers.
     std::error_code none_yet;
     for (const auto& saved :
          std::filesystem::directory_iterator(source_path("tests/fuzz/cases/") + target->name, none_yet)) {
