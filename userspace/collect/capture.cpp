@@ -220,7 +220,7 @@ class Capture::State {
     read_counters();
     recorder.poll_jit_files(drained_until);
     if (drained_until - flushed >= kFlushInterval) flush();
-    if (!recorder.wants_segment_ended() && !destination->wants_segment_ended(drained_until)) return;
+    if (!recorder.wants_segment_ended(drained_until) && !destination->wants_segment_ended(drained_until)) return;
     const Nanos time = settled_until();
     const Nanos begun = now();
     end_segment(time);

@@ -7,6 +7,8 @@ namespace {
 
 // The dictionaries then take a few megabytes.
 constexpr std::size_t kMostNodesInSegment = 250'000;
+// Stacks that occur once would otherwise fill them little by little, for hours.
+constexpr Nanos kLongestSegment = 60 * kSecond;
 
 }  // namespace
 
@@ -35,8 +37,8 @@ void Recorder::end_segment(Nanos time) {
   jit_.begin_segment();
 }
 
-bool Recorder::wants_segment_ended() const {
-  return nodes_.size() >= kMostNodesInSegment || held_.size() >= most_held_;
+bool Recorder::wants_segment_ended(Nanos time) const {
+  return nodes_.size() >= kMostNodesInSegment || held_.size() >= most_held_ || time - segment_start_ >= kLongestSegment;
 }
 
 void Recorder::write(const process::Process& process) {

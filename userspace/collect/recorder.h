@@ -27,8 +27,8 @@ class Recorder {
   // Begins a segment there. The one before must have been ended.
   void begin_segment(Destination& destination, Nanos time);
   void end_segment(Nanos time);
-  // Whether its dictionaries have grown enough to start afresh.
-  bool wants_segment_ended() const;
+  // Whether its dictionaries are large or old enough to start afresh.
+  bool wants_segment_ended(Nanos time) const;
   Nanos segment_start() const { return segment_start_; }
   void flush() { writer_.flush(); }
 
