@@ -5,14 +5,14 @@
 #include <cstdlib>
 #include <cstring>
 #include <limits>
-#include <map>
+#include <queue>
 
 #include "base/files.h"
 
 namespace skewless::profile {
 namespace {
 
-constexpr std::size_t kSpillAboveBytes = 4 * kMiB;
+constexpr std::size_t kSpillAboveBytes = kMiB / 2;
 
 template <typename Plain>
 std::string_view bytes_of(const Plain& value) {
@@ -41,23 +41,27 @@ class Reorder {
  public:
   explicit Reorder(std::function<void(const Event&)> emit) : emit_(std::move(emit)) {}
 
-  void add(const Event& event) { pending_.emplace_hint(pending_.end(), event.time, event); }
+  void add(const Event& event) { pending_.push(event); }
   void release_excess() { release_down_to(kWindow); }
   void release_all() { release_down_to(0); }
 
  private:
-  static constexpr std::size_t kWindow = 65536;
+  static constexpr std::size_t kWindow = 65535;
+  struct Later {
+    bool operator()(const Event& a, const Event& b) const { return a.time > b.time; }
+  };
 
   void release_down_to(std::size_t size) {
     while (pending_.size() > size) {
-      Event event = pending_.extract(pending_.begin()).mapped();
+      Event event = pending_.top();
+      pending_.pop();
       latest_ = event.time = std::max(event.time, latest_);
       emit_(event);
     }
   }
 
   std::function<void(const Event&)> emit_;
-  std::multimap<Nanos, Event> pending_;
+  std::priority_queue<Event, std::vector<Event>, Later> pending_;
   Nanos latest_ = std::numeric_limits<Nanos>::min();
 };
 

@@ -1,4 +1,4 @@
-// Single events, grouped by thread or process. Beyond a few megabytes they wait in an unlinked temporary file.
+// Single events, grouped by thread or process. Beyond half a megabyte they wait in an unlinked temporary file.
 #pragma once
 
 #include <functional>
