@@ -41,16 +41,18 @@ def wholeness(reports: Sequence[Any]) -> Line:
 def interrupt(bench: Bench) -> Iterator[Line]:
     """a sample of 64 frames, beside an empty BPF program and the peers"""
     # Those that need frame pointers get a run of their own, with the same floor.
-    groups = {
-        "interruptions": ["empty", "skewless", "dwarf"] + (["samply"] if bench.samply else []),
-        "interruptions_fp": ["empty", "fp", "get_stack"],
-    }
+    groups = [
+        ("interruptions", ["empty", "skewless", "dwarf"] + (["samply"] if bench.samply else [])),
+        ("interruptions_fp", ["empty", "fp", "get_stack"]),
+        ("interruptions", ["empty", "cut"]),
+    ]
+    perf_stacks = {"dwarf": "dwarf", "fp": "fp", "cut": "fp"}
     ratios: dict[str, list[float]] = defaultdict(list)
     floors_us, reports = [], []
     for turn in range(bench.rounds(12)):
-        for program, names in groups.items():
+        for program, names in groups:
             rates = rates_for(names, turn)
-            prefix = [word for name in ("dwarf", "fp") if name in rates for word in bench.perf(name, rates[name])]
+            prefix = [word for name in rates if name in perf_stacks for word in bench.perf(perf_stacks[name], rates[name])]
             if "samply" in rates:
                 prefix += bench.samply_record(rates["samply"])
             if "skewless" in rates:
@@ -73,6 +75,7 @@ def interrupt(bench: Bench) -> Iterator[Line]:
         theirs = Figure.of(ratios[name])
         yield Line(f"… by {title}", theirs.text(), "above skewless", theirs.value > ours.value)
     yield Line("… by `bpf_get_stack`, with frame pointers", Figure.of(ratios["get_stack"]).text())
+    yield Line("… by `perf record -g` without frame pointers, which cuts every stack", Figure.of(ratios["cut"]).text())
 
 
 def mean_program_ns(descriptors: str) -> float:
