@@ -13,11 +13,14 @@ def firefox(bench: Bench) -> Iterator[Line]:
     page: Words = ["env", f"FIREFOX_HOME={bench.scratch}/firefox", ROOT / "tests/workloads/firefox/run"]
     bench.run([*page, 1])  # makes the browser's profile
     arguments: Words = ["--score", "page took ([0-9.]+) ms", "--lower-is-better", "--", *page, bench.size(100)]
-    ours, theirs = bench.overhead(bench.rounds(6), arguments, [built_in], warmup=0)
+    ours, theirs = bench.overhead(bench.rounds(20), arguments, [built_in], warmup=0)
 
     slowdown, their_slowdown = Figure.interval(ours["score"]), Figure.interval(theirs["score"])
-    yield at_most("Firefox, every thread: slowdown of a JavaScript-heavy page", slowdown, 3, "%", 1)
-    yield Line("… by the recordings' own estimate", Figure.of(run["estimated_percent"] for run in ours["runs"]).text("%", 1))
+    # A browser's speed varies so much that the interval often holds the limit, and then it gives no verdict.
+    holds = None if slowdown.low < 3 < slowdown.high else slowdown.high <= 3
+    yield Line("Firefox, every thread: slowdown of a JavaScript-heavy page", slowdown.text("%", 1), "at most 3%", holds)
+    estimated = Figure.of(run["estimated_percent"] for run in ours["runs"])
+    yield at_most("… by the recordings' own estimate", estimated, 3, "%", 1)
     holds = slowdown.value <= their_slowdown.value / 5
     yield Line("… under the built-in profiler", their_slowdown.text("%", 1), "at least 5× skewless's", holds)
     memory = Figure.of(run["profiler_memory_bytes"] / 1e6 for run in ours["runs"])

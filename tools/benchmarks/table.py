@@ -31,7 +31,7 @@ class Line:
     measure: str
     result: str
     target: str = ""
-    holds: bool | None = None  # None: there is no target, or it was not measured
+    holds: bool | None = None  # None: there is no target, or no measurement that settles it
 
     def text(self) -> str:
         verdict = {True: "pass", False: "**miss**", None: ""}[self.holds]
