@@ -47,6 +47,32 @@ __noinline int copy_range(struct cpu_state* cpu, __u64 start, __u64 end) {
   return 0;
 }
 
+/* x86-64 puts the vector registers at the top of a signal stack, aligned, and a ucontext that points to them just
+ * below. Their size depends on the CPU and on the thread: with AMX it is 11 KB. */
+#define VECTORS_ALIGNMENT 64
+#define MOST_VECTOR_BYTES (12 << 10)
+#define UCONTEXT_TO_VECTORS 448
+#define UCONTEXT_VECTORS_POINTER 224
+#define UCONTEXT_SP 160
+
+/* Leaves in cpu->window_start the stack pointer of the code that the outermost handler interrupted. Returns 0 if it
+ * is not found, as on arm64. */
+__noinline int find_interrupted_stack(struct cpu_state* cpu, __u64 top) {
+  if (!cpu || SKL_ARM64) return 0;
+  __u64 vectors = top & ~(VECTORS_ALIGNMENT - 1ULL);
+#pragma nounroll
+  for (int i = 0; i < MOST_VECTOR_BYTES / VECTORS_ALIGNMENT; ++i, vectors -= VECTORS_ALIGNMENT) {
+    const __u64 context = vectors - UCONTEXT_TO_VECTORS;
+    __u64 word = 0;
+    bpf_probe_read_user(&word, sizeof word, (const void*)(context + UCONTEXT_VECTORS_POINTER));
+    if (word != vectors) continue;
+    if (bpf_probe_read_user(&word, sizeof word, (const void*)(context + UCONTEXT_SP))) return 0;
+    cpu->window_start = word;
+    return 1;
+  }
+  return 0;
+}
+
 /* Returns 0 if the ring had no room. */
 __noinline int send_snapshot(struct cpu_state* cpu) {
   if (!cpu) return 0;
@@ -63,15 +89,17 @@ __noinline int send_snapshot(struct cpu_state* cpu) {
 
   /* The first thread's stack ends where the kernel began it. C libraries put another thread's descriptor just above
    * its stack, and a signal stack is registered. Of other stacks, such as a fiber's, nothing is known. */
-  const __u64 sp = cpu->frame.sp;
-  const __u64 start = (sp - SKL_RED_ZONE) & ~7ULL;
+  __u64 sp = cpu->frame.sp;
   const __u64 own_top = task->pid == task->tgid ? task->mm->start_stack : THREAD_POINTER(task);
   const __u64 short_bytes = SHORT_SNAPSHOT_PAGES * SKL_PAGE_BYTES;
   if (sp - task->sas_ss_sp < task->sas_ss_size) {
-    copy_range(cpu, start, task->sas_ss_sp + task->sas_ss_size);
-    copy_range(cpu, (own_top - short_bytes) & ~7ULL, own_top);
+    const __u64 signal_top = task->sas_ss_sp + task->sas_ss_size;
+    copy_range(cpu, (sp - SKL_RED_ZONE) & ~7ULL, signal_top);
     cpu->sample.flags |= SKL_SAMPLE_SNAPSHOT_CUT;
-  } else if (own_top - sp < LARGEST_STACK) {
+    sp = find_interrupted_stack(cpu, signal_top) ? cpu->window_start : own_top - short_bytes;
+  }
+  const __u64 start = (sp - SKL_RED_ZONE) & ~7ULL;
+  if (own_top - sp < LARGEST_STACK) {
     copy_range(cpu, start, own_top + 1);
   } else if (THREAD_POINTER(task) - sp < LARGEST_STACK) { /* the child of a fork from such a thread */
     copy_range(cpu, start, THREAD_POINTER(task));

@@ -88,6 +88,14 @@ TEST_CASE("a fiber's stack ends cleanly at its base") {
   CHECK(stacks.share([](const FoldedStack& stack) { return stack.whole() && stack.frames.at(1) == "on_fiber"; }) == 1);
 }
 
+#ifdef __x86_64__
+TEST_CASE("from the first sample, a stack continues from an alternate stack into the fiber that was interrupted") {
+  // The rate is high so that some samples come before the tables.
+  check_order(all_whole(record(kLargeRing + "-F 10000 -- hard_stacks 0.1 fiber_handlers")).through("spin"),
+              {"signalled_fiber", "nested_handlers", "outer_handler", "inner_handler", "spin"});
+}
+#endif
+
 TEST_CASE("in a system call or a page fault, kernel frames stand above the whole user stack") {
   const Stacks stacks = all_whole(record("-- hard_stacks 0.3 system_calls page_faults")).where(is_in_kernel);
   check_chain(stacks, {"main", "system_calls", "syscall"});
@@ -146,6 +154,8 @@ TEST_CASE("built by Go, a program has whole stacks through stack switches and cg
     const Stacks clock = stacks.through("time.now");
     INFO(clock.text());
     CHECK(clock.share([](const FoldedStack& stack) { return stack.has("main.main"); }) > 0.95);
+    // Before the vDSO's table is in, only the system's stack is copied. The goroutine's is not unreadable.
+    CHECK(clock.through("[incomplete: unreadable_stack]").count() == 0);
     check_order(stacks.through("main.backInGo"), {"main.backInGo"});
     if (program == "./whole") check_chain(stacks, {"in_c", "spin_in_c"});
   }

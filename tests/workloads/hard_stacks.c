@@ -106,15 +106,18 @@ FRAME void too_deep(void) { recurse(2000); }
 
 #ifdef __GLIBC__
 FRAME void on_fiber(void) { spin(); }
-FRAME void fiber(void) {
+FRAME void signalled_fiber(void) { nested_handlers(); }
+static void run_fiber(void (*function)(void)) {
   static char stack[1 << 16];
   static ucontext_t here, there;
   getcontext(&there);
   there.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
   there.uc_link = &here;
-  makecontext(&there, on_fiber, 0);
+  makecontext(&there, function, 0);
   swapcontext(&here, &there);
 }
+FRAME void fiber(void) { run_fiber(on_fiber); }
+FRAME void fiber_handlers(void) { run_fiber(signalled_fiber); }
 #endif
 
 FRAME void system_calls(void) { REPEAT(1000) syscall(SYS_getppid); }
@@ -166,11 +169,11 @@ static const struct {
   const char* name;
   void (*run)(void);
 } cases[] = {
-    CASE(prologues), CASE(stubs),        CASE(vdso),   CASE(resolver), CASE(handler),      CASE(nested_handlers),
-    CASE(last_call), CASE(odd_frames),   CASE(deep),   CASE(too_deep), CASE(system_calls), CASE(page_faults),
-    CASE(thread),    CASE(many_threads), CASE(vforks), CASE(library),
+    CASE(prologues), CASE(stubs),          CASE(vdso),   CASE(resolver), CASE(handler),      CASE(nested_handlers),
+    CASE(last_call), CASE(odd_frames),     CASE(deep),   CASE(too_deep), CASE(system_calls), CASE(page_faults),
+    CASE(thread),    CASE(many_threads),   CASE(vforks), CASE(library),
 #ifdef __GLIBC__
-    CASE(fiber),
+    CASE(fiber),     CASE(fiber_handlers),
 #endif
 };
 

@@ -128,12 +128,15 @@ bool SampleQueue::walk_snapshot(Item& item, bool may_wait) {
   for (const auto& [start, bytes] : item.snapshot.ranges) ranges.push_back({start, bytes});
 
   bool table_missing = false;
+  bool partly_copied = (item.sample.flags & SKL_SAMPLE_SNAPSHOT_CUT) != 0;
   const auto find_rule = [&](Address pc) -> std::optional<skl_rule> {
     const process::Mapping* mapping = process.memory.find(pc, time_of(item.sample));
     if (mapping == nullptr) return std::nullopt;
     const auto number = views_.rule_number(*mapping, pc);
     table_missing = !number;
-    return tables_.rules().data()[number.value_or(unwind::RuleSet::kUnsupported)];
+    const skl_rule& rule = tables_.rules().data()[number.value_or(unwind::RuleSet::kUnsupported)];
+    partly_copied = partly_copied || rule.kind == SKL_RULE_OTHER_STACK;
+    return rule;
   };
   const std::size_t walked = item.user.size();
   skl_stack_end end =
@@ -143,8 +146,7 @@ bool SampleQueue::walk_snapshot(Item& item, bool may_wait) {
     return false;
   }
   if (table_missing) end = SKL_END_NO_UNWIND_INFO;
-  if (end == SKL_END_UNREADABLE_STACK && (item.sample.flags & SKL_SAMPLE_SNAPSHOT_CUT) != 0)
-    end = SKL_END_SNAPSHOT_LIMIT;
+  if (end == SKL_END_UNREADABLE_STACK && partly_copied) end = SKL_END_SNAPSHOT_LIMIT;
   item.sample.end = static_cast<__u8>(end);
   if (resume.record.time != 0)
     views_.sample_finished(process, resume.identity, end == SKL_END_BAD_RETURN_ADDRESS && item.user.size() == walked);
