@@ -47,31 +47,30 @@ __noinline int copy_range(struct cpu_state* cpu, __u64 start, __u64 end) {
   return 0;
 }
 
-/* x86-64 puts the vector registers at the top of a signal stack, aligned, and a ucontext that points to them just
+/* x86-64 puts the vector registers at the top of a signal stack, aligned, and a sigcontext that points to them just
  * below. Their size depends on the CPU and on the thread: with AMX it is 11 KB. */
 #define VECTORS_ALIGNMENT 64
 #define MOST_VECTOR_BYTES (12 << 10)
-#define UCONTEXT_TO_VECTORS 448
-#define UCONTEXT_VECTORS_POINTER 224
-#define UCONTEXT_SP 160
+#define SIGCONTEXT_TO_VECTORS 408
+#define SIGCONTEXT_VECTORS_POINTER 184
 
-/* Leaves in cpu->window_start the stack pointer of the code that the outermost handler interrupted. Returns 0 if it
- * is not found, as on arm64. */
-__noinline int find_interrupted_stack(struct cpu_state* cpu, __u64 top) {
-  if (!cpu || SKL_ARM64) return 0;
+/* The stack pointer of the code that the outermost handler interrupted, or 0 if it is not found, as on arm64. */
+__noinline __u64 find_interrupted_stack(__u64 top) {
+  if (SKL_ARM64) return 0;
   __u64 vectors = top & ~(VECTORS_ALIGNMENT - 1ULL);
 #pragma nounroll
   for (int i = 0; i < MOST_VECTOR_BYTES / VECTORS_ALIGNMENT; ++i, vectors -= VECTORS_ALIGNMENT) {
-    const __u64 context = vectors - UCONTEXT_TO_VECTORS;
+    const __u64 context = vectors - SIGCONTEXT_TO_VECTORS;
     __u64 word = 0;
-    bpf_probe_read_user(&word, sizeof word, (const void*)(context + UCONTEXT_VECTORS_POINTER));
+    bpf_probe_read_user(&word, sizeof word, (const void*)(context + SIGCONTEXT_VECTORS_POINTER));
     if (word != vectors) continue;
-    if (bpf_probe_read_user(&word, sizeof word, (const void*)(context + UCONTEXT_SP))) return 0;
-    cpu->window_start = word;
-    return 1;
+    if (bpf_probe_read_user(&word, sizeof word, (const void*)(context + SKL_SIGCONTEXT_SP))) return 0;
+    return word;
   }
   return 0;
 }
+
+static __always_inline __u64 lowest_live_word(__u64 sp) { return (sp - SKL_RED_ZONE) & ~7ULL; }
 
 /* Returns 0 if the ring had no room. */
 __noinline int send_snapshot(struct cpu_state* cpu) {
@@ -94,11 +93,12 @@ __noinline int send_snapshot(struct cpu_state* cpu) {
   const __u64 short_bytes = SHORT_SNAPSHOT_PAGES * SKL_PAGE_BYTES;
   if (sp - task->sas_ss_sp < task->sas_ss_size) {
     const __u64 signal_top = task->sas_ss_sp + task->sas_ss_size;
-    copy_range(cpu, (sp - SKL_RED_ZONE) & ~7ULL, signal_top);
+    copy_range(cpu, lowest_live_word(sp), signal_top);
     cpu->sample.flags |= SKL_SAMPLE_SNAPSHOT_CUT;
-    sp = find_interrupted_stack(cpu, signal_top) ? cpu->window_start : own_top - short_bytes;
+    sp = find_interrupted_stack(signal_top);
+    if (!sp) sp = own_top - short_bytes;
   }
-  const __u64 start = (sp - SKL_RED_ZONE) & ~7ULL;
+  const __u64 start = lowest_live_word(sp);
   if (own_top - sp < LARGEST_STACK) {
     copy_range(cpu, start, own_top + 1);
   } else if (THREAD_POINTER(task) - sp < LARGEST_STACK) { /* the child of a fork from such a thread */
