@@ -1,6 +1,7 @@
 /* waiting shares SECONDS: a thread computes 30% of the time, sleeps 50% and waits for a lock 20%. It prints the seconds
  *                         that each really took.
- * waiting ping-pong SECONDS: two threads wake each other as fast as they can; it prints the seconds. */
+ * waiting ping-pong SECONDS: two threads wake each other as fast as they can; it prints the seconds.
+ * waiting deep-ping-pong SECONDS: the same, with one of them 300 frames down. */
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
@@ -35,6 +36,8 @@ FRAME void rally(void) {
     sem_wait(&pong);
   }
 }
+FRAME void descend(int depth) { depth > 1 ? descend(depth - 1) : rally(); }
+FRAME void deep_rally(void) { descend(300); }
 
 static void* partner(void* holds_lock) {
   pthread_setname_np(pthread_self(), "partner");
@@ -56,7 +59,8 @@ int main(int argc, char** argv) {
   pthread_t thread;
   pthread_create(&thread, NULL, partner, shares ? &lock : NULL);
 
-  void (*const parts[])(void) = {shares ? compute : rally, doze, wait_for_lock};
+  void (*const play)(void) = strcmp(argv[1], "deep-ping-pong") == 0 ? deep_rally : rally;
+  void (*const parts[])(void) = {shares ? compute : play, doze, wait_for_lock};
   double took[3] = {0};
   for (const double end = wall_seconds() + strtod(argv[2], NULL); wall_seconds() < end;) {
     for (int i = 0; i < (shares ? 3 : 1); ++i) {
