@@ -48,14 +48,15 @@ int on_tick(struct saved_registers* context) {
   return 0;
 }
 
-/* sched_switch(preempt, previous, next, ...) */
+/* sched_switch(preempt, previous, next, ...). Interrupts are off, so a tick that falls due during the walk samples the
+ * next thread. Its wait therefore ends before the walk, and that of the previous thread begins there. */
 SEC("tp_btf/sched_switch")
 int on_switch(__u64* context) {
   const __u32 number = bpf_get_smp_processor_id();
   struct cpu_state* cpu = element(&cpus, number);
   if (!cpu) return 0;
-  leave_cpu(context, cpu, number, (__u8)context[0]);
   return_to_cpu(cpu, number, (struct task_struct*)context[2]);
+  leave_cpu(context, cpu, number, (__u8)context[0]);
   return 0;
 }
 

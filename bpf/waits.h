@@ -79,9 +79,8 @@ static __always_inline void leave_cpu(void* context, struct cpu_state* cpu, __u3
   }
   waiter->pid = pid;
   waiter->slot = (__u32)slot;
-  /* The walk ran on the CPU, whose clock accounts for that time already. */
-  waiter->since = bpf_ktime_get_ns();
-  waiter->cost_ns += (__u32)(waiter->since - time);
+  waiter->since = time;
+  waiter->cost_ns += (__u32)(bpf_ktime_get_ns() - time);
 }
 
 static __always_inline void return_to_cpu(struct cpu_state* cpu, __u32 number, struct task_struct* task) {

@@ -36,7 +36,10 @@ TEST_CASE("a thread that shares its CPU shows as preempted, not blocked") {
 }
 
 TEST_CASE("waits far shorter than a period add up to the time that they took") {
-  const Recorded profile = record("--off-cpu -- taskset -c 0 waiting ping-pong 2");
+  std::string game;
+  SUBCASE("with two shallow stacks") { game = "ping-pong"; }
+  SUBCASE("when one stack takes much longer to walk") { game = "deep-ping-pong"; }
+  const Recorded profile = record(fmt::format("--off-cpu -- taskset -c 0 waiting {} 2", game));
   const Stacks rally = profile.stacks.through("rally");
   CHECK(std::abs(seconds_in(rally) / std::stod(profile.outcome.out) - 1) < 0.08);
   CHECK(rally.share(waits) > 0.3);
