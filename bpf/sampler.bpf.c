@@ -55,8 +55,8 @@ int on_switch(__u64* context) {
   const __u32 number = bpf_get_smp_processor_id();
   struct cpu_state* cpu = element(&cpus, number);
   if (!cpu) return 0;
-  return_to_cpu(cpu, number, (struct task_struct*)context[2]);
-  leave_cpu(context, cpu, number, (__u8)context[0]);
+  const __u64 time = return_to_cpu(cpu, number, (struct task_struct*)context[2]);
+  leave_cpu(context, cpu, number, (__u8)context[0], time);
   return 0;
 }
 

@@ -43,7 +43,8 @@ __noinline int find_slot(struct cpu_state* cpu, struct skl_waiter* waiter) {
   return -1;
 }
 
-static __always_inline void leave_cpu(void* context, struct cpu_state* cpu, __u32 number, bool preempted) {
+/* `time` is that of the switch, or 0 if the clock has not been read yet. */
+static __always_inline void leave_cpu(void* context, struct cpu_state* cpu, __u32 number, bool preempted, __u64 time) {
   struct task_struct* task = bpf_get_current_task_btf();
   const __u32 pid = pid_of(task);
   if (!is_target(task, pid)) return;
@@ -52,7 +53,7 @@ static __always_inline void leave_cpu(void* context, struct cpu_state* cpu, __u3
     bpf_map_delete_elem(&waiters, &tid);
     return;
   }
-  const __u64 time = bpf_ktime_get_ns();
+  if (!time) time = bpf_ktime_get_ns();
   struct skl_waiter* waiter = element(&waiters, tid);
   if (!waiter && !bpf_map_update_elem(&waiters, &tid, &new_waiter, BPF_NOEXIST)) waiter = element(&waiters, tid);
   if (!waiter) {
@@ -83,19 +84,21 @@ static __always_inline void leave_cpu(void* context, struct cpu_state* cpu, __u3
   waiter->cost_ns += (__u32)(bpf_ktime_get_ns() - time);
 }
 
-static __always_inline void return_to_cpu(struct cpu_state* cpu, __u32 number, struct task_struct* task) {
+/* Returns when the thread's wait ended, or 0 if it had none. */
+static __always_inline __u64 return_to_cpu(struct cpu_state* cpu, __u32 number, struct task_struct* task) {
   const __u32 tid = tid_of(task);
   struct skl_waiter* waiter = tid ? element(&waiters, tid) : 0;
-  if (!waiter || !waiter->since) return;
-  struct skl_wait wait = {.record = {.time = bpf_ktime_get_ns(), .cpu = number, .kind = SKL_RECORD_WAIT},
+  if (!waiter || !waiter->since) return 0;
+  const __u64 time = bpf_ktime_get_ns();
+  struct skl_wait wait = {.record = {.time = time, .cpu = number, .kind = SKL_RECORD_WAIT},
                           .since = waiter->since,
                           .pid = waiter->pid,
                           .tid = tid,
                           .slot = waiter->slot,
                           .cost_ns = waiter->cost_ns};
   waiter->since = 0;
-  if (skl_wait_ticks(wait.since, tid, settings.period_ns) == skl_wait_ticks(wait.record.time, tid, settings.period_ns))
-    return;
+  if (skl_wait_ticks(wait.since, tid, settings.period_ns) == skl_wait_ticks(time, tid, settings.period_ns)) return time;
   waiter->cost_ns = 0;
   if (bpf_ringbuf_output(&ring, &wait, sizeof wait, wake_flag(false))) ++cpu->counters.waits_lost;
+  return time;
 }
