@@ -1,7 +1,7 @@
 /* waiting shares SECONDS: a thread computes 30% of the time, sleeps 50% and waits for a lock 20%. It prints the seconds
  *                         that each really took.
  * waiting ping-pong SECONDS: two threads wake each other as fast as they can; it prints the seconds.
- * waiting deep-ping-pong SECONDS: the same, with one of them 300 frames down. */
+ * waiting deep-ping-pong SECONDS: the same, with one of them 900 frames down. */
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
@@ -37,7 +37,7 @@ FRAME void rally(void) {
   }
 }
 FRAME void descend(int depth) { depth > 1 ? descend(depth - 1) : rally(); }
-FRAME void deep_rally(void) { descend(300); }
+FRAME void deep_rally(void) { descend(900); }
 
 static void* partner(void* holds_lock) {
   pthread_setname_np(pthread_self(), "partner");
