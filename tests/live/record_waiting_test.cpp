@@ -36,15 +36,20 @@ TEST_CASE("a thread that shares its CPU shows as preempted, not blocked") {
 }
 
 TEST_CASE("waits far shorter than a period add up to the time that they took") {
-  std::string game;
-  SUBCASE("with two shallow stacks") { game = "ping-pong"; }
-  SUBCASE("when one stack takes much longer to walk") { game = "deep-ping-pong"; }
-  const Recorded profile = record(fmt::format("--off-cpu -- taskset -c 0 waiting {} 2", game));
+  const Recorded profile = record("--off-cpu -- taskset -c 0 waiting ping-pong 2");
   const Stacks rally = profile.stacks.through("rally");
   CHECK(std::abs(seconds_in(rally) / std::stod(profile.outcome.out) - 1) < 0.08);
   CHECK(rally.share(waits) > 0.3);
   // Hundreds of thousands of switches, and records for about one in each period of each thread.
   CHECK(profile.report["waits"]["recorded"].GetUint64() < 2 * 2 * 997 * 1.1);
+}
+
+TEST_CASE("a thread whose stack is slow to walk loses no time to the thread that runs next") {
+  // Batch threads do not preempt each other, so both switches cost the scheduler the same.
+  const Recorded profile = record("--off-cpu -- chrt -b 0 taskset -c 0 waiting deep-ping-pong 2");
+  const double seconds = std::stod(profile.outcome.out);
+  for (const char* function : {"deep_rally", "partner"})
+    CHECK(std::abs(seconds_in(profile.stacks.through(function)) / seconds - 1) < 0.08);
 }
 
 TEST_CASE("a thread that sleeps through the whole capture is shown with its stack") {
