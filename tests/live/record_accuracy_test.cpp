@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "support/recorded.h"
+#include "support/stolen_time.h"
 
 namespace skewless::test::record_accuracy_test {
 namespace {
@@ -42,7 +43,7 @@ TEST_CASE("a chain of 200 frames without frame pointers comes out exactly") {
 }
 
 TEST_CASE("samples follow CPU time, in their shares and in their number") {
-  const Recorded profile = record("-- shares 3");
+  const Recorded profile = undisturbed(0.01, [] { return record("-- shares 3"); });
   check_share(profile.stacks, "sixty", 0.6);
   check_share(profile.stacks, "thirty", 0.3);
   check_share(profile.stacks, "ten", 0.1);
@@ -51,7 +52,7 @@ TEST_CASE("samples follow CPU time, in their shares and in their number") {
 }
 
 TEST_CASE("work that repeats every millisecond gets its true shares") {
-  const Recorded profile = record("-- rhythm 2");
+  const Recorded profile = undisturbed(0.01, [] { return record("-- rhythm 2"); });
   check_share(profile.stacks, "early", 0.7);
   check_share(profile.stacks, "late", 0.3);
 }
@@ -79,7 +80,7 @@ TEST_CASE("a g++ build has whole stacks") {
 
 TEST_CASE("500 processes of 5 ms each are sampled in proportion, whole and named") {
   need("libc6-dbg");
-  const Recorded profile = record("-- lives spawn 500");
+  const Recorded profile = undisturbed(0.05, [] { return record("-- lives spawn 500"); });
   check_whole(profile);
   CHECK(ratio(profile.report["frames"]["unnamed"].GetUint64(), profile.report["frames"]["total"].GetUint64()) <= 0.01);
   const Stacks working = profile.stacks.through("in_child");

@@ -2,9 +2,11 @@
 
 #include <cmath>
 #include <csignal>
+#include <memory>
 
 #include "support/recorder.h"
 #include "support/records.h"
+#include "support/stolen_time.h"
 
 namespace skewless::test::record_signal_test {
 namespace {
@@ -110,8 +112,13 @@ TEST_CASE("--last says so when the memory holds less than was asked") {
 }
 
 TEST_CASE("--every writes whole profiles with no gap between them, and --keep bounds them") {
-  const TempDir directory;
-  const Outcome outcome = run("skewless record --every 0.4 --label team=a -o p.skl -- shares 1.5", directory.path());
+  Outcome outcome;
+  const auto folder = undisturbed(0.02, [&] {
+    auto fresh = std::make_unique<TempDir>();
+    outcome = run("skewless record --every 0.4 --label team=a -o p.skl -- shares 1.5", fresh->path());
+    return fresh;
+  });
+  const TempDir& directory = *folder;
   REQUIRE(outcome.status == 0);
   std::uint64_t samples = 0;
   Nanos last_end = 0;

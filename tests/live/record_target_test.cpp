@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "support/recorder.h"
+#include "support/stolen_time.h"
 
 namespace skewless::test::record_target_test {
 namespace {
@@ -133,14 +134,18 @@ TEST_CASE("--per-task follows threads and children too") {
 }
 
 TEST_CASE("two captures of one process at once each get their own samples") {
-  const TempDir one, other;
-  const Background target(fmt::format("until [ -e {} ]; do sleep 0.01; done; exec chain 1", other / "pid"));
-  BackgroundRecord fast(one, fmt::format("-p {}", target.pid()));
-  BackgroundRecord slow(other, fmt::format("-F 499 -p {}", target.pid()));
-  CHECK(fast.wait().status == 0);
-  CHECK(slow.wait().status == 0);
-  for (const auto& [directory, hertz] : {std::pair(&one, 997), std::pair(&other, 499)}) {
-    const Stacks stacks = open_recording(*directory / "profile.skl").stacks.through("chain_end");
+  const auto captures = undisturbed(0.03, [] {
+    const TempDir one, other;
+    const Background target(fmt::format("until [ -e {} ]; do sleep 0.01; done; exec chain 1", other / "pid"));
+    BackgroundRecord fast(one, fmt::format("-p {}", target.pid()));
+    BackgroundRecord slow(other, fmt::format("-F 499 -p {}", target.pid()));
+    CHECK(fast.wait().status == 0);
+    CHECK(slow.wait().status == 0);
+    return std::vector{std::pair(open_recording(one / "profile.skl").stacks, 997),
+                       std::pair(open_recording(other / "profile.skl").stacks, 499)};
+  });
+  for (const auto& [all, hertz] : captures) {
+    const Stacks stacks = all.through("chain_end");
     CHECK(std::abs(static_cast<double>(stacks.count()) / hertz - 1) < 0.1);
     CHECK(stacks.share_with({"main", "link_100"}) == 1);
   }

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "support/recorder.h"
+#include "support/stolen_time.h"
 
 namespace skewless::test::record_waiting_test {
 namespace {
@@ -12,7 +13,7 @@ bool waits(const FoldedStack& stack) { return stack.frames.back() == "[off-cpu]"
 double seconds_in(const Stacks& stacks) { return static_cast<double>(stacks.count()) / 997; }
 
 TEST_CASE("computing, sleeping and waiting for a lock each show their share under their own stack") {
-  const Recorded profile = record("--off-cpu -- waiting shares 2");
+  const Recorded profile = undisturbed(0.05, [] { return record("--off-cpu -- waiting shares 2"); });
   const Stacks thread = profile.stacks.where([](const FoldedStack& stack) { return stack.thread == "waiting"; });
   INFO(thread.text());
   // The program times its own parts: on a busy machine they stray from 30, 50 and 20%.
@@ -36,7 +37,7 @@ TEST_CASE("a thread that shares its CPU shows as preempted, not blocked") {
 }
 
 TEST_CASE("waits far shorter than a period add up to the time that they took") {
-  const Recorded profile = record("--off-cpu -- taskset -c 0 waiting ping-pong 2");
+  const Recorded profile = undisturbed(0.03, [] { return record("--off-cpu -- taskset -c 0 waiting ping-pong 2"); });
   const Stacks rally = profile.stacks.through("rally");
   CHECK(std::abs(seconds_in(rally) / std::stod(profile.outcome.out) - 1) < 0.08);
   CHECK(rally.share(waits) > 0.3);
@@ -46,7 +47,8 @@ TEST_CASE("waits far shorter than a period add up to the time that they took") {
 
 TEST_CASE("a thread whose stack is slow to walk loses no time to the thread that runs next") {
   // Batch threads do not preempt each other, so both switches cost the scheduler the same.
-  const Recorded profile = record("--off-cpu -- chrt -b 0 taskset -c 0 waiting deep-ping-pong 2");
+  const Recorded profile =
+      undisturbed(0.03, [] { return record("--off-cpu -- chrt -b 0 taskset -c 0 waiting deep-ping-pong 2"); });
   const double seconds = std::stod(profile.outcome.out);
   for (const char* function : {"deep_rally", "partner"})
     CHECK(std::abs(seconds_in(profile.stacks.through(function)) / seconds - 1) < 0.08);
