@@ -112,14 +112,12 @@ TEST_CASE("--last says so when the memory holds less than was asked") {
 }
 
 TEST_CASE("--every writes whole profiles with no gap between them, and --keep bounds them") {
-  Outcome outcome;
-  const auto folder = undisturbed(0.02, [&] {
+  const auto [folder, cpu_seconds] = undisturbed(0.02, [] {
     auto fresh = std::make_unique<TempDir>();
-    outcome = run("skewless record --every 0.4 --label team=a -o p.skl -- shares 1.5", fresh->path());
-    return fresh;
+    const std::string out = must("skewless record --every 0.4 --label team=a -o p.skl -- shares 1.5", fresh->path());
+    return std::pair(std::move(fresh), std::stod(out));
   });
   const TempDir& directory = *folder;
-  REQUIRE(outcome.status == 0);
   std::uint64_t samples = 0;
   Nanos last_end = 0;
   int count = 0;
@@ -132,7 +130,7 @@ TEST_CASE("--every writes whole profiles with no gap between them, and --keep bo
     last_end = records_in<recording::End>(path).at(0).time;
   }
   CHECK(count >= 4);
-  CHECK(std::abs(static_cast<double>(samples) / 997 / std::stod(outcome.out) - 1) < 0.05);
+  CHECK(std::abs(static_cast<double>(samples) / 997 / cpu_seconds - 1) < 0.05);
 
   must("skewless record --every 0.3 --keep 2 -d 0.8 -o p.skl -- sleep 10", directory.path());
   CHECK(must("ls -A | sort -V", directory.path()) == fmt::format("p.{}.skl\np.{}.skl\n", count + 2, count + 3));
