@@ -22,7 +22,8 @@ include(cmake/modules.cmake)
 add_custom_target(generated)
 add_subdirectory(bpf)
 # Each folder depends only on those before it.
-foreach(folder base elf unwind process recording kernel symbols markers collect profile export overhead share cli)
+foreach(folder base elf unwind process recording kernel tables runtimes markers collect symbols profile analysis export
+               share overhead cli)
   add_subdirectory(userspace/${folder})
 endforeach()
 

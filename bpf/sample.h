@@ -67,7 +67,7 @@ __noinline int walk_user_stack(struct cpu_state* cpu) {
   cpu->sample.generation = cpu->process.generation;
   cpu->sample.end = (__u8)walk(cpu);
   if (cpu->sample.end != SKL_WALK_NEEDS_TABLE) return WALKED;
-  if (cpu->process.hopeless && !cpu->frame.interrupted && !find_mapping(cpu, skl_lookup_pc(&cpu->frame))) {
+  if (cpu->process.skip_snapshots && !cpu->frame.interrupted && !find_mapping(cpu, skl_lookup_pc(&cpu->frame))) {
     cpu->sample.end = SKL_END_BAD_RETURN_ADDRESS;
     return WALKED;
   }
@@ -110,11 +110,11 @@ static __always_inline bool send_sample(struct cpu_state* cpu, bool urgent) {
   sample->walk_ns = (__u32)(walked - sample->record.time);
   const __u64 bytes = sizeof *sample + depth * 8;
   /* Most samples neither look at how full the ring is nor time their way into it. */
-  if (!urgent && sample->end != SKL_WALK_NEEDS_TABLE && cpu->bytes_until_look > bytes) {
-    cpu->bytes_until_look -= (__u32)bytes;
+  if (!urgent && sample->end != SKL_WALK_NEEDS_TABLE && cpu->bytes_until_fill_check > bytes) {
+    cpu->bytes_until_fill_check -= (__u32)bytes;
     return !bpf_ringbuf_output(&ring, sample, bytes, BPF_RB_NO_WAKEUP);
   }
-  cpu->bytes_until_look =
+  cpu->bytes_until_fill_check =
       (__u32)(settings.ring_bytes / 16 < SKL_PAGE_BYTES ? settings.ring_bytes / 16 : SKL_PAGE_BYTES);
   if (bpf_ringbuf_output(&ring, sample, bytes, wake_flag(urgent))) return false;
   const __u64 ring_ns = bpf_ktime_get_ns() - walked;

@@ -86,7 +86,7 @@ int identify(void* context) {
   return 0;
 }
 
-/* Naming the few sampled addresses this way spares reading all of /proc/kallsyms. */
+/* SymbolStatus the few sampled addresses this way spares reading all of /proc/kallsyms. */
 __u64 address_to_name;
 char kernel_name[512];
 

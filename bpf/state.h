@@ -16,7 +16,7 @@ struct cpu_state {
   __u64 previous_tick_time;
   __u32 losing;
   __u32 ring_ns;
-  __u32 bytes_until_look; /* at the ring */
+  __u32 bytes_until_fill_check; /* at the ring */
 
   /* A copy of the last process found, which spares a lookup in the hash map. */
   __u32 process_pid;
@@ -62,13 +62,6 @@ struct {
   __type(key, __u32);
   __type(value, struct skl_process);
 } processes SEC(".maps");
-
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, 1);
-  __type(key, __u32);
-  __type(value, struct skl_waiter);
-} waiters SEC(".maps");
 
 struct {
   __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);

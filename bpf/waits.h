@@ -7,11 +7,19 @@
  * and the collector at about the sampling rate. */
 #pragma once
 
+#include "abi/waits.h"
 #include "filter.h"
 #include "sample.h"
 
 /* A slot stands for kernel frames too, and those are not compared, so it is soon sent again. */
 #define SLOT_LIFE_PERIODS 4
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, struct skl_waiter);
+} waiters SEC(".maps");
 
 static const struct skl_waiter new_waiter;
 

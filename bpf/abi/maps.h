@@ -56,7 +56,7 @@ struct skl_process {
   __u32 trusted_since; /* rules found in this generation or a later one still hold */
   __u32 first_mapping;
   __u32 mapping_count;
-  __u32 hopeless; /* copies of its stack have not helped: label an unknown return address instead */
+  __u32 skip_snapshots; /* copies of its stack have not helped: label an unknown return address instead */
   __u32 woke_collector;
 };
 
@@ -70,24 +70,3 @@ struct skl_counters {
   __u64 previous_tick; /* what the last tick was a sample of, or 0 */
   __u64 process_edits; /* the collector counts its changes to the map of processes here, after making them */
 };
-
-/* A thread's waits. The stacks that it last waited in have slots, so that a wait can name its stack without sending it.
- */
-#define SKL_MAX_WAITING_THREADS 32768
-#define SKL_WAIT_SLOTS 8
-struct skl_waiter {
-  __u64 since; /* 0 while it runs */
-  __u32 slot;
-  __u32 pid;
-  __u32 cost_ns; /* of the switches since its last record */
-  __u32 next_slot;
-  __u64 slot_hash[SKL_WAIT_SLOTS];
-  __u64 slot_time[SKL_WAIT_SLOTS];
-};
-
-/* How many of a thread's imaginary clock ticks have come by this time. A wait counts for the ticks that fall in it, so
- * waits are sampled in proportion to their length. Each thread's clock has a phase of its own. */
-static inline __u64 skl_wait_phase(__u32 tid, __u64 period) { return (tid * 0x9e3779b9ULL) % period; }
-static inline __u64 skl_wait_ticks(__u64 time, __u32 tid, __u64 period) {
-  return (time + skl_wait_phase(tid, period)) / period;
-}

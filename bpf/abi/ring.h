@@ -6,11 +6,14 @@
 #include "abi/registers.h"
 
 enum skl_record_kind {
-  SKL_RECORD_SAMPLE,     /* skl_sample, then its frames */
-  SKL_RECORD_WAIT_STACK, /* likewise; fills one of the thread's wait slots */
-  SKL_RECORD_WAIT,       /* skl_wait */
-  SKL_RECORD_RESUME,     /* skl_resume */
-  SKL_RECORD_STACK_PAGE, /* skl_stack_page */
+  SKL_RECORD_SAMPLE,      /* skl_sample, then its frames */
+  SKL_RECORD_WAIT_STACK,  /* likewise; fills one of the thread's wait slots */
+  SKL_RECORD_WAIT,        /* skl_wait */
+  SKL_RECORD_RESUME,      /* skl_resume */
+  SKL_RECORD_STACK_PAGE,  /* skl_stack_page */
+  SKL_RECORD_WAKER_STACK, /* skl_sample, then its frames */
+  SKL_RECORD_PROCESS,
+  SKL_RECORD_SCRIPT_CODE,
 };
 
 struct skl_record {
@@ -42,15 +45,6 @@ struct skl_sample {
   __u8 end; /* SKL_WALK_NEEDS_TABLE: a snapshot with the same time and CPU came before it */
   __u8 flags;
   __u8 slot;
-};
-
-struct skl_wait {
-  struct skl_record record; /* when it ended */
-  __u64 since;
-  __u32 pid;
-  __u32 tid;
-  __u32 slot;
-  __u32 cost_ns;
 };
 
 /* A snapshot is one of these, where the walk stopped, and then the pages of the stack above it. */

@@ -14,6 +14,9 @@ enum skl_stack_end {
   SKL_END_LEAF_ONLY = 8,          /* --unwind leaf */
   SKL_END_FRAME_POINTERS = 9,     /* a walk by frame pointers alone ended short of an outermost frame */
   SKL_END_STALE_MAPPING = 10,     /* the kernel walked with the table of a file that had been unmapped */
+  SKL_END_UNKNOWN = 11,           /* read from a recording of a later version, which has a reason of its own */
+  SKL_END_TABLE_NOT_READY = 12,   /* the sample could not wait any longer for a table to be built */
+  SKL_END_FILE_UNREADABLE = 13,   /* the file that holds the code could not be opened */
   SKL_END_COUNT,
 
   /* Never stored: */

@@ -1,14 +1,14 @@
 // Perf maps and jitdump files, read as if they were still growing, and on into labels and the map of code.
 #include "fuzz/targets.h"
-#include "symbols/jit_code_map.h"
-#include "symbols/jit_formats.h"
-#include "symbols/jit_labels.h"
+#include "runtimes/jit_code_map.h"
+#include "runtimes/jit_formats.h"
+#include "runtimes/jit_labels.h"
 
 namespace skewless::fuzz::jit {
 namespace {
 
 using namespace std::string_literals;
-using symbols::JitEntry;
+using runtimes::JitEntry;
 
 class Follower {
  public:
@@ -17,10 +17,10 @@ class Follower {
 
   void operator()(const JitEntry& entry) {
     ++count_;
-    expect(entry.label.size() <= symbols::kLongestJitLabel, "a long label is cut");
-    const symbols::JitLabel label = symbols::parse_jit_label(entry.label);
+    expect(entry.label.size() <= runtimes::kLongestJitLabel, "a long label is cut");
+    const runtimes::JitLabel label = runtimes::parse_jit_label(entry.label);
     if (entry.start + entry.size <= entry.start) return;  // as JitWatcher does
-    const auto code = std::make_shared<symbols::GeneratedCode>();
+    const auto code = std::make_shared<runtimes::GeneratedCode>();
     code->start = entry.start;
     code->end = entry.start + entry.size;
     map_.add(code);
@@ -28,20 +28,20 @@ class Follower {
     if (entry.line_table == 0) return;
     const std::string_view rest = file_.substr(entry.line_table);
     const std::vector<char> record(
-        rest.begin(), rest.begin() + std::min<std::size_t>(rest.size(), symbols::jitdump_record_size(rest)));
+        rest.begin(), rest.begin() + std::min<std::size_t>(rest.size(), runtimes::jitdump_record_size(rest)));
     recording::JitCode described{.start = entry.start, .size = entry.size, .function = label.function};
-    symbols::read_jitdump_lines({record.data(), record.size()}, label.from_v8, described);
+    runtimes::read_jitdump_lines({record.data(), record.size()}, label.from_v8, described);
   }
 
  private:
   std::string_view file_;
-  symbols::JitCodeMap map_;
+  runtimes::JitCodeMap map_;
   std::size_t count_ = 0;
 };
 
 std::size_t parse_perf_map(std::string_view input) {
   Follower follower(input);
-  symbols::PerfMapParser parser;
+  runtimes::PerfMapParser parser;
   std::size_t position = 0;
   for (const std::size_t written : {input.size() / 3, input.size()}) {
     position += parser.parse(input.substr(position, written - position), std::ref(follower));
@@ -52,7 +52,7 @@ std::size_t parse_perf_map(std::string_view input) {
 
 std::size_t parse_jitdump(std::string_view input) {
   Follower follower(input);
-  symbols::JitdumpParser parser;
+  runtimes::JitdumpParser parser;
   for (const std::size_t written : {input.size() / 3, input.size(), input.size()})
     if (parser.position() < written)
       parser.parse(input.substr(parser.position(), written - parser.position()), std::ref(follower));

@@ -52,10 +52,10 @@ void export_all(const profile::Profile& profile, bool compensate) {
 std::size_t parse(std::string_view input) {
   const Fd file(memfd_create("recording", MFD_CLOEXEC));
   expect(write_all(file.get(), as_recording(input)), "there is memory for the input");
-  // The size picks the options, so that no byte has two meanings.
+  // The size picks the options, so that no byte has two history.
   profile::LoadOptions options;
-  options.narrowing.merge_by_name = input.size() % 3 == 0;
-  if (input.size() % 5 == 0) options.narrowing.from = kMillisecond;
+  options.filters.merge_by_name = input.size() % 3 == 0;
+  if (input.size() % 5 == 0) options.filters.from = kMillisecond;
   std::size_t samples = 0;
   try {
     const profile::Profile profile = profile::load(file.get(), "input", options);
@@ -103,8 +103,8 @@ void write_example(Writer& writer) {
   writer.add(CollectorCost{at(20), 5000, 10, 10, 4096});
   writer.add(Notice{"n"});
   writer.add(End{at(40), 5});
-  writer.add(Name{1, 16, Naming::named, {{"main", "a.c", 1}, {"inlined", "a.h", 2}}});
-  writer.add(Name{3, 16, Naming::no_symbol, {{"k"}}});
+  writer.add(Name{1, 16, SymbolStatus::named, {{"main", "a.c", 1}, {"inlined", "a.h", 2}}});
+  writer.add(Name{3, 16, SymbolStatus::no_symbol, {{"k"}}});
   writer.flush();
 }
 

@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 
 #include "base/fd.h"
-#include "live/naming_support.h"
+#include "live/symbol_support.h"
 
 namespace skewless::test::naming::debuginfod_test {
 namespace {

@@ -49,7 +49,7 @@ TEST_CASE("diff matches functions across rebuilds and rates, and puts the larges
     script.add(Module{.id = 3, .path = "/stripped.so", .build_id = std::to_string(rate)});
     script.samples(500 * rate, {.stack = script.stack({fmt::format("same.constprop.{}", rate)}, 0, 2)});
     script.samples(400 * rate, {.stack = script.push(0, 3, 0x40)});
-    script.add(Name{3, 0x40, Naming::no_symbol, {{fmt::format("stripped.so+0x{}0", rate)}}});
+    script.add(Name{3, 0x40, SymbolStatus::no_symbol, {{fmt::format("stripped.so+0x{}0", rate)}}});
     script.samples(rate == 1 ? 0 : 200, {.stack = script.stack({"new"})});
     script.samples(rate == 1 ? 900 : 600, {.stack = script.stack({"faster"})});
     script.save(directory / (rate == 1 ? "a.skl" : "b.skl"));

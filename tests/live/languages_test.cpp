@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "live/naming_support.h"
+#include "live/symbol_support.h"
 
 namespace skewless::test::naming::languages_test {
 namespace {

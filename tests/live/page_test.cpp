@@ -156,7 +156,7 @@ TEST_CASE("pprof has counts, CPU time, mappings, lines, inlines and thread label
   script.add(Thread{.id = 2, .process = 1, .tid = 101, .name = "worker"});
   script.samples(5, {.stack = script.stack({"main"})});
   script.samples(7, {.thread = 2, .stack = script.push(0, 1, 0x40)});
-  script.add(Name{1, 0x40, Naming::named, {{"outer", "a.c", 3}, {"inlined", "a.h", 9}}});
+  script.add(Name{1, 0x40, SymbolStatus::named, {{"outer", "a.c", 3}, {"inlined", "a.h", 9}}});
   const TempDir directory;
   script.save(directory / "p.skl");
   must("skewless export p.skl -o p.pb.gz", directory.path());

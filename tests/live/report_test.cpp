@@ -37,7 +37,7 @@ TEST_CASE_FIXTURE(Reading, "folded stacks label kernel frames, inlines, cut stac
   script.samples(1, {.stack = script.stack({"main"}), .state = ThreadState::blocked, .periods = 30});
   script.samples(1, {.stack = script.stack({"main"}), .state = ThreadState::preempted, .periods = 7});
   script.samples(6, {.stack = script.push(0, 1, 0x40)});
-  script.add(Name{1, 0x40, Naming::named, {{"outer", "a.c", 3}, {"inlined", "a.h", 9}}});
+  script.add(Name{1, 0x40, SymbolStatus::named, {{"outer", "a.c", 3}, {"inlined", "a.h", 9}}});
   script.samples(1, {.end = SKL_END_UNREADABLE_STACK});
   save();
   CHECK(folded() ==
@@ -188,7 +188,7 @@ TEST_CASE_FIXTURE(Reading, "what a flight recorder holds from before its start i
 
 TEST_CASE_FIXTURE(Reading, "a stored name outlives its file, and a recording that was cut short still opens") {
   script.samples(2, {.stack = script.push(script.stack({"main"}), 1, 0x40)});
-  script.add(Name{1, 0x40, Naming::no_symbol, {{"app+0x20"}}});
+  script.add(Name{1, 0x40, SymbolStatus::no_symbol, {{"app+0x20"}}});
   script.samples(1, {.stack = script.push(0, 1, 0x80)});
   script.save(directory / "p.skl", false);
   must("printf torn >>p.skl", directory.path());

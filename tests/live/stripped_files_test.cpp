@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "live/naming_support.h"
+#include "live/symbol_support.h"
 
 namespace skewless::test::naming::stripped_files_test {
 namespace {

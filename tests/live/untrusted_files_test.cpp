@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "live/naming_support.h"
+#include "live/symbol_support.h"
 
 namespace skewless::test::naming::untrusted_files_test {
 namespace {

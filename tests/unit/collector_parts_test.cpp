@@ -5,9 +5,9 @@
 #include <random>
 
 #include "base/text.h"
-#include "collect/range_allocator.h"
 #include "kernel/requirements.h"
 #include "process/address_space.h"
+#include "tables/range_allocator.h"
 
 namespace skewless::test::collector_parts_test {
 namespace {
@@ -47,7 +47,7 @@ TEST_CASE("mappings over time match a model that keeps every address at every ti
 }
 
 TEST_CASE("a range that a BPF program may still read is not handed out, and freed ones join up") {
-  collect::RangeAllocator allocator(30);
+  tables::RangeAllocator allocator(30);
   for (const std::size_t first : {0U, 10U, 20U}) CHECK(allocator.take(10, 0) == first);
   for (const std::size_t first : {0U, 20U, 10U}) allocator.give_back(first, 10, 0);
   CHECK(!allocator.take(1, kMillisecond));

@@ -1,4 +1,4 @@
-#include "symbols/jit_setup.h"
+#include "runtimes/jit_setup.h"
 
 #include <doctest/doctest.h>
 
@@ -11,7 +11,7 @@ namespace {
 
 TEST_CASE("--jit adds to the user's settings, and opens no sandbox") {
   Environment environment{{"NODE_OPTIONS", "--max-old-space-size=64 --perf_prof"}, {"PYTHONPERFSUPPORT", "0"}};
-  const symbols::JitSetup setup(environment, std::nullopt);
+  const runtimes::JitSetup setup(environment, std::nullopt);
   CHECK(environment["NODE_OPTIONS"] == "--interpreted-frames-native-stack --max-old-space-size=64 --perf_prof");
   CHECK(environment["PYTHONPERFSUPPORT"] == "0");
   CHECK(environment.count("MOZ_DISABLE_CONTENT_SANDBOX") == 0);
@@ -29,7 +29,7 @@ TEST_CASE("--jit removes the files that it caused, and no others") {
   usleep(30000);
   Environment environment{{"PYTHONPERFSUPPORT", "1"}};
   {
-    symbols::JitSetup setup(environment, std::nullopt);
+    runtimes::JitSetup setup(environment, std::nullopt);
     for (int index = 0; index < 4; ++index) setup.process_seen(first + index);
     spit(map(1), "1 1 Builtin:Abort\n");
     spit(map(2), "1 1 py::f:a.py\n");

@@ -1,4 +1,4 @@
-#include "symbols/jit_watcher.h"
+#include "runtimes/jit_watcher.h"
 
 #include <doctest/doctest.h>
 #include <fcntl.h>
@@ -24,7 +24,7 @@ struct Watched {
   std::string map = root / "tmp/perf-7.map";
   std::string dump = root / "jit-7.dump";
   std::vector<recording::JitCode> emitted;
-  symbols::JitWatcher watcher{[this](const recording::JitCode& code) { emitted.push_back(code); }};
+  runtimes::JitWatcher watcher{[this](const recording::JitCode& code) { emitted.push_back(code); }};
 
   Watched() { std::filesystem::create_directory(root / "tmp"); }
   void watch(recording::ModuleId module = 1, Nanos start = now() - kSecond) {

@@ -89,7 +89,7 @@ Made make_recording(unsigned seed, int steps) {
     } else if (choice < 37) {
       add(r::Marker{UINT32_MAX, r::MarkerPhase::end, time(), time(), bytes(), bytes(), bytes(), below(stacks + 1)});
     } else {
-      add(r::Name{7, random(), r::Naming::no_symbol, {{bytes(), bytes(), below(99)}, {bytes()}}});
+      add(r::Name{7, random(), r::SymbolStatus::no_symbol, {{bytes(), bytes(), below(99)}, {bytes()}}});
     }
   }
   add(r::End{time(), -1});

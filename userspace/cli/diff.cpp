@@ -1,9 +1,9 @@
-#include "profile/diff.h"
+#include "analysis/diff.h"
 
 #include "base/text.h"
 #include "base/user.h"
+#include "cli/filters.h"
 #include "cli/messages.h"
-#include "cli/narrowing.h"
 #include "cli/table.h"
 #include "export/flame_graph.h"
 #include "export/formats.h"
@@ -18,7 +18,7 @@ void describe(po::options_description& options) {
   add("output,o", po::value<std::string>()->value_name("FILE.html"), "also draw a differential flame graph");
   add("min-percent", po::value<double>()->value_name("PERCENT"),
       "leave out changes smaller than this part of the function's time (5)");
-  describe_narrowing(options);
+  describe_filters(options);
 }
 
 double seconds_of(const profile::Profile& profile) {
@@ -39,14 +39,14 @@ void warn_if_unlike(const profile::Account& before, const profile::Account& afte
                       account == &before ? "first" : "second", account->samples.lost, account->samples.taken));
 }
 
-void print_json(const profile::Diff& diff, double before, double after) {
+void print_json(const analysis::Diff& diff, double before, double after) {
   exporting::JsonWriter json(print);
   json.object([&] {
     json.field("version", 1);
     json.field("before", before);
     json.field("after", after);
     json.field("tested", diff.tested);
-    json.key("changes").objects(diff.changes, [&](const profile::Change& change) {
+    json.key("changes").objects(diff.changes, [&](const analysis::Change& change) {
       json.field("name", change.function.name);
       json.field("library", change.function.library);
       json.field("before", change.before_seconds);
@@ -57,7 +57,7 @@ void print_json(const profile::Diff& diff, double before, double after) {
   print("\n");
 }
 
-void print_text(const profile::Diff& diff, const Arguments& arguments, double before, double after) {
+void print_text(const analysis::Diff& diff, const Arguments& arguments, double before, double after) {
   print_topic("before", fmt::format("{:.3f} s in {}", before, printable(arguments.operands[0])));
   print_topic("after",
               fmt::format("{:.3f} s in {} ({})", after, printable(arguments.operands[1]), change_text(before, after)));
@@ -65,7 +65,7 @@ void print_text(const profile::Diff& diff, const Arguments& arguments, double be
                                      diff.changes.empty() ? "none" : std::to_string(diff.changes.size()), diff.tested));
   if (diff.changes.empty()) return;
   Table table({"change", "", "before", "after", "library", "function"}, 4);
-  for (const profile::Change& change : diff.changes)
+  for (const analysis::Change& change : diff.changes)
     table.add({fmt::format("{:+.3f} s", change.after_seconds - change.before_seconds),
                change_text(change.before_seconds, change.after_seconds), fmt::format("{:.3f} s", change.before_seconds),
                fmt::format("{:.3f} s", change.after_seconds), change.function.library, change.function.name});
@@ -97,7 +97,7 @@ int run(const Arguments& arguments) {
     exporting::write_differential_flame_graph(before, after, [&](std::string_view bytes) { page->write(bytes); });
     page->publish();
   }
-  const profile::Diff diff = profile::diff(before, after, min_percent);
+  const analysis::Diff diff = analysis::diff(before, after, min_percent);
   if (arguments.has("json"))
     print_json(diff, seconds_of(before), seconds_of(after));
   else

@@ -4,10 +4,13 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/doctor_checks.h"
+#include "cli/doctor_sample.h"
 
 namespace skewless::cli::doctor {
 namespace {
+
+using kernel::Finding;
+using kernel::Verdict;
 
 void print(const Finding& finding) {
   const char* verdict =
@@ -17,11 +20,11 @@ void print(const Finding& finding) {
 
 int run(const Arguments& arguments) {
   if (!arguments.operands.empty() || !arguments.command.empty()) fail_usage("doctor takes no arguments.");
-  const std::vector<Finding> findings = examine_machine();
+  const std::vector<Finding> findings = kernel::examine_machine();
   std::ranges::for_each(findings, print);
-  const bool hopeless = std::ranges::count(findings, Verdict::failure, &Finding::verdict) != 0;
+  const bool any_failed = std::ranges::count(findings, Verdict::failure, &Finding::verdict) != 0;
   const Finding sample =
-      hopeless ? Finding{"sample", Verdict::failure, "not tried. Mend the above first."} : take_sample();
+      any_failed ? Finding{"sample", Verdict::failure, "not tried. Mend the above first."} : take_sample();
   print(sample);
   return sample.verdict == Verdict::failure ? kExitFailure : 0;
 }

@@ -1,13 +1,18 @@
+#include "cli/doctor_sample.h"
+
 #include <sys/wait.h>
 
 #include <filesystem>
 
 #include "base/command.h"
 #include "base/files.h"
-#include "cli/doctor_checks.h"
 #include "profile/account_text.h"
 
 namespace skewless::cli::doctor {
+
+using kernel::Finding;
+using kernel::Verdict;
+
 namespace {
 
 constexpr const char* kShellLoop = "i=0; while [ $i -lt 200000 ]; do i=$((i + 1)); done";

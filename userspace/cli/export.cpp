@@ -1,6 +1,6 @@
 #include "base/user.h"
+#include "cli/filters.h"
 #include "cli/messages.h"
-#include "cli/narrowing.h"
 #include "cli/summary.h"
 
 namespace skewless::cli::export_command {
@@ -12,7 +12,7 @@ void describe(po::options_description& options) {
       "a file to write; may be repeated. Its extension picks the format: .json or .json.gz (Firefox Profiler), .html "
       "(flame graph), .folded, .pb.gz (pprof), .skl (a copy with any new names)");
   add("compensate", "take the estimated cost of sampling out of each thread's CPU time");
-  describe_narrowing(options);
+  describe_filters(options);
 }
 
 int run(const Arguments& arguments) {
@@ -23,12 +23,12 @@ int run(const Arguments& arguments) {
     fail_usage("export takes one recording, and -o before each file to write; '{}' has none.", arguments.operands[1]);
 
   profile::LoadOptions options = load_options(arguments);
-  options.renaming = std::max(options.renaming, profile::Renaming::unnamed);
+  options.resymbolize = std::max(options.resymbolize, profile::Resymbolize::unnamed);
   options.timeline = false;
   for (const std::string& path : paths) {
     const exporting::Format format = exporting::format_of(path);
     options.timeline |= exporting::needs_timeline(format);
-    if (format == exporting::Format::recording && (options.narrowing.drops_samples() || arguments.has("merge")))
+    if (format == exporting::Format::recording && (options.filters.drops_samples() || arguments.has("merge")))
       fail_usage("{} would be a whole recording, which cannot be narrowed. Narrow when you read it instead.", path);
     if (std::ranges::count(paths, path) > 1) fail_usage("-o {} is given twice.", path);
   }

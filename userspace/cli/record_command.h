@@ -6,7 +6,7 @@
 #include "base/command.h"
 #include "cli/record_options.h"
 #include "markers/collector.h"
-#include "symbols/jit_setup.h"
+#include "runtimes/jit_setup.h"
 
 namespace skewless::cli {
 
@@ -15,7 +15,7 @@ class LaunchedCommand {
   LaunchedCommand(const RecordOptions& options, markers::Collector& markers);
 
   Pid pid() const { return held_->pid(); }
-  symbols::JitSetup* jit() { return jit_ ? &*jit_ : nullptr; }
+  runtimes::JitSetup* jit() { return jit_ ? &*jit_ : nullptr; }
   void release() { held_->release(); }
   bool has_exited();
 
@@ -26,7 +26,7 @@ class LaunchedCommand {
  private:
   bool exits_within(Nanos time);
 
-  std::optional<symbols::JitSetup> jit_;
+  std::optional<runtimes::JitSetup> jit_;
   std::optional<HeldCommand> held_;
   std::optional<int> status_;
 };

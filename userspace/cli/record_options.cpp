@@ -187,7 +187,7 @@ RecordOptions read_record_options(const Arguments& command_line) {
     arguments.options = with_options_file(command_line.options, known, arguments.get<std::string>("options"));
   }
   RecordOptions options{
-      .sampling = {.frequency = given<hertz>(arguments, "frequency").value_or(collect::Settings::kDefaultFrequency),
+      .sampling = {.frequency = given<hertz>(arguments, "frequency").value_or(kernel::kDefaultFrequency),
                    .unwind = given<unwind_mode>(arguments, "unwind").value_or(recording::UnwindMode::automatic),
                    .cpus = given<cpu_list>(arguments, "cpu").value_or(std::vector<int>()),
                    .buffer_bytes = given<kBufferSize>(arguments, "buffer-size").value_or(0),

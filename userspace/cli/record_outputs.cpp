@@ -9,7 +9,7 @@
 #include "cli/record_push.h"
 #include "cli/summary.h"
 #include "process/procfs.h"
-#include "symbols/naming.h"
+#include "symbols/symbolize.h"
 
 namespace skewless::cli {
 namespace record_files {

@@ -1,7 +1,7 @@
 #include <limits>
 
 #include "base/user.h"
-#include "cli/narrowing.h"
+#include "cli/filters.h"
 #include "cli/report_text.h"
 #include "cli/table.h"
 #include "export/report_json.h"
@@ -18,7 +18,7 @@ void describe(po::options_description& options) {
       "show totals by process, thread, library or line; may be repeated");
   add("top", po::value<int>()->value_name("N"), "rows in each table (15); 0 for all");
   add("min-percent", po::value<double>()->value_name("PERCENT"), "leave smaller calls out of the tree (1)");
-  describe_narrowing(options);
+  describe_filters(options);
 }
 
 ReportViews views_from(const Arguments& arguments) {

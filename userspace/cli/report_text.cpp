@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "analysis/breakdown.h"
 #include "base/text.h"
 #include "cli/table.h"
 #include "profile/account_text.h"
-#include "profile/breakdown.h"
 
 namespace skewless::cli {
 namespace report_text {
@@ -55,12 +55,12 @@ class Report {
     for (const profile::AccountLine& line : profile::describe(account_)) print_topic(line.topic, line.text);
     for (const recording::Label& label : account_.capture.labels) print_topic("label", label.key + "=" + label.value);
     for (const std::string& notice : account_.notices) print_topic("notice", notice);
-    if (profile_.narrowed) print_topic("narrowed", fmt::format("to {} samples; shares below are of these", total_));
+    if (profile_.filtered) print_topic("narrowed", fmt::format("to {} samples; shares below are of these", total_));
   }
 
   void functions() const {
-    std::vector<profile::FunctionTotals> totals = tree_.functions();
-    const auto print_table = [&](const char* title, const std::vector<profile::FunctionTotals>& rows) {
+    std::vector<analysis::FunctionTotals> totals = tree_.functions();
+    const auto print_table = [&](const char* title, const std::vector<analysis::FunctionTotals>& rows) {
       table(title, {"self", "samples", "total", "samples", "library", "function"}, 4, rows, [&](const auto& row) {
         const profile::Function& function = profile_.functions[row.function];
         return Cells{share(row.self),      to_string(row.self), share(row.total),
@@ -68,8 +68,8 @@ class Report {
       });
     };
     print_table("Functions by self time",
-                {totals.begin(), std::ranges::find(totals, 0U, &profile::FunctionTotals::self)});
-    std::ranges::stable_sort(totals, std::greater{}, &profile::FunctionTotals::total);
+                {totals.begin(), std::ranges::find(totals, 0U, &analysis::FunctionTotals::self)});
+    std::ranges::stable_sort(totals, std::greater{}, &analysis::FunctionTotals::total);
     print_table("Functions by total time", totals);
   }
 
@@ -125,16 +125,18 @@ class Report {
   }
 
   void processes() const {
-    table("Processes", {"share", "samples", "pid", "process"}, 3, by_process(profile_), [&](const profile::Share& row) {
-      const profile::Process& process = profile_.processes[row.id];
-      return Cells{share(row.periods), to_string(row.periods), to_string(process.pid),
-                   process.merged == 1 ? process.name : fmt::format("{} ({} merged)", process.name, process.merged)};
-    });
+    table("Processes", {"share", "samples", "pid", "process"}, 3, analysis::by_process(profile_),
+          [&](const analysis::Share& row) {
+            const profile::Process& process = profile_.processes[row.id];
+            return Cells{
+                share(row.periods), to_string(row.periods), to_string(process.pid),
+                process.merged == 1 ? process.name : fmt::format("{} ({} merged)", process.name, process.merged)};
+          });
   }
 
   void threads() const {
     const Cells headings{"share", "samples", "est. cost", "pid", "tid", "thread"};
-    table("Threads", headings, 5, by_thread(profile_), [&](const profile::Share& row) {
+    table("Threads", headings, 5, analysis::by_thread(profile_), [&](const analysis::Share& row) {
       const profile::Thread& thread = profile_.threads[row.id];
       const profile::Process& process = profile_.processes[thread.process];
       const double cost = profile::slowdown_percent(thread.samples, profile_.period(), thread.cost_ns);
@@ -145,15 +147,16 @@ class Report {
   }
 
   void libraries() const {
-    table("Libraries", {"self", "samples", "library"}, 2, by_library(profile_), [&](const profile::LibraryShare& row) {
-      return Cells{share(row.self), to_string(row.self), row.name};
-    });
+    table("Libraries", {"self", "samples", "library"}, 2, analysis::by_library(profile_),
+          [&](const analysis::LibraryShare& row) {
+            return Cells{share(row.self), to_string(row.self), row.name};
+          });
   }
 
   void lines() const {
-    const std::vector<profile::LineShare> rows = by_line(profile_);
+    const std::vector<analysis::LineShare> rows = analysis::by_line(profile_);
     if (rows.empty()) print_topic("lines", "no sample has a source line. Build with -g, or pass --symbols DIR.");
-    table("Source lines", {"self", "samples", "line", "function"}, 2, rows, [&](const profile::LineShare& row) {
+    table("Source lines", {"self", "samples", "line", "function"}, 2, rows, [&](const analysis::LineShare& row) {
       const std::string& path = profile_.files[row.line.file];
       return Cells{share(row.self), to_string(row.self),
                    fmt::format("{}:{}", path.substr(path.rfind('/') + 1), row.line.line),
@@ -162,10 +165,10 @@ class Report {
   }
 
   void callers() const {
-    const std::vector<profile::Share> rows = callers_of(profile_, tree_, views_.callers_of);
+    const std::vector<analysis::Share> rows = callers_of(profile_, tree_, views_.callers_of);
     const std::string name = printable(views_.callers_of);
     if (rows.empty()) print_topic("callers", "no sampled stack has a call to " + name);
-    table("Callers of " + name, {"share", "samples", "library", "caller"}, 2, rows, [&](const profile::Share& row) {
+    table("Callers of " + name, {"share", "samples", "library", "caller"}, 2, rows, [&](const analysis::Share& row) {
       const profile::Function& function = profile_.functions[row.id];
       return Cells{share(row.periods), to_string(row.periods), function.library, function.name};
     });
@@ -173,13 +176,13 @@ class Report {
 
   void tree() const {
     constexpr std::size_t kDeepestIndent = 24;
-    const std::vector<std::vector<profile::CallId>> callees = tree_.callees();
+    const std::vector<std::vector<analysis::CallId>> callees = tree_.callees();
     Table table({"total", "samples", "self", "function"}, 3);
-    std::vector<std::pair<profile::CallId, std::size_t>> pending{{0, 0}};
+    std::vector<std::pair<analysis::CallId, std::size_t>> pending{{0, 0}};
     while (!pending.empty()) {
       const auto [id, depth] = pending.back();
       pending.pop_back();
-      const profile::Call& call = tree_.calls()[id];
+      const analysis::Call& call = tree_.calls()[id];
       if (100 * static_cast<double>(call.total) < views_.tree_min_percent * static_cast<double>(total_)) continue;
       for (auto callee = callees[id].rbegin(); callee != callees[id].rend(); ++callee)
         pending.emplace_back(*callee, depth + 1);
@@ -196,7 +199,7 @@ class Report {
   const profile::Profile& profile_;
   const profile::Account& account_;
   const ReportViews& views_;
-  profile::CallTree tree_;
+  analysis::CallTree tree_;
   std::uint64_t total_;
 };
 

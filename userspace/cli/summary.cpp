@@ -29,7 +29,7 @@ void say_topic(std::string_view topic, std::string_view text) { say(fmt::format(
 }  // namespace
 
 void export_and_summarize(int recording_fd, const std::string& recording_name, std::span<OutputFile> outputs) {
-  profile::LoadOptions options{.naming = {.progress = show_status, .warn = say}, .timeline = false};
+  profile::LoadOptions options{.symbolize = {.progress = show_status, .warn = say}, .timeline = false};
   for (const OutputFile& output : outputs)
     options.timeline |= exporting::needs_timeline(exporting::format_of(output.path()));
   show_status("reading the recording");
@@ -53,7 +53,7 @@ void export_and_summarize(int recording_fd, const std::string& recording_name, s
   if (account.samples.taken == 0 && account.waits.recorded == 0)
     say_topic("hint", "nothing ran long enough to be sampled. Raise -F, or see where it waits with --off-cpu.");
   // Even a runtime that names its code leaves out a few stubs.
-  const auto unnamed_jit = account.frames.unnamed_by_reason.find(recording::Naming::no_jit_name);
+  const auto unnamed_jit = account.frames.unnamed_by_reason.find(recording::SymbolStatus::no_jit_name);
   if (unnamed_jit != account.frames.unnamed_by_reason.end() && 100 * unnamed_jit->second > account.samples.recorded)
     say_topic("hint", "some frames are in JIT code that has no names. Record with --jit; see docs/languages.md.");
   if (recording_name.ends_with(".skl") && access(recording_name.c_str(), F_OK) == 0)

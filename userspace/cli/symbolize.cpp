@@ -10,7 +10,7 @@
 #include "cli/command.h"
 #include "cli/messages.h"
 #include "elf/elf_file.h"
-#include "symbols/naming.h"
+#include "symbols/symbolize.h"
 
 namespace skewless::cli::symbolize {
 namespace {
@@ -44,7 +44,7 @@ int run(const Arguments& arguments) {
                                  .build_id = file->build_id(),
                                  .size = static_cast<std::uint64_t>(status.st_size),
                                  .modified_unix = status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec};
-  const symbols::NamingOptions options{
+  const symbols::SymbolizeOptions options{
       .symbol_directories = arguments.get<std::vector<std::string>>("symbols"), .progress = show_status, .warn = say};
   std::unordered_map<std::string, std::string> shown{{"", "??"}};  // most names repeat
   const auto show = [&](const std::string& text) -> const std::string& {

@@ -10,8 +10,8 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "cli/filters.h"
 #include "cli/messages.h"
-#include "cli/narrowing.h"
 #include "export/gecko.h"
 #include "share/browser.h"
 #include "share/http.h"
@@ -66,7 +66,7 @@ std::string gecko_bytes(const Fd& file, Request request) {
   const std::string start = read_at(file.get(), 0, 2);
   if (start == "\x1f\x8b" || start.starts_with('{')) return read_export(file.get(), request, !start.starts_with('{'));
 
-  request.load.renaming = std::max(request.load.renaming, profile::Renaming::unnamed);
+  request.load.resymbolize = std::max(request.load.resymbolize, profile::Resymbolize::unnamed);
   const profile::Profile profile = load_profile(file, request.path, request.load);
   show_status("skewless: converting for the Firefox Profiler");
   std::string bytes;
@@ -126,7 +126,7 @@ void describe(po::options_description& options) {
       "a self-hosted Firefox Profiler (default: https://profiler.firefox.com)");
   add("port", po::value<int>()->value_name("PORT"), "serve on this port of 127.0.0.1 (default: any free one)");
   add("no-open", "print the address, and start no browser");
-  describe_narrowing(options);
+  describe_filters(options);
 }
 
 int run(const Arguments& arguments) {

@@ -1,1 +1,1 @@
-skewless_module(collect USES base elf unwind process recording kernel symbols markers)
+skewless_module(collect USES base elf unwind process recording kernel tables runtimes markers)

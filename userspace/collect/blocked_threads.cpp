@@ -18,8 +18,12 @@ void add_blocked_threads(const process::Process& process, Nanos time, kernel::Sa
     std::string stack = process::read_memory(tid, frame.sp, kStackBytes);
     const skl_waiter waiter{
         .since = static_cast<__u64>(time), .slot = SKL_WAIT_SLOTS - 1, .pid = static_cast<__u32>(process.pid)};
+    const skl_sample header{.record = {.time = static_cast<__u64>(time), .kind = SKL_RECORD_WAIT_STACK},
+                            .end = SKL_WALK_NEEDS_TABLE,
+                            .flags = SKL_SAMPLE_SNAPSHOT_CUT,
+                            .slot = SKL_WAIT_SLOTS - 1};
     if (frame.pc != 0 && read_file(path) == state && sampler.add_waiter(tid, waiter))
-      samples.add_blocked(thread.lock(), time, frame, std::move(stack));
+      samples.add_blocked(thread.lock(), header, frame, std::move(stack));
   }
 }
 

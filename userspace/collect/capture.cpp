@@ -74,7 +74,7 @@ void check_requirements(const Settings& settings) {
 
 class Capture::State {
  public:
-  State(const Settings& wanted, const Target& whom, markers::Collector& marker_collector, symbols::JitSetup* jit)
+  State(const Settings& wanted, const Target& whom, markers::Collector& marker_collector, runtimes::JitSetup* jit)
       : settings(wanted),
         target(whom),
         markers(marker_collector),
@@ -84,11 +84,11 @@ class Capture::State {
         tables(sampler.table_words(), sampler.rules()),
         views(sampler, tables),
         recorder(files, [this](Address address) { return sampler.name_kernel_address(address); }),
-        waits(recorder, settings.period()),
-        tracker({files, tables, views, recorder, waits, markers, jit}, target.strangers()),
+        waits(sampler, recorder, settings.period()),
+        tracker({sampler, files, tables, views, recorder, waits, markers, jit}, target.other_processes()),
         samples(
-            [this](Pid pid, Pid tid, Nanos time) -> auto& { return tracker.meet(pid, tid, time); }, tracker.processes(),
-            tables, views, recorder, waits),
+            [this](Pid pid, Pid tid, Nanos time) -> auto& { return tracker.sampled_thread(pid, tid, time); },
+            tracker.processes(), tables, views, recorder, waits),
         ledger(recorder, sampler) {
     watch(sampler.ring().fd());
     watch(tables.ready_fd());
@@ -138,7 +138,7 @@ class Capture::State {
     for (const Pid pid : target.members()) {
       const process::Process* process = tracker.processes().find_running(pid);
       if (process == nullptr || target.has_yet_to_exec(pid)) continue;
-      tracker.meet(pid, process->running_tid(), time);
+      tracker.sampled_thread(pid, process->running_tid(), time);
       add_blocked_threads(*process, time, sampler, samples);
     }
   }
@@ -166,7 +166,7 @@ class Capture::State {
     const Nanos since = std::exchange(markers_until, now());
     const std::uint64_t lost = markers.drain([this](markers::Event& event) {
       for (Address& return_address : event.stack) --return_address;
-      const auto& thread = tracker.meet(event.pid, event.tid, event.marker.time);
+      const auto& thread = tracker.sampled_thread(event.pid, event.tid, event.marker.time);
       recorder.add_marker(std::move(event.marker), *thread, {event.stack});
     });
     ledger.note_loss(recording::LossKind::markers, since, markers_until, lost);
@@ -210,13 +210,13 @@ class Capture::State {
   }
 
   Nanos next_work() const {
-    return markers.busy() ? markers_until + kBusyMarkersInterval : chores_done + kDrainInterval;
+    return markers.busy() ? markers_until + kBusyMarkersInterval : periodic_work_done + kDrainInterval;
   }
 
-  void do_chores() {
-    if (drained_until >= next_work() || drained_until - chores_done >= kDrainInterval) drain_markers();
-    if (drained_until - chores_done < kDrainInterval) return;
-    chores_done = drained_until;
+  void run_periodic_work() {
+    if (drained_until >= next_work() || drained_until - periodic_work_done >= kDrainInterval) drain_markers();
+    if (drained_until - periodic_work_done < kDrainInterval) return;
+    periodic_work_done = drained_until;
     read_counters();
     recorder.poll_jit_files(drained_until);
     if (drained_until - flushed >= kFlushInterval) flush();
@@ -248,8 +248,8 @@ class Capture::State {
   kernel::TaskEvents events;
   Fd wakers{check(epoll_create1(EPOLL_CLOEXEC), "create an epoll")};
   process::FileCache files;
-  TableStore tables;
-  ProcessViews views;
+  tables::TableStore tables;
+  tables::ProcessViews views;
   Recorder recorder;
   Waits waits;
   Tracker tracker;
@@ -259,10 +259,10 @@ class Capture::State {
 
   Destination* destination = nullptr;
   Progress before;  // the totals at start()
-  Nanos drained_until = 0, markers_until = 0, chores_done = 0, flushed = 0, last_sample = 0, segment_end = 0;
+  Nanos drained_until = 0, markers_until = 0, periodic_work_done = 0, flushed = 0, last_sample = 0, segment_end = 0;
 };
 
-Capture::Capture(const Settings& settings, const Target& target, markers::Collector& markers, symbols::JitSetup* jit)
+Capture::Capture(const Settings& settings, const Target& target, markers::Collector& markers, runtimes::JitSetup* jit)
     : state_(std::make_unique<State>(settings, target, markers, jit)) {}
 
 Capture::~Capture() = default;
@@ -282,7 +282,7 @@ recording::Capture Capture::describe(Nanos start) const {
 void Capture::start(Destination& destination) {
   State& state = *state_;
   const Nanos time = now();
-  state.drained_until = state.markers_until = state.chores_done = state.flushed = time;
+  state.drained_until = state.markers_until = state.periodic_work_done = state.flushed = time;
   state.before = {.recorded = state.samples.recorded(), .whole = state.samples.whole()};
   state.begin_segment(destination, time);
   state.events.set_enabled(true);
@@ -296,7 +296,7 @@ void Capture::start(Destination& destination) {
 void Capture::run_once(int fd, Nanos deadline) {
   state_->sleep(fd, std::min(deadline, state_->next_work()));
   state_->drain();
-  state_->do_chores();
+  state_->run_periodic_work();
 }
 
 Nanos Capture::cut() {

@@ -10,7 +10,7 @@
 namespace skewless::markers {
 class Collector;
 }
-namespace skewless::symbols {
+namespace skewless::runtimes {
 class JitSetup;
 }
 
@@ -31,7 +31,7 @@ struct Progress {
 class Capture {
  public:
   // Loads everything and arms nothing.
-  Capture(const Settings& settings, const Target& target, markers::Collector& markers, symbols::JitSetup* jit);
+  Capture(const Settings& settings, const Target& target, markers::Collector& markers, runtimes::JitSetup* jit);
   ~Capture();
 
   const Settings& settings() const;

@@ -42,7 +42,8 @@ bool Recorder::wants_segment_ended(Nanos time) const {
 }
 
 void Recorder::write(const process::Process& process) {
-  writer_.add(recording::Process{process.id, process.pid, process.parent, process.name, process.start, process.end});
+  writer_.add(recording::Process{process.id, process.pid, process.parent, process.name, process.start, process.end,
+                                 process.command, process.exit_status});
 }
 
 void Recorder::write(const process::Thread& thread) {
@@ -67,6 +68,16 @@ Recorder::ThreadNotes& Recorder::define(const process::Thread& thread) {
   define(*thread.process);
   write(thread);
   return notes;
+}
+
+recording::ProcessId Recorder::refer_to(const process::Process& process) {
+  define(process);
+  return process.id;
+}
+
+recording::ThreadId Recorder::refer_to(const process::Thread& thread) {
+  define(thread);
+  return thread.id;
 }
 
 void Recorder::changed(const process::Thread& thread) {
@@ -156,20 +167,9 @@ recording::FrameId Recorder::kernel_frame(Address pc) {
   if (!added) return id;
   const std::string name = name_kernel_address_(pc);
   if (!name.empty())
-    writer_.add(recording::Name{kernel_module_, pc, recording::Naming::named, {{name.substr(0, name.find(" ["))}}});
+    writer_.add(
+        recording::Name{kernel_module_, pc, recording::SymbolStatus::named, {{name.substr(0, name.find(" ["))}}});
   return id;
-}
-
-// A wait's kernel stack is taken inside our program on the scheduler's tracepoint. Those frames, whose number differs
-// between kernels, are no part of the wait.
-std::span<const Address> Recorder::without_tracepoint(std::span<const Address> kernel) {
-  constexpr std::size_t kMostTracepointFrames = 8;
-  for (std::size_t i = 0; i < std::min(kernel.size(), kMostTracepointFrames); ++i) {
-    const auto [known, added] = is_scheduler_.try_emplace(kernel[i]);
-    if (added) known.value() = name_kernel_address_(kernel[i]) == "__schedule";
-    if (known->second) return kernel.subspan(i);
-  }
-  return kernel;
 }
 
 recording::StackId Recorder::push(recording::StackId caller, recording::FrameId frame) {
@@ -202,7 +202,6 @@ recording::StackId Recorder::stack(const process::Thread& thread, StackView view
 
 void Recorder::add_sample(recording::Sample sample, const process::Thread& thread, StackView view, Nanos mapped_at) {
   sample.thread = thread.id;
-  if (sample.state != recording::ThreadState::running) view.kernel = without_tracepoint(view.kernel);
   sample.stack = stack(thread, view, mapped_at);
   // A sample that was under way as the segment began must not fall between two files. Times are stored rounded down.
   sample.time = std::max(sample.time, segment_start_ + kMicrosecond);
@@ -210,8 +209,7 @@ void Recorder::add_sample(recording::Sample sample, const process::Thread& threa
 }
 
 void Recorder::add_marker(recording::Marker marker, const process::Thread& thread, StackView view) {
-  define(thread);
-  marker.thread = thread.id;
+  marker.thread = refer_to(thread);
   if (!view.user.empty()) marker.stack = stack(thread, view, marker.time);
   writer_.add(std::move(marker));
 }

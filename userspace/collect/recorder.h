@@ -8,16 +8,11 @@
 
 #include "base/path_tree.h"
 #include "collect/destination.h"
+#include "collect/stack.h"
 #include "recording/writer.h"
-#include "symbols/jit_watcher.h"
+#include "runtimes/jit_watcher.h"
 
 namespace skewless::collect {
-
-// A stack as lookup addresses, each part leaf first.
-struct StackView {
-  std::span<const Address> user;
-  std::span<const Address> kernel;  // return addresses, but for the first
-};
 
 class Recorder {
  public:
@@ -36,7 +31,11 @@ class Recorder {
   void add_sample(recording::Sample sample, const process::Thread& thread, StackView stack, Nanos mapped_at);
   void add_marker(recording::Marker marker, const process::Thread& thread, StackView stack);
   void add_resident_memory(const process::Process& process, Nanos time, std::uint64_t bytes);
-  // A record that refers to no other.
+  // These define the process, thread or stack in the present segment, and give the id by which a record refers to it.
+  recording::ProcessId refer_to(const process::Process& process);
+  recording::ThreadId refer_to(const process::Thread& thread);
+  recording::StackId stack(const process::Thread& thread, StackView view, Nanos mapped_at);
+  // A record that refers to no other, or only to those.
   void add(recording::Record record) { writer_.add(std::move(record)); }
 
   // These write only if the recording has the thread or process already.
@@ -77,20 +76,17 @@ class Recorder {
   std::pair<recording::FrameId, bool> frame(recording::ModuleId module, std::uint64_t offset);
   recording::FrameId user_frame(const process::Process& process, const process::Mapping* mapping, Address pc);
   recording::FrameId kernel_frame(Address pc);
-  std::span<const Address> without_tracepoint(std::span<const Address> kernel);
   recording::StackId push(recording::StackId caller, recording::FrameId frame);
-  recording::StackId stack(const process::Thread& thread, StackView view, Nanos time);
 
   process::FileCache& files_;
   NameKernelAddress name_kernel_address_;
   Destination* destination_ = nullptr;
   recording::Writer writer_;
-  symbols::JitWatcher jit_;
+  runtimes::JitWatcher jit_;
   const recording::ModuleId kernel_module_;
   const recording::ModuleId unmapped_module_;
   IdMap<std::uint32_t, ThreadNotes> threads_;
   std::unordered_map<std::uint32_t, ProcessNotes> processes_;
-  IdMap<Address, bool> is_scheduler_;
 
   // Of the present segment.
   std::uint32_t segment_ = 0;

@@ -22,9 +22,9 @@ Nanos time_of(const skl_sample& sample) { return static_cast<Nanos>(sample.recor
 
 }  // namespace
 
-SampleQueue::SampleQueue(Meet meet, process::ProcessTable& processes, TableStore& tables, ProcessViews& views,
-                         Recorder& recorder, Waits& waits)
-    : meet_(std::move(meet)),
+SampleQueue::SampleQueue(FindThread find_thread, process::ProcessTable& processes, tables::TableStore& tables,
+                         tables::ProcessViews& views, Recorder& recorder, Waits& waits)
+    : find_thread_(std::move(find_thread)),
       processes_(processes),
       tables_(tables),
       views_(views),
@@ -45,7 +45,8 @@ void SampleQueue::add(std::string_view ring_record) {
         ring_record.substr(offsetof(skl_stack_page, bytes), SKL_PAGE_BYTES - start % SKL_PAGE_BYTES);
   } else if (header.kind == SKL_RECORD_WAIT) {
     const auto wait = copy_of<skl_wait>(ring_record);
-    const auto& thread = meet_(static_cast<Pid>(wait.pid), static_cast<Pid>(wait.tid), static_cast<Nanos>(wait.since));
+    const auto& thread =
+        find_thread_(static_cast<Pid>(wait.pid), static_cast<Pid>(wait.tid), static_cast<Nanos>(wait.since));
     if (queue_.empty())
       waits_.ended(*thread, wait);
     else
@@ -59,15 +60,13 @@ void SampleQueue::add_sample(std::string_view ring_record) {
   const auto sample = copy_of<skl_sample>(ring_record);
   const auto* frames = reinterpret_cast<const Address*>(ring_record.data() + sizeof sample);
   const StackView stack{{frames, sample.user_frames}, {frames + sample.user_frames, sample.kernel_frames}};
-  const auto& thread = meet_(static_cast<Pid>(sample.pid), static_cast<Pid>(sample.tid), time_of(sample));
+  const auto& thread = find_thread_(static_cast<Pid>(sample.pid), static_cast<Pid>(sample.tid), time_of(sample));
   const bool has_snapshot = sample.end == SKL_WALK_NEEDS_TABLE;
   if (queue_.empty() && !has_snapshot && !views_.may_be_stale(*thread->process, sample.generation))
     return deliver(thread, sample, stack, true);
 
-  Item item{.thread = thread,
-            .sample = sample,
-            .user = {stack.user.begin(), stack.user.end()},
-            .kernel = {stack.kernel.begin(), stack.kernel.end()}};
+  Item item{.thread = thread, .sample = sample};
+  item.stack.assign(stack);
   if (has_snapshot) {
     item.snapshot = std::move(snapshots_[sample.record.cpu]);
     process::Process& process = *thread->process;
@@ -83,20 +82,15 @@ void SampleQueue::add_sample(std::string_view ring_record) {
   enqueue(std::move(item));
 }
 
-void SampleQueue::add_blocked(const std::shared_ptr<process::Thread>& thread, Nanos time, const skl_frame& frame,
-                              std::string stack) {
-  Item item{.thread = thread,
-            .sample = {.record = {.time = static_cast<__u64>(time), .kind = SKL_RECORD_WAIT_STACK},
-                       .end = SKL_WALK_NEEDS_TABLE,
-                       .flags = SKL_SAMPLE_SNAPSHOT_CUT,
-                       .slot = SKL_WAIT_SLOTS - 1},
-            .snapshot = {.resume = {.frame = frame}}};
+void SampleQueue::add_blocked(const std::shared_ptr<process::Thread>& thread, const skl_sample& header,
+                              const skl_frame& frame, std::string stack) {
+  Item item{.thread = thread, .sample = header, .snapshot = {.resume = {.frame = frame}}};
   item.snapshot.ranges.emplace_back(frame.sp, std::move(stack));
   enqueue(std::move(item));
 }
 
 void SampleQueue::enqueue(Item item) {
-  item.bytes = sizeof item + (item.user.size() + item.kernel.size()) * sizeof(Address);
+  item.bytes = sizeof item + item.stack.bytes();
   for (const auto& [start, bytes] : item.snapshot.ranges) item.bytes += bytes.size();
   queued_bytes_ += item.bytes;
   queue_.push_back(std::move(item));
@@ -106,15 +100,15 @@ void SampleQueue::enqueue(Item item) {
 bool SampleQueue::cut_at_stale_frame(Item& item, bool may_wait) {
   const process::Process& process = *item.thread->process;
   if (!views_.may_be_stale(process, item.sample.generation)) return true;
-  for (std::size_t i = 0; i < item.user.size(); ++i) {
-    const Address pc = item.user[i];
+  for (std::size_t i = 0; i < item.stack.user.size(); ++i) {
+    const Address pc = item.stack.user[i];
     const auto used = views_.stale_rule_number(process, item.sample.generation, pc);
     const process::Mapping* mapping = used ? process.memory.find(pc, time_of(item.sample)) : nullptr;
     if (mapping == nullptr) continue;
     const auto right = views_.rule_number(*mapping, pc);
     if (!right && may_wait) return false;
     if (right == used) continue;
-    item.user.resize(i + 1);
+    item.stack.user.resize(i + 1);
     item.sample.end = SKL_END_STALE_MAPPING;
   }
   return true;
@@ -138,18 +132,19 @@ bool SampleQueue::walk_snapshot(Item& item, bool may_wait) {
     partly_copied = partly_copied || rule.kind == SKL_RULE_OTHER_STACK;
     return rule;
   };
-  const std::size_t walked = item.user.size();
+  const std::size_t walked = item.stack.user.size();
   skl_stack_end end =
-      unwind::walk(resume.frame, walked == 0 ? &resume.registers : nullptr, ranges, find_rule, item.user);
+      unwind::walk(resume.frame, walked == 0 ? &resume.registers : nullptr, ranges, find_rule, item.stack.user);
   if (table_missing && may_wait) {
-    item.user.resize(walked);
+    item.stack.user.resize(walked);
     return false;
   }
   if (table_missing) end = SKL_END_NO_UNWIND_INFO;
   if (end == SKL_END_UNREADABLE_STACK && partly_copied) end = SKL_END_SNAPSHOT_LIMIT;
   item.sample.end = static_cast<__u8>(end);
   if (resume.record.time != 0)
-    views_.sample_finished(process, resume.identity, end == SKL_END_BAD_RETURN_ADDRESS && item.user.size() == walked);
+    views_.sample_finished(process, resume.identity,
+                           end == SKL_END_BAD_RETURN_ADDRESS && item.stack.user.size() == walked);
   return true;
 }
 
@@ -162,7 +157,7 @@ void SampleQueue::advance(Nanos now) {
       const bool may_wait = queued_bytes_ <= kMostQueuedBytes && now - time_of(item.sample) < kLongestWaitForTable;
       const bool in_kernel = item.sample.end != SKL_WALK_NEEDS_TABLE;
       if (!cut_at_stale_frame(item, may_wait) || !walk_snapshot(item, may_wait)) return;
-      deliver(item.thread, item.sample, {item.user, item.kernel}, in_kernel);
+      deliver(item.thread, item.sample, item.stack.view(), in_kernel);
     }
     queued_bytes_ -= item.bytes;
   }
@@ -189,11 +184,7 @@ void SampleQueue::deliver(const std::shared_ptr<process::Thread>& thread, const 
                              .cpu = sample.record.cpu,
                              .walk_cost = sample.walk_ns,
                              .ring_cost = sample.ring_ns};
-  if (sample.record.kind == SKL_RECORD_WAIT_STACK) {
-    const bool preempted = (sample.flags & SKL_SAMPLE_PREEMPTED) != 0;
-    finished.state = preempted ? recording::ThreadState::preempted : recording::ThreadState::blocked;
-    return waits_.set_stack(thread, sample.slot, finished, stack);
-  }
+  if (sample.record.kind != SKL_RECORD_SAMPLE) return waits_.set_stack(thread, sample, finished, stack);
   recorder_.add_sample(finished, *thread, stack, time);
   ++recorded_;
   whole_ += finished.end == SKL_END_COMPLETE ? 1 : 0;

@@ -4,8 +4,8 @@
 #include <deque>
 
 #include "abi/ring.h"
-#include "collect/process_views.h"
 #include "collect/waits.h"
+#include "tables/process_views.h"
 
 namespace skewless::collect {
 
@@ -14,13 +14,13 @@ namespace skewless::collect {
 class SampleQueue {
  public:
   // Called for each sample before anything else is done with it.
-  using Meet = std::function<const std::shared_ptr<process::Thread>&(Pid pid, Pid tid, Nanos time)>;
-  SampleQueue(Meet meet, process::ProcessTable& processes, TableStore& tables, ProcessViews& views, Recorder& recorder,
-              Waits& waits);
+  using FindThread = std::function<const std::shared_ptr<process::Thread>&(Pid pid, Pid tid, Nanos time)>;
+  SampleQueue(FindThread find_thread, process::ProcessTable& processes, tables::TableStore& tables,
+              tables::ProcessViews& views, Recorder& recorder, Waits& waits);
 
   void add(std::string_view ring_record);
   // For a thread that was blocked before we came: its stack, to be walked from `frame` into a wait slot.
-  void add_blocked(const std::shared_ptr<process::Thread>& thread, Nanos time, const skl_frame& frame,
+  void add_blocked(const std::shared_ptr<process::Thread>& thread, const skl_sample& header, const skl_frame& frame,
                    std::string stack);
   // Finishes the samples whose tables have come, and gives up on those that have waited too long.
   void advance(Nanos now);
@@ -39,7 +39,7 @@ class SampleQueue {
     std::shared_ptr<process::Thread> thread;
     skl_sample sample{};
     skl_wait wait{};  // if that is the sample's kind
-    std::vector<Address> user, kernel;
+    StackCopy stack;
     Snapshot snapshot;
     std::size_t bytes = 0;
   };
@@ -52,10 +52,10 @@ class SampleQueue {
   void deliver(const std::shared_ptr<process::Thread>& thread, const skl_sample& sample, StackView stack,
                bool in_kernel);
 
-  Meet meet_;
+  FindThread find_thread_;
   process::ProcessTable& processes_;
-  TableStore& tables_;
-  ProcessViews& views_;
+  tables::TableStore& tables_;
+  tables::ProcessViews& views_;
   Recorder& recorder_;
   Waits& waits_;
   std::vector<Snapshot> snapshots_;  // each CPU's latest

@@ -3,16 +3,14 @@
 #include <cstdint>
 #include <vector>
 
+#include "kernel/requirements.h"
 #include "recording/records.h"
 
 namespace skewless::collect {
 
 // How to sample.
 struct Settings {
-  // Not 1000, so that it cannot keep step with work that repeats every millisecond.
-  static constexpr std::uint32_t kDefaultFrequency = 997;
-
-  std::uint32_t frequency = kDefaultFrequency;
+  std::uint32_t frequency = kernel::kDefaultFrequency;
   recording::UnwindMode unwind = recording::UnwindMode::automatic;
   std::vector<int> cpus;           // empty: all that are online
   std::uint64_t buffer_bytes = 0;  // 0: by the number of CPUs and the rate

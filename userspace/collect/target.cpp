@@ -70,9 +70,9 @@ Target Target::everything() {
   return target;
 }
 
-process::Strangers Target::strangers() const {
-  if (pids_) return process::Strangers::ignore;
-  return cgroup_ ? process::Strangers::may_be_targets : process::Strangers::are_targets;
+process::OtherProcesses Target::other_processes() const {
+  if (pids_) return process::OtherProcesses::ignore;
+  return cgroup_ ? process::OtherProcesses::may_be_targets : process::OtherProcesses::are_targets;
 }
 
 Fd Target::open_any_member() const {

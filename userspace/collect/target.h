@@ -22,7 +22,7 @@ class Target {
   const std::string& description() const { return description_; }
   const kernel::TargetSet* pids() const { return pids_ ? &*pids_ : nullptr; }
   int cgroup_fd() const { return cgroup_.get(); }
-  process::Strangers strangers() const;
+  process::OtherProcesses other_processes() const;
   // The processes that it holds now.
   std::vector<Pid> members() const;
   // A pidfd of one that has not exited. Empty if there is none, or if the target is not a set of processes.

@@ -1,6 +1,6 @@
 #include "collect/tracker.h"
 
-#include "collect/trampolines.h"
+#include "tables/trampolines.h"
 
 namespace skewless::collect {
 namespace {
@@ -13,10 +13,10 @@ bool is_jitdump(std::string_view path) {
 
 }  // namespace
 
-const std::shared_ptr<process::Thread>& Tracker::meet(Pid pid, Pid tid, Nanos time) {
+const std::shared_ptr<process::Thread>& Tracker::sampled_thread(Pid pid, Pid tid, Nanos time) {
   const auto& thread = processes_.thread_at(pid, tid, time);
   process::Process& process = *thread->process;
-  if (!std::exchange(process.sampled_lately, true)) met_.push_back(thread->process);
+  if (!std::exchange(process.sampled_lately, true)) recently_sampled_.push_back(thread->process);
   if (std::exchange(process.sampled, true)) return thread;
 
   if (process.end == 0) process.origin = read_origin(process.running_tid(), process.origin).value_or(process.origin);
@@ -32,7 +32,7 @@ void Tracker::open(const process::Process& process, const process::Mapping& mapp
   if (is_jitdump(backing.path)) {
     if (Fd file = open_mapped_file(process, mapping)) parts_.recorder.jitdump_mapped(process, std::move(file));
   } else if (backing.inode == 0 && backing.path.empty()) {
-    backing.rule_without_file = rule_without_file(process, mapping, parts_.tables.rules());
+    backing.rule_without_file = tables::rule_without_file(process, mapping, parts_.tables.rules());
   }
 }
 
@@ -75,12 +75,12 @@ void Tracker::forgotten(const process::Process& process) {
 }
 
 void Tracker::record_resident_memory(Nanos time) {
-  for (const auto& process : met_) {
+  for (const auto& process : recently_sampled_) {
     process->sampled_lately = false;
     if (const auto resident = process->end == 0 ? process::read_resident(process->running_tid()) : std::nullopt)
       parts_.recorder.add_resident_memory(*process, time, resident->bytes);
   }
-  met_.clear();
+  recently_sampled_.clear();
 }
 
 }  // namespace skewless::collect

@@ -1,31 +1,32 @@
 // Passing what happens to the targets on to the parts of the collector that need to know.
 #pragma once
 
-#include "collect/process_views.h"
 #include "collect/waits.h"
 #include "markers/collector.h"
-#include "symbols/jit_setup.h"
+#include "runtimes/jit_setup.h"
+#include "tables/process_views.h"
 
 namespace skewless::collect {
 
 class Tracker final : public process::Observer {
  public:
   struct Parts {
+    kernel::Sampler& sampler;
     process::FileCache& files;
-    TableStore& tables;
-    ProcessViews& views;
+    tables::TableStore& tables;
+    tables::ProcessViews& views;
     Recorder& recorder;
     Waits& waits;
     markers::Collector& markers;
-    symbols::JitSetup* jit;
+    runtimes::JitSetup* jit;
   };
-  Tracker(const Parts& parts, process::Strangers strangers) : parts_(parts), processes_(*this, strangers) {}
+  Tracker(const Parts& parts, process::OtherProcesses others) : parts_(parts), processes_(*this, others) {}
 
   process::ProcessTable& processes() { return processes_; }
   // The thread of a sample. The first of a process makes us open its files, while they are most likely still there.
-  const std::shared_ptr<process::Thread>& meet(Pid pid, Pid tid, Nanos time);
+  const std::shared_ptr<process::Thread>& sampled_thread(Pid pid, Pid tid, Nanos time);
   void look_for_markers(const process::Process& process);
-  // Of the processes that have been met since the last call.
+  // Of the processes that have been sampled since the last call.
   void record_resident_memory(Nanos time);
 
  private:
@@ -41,7 +42,7 @@ class Tracker final : public process::Observer {
 
   Parts parts_;
   process::ProcessTable processes_;
-  std::vector<std::shared_ptr<process::Process>> met_;
+  std::vector<std::shared_ptr<process::Process>> recently_sampled_;
 };
 
 }  // namespace skewless::collect

@@ -2,14 +2,16 @@
 
 namespace skewless::collect {
 
-void Waits::set_stack(const std::shared_ptr<process::Thread>& thread, unsigned slot, const recording::Sample& sample,
-                      StackView stack) {
+void Waits::set_stack(const std::shared_ptr<process::Thread>& thread, const skl_sample& header,
+                      recording::Sample sample, StackView stack) {
   Waiter& waiter = waiters_[thread->id];
   waiter.thread = thread;
-  Slot& place = waiter.slots.at(slot);
+  Slot& place = waiter.slots.at(header.slot);
+  const bool preempted = (header.flags & SKL_SAMPLE_PREEMPTED) != 0;
+  sample.state = preempted ? recording::ThreadState::preempted : recording::ThreadState::blocked;
   place.sample = sample;
-  place.user.assign(stack.user.begin(), stack.user.end());
-  place.kernel.assign(stack.kernel.begin(), stack.kernel.end());
+  stack.kernel = trimmer_.trim(stack.kernel);
+  place.stack.assign(stack);
 }
 
 void Waits::record(Waiter& waiter, unsigned slot, Nanos since, Nanos until, Nanos cost) {
@@ -28,7 +30,7 @@ void Waits::record(Waiter& waiter, unsigned slot, Nanos since, Nanos until, Nano
   sample.periods = static_cast<std::uint32_t>(std::min<__u64>(ticks, UINT32_MAX));
   sample.walk_cost = cost;
   sample.ring_cost = 0;
-  recorder_.add_sample(sample, *waiter.thread, {place.user, place.kernel}, since);
+  recorder_.add_sample(sample, *waiter.thread, place.stack.view(), since);
 }
 
 void Waits::ended(const process::Thread& thread, const skl_wait& wait) {

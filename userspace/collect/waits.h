@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "abi/ring.h"
+#include "collect/kernel_frames.h"
 #include "collect/recorder.h"
 #include "kernel/sampler.h"
 
@@ -12,10 +13,13 @@ namespace skewless::collect {
 
 class Waits {
  public:
-  Waits(Recorder& recorder, Nanos period) : recorder_(recorder), period_(period) {}
+  Waits(kernel::Sampler& sampler, Recorder& recorder, Nanos period)
+      : recorder_(recorder),
+        period_(period),
+        trimmer_(sampler, [](std::string_view name) { return name == "__schedule"; }) {}
 
-  // `sample` has the state, the end and the time of the stack.
-  void set_stack(const std::shared_ptr<process::Thread>& thread, unsigned slot, const recording::Sample& sample,
+  // Every stack that is not a sample of a running thread. `sample` has its end, its time and its cost.
+  void set_stack(const std::shared_ptr<process::Thread>& thread, const skl_sample& header, recording::Sample sample,
                  StackView stack);
   void ended(const process::Thread& thread, const skl_wait& wait);
   // Records the waits that go on at `time`, up to then.
@@ -26,7 +30,7 @@ class Waits {
  private:
   struct Slot {
     recording::Sample sample;
-    std::vector<Address> user, kernel;
+    StackCopy stack;
   };
   struct Waiter {
     std::shared_ptr<process::Thread> thread;
@@ -37,6 +41,7 @@ class Waits {
 
   Recorder& recorder_;
   Nanos period_;
+  TracepointTrimmer trimmer_;
   std::unordered_map<std::uint32_t, Waiter> waiters_;  // by thread id
 };
 

@@ -1,4 +1,4 @@
-skewless_module(export USES base recording profile PACKAGES zlib)
+skewless_module(export USES base recording profile analysis PACKAGES zlib)
 
 set(SKEWLESS_DOWNLOADS ${PROJECT_BINARY_DIR}/downloads
     CACHE PATH "Where the flame graph's npm tarballs are, or are to be fetched to")

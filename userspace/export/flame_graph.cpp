@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <array>
 
+#include "analysis/call_tree.h"
+#include "analysis/diff.h"
 #include "export/json_writer.h"
 #include "profile/account_text.h"
-#include "profile/call_tree.h"
-#include "profile/diff.h"
 
 namespace skewless::exporting {
 namespace {
@@ -18,10 +18,10 @@ class FlameData {
  public:
   // `functions` has, for each of the profile's, its index among the page's.
   void add_side(const profile::Profile& profile, const std::vector<profile::FunctionId>& functions, bool with_tids) {
-    const profile::CallTree tree(profile);
+    const analysis::CallTree tree(profile);
     const std::size_t base = callers_.size() - 1;
     for (std::size_t id = 1; id < tree.calls().size(); ++id) {
-      const profile::Call& call = tree.calls()[id];
+      const analysis::Call& call = tree.calls()[id];
       callers_.push_back(call.caller == 0 ? 0 : base + call.caller);
       callees_.push_back(functions[call.function]);
     }
@@ -71,7 +71,7 @@ class FlameData {
     std::vector<profile::AccountLine> lines = profile::describe(side.account);
     for (const std::string& notice : side.account.notices) lines.push_back({"notice", notice});
     for (const std::string& warning : side.account.warnings) lines.push_back({"warning", warning});
-    if (side.narrowed) lines.push_back({"narrowed", fmt::format("to {} samples", side.total_periods())});
+    if (side.filtered) lines.push_back({"narrowed", fmt::format("to {} samples", side.total_periods())});
     json.field("target", side.account.capture.target);
     json.field("period_seconds", to_seconds(side.period()));
     json.key("account").objects(lines, [&](const profile::AccountLine& line) {
@@ -100,7 +100,7 @@ void write_flame_graph(const profile::Profile& profile, const Sink& sink) {
 }
 
 void write_differential_flame_graph(const profile::Profile& before, const profile::Profile& after, const Sink& sink) {
-  const profile::Matching matching = profile::match_functions(before, after);
+  const analysis::Matching matching = analysis::match_functions(before, after);
   FlameData data;
   data.add_side(before, matching.of_before, false);
   data.add_side(after, matching.of_after, false);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "profile/call_tree.h"
+#include "analysis/call_tree.h"
 
 namespace skewless::exporting {
 namespace {
@@ -16,8 +16,8 @@ std::string without_semicolons(std::string name) {
 }  // namespace
 
 void write_folded(const profile::Profile& profile, const Sink& sink) {
-  const profile::CallTree tree(profile);
-  std::map<std::pair<std::string_view, profile::CallId>, std::uint64_t> lines;
+  const analysis::CallTree tree(profile);
+  std::map<std::pair<std::string_view, analysis::CallId>, std::uint64_t> lines;
   for (const profile::Tally& tally : profile.tallies)
     lines[{profile.threads[tally.thread].name, tree.call_of(tally.stack)}] += tally.periods;
 
@@ -31,7 +31,7 @@ void write_folded(const profile::Profile& profile, const Sink& sink) {
   std::vector<profile::FunctionId> path;
   for (const auto& [key, count] : lines) {
     text += without_semicolons(std::string(key.first));
-    for (profile::CallId id = key.second; id != 0; id = tree.calls()[id].caller)
+    for (analysis::CallId id = key.second; id != 0; id = tree.calls()[id].caller)
       path.push_back(tree.calls()[id].function);
     for (; !path.empty(); path.pop_back()) text += names[path.back()];
     text += fmt::format(" {}\n", count);

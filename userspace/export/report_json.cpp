@@ -2,9 +2,9 @@
 
 #include <span>
 
+#include "analysis/breakdown.h"
 #include "export/json_writer.h"
 #include "profile/account_text.h"
-#include "profile/breakdown.h"
 
 namespace skewless::exporting {
 namespace {
@@ -134,30 +134,30 @@ class ReportJson {
   }
 
   void breakdowns() {
-    json_.key("functions").objects(tree_.functions(), [&](const profile::FunctionTotals& totals) {
+    json_.key("functions").objects(tree_.functions(), [&](const analysis::FunctionTotals& totals) {
       function(totals.function);
       json_.field("self", totals.self);
       json_.field("total", totals.total);
     });
-    json_.key("processes").objects(profile::by_process(profile_), [&](const profile::Share& share) {
+    json_.key("processes").objects(analysis::by_process(profile_), [&](const analysis::Share& share) {
       const profile::Process& process = profile_.processes[share.id];
       json_.field("name", process.name);
       json_.field("pid", process.pid);
       json_.field("merged", process.merged);
       json_.field("samples", share.periods);
     });
-    json_.key("threads").objects(profile::by_thread(profile_), [&](const profile::Share& share) {
+    json_.key("threads").objects(analysis::by_thread(profile_), [&](const analysis::Share& share) {
       const profile::Thread& thread = profile_.threads[share.id];
       json_.field("name", thread.name);
       json_.field("pid", profile_.processes[thread.process].pid);
       json_.field("tid", thread.tid);
       json_.field("samples", share.periods);
     });
-    json_.key("libraries").objects(profile::by_library(profile_), [&](const profile::LibraryShare& share) {
+    json_.key("libraries").objects(analysis::by_library(profile_), [&](const analysis::LibraryShare& share) {
       json_.field("name", share.name);
       json_.field("self", share.self);
     });
-    json_.key("lines").objects(profile::by_line(profile_), [&](const profile::LineShare& share) {
+    json_.key("lines").objects(analysis::by_line(profile_), [&](const analysis::LineShare& share) {
       json_.field("file", profile_.files[share.line.file]);
       json_.field("line", share.line.line);
       json_.field("function", profile_.functions[share.line.function].name);
@@ -181,7 +181,7 @@ class ReportJson {
 
   // A flat list: JSON parsers refuse to nest as deeply as stacks do.
   void tree() {
-    json_.key("tree").objects(std::span(tree_.calls()).subspan(1), [&](const profile::Call& call) {
+    json_.key("tree").objects(std::span(tree_.calls()).subspan(1), [&](const analysis::Call& call) {
       function(call.function);
       call.caller == 0 ? json_.field("caller", nullptr) : json_.field("caller", call.caller - 1);
       json_.field("self", call.self);
@@ -190,7 +190,7 @@ class ReportJson {
   }
 
   void callers(const std::string& name) {
-    json_.key("callers").objects(profile::callers_of(profile_, tree_, name), [&](const profile::Share& share) {
+    json_.key("callers").objects(analysis::callers_of(profile_, tree_, name), [&](const analysis::Share& share) {
       function(share.id);
       json_.field("samples", share.periods);
     });
@@ -223,7 +223,7 @@ class ReportJson {
 
   const profile::Profile& profile_;
   const profile::Account& account_;
-  profile::CallTree tree_;
+  analysis::CallTree tree_;
   JsonWriter json_;
 };
 

@@ -8,6 +8,9 @@
 
 namespace skewless::kernel {
 
+// Not 1000, so that it cannot keep step with work that repeats every millisecond.
+inline constexpr std::uint32_t kDefaultFrequency = 997;
+
 void require_privileges();
 void require_btf();
 // That /proc shows the pids of our own namespace.

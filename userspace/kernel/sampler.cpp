@@ -110,6 +110,10 @@ Sampler::~Sampler() = default;
 
 int Sampler::tick_program() const { return bpf_program__fd(bpf_->progs.on_tick); }
 
+int Sampler::map_fd(const char* name) const {
+  return check(bpf_object__find_map_fd_by_name(bpf_->obj, name), "find a BPF map");
+}
+
 skl_counters& Sampler::shared_counters(std::size_t cpu) const {
   return *reinterpret_cast<skl_counters*>(cpus_.data() + cpu * (cpus_.size() / cpu_count_));
 }

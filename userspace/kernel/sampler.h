@@ -9,6 +9,7 @@
 
 #include "abi/maps.h"
 #include "abi/table.h"
+#include "abi/waits.h"
 #include "kernel/sample_ring.h"
 #include "kernel/target_set.h"
 
@@ -36,6 +37,8 @@ class Sampler {
   ~Sampler();
 
   int tick_program() const;
+  // For programs that are loaded later, and share our maps.
+  int map_fd(const char* name) const;
   SampleRing& ring() { return *ring_; }
   std::size_t cpu_count() const { return cpu_count_; }  // of possible CPUs
   skl_counters counters(std::size_t cpu) const;

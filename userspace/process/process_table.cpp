@@ -97,9 +97,9 @@ void ProcessTable::on_fork(const Event& event, const Forked& fork) {
 
 void ProcessTable::on_exec(const Event& event, const std::string& name) {
   const Process* before = find_running(event.pid);
-  if (before == nullptr && strangers_ == Strangers::ignore) return;
+  if (before == nullptr && others_ == OtherProcesses::ignore) return;
   const auto process = begin_process(event.pid, before != nullptr ? before->parent : 0, name, event.time, before);
-  if (before == nullptr) process->known_target = strangers_ == Strangers::are_targets;
+  if (before == nullptr) process->known_target = others_ == OtherProcesses::are_targets;
   begin_thread(process, event.pid, name, event.time);
 }
 

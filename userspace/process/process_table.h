@@ -19,9 +19,11 @@ struct Process {
   Pid pid = 0;
   Pid parent = 0;
   std::string name;
-  Nanos start = 0;      // 0: before we watched
-  Nanos end = 0;        // 0: not yet
-  Nanos read_time = 0;  // when /proc was last read: older events hold no news
+  Nanos start = 0;  // 0: before we watched
+  Nanos end = 0;    // 0: not yet
+  std::vector<std::string> command;
+  std::int32_t exit_status = -1;  // as in recording::Process
+  Nanos read_time = 0;            // when /proc was last read: older events hold no news
   AddressSpace memory;
   Origin origin;                // its parent's, until it is sampled
   bool known_target = true;     // false while it is followed only because it may be in the target's cgroup
@@ -56,12 +58,12 @@ class Observer {
 };
 
 // Which processes to follow besides the children of those that it has.
-enum class Strangers { ignore, may_be_targets, are_targets };
+enum class OtherProcesses { ignore, may_be_targets, are_targets };
 
 // Samples arrive later than the events around them, so what has ended stays until forget_before().
 class ProcessTable {
  public:
-  ProcessTable(Observer& observer, Strangers strangers) : observer_(observer), strangers_(strangers) {}
+  ProcessTable(Observer& observer, OtherProcesses others) : observer_(observer), others_(others) {}
 
   // Events must come in the order of their times.
   void apply(const Event& event);
@@ -88,7 +90,7 @@ class ProcessTable {
   void on_exec(const Event& event, const std::string& name);
 
   Observer& observer_;
-  Strangers strangers_;
+  OtherProcesses others_;
   std::uint32_t last_process_id_ = 0;
   std::uint32_t last_thread_id_ = 0;
   std::unordered_map<Pid, std::shared_ptr<Process>> running_;

@@ -30,7 +30,7 @@ struct WaitCounts {
 struct FrameCounts {
   std::uint64_t total = 0;
   std::uint64_t unnamed = 0;
-  std::map<recording::Naming, std::uint64_t> unnamed_by_reason;
+  std::map<recording::SymbolStatus, std::uint64_t> unnamed_by_reason;
 };
 
 // An estimate. Percentages are of the CPU time that the program would have used unprofiled.

@@ -122,7 +122,7 @@ std::string remedy(const Profile& profile, const MissingSymbols& missing) {
   if (kind == recording::ModuleKind::kernel) return "for BPF programs, set net.core.bpf_jit_kallsyms to 1";
   if (kind == recording::ModuleKind::unmapped) return "none: these addresses lay in no known mapping";
   if (kind == recording::ModuleKind::vdso) return "install the kernel's debug symbols, then export again";
-  if (missing.reason == recording::Naming::file_missing)
+  if (missing.reason == recording::SymbolStatus::file_missing)
     return "the file is gone or has changed: export with --symbols DIR, where DIR holds the one that ran";
   return "install its debug symbols, or set DEBUGINFOD_URLS, or pass --symbols DIR; then export again";
 }

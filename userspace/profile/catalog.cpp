@@ -8,7 +8,7 @@
 namespace skewless::profile {
 namespace {
 
-using recording::Naming;
+using recording::SymbolStatus;
 
 recording::Capture with_printable_text(recording::Capture capture) {
   for (std::string* text : {&capture.version, &capture.host, &capture.kernel, &capture.cpu_model, &capture.target})
@@ -27,18 +27,18 @@ enum class Quality : std::uint8_t { none, placeholder, function_start, symbol, s
 
 Quality quality_of(const std::optional<recording::Name>& name) {
   if (!name) return Quality::none;
-  if (name->naming == Naming::no_symbol) return Quality::function_start;
-  if (name->naming != Naming::named) return Quality::placeholder;
+  if (name->status == SymbolStatus::no_symbol) return Quality::function_start;
+  if (name->status != SymbolStatus::named) return Quality::placeholder;
   return name->functions.back().file.empty() ? Quality::symbol : Quality::source_line;
 }
 
-std::vector<std::uint64_t> offsets_to_name(const CatalogModule& module, Renaming renaming) {
+std::vector<std::uint64_t> offsets_to_name(const CatalogModule& module, Resymbolize resymbolize) {
   const auto unnamed = [](const auto& frame) { return quality_of(frame.second) < Quality::symbol; };
   const bool has_file =
       module.record.kind == recording::ModuleKind::file || module.record.kind == recording::ModuleKind::vdso;
   // A debug file that names the unnamed frames has the source lines of the others too.
-  const bool again = has_file && (renaming == Renaming::without_lines ||
-                                  (renaming == Renaming::unnamed && std::ranges::any_of(module.frames, unnamed)));
+  const bool again = has_file && (resymbolize == Resymbolize::without_lines ||
+                                  (resymbolize == Resymbolize::unnamed && std::ranges::any_of(module.frames, unnamed)));
   std::vector<std::uint64_t> offsets;
   for (const auto& [offset, name] : module.frames)
     if (!name || (again && quality_of(name) < Quality::source_line)) offsets.push_back(offset);
@@ -65,6 +65,7 @@ Catalog read_catalog(int fd, const std::string& name) {
       [&](const recording::Frame& frame) { catalog.modules.at(frame.module).frames.try_emplace(frame.offset); },
       [&](const recording::Name& found) { catalog.modules.at(found.module).frames[found.offset] = found; },
       [&](const recording::JitCode& code) { catalog.modules.at(code.module).code.push_back(code); },
+      [&](const recording::ScriptCode& code) { catalog.modules.at(code.module).scripts[code.id] = code; },
       [&](const recording::Loss& loss) {
         if (counts(loss.end)) catalog.losses.push_back(loss);
       },
@@ -93,11 +94,12 @@ Catalog read_catalog(int fd, const std::string& name) {
   return catalog;
 }
 
-std::vector<recording::Record> complete_names(Catalog& catalog, Renaming renaming,
-                                              const symbols::NamingOptions& options) {
+std::vector<recording::Record> complete_names(Catalog& catalog, Resymbolize resymbolize,
+                                              const symbols::SymbolizeOptions& options) {
   std::vector<recording::Record> added;
   for (auto& [id, module] : catalog.modules) {
-    const std::vector<std::uint64_t> offsets = offsets_to_name(module, renaming);
+    if (module.record.kind == recording::ModuleKind::script) continue;
+    const std::vector<std::uint64_t> offsets = offsets_to_name(module, resymbolize);
     if (offsets.empty()) continue;
     bool defined = false;
     for (recording::Name& name : symbols::name_offsets(module.record, offsets, options)) {

@@ -15,6 +15,7 @@ struct CatalogModule {
   recording::Module record;
   std::map<std::uint64_t, std::optional<recording::Name>> frames;  // by offset
   std::vector<recording::JitCode> code;
+  std::unordered_map<std::uint32_t, recording::ScriptCode> scripts;  // by id
 };
 
 // Text in it is printable, but for that of modules.
@@ -38,8 +39,9 @@ struct Catalog {
 
 Catalog read_catalog(int fd, const std::string& name);
 
-// Gives every frame a Name, and better ones where `renaming` finds them. Returns what it added, as records to append.
-std::vector<recording::Record> complete_names(Catalog& catalog, Renaming renaming,
-                                              const symbols::NamingOptions& options);
+// Gives every frame a Name, and better ones where `resymbolize` finds them. Returns what it added, as records to
+// append.
+std::vector<recording::Record> complete_names(Catalog& catalog, Resymbolize resymbolize,
+                                              const symbols::SymbolizeOptions& options);
 
 }  // namespace skewless::profile

@@ -25,11 +25,11 @@ class Loader {
       : options_(options),
         profile_(profile),
         accountant_(catalog, profile.account),
-        stacks_(catalog, profile, options.narrowing.focus),
-        tasks_(add_tasks(catalog, options.narrowing, profile)),
+        stacks_(catalog, profile, options.filters.focus),
+        tasks_(add_tasks(catalog, options.filters, profile)),
         marker_pairs_([this](recording::ThreadId thread, const TimedMarker& marker) { keep(thread, marker); }) {
-    kept_.from = catalog.capture.start + options.narrowing.from.value_or(0);
-    if (options.narrowing.to) kept_.until = catalog.capture.start + *options.narrowing.to;
+    kept_.from = catalog.capture.start + options.filters.from.value_or(0);
+    if (options.filters.to) kept_.until = catalog.capture.start + *options.filters.to;
   }
 
   void operator()(const recording::Segment&) { stacks_.begin_segment(); }
@@ -38,7 +38,7 @@ class Loader {
   void operator()(const auto&) {}
 
   void operator()(recording::Sample sample) {
-    if (!clip(sample, {.from = profile_.account.capture.start})) return;
+    if (sample.event != 0 || !clip(sample, {.from = profile_.account.capture.start})) return;
     accountant_.add(sample);
     const StackId stack = stacks_.resolve(sample.stack, sample.time, sample.end, sample.state);
     samples_of_stack_.resize(profile_.stacks.size());
@@ -76,16 +76,13 @@ class Loader {
     count_frames();
     profile_.start = std::min(kept_.from, profile_.account.end);
     profile_.end = std::min(kept_.until, profile_.account.end);
-    profile_.narrowed = options_.narrowing.drops_samples();
+    profile_.filtered = options_.filters.drops_samples();
   }
 
  private:
   // Leaves the periods that begin within `span`, and tells whether there are any.
   bool clip(recording::Sample& sample, TimeSpan span) const {
-    if (sample.state == recording::ThreadState::running) {
-      sample.periods = 1;
-      return span.holds(sample.time);
-    }
+    if (sample.state == recording::ThreadState::running) return span.holds(sample.time);
     const Nanos period = profile_.period();
     const auto periods_before = [&](Nanos time) -> Nanos {
       return time <= sample.time ? 0 : std::min<Nanos>((time - sample.time - 1) / period + 1, sample.periods);
@@ -136,11 +133,11 @@ class Loader {
       const Location& location = profile_.locations[profile_.stacks[id].location];
       if (location.library == kNoLibrary || through[id] == 0) continue;
       frames.total += through[id];
-      if (location.naming == recording::Naming::named) continue;
+      if (location.status == recording::SymbolStatus::named) continue;
       frames.unnamed += through[id];
-      frames.unnamed_by_reason[location.naming] += through[id];
+      frames.unnamed_by_reason[location.status] += through[id];
       MissingSymbols& file = missing[location.library];
-      file = {location.library, location.naming, file.self + samples_of_stack_[id], file.frames + through[id]};
+      file = {location.library, location.status, file.self + samples_of_stack_[id], file.frames + through[id]};
     }
     for (const auto& [library, file] : missing) profile_.missing_symbols.push_back(file);
     std::ranges::stable_sort(profile_.missing_symbols, std::greater{},
@@ -173,7 +170,7 @@ Profile load(int fd, const std::string& name, const LoadOptions& options) {
   Catalog catalog = read_catalog(fd, name);
   profile.source = {.file = Fd(check(fcntl(fd, F_DUPFD_CLOEXEC, 0), "keep the recording open")),
                     .whole_bytes = catalog.whole_bytes,
-                    .new_names = complete_names(catalog, options.renaming, options.naming)};
+                    .new_names = complete_names(catalog, options.resymbolize, options.symbolize)};
   profile.collector_costs = catalog.collector_costs;
 
   Loader loader(catalog, options, profile);

@@ -7,12 +7,12 @@
 #include <string>
 
 #include "profile/profile.h"
-#include "symbols/naming.h"
+#include "symbols/symbolize.h"
 
 namespace skewless::profile {
 
 // Which part of a recording to keep. A sample must pass every test.
-struct Narrowing {
+struct Filters {
   std::optional<Nanos> from;  // both count from the start of the capture
   std::optional<Nanos> to;
   std::set<Pid> pids;                              // empty: all
@@ -24,16 +24,16 @@ struct Narrowing {
 };
 
 // Where to look for better names than the stored ones. Frames that have none at all are always looked up.
-enum class Renaming : std::uint8_t {
+enum class Resymbolize : std::uint8_t {
   none,
   unnamed,        // in files that have a frame without a symbol
   without_lines,  // in files that have a frame without a source line
 };
 
 struct LoadOptions {
-  Narrowing narrowing;
-  Renaming renaming = Renaming::none;
-  symbols::NamingOptions naming;
+  Filters filters;
+  Resymbolize resymbolize = Resymbolize::none;
+  symbols::SymbolizeOptions symbolize;
   bool timeline = true;  // only the Gecko format needs it
 };
 

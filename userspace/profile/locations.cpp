@@ -53,19 +53,20 @@ LocationId Locations::label(const std::string& name, CodeKind kind) {
 
 void Locations::add_module(const CatalogModule& module) {
   const LibraryId library = library_of(module.record);
+  if (module.record.kind == ModuleKind::script) return add_script_frames(module, library);
   add_jit_code(module, library);
   const CodeKind kind = module.record.kind == ModuleKind::kernel ? CodeKind::kernel : CodeKind::native;
   for (const auto& [offset, name] : module.frames) {
     if (!name) continue;
-    Meanings& meanings = meanings_[module.record.id][offset];
-    if (!meanings.empty()) continue;
-    Location location{.library = library, .offset = offset, .naming = name->naming};
+    LocationHistory& history = histories_[module.record.id][offset];
+    if (!history.empty()) continue;
+    Location location{.library = library, .offset = offset, .status = name->status};
     for (const recording::SourceFrame& frame : name->functions) {
       const FileId file = file_of(frame.file);
       const FunctionId function = function_of({function_name(frame), profile_.libraries[library].name, kind, file});
       location.lines.push_back({function, file, frame.line});
     }
-    meanings.push_back({.location = add(std::move(location))});
+    history.push_back({.location = add(std::move(location))});
   }
 }
 
@@ -83,10 +84,24 @@ void Locations::add_jit_code(const CatalogModule& module, LibraryId library) {
                                                kind_of_code(code->language), file, code->function.line});
       const LocationId location =
           add({.library = library, .offset = frame->first, .lines = {{function, file, jit_line(*code, frame->first)}}});
-      Meanings& meanings = meanings_[module.record.id][frame->first];
-      if (!meanings.empty() && meanings.back().since == code->time) meanings.pop_back();
-      meanings.push_back({code->time, location});
+      LocationHistory& history = histories_[module.record.id][frame->first];
+      if (!history.empty() && history.back().since == code->time) history.pop_back();
+      history.push_back({code->time, location});
     }
+  }
+}
+
+void Locations::add_script_frames(const CatalogModule& module, LibraryId library) {
+  const recording::ScriptCode undefined{.function = {"[unknown]"}};
+  for (const auto& [offset, name] : module.frames) {
+    const auto position = recording::ScriptPosition::at(offset);
+    const auto found = module.scripts.find(position.code);
+    const recording::ScriptCode& code = found != module.scripts.end() ? found->second : undefined;
+    const FileId file = file_of(code.function.file);
+    const FunctionId function = function_of({function_name(code.function), profile_.libraries[library].name,
+                                             kind_of_code(code.language), file, code.function.line});
+    histories_[module.record.id][offset].push_back(
+        {.location = add({.library = library, .offset = offset, .lines = {{function, file, position.line}}})});
   }
 }
 

@@ -19,31 +19,32 @@ struct TimeSpan {
 };
 
 // What an address means from some time on. Only JIT code ever has more than one meaning.
-struct Meaning {
+struct TimedLocation {
   Nanos since = 0;
   LocationId location = 0;
 };
-using Meanings = std::vector<Meaning>;  // in order of time; the first also holds for all time before it
+using LocationHistory = std::vector<TimedLocation>;  // in order of time; the first also holds for all time before it
 
 class Locations {
  public:
   Locations(const Catalog& catalog, Profile& profile);
 
-  const Meanings& meanings_of(const recording::Frame& frame) const {
-    return meanings_.at(frame.module).at(frame.offset);
+  const LocationHistory& history_of(const recording::Frame& frame) const {
+    return histories_.at(frame.module).at(frame.offset);
   }
   LocationId label(const std::string& name, CodeKind kind = CodeKind::label);
 
  private:
   void add_module(const CatalogModule& module);
   void add_jit_code(const CatalogModule& module, LibraryId library);
+  void add_script_frames(const CatalogModule& module, LibraryId library);
   LibraryId library_of(const recording::Module& module);
   FileId file_of(const std::string& path);
   FunctionId function_of(Function function);
   LocationId add(Location location);
 
   Profile& profile_;
-  std::unordered_map<recording::ModuleId, std::unordered_map<std::uint64_t, Meanings>> meanings_;
+  std::unordered_map<recording::ModuleId, std::unordered_map<std::uint64_t, LocationHistory>> histories_;
   std::unordered_map<std::string, LibraryId> libraries_;
   std::unordered_map<std::string, FileId> files_{{"", 0}};
   std::unordered_map<std::string, FunctionId> functions_;

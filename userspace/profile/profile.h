@@ -55,7 +55,7 @@ struct SourceLine {
 struct Location {
   LibraryId library = kNoLibrary;  // a label has none
   std::uint64_t offset = 0;        // as in recording::Frame
-  recording::Naming naming{};
+  recording::SymbolStatus status{};
   std::vector<SourceLine> lines;  // the real function, then those inlined into it; never empty
 };
 
@@ -105,7 +105,7 @@ struct MarkerTotals {
 // A file in which frames have no name, over the whole recording.
 struct MissingSymbols {
   LibraryId library = 0;
-  recording::Naming reason{};
+  recording::SymbolStatus reason{};
   std::uint64_t self = 0;  // samples whose innermost frame is one of them
   std::uint64_t frames = 0;
 };
@@ -121,7 +121,7 @@ struct Profile {
   Account account;
   Nanos start = 0;  // of the part that was kept
   Nanos end = 0;
-  bool narrowed = false;
+  bool filtered = false;
 
   std::vector<Library> libraries;
   std::vector<std::string> files{""};  // source files; the first stands for an unknown one

@@ -14,7 +14,7 @@ void Stacks::begin_segment() {
   nodes_.assign(1, Node{.valid = {}});
 }
 
-void Stacks::add(const recording::Frame& frame) { frames_.push_back(&locations_.meanings_of(frame)); }
+void Stacks::add(const recording::Frame& frame) { frames_.push_back(&locations_.history_of(frame)); }
 
 void Stacks::add(const recording::StackNode& node) { nodes_.push_back({.record = node}); }
 
@@ -38,12 +38,12 @@ StackId Stacks::resolve_frames(recording::StackId stack, Nanos time) {
     stack = path_.back();
     Node& node = nodes_[stack];
     node.valid = caller.valid;
-    const Meanings* meanings = frames_[node.record.frame];
-    const auto next = std::ranges::upper_bound(meanings->begin() + 1, meanings->end(), time, {}, &Meaning::since);
-    const auto meaning = next - 1;
-    if (meaning != meanings->begin()) node.valid.from = std::max(node.valid.from, meaning->since);
-    if (next != meanings->end()) node.valid.until = std::min(node.valid.until, next->since);
-    node.resolved = push(caller.resolved, meaning->location);
+    const LocationHistory* history = frames_[node.record.frame];
+    const auto next = std::ranges::upper_bound(history->begin() + 1, history->end(), time, {}, &TimedLocation::since);
+    const auto current = next - 1;
+    if (current != history->begin()) node.valid.from = std::max(node.valid.from, current->since);
+    if (next != history->end()) node.valid.until = std::min(node.valid.until, next->since);
+    node.resolved = push(caller.resolved, current->location);
   }
   return nodes_[stack].resolved;
 }

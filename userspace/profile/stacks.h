@@ -34,8 +34,8 @@ class Stacks {
   std::string focus_;
   std::vector<bool> in_focus_;  // by StackId
   PathTree pushed_;
-  IdMap<std::uint64_t, StackId> relabeled_;  // by stack and end
-  std::vector<const Meanings*> frames_;      // of the present segment
+  IdMap<std::uint64_t, StackId> relabeled_;     // by stack and end
+  std::vector<const LocationHistory*> frames_;  // of the present segment
   std::vector<Node> nodes_;
   std::vector<std::uint32_t> path_;  // scratch
 };

@@ -13,13 +13,13 @@ void extend_lifetime(Task& task, const Recorded& other) {
 
 }  // namespace
 
-TaskIds add_tasks(const Catalog& catalog, const Narrowing& narrowing, Profile& profile) {
+TaskIds add_tasks(const Catalog& catalog, const Filters& filters, Profile& profile) {
   TaskIds ids;
   std::unordered_map<std::string, ProcessId> processes_by_name;
   for (const auto& [id, process] : catalog.processes) {
-    if (!narrowing.pids.empty() && !narrowing.pids.contains(process.pid)) continue;
+    if (!filters.pids.empty() && !filters.pids.contains(process.pid)) continue;
     ProcessId index = next_id(profile.processes);
-    if (narrowing.merge_by_name) index = processes_by_name.try_emplace(process.name, index).first->second;
+    if (filters.merge_by_name) index = processes_by_name.try_emplace(process.name, index).first->second;
     if (index == profile.processes.size()) {
       profile.processes.push_back(
           {.pid = process.pid, .name = process.name, .start = process.start, .end = process.end});
@@ -33,10 +33,10 @@ TaskIds add_tasks(const Catalog& catalog, const Narrowing& narrowing, Profile& p
   std::map<std::pair<ProcessId, std::string>, ThreadId> threads_by_name;
   for (const auto& [id, thread] : catalog.threads) {
     const auto owner = ids.processes.find(thread.process);
-    if (owner == ids.processes.end() || (narrowing.thread && !narrowing.thread(thread.name))) continue;
+    if (owner == ids.processes.end() || (filters.thread && !filters.thread(thread.name))) continue;
     Process& process = profile.processes[owner->second];
     ThreadId index = next_id(profile.threads);
-    if (narrowing.merge_by_name) index = threads_by_name.try_emplace({owner->second, thread.name}, index).first->second;
+    if (filters.merge_by_name) index = threads_by_name.try_emplace({owner->second, thread.name}, index).first->second;
     if (index == profile.threads.size()) {
       profile.threads.push_back(
           {.process = owner->second, .tid = thread.tid, .name = thread.name, .start = thread.start, .end = thread.end});

@@ -13,6 +13,6 @@ struct TaskIds {
 };
 
 // Fills in the profile's processes and threads.
-TaskIds add_tasks(const Catalog& catalog, const Narrowing& narrowing, Profile& profile);
+TaskIds add_tasks(const Catalog& catalog, const Filters& filters, Profile& profile);
 
 }  // namespace skewless::profile

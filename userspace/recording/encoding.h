@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <iterator>
+#include <optional>
 #include <protozero/varint.hpp>
 #include <stdexcept>
 #include <type_traits>
@@ -29,7 +30,9 @@ inline constexpr std::uint32_t kMostCpus = 8192;
 inline constexpr Nanos kCostUnit = 16;
 
 enum StackColumn { kCallerDistance, kFrame, kStackColumns };
-enum SampleColumn { kCpu, kTimeStep, kThread, kStack, kFlags, kPeriods, kWalkCost, kRingCost, kSampleColumns };
+enum SampleColumn { kCpu, kTimeStep, kThread, kStack, kFlags, kPeriods, kWalkCost, kRingCost, kEvent, kSampleColumns };
+// The later ones may be absent or empty, and are then 0 in every row.
+inline constexpr std::size_t kRequiredSampleColumns = kEvent;
 enum SampleFlag { kInKernelFlag = 1, kFollowsFlag = 2, kStateShift = 2, kStateMask = 3, kEndShift = 4 };
 
 template <typename T>
@@ -86,22 +89,41 @@ inline std::string_view take_bytes(std::string_view& in) {
   return bytes;
 }
 
-constexpr auto last_of(Architecture) { return Architecture::arm64; }
-constexpr auto last_of(UnwindMode) { return UnwindMode::leaf; }
-constexpr auto last_of(ModuleKind) { return ModuleKind::unmapped; }
-constexpr auto last_of(StackEnd) { return SKL_END_COUNT - 1; }
-constexpr auto last_of(Naming) { return Naming::not_mapped; }
-constexpr auto last_of(Language) { return Language::webassembly; }
-constexpr auto last_of(MarkerPhase) { return MarkerPhase::end; }
-constexpr auto last_of(LossKind) { return LossKind::waits; }
+// The last value of each enum, and what is read in place of a later one.
+template <typename Enum>
+struct EnumRange {
+  Enum last;
+  std::optional<Enum> substitute;  // without one, the record is passed over
+};
+constexpr EnumRange<Architecture> range_of(Architecture) { return {Architecture::arm64, Architecture::x86_64}; }
+constexpr EnumRange<UnwindMode> range_of(UnwindMode) { return {UnwindMode::leaf, UnwindMode::automatic}; }
+constexpr EnumRange<Clock> range_of(Clock) { return {Clock::tick, Clock::timer}; }
+constexpr EnumRange<ModuleKind> range_of(ModuleKind) { return {ModuleKind::script, ModuleKind::unmapped}; }
+constexpr EnumRange<StackEnd> range_of(StackEnd) { return {static_cast<StackEnd>(SKL_END_COUNT - 1), SKL_END_UNKNOWN}; }
+constexpr EnumRange<SymbolStatus> range_of(SymbolStatus) { return {SymbolStatus::not_mapped, SymbolStatus::no_symbol}; }
+constexpr EnumRange<Language> range_of(Language) { return {Language::php, Language::other}; }
+constexpr EnumRange<WakerKind> range_of(WakerKind) { return {WakerKind::interrupt, WakerKind::unknown}; }
+constexpr EnumRange<MarkerPhase> range_of(MarkerPhase) { return {MarkerPhase::end}; }
+constexpr EnumRange<LossKind> range_of(LossKind) { return {LossKind::waits}; }
+
+// What a record had that a later version of skewless must have written.
+enum class Novelty : std::uint8_t { none, substituted, unusable };
+
+template <typename Enum>
+Enum to_enum(std::uint64_t number, Novelty& novelty) {
+  constexpr EnumRange<Enum> kRange = range_of(Enum{});
+  if (number <= static_cast<std::uint64_t>(kRange.last)) return static_cast<Enum>(number);
+  novelty = std::max(novelty, kRange.substitute ? Novelty::substituted : Novelty::unusable);
+  return kRange.substitute.value_or(Enum{});
+}
 
 // Over 70 years, and small enough that sums and differences of a few times cannot overflow.
 inline constexpr std::uint64_t kLargestSigned = std::uint64_t{1} << 61;
 
 template <typename T>
-void take(std::string_view& in, T& value) {
+void take(std::string_view& in, T& value, Novelty& novelty) {
   if constexpr (std::is_enum_v<T>) {
-    value = static_cast<T>(take_number(in, static_cast<std::uint64_t>(last_of(T{}))));
+    value = to_enum<T>(take_number(in), novelty);
   } else if constexpr (std::is_signed_v<T>) {
     const std::uint64_t largest = sizeof(T) == 8 ? 2 * kLargestSigned : UINT32_MAX;
     value = static_cast<T>(protozero::decode_zigzag64(take_number(in, largest)));
@@ -111,11 +133,11 @@ void take(std::string_view& in, T& value) {
     value = take_bytes(in);
   } else if constexpr (kIsList<T>) {
     value.resize(take_number(in, std::min(in.size(), kLongestList)));
-    for (auto& element : value) take(in, element);
+    for (auto& element : value) take(in, element, novelty);
   } else {
     // Fields that an older writer lacked keep their defaults, and those that a newer one added are passed over.
     std::string_view body = take_bytes(in);
-    std::apply([&](auto&... field) { ((body.empty() ? void() : take(body, field)), ...); }, value.fields());
+    std::apply([&](auto&... field) { ((body.empty() ? void() : take(body, field, novelty)), ...); }, value.fields());
   }
 }
 

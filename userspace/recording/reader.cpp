@@ -45,6 +45,7 @@ class References {
   void check(const Capture& capture) {
     require(capture.frequency > 0 && capture.frequency <= kHighestFrequency, "the frequency is out of range");
     has_capture_ = true;
+    events_ = capture.events.size();
   }
   void check(const Segment&) { frames_ = highest_frame_ = stacks_ = 0; }
   void check(const Process& process) { define(processes_, process.id); }
@@ -68,6 +69,7 @@ class References {
   void check(const Sample& sample) {
     refer(threads_, sample.thread);
     require(sample.stack <= stacks_ && sample.periods > 0, "a sample has an unknown stack or no length");
+    require(sample.event <= events_, "a sample has an unknown event");
   }
   void check(const Name& name) {
     refer(modules_, name.module);
@@ -78,12 +80,20 @@ class References {
     refer(threads_, marker.thread);
     require(parts_ != Parts::all || marker.stack <= stacks_, "a marker has an unknown stack");
   }
+  void check(const ScriptCode& code) { refer(modules_, code.module); }
+  void check(const Wait& wait) {
+    refer(threads_, wait.thread);
+    if (wait.waker != 0) refer(threads_, wait.waker);
+    require(parts_ != Parts::all || std::max(wait.stack, wait.waker_stack) <= stacks_, "a wait has an unknown stack");
+  }
+  void check(const RunTime& run_time) { refer(threads_, run_time.thread); }
   void check(const ResidentMemory& memory) { refer(processes_, memory.process); }
   template <typename Other>
   void check(const Other&) {}
 
   Parts parts_;
   bool has_capture_ = false;
+  std::size_t events_ = 0;
   Ids processes_, threads_, modules_;
   FrameId frames_ = 0;
   FrameId highest_frame_ = 0;
@@ -101,7 +111,7 @@ auto decoded(const Decode& decode) {
 }
 
 template <std::size_t kIndex = 0>
-bool take_record(std::string_view& in, std::uint64_t kind, Record& record) {
+bool take_record(std::string_view& in, std::uint64_t kind, Record& record, Novelty& novelty) {
   if constexpr (kIndex == std::variant_size_v<Record>) {
     take_bytes(in);
     return false;
@@ -109,18 +119,19 @@ bool take_record(std::string_view& in, std::uint64_t kind, Record& record) {
     using T = std::variant_alternative_t<kIndex, Record>;
     if constexpr (requires(T value) { value.fields(); }) {
       if (kind == T::kKind) {
-        take(in, record.emplace<T>());
+        take(in, record.emplace<T>(), novelty);
         return true;
       }
     }
-    return take_record<kIndex + 1>(in, kind, record);
+    return take_record<kIndex + 1>(in, kind, record, novelty);
   }
 }
 
 template <std::size_t kCount>
-std::array<std::string_view, kCount> take_columns(std::string_view in) {
+std::array<std::string_view, kCount> take_columns(std::string_view in, std::size_t required = kCount) {
   std::array<std::string_view, kCount> columns;
-  for (std::string_view& column : columns) column = decoded([&] { return take_bytes(in); });
+  for (std::size_t i = 0; i < kCount && (i < required || !in.empty()); ++i)
+    columns[i] = decoded([&] { return take_bytes(in); });
   return columns;
 }
 
@@ -130,6 +141,7 @@ class ChunkReader {
       : visit_(visit), parts_(parts), references_(parts) {}
   bool has_capture() const { return references_.has_capture(); }
 
+  std::uint64_t novel_records() const { return novel_records_; }
   bool wants(ChunkKind kind) const {
     return kind == ChunkKind::records ||
            (parts_ == Parts::all && (kind == ChunkKind::stacks || kind == ChunkKind::samples));
@@ -147,7 +159,9 @@ class ChunkReader {
   }
 
  private:
-  void emit(const Record& record) {
+  void emit(const Record& record, Novelty novelty = Novelty::none) {
+    if (novelty != Novelty::none) ++novel_records_;
+    if (novelty == Novelty::unusable) return;
     references_.admit(record);
     visit_(record);
   }
@@ -155,7 +169,8 @@ class ChunkReader {
   void read_records() {
     Record record;
     for (std::string_view in = plain_; !in.empty();) {
-      if (decoded([&] { return take_record(in, take_number(in), record); })) emit(record);
+      Novelty novelty{};
+      if (decoded([&] { return take_record(in, take_number(in), record, novelty); })) emit(record, novelty);
     }
   }
 
@@ -172,29 +187,32 @@ class ChunkReader {
 
   void read_samples() {
     std::vector<std::int64_t> last_time_us;
-    for (auto columns = take_columns<kSampleColumns>(plain_); !columns.front().empty();) {
-      emit(decoded([&] {
+    for (auto columns = take_columns<kSampleColumns>(plain_, kRequiredSampleColumns); !columns.front().empty();) {
+      Novelty novelty{};
+      const Sample row = decoded([&] {
         Sample sample;
         sample.cpu = static_cast<std::uint32_t>(take_number(columns[kCpu], kMostCpus - 1));
         if (sample.cpu >= last_time_us.size()) last_time_us.resize(sample.cpu + 1);
         std::int64_t step_us = 0;
-        take(columns[kTimeStep], step_us);
+        take(columns[kTimeStep], step_us, novelty);
         const std::int64_t time_us = last_time_us[sample.cpu] += step_us;
         require(static_cast<std::uint64_t>(time_us) <= kLargestSigned / kMicrosecond, "a time is out of range");
         sample.time = time_us * kMicrosecond;
-        take(columns[kThread], sample.thread);
-        take(columns[kStack], sample.stack);
-        take(columns[kPeriods], sample.periods);
-        const std::uint64_t flags = take_number(columns[kFlags], (SKL_END_COUNT << kEndShift) - 1);
+        take(columns[kThread], sample.thread, novelty);
+        take(columns[kStack], sample.stack, novelty);
+        take(columns[kPeriods], sample.periods, novelty);
+        const std::uint64_t flags = take_number(columns[kFlags]);
         sample.unwound_in_kernel = (flags & kInKernelFlag) != 0;
         sample.follows_previous = (flags & kFollowsFlag) != 0;
         sample.state = static_cast<ThreadState>(flags >> kStateShift & kStateMask);
-        require(sample.state <= ThreadState::preempted, "a thread's state is unknown");
-        sample.end = static_cast<StackEnd>(flags >> kEndShift);
+        if (sample.state > ThreadState::preempted) novelty = Novelty::unusable;
+        sample.end = to_enum<StackEnd>(flags >> kEndShift, novelty);
         sample.walk_cost = static_cast<Nanos>(take_number(columns[kWalkCost], kLargestCostUnits)) * kCostUnit;
         sample.ring_cost = static_cast<Nanos>(take_number(columns[kRingCost], kLargestCostUnits)) * kCostUnit;
+        if (!columns[kEvent].empty()) take(columns[kEvent], sample.event, novelty);
         return sample;
-      }));
+      });
+      emit(row, novelty);
     }
   }
 
@@ -203,6 +221,7 @@ class ChunkReader {
   References references_;
   std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> zstd_{ZSTD_createDCtx(), ZSTD_freeDCtx};
   std::string plain_;
+  std::uint64_t novel_records_ = 0;
 };
 
 void check_header(const std::string& header, const std::string& name) {
@@ -239,6 +258,11 @@ ReadResult read(int fd, const std::string& name, const std::function<void(const 
     result.warning =
         fmt::format("{} is read only up to byte {} of {}: {}.", name, result.whole_bytes, size, damage.what());
   }
+  if (result.warning.empty() && chunks.novel_records() != 0)
+    result.warning = fmt::format(
+        "{} has {} records with values that this skewless does not know, which are left out or simplified. Use a newer "
+        "skewless.",
+        name, chunks.novel_records());
   if (!chunks.has_capture())
     fail("{} holds no capture: it was cut or damaged before the recording began. Record again.", name);
   return result;

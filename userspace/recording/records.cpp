@@ -14,15 +14,18 @@ std::string_view pick(Enum value, Names... names) {
 
 std::string_view name_of(Architecture architecture) { return pick(architecture, "x86_64", "arm64"); }
 
+std::string_view name_of(Clock clock) { return pick(clock, "timer", "tick"); }
+
 std::string_view name_of(UnwindMode mode) { return pick(mode, "auto", "fp", "leaf"); }
 
 std::string_view name_of(StackEnd end) {
   return pick(end, "complete", "depth_limit", "unreadable_stack", "no_unwind_info", "unsupported_rule", "bad_frame",
-              "bad_return_address", "snapshot_limit", "leaf_only", "frame_pointers", "stale_mapping");
+              "bad_return_address", "snapshot_limit", "leaf_only", "frame_pointers", "stale_mapping", "unknown",
+              "table_not_ready", "file_unreadable");
 }
 
-std::string_view name_of(Naming naming) {
-  return pick(naming, "named", "no_symbol", "file_missing", "no_jit_name", "not_mapped");
+std::string_view name_of(SymbolStatus status) {
+  return pick(status, "named", "no_symbol", "file_missing", "no_jit_name", "not_mapped");
 }
 
 std::string_view name_of(LossKind kind) {

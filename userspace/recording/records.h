@@ -25,6 +25,8 @@ using StackId = std::uint32_t;
 
 enum class Architecture : std::uint8_t { x86_64, arm64 };
 enum class UnwindMode : std::uint8_t { automatic, frame_pointers, leaf };
+enum class Clock : std::uint8_t { timer, tick };
+std::string_view name_of(Clock clock);  // as --clock spells it
 std::string_view name_of(Architecture architecture);
 std::string_view name_of(UnwindMode mode);  // as --unwind spells it
 
@@ -52,11 +54,13 @@ struct Capture {
   Nanos start_unix = 0;
   Nanos interrupt_cost = 0;  // of a timer interrupt around an empty BPF program; 0 if it could not be measured
   std::vector<Label> labels;
+  Clock clock{};
+  std::vector<std::string> events;  // the names of events 1 and up. Event 0 is the CPU clock.
 
   Nanos period() const { return kSecond / frequency; }
   auto fields() {
     return std::tie(version, architecture, host, kernel, cpu_model, cpu_count, target, frequency, unwind, off_cpu,
-                    per_task, start, start_unix, interrupt_cost, labels);
+                    per_task, start, start_unix, interrupt_cost, labels, clock, events);
   }
 };
 
@@ -75,9 +79,11 @@ struct Process {
   Pid pid = 0;
   Pid parent = 0;
   std::string name;
-  Nanos start = 0;  // 0: before the capture
-  Nanos end = 0;    // 0: after it
-  auto fields() { return std::tie(id, pid, parent, name, start, end); }
+  Nanos start = 0;                   // 0: before the capture
+  Nanos end = 0;                     // 0: after it
+  std::vector<std::string> command;  // empty if unknown or withheld
+  std::int32_t exit_status = -1;     // as a shell gives it; -1 if it ran on, called exec, or is unknown
+  auto fields() { return std::tie(id, pid, parent, name, start, end, command, exit_status); }
 };
 
 struct Thread {
@@ -97,6 +103,7 @@ enum class ModuleKind : std::uint8_t {
   kernel,    // a frame's offset is an Address
   jit,       // one process's executable memory that has no file; an Address
   unmapped,  // an Address in no known mapping
+  script,    // an interpreter's code; a ScriptPosition
 };
 
 struct Module {
@@ -123,6 +130,17 @@ struct Frame {
   auto fields() { return std::tie(module, offset); }
 };
 
+// The offset of a frame in a `script` module.
+struct ScriptPosition {
+  std::uint32_t code = 0;  // the id of a ScriptCode
+  std::uint32_t line = 0;  // 0 if unknown
+
+  std::uint64_t offset() const { return std::uint64_t{code} << 32 | line; }
+  static ScriptPosition at(std::uint64_t offset) {
+    return {static_cast<std::uint32_t>(offset >> 32), static_cast<std::uint32_t>(offset)};
+  }
+};
+
 // The stack `caller` with `frame` on top. User frames come first, then kernel frames.
 struct StackNode {
   static constexpr int kKind = 7;
@@ -146,11 +164,13 @@ struct Sample {
   bool follows_previous = false;
   ThreadState state = ThreadState::running;
   std::uint32_t cpu = 0;
-  // How many periods it stands for: 1 when running. A wait's periods begin at `time`, one after another.
+  // Its weight: how many periods of its event it stands for. A running sample has more than 1 while the rate is
+  // lowered. A wait's periods begin at `time`, one after another.
   std::uint32_t periods = 1;
   // Time in the BPF program, stored to 16 ns: filtering and walking, then getting into the ring buffer.
   Nanos walk_cost = 0;
   Nanos ring_cost = 0;
+  std::uint32_t event = 0;  // see Capture::events
 };
 
 // A function that a frame is in, and the place in that function.
@@ -161,23 +181,23 @@ struct SourceFrame {
   auto fields() { return std::tie(function, file, line); }
 };
 
-enum class Naming : std::uint8_t {
+enum class SymbolStatus : std::uint8_t {
   named,
   no_symbol,     // the file has no symbol there; the function is called "LIBRARY+0xOFFSET"
   file_missing,  // the file was gone, unreadable or another one; likewise
   no_jit_name,   // no perf map or jitdump covers it
   not_mapped,    // in no known mapping
 };
-std::string_view name_of(Naming naming);
+std::string_view name_of(SymbolStatus status);
 
 // The name of every frame with this module and offset. Repeated, the later one wins.
 struct Name {
   static constexpr int kKind = 9;
   ModuleId module = 0;
   std::uint64_t offset = 0;
-  Naming naming{};
+  SymbolStatus status{};
   std::vector<SourceFrame> functions;  // the real function, then those inlined into it; never empty
-  auto fields() { return std::tie(module, offset, naming, functions); }
+  auto fields() { return std::tie(module, offset, status, functions); }
 };
 
 struct JitLine {
@@ -186,7 +206,7 @@ struct JitLine {
   auto fields() { return std::tie(offset, line); }
 };
 
-enum class Language : std::uint8_t { other, javascript, python, java, dotnet, webassembly };
+enum class Language : std::uint8_t { other, javascript, python, java, dotnet, webassembly, ruby, php };
 
 // Code that a runtime generated. It names a `jit` module's frames from `time` until other code takes its place.
 struct JitCode {
@@ -280,8 +300,93 @@ struct End {
   auto fields() { return std::tie(time, taken); }
 };
 
+// A function of an interpreted program. It comes before the first frame in it, in every segment that has one.
+struct ScriptCode {
+  static constexpr int kKind = 18;
+  ModuleId module = 0;
+  std::uint32_t id = 0;  // unique in the module
+  Language language{};
+  SourceFrame function;  // with the line at which it begins
+
+  auto fields() { return std::tie(module, id, language, function); }
+};
+
+// How often reading an interpreter's frames had one outcome, since the record of this kind before.
+struct ScriptWalks {
+  static constexpr int kKind = 19;
+  Nanos time = 0;
+  std::string runtime;  // "Python 3.11"
+  std::string outcome;  // "complete", or why the sample has only its native stack
+  std::uint64_t count = 0;
+
+  auto fields() { return std::tie(time, runtime, outcome, count); }
+};
+
+enum class WakerKind : std::uint8_t { unknown, thread, timer, disk, network, interrupt };
+
+// One stay of a thread off the CPU, and who ended it.
+struct Wait {
+  static constexpr int kKind = 20;
+  ThreadId thread = 0;
+  Nanos start = 0;
+  Nanos blocked = 0;   // until it was woken
+  Nanos runnable = 0;  // and then until it had a CPU
+  StackId stack = 0;
+  StackEnd stack_end = SKL_END_COMPLETE;
+  WakerKind waker_kind{};
+  ThreadId waker = 0;  // 0 unless the waker is a thread of the recording
+  StackId waker_stack = 0;
+  StackEnd waker_stack_end = SKL_END_COMPLETE;
+
+  auto fields() {
+    return std::tie(thread, start, blocked, runnable, stack, stack_end, waker_kind, waker, waker_stack,
+                    waker_stack_end);
+  }
+};
+
+// The last record of a segment that was ended in good order.
+struct SegmentEnd {
+  static constexpr int kKind = 21;
+  Nanos time = 0;
+  std::uint64_t taken = 0;  // by the kernel's own count; must equal the segment's samples and ring_full losses
+
+  auto fields() { return std::tie(time, taken); }
+};
+
+// From `time` on, a CPU takes one sample in `divisor`, to stay within --max-overhead.
+struct RateChange {
+  static constexpr int kKind = 22;
+  Nanos time = 0;
+  std::uint32_t cpu = 0;
+  std::uint32_t divisor = 1;
+
+  auto fields() { return std::tie(time, cpu, divisor); }
+};
+
+// A thread's CPU time by the scheduler's exact count, since the record of this kind before for that thread.
+struct RunTime {
+  static constexpr int kKind = 23;
+  ThreadId thread = 0;
+  Nanos time = 0;
+  Nanos scheduled = 0;
+
+  auto fields() { return std::tie(thread, time, scheduled); }
+};
+
+// The cost of a timer interrupt around an empty BPF program, measured again during the capture. Their mean replaces
+// Capture::interrupt_cost.
+struct InterruptCost {
+  static constexpr int kKind = 24;
+  Nanos time = 0;
+  Nanos cost = 0;
+  std::uint64_t samples = 0;  // that it holds for
+
+  auto fields() { return std::tie(time, cost, samples); }
+};
+
 using Record = std::variant<Capture, Segment, Process, Thread, Module, Frame, StackNode, Sample, Name, JitCode, Marker,
-                            ResidentMemory, Loss, Pause, CollectorCost, Notice, End>;
+                            ResidentMemory, Loss, Pause, CollectorCost, Notice, End, ScriptCode, ScriptWalks, Wait,
+                            SegmentEnd, RateChange, RunTime, InterruptCost>;
 
 // For std::visit: Overloaded{[](const Sample&) {...}, [](const auto&) {}}.
 template <typename... Handlers>

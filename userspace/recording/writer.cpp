@@ -17,7 +17,8 @@ constexpr std::size_t kFullChunk = kMiB;
 // These say how far the samples go or refer to stacks, so they are stored after both.
 template <typename T>
 constexpr bool kFollowsSamples =
-    std::is_same_v<T, Marker> || std::is_same_v<T, CollectorCost> || std::is_same_v<T, End>;
+    std::is_same_v<T, Marker> || std::is_same_v<T, Wait> || std::is_same_v<T, SegmentEnd> ||
+    std::is_same_v<T, CollectorCost> || std::is_same_v<T, End>;
 
 }  // namespace
 
@@ -118,6 +119,7 @@ void Writer::add(const Sample& sample) {
   put_number(columns[kPeriods], sample.periods);
   put_number(columns[kWalkCost], in_units(sample.walk_cost));
   put_number(columns[kRingCost], in_units(sample.ring_cost));
+  put_number(columns[kEvent], sample.event);
   state.last_time_us[sample.cpu] = time_us;
   if (state.full()) flush();
 }

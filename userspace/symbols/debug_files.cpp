@@ -7,10 +7,10 @@
 #include <filesystem>
 
 #include "base/files.h"
+#include "base/target_files.h"
 #include "base/text.h"
 #include "elf/bytes.h"
 #include "symbols/debuginfod.h"
-#include "symbols/target_files.h"
 
 namespace skewless::symbols {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "base/fd.h"
 #include "elf/elf_file.h"
-#include "symbols/file_naming.h"
+#include "symbols/symbolize_file.h"
 
 namespace skewless::symbols {
 
@@ -17,7 +17,7 @@ bool has_dwarf(const elf::ElfFile& file);
 
 class FileSearch {
  public:
-  FileSearch(const NamingJob& job, const NamingOptions& options) : job_(job), options_(options) {}
+  FileSearch(const SymbolizeJob& job, const SymbolizeOptions& options) : job_(job), options_(options) {}
 
   // The file that ran, or a copy of it.
   std::optional<FoundFile> program() const;
@@ -36,8 +36,8 @@ class FileSearch {
   std::optional<FoundFile> installed(const std::string& build_id, const Test& wanted) const;
   std::optional<FoundFile> fetched(const std::string& build_id, const Test& wanted) const;
 
-  const NamingJob& job_;
-  const NamingOptions& options_;
+  const SymbolizeJob& job_;
+  const SymbolizeOptions& options_;
 };
 
 // The symbols that some distributions leave, compressed, inside a stripped file.

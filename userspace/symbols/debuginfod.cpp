@@ -28,7 +28,7 @@ Function* from_libdebuginfod(const char* name) {
 
 struct Download {
   std::string_view label;
-  const NamingOptions& options;
+  const SymbolizeOptions& options;
   Nanos last_shown = 0;
 };
 Download* current_download = nullptr;
@@ -64,7 +64,7 @@ void prepare_debuginfod() {
   if (servers_are_set()) given_up();
 }
 
-Fd fetch_debug_file(const std::string& build_id, std::string_view label, const NamingOptions& options) {
+Fd fetch_debug_file(const std::string& build_id, std::string_view label, const SymbolizeOptions& options) {
   if (build_id.empty() || !servers_are_set() || given_up()) return {};
   static debuginfod_client* const client = connect_client();
   if (client == nullptr) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/fd.h"
-#include "symbols/naming.h"
+#include "symbols/symbolize.h"
 
 namespace skewless::symbols {
 
@@ -11,6 +11,6 @@ void prepare_debuginfod();
 
 // The debug file with this build id, from the cache or a server; `label` is for messages. Empty if no server is set or
 // none has it. It changes the environment, so it is for the naming child alone.
-Fd fetch_debug_file(const std::string& build_id, std::string_view label, const NamingOptions& options);
+Fd fetch_debug_file(const std::string& build_id, std::string_view label, const SymbolizeOptions& options);
 
 }  // namespace skewless::symbols

@@ -28,7 +28,7 @@ struct MessageHeader {
   std::uint32_t size;
 };
 // Inlining repeats long names, so each text is sent once, before its first use, and then referred to by its index.
-enum NameField : protozero::pbf_tag_type { kTextField = 1, kNamingField, kFunctionField, kFileField, kLineField };
+enum NameField : protozero::pbf_tag_type { kTextField = 1, kStatusField, kFunctionField, kFileField, kLineField };
 
 std::string encode_names(const std::vector<recording::Name>& names) {
   std::string bytes;
@@ -40,7 +40,7 @@ std::string encode_names(const std::vector<recording::Name>& names) {
     writer.add_uint64(field, entry->second);
   };
   for (const recording::Name& name : names) {
-    writer.add_enum(kNamingField, static_cast<int>(name.naming));
+    writer.add_enum(kStatusField, static_cast<int>(name.status));
     for (const recording::SourceFrame& frame : name.functions) {
       add_text(kFunctionField, frame.function);
       add_text(kFileField, frame.file);
@@ -50,15 +50,15 @@ std::string encode_names(const std::vector<recording::Name>& names) {
   return bytes;
 }
 
-std::vector<recording::Name> decode_names(const std::string& bytes, const NamingJob& job) {
+std::vector<recording::Name> decode_names(const std::string& bytes, const SymbolizeJob& job) {
   std::vector<recording::Name> names;
   std::vector<std::string> texts;
   for (protozero::pbf_reader reader(bytes); reader.next();) {
     switch (reader.tag()) {
       case kTextField: texts.push_back(reader.get_string()); break;
-      case kNamingField:
+      case kStatusField:
         names.push_back(
-            {job.module.id, job.offsets.at(names.size()), static_cast<recording::Naming>(reader.get_enum())});
+            {job.module.id, job.offsets.at(names.size()), static_cast<recording::SymbolStatus>(reader.get_enum())});
         break;
       case kFunctionField: names.back().functions.push_back({texts.at(reader.get_uint64())}); break;
       case kFileField: names.back().functions.back().file = texts.at(reader.get_uint64()); break;
@@ -107,15 +107,16 @@ void set_limits() {
   setrlimit(RLIMIT_DATA, &memory);
 }
 
-[[noreturn]] void serve(std::span<const NamingJob> jobs, Detail first_detail, const NamingOptions& options, int pipe) {
+[[noreturn]] void serve(std::span<const SymbolizeJob> jobs, Detail first_detail, const SymbolizeOptions& options,
+                        int pipe) {
   try {
     set_limits();
-    const NamingOptions relayed{
+    const SymbolizeOptions relayed{
         .symbol_directories = options.symbol_directories,
         .progress = [pipe](std::string_view text) { send_message(pipe, Message::progress, text); },
         .warn = [pipe](std::string_view text) { send_message(pipe, Message::warning, text); }};
     Detail detail = first_detail;
-    for (const NamingJob& job : jobs)
+    for (const SymbolizeJob& job : jobs)
       send_message(pipe, Message::names, encode_names(name_file(job, std::exchange(detail, Detail::source), relayed)));
   } catch (...) {
     _exit(1);
@@ -123,9 +124,10 @@ void set_limits() {
   _exit(0);
 }
 
-class NamingChild {
+class SymbolizerProcess {
  public:
-  NamingChild(std::span<const NamingJob> jobs, Detail first_detail, const NamingOptions& options) : options_(options) {
+  SymbolizerProcess(std::span<const SymbolizeJob> jobs, Detail first_detail, const SymbolizeOptions& options)
+      : options_(options) {
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC) != 0) return;
     pipe_ = Fd(ends[0]);
@@ -133,8 +135,8 @@ class NamingChild {
     pid_ = fork();
     if (pid_ == 0) serve(jobs, first_detail, options, far_end.get());
   }
-  NamingChild(const NamingChild&) = delete;
-  ~NamingChild() { end(); }
+  SymbolizerProcess(const SymbolizerProcess&) = delete;
+  ~SymbolizerProcess() { end(); }
 
   // Nothing if the child has died.
   std::optional<std::string> next_names() {
@@ -163,20 +165,20 @@ class NamingChild {
   }
 
  private:
-  const NamingOptions& options_;
+  const SymbolizeOptions& options_;
   Fd pipe_;
   Pid pid_ = 0;
 };
 
 }  // namespace
 
-void name_in_isolation(std::span<const NamingJob> jobs, const NamingOptions& options,
+void name_in_isolation(std::span<const SymbolizeJob> jobs, const SymbolizeOptions& options,
                        const std::function<void(std::size_t, std::vector<recording::Name>)>& named) {
   prepare_debuginfod();
   std::size_t done = 0;
   Detail detail = Detail::source;
   while (done < jobs.size()) {
-    NamingChild child(jobs.subspan(done), detail, options);
+    SymbolizerProcess child(jobs.subspan(done), detail, options);
     while (done < jobs.size()) {
       const auto bytes = child.next_names();
       if (!bytes) break;
@@ -186,13 +188,13 @@ void name_in_isolation(std::span<const NamingJob> jobs, const NamingOptions& opt
     }
     if (done == jobs.size()) break;
 
-    const NamingJob& job = jobs[done];
+    const SymbolizeJob& job = jobs[done];
     const char* cause = child.end();
     if (detail == Detail::source && options.warn)
       options.warn(
           fmt::format("cannot read all the names of {}: {}. Its frames have less detail.", job.module.path, cause));
     if (detail == Detail::mangled_symbols) {
-      named(done++, placeholders(job, recording::Naming::file_missing));
+      named(done++, placeholders(job, recording::SymbolStatus::file_missing));
       detail = Detail::source;
     } else {
       detail = detail == Detail::source ? Detail::symbols : Detail::mangled_symbols;

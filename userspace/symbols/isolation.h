@@ -1,13 +1,13 @@
-// Naming files in a child process. ELF and DWARF come from any user, and may shrink under a mapping, crash a parser or
-// keep it busy for ever; that must cost detail in one file's names and nothing else.
+// SymbolStatus files in a child process. ELF and DWARF come from any user, and may shrink under a mapping, crash a
+// parser or keep it busy for ever; that must cost detail in one file's names and nothing else.
 #pragma once
 
-#include "symbols/file_naming.h"
+#include "symbols/symbolize_file.h"
 
 namespace skewless::symbols {
 
 // Calls `named` once for each job, in order, with one Name for each of its offsets.
-void name_in_isolation(std::span<const NamingJob> jobs, const NamingOptions& options,
+void name_in_isolation(std::span<const SymbolizeJob> jobs, const SymbolizeOptions& options,
                        const std::function<void(std::size_t job, std::vector<recording::Name>)>& named);
 
 }  // namespace skewless::symbols

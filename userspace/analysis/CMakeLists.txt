@@ -1,0 +1,1 @@
+skewless_module(analysis USES base recording profile)

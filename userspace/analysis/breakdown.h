@@ -1,0 +1,35 @@
+// A profile's time, split in the ways that `report` shows. Counts are in periods, and the largest comes first.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/call_tree.h"
+
+namespace skewless::analysis {
+
+struct Share {
+  std::uint32_t id = 0;  // of a process, thread or function
+  std::uint64_t periods = 0;
+};
+std::vector<Share> by_process(const profile::Profile& profile);
+std::vector<Share> by_thread(const profile::Profile& profile);
+
+// The direct callers of the functions called `name`, and the time spent below each. A sample counts once for a caller.
+std::vector<Share> callers_of(const profile::Profile& profile, const CallTree& tree, const std::string& name);
+
+struct LibraryShare {
+  std::string name;
+  std::uint64_t self = 0;
+};
+// Waiting counts as the library "[off-cpu]".
+std::vector<LibraryShare> by_library(const profile::Profile& profile);
+
+struct LineShare {
+  profile::SourceLine line;
+  std::uint64_t self = 0;
+};
+// Only samples whose innermost frame has a source line.
+std::vector<LineShare> by_line(const profile::Profile& profile);
+
+}  // namespace skewless::analysis

@@ -1,0 +1,106 @@
+#include "cli/filters.h"
+
+#include <regex.h>
+#include <sys/stat.h>
+
+#include <charconv>
+#include <cstdlib>
+#include <sstream>
+
+#include "cli/messages.h"
+
+namespace skewless::cli {
+namespace filter_options {
+namespace {
+
+using Words = std::vector<std::string>;
+
+std::optional<Nanos> time_option(const Arguments& arguments, const char* name) {
+  if (!arguments.has(name)) return {};
+  const auto seconds = arguments.get<double>(name);
+  if (!(seconds >= 0 && seconds < 1e9))
+    fail_usage("--{} takes seconds from the start of the capture, such as 1.5, not {}.", name, seconds);
+  return from_seconds(seconds);
+}
+
+std::set<Pid> pids_option(const Words& lists) {
+  std::set<Pid> pids;
+  for (const std::string& list : lists) {
+    std::istringstream words(list + ",");
+    for (std::string word; std::getline(words >> std::ws, word, ',');) {
+      Pid pid = 0;
+      const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), pid);
+      if (error != std::errc() || end != word.data() + word.size() || pid < 0)
+        fail_usage("--pid takes process ids, such as 12,34, not '{}'.", list);
+      pids.insert(pid);
+    }
+  }
+  return pids;
+}
+
+std::function<bool(const std::string&)> thread_option(const std::string& pattern) {
+  regex_t compiled;
+  if (const int error = regcomp(&compiled, pattern.c_str(), REG_EXTENDED | REG_NOSUB); error != 0) {
+    char message[128];
+    regerror(error, &compiled, message, sizeof message);
+    fail_usage("--thread takes a regular expression, as grep -E does, and '{}' is none: {}.", pattern, message);
+  }
+  const std::shared_ptr<regex_t> expression(new regex_t(compiled), [](regex_t* done) {
+    regfree(done);
+    delete done;
+  });
+  return [expression](const std::string& name) { return regexec(expression.get(), name.c_str(), 0, nullptr, 0) == 0; };
+}
+
+}  // namespace
+}  // namespace filter_options
+
+void describe_filters(po::options_description& options) {
+  using filter_options::Words;
+  auto add = options.add_options();
+  add("from", po::value<double>()->value_name("SECONDS"), "leave out what came before, counted from the start");
+  add("to", po::value<double>()->value_name("SECONDS"), "leave out what came after");
+  add("pid", po::value<Words>()->value_name("PID,..."), "keep only these processes");
+  add("thread", po::value<std::string>()->value_name("REGEX"), "keep only threads whose name matches");
+  add("focus", po::value<std::string>()->value_name("FUNCTION"), "keep only stacks that hold this function");
+  add("merge", "merge processes of one name, and their threads of one name");
+  add("symbols", po::value<Words>()->value_name("DIR"), "look for debug files here too");
+}
+
+profile::LoadOptions load_options(const Arguments& arguments) {
+  using namespace filter_options;
+  profile::LoadOptions options{
+      .filters = {.from = time_option(arguments, "from"),
+                  .to = time_option(arguments, "to"),
+                  .pids = pids_option(arguments.get<Words>("pid")),
+                  .focus = arguments.get<std::string>("focus"),
+                  .merge_by_name = arguments.has("merge")},
+      .symbolize = {.symbol_directories = arguments.get<Words>("symbols"), .progress = show_status, .warn = say}};
+  profile::Filters& filters = options.filters;
+  if (filters.to && *filters.to <= filters.from.value_or(0)) fail_usage("--to must be later than --from.");
+  if (arguments.has("thread")) filters.thread = thread_option(arguments.get<std::string>("thread"));
+  for (const std::string& directory : options.symbolize.symbol_directories) {
+    struct stat status {};
+    if (stat(directory.c_str(), &status) != 0 || !S_ISDIR(status.st_mode))
+      fail_usage("--symbols takes a folder that holds debug files, and {} is no folder.", directory);
+  }
+  const char* servers = std::getenv("DEBUGINFOD_URLS");
+  if (arguments.has("symbols") || (servers != nullptr && *servers != '\0'))
+    options.resymbolize = profile::Resymbolize::without_lines;
+  return options;
+}
+
+profile::Profile load_profile(const Fd& file, const std::string& path, const profile::LoadOptions& options) {
+  show_status("reading " + path);
+  profile::Profile profile = profile::load(file.get(), path, options);
+  show_status("");
+  for (const std::string& warning : profile.account.warnings) say("warning: " + warning);
+  if (profile.filtered && profile.tallies.empty())
+    say(
+        fmt::format("warning: no sample of {}, which lasts {:.3f} s, is left after narrowing. 'skewless report' lists "
+                    "its processes, threads and functions.",
+                    path, to_seconds(profile.account.duration())));
+  return profile;
+}
+
+}  // namespace skewless::cli

@@ -1,0 +1,1 @@
+skewless_module(runtimes USES base elf unwind process recording kernel)

@@ -1,0 +1,19 @@
+// Each runtime has its own way to put tier, function, file and line into the one label that its code gets.
+#pragma once
+
+#include <string_view>
+
+#include "recording/records.h"
+
+namespace skewless::runtimes {
+
+struct JitLabel {
+  recording::Language language = recording::Language::other;
+  recording::SourceFrame function;  // without the tier, so that a function is one row however it was compiled
+  bool from_v8 = false;
+};
+
+// A label of no known form is the name of a stub, as it stands.
+JitLabel parse_jit_label(std::string_view label);
+
+}  // namespace skewless::runtimes

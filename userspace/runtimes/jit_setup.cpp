@@ -1,0 +1,157 @@
+#include "runtimes/jit_setup.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "runtimes/jit_formats.h"
+#include "runtimes/jit_labels.h"
+
+namespace skewless::runtimes {
+namespace {
+
+using recording::Language;
+
+constexpr std::size_t kMostWorkingDirectories = 1000;
+constexpr std::size_t kMapBytesExamined = 128 * kKiB;
+
+// Changes variables, and remembers what it added.
+class Settings {
+ public:
+  explicit Settings(Environment& environment) : environment_(environment) {}
+
+  bool is_set(const std::string& variable) const { return !value(variable).empty(); }
+  bool mentions(const std::string& variable, std::string_view option) const {
+    std::string text = value(variable);
+    std::ranges::replace(text, '_', '-');  // Node takes either
+    return text.find(option) != std::string::npos;
+  }
+
+  // False if the user has a value of their own.
+  bool set(const std::string& variable, const std::string& text) {
+    if (is_set(variable)) return false;
+    prepend(variable, text);
+    return true;
+  }
+  // The user's options come last, where they win.
+  void prepend(const std::string& variable, const std::string& options) {
+    environment_[variable] = is_set(variable) ? options + " " + value(variable) : options;
+    added_ += fmt::format("{}{}={}", added_.empty() ? "" : " ", variable, shell_words({&options, 1}));
+  }
+  const std::string& added() const { return added_; }
+
+ private:
+  std::string value(const std::string& variable) const {
+    const auto found = environment_.find(variable);
+    return found != environment_.end() ? found->second : "";
+  }
+
+  Environment& environment_;
+  std::string added_;
+};
+
+std::string working_directory_of(const std::string& process) {
+  std::error_code error;
+  return std::filesystem::read_symlink("/proc/" + process + "/cwd", error);
+}
+
+}  // namespace
+
+JitSetup::JitSetup(Environment& environment, const std::optional<User>& user)
+    : user_(user), start_unix_(read_clock(CLOCK_REALTIME_COARSE)), working_directories_{working_directory_of("self")} {
+  Settings settings(environment);
+
+  const bool node_is_set_up =
+      settings.mentions("NODE_OPTIONS", "--perf-basic-prof") || settings.mentions("NODE_OPTIONS", "--perf-prof");
+  settings.prepend("NODE_OPTIONS",
+                   fmt::format("{}--interpreted-frames-native-stack", node_is_set_up ? "" : "--perf-basic-prof "));
+  if (!node_is_set_up) caused_.insert(Language::javascript);
+
+  if (!settings.mentions("JAVA_TOOL_OPTIONS", "DumpPerfMapAtExit") &&
+      !settings.mentions("JDK_JAVA_OPTIONS", "DumpPerfMapAtExit"))
+    caused_.insert(Language::java);
+  // A JVM before 17 would refuse to start over an option that it does not know.
+  settings.prepend("JAVA_TOOL_OPTIONS",
+                   "-XX:+IgnoreUnrecognizedVMOptions -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
+                   "-XX:+DumpPerfMapAtExit");
+
+  if (settings.set("PYTHONPERFSUPPORT", "1")) caused_.insert(Language::python);
+  if (!settings.is_set("COMPlus_PerfMapEnabled") && settings.set("DOTNET_PerfMapEnabled", "3"))
+    caused_.insert(Language::dotnet);
+
+  if (!settings.is_set("PERF_SPEW_DIR")) {
+    const ActAs as_user(user_);
+    std::string directory = "/tmp/skewless-jit-XXXXXX";
+    if (mkdtemp(directory.data()) != nullptr) settings.set("PERF_SPEW_DIR", spew_directory_ = directory);
+  }
+  if (settings.is_set("PERF_SPEW_DIR")) settings.set("IONPERF", "func");
+  settings.set("JIT_OPTION_enableICFramePointers", "true");
+  settings.set("JIT_OPTION_emitInterpreterEntryTrampoline", "true");
+
+  notes_.push_back("--jit added to the command's environment: " + settings.added());
+  if (!settings.is_set("MOZ_DISABLE_CONTENT_SANDBOX"))
+    notes_.emplace_back(
+        "Firefox's sandbox keeps pages from naming their JavaScript. For pages that you trust, run it as "
+        "`env MOZ_DISABLE_CONTENT_SANDBOX=1 firefox`.");
+}
+
+void JitSetup::process_seen(Pid pid_in_namespace) {
+  pids_.insert(pid_in_namespace);
+  if (working_directories_.size() < kMostWorkingDirectories)
+    working_directories_.insert(working_directory_of(std::to_string(pid_in_namespace)));
+}
+
+bool JitSetup::is_new_file(const std::string& path) const {
+  struct statx status {};
+  if (statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, &status) != 0) return false;
+  const statx_timestamp made = (status.stx_mask & STATX_BTIME) != 0 ? status.stx_btime : status.stx_mtime;
+  return S_ISREG(status.stx_mode) && made.tv_sec * kSecond + made.tv_nsec >= start_unix_;
+}
+
+// A program may write a perf map of its own accord; its labels tell whose it is.
+void JitSetup::remove_perf_map(const std::string& path) const {
+  if (!is_new_file(path)) return;
+  bool ours = false;
+  PerfMapParser().parse(read_at(open_regular(path).get(), 0, kMapBytesExamined), [&](const JitEntry& entry) {
+    if (ours) return;
+    const JitLabel label = parse_jit_label(entry.label);
+    ours = caused_.contains(label.from_v8 ? Language::javascript : label.language);
+  });
+  if (ours) unlink(path.c_str());
+}
+
+void JitSetup::remove_v8_logs(const std::string& directory) const {
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(directory, error); !error && entry != end(entry);
+       entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    Pid pid = 0;
+    if (std::sscanf(name.c_str(), "isolate-%*p-%d", &pid) == 1 && name.ends_with("-v8.log") && pids_.contains(pid) &&
+        is_new_file(entry->path()))
+      unlink(entry->path().c_str());
+  }
+}
+
+JitSetup::~JitSetup() {
+  try {
+    const ActAs as_user(user_);
+    for (const Pid pid : pids_) {
+      remove_perf_map(fmt::format("/tmp/perf-{}.map", pid));
+      const std::string images = fmt::format("/tmp/perfinfo-{}.map", pid);
+      if (caused_.contains(Language::dotnet) && is_new_file(images)) unlink(images.c_str());
+    }
+    if (caused_.contains(Language::javascript))
+      for (const std::string& directory : working_directories_) remove_v8_logs(directory);
+    std::error_code ignored;
+    if (!spew_directory_.empty()) std::filesystem::remove_all(spew_directory_, ignored);
+  } catch (const std::exception&) {
+    // Files left in /tmp are no reason to lose a profile.
+  }
+}
+
+}  // namespace skewless::runtimes

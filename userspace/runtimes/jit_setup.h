@@ -1,0 +1,43 @@
+// `record --jit`: asking the launched command's runtimes to name their code and keep their frames walkable.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/command.h"
+#include "base/user.h"
+#include "recording/records.h"
+
+namespace skewless::runtimes {
+
+class JitSetup {
+ public:
+  // Adds to the settings in `environment`, which is that of a command that will run as `user`.
+  JitSetup(Environment& environment, const std::optional<User>& user);
+  JitSetup(const JitSetup&) = delete;
+  // Removes the files that the settings caused, so it must outlive JitWatcher::finish().
+  ~JitSetup();
+
+  // Sentences for the user: what was set.
+  const std::vector<std::string>& notes() const { return notes_; }
+  // For every process of the launched tree.
+  void process_seen(Pid pid_in_namespace);
+
+ private:
+  void remove_perf_map(const std::string& path) const;
+  void remove_v8_logs(const std::string& directory) const;
+  bool is_new_file(const std::string& path) const;
+
+  std::optional<User> user_;
+  Nanos start_unix_;
+  std::string spew_directory_;  // Firefox's, if we made it
+  // The runtimes that write a perf map only because of us. The others' files are the user's.
+  std::set<recording::Language> caused_;
+  std::set<Pid> pids_;
+  std::set<std::string> working_directories_;  // where V8 leaves a log that cannot be turned off
+  std::vector<std::string> notes_;
+};
+
+}  // namespace skewless::runtimes

@@ -1,0 +1,66 @@
+// The unwind tables of the files that samples have passed through.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <span>
+#include <thread>
+#include <unordered_map>
+
+#include "process/file_cache.h"
+#include "tables/range_allocator.h"
+#include "unwind/table.h"
+
+namespace skewless::tables {
+
+struct LoadedTable {
+  unwind::Table table;  // keeps its words only if the kernel has no room for them
+  std::span<const std::uint32_t> words;
+  std::optional<std::size_t> first_word;  // in the kernel's array
+};
+
+// Tables are built on a thread of its own, which touches nothing but the two queues and the rules. Everything here is
+// called from the thread that drains the ring, and never waits for that one.
+class TableStore {
+ public:
+  TableStore(std::span<std::uint32_t> kernel_words, std::span<skl_rule> kernel_rules);
+
+  // Null if it has not been built.
+  const LoadedTable* find(const process::MappedFile& file) const;
+  void request(const std::shared_ptr<process::MappedFile>& file);
+
+  // Readable when there are tables for load_built().
+  int ready_fd() const { return ready_.get(); }
+  // Returns how many did not fit in the kernel's array.
+  std::uint64_t load_built();
+  // Grows with each table that is loaded.
+  std::uint64_t version() const { return version_; }
+  void forget_unused();
+
+  unwind::RuleSet& rules() { return rules_; }
+
+ private:
+  struct Entry {
+    std::weak_ptr<process::MappedFile> file;
+    std::optional<LoadedTable> loaded;
+  };
+  struct Job {
+    std::shared_ptr<process::MappedFile> file;
+    unwind::Table table;
+  };
+  void build_tables(const std::stop_token& stop);
+
+  std::span<std::uint32_t> kernel_words_;
+  RangeAllocator allocator_;
+  unwind::RuleSet rules_;
+  std::unordered_map<std::uint32_t, Entry> entries_;  // by file id
+  std::uint64_t version_ = 0;
+  Fd ready_;
+
+  std::mutex mutex_;
+  std::condition_variable_any requested_;
+  std::deque<Job> to_build_, built_;
+  std::jthread builder_;
+};
+
+}  // namespace skewless::tables
