@@ -23,7 +23,7 @@ add_custom_target(generated)
 add_subdirectory(bpf)
 # Each folder depends only on those before it.
 foreach(folder base elf unwind process recording kernel tables runtimes markers collect symbols profile analysis export
-               share overhead cli)
+               share session overhead cli)
   add_subdirectory(userspace/${folder})
 endforeach()
 

@@ -124,7 +124,7 @@ auto all_given(const Arguments& arguments, const char* option) {
   return values;
 }
 
-void check_combination(const Arguments& arguments, const RecordOptions& options) {
+void check_combination(const Arguments& arguments, const session::Request& options) {
   if (!arguments.operands.empty())
     fail_usage("unexpected '{0}'. Put the command after two dashes: skewless record -- {0} ...", arguments.operands[0]);
   const int targets = !options.command.empty() + !options.pids.empty() + arguments.has("cgroup") + options.all;
@@ -186,7 +186,7 @@ RecordOptions read_record_options(const Arguments& command_line) {
     describe_record_options(known);
     arguments.options = with_options_file(command_line.options, known, arguments.get<std::string>("options"));
   }
-  RecordOptions options{
+  session::Request options{
       .sampling = {.frequency = given<hertz>(arguments, "frequency").value_or(kernel::kDefaultFrequency),
                    .unwind = given<unwind_mode>(arguments, "unwind").value_or(recording::UnwindMode::automatic),
                    .cpus = given<cpu_list>(arguments, "cpu").value_or(std::vector<int>()),
@@ -208,16 +208,15 @@ RecordOptions read_record_options(const Arguments& command_line) {
       .memory_bytes = given<kMemorySize>(arguments, "memory").value_or(16 * kMiB),
       .every = given<seconds>(arguments, "every"),
       .keep = given<count>(arguments, "keep"),
-      .push_url = given<push_url>(arguments, "push").value_or(""),
-      .open = arguments.has("open"),
-      .profiler_url = arguments.get<std::string>("profiler-url")};
+      .push_url = given<push_url>(arguments, "push").value_or("")};
   for (const auto& pids : all_given<pid_list>(arguments, "pid"))
     options.pids.insert(options.pids.end(), pids.begin(), pids.end());
   if (options.outputs.empty()) options.outputs = {"profile.skl", "profile.json.gz"};
   check_combination(arguments, options);
   if (!options.push_url.empty()) share::check_push_labels(options.labels);
-  if (!options.profiler_url.empty()) check_profiler_url(options.profiler_url);
-  return options;
+  const auto profiler_url = arguments.get<std::string>("profiler-url");
+  if (!profiler_url.empty()) check_profiler_url(profiler_url);
+  return {.request = options, .open = arguments.has("open"), .profiler_url = profiler_url};
 }
 
 }  // namespace skewless::cli

@@ -1,12 +1,12 @@
 #include "cli/summary.h"
 
-#include <exception>
+#include <algorithm>
 
 #include "base/text.h"
 #include "cli/messages.h"
 #include "export/formats.h"
 #include "profile/account_text.h"
-#include "profile/load.h"
+#include "session/export_file.h"
 
 namespace skewless::cli {
 namespace {
@@ -28,25 +28,18 @@ void say_topic(std::string_view topic, std::string_view text) { say(fmt::format(
 
 }  // namespace
 
-void export_and_summarize(int recording_fd, const std::string& recording_name, std::span<OutputFile> outputs) {
-  profile::LoadOptions options{.symbolize = {.progress = show_status, .warn = say}, .timeline = false};
-  for (const OutputFile& output : outputs)
-    options.timeline |= exporting::needs_timeline(exporting::format_of(output.path()));
-  show_status("reading the recording");
-  const profile::Profile profile = profile::load(recording_fd, recording_name, options);
+void TerminalObserver::notice(std::string_view text) { say(text); }
 
-  std::vector<std::string> written;
-  std::exception_ptr failure;
-  for (OutputFile& output : outputs) {
-    try {
-      write_and_publish(profile, output);
-      written.push_back(output.path());
-    } catch (const Error& error) {
-      if (failure) say(error.what());
-      if (!failure) failure = std::current_exception();
-    }
-  }
+void TerminalObserver::status(std::string_view text) { show_status(text); }
 
+void TerminalObserver::progress(Nanos elapsed, const collect::Progress& progress) {
+  const double whole =
+      100.0 * static_cast<double>(progress.whole) / static_cast<double>(std::max<std::uint64_t>(progress.recorded, 1));
+  show_status(fmt::format("skewless: {:.0f} s, {} samples, {} lost, {:.1f}% whole ", to_seconds(elapsed),
+                          progress.recorded, progress.lost, whole));
+}
+
+void TerminalObserver::finished(const profile::Profile& profile, const std::vector<std::string>& files) {
   const profile::Account& account = profile.account;
   for (const profile::AccountLine& line : profile::describe(account)) say_topic(line.topic, line.text);
   for (const std::string& warning : account.warnings) say_topic("warning", warning);
@@ -56,18 +49,12 @@ void export_and_summarize(int recording_fd, const std::string& recording_name, s
   const auto unnamed_jit = account.frames.unnamed_by_reason.find(recording::SymbolStatus::no_jit_name);
   if (unnamed_jit != account.frames.unnamed_by_reason.end() && 100 * unnamed_jit->second > account.samples.recorded)
     say_topic("hint", "some frames are in JIT code that has no names. Record with --jit; see docs/languages.md.");
-  if (recording_name.ends_with(".skl") && access(recording_name.c_str(), F_OK) == 0)
-    say_topic("open", how_to_open(recording_name));
-  for (const std::string& path : written) say_topic("open", how_to_open(path));
-  if (failure) std::rethrow_exception(failure);
+  for (const std::string& path : files) say_topic("open", how_to_open(path));
 }
 
 void write_and_publish(const profile::Profile& profile, OutputFile& output, const exporting::Options& options) {
-  show_status("writing " + output.path());
-  const std::string warning = exporting::write(profile, output, options);
-  output.publish();
-  show_status("");
-  if (!warning.empty()) say(warning);
+  TerminalObserver terminal;
+  session::export_file(profile, output, options, terminal);
 }
 
 }  // namespace skewless::cli

@@ -1,16 +1,18 @@
+// What the terminal shows of a capture, and of writing its files.
 #pragma once
 
-#include <span>
-#include <string>
-
 #include "export/formats.h"
+#include "session/observer.h"
 
 namespace skewless::cli {
 
-// The end of `record`, to be called without privilege: loads the recording, writes and publishes each output, and says
-// the summary. `recording_name` is for messages; the summary offers `report` on it only if it ends in ".skl" and
-// exists. If an output fails, the others are still written and the summary is still said; then it throws.
-void export_and_summarize(int recording_fd, const std::string& recording_name, std::span<OutputFile> outputs);
+class TerminalObserver : public session::Observer {
+ public:
+  void notice(std::string_view text) override;
+  void status(std::string_view text) override;
+  void progress(Nanos elapsed, const collect::Progress& progress) override;
+  void finished(const profile::Profile& profile, const std::vector<std::string>& files) override;
+};
 
 // One output, with a status line meanwhile.
 void write_and_publish(const profile::Profile& profile, OutputFile& output, const exporting::Options& options = {});

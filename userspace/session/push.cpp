@@ -1,4 +1,4 @@
-#include "cli/record_push.h"
+#include "session/push.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "profile/load.h"
 #include "share/pyroscope.h"
 
-namespace skewless::cli {
+namespace skewless::session {
 
 void push_recording(int fd, const std::string& name, const std::string& url) {
   const profile::Profile profile = profile::load(fd, name, {.timeline = false});
@@ -22,4 +22,4 @@ void push_recording(int fd, const std::string& name, const std::string& url) {
                .pprof = exporting::pprof(profile)});
 }
 
-}  // namespace skewless::cli
+}  // namespace skewless::session

@@ -1,18 +1,18 @@
-#include "cli/record_outputs.h"
+#include "session/outputs.h"
 
 #include <sys/wait.h>
 
 #include <boost/algorithm/string/predicate.hpp>
+#include <exception>
 #include <filesystem>
 
-#include "cli/messages.h"
-#include "cli/record_push.h"
-#include "cli/summary.h"
 #include "process/procfs.h"
+#include "profile/load.h"
+#include "session/export_file.h"
+#include "session/push.h"
 #include "symbols/symbolize.h"
 
-namespace skewless::cli {
-namespace record_files {
+namespace skewless::session {
 namespace {
 
 std::size_t extension_start(const std::string& path) {
@@ -48,11 +48,15 @@ void close_kernel_objects() {
   }
 }
 
-}  // namespace
-}  // namespace record_files
+symbols::SymbolizeOptions reporting_to(Observer& observer) {
+  return {.progress = [&](std::string_view text) { observer.status(text); },
+          .warn = [&](std::string_view text) { observer.notice(text); }};
+}
 
-RecordOutputs::RecordOutputs(const RecordOptions& options) : options_(options) {
-  for (const std::string& path : options.outputs) {
+}  // namespace
+
+Outputs::Outputs(const Request& request, Observer& observer) : request_(request), observer_(observer) {
+  for (const std::string& path : request.outputs) {
     const OutputFile trial(path);
     if (!recording_wanted_ && exporting::format_of(path) == exporting::Format::recording) {
       recording_path_ = path;
@@ -64,15 +68,13 @@ RecordOutputs::RecordOutputs(const RecordOptions& options) : options_(options) {
   if (!recording_wanted_) recording_path_ = exports_.front() + ".skl";
   // A service that restarts goes on counting, so that --keep covers what it wrote before.
   const ActAs as_user(invoking_user());
-  if (options.every)
-    for (const std::uint64_t number : record_files::numbers_of(options.outputs.front()))
-      number_ = std::max(number_, number);
+  if (request.every)
+    for (const std::uint64_t number : numbers_of(request.outputs.front())) number_ = std::max(number_, number);
 }
 
-void RecordOutputs::finish(collect::RecordingFile& recording) const { finish(recording, 0); }
+void Outputs::finish(collect::RecordingFile& recording) const { finish(recording, 0); }
 
-void RecordOutputs::finish(collect::RecordingFile& recording, std::uint64_t number) const {
-  using record_files::numbered;
+void Outputs::finish(collect::RecordingFile& recording, std::uint64_t number) const {
   drop_privileges();
   OutputFile& file = recording.file();
   const auto held = [&](recording::ModuleId id) {
@@ -82,41 +84,69 @@ void RecordOutputs::finish(collect::RecordingFile& recording, std::uint64_t numb
     return symbols::HeldFile{mapped.fd.get(), mapped.origin.root_fd(), mapped.origin.user};
   };
   try {
-    symbols::append_names(file.fd(), {options_.symbol_directories, held, show_status, say});
+    symbols::SymbolizeOptions symbolize = reporting_to(observer_);
+    symbolize.symbol_directories = request_.symbol_directories;
+    symbolize.held = held;
+    symbols::append_names(file.fd(), symbolize);
     std::vector<OutputFile> outputs;
     for (const std::string& path : exports_) outputs.emplace_back(numbered(path, number));
     if (recording_wanted_) file.rename(numbered(recording_path_, number));
-    export_and_summarize(file.fd(), recording_wanted_ ? file.path() : "the recording", outputs);
+    export_all(file, outputs);
   } catch (const Error& error) {
     fail("{} The recording is kept as {}.", error.what(), file.path());
   }
-  for (const std::string& path : options_.outputs) {
-    for (const std::uint64_t old : options_.keep ? record_files::numbers_of(path) : std::vector<std::uint64_t>())
-      if (old + *options_.keep <= number) unlink(numbered(path, old).c_str());
+  for (const std::string& path : request_.outputs) {
+    for (const std::uint64_t old : request_.keep ? numbers_of(path) : std::vector<std::uint64_t>())
+      if (old + *request_.keep <= number) unlink(numbered(path, old).c_str());
   }
-  if (!options_.push_url.empty()) push_recording(file.fd(), file.path(), options_.push_url);
+  if (!request_.push_url.empty()) push_recording(file.fd(), file.path(), request_.push_url);
   if (!recording_wanted_) file.remove();
 }
 
-void RecordOutputs::finish_numbered(collect::RecordingFile& recording) {
+// If an output fails, the others are still written and the observer is still told; then it throws.
+void Outputs::export_all(OutputFile& recording, std::vector<OutputFile>& outputs) const {
+  profile::LoadOptions options{.symbolize = reporting_to(observer_), .timeline = false};
+  for (const OutputFile& output : outputs)
+    options.timeline |= exporting::needs_timeline(exporting::format_of(output.path()));
+  observer_.status("reading the recording");
+  const profile::Profile profile =
+      profile::load(recording.fd(), recording_wanted_ ? recording.path() : "the recording", options);
+
+  std::vector<std::string> written;
+  if (recording_wanted_) written.push_back(recording.path());
+  std::exception_ptr failure;
+  for (OutputFile& output : outputs) {
+    try {
+      export_file(profile, output, {}, observer_);
+      written.push_back(output.path());
+    } catch (const Error& error) {
+      if (failure) observer_.notice(error.what());
+      if (!failure) failure = std::current_exception();
+    }
+  }
+  observer_.finished(profile, written);
+  if (failure) std::rethrow_exception(failure);
+}
+
+void Outputs::finish_numbered(collect::RecordingFile& recording) {
   // This frees its name for the next recording at once.
-  recording.file().rename(record_files::numbered(recording_path_, ++number_) + ".part");
+  recording.file().rename(numbered(recording_path_, ++number_) + ".part");
   const Pid child = check(fork(), "start a process");
   if (child != 0) {
     finishers_.insert(child);
     return;
   }
   try {
-    record_files::close_kernel_objects();
+    close_kernel_objects();
     finish(recording, number_);
   } catch (const std::exception& error) {
-    say(error.what());
+    observer_.notice(error.what());
     _exit(kExitFailure);
   }
   _exit(0);
 }
 
-std::size_t RecordOutputs::unfinished(bool wait) {
+std::size_t Outputs::unfinished(bool wait) {
   std::erase_if(finishers_, [&](Pid child) {
     int status = 0;
     if (waitpid(child, &status, wait ? 0 : WNOHANG) == 0) return false;
@@ -126,4 +156,4 @@ std::size_t RecordOutputs::unfinished(bool wait) {
   return finishers_.size();
 }
 
-}  // namespace skewless::cli
+}  // namespace skewless::session

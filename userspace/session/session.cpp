@@ -1,4 +1,4 @@
-#include "cli/record_session.h"
+#include "session/session.h"
 
 #include <poll.h>
 #include <sys/resource.h>
@@ -10,11 +10,8 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "cli/messages.h"
-#include "cli/view.h"
 
-namespace skewless::cli {
-namespace record_loop {
+namespace skewless::session {
 namespace {
 
 constexpr Nanos kProgressInterval = 500 * kMillisecond;
@@ -22,10 +19,9 @@ constexpr Nanos kProgressInterval = 500 * kMillisecond;
 constexpr Nanos kLeftoverQuiet = 400 * kMillisecond;
 constexpr std::size_t kMostFinishers = 4;
 
-RecordOptions checked_options(const Arguments& arguments) {
-  RecordOptions options = read_record_options(arguments);
-  collect::check_requirements(options.sampling);
-  return options;
+Request checked(Request request) {
+  collect::check_requirements(request.sampling);
+  return request;
 }
 
 // A closed pipe and a file over its size limit then give errors instead of ending us.
@@ -42,16 +38,6 @@ Fd take_over_signals() {
   return Fd(check(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "listen for signals"));
 }
 
-// Once the recording is safe, another Ctrl-C may end the rest.
-void allow_interruption(const Fd& signals) {
-  for (signalfd_siginfo pending; read(signals.get(), &pending, sizeof pending) > 0;) continue;
-  sigset_t stops;
-  sigemptyset(&stops);
-  sigaddset(&stops, SIGINT);
-  sigaddset(&stops, SIGTERM);
-  sigprocmask(SIG_UNBLOCK, &stops, nullptr);
-}
-
 // Every sampled file is held open.
 void raise_file_limit() {
   rlimit files{};
@@ -60,59 +46,58 @@ void raise_file_limit() {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
-collect::Target target_without_command(const RecordOptions& options) {
-  if (!options.pids.empty()) return collect::Target::processes(options.pids);
-  return options.all ? collect::Target::everything() : collect::Target::cgroup(options.cgroup);
+collect::Target target_without_command(const Request& request) {
+  if (!request.pids.empty()) return collect::Target::processes(request.pids);
+  return request.all ? collect::Target::everything() : collect::Target::cgroup(request.cgroup);
 }
 
 }  // namespace
-}  // namespace record_loop
 
-RecordSession::RecordSession(const Arguments& arguments)
-    : arguments_(arguments), options_(record_loop::checked_options(arguments)), outputs_(options_) {
-  if (!options_.pid_file.empty()) pid_file_.emplace(options_.pid_file);
+Session::Session(Request request, Observer& observer)
+    : request_(checked(std::move(request))), observer_(observer), outputs_(request_, observer) {
+  if (!request_.pid_file.empty()) pid_file_.emplace(request_.pid_file);
   markers_.emplace();
-  if (!options_.command.empty()) command_.emplace(options_, *markers_);
-  signals_ = record_loop::take_over_signals();
-  record_loop::raise_file_limit();
-  target_ = command_ ? collect::Target::command(command_->pid(), shell_words(options_.command))
-                     : record_loop::target_without_command(options_);
-  load(options_.sampling);
+  if (!request_.command.empty()) command_.emplace(request_, *markers_, observer_);
+  signals_ = take_over_signals();
+  raise_file_limit();
+  target_ = command_ ? collect::Target::command(command_->pid(), shell_words(request_.command))
+                     : target_without_command(request_);
+  load(request_.sampling);
 }
 
-RecordSession::~RecordSession() {
+Session::~Session() {
   if (pid_file_) pid_file_->remove();
 }
 
-void RecordSession::load(const collect::Settings& settings) {
+void Session::load(const collect::Settings& settings) {
   // The old programs follow forks until the new ones do.
   capture_ = std::make_unique<collect::Capture>(settings, *target_, *markers_, command_ ? command_->jit() : nullptr);
-  for (const std::string& notice : capture_->notices()) say(notice);
+  for (const std::string& notice : capture_->notices()) observer_.notice(notice);
 }
 
-void RecordSession::write_pid_file() {
+void Session::write_pid_file() {
   if (!pid_file_) return;
   pid_file_->write(fmt::format("{}\n", getpid()));
   fchmod(pid_file_->fd(), 0644);
   pid_file_->publish(OutputFile::Existing::replace);
 }
 
-void RecordSession::begin_recording(Nanos start) {
+void Session::begin_recording(Nanos start) {
   recording::Capture description = capture_->describe(start);
-  description.labels = options_.labels;
+  description.labels = request_.labels;
   recording_.emplace(outputs_.new_recording(), description);
   for (const std::string& notice : capture_->notices()) recording_->add(recording::Notice{notice});
   if (pause_ && pause_->end > start) recording_->add(recording::Pause{std::max(pause_->start, start), pause_->end});
 }
 
-void RecordSession::start_sampling() {
+void Session::start_sampling() {
   const Nanos time = now();
   if (pause_) pause_->end = time;
   const Nanos start = pause_ ? pause_->start : time;
-  windowed_ = options_.last.has_value();
-  if (options_.every) interval_end_ = time + *options_.every;
-  if (options_.last) {
-    capture_->start(flight_.emplace(*options_.last, options_.memory_bytes, start));
+  windowed_ = request_.last.has_value();
+  if (request_.every) interval_end_ = time + *request_.every;
+  if (request_.last) {
+    capture_->start(flight_.emplace(*request_.last, request_.memory_bytes, start));
   } else {
     begin_recording(start);
     capture_->start(*recording_);
@@ -120,36 +105,37 @@ void RecordSession::start_sampling() {
   sampling_ = true;
 }
 
-void RecordSession::start_by_signal() {
+void Session::start_by_signal() {
   if (sampling_) return;
   try {
-    const collect::Settings settings = record_loop::checked_options(arguments_).sampling;
+    const collect::Settings settings = request_.current_sampling ? request_.current_sampling() : request_.sampling;
+    collect::check_requirements(settings);
     if (settings != capture_->settings()) load(settings);
   } catch (const Error& error) {
-    say(fmt::format("{} The settings stay as they were.", error.what()));
+    observer_.notice(fmt::format("{} The settings stay as they were.", error.what()));
   }
   start_sampling();
   if (recording_) recording_->file().publish();
-  say(fmt::format("sampling at {} Hz.", capture_->settings().frequency));
+  observer_.notice(fmt::format("sampling at {} Hz.", capture_->settings().frequency));
 }
 
-void RecordSession::end_recording(recording::End end) {
+void Session::end_recording(recording::End end) {
   if (flight_) {
     begin_recording(flight_->held_since(end.time));
     flight_->copy_to(*recording_);
     if (flight_->is_short(end.time)) {
       const std::string notice =
           fmt::format("The memory held only the last {:.1f} s of the {:g} s asked for. Raise --memory.",
-                      to_seconds(end.time - flight_->held_since(end.time)), to_seconds(*options_.last));
+                      to_seconds(end.time - flight_->held_since(end.time)), to_seconds(*request_.last));
       recording_->add(recording::Notice{notice});
-      say(notice);
+      observer_.notice(notice);
     }
   }
   if (windowed_) end.taken = -1;
   recording_->add(end);
 }
 
-void RecordSession::write_numbered() {
+void Session::write_numbered() {
   const Nanos time = capture_->cut();
   windowed_ = true;
   end_recording({time});
@@ -161,9 +147,9 @@ void RecordSession::write_numbered() {
   capture_->continue_into(*recording_);
 }
 
-void RecordSession::write_by_signal() {
-  if (!sampling_) return say("nothing to write: sampling is paused. SIGUSR1 starts it.");
-  if (flight_ || options_.every) return write_numbered();
+void Session::write_by_signal() {
+  if (!sampling_) return observer_.notice("nothing to write: sampling is paused. SIGUSR1 starts it.");
+  if (flight_ || request_.every) return write_numbered();
   const recording::End end = capture_->stop();
   capture_->finish();
   end_recording(end);
@@ -173,7 +159,7 @@ void RecordSession::write_by_signal() {
   pause_ = recording::Pause{end.time};
 }
 
-void RecordSession::handle_signals() {
+void Session::handle_signals() {
   for (signalfd_siginfo signal; stop_signal_ == 0 && read(signals_.get(), &signal, sizeof signal) > 0;) {
     switch (signal.ssi_signo) {
       case SIGUSR1: start_by_signal(); break;
@@ -193,31 +179,28 @@ void RecordSession::handle_signals() {
   }
 }
 
-bool RecordSession::targets_are_done() {
+bool Session::targets_are_done() {
   if (target_->pids() == nullptr || (command_ && command_exited_ == 0)) return false;
   if (!sampling_) return command_.has_value();
   const collect::Progress progress = capture_->progress();
   if (progress.processes == 0) return true;
-  if (!command_ || options_.duration) return false;
+  if (!command_ || request_.duration) return false;
   if (now() - command_exited_ > kSecond && !std::exchange(told_of_leftovers_, true))
-    say("the command has exited, and processes that it started are still at work. Ctrl-C ends the capture.");
-  return now() - std::max(command_exited_, progress.last_sample) > record_loop::kLeftoverQuiet;
+    observer_.notice(
+        "the command has exited, and processes that it started are still at work. Ctrl-C ends the capture.");
+  return now() - std::max(command_exited_, progress.last_sample) > kLeftoverQuiet;
 }
 
-void RecordSession::show_progress() {
-  for (const std::string& notice : capture_->take_news()) say(notice);
+void Session::show_progress() {
+  for (const std::string& notice : capture_->take_news()) observer_.notice(notice);
   const Nanos time = now();
-  if (time - progress_shown_ < record_loop::kProgressInterval) return;
+  if (time - progress_shown_ < kProgressInterval) return;
   progress_shown_ = time;
-  const collect::Progress progress = capture_->progress();
-  const double whole =
-      100.0 * static_cast<double>(progress.whole) / static_cast<double>(std::max<std::uint64_t>(progress.recorded, 1));
-  show_status(fmt::format("skewless: {:.0f} s, {} samples, {} lost, {:.1f}% whole ", to_seconds(time - started_),
-                          progress.recorded, progress.lost, whole));
+  observer_.progress(time - started_, capture_->progress());
 }
 
-void RecordSession::sample_until_done() {
-  const Nanos end = options_.duration ? started_ + *options_.duration : INT64_MAX;
+void Session::sample_until_done() {
+  const Nanos end = request_.duration ? started_ + *request_.duration : INT64_MAX;
   while (stop_signal_ == 0 && now() < end && !targets_are_done()) {
     if (sampling_) {
       const bool just_exited = command_exited_ != 0 && now() - command_exited_ < kMillisecond;
@@ -230,12 +213,12 @@ void RecordSession::sample_until_done() {
     handle_signals();
     if (!sampling_ || now() < interval_end_ || now() >= end) continue;
     // If finishing falls behind, this interval grows instead of a queue.
-    if (outputs_.unfinished(false) < record_loop::kMostFinishers) write_numbered();
-    while (interval_end_ <= now()) interval_end_ += *options_.every;
+    if (outputs_.unfinished(false) < kMostFinishers) write_numbered();
+    while (interval_end_ <= now()) interval_end_ += *request_.every;
   }
 }
 
-bool RecordSession::wait_while_paused(Nanos deadline) {
+bool Session::wait_while_paused(Nanos deadline) {
   const Fd process = command_ ? Fd() : target_->open_any_member();
   if (!command_ && target_->pids() != nullptr && !process) return false;
   std::array<pollfd, 2> fds{{{signals_.get(), POLLIN}, {process.get(), POLLIN}}};
@@ -245,9 +228,9 @@ bool RecordSession::wait_while_paused(Nanos deadline) {
   return true;
 }
 
-int RecordSession::run() {
+int Session::run() {
   started_ = progress_shown_ = now();
-  if (options_.paused) {
+  if (request_.paused) {
     pause_ = recording::Pause{started_};
     markers_->set_recording(false);
   } else {
@@ -256,15 +239,16 @@ int RecordSession::run() {
   if (command_) command_->release();
   if (recording_) recording_->file().publish();
   write_pid_file();
-  if (options_.paused)
-    say(fmt::format("paused. 'kill -USR1 {0}' starts sampling, and 'kill -USR2 {0}' writes a profile.", getpid()));
+  if (request_.paused)
+    observer_.notice(
+        fmt::format("paused. 'kill -USR1 {0}' starts sampling, and 'kill -USR2 {0}' writes a profile.", getpid()));
 
   int status = 0;
   try {
     sample_until_done();
     const recording::End end = sampling_ ? capture_->stop() : recording::End{now(), 0};
     show_progress();
-    show_status("");
+    observer_.status("");
     if (command_) status = command_->end(stop_signal_, stop_came_from_terminal_);
     if (sampling_) {
       capture_->finish();
@@ -283,24 +267,29 @@ int RecordSession::run() {
   return finish(status);
 }
 
-int RecordSession::finish(int status) {
+int Session::finish(int status) {
   capture_.reset();
   target_.reset();
   command_.reset();
   markers_.reset();
   flight_.reset();
-  if (recording_ && options_.every) {
+  if (recording_ && request_.every) {
     outputs_.finish_numbered(*recording_);
   } else if (recording_) {
     recording_->file().publish();
     outputs_.finish(*recording_);
   }
   outputs_.unfinished(true);
-  if (options_.open && recording_) {
-    record_loop::allow_interruption(signals_);
-    view_file(path_of_fd(recording_->file().fd()), options_.profiler_url);
-  }
   return outputs_.any_failed() ? kExitFailure : status;
 }
 
-}  // namespace skewless::cli
+void Session::allow_interruption() {
+  for (signalfd_siginfo pending; read(signals_.get(), &pending, sizeof pending) > 0;) continue;
+  sigset_t stops;
+  sigemptyset(&stops);
+  sigaddset(&stops, SIGINT);
+  sigaddset(&stops, SIGTERM);
+  sigprocmask(SIG_UNBLOCK, &stops, nullptr);
+}
+
+}  // namespace skewless::session

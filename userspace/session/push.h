@@ -2,9 +2,9 @@
 
 #include <string>
 
-namespace skewless::cli {
+namespace skewless::session {
 
 // Sends a finished recording to a Pyroscope server. `name` is for messages.
 void push_recording(int fd, const std::string& name, const std::string& url);
 
-}  // namespace skewless::cli
+}  // namespace skewless::session

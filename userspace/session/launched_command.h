@@ -1,18 +1,19 @@
-// The command that `record` launches.
+// The command that a session launches.
 #pragma once
 
 #include <optional>
 
 #include "base/command.h"
-#include "cli/record_options.h"
 #include "markers/collector.h"
 #include "runtimes/jit_setup.h"
+#include "session/observer.h"
+#include "session/request.h"
 
-namespace skewless::cli {
+namespace skewless::session {
 
 class LaunchedCommand {
  public:
-  LaunchedCommand(const RecordOptions& options, markers::Collector& markers);
+  LaunchedCommand(const Request& request, markers::Collector& markers, Observer& observer);
 
   Pid pid() const { return held_->pid(); }
   runtimes::JitSetup* jit() { return jit_ ? &*jit_ : nullptr; }
@@ -26,9 +27,10 @@ class LaunchedCommand {
  private:
   bool exits_within(Nanos time);
 
+  Observer& observer_;
   std::optional<runtimes::JitSetup> jit_;
   std::optional<HeldCommand> held_;
   std::optional<int> status_;
 };
 
-}  // namespace skewless::cli
+}  // namespace skewless::session

@@ -1,17 +1,18 @@
-// The files of `record`: their names, and finishing them.
+// The files of a session: their names, and finishing them.
 #pragma once
 
 #include <set>
 
-#include "cli/record_options.h"
 #include "collect/destination.h"
+#include "session/observer.h"
+#include "session/request.h"
 
-namespace skewless::cli {
+namespace skewless::session {
 
-class RecordOutputs {
+class Outputs {
  public:
   // Throws if an output cannot be written.
-  explicit RecordOutputs(const RecordOptions& options);
+  Outputs(const Request& request, Observer& observer);
 
   // The recording to stream to. It takes its name when it is published.
   OutputFile new_recording() const { return OutputFile(recording_path_); }
@@ -28,8 +29,10 @@ class RecordOutputs {
 
  private:
   void finish(collect::RecordingFile& recording, std::uint64_t number) const;
+  void export_all(OutputFile& recording, std::vector<OutputFile>& outputs) const;
 
-  const RecordOptions& options_;
+  const Request& request_;
+  Observer& observer_;
   std::string recording_path_;
   bool recording_wanted_ = false;
   std::vector<std::string> exports_;
@@ -38,4 +41,4 @@ class RecordOutputs {
   bool failed_ = false;
 };
 
-}  // namespace skewless::cli
+}  // namespace skewless::session

@@ -1,4 +1,4 @@
-#include "cli/record_command.h"
+#include "session/launched_command.h"
 
 #include <poll.h>
 #include <sys/syscall.h>
@@ -6,18 +6,17 @@
 
 #include <csignal>
 
-#include "cli/messages.h"
+namespace skewless::session {
 
-namespace skewless::cli {
-
-LaunchedCommand::LaunchedCommand(const RecordOptions& options, markers::Collector& markers) {
-  const std::optional<User> user = options.as_root ? std::nullopt : invoking_user();
+LaunchedCommand::LaunchedCommand(const Request& request, markers::Collector& markers, Observer& observer)
+    : observer_(observer) {
+  const std::optional<User> user = request.as_root ? std::nullopt : invoking_user();
   Environment environment = environment_for(user);
-  if (options.jit) {
-    for (const std::string& note : jit_.emplace(environment, user).notes()) say(note);
+  if (request.jit) {
+    for (const std::string& note : jit_.emplace(environment, user).notes()) observer_.notice(note);
   }
   markers.prepare_launch(environment, user);
-  held_.emplace(options.command, environment, user);
+  held_.emplace(request.command, environment, user);
 }
 
 bool LaunchedCommand::has_exited() {
@@ -41,10 +40,11 @@ int LaunchedCommand::end(int signal, bool delivered) {
     if (exits_within(kGrace)) return *status_;
   }
   kill(pid(), SIGTERM);
-  if (!exits_within(kGrace)) say(fmt::format("the command has not ended after SIGTERM, and runs on as pid {}.", pid()));
+  if (!exits_within(kGrace))
+    observer_.notice(fmt::format("the command has not ended after SIGTERM, and runs on as pid {}.", pid()));
   // That it was stopped when the time was up is no failure of the command's.
   const int status = status_.value_or(128 + (signal != 0 ? signal : SIGTERM));
   return signal == 0 && status == 128 + SIGTERM ? 0 : status;
 }
 
-}  // namespace skewless::cli
+}  // namespace skewless::session

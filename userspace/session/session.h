@@ -1,21 +1,26 @@
-// One run of `record`: its signals, its deadlines, and the profiles that it begins and ends.
+// One capture from start to files: its signals, its deadlines, and the profiles that it begins and ends.
 #pragma once
 
-#include "cli/record_command.h"
-#include "cli/record_outputs.h"
 #include "collect/capture.h"
 #include "collect/flight_recorder.h"
+#include "session/launched_command.h"
+#include "session/outputs.h"
 
-namespace skewless::cli {
+namespace skewless::session {
 
-class RecordSession {
+class Session {
  public:
   // Whatever would keep the capture from working is thrown here, before the command starts.
-  explicit RecordSession(const Arguments& arguments);
-  ~RecordSession();
+  Session(Request request, Observer& observer);
+  ~Session();
 
   // Gives the exit status.
   int run();
+
+  // After run(): the last recording, or -1.
+  int recording_fd() { return recording_ ? recording_->file().fd() : -1; }
+  // After run(): lets another Ctrl-C end the process.
+  void allow_interruption();
 
  private:
   void load(const collect::Settings& settings);
@@ -34,9 +39,9 @@ class RecordSession {
   void write_numbered();
   int finish(int status);
 
-  const Arguments& arguments_;
-  RecordOptions options_;
-  RecordOutputs outputs_;
+  const Request request_;
+  Observer& observer_;
+  Outputs outputs_;
   std::optional<markers::Collector> markers_;
   std::optional<LaunchedCommand> command_;
   std::optional<collect::Target> target_;
@@ -58,4 +63,4 @@ class RecordSession {
   bool stop_came_from_terminal_ = false;
 };
 
-}  // namespace skewless::cli
+}  // namespace skewless::session

@@ -1,0 +1,1 @@
+skewless_module(session USES base process recording kernel runtimes markers collect symbols profile export share)
