@@ -6,7 +6,7 @@
 
 namespace skewless::kernel {
 
-TargetSet::TargetSet() {
+TargetSet::TargetSet(bool follows_children) : follows_children_(follows_children) {
   const bpf_map_create_opts options{.sz = sizeof options, .map_flags = BPF_F_MMAPABLE};
   map_ = Fd(bpf_map_create(BPF_MAP_TYPE_ARRAY, "targets", sizeof(__u32), SKL_TARGETS_PER_PAGE,
                            SKL_PID_LIMIT / SKL_TARGETS_PER_PAGE, &options));

@@ -6,17 +6,19 @@
 
 namespace skewless::kernel {
 
-// The pids to sample. The BPF programs add each target's children. It outlives a Sampler, so that the settings can
-// change without losing them.
+// The pids to sample. It outlives a Sampler, so that the settings can change without losing them.
 class TargetSet {
  public:
-  TargetSet();
+  // With `follows_children`, the BPF programs add each child that a target forks.
+  explicit TargetSet(bool follows_children = true);
 
+  bool follows_children() const { return follows_children_; }
   int fd() const { return map_.get(); }
   void add(Pid pid, skl_target how);
   bool contains(Pid pid) const;
 
  private:
+  bool follows_children_;
   Fd map_;
   MappedMemory bytes_;
 };
