@@ -14,13 +14,16 @@ static __always_inline void read_upid(struct upid* number, struct pid* pid, __u3
   bpf_probe_read_kernel(number, sizeof *number, numbers + level * sizeof *number);
 }
 
+static __always_inline __u32 id_at_own_level(struct pid* pid) {
+  struct upid number;
+  read_upid(&number, pid, own_pid_level);
+  return (__u64)number.ns == own_pid_namespace ? (__u32)number.nr : 0;
+}
+
 /* 0 for a task that our namespace cannot see. */
 static __always_inline __u32 nested_id(struct task_struct* task) {
   struct pid* pid = task->thread_pid;
-  struct upid number;
-  if (!pid || pid->level < own_pid_level) return 0;
-  read_upid(&number, pid, own_pid_level);
-  return (__u64)number.ns == own_pid_namespace ? (__u32)number.nr : 0;
+  return pid && pid->level >= own_pid_level ? id_at_own_level(pid) : 0;
 }
 
 static __always_inline __u32 pid_of(struct task_struct* task) {
@@ -29,6 +32,13 @@ static __always_inline __u32 pid_of(struct task_struct* task) {
 
 static __always_inline __u32 tid_of(struct task_struct* task) {
   return settings.nested_pids ? nested_id(task) : (__u32)task->pid;
+}
+
+/* For a task that a raw tracepoint names, which cannot be read directly. */
+static __always_inline __u32 tid_of_other(struct task_struct* task) {
+  if (!settings.nested_pids) return (__u32)BPF_CORE_READ(task, pid);
+  struct pid* pid = BPF_CORE_READ(task, thread_pid);
+  return pid && BPF_CORE_READ(pid, level) >= own_pid_level ? id_at_own_level(pid) : 0;
 }
 
 static __always_inline __u8* target_entry(__u32 pid) {

@@ -69,9 +69,18 @@ struct saved_registers {
 #define IS_32_BIT(saved) ((saved)->cs == 0x23)
 #endif
 
+struct sched_entity {
+  __u64 sum_exec_runtime;
+} RELOCATED;
+
+struct hrtimer {
+  void* function;
+} RELOCATED;
+
 struct task_struct {
   unsigned int __state;
   unsigned int flags;
+  struct sched_entity se;
   struct mm_struct* mm;
   int pid;
   int tgid;

@@ -7,7 +7,6 @@
 
 static __always_inline void begin_sample(struct cpu_state* cpu, __u64 time, __u32 number, __u32 pid, __u32 tid) {
   cpu->sample = (struct skl_sample){.record = {.time = time, .cpu = number}, .pid = pid, .tid = tid};
-  cpu->last_depth = cpu->depth;
   cpu->depth = 0;
 }
 

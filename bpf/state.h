@@ -4,6 +4,7 @@
 
 #include "abi/ring.h"
 #include "kernel_types.h"
+#include "known_stack.h"
 #include "rule_cache.h"
 
 const volatile struct skl_settings settings;
@@ -14,6 +15,10 @@ const volatile struct skl_settings settings;
 struct cpu_state {
   struct skl_counters counters;
   __u64 previous_tick_time;
+  __u64 credit_ns; /* the time that the next sample stands for, so far */
+  __u64 brake_start;
+  __u64 program_ns_at_brake_start;
+  __u64 scheduler_timer; /* the address of the hrtimer of the CPU's tick, once it is known */
   __u32 losing;
   __u32 ring_ns;
   __u32 bytes_until_fill_check; /* at the ring */
@@ -25,9 +30,13 @@ struct cpu_state {
   __u64 salt;
 
   __u64 depth; /* user frames so far */
-  __u64 last_depth;
   __u64 window_start;
   __u64 window_bytes;
+  __u64 stack_top;       /* where the stack is likely to end */
+  __u64 irregular_depth; /* the frames up to the last that was not left by a plain step */
+  __u64 candidate;       /* the number of the known frame that the walk may meet next */
+  __u64 candidate_sp;    /* all ones if there is none */
+  __u64 candidate_fp;
   struct skl_frame frame;
   struct skl_rule rule;
   struct skl_mapping mapping; /* the last one found */
@@ -37,8 +46,10 @@ struct cpu_state {
 
   struct skl_sample sample;
   __u64 frames[SKL_MAX_FRAMES + SKL_MAX_KERNEL_FRAMES + 1];
+  struct known_step steps[SKL_MAX_FRAMES]; /* one for each of the user frames */
   __u64 window[SKL_PAGE_BYTES / 8] __attribute__((aligned(SKL_PAGE_BYTES)));
   struct plain_rule plain_rules[1 << PLAIN_CACHE_BITS][2];
+  struct known_stack known_stacks[SKL_KNOWN_STACKS];
 } __attribute__((aligned(SKL_PAGE_BYTES)));
 
 #define SHARED_ARRAY(name, value_bytes, count) \

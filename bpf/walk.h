@@ -2,38 +2,12 @@
 /* Walking the user stack of the task that runs now.
  *
  * Most frames go through walk_cached, which calls nothing: their rule is in the CPU's cache and their saved registers
- * are in its window on the stack. The rest go through walk_one. These are global functions, which the verifier checks
- * once each, whatever the number of frames. */
+ * are in its window on the stack. The rest go through walk_one, until reuse_callers finds the remainder known. These
+ * are global functions, which the verifier checks once each, whatever the number of frames. */
 #pragma once
 
+#include "reuse.h"
 #include "user_registers.h"
-
-struct skl_memory {
-  struct cpu_state* cpu;
-};
-
-/* The window ends with its page, because the next may not be mapped and would fail the whole read. */
-__noinline int refill_window(struct cpu_state* cpu, __u64 address) {
-  if (!cpu) return 0;
-  const __u64 start = address & ~63ULL;
-  const __u64 bytes = SKL_PAGE_BYTES - start % SKL_PAGE_BYTES;
-  cpu->window_start = start;
-  cpu->window_bytes = bpf_probe_read_user(cpu->window, (__u32)bytes, (const void*)start) ? 0 : bytes;
-  return cpu->window_bytes != 0;
-}
-
-static __always_inline __u64 window_word(const struct cpu_state* cpu, __u64 offset) {
-  return *(const __u64*)((const char*)cpu->window + (offset & (SKL_PAGE_BYTES - 8)));
-}
-
-static __always_inline bool skl_read_word(struct skl_memory* memory, __u64 address, __u64* word) {
-  struct cpu_state* cpu = memory->cpu;
-  if (address - cpu->window_start >= cpu->window_bytes && !refill_window(cpu, address)) return false;
-  *word = window_word(cpu, address - cpu->window_start);
-  return true;
-}
-
-#include "abi/step.h"
 
 static __always_inline const __u32* table_word(__u32 index) {
   const __u32* page = element(&table_pages, index / SKL_WORDS_PER_PAGE);
@@ -90,24 +64,15 @@ __noinline int find_rule_number(struct cpu_state* cpu, __u64 pc) {
   return found ? (int)(*found & SKL_ROW_RULE_MASK) : -1;
 }
 
-/* The register saved `words` below the CFA, or `kept` if that is 0. Which of the two differs from frame to frame, and
- * the branch predictor is cold, so this does not branch. */
-static __always_inline __u64 saved_or_kept(const struct cpu_state* cpu, __u64 cfa, __u64 words, __u64 kept) {
-  __s64 is_saved = -(__s64)words;
-  OPAQUE(is_saved);
-  is_saved >>= 63;
-  OPAQUE(is_saved);
-  return kept ^ ((kept ^ window_word(cpu, cfa - words * 8)) & (__u64)is_saved);
-}
-
-/* Does what skl_step would, for as long as the rule is plain and cached and the frame lies in the window. */
+/* Does what skl_step would, for as long as the rule is plain and cached, the frame lies in the window, and no known
+ * frame is met. Returns 0 if it took no step. */
 __noinline int walk_cached(struct cpu_state* cpu) {
   if (!cpu || cpu->frame.interrupted || cpu->frame.sp_is_lower_bound) return 0;
   __u64 pc = cpu->frame.pc - 1;
   __u64 sp = cpu->frame.sp - cpu->window_start; /* like cfa below, from the start of the window */
   if (sp > cpu->window_bytes) return 0;
 #pragma nounroll
-  for (int i = 0; i < 32; ++i) {
+  for (int i = 0; i < 8; ++i) {
     const struct plain_rule* rule = find_plain(cpu->plain_rules[plain_index(pc + cpu->salt)], pc + cpu->salt);
     if (!rule) break;
     const __u64 cfa = (rule->by_fp ? cpu->frame.fp - cpu->window_start : sp) + rule->cfa_offset;
@@ -115,16 +80,19 @@ __noinline int walk_cached(struct cpu_state* cpu) {
     OPAQUE(depth);
     if (cfa > cpu->window_bytes || cfa % 8 || cfa < sp + rule->lowest * 8ULL || depth >= SKL_MAX_FRAMES) break;
     cpu->frames[depth] = pc;
+    cpu->steps[depth] = plain_step(cpu->window_start + sp, rule);
     cpu->depth = depth + 1;
     sp = cfa;
     pc = skl_strip_signature(window_word(cpu, cfa - rule->ra * 8ULL)) - 1;
     cpu->frame.fp = saved_or_kept(cpu, cfa, rule->fp, cpu->frame.fp);
     cpu->frame.bx = saved_or_kept(cpu, cfa, rule->bx, cpu->frame.bx);
     OPAQUE(sp);
+    if (cpu->window_start + sp >= cpu->candidate_sp) break;
   }
+  const __u64 sp_before = cpu->frame.sp;
   cpu->frame.pc = pc + 1;
   cpu->frame.sp = cpu->window_start + sp;
-  return 0;
+  return cpu->frame.sp != sp_before;
 }
 
 /* Puts the rule for `pc` into cpu->rule. Returns 0 if the collector has not given us one. */
@@ -156,6 +124,21 @@ __noinline int find_rule(struct cpu_state* cpu, __u64 pc) {
   return 1;
 }
 
+/* Notes how the newest frame, whose stack pointer is `sp`, was left by cpu->rule. */
+__noinline int note_step(struct cpu_state* cpu, __u64 sp, int was_ordinary) {
+  if (!cpu) return 0;
+  struct plain_rule plain = {};
+  const __u64 size = cpu->frame.sp - sp;
+  const bool is_root = cpu->rule.kind == SKL_RULE_END;
+  const bool is_plain =
+      make_plain(&plain, 0, cpu->rule) && size >= plain.lowest * 8ULL && size <= LARGEST_KNOWN_FRAME && size % 8 == 0;
+  if (!was_ordinary || !(is_plain || is_root)) cpu->irregular_depth = cpu->depth;
+  __u64 index = cpu->depth - 1;
+  OPAQUE(index);
+  cpu->steps[index % SKL_MAX_FRAMES] = plain_step(sp, &plain);
+  return 0;
+}
+
 /* Takes one step of any kind. Returns an skl_stack_end. */
 __noinline int walk_one(struct cpu_state* cpu) {
   if (!cpu) return SKL_END_BAD_FRAME;
@@ -176,38 +159,46 @@ __noinline int walk_one(struct cpu_state* cpu) {
   return (int)skl_step(&memory, &cpu->frame, rule, depth ? 0 : &cpu->registers);
 }
 
-/* Takes at least 16 steps, unless the stack ends. */
+/* Takes at least one step, unless the stack ends. Returns an skl_stack_end. */
+static __always_inline int walk_on(struct cpu_state* cpu) {
+  if (settings.unwind != SKL_UNWIND_TABLES) return walk_one(cpu);
+  if (cpu->candidate_sp <= cpu->frame.sp && reuse_callers(cpu)) return SKL_END_COMPLETE;
+  if (walk_cached(cpu)) return SKL_WALK_GOES_ON;
+  const __u64 sp = cpu->frame.sp;
+  const int is_ordinary = !(cpu->frame.interrupted | cpu->frame.sp_is_lower_bound);
+  const int end = walk_one(cpu);
+  note_step(cpu, sp, is_ordinary);
+  return end;
+}
+
+/* Takes at least 32 steps, unless the stack ends. */
 __noinline int walk_some(struct cpu_state* cpu) {
+  if (!cpu) return SKL_END_BAD_FRAME;
 #pragma nounroll
-  for (int i = 0; i < 16; ++i) {
-    const int end = walk_one(cpu);
+  for (int i = 0; i < 32; ++i) {
+    const int end = walk_on(cpu);
     if (end != SKL_WALK_GOES_ON) return end;
-    if (settings.unwind == SKL_UNWIND_TABLES) walk_cached(cpu);
   }
   return SKL_WALK_GOES_ON;
 }
 
-/* Each step's rule is found from the step before, so the walk would wait for one cache line after another. Most of them
- * are those of the CPU's last sample, and asking for them all at once lets the waits overlap. */
-static __always_inline void fetch_likely_rules(struct cpu_state* cpu) {
-  const __u64 salt = cpu->salt;
+/* The sampled address is seldom in a cache, and its search waits for one line after another. Asking for the first now
+ * lets that wait overlap with others. */
+static __always_inline void fetch_table_index(struct cpu_state* cpu) {
   const __u64 block = (cpu->frame.pc - cpu->mapping.table_base) >> SKL_BLOCK_BITS;
   const __u32* index = block < cpu->mapping.blocks ? table_word(cpu->mapping.table + (__u32)block) : 0;
   if (index) FETCH(*index);
-  FETCH(cpu->window);
-#pragma nounroll
-  for (__u64 first = 0; first < 128 && first < cpu->last_depth; first += 8) {
-#pragma unroll
-    for (__u64 i = 0; i < 8; ++i) FETCH(cpu->plain_rules[plain_index(cpu->frames[first + i] + salt)]);
-  }
 }
 
 /* Walks from cpu->frame, with the mappings of cpu->process if it uses tables. */
 static __always_inline int walk(struct cpu_state* cpu) {
   cpu->window_bytes = 0;
-  if (settings.unwind == SKL_UNWIND_TABLES) fetch_likely_rules(cpu);
+  if (settings.unwind == SKL_UNWIND_TABLES) {
+    fetch_table_index(cpu);
+    begin_reuse(cpu);
+  }
 #pragma nounroll
-  for (int i = 0; i < SKL_MAX_FRAMES / 16; ++i) {
+  for (int i = 0; i < SKL_MAX_FRAMES / 32; ++i) {
     const int end = walk_some(cpu);
     if (end != SKL_WALK_GOES_ON) return end;
   }

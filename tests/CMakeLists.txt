@@ -1,5 +1,6 @@
 add_subdirectory(workloads)
 add_subdirectory(fuzz)
+add_subdirectory(replay/host_kernel)
 
 get_property(modules GLOBAL PROPERTY SKEWLESS_MODULES)
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
@@ -22,3 +23,4 @@ foreach(suite unit replay live guest)
     endif()
   endif()
 endforeach()
+target_link_libraries(replay_tests PRIVATE host_kernel)

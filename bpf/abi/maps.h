@@ -13,6 +13,8 @@ enum skl_unwind_mode {
 
 enum skl_filter { SKL_FILTER_PIDS, SKL_FILTER_CGROUP, SKL_FILTER_NONE };
 
+#define SKL_BRAKE_WINDOW_NS 20000000
+
 /* Fixed before the programs are loaded, so that the verifier removes what is off. */
 struct skl_settings {
   __u64 period_ns;
@@ -21,6 +23,8 @@ struct skl_settings {
   __u32 unwind;
   __u32 nested_pids; /* we are not in the machine's first PID namespace */
   __u32 per_task;
+  __u32 brake_ns; /* a CPU skips ticks once samples have taken this much of SKL_BRAKE_WINDOW_NS */
+  __u32 unused;
 };
 
 /* One byte for each possible pid: a task that is no target costs one load, and the set is never full. */
@@ -68,5 +72,11 @@ struct skl_counters {
   __u64 loss_end;
   __u64 waits_lost;
   __u64 previous_tick; /* what the last tick was a sample of, or 0 */
+  __u64 program_ns;    /* spent on samples */
   __u64 process_edits; /* the collector counts its changes to the map of processes here, after making them */
+  /* The collector sets these too. */
+  __u32 ns_per_tick;   /* of the clock that samples this CPU */
+  __u32 ns_per_sample; /* the least that a sample stands for: a multiple of the period */
+  __u32 rides_tick;    /* that clock is the scheduler's */
+  __u32 unused;
 };

@@ -14,6 +14,7 @@ enum skl_record_kind {
   SKL_RECORD_WAKER_STACK, /* skl_sample, then its frames */
   SKL_RECORD_PROCESS,
   SKL_RECORD_SCRIPT_CODE,
+  SKL_RECORD_RUN_TIME, /* skl_run_time */
 };
 
 struct skl_record {
@@ -27,7 +28,11 @@ enum skl_sample_flag {
   SKL_SAMPLE_PREEMPTED = 2,
   SKL_SAMPLE_SNAPSHOT_CUT = 4,
   SKL_SAMPLE_RETURN_ADDRESSES = 8, /* the kernel walked the user stack too, and gave it in its own way */
+  SKL_SAMPLE_KNOWN = 16,           /* its user stack becomes the known one of its CPU and tid % SKL_KNOWN_STACKS */
+  SKL_SAMPLE_IN_TICK = 32,         /* its kernel frames begin with those of the scheduler's tick */
 };
+
+#define SKL_KNOWN_STACKS 4
 
 /* The kernel's own walk stops here, unless kernel.perf_event_max_stack is lower still. */
 #define SKL_MAX_KERNEL_FRAMES 127
@@ -45,6 +50,18 @@ struct skl_sample {
   __u8 end; /* SKL_WALK_NEEDS_TABLE: a snapshot with the same time and CPU came before it */
   __u8 flags;
   __u8 slot;
+  /* The rest is for running threads. */
+  __u32 number;        /* of the samples that this CPU has put into the ring, from 1 */
+  __u16 periods;       /* that it stands for */
+  __u16 shared_frames; /* the outermost user frames, which are those of the known stack and are not sent */
+};
+
+/* A thread's CPU time as it exits, by the scheduler's count. */
+struct skl_run_time {
+  struct skl_record record;
+  __u32 pid;
+  __u32 tid;
+  __u64 total_ns;
 };
 
 /* A snapshot is one of these, where the walk stopped, and then the pages of the stack above it. */

@@ -6,7 +6,6 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
-#include <cstring>
 #include <sstream>
 
 #include "base/files.h"
@@ -68,27 +67,40 @@ bool SteppedProcess::wait_for_stop() {
   return true;
 }
 
-void SteppedProcess::run_to_main() {
-  Address main = 0;
+Address SteppedProcess::address_of(const std::string& function) {
+  Address found = 0;
   Dwfl_Module* program = dwfl_addrmodule(libdw_.get(), std::ranges::find(regions_, program_, &Region::path)->start);
   for (int i = 0; i < dwfl_module_getsymtab(program); ++i) {
     GElf_Sym symbol;
     Address address = 0;
     const char* name = dwfl_module_getsym_info(program, i, &symbol, &address, nullptr, nullptr, nullptr);
-    if (name != nullptr && std::strcmp(name, "main") == 0) main = address;
+    if (name != nullptr && name == function) found = address;
   }
-  REQUIRE(main != 0);
+  REQUIRE(found != 0);
+  return found;
+}
+
+void SteppedProcess::run_to_main() {
+  REQUIRE(run_to(address_of("main")));
+  read_regions();
+}
+
+bool SteppedProcess::run_to(Address address) {
   constexpr std::uint64_t kBreakpoint = SKL_ARM64 ? 0xd4200000 : 0xcc;
-  const std::uint64_t original = word_at(main);
-  check(ptrace(PTRACE_POKETEXT, pid_, main, kBreakpoint), "set a breakpoint");
-  check(ptrace(PTRACE_CONT, pid_, 0, 0), "run to a breakpoint");
-  REQUIRE(wait_for_stop());
-  check(ptrace(PTRACE_POKETEXT, pid_, main, original), "remove a breakpoint");
+  constexpr std::uint64_t kReplacedBits = SKL_ARM64 ? 0xffffffff : 0xff;
+  const std::uint64_t original = word_at(address);
+  if (registers_.pc == address && !step()) return false;
+  check(ptrace(PTRACE_POKETEXT, pid_, address, (original & ~kReplacedBits) | kBreakpoint), "set a breakpoint");
+  do {
+    check(ptrace(PTRACE_CONT, pid_, 0, pending_signal_), "run to a breakpoint");
+    if (!wait_for_stop()) return false;
+  } while (pending_signal_ != 0);
+  check(ptrace(PTRACE_POKETEXT, pid_, address, original), "remove a breakpoint");
 #if !SKL_ARM64
-  check(ptrace(PTRACE_POKEUSER, pid_, offsetof(user_regs_struct, rip), main), "go back over a breakpoint");
+  check(ptrace(PTRACE_POKEUSER, pid_, offsetof(user_regs_struct, rip), address), "go back over a breakpoint");
 #endif
   registers_ = registers_of(pid_);
-  read_regions();
+  return true;
 }
 
 bool SteppedProcess::step() {

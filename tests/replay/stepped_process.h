@@ -28,9 +28,13 @@ class SteppedProcess {
 
   // Runs at full speed to the first instruction of main.
   void run_to_main();
+  // Likewise to the start of a function. False if it exits first.
+  bool run_to(Address address);
   // False once it has exited. Signals are delivered, and their handlers stepped through.
   bool step();
 
+  Pid pid() const { return pid_; }
+  Address address_of(const std::string& function);  // in the program itself
   const skl_registers& registers() const { return registers_; }
   bool entered_handler() const { return entered_handler_; }
   std::uint64_t word_at(Address address) const;

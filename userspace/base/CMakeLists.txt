@@ -1,1 +1,1 @@
-skewless_module(base PACKAGES fmt libcap LINKS Threads::Threads)
+skewless_module(base PACKAGES fmt libcap libdeflate LINKS Threads::Threads)

@@ -4,6 +4,8 @@
 #include "base/files.h"
 #include "base/output_file.h"
 #include "cli/overhead_limit.h"
+#include "collect/settings.h"
+#include "kernel/scheduler_tick.h"
 #include "overhead/formats.h"
 #include "overhead/rounds.h"
 
@@ -26,7 +28,9 @@ void describe(po::options_description& options) {
       "or none with --runs)");
   add("warmup", po::value<int>()->value_name("N"), "rounds to run first and not count (default 1)");
   add("prepare", text("CMD"), "a shell command to run, untimed, before every run");
-  add("frequency,F", texts("HZ[,HZ...]"), "skewless's rates to measure (default 997)");
+  add("frequency,F", texts("HZ[,HZ...]"), "skewless's rates to measure (default 997, or the tick's)");
+  add("clock", texts("CLOCK[,CLOCK...]"), "its clocks to measure: timer (default), tick");
+  add("max-overhead", text("PERCENT"), "the budget that it records with (default 50)");
   add("unwind", texts("MODE[,MODE...]"), "its ways of walking stacks to measure: auto (default), fp, leaf");
   add("against", texts("PREFIX"), "measure another profiler too, given as shell text to put before the command");
   add("score", text("REGEX"), "take the command's own score from its output: the first group of the last match");
@@ -37,25 +41,49 @@ void describe(po::options_description& options) {
   add("window", po::value<double>()->value_name("SECONDS"), "with -p, the length of each run (default 1)");
 }
 
-Words listed(const Arguments& arguments, const std::string& option, const char* otherwise) {
+Words listed(const Arguments& arguments, const std::string& option, const std::string& otherwise) {
   Words items;
   boost::split(items, boost::join(arguments.get<Words>(option, {otherwise}), ","), boost::is_any_of(","));
   for (std::string& item : items) boost::trim(item);
   return items;
 }
 
+Words chosen(const Arguments& arguments, const std::string& option, const Words& known) {
+  Words items = listed(arguments, option, known.front());
+  for (std::string& item : items) {
+    boost::to_lower(item);
+    if (std::ranges::count(known, item) == 0)
+      fail_usage("--{} takes {} or {}, not '{}'.", option, fmt::join(known.begin(), known.end() - 1, ", "),
+                 known.back(), item);
+  }
+  return items;
+}
+
+std::uint32_t frequency_in(const std::string& rate) {
+  std::uint32_t frequency = 0;
+  if (std::from_chars(rate.data(), rate.data() + rate.size(), frequency).ptr != rate.data() + rate.size() ||
+      frequency == 0)
+    fail_usage("-F takes rates in Hz, such as 997 or 99,997, not '{}'.", rate);
+  return frequency;
+}
+
 std::vector<overhead::Configuration> configurations_from(const Arguments& arguments) {
   std::vector<overhead::Configuration> configurations;
-  for (const std::string& rate : listed(arguments, "frequency", "997")) {
-    std::uint32_t frequency = 0;
-    if (std::from_chars(rate.data(), rate.data() + rate.size(), frequency).ptr != rate.data() + rate.size() ||
-        frequency == 0)
-      fail_usage("-F takes rates in Hz, such as 997 or 99,997, not '{}'.", rate);
-    for (std::string mode : listed(arguments, "unwind", "auto")) {
-      boost::to_lower(mode);
-      if (mode != "auto" && mode != "fp" && mode != "leaf")
-        fail_usage("--unwind takes auto, fp or leaf, not '{}'.", mode);
-      configurations.push_back({overhead::own_configuration_name(frequency, mode), {"-F", rate, "--unwind", mode}});
+  const std::optional<double> budget = percentage(arguments, "max-overhead");
+  for (const std::string& clock_name : chosen(arguments, "clock", {"timer", "tick"})) {
+    const auto clock = clock_name == "tick" ? recording::Clock::tick : recording::Clock::timer;
+    for (const std::string& rate : listed(arguments, "frequency", std::to_string(collect::default_frequency(clock)))) {
+      const std::uint32_t frequency = frequency_in(rate);
+      if (clock == recording::Clock::tick) kernel::require_tick(frequency);
+      for (const std::string& mode : chosen(arguments, "unwind", {"auto", "fp", "leaf"})) {
+        overhead::Configuration own{overhead::own_configuration_name(frequency, mode, clock),
+                                    {"-F", rate, "--unwind", mode, "--clock", clock_name}};
+        if (budget) {
+          own.record_options.push_back(fmt::format("--max-overhead={}", *budget));
+          own.name += fmt::format(" --max-overhead {}", *budget);
+        }
+        configurations.push_back(std::move(own));
+      }
     }
   }
   for (const std::string& prefix : arguments.get<Words>("against")) {
@@ -151,6 +179,7 @@ const Registration registration({
     .usage = "[OPTION...] ( -- COMMAND [ARG...] | -p PID )",
     .examples = "  sudo skewless overhead -F 99,997 -o result.json -- xz -kc data\n"
                 "  sudo skewless overhead --runs 20 --against 'perf record -g -o /dev/null --' -- ./benchmark\n"
+                "  sudo skewless overhead --clock timer,tick -- ./benchmark\n"
                 "  sudo skewless overhead --unwind leaf,auto -p 1234\n",
     .describe = describe,
     .run = run,

@@ -76,6 +76,17 @@ recording::UnwindMode unwind_mode(const std::string& text) {
   fail_usage("'{}' is not a way to unwind. Use auto, fp or leaf.", text);
 }
 
+recording::Clock sampling_clock(const std::string& text) {
+  for (const recording::Clock clock : {recording::Clock::timer, recording::Clock::tick})
+    if (boost::iequals(text, name_of(clock))) return clock;
+  fail_usage("'{}' is not a clock. Use timer or tick.", text);
+}
+
+double percent(const std::string& text) {
+  if (const auto share = number_in(boost::trim_right_copy_if(text, boost::is_any_of("% ")), 0.01, 1e4)) return *share;
+  fail_usage("'{}' is not a percentage. Give a number from 0.01 to 10000, such as 2.", text);
+}
+
 std::vector<int> cpu_list(const std::string& text) { return kernel::parse_cpu_list(text); }
 
 std::vector<Pid> pid_list(const std::string& text) {
@@ -154,7 +165,9 @@ void describe_record_options(po::options_description& options) {
     ("cgroup", text("PATH"), "sample a cgroup v2 and those below it")
     ("all,a", "sample the whole system")
     ("output,o", many<output_path>("FILE"), "write this file: .skl, .json, .json.gz, .folded, .html or .pb.gz (default: profile.skl and profile.json.gz)")
-    ("frequency,F", one<hertz>("HZ"), "samples a second on each CPU (default: 997)")
+    ("frequency,F", one<hertz>("HZ"), "samples a second on each CPU (default: 997, or every tick)")
+    ("clock", one<sampling_clock>("timer|tick"), "sample on a timer of our own (default), or far more cheaply within the scheduler's tick")
+    ("max-overhead", one<percent>("PERCENT"), "lower a CPU's rate while sampling would slow it by more than this (default: 50)")
     ("duration,d", one<seconds>("SECONDS"), "stop after this long")
     ("unwind", one<unwind_mode>("auto|fp|leaf"), "walk stacks from unwind tables (default), by frame pointers alone, or not at all")
     ("cpu", one<cpu_list>("LIST"), "sample only these CPUs, as in 0-3,8")
@@ -186,13 +199,17 @@ RecordOptions read_record_options(const Arguments& command_line) {
     describe_record_options(known);
     arguments.options = with_options_file(command_line.options, known, arguments.get<std::string>("options"));
   }
+  const auto clock = given<sampling_clock>(arguments, "clock").value_or(recording::Clock::timer);
   session::Request options{
-      .sampling = {.frequency = given<hertz>(arguments, "frequency").value_or(kernel::kDefaultFrequency),
+      .sampling = {.frequency = given<hertz>(arguments, "frequency").value_or(collect::default_frequency(clock)),
                    .unwind = given<unwind_mode>(arguments, "unwind").value_or(recording::UnwindMode::automatic),
                    .cpus = given<cpu_list>(arguments, "cpu").value_or(std::vector<int>()),
                    .buffer_bytes = given<kBufferSize>(arguments, "buffer-size").value_or(0),
                    .off_cpu = arguments.has("off-cpu"),
-                   .per_task = arguments.has("per-task")},
+                   .per_task = arguments.has("per-task"),
+                   .clock = clock,
+                   .max_overhead_percent =
+                       given<percent>(arguments, "max-overhead").value_or(collect::Settings::kDefaultMaxOverhead)},
       .command = arguments.command,
       .cgroup = arguments.get<std::string>("cgroup"),
       .all = arguments.has("all"),

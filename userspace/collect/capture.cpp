@@ -6,16 +6,16 @@
 
 #include <algorithm>
 #include <bit>
-#include <future>
 
 #include "base/clock.h"
 #include "collect/blocked_threads.h"
 #include "collect/description.h"
 #include "collect/ledger.h"
+#include "collect/run_times.h"
+#include "collect/sample_clocks.h"
 #include "collect/tracker.h"
-#include "kernel/clocks.h"
-#include "kernel/interrupt_cost.h"
 #include "kernel/requirements.h"
+#include "kernel/scheduler_tick.h"
 
 namespace skewless::collect {
 namespace {
@@ -26,10 +26,6 @@ constexpr Nanos kBusyMarkersInterval = 5 * kMillisecond;
 constexpr Nanos kFlushInterval = 700 * kMillisecond;
 // How long after its end a thread or mapping may still be needed for a sample or a marker.
 constexpr Nanos kHistory = kSecond;
-
-std::vector<int> sampled_cpus(const Settings& settings) {
-  return settings.cpus.empty() ? kernel::online_cpus() : settings.cpus;
-}
 
 // A second of samples of 60 frames from every CPU, and room for a burst of snapshots on a small machine.
 std::size_t ring_bytes(const Settings& settings) {
@@ -48,11 +44,15 @@ skl_unwind_mode unwind_mode(recording::UnwindMode wanted) {
 
 kernel::SamplerSettings sampler_settings(const Settings& settings, const Target& target) {
   const skl_unwind_mode unwind = unwind_mode(settings.unwind);
+  const bool in_tick = settings.clock == recording::Clock::tick;
   const std::size_t table_bytes = target.pids() != nullptr ? 16 * kMiB : 64 * kMiB;
   return {.period = settings.period(),
           .unwind = unwind,
           .off_cpu = settings.off_cpu,
-          .per_task = settings.per_task,
+          .per_task = settings.has_task_clocks(),
+          .on_timer = !in_tick || !kernel::cpus_without_tick().empty(),
+          .in_tick = in_tick,
+          .brake_share = std::max(settings.max_overhead_percent / (100 + settings.max_overhead_percent), 1.0 / 3),
           .ring_bytes = ring_bytes(settings),
           .table_bytes = unwind == SKL_UNWIND_TABLES ? table_bytes : 64 * kKiB,
           .pids = target.pids(),
@@ -63,8 +63,10 @@ kernel::SamplerSettings sampler_settings(const Settings& settings, const Target&
 
 void check_requirements(const Settings& settings) {
   kernel::require_privileges();
+  kernel::require_descriptors();
   kernel::require_btf();
   kernel::require_own_proc();
+  if (settings.clock == recording::Clock::tick) kernel::require_tick(settings.frequency);
   kernel::require_frequency(settings.frequency);
   const std::vector<int> online = kernel::online_cpus();
   for (const int cpu : settings.cpus)
@@ -78,8 +80,6 @@ class Capture::State {
       : settings(wanted),
         target(whom),
         markers(marker_collector),
-        // Measured while the verifier works on another CPU.
-        interrupt_cost(std::async(std::launch::async, kernel::measure_interrupt_cost, settings.frequency)),
         sampler(sampler_settings(settings, target)),
         tables(sampler.table_words(), sampler.rules()),
         views(sampler, tables),
@@ -88,14 +88,17 @@ class Capture::State {
         tracker({sampler, files, tables, views, recorder, waits, markers, jit}, target.other_processes()),
         samples(
             [this](Pid pid, Pid tid, Nanos time) -> auto& { return tracker.sampled_thread(pid, tid, time); },
-            tracker.processes(), tables, views, recorder, waits),
-        ledger(recorder, sampler) {
+            tracker.processes(), tables, views, recorder, waits, sampler),
+        ledger(recorder, sampler),
+        clocks(settings, sampler, recorder) {
+    // With some CPUs left out, a thread runs for longer than it can be sampled.
+    if (settings.clock == recording::Clock::tick && settings.cpus.empty())
+      run_times.emplace(target, tracker.processes(), recorder);
     watch(sampler.ring().fd());
     watch(tables.ready_fd());
     for (const auto& [cpu, fd] : events.fds()) watch(fd);
     description.target = target.description();
     description.cpu_count = static_cast<std::uint32_t>(sampled_cpus(settings).size());
-    description.interrupt_cost = interrupt_cost.get();
     if (unwind_mode(settings.unwind) == SKL_UNWIND_BY_KERNEL) {
       description.unwind = recording::UnwindMode::frame_pointers;
       notices.emplace_back(
@@ -117,21 +120,6 @@ class Capture::State {
     }
   }
 
-  void start_clocks() {
-    clocks.emplace(sampler.tick_program(), settings.period());
-    if (!settings.per_task) {
-      for (const auto& [cpu, buffer] : events.fds())
-        if (settings.cpus.empty() || std::ranges::count(settings.cpus, cpu) != 0) clocks->add_cpu(cpu, buffer);
-      return;
-    }
-    // Listed first: a thread that begins meanwhile inherits a clock, and must not get a second.
-    std::vector<Pid> tids;
-    for (const Pid pid : target.members())
-      std::ranges::copy(process::list_ids(fmt::format("/proc/{}/task", pid)), std::back_inserter(tids));
-    for (const Pid tid : tids)
-      for (const int cpu : settings.cpus.empty() ? std::vector{-1} : settings.cpus) clocks->add_thread(tid, cpu);
-  }
-
   void start_waits(Nanos time) {
     waits.forget_all();
     sampler.follow_waits(true);
@@ -141,6 +129,11 @@ class Capture::State {
       tracker.sampled_thread(pid, process->running_tid(), time);
       add_blocked_threads(*process, time, sampler, samples);
     }
+  }
+
+  void take(std::string_view record) {
+    if (copy_of<skl_record>(record).kind != SKL_RECORD_RUN_TIME) return samples.add(record);
+    if (run_times) run_times->exited(copy_of<skl_run_time>(record));
   }
 
   // Every mapping older than a sample is known before the sample is read.
@@ -155,7 +148,7 @@ class Capture::State {
     const std::uint64_t without_room = tables.load_built() + views.take_without_room();
     const std::uint64_t recorded = samples.recorded();
     samples.advance(drained_until);
-    for (std::string_view record; !(record = sampler.ring().next(ring_end)).empty();) samples.add(record);
+    for (std::string_view record; !(record = sampler.ring().next(ring_end)).empty();) take(record);
     if (samples.recorded() != recorded) last_sample = drained_until;
 
     ledger.note_losses(since, drained_until, batch);
@@ -198,15 +191,19 @@ class Capture::State {
   }
 
   void end_segment(Nanos time) {
+    if (run_times && clocks.are_running()) run_times->record_all(drained_until);
     if (settings.off_cpu) waits.record_unfinished(sampler, time);
     recorder.poll_jit_files(now());
+    clocks.end_segment(time);
     ledger.note_cost(time);
+    ledger.note_taken(time, samples.sent() - samples.held());
     recorder.end_segment(time);
   }
 
   void begin_segment(Destination& next, Nanos time) {
     destination = &next;
     recorder.begin_segment(next, time);
+    clocks.begin_segment(time);
   }
 
   Nanos next_work() const {
@@ -218,6 +215,7 @@ class Capture::State {
     if (drained_until - periodic_work_done < kDrainInterval) return;
     periodic_work_done = drained_until;
     read_counters();
+    clocks.adjust(drained_until);
     recorder.poll_jit_files(drained_until);
     if (drained_until - flushed >= kFlushInterval) flush();
     if (!recorder.wants_segment_ended(drained_until) && !destination->wants_segment_ended(drained_until)) return;
@@ -242,7 +240,6 @@ class Capture::State {
   markers::Collector& markers;
   recording::Capture description = describe_machine(settings);
   std::vector<std::string> notices, news;
-  std::future<Nanos> interrupt_cost;
 
   kernel::Sampler sampler;
   kernel::TaskEvents events;
@@ -255,7 +252,8 @@ class Capture::State {
   Tracker tracker;
   SampleQueue samples;
   Ledger ledger;
-  std::optional<kernel::Clocks> clocks;
+  SampleClocks clocks;
+  std::optional<RunTimes> run_times;
 
   Destination* destination = nullptr;
   Progress before;  // the totals at start()
@@ -290,7 +288,8 @@ void Capture::start(Destination& destination) {
   state.read_targets(time);
   if (state.settings.off_cpu) state.start_waits(time);
   state.ledger.start();
-  state.start_clocks();
+  if (state.run_times) state.run_times->start();
+  state.clocks.start(state.target, state.events);
 }
 
 void Capture::run_once(int fd, Nanos deadline) {
@@ -303,7 +302,7 @@ Nanos Capture::cut() {
   State& state = *state_;
   state.drain();
   state.drain_markers();
-  state.segment_end = state.settled_until();
+  state.segment_end = state.drained_until;
   state.end_segment(state.segment_end);
   return state.segment_end;
 }
@@ -312,20 +311,22 @@ void Capture::continue_into(Destination& destination) { state_->begin_segment(de
 
 recording::End Capture::stop() {
   State& state = *state_;
-  state.clocks.reset();
-  state.sampler.forget_last_ticks();
+  state.clocks.stop();
   state.sampler.follow_waits(false);
+  // This interrupts every CPU, so no program that was just detached is still under way after it.
+  state.events.set_enabled(false);
+  state.sampler.forget_last_ticks();
   state.markers.set_recording(false);
   state.segment_end = now();
   state.drain();
   state.read_counters();
+  if (state.run_times) state.run_times->record_all(state.segment_end);
   while (state.samples.waiting_since() || !state.sampler.ring().is_empty()) {
     state.sleep(-1, now() + kBusyMarkersInterval);
     state.drain();
   }
   do state.drain_markers();
   while (state.markers.busy());
-  state.events.set_enabled(false);
   return {state.segment_end, static_cast<std::int64_t>(state.ledger.taken())};
 }
 

@@ -29,7 +29,8 @@ recording::Capture describe_machine(const Settings& settings) {
           .frequency = settings.frequency,
           .unwind = settings.unwind,
           .off_cpu = settings.off_cpu,
-          .per_task = settings.per_task};
+          .per_task = settings.has_task_clocks(),
+          .clock = settings.clock};
 }
 
 }  // namespace skewless::collect

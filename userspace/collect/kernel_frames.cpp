@@ -2,14 +2,14 @@
 
 namespace skewless::collect {
 
-std::span<const Address> TracepointTrimmer::trim(std::span<const Address> frames) {
-  constexpr std::size_t kMostTracepointFrames = 8;
+std::optional<std::size_t> TracepointTrimmer::find(std::span<const Address> frames) {
+  constexpr std::size_t kMostTracepointFrames = 16;
   for (std::size_t i = 0; i < std::min(frames.size(), kMostTracepointFrames); ++i) {
-    const auto [known, added] = is_first_kept_.try_emplace(frames[i]);
-    if (added) known.value() = first_kept_(sampler_.name_kernel_address(frames[i]));
-    if (known->second) return frames.subspan(i);
+    const auto [known, added] = boundaries_.try_emplace(frames[i]);
+    if (added) known.value() = is_boundary_(sampler_.name_kernel_address(frames[i]));
+    if (known->second) return i;
   }
-  return frames;
+  return std::nullopt;
 }
 
 }  // namespace skewless::collect

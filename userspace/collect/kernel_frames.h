@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 
@@ -12,17 +13,23 @@ namespace skewless::collect {
 // differs between kernels. They are no part of what was sampled.
 class TracepointTrimmer {
  public:
-  // `first_kept` tells the innermost function that belongs to the sample.
-  TracepointTrimmer(kernel::Sampler& sampler, bool (*first_kept)(std::string_view function))
-      : sampler_(sampler), first_kept_(first_kept) {}
+  // `is_boundary` tells the function at which they end.
+  TracepointTrimmer(kernel::Sampler& sampler, bool (*is_boundary)(std::string_view function))
+      : sampler_(sampler), is_boundary_(is_boundary) {}
 
-  // All of `frames`, if no such function is near their top.
-  std::span<const Address> trim(std::span<const Address> frames);
+  // The frames from that function on, and those that follow it. Both give all if it is not near the top.
+  std::span<const Address> trim(std::span<const Address> frames) { return frames.subspan(find(frames).value_or(0)); }
+  std::span<const Address> above(std::span<const Address> frames) {
+    const auto boundary = find(frames);
+    return boundary ? frames.subspan(*boundary + 1) : frames;
+  }
 
  private:
+  std::optional<std::size_t> find(std::span<const Address> frames);
+
   kernel::Sampler& sampler_;
-  bool (*first_kept_)(std::string_view);
-  IdMap<Address, bool> is_first_kept_;
+  bool (*is_boundary_)(std::string_view);
+  IdMap<Address, bool> boundaries_;
 };
 
 }  // namespace skewless::collect

@@ -44,6 +44,12 @@ void Ledger::note_losses(Nanos since, Nanos until, const kernel::TaskEvents::Bat
   note_loss(LossKind::throttled, first, last, batch.throttles.size());
 }
 
+void Ledger::note_taken(Nanos time, std::uint64_t delivered) {
+  std::uint64_t taken = delivered;
+  for (const skl_counters& counters : noted_) taken += counters.lost;
+  recorder_.add(recording::SegmentEnd{time, taken - std::exchange(taken_noted_, taken)});
+}
+
 void Ledger::note_cost(Nanos now) {
   const Nanos cpu = read_clock(CLOCK_PROCESS_CPUTIME_ID);
   cost_.time = now;

@@ -19,6 +19,8 @@ class Ledger {
   void add_counter_time(Nanos time) { cost_.counters += time; }
   void add_expiry_time(Nanos time) { cost_.expiry += time; }
   void note_cost(Nanos now);
+  // Ends a segment. `delivered` counts the samples that have ever been due to the recorder, by the kernel's numbers.
+  void note_taken(Nanos time, std::uint64_t delivered);
 
   // By the kernel's counts, since start().
   std::uint64_t taken() const;
@@ -32,6 +34,7 @@ class Ledger {
   std::vector<skl_counters> noted_;
   std::uint64_t taken_before_ = 0;
   std::uint64_t lost_ = 0;
+  std::uint64_t taken_noted_ = 0;
   std::uint64_t peak_bytes_ = 0;
   Nanos cpu_noted_ = 0;
   recording::CollectorCost cost_;

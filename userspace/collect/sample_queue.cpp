@@ -11,11 +11,11 @@ namespace {
 constexpr std::size_t kMostQueuedBytes = 64 * kMiB;
 constexpr Nanos kLongestWaitForTable = 20 * kSecond;
 
-template <typename Record>
-Record copy_of(std::string_view bytes) {
-  Record record;
-  std::memcpy(&record, bytes.data(), sizeof record);
-  return record;
+// The outermost frame of a timer interrupt, on x86-64 and on arm64.
+bool is_interrupt_entry(std::string_view function) {
+  return function.starts_with("asm_sysvec_") || function == "asm_common_interrupt" ||
+         function.starts_with("asm_fred_entrypoint") || function == "el1h_64_irq" || function == "el0t_64_irq" ||
+         function == "el0t_32_irq";
 }
 
 Nanos time_of(const skl_sample& sample) { return static_cast<Nanos>(sample.record.time); }
@@ -23,18 +23,19 @@ Nanos time_of(const skl_sample& sample) { return static_cast<Nanos>(sample.recor
 }  // namespace
 
 SampleQueue::SampleQueue(FindThread find_thread, process::ProcessTable& processes, tables::TableStore& tables,
-                         tables::ProcessViews& views, Recorder& recorder, Waits& waits)
+                         tables::ProcessViews& views, Recorder& recorder, Waits& waits, kernel::Sampler& sampler)
     : find_thread_(std::move(find_thread)),
       processes_(processes),
       tables_(tables),
       views_(views),
       recorder_(recorder),
-      waits_(waits) {}
+      waits_(waits),
+      tick_trimmer_(sampler, is_interrupt_entry),
+      cpus_(sampler.cpu_count()) {}
 
 void SampleQueue::add(std::string_view ring_record) {
   const auto header = copy_of<skl_record>(ring_record);
-  if (header.cpu >= snapshots_.size()) snapshots_.resize(header.cpu + 1);
-  Snapshot& snapshot = snapshots_[header.cpu];
+  Snapshot& snapshot = cpus_.at(header.cpu).snapshot;
   if (header.kind == SKL_RECORD_RESUME) {
     snapshot = {copy_of<skl_resume>(ring_record)};
   } else if (header.kind == SKL_RECORD_STACK_PAGE) {
@@ -47,7 +48,7 @@ void SampleQueue::add(std::string_view ring_record) {
     const auto wait = copy_of<skl_wait>(ring_record);
     const auto& thread =
         find_thread_(static_cast<Pid>(wait.pid), static_cast<Pid>(wait.tid), static_cast<Nanos>(wait.since));
-    if (queue_.empty())
+    if (!has_waiting(*thread))
       waits_.ended(*thread, wait);
     else
       enqueue({.thread = thread, .sample = {.record = header}, .wait = wait});
@@ -58,17 +59,21 @@ void SampleQueue::add(std::string_view ring_record) {
 
 void SampleQueue::add_sample(std::string_view ring_record) {
   const auto sample = copy_of<skl_sample>(ring_record);
+  Cpu& cpu = cpus_[sample.record.cpu];
+  if (sample.record.kind == SKL_RECORD_SAMPLE) sent_ += sample.number - std::exchange(cpu.last_added, sample.number);
   const auto* frames = reinterpret_cast<const Address*>(ring_record.data() + sizeof sample);
-  const StackView stack{{frames, sample.user_frames}, {frames + sample.user_frames, sample.kernel_frames}};
+  StackView stack{known_stacks_.complete(sample, {frames, sample.user_frames}),
+                  {frames + sample.user_frames, sample.kernel_frames}};
+  if ((sample.flags & SKL_SAMPLE_IN_TICK) != 0) stack.kernel = tick_trimmer_.above(stack.kernel);
   const auto& thread = find_thread_(static_cast<Pid>(sample.pid), static_cast<Pid>(sample.tid), time_of(sample));
   const bool has_snapshot = sample.end == SKL_WALK_NEEDS_TABLE;
-  if (queue_.empty() && !has_snapshot && !views_.may_be_stale(*thread->process, sample.generation))
+  if (!has_waiting(*thread) && !has_snapshot && !views_.may_be_stale(*thread->process, sample.generation))
     return deliver(thread, sample, stack, true);
 
   Item item{.thread = thread, .sample = sample};
   item.stack.assign(stack);
   if (has_snapshot) {
-    item.snapshot = std::move(snapshots_[sample.record.cpu]);
+    item.snapshot = std::move(cpu.snapshot);
     process::Process& process = *thread->process;
     const skl_frame& frame = item.snapshot.resume.frame;
     // The kernel reports no mremap, so code can run in memory that no event told of.
@@ -93,8 +98,18 @@ void SampleQueue::enqueue(Item item) {
   item.bytes = sizeof item + item.stack.bytes();
   for (const auto& [start, bytes] : item.snapshot.ranges) item.bytes += bytes.size();
   queued_bytes_ += item.bytes;
-  queue_.push_back(std::move(item));
-  if (queue_.size() == 1 || queued_bytes_ > kMostQueuedBytes) advance(time_of(queue_.back().sample));
+  const auto own = waiting_.try_emplace(item.thread->id).first;
+  own->second.bytes += item.bytes;
+  own->second.items.push_back(std::move(item));
+  if (own->second.items.size() == 1) advance(own->second, 0);
+  if (own->second.items.empty()) waiting_.erase(own);
+
+  // The thread that holds the most gives up its oldest samples.
+  while (queued_bytes_ > kMostQueuedBytes) {
+    const auto largest = std::ranges::max_element(waiting_, {}, [](const auto& entry) { return entry.second.bytes; });
+    advance(largest->second, time_of(largest->second.items.front().sample) + kMillisecond);
+    if (largest->second.items.empty()) waiting_.erase(largest);
+  }
 }
 
 bool SampleQueue::cut_at_stale_frame(Item& item, bool may_wait) {
@@ -139,7 +154,7 @@ bool SampleQueue::walk_snapshot(Item& item, bool may_wait) {
     item.stack.user.resize(walked);
     return false;
   }
-  if (table_missing) end = SKL_END_NO_UNWIND_INFO;
+  if (table_missing) end = SKL_END_TABLE_NOT_READY;
   if (end == SKL_END_UNREADABLE_STACK && partly_copied) end = SKL_END_SNAPSHOT_LIMIT;
   item.sample.end = static_cast<__u8>(end);
   if (resume.record.time != 0)
@@ -148,19 +163,36 @@ bool SampleQueue::walk_snapshot(Item& item, bool may_wait) {
   return true;
 }
 
-void SampleQueue::advance(Nanos now) {
-  for (; !queue_.empty(); queue_.pop_front()) {
-    Item& item = queue_.front();
+void SampleQueue::advance(Waiting& waiting, Nanos patient_after) {
+  for (; !waiting.items.empty(); waiting.items.pop_front()) {
+    Item& item = waiting.items.front();
     if (item.sample.record.kind == SKL_RECORD_WAIT) {
       waits_.ended(*item.thread, item.wait);
     } else {
-      const bool may_wait = queued_bytes_ <= kMostQueuedBytes && now - time_of(item.sample) < kLongestWaitForTable;
+      const bool may_wait = time_of(item.sample) > patient_after;
       const bool in_kernel = item.sample.end != SKL_WALK_NEEDS_TABLE;
       if (!cut_at_stale_frame(item, may_wait) || !walk_snapshot(item, may_wait)) return;
       deliver(item.thread, item.sample, item.stack.view(), in_kernel);
     }
+    waiting.bytes -= item.bytes;
     queued_bytes_ -= item.bytes;
   }
+}
+
+void SampleQueue::advance(Nanos now) {
+  for (auto& [thread, waiting] : waiting_) advance(waiting, now - kLongestWaitForTable);
+  std::erase_if(waiting_, [](const auto& entry) { return entry.second.items.empty(); });
+}
+
+skl_stack_end SampleQueue::end_of(const process::Process& process, const skl_sample& sample, StackView stack) const {
+  const auto end = static_cast<skl_stack_end>(sample.end);
+  if (end == SKL_END_COMPLETE) return stack.kernel.size() == SKL_MAX_KERNEL_FRAMES ? SKL_END_DEPTH_LIMIT : end;
+  if ((end != SKL_END_NO_UNWIND_INFO && end != SKL_END_BAD_RETURN_ADDRESS) || stack.user.empty()) return end;
+  // Without its file, code has only frame pointers to go by.
+  const process::Mapping* last = process.memory.find(stack.user.back(), time_of(sample));
+  const tables::LoadedTable* table =
+      last != nullptr && last->backing->file ? tables_.find(*last->backing->file) : nullptr;
+  return table != nullptr && table->unreadable ? SKL_END_FILE_UNREADABLE : end;
 }
 
 void SampleQueue::deliver(const std::shared_ptr<process::Thread>& thread, const skl_sample& sample, StackView stack,
@@ -176,22 +208,34 @@ void SampleQueue::deliver(const std::shared_ptr<process::Thread>& thread, const 
     }
     stack.user = scratch_;
   }
-  const bool kernel_cut = stack.kernel.size() == SKL_MAX_KERNEL_FRAMES && sample.end == SKL_END_COMPLETE;
   recording::Sample finished{.time = time,
-                             .end = kernel_cut ? SKL_END_DEPTH_LIMIT : static_cast<skl_stack_end>(sample.end),
+                             .end = end_of(*thread->process, sample, stack),
                              .unwound_in_kernel = in_kernel,
-                             .follows_previous = (sample.flags & SKL_SAMPLE_FOLLOWS_PREVIOUS) != 0,
                              .cpu = sample.record.cpu,
                              .walk_cost = sample.walk_ns,
                              .ring_cost = sample.ring_ns};
   if (sample.record.kind != SKL_RECORD_SAMPLE) return waits_.set_stack(thread, sample, finished, stack);
+  // The one before it may be another thread's, and still wait.
+  const bool is_next = std::exchange(cpus_[sample.record.cpu].last_recorded, sample.number) + 1 == sample.number;
+  finished.follows_previous = is_next && (sample.flags & SKL_SAMPLE_FOLLOWS_PREVIOUS) != 0;
+  finished.periods = sample.periods;
   recorder_.add_sample(finished, *thread, stack, time);
   ++recorded_;
   whole_ += finished.end == SKL_END_COMPLETE ? 1 : 0;
 }
 
 std::optional<Nanos> SampleQueue::waiting_since() const {
-  return queue_.empty() ? std::nullopt : std::optional(time_of(queue_.front().sample));
+  std::optional<Nanos> oldest;
+  for (const auto& [thread, waiting] : waiting_)
+    oldest = std::min(oldest.value_or(INT64_MAX), time_of(waiting.items.front().sample));
+  return oldest;
+}
+
+std::uint64_t SampleQueue::held() const {
+  std::uint64_t held = 0;
+  for (const auto& [thread, waiting] : waiting_)
+    for (const Item& item : waiting.items) held += item.sample.record.kind == SKL_RECORD_SAMPLE ? 1 : 0;
+  return held;
 }
 
 }  // namespace skewless::collect

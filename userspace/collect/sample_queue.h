@@ -1,22 +1,32 @@
 // From the ring's records to finished stacks.
 #pragma once
 
+#include <cstring>
 #include <deque>
+#include <map>
 
 #include "abi/ring.h"
+#include "collect/known_stacks.h"
 #include "collect/waits.h"
 #include "tables/process_views.h"
 
 namespace skewless::collect {
 
+template <typename Record>
+Record copy_of(std::string_view ring_record) {
+  Record record;
+  std::memcpy(&record, ring_record.data(), sizeof record);
+  return record;
+}
+
 // A sample that the kernel walked to its end goes straight to the recorder. One that came with a snapshot is walked on
-// here, and while it waits for a table those after it wait behind it, so that samples stay in order.
+// here, and while it waits for a table its thread's later samples wait behind it, so that they stay in order.
 class SampleQueue {
  public:
   // Called for each sample before anything else is done with it.
   using FindThread = std::function<const std::shared_ptr<process::Thread>&(Pid pid, Pid tid, Nanos time)>;
   SampleQueue(FindThread find_thread, process::ProcessTable& processes, tables::TableStore& tables,
-              tables::ProcessViews& views, Recorder& recorder, Waits& waits);
+              tables::ProcessViews& views, Recorder& recorder, Waits& waits, kernel::Sampler& sampler);
 
   void add(std::string_view ring_record);
   // For a thread that was blocked before we came: its stack, to be walked from `frame` into a wait slot.
@@ -27,6 +37,9 @@ class SampleQueue {
   // The time of the oldest sample that waits.
   std::optional<Nanos> waiting_since() const;
 
+  // Of running threads. The first is by the kernel's numbers on those that have been added; some of those still wait.
+  std::uint64_t sent() const { return sent_; }
+  std::uint64_t held() const;
   std::uint64_t recorded() const { return recorded_; }
   std::uint64_t whole() const { return whole_; }
 
@@ -44,11 +57,25 @@ class SampleQueue {
     std::size_t bytes = 0;
   };
 
+  struct Waiting {
+    std::deque<Item> items;
+    std::size_t bytes = 0;
+  };
+  struct Cpu {
+    Snapshot snapshot;             // its latest
+    std::uint32_t last_added = 0;  // numbers of samples
+    std::uint32_t last_recorded = 0;
+  };
+
+  bool has_waiting(const process::Thread& thread) const { return !waiting_.empty() && waiting_.contains(thread.id); }
+  // Finishes a thread's samples up to one whose table is missing, and gives up on those older than `patient_after`.
+  void advance(Waiting& waiting, Nanos patient_after);
   void add_sample(std::string_view ring_record);
   void enqueue(Item item);
   // These return false while a table is missing, unless they may not wait.
   bool cut_at_stale_frame(Item& item, bool may_wait);
   bool walk_snapshot(Item& item, bool may_wait);
+  skl_stack_end end_of(const process::Process& process, const skl_sample& sample, StackView stack) const;
   void deliver(const std::shared_ptr<process::Thread>& thread, const skl_sample& sample, StackView stack,
                bool in_kernel);
 
@@ -58,10 +85,13 @@ class SampleQueue {
   tables::ProcessViews& views_;
   Recorder& recorder_;
   Waits& waits_;
-  std::vector<Snapshot> snapshots_;  // each CPU's latest
-  std::deque<Item> queue_;
+  TracepointTrimmer tick_trimmer_;
+  KnownStacks known_stacks_;
+  std::vector<Cpu> cpus_;
+  std::map<std::uint32_t, Waiting> waiting_;  // by thread id; none is empty
   std::size_t queued_bytes_ = 0;
   std::vector<Address> scratch_;
+  std::uint64_t sent_ = 0;
   std::uint64_t recorded_ = 0;
   std::uint64_t whole_ = 0;
 };

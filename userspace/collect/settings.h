@@ -4,20 +4,31 @@
 #include <vector>
 
 #include "kernel/requirements.h"
+#include "kernel/scheduler_tick.h"
 #include "recording/records.h"
 
 namespace skewless::collect {
 
+inline std::uint32_t default_frequency(recording::Clock clock) {
+  return clock == recording::Clock::tick ? kernel::tick_frequency() : kernel::kDefaultFrequency;
+}
+
 // How to sample.
 struct Settings {
+  static constexpr double kDefaultMaxOverhead = 50;
+
   std::uint32_t frequency = kernel::kDefaultFrequency;
   recording::UnwindMode unwind = recording::UnwindMode::automatic;
   std::vector<int> cpus;           // empty: all that are online
   std::uint64_t buffer_bytes = 0;  // 0: by the number of CPUs and the rate
   bool off_cpu = false;
   bool per_task = false;
+  recording::Clock clock = recording::Clock::timer;
+  double max_overhead_percent = kDefaultMaxOverhead;
 
   Nanos period() const { return kSecond / frequency; }
+  // The tick interrupts nobody for our sake, so it needs none.
+  bool has_task_clocks() const { return per_task && clock == recording::Clock::timer; }
   bool operator==(const Settings&) const = default;
 };
 

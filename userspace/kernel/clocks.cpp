@@ -22,10 +22,10 @@ Clocks::~Clocks() {
   for (const Fd& event : events_) ioctl(event.get(), PERF_EVENT_IOC_DISABLE, 0);
 }
 
-void Clocks::start(Fd event) {
+int Clocks::start(Fd event) {
   check(ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, program_), "attach the BPF program to a CPU clock");
   check(ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0), "start a CPU clock");
-  events_.push_back(std::move(event));
+  return events_.emplace_back(std::move(event)).get();
 }
 
 void Clocks::add_cpu(int cpu, int buffer) {
@@ -33,7 +33,12 @@ void Clocks::add_cpu(int cpu, int buffer) {
   if (!event && errno == ENODEV) return;  // it has gone offline
   if (!event) fail_to_open("a CPU clock");
   check(ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, buffer), "watch a CPU clock for throttling");
-  start(std::move(event));
+  event_of_cpu_[cpu] = start(std::move(event));
+}
+
+void Clocks::set_period(int cpu, Nanos period) {
+  if (const auto event = event_of_cpu_.find(cpu); event != event_of_cpu_.end())
+    check(ioctl(event->second, PERF_EVENT_IOC_PERIOD, &period), "change the rate of a CPU clock");
 }
 
 void Clocks::add_thread(Pid tid, int cpu) {

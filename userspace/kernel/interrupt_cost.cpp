@@ -19,9 +19,9 @@ namespace {
 
 // A shorter period may be throttled, and a longer one gives too few interrupts in the time. The longest is out of step
 // with whole milliseconds, so that neither the scheduler's tick nor a hypervisor's is taken for ours.
-constexpr Nanos kShortestCalibrationPeriod = 100 * kMicrosecond;
-constexpr Nanos kLongestCalibrationPeriod = 293 * kMicrosecond;
-constexpr Nanos kCalibrationSpin = 3 * kMillisecond;
+constexpr Nanos kShortestCalibrationPeriod = 50 * kMicrosecond;
+constexpr Nanos kLongestCalibrationPeriod = 107 * kMicrosecond;
+constexpr Nanos kCalibrationSpin = 1200 * kMicrosecond;
 constexpr int kCalibrationAttempts = 3;
 constexpr std::size_t kFewestInterrupts = 5;
 constexpr std::size_t kMostGaps = 256;
@@ -90,7 +90,7 @@ std::span<const ClockGap> watch_for_gaps(std::span<ClockGap> room) {
 // The mean of the middle half: the first interrupts are cold, and some coincide with the scheduler's tick.
 Nanos typical_periodic_gap(std::span<const ClockGap> gaps, Nanos period) {
   const auto gap_near = [&](Nanos time) {
-    return std::ranges::any_of(gaps, [&](const ClockGap& gap) { return std::abs(gap.start - time) < period / 25; });
+    return std::ranges::any_of(gaps, [&](const ClockGap& gap) { return std::abs(gap.start - time) < period / 12; });
   };
   std::array<Nanos, kMostGaps> lengths{};
   std::size_t count = 0;

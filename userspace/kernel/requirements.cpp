@@ -1,6 +1,7 @@
 #include "kernel/requirements.h"
 
 #include <sys/capability.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
@@ -58,6 +59,15 @@ void require_own_proc() {
   std::error_code absent;
   if (std::filesystem::read_symlink("/proc/self", absent) != std::to_string(getpid()))
     fail("cannot sample: /proc does not show this PID namespace. Mount it again, as 'unshare --mount-proc' does.");
+}
+
+void require_descriptors() {
+  const rlim_t wanted = 80 + 2 * online_cpus().size();
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  if (files.rlim_max < wanted)
+    fail("cannot sample: the limit on open files is {}, and a capture needs {}. Raise it (ulimit -Hn).", files.rlim_max,
+         wanted);
 }
 
 void require_frequency(std::uint32_t hertz) {

@@ -15,6 +15,8 @@ void require_privileges();
 void require_btf();
 // That /proc shows the pids of our own namespace.
 void require_own_proc();
+// Enough for the programs, the maps and the events of every CPU, and for a few files.
+void require_descriptors();
 void require_frequency(std::uint32_t hertz);
 
 // Whether a kernel can deadlock when a BPF program reads user memory from a perf interrupt. The arguments are those

@@ -7,6 +7,8 @@
 #include <cstdio>
 #include <cstring>
 
+#include "base/files.h"
+#include "kernel/kernel_types.h"
 #include "kernel/requirements.h"
 #include "kernel/shared_memory.h"
 #include "sampler.skel.h"
@@ -23,6 +25,7 @@ int print_if_wanted(libbpf_print_level, const char* format, va_list arguments) {
 
 [[noreturn]] void fail_to_load(int cause) {
   if (cause == ENOMEM) fail("cannot load the BPF programs: there is no memory for their maps. Lower --buffer-size.");
+  if (cause == EMFILE) fail("cannot load the BPF programs: {}. Raise the limit (ulimit -Hn).", reason(cause));
   if (cause == EPERM)
     fail(
         "cannot load the BPF programs: permission denied, as under kernel lockdown or a container's seccomp filter. "
@@ -48,6 +51,12 @@ bool run(const bpf_program* program) {
   return bpf_prog_test_run_opts(bpf_program__fd(program), &options) == 0 && options.retval == 0;
 }
 
+std::string_view sampler_object() {
+  std::size_t size = 0;
+  const void* bytes = sampler_bpf__elf_bytes(&size);
+  return {static_cast<const char*>(bytes), size};
+}
+
 bpf_link* attach(const bpf_program* program) {
   bpf_link* link = bpf_program__attach(program);
   if (link == nullptr) fail_to_load(errno);
@@ -62,7 +71,10 @@ Sampler::Sampler(const SamplerSettings& settings)
       switch_link_(nullptr, bpf_link__destroy) {
   SKEWLESS_STATS("load the BPF programs");
   libbpf_set_print(print_if_wanted);
-  bpf_.reset(sampler_bpf__open());
+  const Fd types = excerpt_of_kernel_types("sampler", sampler_object());
+  const std::string types_path = path_of_fd(types.get());
+  const bpf_object_open_opts open_options{.sz = sizeof open_options, .btf_custom_path = types_path.c_str()};
+  bpf_.reset(sampler_bpf__open_opts(&open_options));
   if (!bpf_) fail_to_load(errno);
   const auto& maps = bpf_->maps;
   const auto& programs = bpf_->progs;
@@ -73,13 +85,17 @@ Sampler::Sampler(const SamplerSettings& settings)
                             .filter = filter,
                             .unwind = settings.unwind,
                             .nested_pids = in_nested_pid_namespace(),
-                            .per_task = settings.per_task};
+                            .per_task = settings.per_task,
+                            .brake_ns = static_cast<__u32>(settings.brake_share * SKL_BRAKE_WINDOW_NS)};
   cpu_count_ = static_cast<std::size_t>(check(libbpf_num_possible_cpus(), "count the CPUs"));
   bpf_map__set_max_entries(maps.cpus, static_cast<__u32>(cpu_count_));
   bpf_map__set_max_entries(maps.ring, static_cast<__u32>(settings.ring_bytes));
   bpf_map__set_max_entries(maps.table_pages, static_cast<__u32>(settings.table_bytes / (SKL_WORDS_PER_PAGE * 4)));
   if (settings.off_cpu) bpf_map__set_max_entries(maps.waiters, SKL_MAX_WAITING_THREADS);
   if (settings.pids != nullptr) check(bpf_map__reuse_fd(maps.targets, settings.pids->fd()), "share the set of targets");
+  bpf_program__set_autoload(programs.on_tick, settings.on_timer);
+  bpf_program__set_autoload(programs.on_timer, settings.in_tick);
+  bpf_program__set_autoload(programs.on_exit_run_time, settings.in_tick);
   bpf_program__set_autoload(programs.on_switch, settings.off_cpu);
   bpf_program__set_autoload(programs.on_fork, settings.pids != nullptr);
   for (bpf_program* program = nullptr;
@@ -120,8 +136,26 @@ skl_counters& Sampler::shared_counters(std::size_t cpu) const {
 
 skl_counters Sampler::counters(std::size_t cpu) const {
   const skl_counters& shared = shared_counters(cpu);
-  return {load_acquire(shared.taken), load_acquire(shared.lost), load_acquire(shared.loss_start),
-          load_acquire(shared.loss_end), load_acquire(shared.waits_lost)};
+  return {.taken = load_acquire(shared.taken),
+          .lost = load_acquire(shared.lost),
+          .loss_start = load_acquire(shared.loss_start),
+          .loss_end = load_acquire(shared.loss_end),
+          .waits_lost = load_acquire(shared.waits_lost),
+          .program_ns = load_acquire(shared.program_ns)};
+}
+
+void Sampler::set_pace(int cpu, const Pace& pace) {
+  skl_counters& shared = shared_counters(static_cast<std::size_t>(cpu));
+  store_release(shared.ns_per_tick, static_cast<__u32>(pace.tick));
+  store_release(shared.ns_per_sample, static_cast<__u32>(pace.sample));
+  store_release(shared.rides_tick, static_cast<__u32>(pace.rides_tick));
+}
+
+void Sampler::ride_tick(bool ride) {
+  tick_links_.clear();
+  if (!ride) return;
+  for (const bpf_program* program : {bpf_->progs.on_exit_run_time, bpf_->progs.on_timer})
+    tick_links_.emplace_back(attach(program), bpf_link__destroy);
 }
 
 void Sampler::forget_last_ticks() {

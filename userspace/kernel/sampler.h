@@ -23,10 +23,20 @@ struct SamplerSettings {
   skl_unwind_mode unwind{};
   bool off_cpu = false;
   bool per_task = false;
+  bool on_timer = true;  // which clocks will take samples
+  bool in_tick = false;
+  double brake_share = 1;      // of a CPU's time in the program, past which it skips ticks
   std::size_t ring_bytes = 0;  // a power of two
   std::size_t table_bytes = 0;
   const TargetSet* pids = nullptr;  // with neither of these, every process is a target
   int cgroup = -1;
+};
+
+// How one CPU is sampled.
+struct Pace {
+  Nanos tick = 0;    // between the ticks of its clock
+  Nanos sample = 0;  // between samples: a multiple of the period
+  bool rides_tick = false;
 };
 
 // Nothing is pinned: whatever way the process ends, the kernel removes it all.
@@ -39,6 +49,9 @@ class Sampler {
   int tick_program() const;
   // For programs that are loaded later, and share our maps.
   int map_fd(const char* name) const;
+  void set_pace(int cpu, const Pace& pace);
+  // Samples within the scheduler's tick, on the CPUs whose pace says so, and reports the run time of threads that exit.
+  void ride_tick(bool ride);
   SampleRing& ring() { return *ring_; }
   std::size_t cpu_count() const { return cpu_count_; }  // of possible CPUs
   skl_counters counters(std::size_t cpu) const;
@@ -75,6 +88,7 @@ class Sampler {
   std::unique_ptr<sampler_bpf, void (*)(sampler_bpf*)> bpf_;
   Link fork_link_;
   Link switch_link_;
+  std::vector<Link> tick_links_;
   std::size_t cpu_count_ = 0;
   std::size_t memory_bytes_ = 0;
   __u64 process_edits_ = 0;

@@ -8,6 +8,7 @@
 
 #include "base/units.h"
 #include "overhead/statistics.h"
+#include "recording/records.h"
 
 namespace skewless::overhead {
 
@@ -18,7 +19,7 @@ struct Configuration {
   std::string prefix;                       // for another profiler: shell text that goes before the command
 };
 
-std::string own_configuration_name(std::uint32_t frequency, std::string_view unwind);
+std::string own_configuration_name(std::uint32_t frequency, std::string_view unwind, recording::Clock clock);
 
 struct Plan {
   std::vector<std::string> command;  // or:

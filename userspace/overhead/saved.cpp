@@ -108,7 +108,7 @@ Saved load_estimate(const Fd& file, const std::string& path) {
     fail("cannot compare {}: it has no samples, and so no estimate of their cost. Record a busier program.", path);
 
   SavedConfiguration configuration{
-      .name = own_configuration_name(capture.frequency, name_of(capture.unwind)),
+      .name = own_configuration_name(capture.frequency, name_of(capture.unwind), capture.clock),
       .costs = {{"per_sample_us", overhead.per_sample_us},
                 {"interrupt_us", overhead.interrupt_us},
                 {"stack_walk_us", overhead.stack_walk_us},

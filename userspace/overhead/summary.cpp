@@ -110,8 +110,9 @@ const char* title_of(Measure measure) {
   return std::array{"wall time", "CPU time", "score"}.at(static_cast<std::size_t>(measure));
 }
 
-std::string own_configuration_name(std::uint32_t frequency, std::string_view unwind) {
-  return fmt::format("skewless -F {} --unwind {}", frequency, unwind);
+std::string own_configuration_name(std::uint32_t frequency, std::string_view unwind, recording::Clock clock) {
+  return fmt::format("skewless -F {} --unwind {}{}", frequency, unwind,
+                     clock == recording::Clock::tick ? " --clock tick" : "");
 }
 
 Summary summarize(const Plan& plan, const Runs& runs) {

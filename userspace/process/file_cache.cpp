@@ -32,6 +32,17 @@ bool is_mapped_file(int fd, const Mapping& mapping, struct stat& status) {
          static_cast<std::uint32_t>(generation) == backing.generation;
 }
 
+bool is_unchanged(const MappedFile& file, const struct stat& status) {
+  return status.st_dev == file.device && status.st_ino == file.inode && modified(status) == file.modified_unix &&
+         static_cast<std::uint64_t>(status.st_size) == file.size;
+}
+
+// The kernel gives out the lowest that is free. The last ones are left for reading /proc and building tables.
+bool is_among_last_descriptors(const Fd& file) {
+  constexpr long kSpareDescriptors = 24;
+  return file.get() + kSpareDescriptors >= sysconf(_SC_OPEN_MAX);
+}
+
 bool written_since_mapped(const struct stat& status, const Mapping& mapping) {
   const Nanos age = read_clock(CLOCK_REALTIME) - modified(status);
   return mapping.since != 0 && age >= 0 && now() - age > mapping.since + kMillisecond;
@@ -77,14 +88,22 @@ Fd open_mapped_file(const Process& process, const Mapping& mapping) {
   return file && user_may_read(file, status, process.origin.user) ? std::move(file) : Fd();
 }
 
+Fd reopen(const MappedFile& file) {
+  Fd fd = file.inode != 0 ? open_regular(file.path, file.origin.root_fd()) : Fd();
+  struct stat status {};
+  return fd && fstat(fd.get(), &status) == 0 && is_unchanged(file, status) ? std::move(fd) : Fd();
+}
+
 std::shared_ptr<MappedFile> FileCache::open_file(const Process& process, const Mapping& mapping) {
   const Backing& backing = *mapping.backing;
   std::weak_ptr<MappedFile>& cached = files_[{backing.device, backing.inode}];
   std::shared_ptr<MappedFile> known = cached.lock();
   struct stat status {};
-  if (known && is_mapped_file(known->fd.get(), mapping, status) && modified(status) == known->modified_unix &&
-      static_cast<std::uint64_t>(status.st_size) == known->size)
-    return known;
+  if (known) {
+    const Fd reopened = known->fd ? Fd() : reopen(*known);
+    if (is_mapped_file(known->fd ? known->fd.get() : reopened.get(), mapping, status) && is_unchanged(*known, status))
+      return known;
+  }
 
   auto file = std::make_shared<MappedFile>(MappedFile{
       .path = without_deleted_mark(backing.path), .fd = open_mapped_file(process, mapping), .origin = process.origin});
@@ -94,8 +113,11 @@ std::shared_ptr<MappedFile> FileCache::open_file(const Process& process, const M
     file->build_id = elf->build_id();
     file->size = static_cast<std::uint64_t>(status.st_size);
     file->modified_unix = modified(status);
+    file->device = status.st_dev;
+    file->inode = status.st_ino;
+    if (is_among_last_descriptors(file->fd)) file->fd = Fd();
   } else {
-    if (known && !known->fd && known->path == file->path) return known;
+    if (known && known->inode == 0 && known->path == file->path) return known;
     file->fd = Fd();
   }
   file->id = new_id();

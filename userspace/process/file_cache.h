@@ -13,17 +13,22 @@ namespace skewless::process {
 struct MappedFile {
   std::uint32_t id = 0;
   std::string path;
-  Fd fd;  // empty for the vDSO, and for a file that could not be had
+  Fd fd;  // empty for the vDSO, for a file that could not be had, and once descriptors are scarce
   bool is_vdso = false;
   std::string vdso_image;  // empty in a 32-bit process, whose vDSO is not the one that we have
   std::string build_id;
   std::uint64_t size = 0;
   Nanos modified_unix = 0;
-  Origin origin;  // of the first process that was seen to map it
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;  // 0 for a file that could not be had
+  Origin origin;            // of the first process that was seen to map it
 };
 
 // The file behind a mapping, checked to be that file and to be readable by the process's user.
 Fd open_mapped_file(const Process& process, const Mapping& mapping);
+
+// A file that is not held open, if its path still leads to it.
+Fd reopen(const MappedFile& file);
 
 // Shares one MappedFile among all mappings of a file, for as long as anything refers to it.
 class FileCache {

@@ -9,14 +9,10 @@
 namespace skewless::tables {
 namespace {
 
-unwind::Table build_table(const process::MappedFile& file, unwind::RuleSet& rules) {
-  try {
-    const auto elf = file.is_vdso ? elf::ElfFile::from_memory(file.vdso_image) : elf::ElfFile::open(file.fd.get());
-    return elf ? unwind::compile(*elf, rules) : unwind::Table{};
-  } catch (const std::bad_alloc&) {
-    return {};  // its frames are then labelled as having no unwind information
-  }
-}
+// The smallest file goes first, and one builder is kept from the large ones. So a table that is slow to build holds up
+// no quick one.
+constexpr std::size_t kMostBuilders = 3;
+constexpr std::uint64_t kLargeFileBytes = 4 * kMiB;
 
 }  // namespace
 
@@ -24,17 +20,43 @@ TableStore::TableStore(std::span<std::uint32_t> kernel_words, std::span<skl_rule
     : kernel_words_(kernel_words),
       allocator_(kernel_words.size()),
       rules_(kernel_rules),
-      ready_(check(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an eventfd")),
-      builder_([this](const std::stop_token& stop) { build_tables(stop); }) {}
+      ready_(check(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an eventfd")) {}
+
+LoadedTable TableStore::build_table(const process::MappedFile& file) {
+  try {
+    if (file.is_vdso) {
+      const auto elf = elf::ElfFile::from_memory(file.vdso_image);
+      return {elf ? unwind::compile(*elf, rules_) : unwind::Table{}};
+    }
+    const Fd reopened = file.fd ? Fd() : process::reopen(file);
+    const int fd = file.fd ? file.fd.get() : reopened.get();
+    if (auto cached = cache_.find(file, fd)) return {std::move(*cached)};
+    const auto elf = elf::ElfFile::open(fd);
+    if (!elf) return {.unreadable = true};
+    unwind::Table table = unwind::compile(*elf, rules_);
+    cache_.store(file, fd, table);
+    return {std::move(table)};
+  } catch (const std::bad_alloc&) {
+    return {.unreadable = true};
+  }
+}
+
+bool TableStore::may_start_job() const {
+  return !to_build_.empty() && (to_build_.begin()->first < kLargeFileBytes || large_jobs_running_ < kMostBuilders - 1);
+}
 
 void TableStore::build_tables(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  while (requested_.wait(lock, stop, [this] { return !to_build_.empty(); }) && !stop.stop_requested()) {
-    Job job = std::move(to_build_.front());
-    to_build_.pop_front();
+  while (requested_.wait(lock, stop, [this] { return may_start_job(); }) && !stop.stop_requested()) {
+    Job job = std::move(to_build_.extract(to_build_.begin()).mapped());
+    const std::size_t large = job.file->size >= kLargeFileBytes ? 1 : 0;
+    ++jobs_running_;
+    large_jobs_running_ += large;
     lock.unlock();
-    job.table = build_table(*job.file, rules_);
+    job.result = build_table(*job.file);
     lock.lock();
+    --jobs_running_;
+    large_jobs_running_ -= large;
     built_.push_back(std::move(job));
     eventfd_write(ready_.get(), 1);
   }
@@ -48,7 +70,9 @@ const LoadedTable* TableStore::find(const process::MappedFile& file) const {
 void TableStore::request(const std::shared_ptr<process::MappedFile>& file) {
   if (!entries_.try_emplace(file->id, Entry{file}).second) return;
   const std::lock_guard lock(mutex_);
-  to_build_.push_back({file});
+  to_build_.emplace(file->size, Job{file});
+  if (builders_.size() < std::min(kMostBuilders, jobs_running_ + to_build_.size()))
+    builders_.emplace_back([this](const std::stop_token& stop) { build_tables(stop); });
   requested_.notify_one();
 }
 
@@ -62,7 +86,7 @@ std::uint64_t TableStore::load_built() {
 
   std::uint64_t without_room = 0;
   for (Job& job : jobs) {
-    LoadedTable& loaded = entries_[job.file->id].loaded.emplace(LoadedTable{std::move(job.table)});
+    LoadedTable& loaded = entries_[job.file->id].loaded.emplace(std::move(job.result));
     loaded.words = loaded.table.words;
     ++version_;
     if (loaded.table.blocks == 0) continue;

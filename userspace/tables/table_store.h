@@ -3,12 +3,15 @@
 
 #include <condition_variable>
 #include <deque>
+#include <map>
+#include <mutex>
 #include <span>
 #include <thread>
 #include <unordered_map>
 
 #include "process/file_cache.h"
 #include "tables/range_allocator.h"
+#include "tables/table_cache.h"
 #include "unwind/table.h"
 
 namespace skewless::tables {
@@ -17,10 +20,11 @@ struct LoadedTable {
   unwind::Table table;  // keeps its words only if the kernel has no room for them
   std::span<const std::uint32_t> words;
   std::optional<std::size_t> first_word;  // in the kernel's array
+  bool unreadable = false;                // the file could not be opened, or there was no memory to read it
 };
 
-// Tables are built on a thread of its own, which touches nothing but the two queues and the rules. Everything here is
-// called from the thread that drains the ring, and never waits for that one.
+// Tables are built on threads of its own, which touch nothing but the two queues, the rules and the cache. Everything
+// here is called from the thread that drains the ring, and never waits for those.
 class TableStore {
  public:
   TableStore(std::span<std::uint32_t> kernel_words, std::span<skl_rule> kernel_rules);
@@ -46,21 +50,27 @@ class TableStore {
   };
   struct Job {
     std::shared_ptr<process::MappedFile> file;
-    unwind::Table table;
+    LoadedTable result;
   };
+  bool may_start_job() const;
   void build_tables(const std::stop_token& stop);
+  LoadedTable build_table(const process::MappedFile& file);
 
   std::span<std::uint32_t> kernel_words_;
   RangeAllocator allocator_;
   unwind::RuleSet rules_;
+  TableCache cache_{rules_};
   std::unordered_map<std::uint32_t, Entry> entries_;  // by file id
   std::uint64_t version_ = 0;
   Fd ready_;
 
   std::mutex mutex_;
   std::condition_variable_any requested_;
-  std::deque<Job> to_build_, built_;
-  std::jthread builder_;
+  std::multimap<std::uint64_t, Job> to_build_;  // by the size of the file
+  std::deque<Job> built_;
+  std::size_t jobs_running_ = 0;
+  std::size_t large_jobs_running_ = 0;
+  std::vector<std::jthread> builders_;
 };
 
 }  // namespace skewless::tables

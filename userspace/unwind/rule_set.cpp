@@ -19,4 +19,9 @@ std::uint32_t RuleSet::number_of(skl_rule rule) {
   return number;
 }
 
+bool RuleSet::is_full() {
+  const std::lock_guard lock(mutex_);
+  return numbers_.size() == storage_.size();
+}
+
 }  // namespace skewless::unwind

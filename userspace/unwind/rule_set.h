@@ -21,6 +21,7 @@ class RuleSet {
 
   // kUnsupported for a new rule once the storage is full.
   std::uint32_t number_of(skl_rule rule);
+  bool is_full();
   const skl_rule* data() const { return storage_.data(); }
 
  private:

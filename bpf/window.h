@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Reading the user's stack through a copy of a page of it, so that most words cost no call. */
+#pragma once
+
+#include "state.h"
+
+struct skl_memory {
+  struct cpu_state* cpu;
+};
+
+/* The window ends with its page, because the next may not be mapped and would fail the whole read. It ends sooner
+ * where the stack is expected to: at `stack_top`, if that lies in the page. */
+__noinline int refill_window(struct cpu_state* cpu, __u64 address) {
+  if (!cpu) return 0;
+  const __u64 start = address & ~63ULL;
+  __u64 bytes = SKL_PAGE_BYTES - start % SKL_PAGE_BYTES;
+  __u64 to_top = (cpu->stack_top - start + 7) & ~7ULL;
+  OPAQUE(to_top);
+  if (to_top < bytes && address < cpu->stack_top) bytes = to_top;
+  cpu->window_start = start;
+  cpu->window_bytes = bpf_probe_read_user(cpu->window, (__u32)bytes, (const void*)start) ? 0 : bytes;
+  return cpu->window_bytes != 0;
+}
+
+static __always_inline __u64 window_word(const struct cpu_state* cpu, __u64 offset) {
+  return *(const __u64*)((const char*)cpu->window + (offset & (SKL_PAGE_BYTES - 8)));
+}
+
+static __always_inline bool skl_read_word(struct skl_memory* memory, __u64 address, __u64* word) {
+  struct cpu_state* cpu = memory->cpu;
+  if (address - cpu->window_start >= cpu->window_bytes && !refill_window(cpu, address)) return false;
+  *word = window_word(cpu, address - cpu->window_start);
+  return true;
+}
+
+/* The register saved `words` below the CFA, or `kept` if that is 0. Which of the two differs from frame to frame, and
+ * the branch predictor is cold, so this does not branch. `cfa` counts from the start of the window. */
+static __always_inline __u64 saved_or_kept(const struct cpu_state* cpu, __u64 cfa, __u64 words, __u64 kept) {
+  __s64 is_saved = -(__s64)words;
+  OPAQUE(is_saved);
+  is_saved >>= 63;
+  OPAQUE(is_saved);
+  return kept ^ ((kept ^ window_word(cpu, cfa - words * 8)) & (__u64)is_saved);
+}
+
+#include "abi/step.h"

@@ -1,0 +1,63 @@
+// The clock that samples each CPU, and keeping its cost within --max-overhead.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "collect/recorder.h"
+#include "collect/settings.h"
+#include "collect/target.h"
+#include "kernel/clocks.h"
+#include "kernel/sampler.h"
+#include "kernel/task_events.h"
+
+namespace skewless::collect {
+
+// The CPUs that the settings ask for.
+std::vector<int> sampled_cpus(const Settings& settings);
+
+// To take one sample in how many, so that those that cost `cost` each slow a thread by no more than `percent`.
+std::uint32_t divisor_within(double percent, Nanos cost, Nanos period);
+
+class SampleClocks {
+ public:
+  SampleClocks(const Settings& settings, kernel::Sampler& sampler, Recorder& recorder);
+
+  void start(const Target& target, const kernel::TaskEvents& events);
+  void stop();
+  bool are_running() const { return timers_.has_value(); }
+  // About ten times a second: measures the interrupt when that is due, and lowers or raises the rates.
+  void adjust(Nanos time);
+  // A segment stands alone, so it gets the lowered rates at its start, and the interrupt's cost by its end.
+  void begin_segment(Nanos time);
+  void end_segment(Nanos time);
+
+ private:
+  struct Cpu {
+    int number = 0;
+    bool rides_tick = false;
+    std::uint32_t divisor = 1;
+    skl_counters noted{};  // when the divisor was last chosen
+  };
+
+  void start_task_clocks(const Target& target);
+  void set_divisor(Cpu& cpu, std::uint32_t divisor);
+  void adjust(Cpu& cpu, Nanos time);
+  std::uint64_t timer_samples() const;
+  void measure_interrupt();
+  void note_interrupt_cost(Nanos time);
+
+  const Settings& settings_;
+  kernel::Sampler& sampler_;
+  Recorder& recorder_;
+  std::vector<Cpu> cpus_;
+  std::optional<kernel::Clocks> timers_;
+  std::uint32_t first_divisor_ = 1;  // the threads' own clocks keep it
+
+  Nanos interrupt_cost_ = 0;
+  Nanos started_ = 0;
+  Nanos next_measurement_ = 0;
+  std::uint64_t samples_noted_ = 0;  // that an InterruptCost has covered
+};
+
+}  // namespace skewless::collect
