@@ -14,12 +14,40 @@ std::vector<Share> largest_first(const std::map<std::uint32_t, std::uint64_t>& p
   return shares;
 }
 
+bool has_place(const profile::SourceLine& line) { return line.file != 0 && line.line != 0; }
+
+bool is_system_code(const profile::Profile& profile, const profile::SourceLine& line) {
+  const std::string& library = profile.functions[line.function].library;
+  const std::string& file = profile.files[line.file];
+  for (const char* prefix : {"libc.so", "libc-", "libpthread", "ld-", "libstdc++", "libc++"})
+    if (library.starts_with(prefix)) return true;
+  return file.starts_with("/usr/include/") || file.find("/include/c++/") != std::string::npos;
+}
+
+const profile::SourceLine* line_that_waited(const profile::Profile& profile, profile::StackId stack) {
+  const profile::SourceLine* innermost = nullptr;
+  for (; stack != 0; stack = profile.stacks[stack].caller) {
+    const std::vector<profile::SourceLine>& lines = profile.locations[profile.stacks[stack].location].lines;
+    for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
+      if (!has_place(*line)) continue;
+      if (!is_system_code(profile, *line)) return &*line;
+      if (innermost == nullptr) innermost = &*line;
+    }
+  }
+  return innermost;
+}
+
 }  // namespace
 
 std::vector<Share> by_process(const profile::Profile& profile) {
   std::map<std::uint32_t, std::uint64_t> periods;
   for (const profile::Thread& thread : profile.threads) periods[thread.process] += thread.periods;
-  return largest_first(periods);
+  std::vector<Share> shares = largest_first(periods);
+  for (profile::ProcessId id = 0; id < profile.processes.size() && !profile.filtered; ++id) {
+    const profile::Process& process = profile.processes[id];
+    if (periods[id] == 0 && (!process.command.empty() || process.exit_status >= 0)) shares.push_back({id, 0});
+  }
+  return shares;
 }
 
 std::vector<Share> by_thread(const profile::Profile& profile) {
@@ -58,16 +86,18 @@ std::vector<LibraryShare> by_library(const profile::Profile& profile) {
 }
 
 std::vector<LineShare> by_line(const profile::Profile& profile) {
-  std::map<std::tuple<profile::FunctionId, profile::FileId, std::uint32_t>, std::uint64_t> periods;
+  std::map<std::tuple<profile::FunctionId, profile::FileId, std::uint32_t>, LineShare> found;
   for (const profile::Tally& tally : profile.tallies) {
-    const profile::SourceLine& line = profile.innermost(tally);
-    if (line.file != 0 && line.line != 0) periods[{line.function, line.file, line.line}] += tally.periods;
+    const profile::SourceLine* line =
+        tally.waiting ? line_that_waited(profile, tally.stack) : &profile.innermost(tally);
+    if (line == nullptr || !has_place(*line)) continue;
+    LineShare& share = found.try_emplace({line->function, line->file, line->line}, LineShare{*line}).first->second;
+    (tally.waiting ? share.waiting : share.self) += tally.periods;
   }
   std::vector<LineShare> shares;
-  shares.reserve(periods.size());
-  for (const auto& [key, count] : periods)
-    shares.push_back({{std::get<0>(key), std::get<1>(key), std::get<2>(key)}, count});
-  std::ranges::stable_sort(shares, std::greater{}, &LineShare::self);
+  shares.reserve(found.size());
+  for (const auto& [key, share] : found) shares.push_back(share);
+  std::ranges::stable_sort(shares, std::greater{}, [](const LineShare& share) { return share.self + share.waiting; });
   return shares;
 }
 

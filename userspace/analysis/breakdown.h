@@ -12,6 +12,7 @@ struct Share {
   std::uint32_t id = 0;  // of a process, thread or function
   std::uint64_t periods = 0;
 };
+// Unless samples were filtered, it ends with the processes that have a command line or an exit status but no sample.
 std::vector<Share> by_process(const profile::Profile& profile);
 std::vector<Share> by_thread(const profile::Profile& profile);
 
@@ -27,9 +28,11 @@ std::vector<LibraryShare> by_library(const profile::Profile& profile);
 
 struct LineShare {
   profile::SourceLine line;
-  std::uint64_t self = 0;
+  std::uint64_t self = 0;  // running
+  std::uint64_t waiting = 0;
 };
-// Only samples whose innermost frame has a source line.
+// A running sample counts if its innermost frame has a source line. A wait counts for the innermost line outside the
+// C and C++ libraries, since all waits end in the same few of theirs.
 std::vector<LineShare> by_line(const profile::Profile& profile);
 
 }  // namespace skewless::analysis

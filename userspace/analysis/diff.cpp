@@ -7,14 +7,6 @@
 namespace skewless::analysis {
 namespace {
 
-// Compilers number the copies that they make of a function anew in each build.
-std::string without_clone_suffix(const std::string& name) {
-  std::size_t end = name.size();
-  for (const char* suffix : {" [clone .", " (.", ".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm."})
-    end = std::min(end, name.find(suffix, 1));
-  return name.substr(0, end);
-}
-
 // An unnamed function goes by its offset, which means something only within one build of its file.
 std::vector<bool> unnamed_in_another_build(const profile::Profile& profile, const profile::Profile& other) {
   std::set<std::string_view> builds;
@@ -30,19 +22,41 @@ std::vector<bool> unnamed_in_another_build(const profile::Profile& profile, cons
   return found;
 }
 
-std::vector<std::uint64_t> self_periods(const profile::Profile& profile, const std::vector<profile::FunctionId>& places,
-                                        std::size_t size) {
-  std::vector<std::uint64_t> periods(size);
-  for (const profile::Tally& tally : profile.tallies)
-    periods[places[profile.innermost(tally).function]] += tally.periods;
-  return periods;
+// Time as sampled: its variance is what tells many light samples from a few heavy ones.
+struct Sampled {
+  double seconds = 0;
+  double variance = 0;
+
+  void add(const profile::Tally& tally, double period) {
+    seconds += static_cast<double>(tally.periods) * period;
+    variance += tally.variance * period * period;
+  }
+  // What one sample stands for, or would have.
+  double unit(double otherwise) const { return seconds > 0 ? variance / seconds : otherwise; }
+};
+
+struct Side {
+  std::vector<Sampled> functions;
+  double usual_unit = 0;
+};
+
+Side self_times(const profile::Profile& profile, const std::vector<profile::FunctionId>& places, std::size_t size) {
+  const double period = to_seconds(profile.period());
+  Side side{std::vector<Sampled>(size)};
+  Sampled whole;
+  for (const profile::Tally& tally : profile.tallies) {
+    side.functions[places[profile.innermost(tally).function]].add(tally, period);
+    whole.add(tally, period);
+  }
+  side.usual_unit = whole.unit(period);
+  return side;
 }
 
 // If a function took the same time twice, each of its samples is in the second profile with probability `share`. This
 // is the exact two-sided binomial test of that.
-double same_time_p_value(std::uint64_t before, std::uint64_t after, double share) {
-  const auto at_least = [](std::uint64_t hits, std::uint64_t misses, double chance) {
-    return hits == 0 ? 1 : boost::math::ibeta(static_cast<double>(hits), static_cast<double>(misses) + 1, chance);
+double same_time_p_value(double before, double after, double share) {
+  const auto at_least = [](double hits, double misses, double chance) {
+    return hits == 0 ? 1 : boost::math::ibeta(hits, misses + 1, chance);
   };
   return std::min(1.0, 2 * std::min(at_least(after, before, share), at_least(before, after, 1 - share)));
 }
@@ -56,10 +70,7 @@ Matching match_functions(const profile::Profile& before, const profile::Profile&
     const std::vector<bool> unnamed = unnamed_in_another_build(profile, other);
     std::vector<profile::FunctionId> places;
     for (profile::Function function : profile.functions) {
-      if (unnamed[places.size()])
-        function.name = fmt::format("[unnamed in {}]", function.library);
-      else if (!function.is_script())
-        function.name = without_clone_suffix(function.name);
+      if (unnamed[places.size()]) function.name = fmt::format("[unnamed in {}]", function.library);
       const auto [found, is_new] =
           known.try_emplace({function.name, function.kind}, profile::next_id(matching.functions));
       if (is_new) matching.functions.push_back(std::move(function));
@@ -74,19 +85,21 @@ Matching match_functions(const profile::Profile& before, const profile::Profile&
 
 Diff diff(const profile::Profile& before, const profile::Profile& after, double min_percent) {
   // Fewer could hardly show a change, and would only raise the bar for the other functions.
-  constexpr std::uint64_t kFewestSamples = 10;
+  constexpr double kFewestSamples = 9.5;
   const Matching matching = match_functions(before, after);
-  const std::vector<std::uint64_t> was = self_periods(before, matching.of_before, matching.functions.size());
-  const std::vector<std::uint64_t> is = self_periods(after, matching.of_after, matching.functions.size());
-  const double period_before = to_seconds(before.period());
-  const double period_after = to_seconds(after.period());
+  const Side was = self_times(before, matching.of_before, matching.functions.size());
+  const Side is = self_times(after, matching.of_after, matching.functions.size());
 
   std::vector<Change> tests;
-  for (std::size_t id = 0; id < was.size(); ++id)
-    if (was[id] + is[id] >= kFewestSamples)
-      tests.push_back({matching.functions[id], static_cast<double>(was[id]) * period_before,
-                       static_cast<double>(is[id]) * period_after,
-                       same_time_p_value(was[id], is[id], period_before / (period_before + period_after))});
+  for (std::size_t id = 0; id < matching.functions.size(); ++id) {
+    const double unit_before = was.functions[id].unit(was.usual_unit);
+    const double unit_after = is.functions[id].unit(is.usual_unit);
+    const double samples_before = was.functions[id].seconds / unit_before;
+    const double samples_after = is.functions[id].seconds / unit_after;
+    if (samples_before + samples_after >= kFewestSamples)
+      tests.push_back({matching.functions[id], was.functions[id].seconds, is.functions[id].seconds,
+                       same_time_p_value(samples_before, samples_after, unit_before / (unit_before + unit_after))});
+  }
 
   // Holm's step-down adjustment.
   std::ranges::stable_sort(tests, {}, &Change::p_value);

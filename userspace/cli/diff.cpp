@@ -58,18 +58,19 @@ void print_json(const analysis::Diff& diff, double before, double after) {
 }
 
 void print_text(const analysis::Diff& diff, const Arguments& arguments, double before, double after) {
-  print_topic("before", fmt::format("{:.3f} s in {}", before, printable(arguments.operands[0])));
-  print_topic("after",
-              fmt::format("{:.3f} s in {} ({})", after, printable(arguments.operands[1]), change_text(before, after)));
-  print_topic("changed", fmt::format("{} of the {} functions with enough samples to test, beyond sampling noise",
-                                     diff.changes.empty() ? "none" : std::to_string(diff.changes.size()), diff.tested));
+  const exporting::TextWriter out = stdout_writer();
+  out.topic("before", fmt::format("{:.3f} s in {}", before, printable(arguments.operands[0])));
+  out.topic("after",
+            fmt::format("{:.3f} s in {} ({})", after, printable(arguments.operands[1]), change_text(before, after)));
+  out.topic("changed", fmt::format("{} of the {} functions with enough samples to test, beyond sampling noise",
+                                   diff.changes.empty() ? "none" : std::to_string(diff.changes.size()), diff.tested));
   if (diff.changes.empty()) return;
-  Table table({"change", "", "before", "after", "library", "function"}, 4);
+  exporting::Table table({"change", "", "before", "after", "library", "function"}, 4);
   for (const analysis::Change& change : diff.changes)
     table.add({fmt::format("{:+.3f} s", change.after_seconds - change.before_seconds),
                change_text(change.before_seconds, change.after_seconds), fmt::format("{:.3f} s", change.before_seconds),
                fmt::format("{:.3f} s", change.after_seconds), change.function.library, change.function.name});
-  table.print("Changes in self time");
+  out.table("Changes in self time", table);
 }
 
 int run(const Arguments& arguments) {
@@ -77,7 +78,7 @@ int run(const Arguments& arguments) {
     fail_usage("diff takes two recordings. See 'skewless diff --help'.");
   const double min_percent = arguments.get<double>("min-percent", 5);
   if (!(min_percent >= 0)) fail_usage("--min-percent takes a number from 0 up.");
-  profile::LoadOptions options = load_options(arguments);
+  ReadOptions options = load_options(arguments);
   options.timeline = false;
   const Fd before_file = profile::open_recording(arguments.operands[0]);
   const Fd after_file = profile::open_recording(arguments.operands[1]);

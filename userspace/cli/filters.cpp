@@ -2,6 +2,7 @@
 
 #include <regex.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <charconv>
 #include <cstdlib>
@@ -52,6 +53,20 @@ std::function<bool(const std::string&)> thread_option(const std::string& pattern
   return [expression](const std::string& name) { return regexec(expression.get(), name.c_str(), 0, nullptr, 0) == 0; };
 }
 
+profile::States state_option(const std::string& word) {
+  if (word == "running") return profile::States::running;
+  if (word == "waiting") return profile::States::waiting;
+  if (word != "all") fail_usage("--state takes running, waiting or all, not '{}'.", word);
+  return profile::States::all;
+}
+
+profile::Frames frames_option(const std::string& word) {
+  if (word == "script") return profile::Frames::script;
+  if (word == "native") return profile::Frames::native;
+  if (word != "mixed") fail_usage("--frames takes mixed, script or native, not '{}'.", word);
+  return profile::Frames::mixed;
+}
+
 }  // namespace
 }  // namespace filter_options
 
@@ -63,41 +78,64 @@ void describe_filters(po::options_description& options) {
   add("pid", po::value<Words>()->value_name("PID,..."), "keep only these processes");
   add("thread", po::value<std::string>()->value_name("REGEX"), "keep only threads whose name matches");
   add("focus", po::value<std::string>()->value_name("FUNCTION"), "keep only stacks that hold this function");
+  add("state", po::value<std::string>()->value_name("STATE"), "keep running or waiting time, or all (the default)");
+  add("frames", po::value<std::string>()->value_name("KIND"),
+      "show script or native frames, or mixed (the default): script frames in place of the interpreter's own");
   add("merge", "merge processes of one name, and their threads of one name");
   add("symbols", po::value<Words>()->value_name("DIR"), "look for debug files here too");
 }
 
-profile::LoadOptions load_options(const Arguments& arguments) {
-  using namespace filter_options;
-  profile::LoadOptions options{
-      .filters = {.from = time_option(arguments, "from"),
-                  .to = time_option(arguments, "to"),
-                  .pids = pids_option(arguments.get<Words>("pid")),
-                  .focus = arguments.get<std::string>("focus"),
-                  .merge_by_name = arguments.has("merge")},
-      .symbolize = {.symbol_directories = arguments.get<Words>("symbols"), .progress = show_status, .warn = say}};
-  profile::Filters& filters = options.filters;
-  if (filters.to && *filters.to <= filters.from.value_or(0)) fail_usage("--to must be later than --from.");
-  if (arguments.has("thread")) filters.thread = thread_option(arguments.get<std::string>("thread"));
-  for (const std::string& directory : options.symbolize.symbol_directories) {
+std::vector<std::string> symbol_directories(const Arguments& arguments) {
+  auto directories = arguments.get<filter_options::Words>("symbols");
+  for (const std::string& directory : directories) {
     struct stat status {};
     if (stat(directory.c_str(), &status) != 0 || !S_ISDIR(status.st_mode))
       fail_usage("--symbols takes a folder that holds debug files, and {} is no folder.", directory);
   }
+  return directories;
+}
+
+std::string recording_path(const Arguments& arguments, std::string_view command) {
+  if (arguments.operands.size() > 1 || !arguments.command.empty())
+    fail_usage("{0} takes one recording. See 'skewless {0} --help'.", command);
+  if (!arguments.operands.empty()) return arguments.operands.front();
+  constexpr const char* kDefault = "profile.skl";
+  if (access(kDefault, F_OK) != 0)
+    fail_usage("there is no {} here. Name a recording, or make one with 'skewless record'.", kDefault);
+  return kDefault;
+}
+
+ReadOptions load_options(const Arguments& arguments) {
+  using namespace filter_options;
+  ReadOptions options{
+      .filters = {.from = time_option(arguments, "from"),
+                  .to = time_option(arguments, "to"),
+                  .pids = pids_option(arguments.get<Words>("pid")),
+                  .focus = arguments.get<std::string>("focus"),
+                  .states = state_option(arguments.get<std::string>("state", "all")),
+                  .frames = frames_option(arguments.get<std::string>("frames", "mixed")),
+                  .merge_by_name = arguments.has("merge")},
+      .symbolize = {.symbol_directories = symbol_directories(arguments), .progress = show_status, .warn = say}};
+  profile::Filters& filters = options.filters;
+  if (filters.to && *filters.to <= filters.from.value_or(0)) fail_usage("--to must be later than --from.");
+  if (arguments.has("thread")) filters.thread = thread_option(arguments.get<std::string>("thread"));
   const char* servers = std::getenv("DEBUGINFOD_URLS");
   if (arguments.has("symbols") || (servers != nullptr && *servers != '\0'))
-    options.resymbolize = profile::Resymbolize::without_lines;
+    options.resymbolize = symbols::Resymbolize::without_lines;
   return options;
 }
 
-profile::Profile load_profile(const Fd& file, const std::string& path, const profile::LoadOptions& options) {
+profile::Profile load_profile(const Fd& file, const std::string& path, const ReadOptions& options) {
+  std::vector<recording::Record> names = symbols::find_names(file.get(), path, options.resymbolize, options.symbolize);
   show_status("reading " + path);
-  profile::Profile profile = profile::load(file.get(), path, options);
+  profile::Profile profile = profile::load(file.get(), path, options, std::move(names));
   show_status("");
   for (const std::string& warning : profile.account.warnings) say("warning: " + warning);
-  if (profile.filtered && profile.tallies.empty())
+  if (options.filters.states == profile::States::waiting && !profile.account.capture.off_cpu && profile.tallies.empty())
+    say(fmt::format("warning: {} has no waiting time. Record with --off-cpu.", path));
+  else if (profile.filtered && profile.tallies.empty())
     say(
-        fmt::format("warning: no sample of {}, which lasts {:.3f} s, is left after narrowing. 'skewless report' lists "
+        fmt::format("warning: no sample of {}, which lasts {:.3f} s, passes the filters. 'skewless report' lists "
                     "its processes, threads and functions.",
                     path, to_seconds(profile.account.duration())));
   return profile;

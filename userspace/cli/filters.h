@@ -1,4 +1,4 @@
-// The options of every command that reads a recording: --from, --to, --pid, --thread, --focus, --merge and --symbols.
+// The options of every command that reads a recording: its filters, and --symbols.
 #pragma once
 
 #include "cli/command.h"
@@ -6,13 +6,21 @@
 
 namespace skewless::cli {
 
+using ReadOptions = profile::LoadOptions;
+
 void describe_filters(po::options_description& options);
 
 // Throws a usage error for a bad value.
-profile::LoadOptions load_options(const Arguments& arguments);
+ReadOptions load_options(const Arguments& arguments);
 
-// Loads a recording, and says what is wrong with it or if narrowing has left nothing. Call it without privilege.
-// A file that only root may read must have been opened before that was given up.
-profile::Profile load_profile(const Fd& file, const std::string& path, const profile::LoadOptions& options);
+// The folders of --symbols. Throws a usage error for one that is none.
+std::vector<std::string> symbol_directories(const Arguments& arguments);
+
+// The command's one operand, or else what `record` writes by default.
+std::string recording_path(const Arguments& arguments, std::string_view command);
+
+// Symbolizes and loads a recording, and says what is wrong with it or if the filters leave nothing. Call it without
+// privilege. A file that only root may read must have been opened before that was given up.
+profile::Profile load_profile(const Fd& file, const std::string& path, const ReadOptions& options);
 
 }  // namespace skewless::cli

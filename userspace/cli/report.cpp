@@ -2,9 +2,9 @@
 
 #include "base/user.h"
 #include "cli/filters.h"
-#include "cli/report_text.h"
 #include "cli/table.h"
 #include "export/report_json.h"
+#include "export/report_text.h"
 
 namespace skewless::cli::report_command {
 namespace {
@@ -21,13 +21,14 @@ void describe(po::options_description& options) {
   describe_filters(options);
 }
 
-ReportViews views_from(const Arguments& arguments) {
+exporting::ReportViews views_from(const Arguments& arguments) {
   const int top = arguments.get<int>("top", 15);
   if (top < 0) fail_usage("--top takes a number of rows, or 0 for all.");
-  ReportViews views{.top = top == 0 ? std::numeric_limits<std::size_t>::max() : static_cast<std::size_t>(top),
-                    .tree = arguments.has("tree"),
-                    .tree_min_percent = arguments.get<double>("min-percent", 1),
-                    .callers_of = arguments.get<std::string>("callers")};
+  exporting::ReportViews views{
+      .top = top == 0 ? std::numeric_limits<std::size_t>::max() : static_cast<std::size_t>(top),
+      .tree = arguments.has("tree"),
+      .tree_min_percent = arguments.get<double>("min-percent", 1),
+      .callers_of = arguments.get<std::string>("callers")};
   if (!(views.tree_min_percent >= 0 && views.tree_min_percent <= 100)) fail_usage("--min-percent takes 0 to 100.");
   for (const std::string& what : arguments.get<std::vector<std::string>>("by")) {
     if (what != "process" && what != "thread" && what != "library" && what != "line")
@@ -38,25 +39,24 @@ ReportViews views_from(const Arguments& arguments) {
 }
 
 int run(const Arguments& arguments) {
-  if (arguments.operands.size() != 1 || !arguments.command.empty())
-    fail_usage("report takes one recording. See 'skewless report --help'.");
-  const ReportViews views = views_from(arguments);
-  profile::LoadOptions options = load_options(arguments);
+  const std::string path = recording_path(arguments, "report");
+  const exporting::ReportViews views = views_from(arguments);
+  ReadOptions options = load_options(arguments);
   options.timeline = false;
-  const Fd file = profile::open_recording(arguments.operands[0]);
+  const Fd file = profile::open_recording(path);
   drop_privileges();
-  const profile::Profile profile = load_profile(file, arguments.operands[0], options);
+  const profile::Profile profile = load_profile(file, path, options);
   if (arguments.has("json"))
     exporting::write_report_json(profile, {.tree = views.tree, .callers_of = views.callers_of}, print);
   else
-    print_report(profile, views);
+    exporting::write_report_text(profile, views, stdout_writer());
   return 0;
 }
 
 const Registration registration({
     .name = "report",
     .summary = "print a recording's account and where its time went",
-    .usage = "RECORDING [--json] [OPTION...]",
+    .usage = "[RECORDING] [--json] [OPTION...]",
     .examples = "  skewless report profile.skl\n"
                 "  skewless report profile.skl --tree --thread '^worker'\n"
                 "  skewless report profile.skl --callers malloc\n"

@@ -7,7 +7,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "cli/command.h"
+#include "cli/filters.h"
 #include "cli/messages.h"
 #include "elf/elf_file.h"
 #include "symbols/symbolize.h"
@@ -45,7 +45,7 @@ int run(const Arguments& arguments) {
                                  .size = static_cast<std::uint64_t>(status.st_size),
                                  .modified_unix = status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec};
   const symbols::SymbolizeOptions options{
-      .symbol_directories = arguments.get<std::vector<std::string>>("symbols"), .progress = show_status, .warn = say};
+      .symbol_directories = symbol_directories(arguments), .progress = show_status, .warn = say};
   std::unordered_map<std::string, std::string> shown{{"", "??"}};  // most names repeat
   const auto show = [&](const std::string& text) -> const std::string& {
     const auto [entry, is_new] = shown.try_emplace(text);

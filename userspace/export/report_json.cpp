@@ -1,5 +1,6 @@
 #include "export/report_json.h"
 
+#include <algorithm>
 #include <span>
 
 #include "analysis/breakdown.h"
@@ -40,6 +41,7 @@ class ReportJson {
     json_.field("start_unix", to_seconds(capture.start_unix));
     json_.field("finished", account_.finished);
     json_.field("frequency", capture.frequency);
+    json_.field("clock", recording::name_of(capture.clock));
     json_.field("unwind", recording::name_of(capture.unwind));
     json_.field("off_cpu", capture.off_cpu);
     json_.field("per_task", capture.per_task);
@@ -61,6 +63,8 @@ class ReportJson {
       json_.field("lost", account_.samples.lost);
       json_.field("complete", account_.samples.complete);
       json_.field("unwound_in_kernel", account_.samples.unwound_in_kernel);
+      json_.field("periods", account_.samples.periods);
+      json_.field("complete_periods", account_.samples.complete_periods);
     });
     by_reason("incomplete", account_.incomplete);
     json_.key("waits").object([&] {
@@ -68,6 +72,23 @@ class ReportJson {
       json_.field("complete", account_.waits.complete);
       json_.field("blocked_periods", account_.waits.blocked_periods);
       json_.field("preempted_periods", account_.waits.preempted_periods);
+      json_.field("complete_periods", account_.waits.complete_periods);
+      by_reason("incomplete_periods", account_.waits.incomplete_periods);
+    });
+    json_.key("scripts").objects(account_.scripts, [&](const auto& entry) {
+      json_.field("runtime", entry.first);
+      json_.field("total", entry.second.total);
+      json_.field("complete", entry.second.complete);
+      json_.key("failed").object([&] {
+        for (const auto& [cause, count] : entry.second.failed) json_.field(cause, count);
+      });
+    });
+    json_.key("run_time_mismatches").objects(account_.run_time_mismatches, [&](const profile::RunTimeMismatch& thread) {
+      json_.field("name", thread.name);
+      json_.field("pid", thread.pid);
+      json_.field("tid", thread.tid);
+      json_.field("scheduled_seconds", thread.scheduled_ns / kSecond);
+      json_.field("sampled_seconds", thread.sampled_ns / kSecond);
     });
     json_.key("frames").object([&] {
       json_.field("total", account_.frames.total);
@@ -93,6 +114,11 @@ class ReportJson {
       span(loss.start, loss.end);
       json_.field("kind", recording::name_of(loss.kind));
       json_.field("count", loss.count);
+    });
+    json_.key("rates").objects(account_.rate_changes, [&](const recording::RateChange& change) {
+      json_.field("start", to_seconds(change.time - account_.capture.start));
+      json_.field("cpu", change.cpu);
+      json_.field("frequency", static_cast<double>(account_.capture.frequency) / change.divisor);
     });
     json_.key("pauses").objects(account_.pauses, [&](const recording::Pause& pause) { span(pause.start, pause.end); });
   }
@@ -145,6 +171,12 @@ class ReportJson {
       json_.field("pid", process.pid);
       json_.field("merged", process.merged);
       json_.field("samples", share.periods);
+      json_.field("command", process.command);
+      json_.field("parent_pid", process.parent);
+      const profile::TimeSpan life = profile_.lifetime(process);
+      span(life.from, life.until);
+      json_.field("cpu_seconds", profile_.cpu_seconds(process));
+      process.exit_status < 0 ? json_.field("exit_status", nullptr) : json_.field("exit_status", process.exit_status);
     });
     json_.key("threads").objects(analysis::by_thread(profile_), [&](const analysis::Share& share) {
       const profile::Thread& thread = profile_.threads[share.id];
@@ -157,11 +189,14 @@ class ReportJson {
       json_.field("name", share.name);
       json_.field("self", share.self);
     });
-    json_.key("lines").objects(analysis::by_line(profile_), [&](const analysis::LineShare& share) {
+    std::vector<analysis::LineShare> lines = analysis::by_line(profile_);
+    std::ranges::stable_sort(lines, std::greater{}, &analysis::LineShare::self);
+    json_.key("lines").objects(lines, [&](const analysis::LineShare& share) {
       json_.field("file", profile_.files[share.line.file]);
       json_.field("line", share.line.line);
       json_.field("function", profile_.functions[share.line.function].name);
       json_.field("self", share.self);
+      json_.field("waiting", share.waiting);
     });
   }
 

@@ -127,11 +127,12 @@ Saved load_estimate(const Fd& file, const std::string& path) {
                                 {"target", capture.target},
                                 {"frequency", std::to_string(capture.frequency)},
                                 {"unwind", std::string(name_of(capture.unwind))},
+                                {"clock", std::string(name_of(capture.clock))},
                                 {"off_cpu", capture.off_cpu ? "yes" : "no"},
                                 {"per_task", capture.per_task ? "yes" : "no"}},
               .configurations = {configuration},
               .warnings = account.warnings};
-  if (capture.interrupt_cost == 0)
+  if (capture.interrupt_cost == 0 && capture.clock == recording::Clock::timer)
     saved.warnings.push_back(path + " has no calibration of the timer interrupt, so its estimate is too low.");
   return saved;
 }

@@ -17,6 +17,9 @@ struct SampleCounts {
   std::uint64_t lost = 0;
   std::uint64_t complete = 0;
   std::uint64_t unwound_in_kernel = 0;
+  // What the recorded and the complete ones stand for: more than their number if the rate was lowered.
+  std::uint64_t periods = 0;
+  std::uint64_t complete_periods = 0;
 };
 
 struct WaitCounts {
@@ -24,9 +27,11 @@ struct WaitCounts {
   std::uint64_t complete = 0;
   std::uint64_t blocked_periods = 0;
   std::uint64_t preempted_periods = 0;
+  std::uint64_t complete_periods = 0;
+  std::map<recording::StackEnd, std::uint64_t> incomplete_periods;
 };
 
-// A frame counts once for each sample that holds it.
+// A frame counts once for each wait that holds it, and for each period of a running sample.
 struct FrameCounts {
   std::uint64_t total = 0;
   std::uint64_t unnamed = 0;
@@ -58,7 +63,23 @@ struct ThreadAccount {
   double estimated_percent = 0;  // 0 without samples
 };
 
-// Two periods or more between one tick of a CPU's clock and the next.
+// A thread, or with a tid of 0 all of them together, whose samples do not stand for the CPU time that it had.
+struct RunTimeMismatch {
+  Pid pid = 0;
+  Pid tid = 0;
+  std::string name;
+  double scheduled_ns = 0;
+  double sampled_ns = 0;
+};
+
+// How often one interpreter's frames were read.
+struct ScriptCounts {
+  std::uint64_t total = 0;
+  std::uint64_t complete = 0;
+  std::map<std::string, std::uint64_t> failed;  // by reason
+};
+
+// Twice the time due, or more, between one tick of a CPU's clock and the next.
 struct Gap {
   Nanos start = 0;
   Nanos end = 0;
@@ -66,7 +87,7 @@ struct Gap {
 };
 
 struct Account {
-  recording::Capture capture;
+  recording::Capture capture;  // its interrupt_cost is the mean over the capture, and 0 with the tick
   Nanos end = 0;
   bool finished = false;  // false: the recorder was killed, or is still running
 
@@ -77,6 +98,11 @@ struct Account {
   std::map<recording::LossKind, std::uint64_t> lost;
   std::vector<recording::Loss> losses;
   std::vector<recording::Pause> pauses;
+  std::map<std::string, ScriptCounts> scripts;  // by runtime
+
+  std::vector<recording::RateChange> rate_changes;            // in order of time; a CPU begins with a divisor of 1
+  std::map<std::uint32_t, std::uint64_t> periods_by_divisor;  // of `samples`
+  std::vector<RunTimeMismatch> run_time_mismatches;           // the largest first
 
   Overhead overhead;
   std::vector<ThreadAccount> threads;  // most samples first
@@ -90,8 +116,8 @@ struct Account {
   std::uint64_t lost_of(recording::LossKind kind) const { return lost.contains(kind) ? lost.at(kind) : 0; }
 };
 
-// How much longer a thread ran for `cost_ns` spent during its samples.
-double slowdown_percent(std::uint64_t samples, Nanos period, double cost_ns);
+// How much longer a thread ran for `cost_ns` spent during the periods for which it ran.
+double slowdown_percent(std::uint64_t periods, Nanos period, double cost_ns);
 
 Account load_account(const std::string& path);
 

@@ -21,19 +21,62 @@ std::string stacks_text(const Account& account) {
   // These two never claim to have reached the outermost frame.
   if (account.capture.unwind == recording::UnwindMode::leaf) return "innermost frames only (--unwind leaf)";
   if (account.capture.unwind == recording::UnwindMode::frame_pointers && samples.complete == 0)
-    return "walked by frame pointers, which cannot tell whether a stack is whole";
-  std::string text = percent_text(samples.complete, samples.recorded) + " whole";
-  if (!account.incomplete.empty()) text += " (cut: " + reasons_text(account.incomplete) + ")";
+    return "walked by frame pointers, which cannot tell whether a stack is complete";
+  std::string text = percent_text(samples.complete_periods, samples.periods) + " complete";
+  if (!account.incomplete.empty()) text += " (truncated: " + reasons_text(account.incomplete) + ")";
   return text + ", " + percent_text(samples.unwound_in_kernel, samples.recorded) + " unwound in the kernel";
 }
 
-std::string names_text(const FrameCounts& frames) {
-  std::string text = percent_text(frames.total - frames.unnamed, frames.total) + " of frames named";
-  return frames.unnamed == 0 ? text : text + " (unnamed: " + reasons_text(frames.unnamed_by_reason) + ")";
+// Shares are of time: one long wait that is truncated matters more than a thousand short ones that are not.
+std::string waits_text(const Account& account) {
+  const WaitCounts& waits = account.waits;
+  const std::uint64_t all = waits.blocked_periods + waits.preempted_periods;
+  const auto length = [&](std::uint64_t periods) {
+    return duration_text(static_cast<double>(periods) * static_cast<double>(account.capture.period()));
+  };
+  std::string truncated;
+  for (const auto& [end, periods] : waits.incomplete_periods)
+    truncated +=
+        fmt::format("{}{} {}", truncated.empty() ? "" : ", ", percent_text(periods, all), recording::name_of(end));
+  return fmt::format("{} recorded: {} blocked, {} preempted; {} of that time has a complete stack{}", waits.recorded,
+                     length(waits.blocked_periods), length(waits.preempted_periods),
+                     percent_text(waits.complete_periods, all),
+                     truncated.empty() ? "" : " (truncated: " + truncated + ")");
 }
 
-std::string cost_text(const Account& account) {
+std::string rates_text(const Account& account) {
+  const auto hertz = [&](double divisor) { return fmt::format("{:.0f} Hz", account.capture.frequency / divisor); };
+  const auto& periods = account.periods_by_divisor;
+  const SampleCounts& samples = account.samples;
+  const std::string range =
+      periods.size() == 1
+          ? hertz(periods.begin()->first)
+          : fmt::format("between {} and {}, {} on average,", hertz(periods.rbegin()->first),
+                        hertz(periods.begin()->first),
+                        hertz(static_cast<double>(samples.periods) / static_cast<double>(samples.recorded)));
+  return fmt::format("lowered to {} to stay within --max-overhead. Samples are weighted: counts are in periods of {}",
+                     range, time_text(account.capture.period()));
+}
+
+std::string scripts_text(const std::string& runtime, const ScriptCounts& counts) {
+  std::string reasons;
+  for (const auto& [cause, count] : counts.failed)
+    reasons += fmt::format("{}{} {}", reasons.empty() ? "" : ", ", count, cause);
+  return fmt::format("{}: {} of {} stacks have every script frame{}", runtime,
+                     percent_text(counts.complete, counts.total), counts.total,
+                     reasons.empty() ? "" : " (not: " + reasons + ")");
+}
+
+std::string symbols_text(const FrameCounts& frames) {
+  std::string text = percent_text(frames.total - frames.unnamed, frames.total) + " of frames symbolized";
+  return frames.unnamed == 0 ? text : text + " (not: " + reasons_text(frames.unnamed_by_reason) + ")";
+}
+
+std::string overhead_text(const Account& account) {
   const Overhead& overhead = account.overhead;
+  if (account.capture.clock == recording::Clock::tick)
+    return fmt::format("estimated {:.2f}%: {:.1f} µs a sample for the stack walk; the tick adds no interrupt",
+                       overhead.estimated_percent, overhead.stack_walk_us);
   if (account.capture.interrupt_cost == 0)
     return fmt::format("estimated {:.2f}% or more: {:.1f} µs a sample for the stack walk; interrupt not measured",
                        overhead.estimated_percent, overhead.stack_walk_us);
@@ -45,7 +88,7 @@ std::string collector_text(const Account& account) {
   const Overhead& overhead = account.overhead;
   const std::string share =
       account.samples.recorded == 0 ? "" : fmt::format(" ({:.2f}% of the program's)", overhead.collector_percent);
-  return fmt::format("{} of CPU{} and {} MiB, beside that cost", time_text(overhead.collector_cpu), share,
+  return fmt::format("{} of CPU{} and {} MiB, beside that overhead", time_text(overhead.collector_cpu), share,
                      (overhead.collector_memory_bytes + kMiB / 2) / kMiB);
 }
 
@@ -66,13 +109,21 @@ std::string loss_text(recording::LossKind kind, std::uint64_t count) {
     case recording::LossKind::throttled:
       return fmt::format("the kernel stopped a CPU clock {} times for firing too often; lower -F", count);
     case recording::LossKind::mapping_records:
-      return fmt::format("{} records of mappings, forks or exits; frames near them may be unnamed", count);
+      return fmt::format("{} records of mappings, forks or exits; frames near them may have no symbol", count);
     case recording::LossKind::tables_full:
       return fmt::format("{} files or processes had no room in the kernel's tables, and were unwound later", count);
     case recording::LossKind::markers: return fmt::format("{} markers, which did not fit", count);
     case recording::LossKind::waits: return fmt::format("{} waits, which could not be followed", count);
   }
   return {};
+}
+
+std::string mismatch_text(const RunTimeMismatch& mismatch) {
+  return fmt::format(
+      "{} ran for {} by the scheduler's count, but the samples stand for {}. Work that keeps step with the tick is "
+      "sampled too seldom or too often: record with --clock timer.",
+      mismatch.tid == 0 ? "all threads together" : fmt::format("thread {} (tid {})", mismatch.name, mismatch.tid),
+      duration_text(mismatch.scheduled_ns), duration_text(mismatch.sampled_ns));
 }
 
 std::string duration_text(double nanoseconds) {
@@ -92,19 +143,17 @@ std::string percent_text(std::uint64_t part, std::uint64_t whole) {
 std::vector<AccountLine> describe(const Account& account) {
   const SampleCounts& samples = account.samples;
   std::vector<AccountLine> lines;
-  lines.push_back({"samples", fmt::format("{} recorded, {} lost, in {} at {} Hz", samples.recorded, samples.lost,
-                                          time_text(account.duration()), account.capture.frequency)});
+  const bool tick = account.capture.clock == recording::Clock::tick;
+  lines.push_back({"samples", fmt::format("{} recorded, {} lost, in {} at {} Hz{}", samples.recorded, samples.lost,
+                                          time_text(account.duration()), account.capture.frequency,
+                                          tick ? " on the scheduler's tick" : "")});
+  if (samples.periods > samples.recorded) lines.push_back({"rate", rates_text(account)});
   for (const auto& [kind, count] : account.lost) lines.push_back({"lost", loss_text(kind, count)});
-  if (const WaitCounts& waits = account.waits; waits.recorded > 0) {
-    const auto period = static_cast<double>(account.capture.period());
-    lines.push_back({"waits", fmt::format("{} recorded, {} whole: {} blocked, {} preempted", waits.recorded,
-                                          percent_text(waits.complete, waits.recorded),
-                                          duration_text(static_cast<double>(waits.blocked_periods) * period),
-                                          duration_text(static_cast<double>(waits.preempted_periods) * period))});
-  }
+  if (account.waits.recorded > 0) lines.push_back({"waits", waits_text(account)});
   if (samples.recorded > 0) lines.push_back({"stacks", stacks_text(account)});
-  if (account.frames.total > 0) lines.push_back({"names", names_text(account.frames)});
-  if (samples.recorded > 0) lines.push_back({"cost", cost_text(account)});
+  for (const auto& [runtime, counts] : account.scripts) lines.push_back({"scripts", scripts_text(runtime, counts)});
+  if (account.frames.total > 0) lines.push_back({"symbols", symbols_text(account.frames)});
+  if (samples.recorded > 0) lines.push_back({"overhead", overhead_text(account)});
   lines.push_back({"collector", collector_text(account)});
   if (const Distribution& intervals = account.intervals; intervals.count() > 0) {
     lines.push_back({"intervals", fmt::format("min {}, mean {}, p99 {}, max {}", time_text(intervals.min()),

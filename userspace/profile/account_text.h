@@ -13,11 +13,14 @@ struct AccountLine {
   std::string text;
 };
 
-// Samples, losses, whole stacks, names, cost, intervals and gaps. What did not happen gets no line.
+// Samples, losses, complete stacks, symbols, overhead, intervals and gaps. What did not happen gets no line.
 std::vector<AccountLine> describe(const Account& account);
 
 // What was lost, why, and what to do.
 std::string loss_text(recording::LossKind kind, std::uint64_t count);
+
+// A warning, with its remedy.
+std::string mismatch_text(const RunTimeMismatch& mismatch);
 
 // What to do about a file's missing symbols.
 std::string remedy(const Profile& profile, const MissingSymbols& missing);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "profile/account_text.h"
+
 namespace skewless::profile {
 namespace {
 
@@ -14,11 +16,12 @@ double percent_of(double part, double whole) { return whole > 0 ? 100 * part / w
 
 }  // namespace
 
-double slowdown_percent(std::uint64_t samples, Nanos period, double cost_ns) {
-  return percent_of(cost_ns, unprofiled_time(static_cast<double>(samples) * static_cast<double>(period), cost_ns));
+double slowdown_percent(std::uint64_t periods, Nanos period, double cost_ns) {
+  return percent_of(cost_ns, unprofiled_time(static_cast<double>(periods) * static_cast<double>(period), cost_ns));
 }
 
-Accountant::Accountant(const Catalog& catalog, Account& account) : catalog_(catalog), account_(account) {
+Accountant::Accountant(const Catalog& catalog, Account& account)
+    : catalog_(catalog), account_(account), run_times_(catalog) {
   account.capture = catalog.capture;
   account.end = catalog.end;
   account.finished = catalog.finished;
@@ -26,6 +29,41 @@ Accountant::Accountant(const Catalog& catalog, Account& account) : catalog_(cata
   account.pauses = catalog.pauses;
   account.notices = catalog.notices;
   for (const recording::Loss& loss : catalog.losses) account.lost[loss.kind] += loss.count;
+  for (const recording::ScriptWalks& walks : catalog.script_walks) {
+    if (walks.count == 0) continue;
+    ScriptCounts& counts = account.scripts[walks.runtime];
+    counts.total += walks.count;
+    (walks.outcome == "complete" ? counts.complete : counts.failed[walks.outcome]) += walks.count;
+  }
+  note_rate_changes();
+}
+
+// Each segment repeats the rates in force, and those of before the window hold from its start.
+void Accountant::note_rate_changes() {
+  std::vector<recording::RateChange> changes = catalog_.rate_changes;
+  std::ranges::stable_sort(changes, {}, &recording::RateChange::time);
+  std::map<std::uint32_t, std::uint32_t> divisor_of_cpu;
+  for (recording::RateChange& change : changes) {
+    change.time = std::max(change.time, account_.capture.start);
+    change.divisor = std::max(change.divisor, 1U);
+    if (std::exchange(divisor_of_cpu.try_emplace(change.cpu, 1).first->second, change.divisor) == change.divisor)
+      continue;
+    if (change.time == account_.capture.start)
+      std::erase_if(account_.rate_changes, [&](const auto& earlier) { return earlier.cpu == change.cpu; });
+    account_.rate_changes.push_back(change);
+  }
+}
+
+void Accountant::check(const recording::Sample& sample) {
+  if (sample.state != recording::ThreadState::running) return;
+  segments_.add_samples(1);
+  if (sample.event == 0) run_times_.add(sample);
+}
+
+void Accountant::check(const recording::Loss& loss) {
+  if (loss.kind != recording::LossKind::ring_full) return;
+  segments_.add_samples(loss.count);
+  lost_ever_ += loss.count;
 }
 
 void Accountant::add(const recording::Sample& sample) {
@@ -37,35 +75,47 @@ void Accountant::add(const recording::Sample& sample) {
     WaitCounts& waits = account_.waits;
     ++waits.recorded;
     if (complete) ++waits.complete;
+    (complete ? waits.complete_periods : waits.incomplete_periods[sample.end]) += sample.periods;
     (sample.state == recording::ThreadState::blocked ? waits.blocked_periods : waits.preempted_periods) +=
         sample.periods;
     return;
   }
   ++spent.samples;
+  spent.periods += sample.periods;
   ++account_.samples.recorded;
+  account_.samples.periods += sample.periods;
+  account_.periods_by_divisor[sample.periods] += sample.periods;
+  if (complete) account_.samples.complete_periods += sample.periods;
   ++(complete ? account_.samples.complete : account_.incomplete[sample.end]);
   if (sample.unwound_in_kernel) ++account_.samples.unwound_in_kernel;
   add_interval(sample);
 }
 
 void Accountant::add_interval(const recording::Sample& sample) {
-  Nanos& last = last_tick_of_cpu_.try_emplace(sample.cpu, sample.time).first->second;
-  if (sample.follows_previous && sample.time > last) {
-    account_.intervals.add(sample.time - last);
-    if (sample.time - last >= 2 * account_.capture.period()) account_.gaps.push_back({last, sample.time, sample.cpu});
+  Tick& last = last_tick_of_cpu_.try_emplace(sample.cpu, Tick{sample.time}).first->second;
+  if (sample.follows_previous && sample.time > last.time) {
+    account_.intervals.add(sample.time - last.time);
+    const Nanos due = std::max(last.periods, sample.periods) * account_.capture.period();
+    if (sample.time - last.time >= 2 * due) account_.gaps.push_back({last.time, sample.time, sample.cpu});
   }
-  last = sample.time;
+  last = {sample.time, sample.periods};
 }
 
 void Accountant::finish() {
+  segments_.end_segment(account_.finished);
   settle_counts();
+  check_run_times();
   estimate_overhead();
 }
 
 void Accountant::settle_counts() {
   SampleCounts& samples = account_.samples;
   samples.lost = account_.lost_of(recording::LossKind::ring_full);
-  samples.taken = catalog_.taken >= 0 ? static_cast<std::uint64_t>(catalog_.taken) : samples.recorded + samples.lost;
+  // In a window, it is the kernel's count for the segments, less what they hold from before the window.
+  const auto in_window =
+      static_cast<std::int64_t>(samples.recorded + samples.lost + static_cast<std::uint64_t>(segments_.missing()));
+  samples.taken =
+      static_cast<std::uint64_t>(catalog_.taken >= 0 ? catalog_.taken : std::max<std::int64_t>(in_window, 0));
   if (!catalog_.warning.empty()) account_.warnings.push_back(catalog_.warning);
   if (!account_.finished)
     account_.warnings.emplace_back("the recording was not finished, so its last second or so may be missing.");
@@ -74,6 +124,24 @@ void Accountant::settle_counts() {
         fmt::format("THE SAMPLES DO NOT ADD UP: the kernel took {}, but {} were recorded and {} counted as lost. The "
                     "recording is damaged, or this is a bug in skewless.",
                     samples.taken, samples.recorded, samples.lost));
+  else if (segments_.damaged_segments() > 0)
+    account_.warnings.push_back(fmt::format(
+        "THE SAMPLES DO NOT ADD UP: {} of the recording's segments lack the kernel's count or disagree with "
+        "it. The recording is damaged, or this is a bug in skewless.",
+        segments_.damaged_segments()));
+}
+
+void Accountant::check_run_times() {
+  constexpr std::size_t kMostWarnings = 5;
+  // Missing samples have their own warning, and say nothing of the clock.
+  const auto missing = static_cast<std::uint64_t>(std::max<std::int64_t>(segments_.missing(), 0));
+  const std::vector<RunTimeMismatch>& found = account_.run_time_mismatches =
+      run_times_.mismatches(lost_ever_ + missing);
+  for (std::size_t i = 0; i < std::min(found.size(), kMostWarnings); ++i)
+    account_.warnings.push_back(mismatch_text(found[i]));
+  if (found.size() > kMostWarnings)
+    account_.warnings.push_back(fmt::format("the same holds for {} more threads, which 'skewless report --json' lists.",
+                                            found.size() - kMostWarnings));
 }
 
 void Accountant::estimate_overhead() {
@@ -90,7 +158,7 @@ void Accountant::estimate_overhead() {
                                 .name = thread.name,
                                 .samples = spent.samples,
                                 .cost = static_cast<Nanos>(std::min(cost, 1e18)),
-                                .estimated_percent = slowdown_percent(spent.samples, account_.capture.period(), cost)});
+                                .estimated_percent = slowdown_percent(spent.periods, account_.capture.period(), cost)});
   }
   std::ranges::sort(account_.threads, [](const ThreadAccount& a, const ThreadAccount& b) {
     return std::tie(b.samples, a.tid, a.name) < std::tie(a.samples, b.tid, b.name);
@@ -109,7 +177,8 @@ void Accountant::estimate_overhead() {
   const auto recorded = static_cast<double>(account_.samples.recorded);
   const double taken = recorded + static_cast<double>(account_.samples.lost);
   const double walk = walking / recorded;
-  const double own = unprofiled_time(period, interrupt + walk);
+  const double own =
+      unprofiled_time(period * static_cast<double>(account_.samples.periods) / recorded, interrupt + walk);
   overhead.interrupt_percent = percent_of(interrupt, own);
   overhead.stack_walk_percent = percent_of(walk, own);
   overhead.collector_percent = percent_of(collector / taken, own);

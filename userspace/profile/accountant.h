@@ -4,6 +4,8 @@
 
 #include "profile/account.h"
 #include "profile/catalog.h"
+#include "profile/run_time_check.h"
+#include "profile/segment_check.h"
 
 namespace skewless::profile {
 
@@ -12,23 +14,40 @@ class Accountant {
  public:
   Accountant(const Catalog& catalog, Account& account);
 
+  // These take all that is stored, also from before a flight recorder's window.
+  void begin_segment() { segments_.end_segment(true); }
+  void check(const recording::Sample& sample);
+  void check(const recording::Loss& loss);
+  void check(const recording::SegmentEnd& end) { segments_.add_kernel_count(end.taken); }
+
+  // What is within the window.
   void add(const recording::Sample& sample);
   void finish();
 
  private:
   struct Spent {
     std::uint64_t samples = 0;
+    std::uint64_t periods = 0;
     double walking = 0;  // nanoseconds
+  };
+  struct Tick {
+    Nanos time = 0;
+    std::uint32_t periods = 1;
   };
 
   void add_interval(const recording::Sample& sample);
+  void note_rate_changes();
   void settle_counts();
+  void check_run_times();
   void estimate_overhead();
 
   const Catalog& catalog_;
   Account& account_;
   std::unordered_map<recording::ThreadId, Spent> threads_;
-  std::unordered_map<std::uint32_t, Nanos> last_tick_of_cpu_;
+  std::unordered_map<std::uint32_t, Tick> last_tick_of_cpu_;
+  SegmentCheck segments_;
+  RunTimeCheck run_times_;
+  std::uint64_t lost_ever_ = 0;
 };
 
 }  // namespace skewless::profile

@@ -1,14 +1,16 @@
 #include "profile/catalog.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
+#include "recording/placeholder.h"
 #include "recording/reader.h"
 
 namespace skewless::profile {
 namespace {
 
-using recording::SymbolStatus;
+constexpr Nanos kLongest = 1'000'000'000 * kSecond;
 
 recording::Capture with_printable_text(recording::Capture capture) {
   for (std::string* text : {&capture.version, &capture.host, &capture.kernel, &capture.cpu_model, &capture.target})
@@ -23,32 +25,37 @@ Task with_printable_name(Task task) {
   return task;
 }
 
-enum class Quality : std::uint8_t { none, placeholder, function_start, symbol, source_line };
-
-Quality quality_of(const std::optional<recording::Name>& name) {
-  if (!name) return Quality::none;
-  if (name->status == SymbolStatus::no_symbol) return Quality::function_start;
-  if (name->status != SymbolStatus::named) return Quality::placeholder;
-  return name->functions.back().file.empty() ? Quality::symbol : Quality::source_line;
+// A flight recorder's oldest segment begins before its window. What was lost is taken to be spread evenly.
+void clip_to_window(Catalog& catalog) {
+  const Nanos start = catalog.capture.start;
+  for (recording::Pause& pause : catalog.pauses) pause.start = std::max(pause.start, start);
+  for (recording::Loss& loss : catalog.losses) {
+    if (loss.start >= start) continue;
+    const double inside = static_cast<double>(loss.end - start) / static_cast<double>(loss.end - loss.start);
+    loss.count -= static_cast<std::uint64_t>(std::min(static_cast<double>(loss.count), 1e18) * (1 - inside));
+    loss.start = start;
+  }
+  std::erase_if(catalog.losses, [](const recording::Loss& loss) { return loss.count == 0; });
 }
 
-std::vector<std::uint64_t> offsets_to_name(const CatalogModule& module, Resymbolize resymbolize) {
-  const auto unnamed = [](const auto& frame) { return quality_of(frame.second) < Quality::symbol; };
-  const bool has_file =
-      module.record.kind == recording::ModuleKind::file || module.record.kind == recording::ModuleKind::vdso;
-  // A debug file that names the unnamed frames has the source lines of the others too.
-  const bool again = has_file && (resymbolize == Resymbolize::without_lines ||
-                                  (resymbolize == Resymbolize::unnamed && std::ranges::any_of(module.frames, unnamed)));
-  std::vector<std::uint64_t> offsets;
-  for (const auto& [offset, name] : module.frames)
-    if (!name || (again && quality_of(name) < Quality::source_line)) offsets.push_back(offset);
-  return offsets;
+void complete_names(Catalog& catalog, const std::vector<recording::Record>& new_names) {
+  for (const recording::Record& record : new_names)
+    if (const auto* name = std::get_if<recording::Name>(&record))
+      if (const auto module = catalog.modules.find(name->module); module != catalog.modules.end())
+        module->second.frames[name->offset] = *name;
+  for (auto& [id, module] : catalog.modules) {
+    if (module.record.kind == recording::ModuleKind::script) continue;
+    for (auto& [offset, name] : module.frames)
+      if (!name) name = recording::placeholder(module.record, offset);
+  }
 }
 
 }  // namespace
 
-Catalog read_catalog(int fd, const std::string& name) {
+Catalog read_catalog(int fd, const std::string& name, const std::vector<recording::Record>& new_names) {
   Catalog catalog;
+  double interrupts = 0;
+  double interrupts_ns = 0;
   // An event of a flight recorder's oldest segment may lie before the profile.
   const auto counts = [&](Nanos time) {
     catalog.end = std::max(catalog.end, time);
@@ -76,6 +83,22 @@ Catalog read_catalog(int fd, const std::string& name) {
         if (counts(cost.time)) catalog.collector_costs.push_back(cost);
       },
       [&](const recording::Notice& notice) { catalog.notices.push_back(printable(notice.text)); },
+      [&](const recording::RateChange& change) { catalog.rate_changes.push_back(change); },
+      [&](const recording::ScriptWalks& walks) {
+        if (counts(walks.time))
+          catalog.script_walks.push_back({walks.time, printable(walks.runtime), printable(walks.outcome), walks.count});
+      },
+      [&](const recording::RunTime& run_time) {
+        recording::RunTime& sum = catalog.run_times[run_time.thread];
+        sum.time = std::max(sum.time, run_time.time);
+        sum.scheduled = std::min(sum.scheduled + std::clamp<Nanos>(run_time.scheduled, 0, kLongest), kLongest);
+      },
+      [&](const recording::InterruptCost& cost) {
+        // One that holds for no sample still beats having none.
+        const double weight = std::max(static_cast<double>(cost.samples), 1e-9);
+        interrupts += weight;
+        interrupts_ns += weight * static_cast<double>(std::clamp<Nanos>(cost.cost, 0, kSecond));
+      },
       [&](const recording::End& end) {
         counts(end.time);
         catalog.finished = true;
@@ -91,28 +114,11 @@ Catalog read_catalog(int fd, const std::string& name) {
       recording::Parts::without_samples);
   catalog.whole_bytes = result.whole_bytes;
   catalog.warning = printable(result.warning);
+  if (interrupts > 0) catalog.capture.interrupt_cost = std::llround(interrupts_ns / interrupts);
+  if (catalog.capture.clock == recording::Clock::tick) catalog.capture.interrupt_cost = 0;
+  if (catalog.taken < 0) clip_to_window(catalog);
+  complete_names(catalog, new_names);
   return catalog;
-}
-
-std::vector<recording::Record> complete_names(Catalog& catalog, Resymbolize resymbolize,
-                                              const symbols::SymbolizeOptions& options) {
-  std::vector<recording::Record> added;
-  for (auto& [id, module] : catalog.modules) {
-    if (module.record.kind == recording::ModuleKind::script) continue;
-    const std::vector<std::uint64_t> offsets = offsets_to_name(module, resymbolize);
-    if (offsets.empty()) continue;
-    bool defined = false;
-    for (recording::Name& name : symbols::name_offsets(module.record, offsets, options)) {
-      std::optional<recording::Name>& stored = module.frames.at(name.offset);
-      if (quality_of(name) <= quality_of(stored)) continue;
-      stored = name;
-      if (module.record.kind == recording::ModuleKind::jit) continue;
-      // The recording's last segment may not know the module.
-      if (!std::exchange(defined, true)) added.emplace_back(module.record);
-      added.emplace_back(std::move(name));
-    }
-  }
-  return added;
 }
 
 }  // namespace skewless::profile

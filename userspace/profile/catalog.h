@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "profile/load.h"
@@ -35,13 +36,12 @@ struct Catalog {
   std::vector<recording::Pause> pauses;
   std::vector<recording::CollectorCost> collector_costs;
   std::vector<std::string> notices;
+  std::vector<recording::RateChange> rate_changes;
+  std::vector<recording::ScriptWalks> script_walks;
+  std::unordered_map<recording::ThreadId, recording::RunTime> run_times;  // each thread's sum, and its last time
 };
 
-Catalog read_catalog(int fd, const std::string& name);
-
-// Gives every frame a Name, and better ones where `resymbolize` finds them. Returns what it added, as records to
-// append.
-std::vector<recording::Record> complete_names(Catalog& catalog, Resymbolize resymbolize,
-                                              const symbols::SymbolizeOptions& options);
+// Every frame but a script's gets a Name: from `new_names`, else the stored one, else a placeholder.
+Catalog read_catalog(int fd, const std::string& name, const std::vector<recording::Record>& new_names);
 
 }  // namespace skewless::profile

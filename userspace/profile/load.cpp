@@ -25,27 +25,36 @@ class Loader {
       : options_(options),
         profile_(profile),
         accountant_(catalog, profile.account),
-        stacks_(catalog, profile, options.filters.focus),
+        stacks_(catalog, profile, options.filters),
         tasks_(add_tasks(catalog, options.filters, profile)),
         marker_pairs_([this](recording::ThreadId thread, const TimedMarker& marker) { keep(thread, marker); }) {
     kept_.from = catalog.capture.start + options.filters.from.value_or(0);
     if (options.filters.to) kept_.until = catalog.capture.start + *options.filters.to;
   }
 
-  void operator()(const recording::Segment&) { stacks_.begin_segment(); }
+  void operator()(const recording::Segment&) {
+    accountant_.begin_segment();
+    stacks_.begin_segment();
+  }
+  void operator()(const recording::SegmentEnd& end) { accountant_.check(end); }
+  void operator()(const recording::Loss& loss) { accountant_.check(loss); }
   void operator()(const recording::Frame& frame) { stacks_.add(frame); }
   void operator()(const recording::StackNode& node) { stacks_.add(node); }
   void operator()(const auto&) {}
 
   void operator()(recording::Sample sample) {
+    accountant_.check(sample);
     if (sample.event != 0 || !clip(sample, {.from = profile_.account.capture.start})) return;
     accountant_.add(sample);
-    const StackId stack = stacks_.resolve(sample.stack, sample.time, sample.end, sample.state);
+    const bool running = sample.state == recording::ThreadState::running;
+    const StackId walked = stacks_.resolve(sample.stack, sample.time, sample.end, sample.state);
     samples_of_stack_.resize(profile_.stacks.size());
-    ++samples_of_stack_[stack];
+    samples_of_stack_[walked] += running ? sample.periods : 1;
     const auto thread = tasks_.threads.find(sample.thread);
-    if (thread != tasks_.threads.end() && stacks_.in_focus(stack) && clip(sample, kept_))
-      keep(thread->second, stack, sample);
+    if (thread == tasks_.threads.end() || options_.filters.states == (running ? States::waiting : States::running))
+      return;
+    const StackId stack = stacks_.shown(walked);
+    if (stacks_.in_focus(stack) && clip(sample, kept_)) keep(thread->second, stack, sample);
   }
 
   void operator()(const recording::Marker& marker) {
@@ -58,7 +67,8 @@ class Loader {
                       .category = printable(marker.category),
                       .text = printable(marker.text)};
     if (marker.stack != 0)
-      timed.stack = stacks_.resolve(marker.stack, marker.time, marker.stack_end, recording::ThreadState::running);
+      timed.stack =
+          stacks_.shown(stacks_.resolve(marker.stack, marker.time, marker.stack_end, recording::ThreadState::running));
     marker_pairs_.add(marker.thread, std::move(timed));
   }
 
@@ -103,9 +113,12 @@ class Loader {
     if (is_new) profile_.tallies.push_back({.thread = id, .stack = stack, .waiting = waiting});
     Tally& tally = profile_.tallies[found->second];
     tally.periods += sample.periods;
+    // A wait's length is measured, and it has a sample's chance in each period.
+    tally.variance += static_cast<double>(sample.periods) * (waiting ? 1 : sample.periods);
     tally.cost_ns += cost_ns;
     Thread& thread = profile_.threads[id];
     thread.periods += sample.periods;
+    thread.running_periods += waiting ? 0 : sample.periods;
     thread.samples += waiting ? 0 : 1;
     thread.cost_ns += cost_ns;
     if (!options_.timeline) return;
@@ -152,7 +165,7 @@ class Loader {
   MarkerPairs marker_pairs_;
   TimeSpan kept_;
   IdMap<std::uint64_t, std::size_t> tallies_;    // by thread and stack
-  std::vector<std::uint64_t> samples_of_stack_;  // before narrowing
+  std::vector<std::uint64_t> samples_of_stack_;  // before filtering
 };
 
 }  // namespace
@@ -164,13 +177,13 @@ Fd open_recording(const std::string& path) {
   return file;
 }
 
-Profile load(int fd, const std::string& name, const LoadOptions& options) {
+Profile load(int fd, const std::string& name, const LoadOptions& options, std::vector<recording::Record> new_names) {
   SKEWLESS_STATS("export: load");
   Profile profile;
-  Catalog catalog = read_catalog(fd, name);
+  Catalog catalog = read_catalog(fd, name, new_names);
   profile.source = {.file = Fd(check(fcntl(fd, F_DUPFD_CLOEXEC, 0), "keep the recording open")),
                     .whole_bytes = catalog.whole_bytes,
-                    .new_names = complete_names(catalog, options.resymbolize, options.symbolize)};
+                    .new_names = std::move(new_names)};
   profile.collector_costs = catalog.collector_costs;
 
   Loader loader(catalog, options, profile);

@@ -1,4 +1,4 @@
-// From a recording to a Profile. It needs no privilege, and should have none.
+// From a recording to a Profile. It opens no other file, starts no process and needs no privilege.
 #pragma once
 
 #include <functional>
@@ -11,6 +11,15 @@
 
 namespace skewless::profile {
 
+enum class States : std::uint8_t { all, running, waiting };
+
+// Which frames a stack shows where an interpreter or a JIT runs scripts.
+enum class Frames : std::uint8_t {
+  mixed,   // script frames in place of the interpreter's loop and call plumbing
+  script,  // those of interpreted and generated code alone
+  native,  // those that the native walk found
+};
+
 // Which part of a recording to keep. A sample must pass every test.
 struct Filters {
   std::optional<Nanos> from;  // both count from the start of the capture
@@ -18,17 +27,16 @@ struct Filters {
   std::set<Pid> pids;                              // empty: all
   std::function<bool(const std::string&)> thread;  // on its name; empty: all
   std::string focus;                               // a function that the stack must hold; empty: any
-  bool merge_by_name = false;                      // processes of one name become one, and so do their threads
+  States states = States::all;
+  Frames frames = Frames::mixed;
+  bool merge_by_name = false;  // processes of one name become one, and so do their threads
 
-  bool drops_samples() const { return from || to || !pids.empty() || thread || !focus.empty(); }
+  bool drops_samples() const {
+    return from || to || !pids.empty() || thread || !focus.empty() || states != States::all;
+  }
 };
 
-// Where to look for better names than the stored ones. Frames that have none at all are always looked up.
-enum class Resymbolize : std::uint8_t {
-  none,
-  unnamed,        // in files that have a frame without a symbol
-  without_lines,  // in files that have a frame without a source line
-};
+using Resymbolize = symbols::Resymbolize;
 
 struct LoadOptions {
   Filters filters;
@@ -41,6 +49,8 @@ struct LoadOptions {
 Fd open_recording(const std::string& path);
 
 // Reads the recording twice. Memory follows its distinct stacks, not its samples. `name` is for messages.
-Profile load(int fd, const std::string& name, const LoadOptions& options = {});
+// `new_names`, from symbols::find_names(), replace the stored ones. A frame that has neither gets a placeholder.
+Profile load(int fd, const std::string& name, const LoadOptions& options = {},
+             std::vector<recording::Record> new_names = {});
 
 }  // namespace skewless::profile

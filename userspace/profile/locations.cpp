@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "profile/clones.h"
 
 namespace skewless::profile {
 namespace {
@@ -23,6 +24,11 @@ std::string library_name(const recording::Module& module) {
 
 std::string function_name(const recording::SourceFrame& frame) {
   return frame.function.empty() ? "[anonymous]" : printable(frame.function);
+}
+
+// A Go function's name has dots of its own: "main.cold" is no piece of "main".
+std::string native_function_name(const recording::SourceFrame& frame) {
+  return frame.file.ends_with(".go") ? function_name(frame) : without_clone_suffix(function_name(frame));
 }
 
 CodeKind kind_of_code(recording::Language language) {
@@ -63,7 +69,8 @@ void Locations::add_module(const CatalogModule& module) {
     Location location{.library = library, .offset = offset, .status = name->status};
     for (const recording::SourceFrame& frame : name->functions) {
       const FileId file = file_of(frame.file);
-      const FunctionId function = function_of({function_name(frame), profile_.libraries[library].name, kind, file});
+      const FunctionId function =
+          function_of({native_function_name(frame), profile_.libraries[library].name, kind, file});
       location.lines.push_back({function, file, frame.line});
     }
     history.push_back({.location = add(std::move(location))});

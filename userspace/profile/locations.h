@@ -1,22 +1,12 @@
 // Turns the frames of a recording into the libraries, functions and locations of a Profile.
 #pragma once
 
-#include <limits>
-#include <map>
 #include <unordered_map>
 
 #include "profile/catalog.h"
 #include "profile/profile.h"
 
 namespace skewless::profile {
-
-// From `from` up to, and without, `until`.
-struct TimeSpan {
-  Nanos from = std::numeric_limits<Nanos>::min();
-  Nanos until = std::numeric_limits<Nanos>::max();
-
-  bool holds(Nanos time) const { return from <= time && time < until; }
-};
 
 // What an address means from some time on. Only JIT code ever has more than one meaning.
 struct TimedLocation {

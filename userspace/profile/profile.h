@@ -1,6 +1,7 @@
 // The symbolized model that every output reads. All text in it is printable(), and every id is an index.
 #pragma once
 
+#include <limits>
 #include <map>
 #include <string>
 #include <vector>
@@ -11,6 +12,14 @@
 #include "profile/timeline.h"
 
 namespace skewless::profile {
+
+// From `from` up to, and without, `until`.
+struct TimeSpan {
+  Nanos from = std::numeric_limits<Nanos>::min();
+  Nanos until = std::numeric_limits<Nanos>::max();
+
+  bool holds(Nanos time) const { return from <= time && time < until; }
+};
 
 struct Library {
   recording::ModuleKind kind{};
@@ -30,6 +39,7 @@ enum class CodeKind : std::uint8_t {
 std::string_view name_of(CodeKind kind);
 
 // Functions of one name in libraries of one name are the same, so that they match across processes and rebuilds.
+// So are the pieces and copies that a compiler makes of one.
 struct Function {
   std::string name;
   std::string library;  // its name; empty for a label
@@ -72,6 +82,9 @@ struct Process {
   Nanos end = 0;    // 0: after it
   std::uint32_t merged = 1;
   std::vector<ThreadId> threads;  // the main one first, if it is known
+  Pid parent = 0;
+  std::string command;            // as one would type it; empty if unknown, withheld or merged
+  std::int32_t exit_status = -1;  // as in recording::Process
 };
 
 struct Thread {
@@ -81,7 +94,8 @@ struct Thread {
   Nanos start = 0;  // as in Process
   Nanos end = 0;
   std::uint64_t periods = 0;  // of all its tallies
-  std::uint64_t samples = 0;  // the running ones among those
+  std::uint64_t running_periods = 0;
+  std::uint64_t samples = 0;  // running ones: fewer than their periods if the rate was lowered
   double cost_ns = 0;         // of taking them all, estimated
   std::uint64_t markers = 0;
 };
@@ -92,7 +106,9 @@ struct Tally {
   ThreadId thread = 0;
   StackId stack = 0;  // never empty
   bool waiting = false;
-  std::uint64_t periods = 0;  // when running, samples
+  std::uint64_t periods = 0;
+  // Of `periods`, from sampling noise and in periods squared. It equals `periods` unless the rate was lowered.
+  double variance = 0;
   std::uint64_t cost_ns = 0;  // of taking them, estimated
 };
 
@@ -106,7 +122,7 @@ struct MarkerTotals {
 struct MissingSymbols {
   LibraryId library = 0;
   recording::SymbolStatus reason{};
-  std::uint64_t self = 0;  // samples whose innermost frame is one of them
+  std::uint64_t self = 0;  // periods whose innermost frame is one of them
   std::uint64_t frames = 0;
 };
 
@@ -114,7 +130,7 @@ struct MissingSymbols {
 struct Source {
   Fd file;
   std::uint64_t whole_bytes = 0;
-  std::vector<recording::Record> new_names;  // found while loading
+  std::vector<recording::Record> new_names;  // that the file lacks
 };
 
 struct Profile {
@@ -128,7 +144,7 @@ struct Profile {
   std::vector<Function> functions;
   std::vector<Location> locations;
   std::vector<Stack> stacks{Stack{}};  // the first is the empty stack
-  std::vector<Process> processes;      // some may have nothing left after narrowing
+  std::vector<Process> processes;      // some may have nothing left after filtering
   std::vector<Thread> threads;
 
   std::vector<Tally> tallies;
@@ -140,6 +156,11 @@ struct Profile {
 
   Nanos period() const { return account.capture.period(); }
   std::uint64_t total_periods() const;
+  double cpu_seconds(const Process& process) const;  // that its samples stand for
+  TimeSpan lifetime(const Process& process) const;   // within the capture
+  double slowdown_percent(const Thread& thread) const {
+    return profile::slowdown_percent(thread.running_periods, period(), thread.cost_ns);
+  }
   // Where a tally's self time goes.
   const SourceLine& innermost(const Tally& tally) const { return locations[stacks[tally.stack].location].lines.back(); }
 };

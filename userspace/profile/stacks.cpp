@@ -2,16 +2,24 @@
 
 #include <algorithm>
 
+#include "profile/clones.h"
+
 namespace skewless::profile {
 
-Stacks::Stacks(const Catalog& catalog, Profile& profile, std::string focus)
-    : profile_(profile), locations_(catalog, profile), focus_(std::move(focus)), in_focus_{focus_.empty()} {
+Stacks::Stacks(const Catalog& catalog, Profile& profile, const Filters& filters)
+    : profile_(profile),
+      locations_(catalog, profile),
+      frame_filter_(profile, filters.frames),
+      focus_(without_clone_suffix(filters.focus)),
+      in_focus_{focus_.empty()} {
   begin_segment();
 }
 
 void Stacks::begin_segment() {
   frames_.assign(1, nullptr);
-  nodes_.assign(1, Node{.valid = {}});
+  nodes_.assign(1, Node{.span = kAlways});
+  spans_ = {{0, 0}, {}};
+  span_indexes_.clear();
 }
 
 void Stacks::add(const recording::Frame& frame) { frames_.push_back(&locations_.history_of(frame)); }
@@ -31,21 +39,45 @@ StackId Stacks::resolve(recording::StackId stack, Nanos time, recording::StackEn
 
 // Each node remembers its last result and the time for which that holds, which is forever unless JIT code is replaced.
 StackId Stacks::resolve_frames(recording::StackId stack, Nanos time) {
-  for (path_.clear(); stack != 0 && !nodes_[stack].valid.holds(time); stack = nodes_[stack].record.caller)
+  for (path_.clear(); stack != 0 && !spans_[nodes_[stack].span].holds(time); stack = nodes_[stack].record.caller)
     path_.push_back(stack);
   for (; !path_.empty(); path_.pop_back()) {
     const Node& caller = nodes_[stack];
     stack = path_.back();
     Node& node = nodes_[stack];
-    node.valid = caller.valid;
+    node.span = caller.span;
     const LocationHistory* history = frames_[node.record.frame];
-    const auto next = std::ranges::upper_bound(history->begin() + 1, history->end(), time, {}, &TimedLocation::since);
-    const auto current = next - 1;
-    if (current != history->begin()) node.valid.from = std::max(node.valid.from, current->since);
-    if (next != history->end()) node.valid.until = std::min(node.valid.until, next->since);
+    auto current = history->begin();
+    if (history->size() > 1) {
+      const auto next = std::ranges::upper_bound(current + 1, history->end(), time, {}, &TimedLocation::since);
+      current = next - 1;
+      TimeSpan valid = spans_[caller.span];
+      if (current != history->begin()) valid.from = std::max(valid.from, current->since);
+      if (next != history->end()) valid.until = std::min(valid.until, next->since);
+      node.span = span_of(valid);
+    }
     node.resolved = push(caller.resolved, current->location);
   }
   return nodes_[stack].resolved;
+}
+
+std::uint32_t Stacks::span_of(TimeSpan span) {
+  const auto [found, is_new] = span_indexes_.try_emplace({span.from, span.until}, next_id(spans_));
+  if (is_new) spans_.push_back(span);
+  return found->second;
+}
+
+StackId Stacks::shown(StackId stack) {
+  if (!frame_filter_.changes_stacks() || !filter_applies_[stack]) return stack;
+  filtered_.resize(profile_.stacks.size());
+  for (path_.clear(); filtered_[stack] == 0; stack = profile_.stacks[stack].caller) path_.push_back(stack);
+  StackId result = filtered_[stack] - 1;
+  for (; !path_.empty(); path_.pop_back()) {
+    if (const auto location = frame_filter_.shown(profile_.stacks[path_.back()].location))
+      result = push(result, *location);
+    filtered_[path_.back()] = result + 1;
+  }
+  return result != 0 ? result : push(0, locations_.label(frame_filter_.label_for_nothing()));
 }
 
 StackId Stacks::under_label(StackId stack, recording::StackEnd end) {
@@ -66,6 +98,8 @@ StackId Stacks::push(StackId caller, LocationId location) {
   if (is_new) {
     profile_.stacks.push_back({caller, location});
     const auto focused = [&](const SourceLine& line) { return profile_.functions[line.function].is_called(focus_); };
+    if (frame_filter_.changes_stacks())
+      filter_applies_.push_back(filter_applies_[caller] || frame_filter_.applies_to_stack_with(location));
     in_focus_.push_back(in_focus_[caller] || std::ranges::any_of(profile_.locations[location].lines, focused));
   }
   return stack;

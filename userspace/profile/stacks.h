@@ -2,13 +2,14 @@
 #pragma once
 
 #include "base/path_tree.h"
+#include "profile/frame_filter.h"
 #include "profile/locations.h"
 
 namespace skewless::profile {
 
 class Stacks {
  public:
-  Stacks(const Catalog& catalog, Profile& profile, std::string focus);
+  Stacks(const Catalog& catalog, Profile& profile, const Filters& filters);
 
   void begin_segment();
   void add(const recording::Frame& frame);
@@ -16,27 +17,38 @@ class Stacks {
 
   // What a stack of the present segment was at `time`, with labels for how its walk ended and for waiting.
   StackId resolve(recording::StackId stack, Nanos time, recording::StackEnd end, recording::ThreadState state);
+  // What --frames leaves of such a stack; never nothing.
+  StackId shown(StackId stack);
   bool in_focus(StackId stack) const { return in_focus_[stack]; }
 
  private:
   struct Node {
     recording::StackNode record;
     StackId resolved = 0;
-    TimeSpan valid{0, 0};
+    std::uint32_t span = kNever;  // in `spans_`: the time for which `resolved` holds
   };
+  static constexpr std::uint32_t kNever = 0;
+  static constexpr std::uint32_t kAlways = 1;
 
   StackId resolve_frames(recording::StackId stack, Nanos time);
   StackId under_label(StackId stack, recording::StackEnd end);
+  std::uint32_t span_of(TimeSpan span);
   StackId push(StackId caller, LocationId location);
 
   Profile& profile_;
   Locations locations_;
+  FrameFilter frame_filter_;
   std::string focus_;
-  std::vector<bool> in_focus_;  // by StackId
+  // By StackId. The last holds 1 more than the filtered stack, or 0 until that is known.
+  std::vector<bool> in_focus_;
+  std::vector<bool> filter_applies_{false};
+  std::vector<StackId> filtered_{1};
   PathTree pushed_;
   IdMap<std::uint64_t, StackId> relabeled_;     // by stack and end
   std::vector<const LocationHistory*> frames_;  // of the present segment
   std::vector<Node> nodes_;
+  std::vector<TimeSpan> spans_;
+  std::map<std::pair<Nanos, Nanos>, std::uint32_t> span_indexes_;
   std::vector<std::uint32_t> path_;  // scratch
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace skewless::profile {
 namespace {
 
@@ -21,11 +23,19 @@ TaskIds add_tasks(const Catalog& catalog, const Filters& filters, Profile& profi
     ProcessId index = next_id(profile.processes);
     if (filters.merge_by_name) index = processes_by_name.try_emplace(process.name, index).first->second;
     if (index == profile.processes.size()) {
-      profile.processes.push_back(
-          {.pid = process.pid, .name = process.name, .start = process.start, .end = process.end});
+      profile.processes.push_back({.pid = process.pid,
+                                   .name = process.name,
+                                   .start = process.start,
+                                   .end = process.end,
+                                   .parent = process.parent,
+                                   .command = printable(shell_words(process.command)),
+                                   .exit_status = process.exit_status});
     } else {
-      extend_lifetime(profile.processes[index], process);
-      ++profile.processes[index].merged;
+      Process& merged = profile.processes[index];
+      extend_lifetime(merged, process);
+      ++merged.merged;
+      merged.command.clear();
+      merged.exit_status = -1;
     }
     ids.processes[id] = index;
   }

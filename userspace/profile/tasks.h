@@ -6,7 +6,7 @@
 
 namespace skewless::profile {
 
-// Where the events of a recording's processes and threads go. Those that were narrowed away are absent.
+// Where the events of a recording's processes and threads go. Those that were filtered out are absent.
 struct TaskIds {
   std::unordered_map<recording::ProcessId, ProcessId> processes;
   std::unordered_map<recording::ThreadId, ThreadId> threads;

@@ -98,10 +98,11 @@ void Timeline::samples(ThreadId thread, Nanos period, const std::function<void(c
   Reorder<TimedSample> ordered([&](const TimedSample& sample) {
     TimedSample part = sample;
     part.periods = 1;
+    part.cost_ns /= sample.periods;
     visit(part);
     if (sample.periods > 1)
       ordered.add(
-          {.time = sample.time + period, .stack = sample.stack, .periods = sample.periods - 1, .waiting = true});
+          {sample.time + period, sample.stack, sample.periods - 1, sample.cost_ns - part.cost_ns, sample.waiting});
   });
   read(Track::samples, thread, [&](std::string_view& bytes) {
     ordered.add(take_plain<TimedSample>(bytes));
@@ -110,13 +111,22 @@ void Timeline::samples(ThreadId thread, Nanos period, const std::function<void(c
   ordered.release_all();
 }
 
-void Timeline::costs(ProcessId process, const std::function<void(const TimedCost&)>& visit) const {
-  Reorder<TimedCost> ordered(visit);
-  read(Track::costs, process, [&](std::string_view& bytes) {
-    ordered.add(take_plain<TimedCost>(bytes));
+template <typename Event>
+void Timeline::in_order(Track track, std::uint32_t id, const std::function<void(const Event&)>& visit) const {
+  Reorder<Event> ordered(visit);
+  read(track, id, [&](std::string_view& bytes) {
+    ordered.add(take_plain<Event>(bytes));
     ordered.release_excess();
   });
   ordered.release_all();
+}
+
+void Timeline::whole_samples(ThreadId thread, const std::function<void(const TimedSample&)>& visit) const {
+  in_order(Track::samples, thread, visit);
+}
+
+void Timeline::costs(ProcessId process, const std::function<void(const TimedCost&)>& visit) const {
+  in_order(Track::costs, process, visit);
 }
 
 void Timeline::memory(ProcessId process, const std::function<void(const TimedMemory&)>& visit) const {

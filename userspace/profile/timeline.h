@@ -52,6 +52,8 @@ class Timeline {
 
   // In order of time, and one period at a time.
   void samples(ThreadId thread, Nanos period, const std::function<void(const TimedSample&)>& visit) const;
+  // In order of time, with each wait or weighted sample in one piece.
+  void whole_samples(ThreadId thread, const std::function<void(const TimedSample&)>& visit) const;
   // In order of time.
   void costs(ProcessId process, const std::function<void(const TimedCost&)>& visit) const;
   // As they were added.
@@ -69,6 +71,8 @@ class Timeline {
     std::string buffered;
   };
 
+  template <typename Event>
+  void in_order(Track track, std::uint32_t id, const std::function<void(const Event&)>& visit) const;
   void append(Track track, std::uint32_t id, std::string_view event);
   void spill();
   // `take` removes one event from the front of the bytes.

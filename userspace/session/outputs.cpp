@@ -105,7 +105,7 @@ void Outputs::finish(collect::RecordingFile& recording, std::uint64_t number) co
 
 // If an output fails, the others are still written and the observer is still told; then it throws.
 void Outputs::export_all(OutputFile& recording, std::vector<OutputFile>& outputs) const {
-  profile::LoadOptions options{.symbolize = reporting_to(observer_), .timeline = false};
+  profile::LoadOptions options{.timeline = false};
   for (const OutputFile& output : outputs)
     options.timeline |= exporting::needs_timeline(exporting::format_of(output.path()));
   observer_.status("reading the recording");

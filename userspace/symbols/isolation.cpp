@@ -116,8 +116,10 @@ void set_limits() {
         .progress = [pipe](std::string_view text) { send_message(pipe, Message::progress, text); },
         .warn = [pipe](std::string_view text) { send_message(pipe, Message::warning, text); }};
     Detail detail = first_detail;
+    const Detail most = options.source_lines ? Detail::source : Detail::symbols;
     for (const SymbolizeJob& job : jobs)
-      send_message(pipe, Message::names, encode_names(name_file(job, std::exchange(detail, Detail::source), relayed)));
+      send_message(pipe, Message::names,
+                   encode_names(name_file(job, std::max(std::exchange(detail, most), most), relayed)));
   } catch (...) {
     _exit(1);
   }
@@ -194,7 +196,7 @@ void name_in_isolation(std::span<const SymbolizeJob> jobs, const SymbolizeOption
       options.warn(
           fmt::format("cannot read all the names of {}: {}. Its frames have less detail.", job.module.path, cause));
     if (detail == Detail::mangled_symbols) {
-      named(done++, placeholders(job, recording::SymbolStatus::file_missing));
+      named(done++, placeholders(job));
       detail = Detail::source;
     } else {
       detail = detail == Detail::source ? Detail::symbols : Detail::mangled_symbols;

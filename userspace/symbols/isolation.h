@@ -1,4 +1,4 @@
-// SymbolStatus files in a child process. ELF and DWARF come from any user, and may shrink under a mapping, crash a
+// Symbolizes files in a child process. ELF and DWARF come from any user, and may shrink under a mapping, crash a
 // parser or keep it busy for ever; that must cost detail in one file's names and nothing else.
 #pragma once
 

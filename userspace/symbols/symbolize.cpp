@@ -3,9 +3,10 @@
 #include <skewless/stats.h>
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "base/files.h"
+#include "base/id_map.h"
+#include "recording/placeholder.h"
 #include "recording/reader.h"
 #include "recording/writer.h"
 #include "symbols/isolation.h"
@@ -18,16 +19,6 @@ using recording::ModuleId;
 using recording::ModuleKind;
 
 bool is_elf(const Module& module) { return module.kind == ModuleKind::file || module.kind == ModuleKind::vdso; }
-
-// One name for all such frames of a module: their addresses differ from run to run and tell a reader nothing.
-recording::Name name_without_file(const Module& module, std::uint64_t offset) {
-  using recording::SymbolStatus;
-  switch (module.kind) {
-    case ModuleKind::kernel: return {module.id, offset, SymbolStatus::no_symbol, {{"[kernel]"}}};
-    case ModuleKind::jit: return {module.id, offset, SymbolStatus::no_jit_name, {{"[jit]"}}};
-    default: return {module.id, offset, SymbolStatus::not_mapped, {{"[unmapped]"}}};
-  }
-}
 
 // Long after the capture, a file still leads only to what its process could read.
 HeldFile held_file(const Module& module, const SymbolizeOptions& options) {
@@ -45,32 +36,102 @@ recording::Name& name_at(std::vector<recording::Name>& names, FileOffset offset)
   return *std::ranges::lower_bound(names, offset, {}, &recording::Name::offset);
 }
 
-struct UnnamedFrames {
-  std::map<ModuleId, Module> modules;
-  std::map<ModuleId, std::set<std::uint64_t>> offsets;
+enum class Quality : std::uint8_t { none, placeholder, function_start, symbol, source_line };
+
+Quality quality_of(const recording::Name& name) {
+  if (name.status == recording::SymbolStatus::no_symbol) return Quality::function_start;
+  if (name.status != recording::SymbolStatus::named) return Quality::placeholder;
+  return name.functions.back().file.empty() ? Quality::symbol : Quality::source_line;
+}
+
+struct StoredModule {
+  Module record;
+  IdMap<std::uint64_t, Quality> frames;  // by offset
+};
+
+struct StoredNames {
+  std::map<ModuleId, StoredModule> modules;
   std::uint64_t whole_bytes = 0;
 };
 
-UnnamedFrames find_unnamed_frames(int recording_fd) {
-  UnnamedFrames found;
-  std::set<std::pair<ModuleId, std::uint64_t>> named;
+StoredNames read_stored_names(int recording_fd, const std::string& name) {
+  StoredNames stored;
   const recording::Overloaded visitor{
-      [&](const Module& module) { found.modules[module.id] = module; },
-      [&](const recording::Frame& frame) {
-        const ModuleKind kind = found.modules.at(frame.module).kind;
-        if (kind != ModuleKind::jit && kind != ModuleKind::script && !named.contains({frame.module, frame.offset}))
-          found.offsets[frame.module].insert(frame.offset);
-      },
-      [&](const recording::Name& name) {
-        named.emplace(name.module, name.offset);
-        found.offsets[name.module].erase(name.offset);
-      },
+      [&](const Module& module) { stored.modules[module.id].record = module; },
+      [&](const recording::Frame& frame) { stored.modules.at(frame.module).frames.try_emplace(frame.offset); },
+      [&](const recording::Name& found) { stored.modules.at(found.module).frames[found.offset] = quality_of(found); },
       [](const auto&) {}};
   const auto visit = [&](const recording::Record& record) { std::visit(visitor, record); };
-  found.whole_bytes =
-      recording::read(recording_fd, "the recording", visit, recording::Parts::without_samples).whole_bytes;
-  std::erase_if(found.offsets, [](const auto& entry) { return entry.second.empty(); });
-  return found;
+  stored.whole_bytes = recording::read(recording_fd, name, visit, recording::Parts::without_samples).whole_bytes;
+  return stored;
+}
+
+std::vector<std::uint64_t> offsets_to_name(const StoredModule& module, Resymbolize resymbolize) {
+  if (module.record.kind == ModuleKind::jit || module.record.kind == ModuleKind::script) return {};
+  const auto unnamed = [](const auto& frame) { return frame.second < Quality::symbol; };
+  // A debug file that names the unnamed frames has the source lines of the others too.
+  const bool again =
+      is_elf(module.record) &&
+      (resymbolize == Resymbolize::without_lines ||
+       (resymbolize == Resymbolize::unnamed && std::any_of(module.frames.begin(), module.frames.end(), unnamed)));
+  std::vector<std::uint64_t> offsets;
+  for (const auto& [offset, quality] : module.frames)
+    if (quality == Quality::none || (again && quality < Quality::source_line)) offsets.push_back(offset);
+  std::ranges::sort(offsets);
+  return offsets;
+}
+
+// Calls `named` once for each module that has frames to look up, with the names that are better than the stored ones.
+void name_modules(const StoredNames& stored, Resymbolize resymbolize, const SymbolizeOptions& options,
+                  const std::function<void(const Module&, std::vector<recording::Name>)>& named) {
+  struct Copy {
+    const StoredModule* module;
+    std::vector<std::uint64_t> offsets;
+  };
+  // Copies of a file, as in containers of one image, are read once. A stripped copy has the same build id, but not the
+  // same size, and the file's name is part of the names that stand in for symbols.
+  std::vector<SymbolizeJob> jobs;
+  std::vector<std::vector<Copy>> copies;
+  std::map<std::tuple<std::string, std::uint64_t, std::string>, std::size_t> job_of_file;
+  for (const auto& [id, stored_module] : stored.modules) {
+    const Module& module = stored_module.record;
+    std::vector<std::uint64_t> offsets = offsets_to_name(stored_module, resymbolize);
+    if (offsets.empty()) continue;
+    if (!is_elf(module)) {
+      named(module, name_offsets(module, offsets, options));
+      continue;
+    }
+    const std::string file_name = module.path.substr(module.path.rfind('/') + 1);
+    const std::size_t index =
+        module.build_id.empty()
+            ? jobs.size()
+            : job_of_file.try_emplace({module.build_id, module.size, file_name}, jobs.size()).first->second;
+    jobs.resize(std::max(jobs.size(), index + 1));
+    copies.resize(jobs.size());
+    SymbolizeJob& job = jobs[index];
+    // Of copies that nothing holds, one that is still in its place is best.
+    if (copies[index].empty() || (job.held.file < 0 && (options.held || access(job.module.path.c_str(), R_OK) != 0))) {
+      job.module = module;
+      job.held = held_file(module, options);
+    }
+    job.offsets.insert(job.offsets.end(), offsets.begin(), offsets.end());
+    copies[index].push_back({&stored_module, std::move(offsets)});
+  }
+  if (jobs.empty()) return;
+  for (SymbolizeJob& job : jobs) sort_distinct(job.offsets);
+
+  name_in_isolation(jobs, options, [&](std::size_t job, std::vector<recording::Name> names) {
+    for (const Copy& copy : copies[job]) {
+      std::vector<recording::Name> better;
+      for (const std::uint64_t offset : copy.offsets) {
+        recording::Name& name = name_at(names, offset);
+        if (quality_of(name) <= copy.module->frames.at(offset)) continue;
+        name.module = copy.module->record.id;
+        better.push_back(&copy == &copies[job].back() ? std::move(name) : recording::Name(name));
+      }
+      if (!better.empty()) named(copy.module->record, std::move(better));
+    }
+  });
 }
 
 }  // namespace
@@ -81,7 +142,7 @@ std::vector<recording::Name> name_offsets(const Module& module, std::span<const 
   std::vector<recording::Name> names;
   names.reserve(offsets.size());
   if (!is_elf(module) || offsets.empty()) {
-    for (const std::uint64_t offset : offsets) names.push_back(name_without_file(module, offset));
+    for (const std::uint64_t offset : offsets) names.push_back(recording::placeholder(module, offset));
     return names;
   }
   SymbolizeJob job{module, held_file(module, options), {offsets.begin(), offsets.end()}};
@@ -96,56 +157,33 @@ std::vector<recording::Name> name_offsets(const Module& module, std::span<const 
   return names;
 }
 
+std::vector<recording::Record> find_names(int recording_fd, const std::string& name, Resymbolize resymbolize,
+                                          const SymbolizeOptions& options) {
+  std::vector<recording::Record> records;
+  name_modules(read_stored_names(recording_fd, name), resymbolize, options,
+               [&](const Module& module, std::vector<recording::Name> names) {
+                 records.emplace_back(module);  // the recording's last segment may not know it
+                 std::ranges::move(names, std::back_inserter(records));
+               });
+  return records;
+}
+
 void append_names(int recording_fd, const SymbolizeOptions& options) {
   SKEWLESS_STATS("name a recording's frames");
-  const UnnamedFrames unnamed = find_unnamed_frames(recording_fd);
-  if (unnamed.offsets.empty()) return;
-  const auto end = static_cast<off_t>(unnamed.whole_bytes);
-  check(ftruncate(recording_fd, end), "add names to the recording");
-  check(lseek(recording_fd, end, SEEK_SET), "add names to the recording");
+  const StoredNames stored = read_stored_names(recording_fd, "the recording");
+  const auto end = static_cast<off_t>(stored.whole_bytes);
+  bool at_end = false;
   recording::Writer writer([&](std::string_view chunk) {
+    if (!std::exchange(at_end, true)) {
+      check(ftruncate(recording_fd, end), "add names to the recording");
+      check(lseek(recording_fd, end, SEEK_SET), "add names to the recording");
+    }
     if (!write_all(recording_fd, chunk)) check(-1, "add names to the recording");
   });
-
-  // Copies of a file, as in containers of one image, are read once. A stripped copy has the same build id, but not the
-  // same size, and the file's name is part of the names that stand in for symbols.
-  std::vector<SymbolizeJob> jobs;
-  std::vector<std::vector<ModuleId>> copies;
-  std::map<std::tuple<std::string, std::uint64_t, std::string>, std::size_t> job_of_file;
-  for (const auto& [id, offsets] : unnamed.offsets) {
-    const Module& module = unnamed.modules.at(id);
-    if (!is_elf(module)) {
-      for (const std::uint64_t offset : offsets) writer.add(name_without_file(module, offset));
-      continue;
-    }
-    const std::string file_name = module.path.substr(module.path.rfind('/') + 1);
-    const std::size_t index =
-        module.build_id.empty()
-            ? jobs.size()
-            : job_of_file.try_emplace({module.build_id, module.size, file_name}, jobs.size()).first->second;
-    jobs.resize(std::max(jobs.size(), index + 1));
-    copies.resize(jobs.size());
-    SymbolizeJob& job = jobs[index];
-    if (job.held.file < 0) {
-      job.module = module;
-      job.held = held_file(module, options);
-    }
-    job.offsets.insert(job.offsets.end(), offsets.begin(), offsets.end());
-    copies[index].push_back(id);
-  }
-  for (SymbolizeJob& job : jobs) sort_distinct(job.offsets);
-
-  name_in_isolation(jobs, options, [&](std::size_t job, std::vector<recording::Name> names) {
-    for (const ModuleId id : copies[job]) {
-      for (const std::uint64_t offset : unnamed.offsets.at(id)) {
-        recording::Name name = name_at(names, offset);
-        name.module = id;
-        writer.add(std::move(name));
-      }
-    }
+  name_modules(stored, Resymbolize::none, options, [&](const Module&, std::vector<recording::Name> names) {
+    for (recording::Name& name : names) writer.add(std::move(name));
     writer.flush();
   });
-  writer.flush();
 }
 
 }  // namespace skewless::symbols

@@ -26,6 +26,7 @@ struct SymbolizeOptions {
   std::function<HeldFile(recording::ModuleId)> held;
   std::function<void(std::string_view)> progress;  // a status line; an empty one clears it
   std::function<void(std::string_view)> warn;      // a sentence
+  bool source_lines = true;                        // false: from symbol tables alone, which is much faster
 };
 
 // One Name for each offset, in the same order. It never throws.
@@ -34,6 +35,18 @@ struct SymbolizeOptions {
 // debug file alone. Kernel and JIT frames, whose names come from elsewhere, get a placeholder that is not `named`.
 // Files are parsed in a child process, which is reaped before this returns. Call it without privilege.
 std::vector<recording::Name> name_offsets(const recording::Module& module, std::span<const std::uint64_t> offsets,
+                                          const SymbolizeOptions& options);
+
+// Where to look for better names than the stored ones. Frames that have none at all are always looked up.
+enum class Resymbolize : std::uint8_t {
+  none,
+  unnamed,        // in files that have a frame without a symbol
+  without_lines,  // in files that have a frame without a source line
+};
+
+// The names that a recording lacks, and better ones than it has: for each file its Module and then its Names, as they
+// could be appended. `name` is for messages. Call it without privilege.
+std::vector<recording::Record> find_names(int recording_fd, const std::string& name, Resymbolize resymbolize,
                                           const SymbolizeOptions& options);
 
 // Appends, after the last whole chunk of a recording, a Name for each frame that has none and is not JIT code. Throws

@@ -5,6 +5,7 @@
 #include "elf/bytes.h"
 #include "elf/gopclntab.h"
 #include "elf/plt.h"
+#include "recording/placeholder.h"
 #include "symbols/demangle.h"
 #include "symbols/source_lines.h"
 #include "unwind/functions.h"
@@ -19,10 +20,6 @@ constexpr std::size_t kLongestName = 16 * kKiB;
 
 std::string_view short_name(const recording::Module& module) {
   return std::string_view(module.path).substr(module.path.rfind('/') + 1);
-}
-
-std::string name_by_offset(const recording::Module& module, FileOffset offset) {
-  return fmt::format("{}+{:#x}", short_name(module), offset);
 }
 
 // A debug file keeps the addresses and sizes of the program's segments, but objcopy drops their offsets. Linkers put
@@ -48,7 +45,7 @@ class FileNamer {
   }
 
   std::vector<recording::Name> name() && {
-    if (!program_ && !debug_) return placeholders(job_, SymbolStatus::file_missing);
+    if (!program_ && !debug_) return placeholders(job_);
     for (const FileOffset offset : job_.offsets) {
       const auto address = program_ ? program_->elf.to_address(offset) : address_by_debug_file(debug_->elf, offset);
       if (address) open_.emplace_back(*address, names_.size());
@@ -80,7 +77,7 @@ class FileNamer {
 
   void leave_unnamed(recording::Name& name, FileOffset offset) const {
     name.status = program_ ? SymbolStatus::no_symbol : SymbolStatus::file_missing;
-    name.functions.front().function = name_by_offset(job_.module, offset);
+    name.functions.front().function = recording::placeholder(job_.module, offset).functions.front().function;
   }
 
   void gather_tables() {
@@ -212,15 +209,14 @@ class FileNamer {
 }  // namespace
 
 std::vector<recording::Name> name_file(const SymbolizeJob& job, Detail detail, const SymbolizeOptions& options) {
-  options.progress(fmt::format("naming frames in {}", short_name(job.module)));
+  options.progress(fmt::format("symbolizing {}", short_name(job.module)));
   return FileNamer(job, detail, options).name();
 }
 
-std::vector<recording::Name> placeholders(const SymbolizeJob& job, SymbolStatus why) {
+std::vector<recording::Name> placeholders(const SymbolizeJob& job) {
   std::vector<recording::Name> names;
   names.reserve(job.offsets.size());
-  for (const FileOffset offset : job.offsets)
-    names.push_back({job.module.id, offset, why, {{name_by_offset(job.module, offset)}}});
+  for (const FileOffset offset : job.offsets) names.push_back(recording::placeholder(job.module, offset));
   return names;
 }
 

@@ -1,4 +1,4 @@
-// SymbolStatus the frames in one ELF file, from every source that it has.
+// Symbolizes the frames in one ELF file, from every source that it has.
 #pragma once
 
 #include "symbols/symbolize.h"
@@ -19,6 +19,6 @@ enum class Detail : std::uint8_t { source, symbols, mangled_symbols };
 std::vector<recording::Name> name_file(const SymbolizeJob& job, Detail detail, const SymbolizeOptions& options);
 
 // "LIBRARY+0xOFFSET" for each offset, without opening anything.
-std::vector<recording::Name> placeholders(const SymbolizeJob& job, recording::SymbolStatus why);
+std::vector<recording::Name> placeholders(const SymbolizeJob& job);
 
 }  // namespace skewless::symbols

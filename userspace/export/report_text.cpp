@@ -1,13 +1,12 @@
-#include "cli/report_text.h"
+#include "export/report_text.h"
 
 #include <algorithm>
 
 #include "analysis/breakdown.h"
 #include "base/text.h"
-#include "cli/table.h"
 #include "profile/account_text.h"
 
-namespace skewless::cli {
+namespace skewless::exporting {
 namespace report_text {
 namespace {
 
@@ -18,10 +17,15 @@ std::string time_text(Nanos time) { return profile::duration_text(static_cast<do
 
 class Report {
  public:
-  Report(const profile::Profile& profile, const ReportViews& views)
-      : profile_(profile), account_(profile.account), views_(views), tree_(profile), total_(profile.total_periods()) {}
+  Report(const profile::Profile& profile, const ReportViews& views, const TextWriter& out)
+      : profile_(profile),
+        account_(profile.account),
+        views_(views),
+        out_(out),
+        tree_(profile),
+        total_(profile.total_periods()) {}
 
-  void print() const {
+  void write() const {
     account();
     const bool overview = !views_.tree && views_.callers_of.empty() && views_.by.empty();
     if (overview) {
@@ -47,30 +51,30 @@ class Report {
     Table table(std::move(headings), numbers);
     const std::size_t shown = std::min(items.size(), views_.top);
     for (std::size_t i = 0; i < shown; ++i) table.add(cells_of(items[i]));
-    table.print(title, items.size() - shown);
+    out_.table(title, table, items.size() - shown);
   }
 
   void account() const {
-    print_heading(account_.capture.target);
-    for (const profile::AccountLine& line : profile::describe(account_)) print_topic(line.topic, line.text);
-    for (const recording::Label& label : account_.capture.labels) print_topic("label", label.key + "=" + label.value);
-    for (const std::string& notice : account_.notices) print_topic("notice", notice);
-    if (profile_.filtered) print_topic("narrowed", fmt::format("to {} samples; shares below are of these", total_));
+    out_.heading(account_.capture.target);
+    for (const profile::AccountLine& line : profile::describe(account_)) out_.topic(line.topic, line.text);
+    for (const recording::Label& label : account_.capture.labels) out_.topic("label", label.key + "=" + label.value);
+    for (const std::string& notice : account_.notices) out_.topic("notice", notice);
+    if (profile_.filtered) out_.topic("filtered", fmt::format("to {} samples; shares below are of these", total_));
   }
 
   void functions() const {
     std::vector<analysis::FunctionTotals> totals = tree_.functions();
-    const auto print_table = [&](const char* title, const std::vector<analysis::FunctionTotals>& rows) {
+    const auto write_table = [&](const char* title, const std::vector<analysis::FunctionTotals>& rows) {
       table(title, {"self", "samples", "total", "samples", "library", "function"}, 4, rows, [&](const auto& row) {
         const profile::Function& function = profile_.functions[row.function];
         return Cells{share(row.self),      to_string(row.self), share(row.total),
                      to_string(row.total), function.library,    function.name};
       });
     };
-    print_table("Functions by self time",
+    write_table("Functions by self time",
                 {totals.begin(), std::ranges::find(totals, 0U, &analysis::FunctionTotals::self)});
     std::ranges::stable_sort(totals, std::greater{}, &analysis::FunctionTotals::total);
-    print_table("Functions by total time", totals);
+    write_table("Functions by total time", totals);
   }
 
   void markers() const {
@@ -94,13 +98,13 @@ class Report {
   void missing_symbols() const {
     const std::vector<profile::MissingSymbols>& files = profile_.missing_symbols;
     std::set<std::string> remedies;
-    table("Files with unnamed frames", {"self", "frames", "reason", "file"}, 2, files, [&](const auto& file) {
+    table("Files with unsymbolized frames", {"self", "frames", "reason", "file"}, 2, files, [&](const auto& file) {
       remedies.insert(fmt::format("{}: {}", recording::name_of(file.reason), profile::remedy(profile_, file)));
-      return Cells{profile::percent_text(file.self, account_.samples.recorded),
+      return Cells{profile::percent_text(file.self, account_.samples.periods),
                    profile::percent_text(file.frames, account_.frames.total),
                    std::string(recording::name_of(file.reason)), profile_.libraries[file.library].path};
     });
-    for (const std::string& remedy : remedies) print_topic("remedy", remedy);
+    for (const std::string& remedy : remedies) out_.topic("remedy", remedy);
   }
 
   void holes() const {
@@ -125,21 +129,29 @@ class Report {
   }
 
   void processes() const {
-    table("Processes", {"share", "samples", "pid", "process"}, 3, analysis::by_process(profile_),
-          [&](const analysis::Share& row) {
-            const profile::Process& process = profile_.processes[row.id];
-            return Cells{
-                share(row.periods), to_string(row.periods), to_string(process.pid),
-                process.merged == 1 ? process.name : fmt::format("{} ({} merged)", process.name, process.merged)};
-          });
+    const Cells headings{"share", "samples", "CPU", "start", "wall", "pid", "process"};
+    table("Processes", headings, 6, analysis::by_process(profile_), [&](const analysis::Share& row) {
+      const profile::Process& process = profile_.processes[row.id];
+      const profile::TimeSpan life = profile_.lifetime(process);
+      std::string name = process.command.empty() ? process.name : process.command;
+      if (process.merged > 1) name = fmt::format("{} ({} merged)", process.name, process.merged);
+      if (process.exit_status > 0) name = fmt::format("(exit {}) {}", process.exit_status, name);
+      return Cells{share(row.periods),
+                   to_string(row.periods),
+                   profile::duration_text(profile_.cpu_seconds(process) * kSecond),
+                   fmt::format("{:.3f} s", to_seconds(life.from - account_.capture.start)),
+                   time_text(life.until - life.from),
+                   to_string(process.pid),
+                   name};
+    });
   }
 
   void threads() const {
-    const Cells headings{"share", "samples", "est. cost", "pid", "tid", "thread"};
+    const Cells headings{"share", "samples", "overhead", "pid", "tid", "thread"};
     table("Threads", headings, 5, analysis::by_thread(profile_), [&](const analysis::Share& row) {
       const profile::Thread& thread = profile_.threads[row.id];
       const profile::Process& process = profile_.processes[thread.process];
-      const double cost = profile::slowdown_percent(thread.samples, profile_.period(), thread.cost_ns);
+      const double cost = profile_.slowdown_percent(thread);
       return Cells{
           share(row.periods),     to_string(row.periods), thread.samples > 0 ? fmt::format("{:.2f}%", cost) : "-",
           to_string(process.pid), to_string(thread.tid),  thread.name};
@@ -155,19 +167,24 @@ class Report {
 
   void lines() const {
     const std::vector<analysis::LineShare> rows = analysis::by_line(profile_);
-    if (rows.empty()) print_topic("lines", "no sample has a source line. Build with -g, or pass --symbols DIR.");
-    table("Source lines", {"self", "samples", "line", "function"}, 2, rows, [&](const analysis::LineShare& row) {
+    if (rows.empty()) out_.topic("lines", "no sample has a source line. Build with -g, or pass --symbols DIR.");
+    const bool waits = std::ranges::any_of(rows, [](const analysis::LineShare& row) { return row.waiting > 0; });
+    Cells headings{"self", "samples", "line", "function"};
+    if (waits) headings = {"share", "running", "waiting", "line", "function"};
+    table("Source lines", headings, headings.size() - 2, rows, [&](const analysis::LineShare& row) {
       const std::string& path = profile_.files[row.line.file];
-      return Cells{share(row.self), to_string(row.self),
-                   fmt::format("{}:{}", path.substr(path.rfind('/') + 1), row.line.line),
-                   profile_.functions[row.line.function].name};
+      Cells cells{share(row.self + row.waiting), to_string(row.self)};
+      if (waits) cells.push_back(to_string(row.waiting));
+      cells.push_back(fmt::format("{}:{}", path.substr(path.rfind('/') + 1), row.line.line));
+      cells.push_back(profile_.functions[row.line.function].name);
+      return cells;
     });
   }
 
   void callers() const {
     const std::vector<analysis::Share> rows = callers_of(profile_, tree_, views_.callers_of);
     const std::string name = printable(views_.callers_of);
-    if (rows.empty()) print_topic("callers", "no sampled stack has a call to " + name);
+    if (rows.empty()) out_.topic("callers", "no sampled stack has a call to " + name);
     table("Callers of " + name, {"share", "samples", "library", "caller"}, 2, rows, [&](const analysis::Share& row) {
       const profile::Function& function = profile_.functions[row.id];
       return Cells{share(row.periods), to_string(row.periods), function.library, function.name};
@@ -193,12 +210,13 @@ class Report {
       table.add({share(call.total), to_string(call.total), share(call.self),
                  indent + profile_.functions[call.function].name});
     }
-    table.print(fmt::format("Call tree, down to {}%", views_.tree_min_percent));
+    out_.table(fmt::format("Call tree, down to {}%", views_.tree_min_percent), table);
   }
 
   const profile::Profile& profile_;
   const profile::Account& account_;
   const ReportViews& views_;
+  const TextWriter& out_;
   analysis::CallTree tree_;
   std::uint64_t total_;
 };
@@ -206,8 +224,8 @@ class Report {
 }  // namespace
 }  // namespace report_text
 
-void print_report(const profile::Profile& profile, const ReportViews& views) {
-  report_text::Report(profile, views).print();
+void write_report_text(const profile::Profile& profile, const ReportViews& views, const TextWriter& out) {
+  report_text::Report(profile, views, out).write();
 }
 
-}  // namespace skewless::cli
+}  // namespace skewless::exporting

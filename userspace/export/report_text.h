@@ -3,9 +3,10 @@
 #include <set>
 #include <string>
 
+#include "export/text_writer.h"
 #include "profile/profile.h"
 
-namespace skewless::cli {
+namespace skewless::exporting {
 
 // With no view chosen, it is the account and the top functions.
 struct ReportViews {
@@ -16,6 +17,6 @@ struct ReportViews {
   std::set<std::string> by;  // "process", "thread", "library", "line"
 };
 
-void print_report(const profile::Profile& profile, const ReportViews& views);
+void write_report_text(const profile::Profile& profile, const ReportViews& views, const TextWriter& out);
 
-}  // namespace skewless::cli
+}  // namespace skewless::exporting

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace skewless::profile {
+
+// The function of which the compiler, the linker or BOLT made this piece or copy: "f" for "f.isra.0.cold", and "g(int)"
+// for "g(int) (.lto_priv.0)". Other names come back unchanged.
+std::string without_clone_suffix(std::string_view name);
+
+}  // namespace skewless::profile
