@@ -52,7 +52,7 @@ void export_all(const profile::Profile& profile, bool compensate) {
 std::size_t parse(std::string_view input) {
   const Fd file(memfd_create("recording", MFD_CLOEXEC));
   expect(write_all(file.get(), as_recording(input)), "there is memory for the input");
-  // The size picks the options, so that no byte has two history.
+  // The size picks the options, so that no byte has two meanings.
   profile::LoadOptions options;
   options.filters.merge_by_name = input.size() % 3 == 0;
   if (input.size() % 5 == 0) options.filters.from = kMillisecond;

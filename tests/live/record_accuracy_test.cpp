@@ -27,6 +27,12 @@ void check_whole_in_kernel(const Recorded& profile) {
   CHECK(ratio(profile.samples("unwound_in_kernel"), profile.samples("recorded")) >= 0.95);
 }
 
+Recorded record_whole(const std::string& arguments) {
+  Recorded profile = record(arguments);
+  check_whole(profile);
+  return profile;
+}
+
 TEST_CASE("a chain of 200 frames without frame pointers comes out exactly") {
   const Recorded profile = record("-- chain 0.5");
   std::vector<std::string> chain{"main"};
@@ -43,7 +49,7 @@ TEST_CASE("a chain of 200 frames without frame pointers comes out exactly") {
 }
 
 TEST_CASE("samples follow CPU time, in their shares and in their number") {
-  const Recorded profile = undisturbed(0.01, [] { return record("-- shares 3"); });
+  const Recorded profile = undisturbed(0.01, [] { return record_whole("-- shares 3"); });
   check_share(profile.stacks, "sixty", 0.6);
   check_share(profile.stacks, "thirty", 0.3);
   check_share(profile.stacks, "ten", 0.1);
@@ -52,7 +58,7 @@ TEST_CASE("samples follow CPU time, in their shares and in their number") {
 }
 
 TEST_CASE("work that repeats every millisecond gets its true shares") {
-  const Recorded profile = undisturbed(0.01, [] { return record("-- rhythm 2"); });
+  const Recorded profile = undisturbed(0.01, [] { return record_whole("-- rhythm 2"); });
   check_share(profile.stacks, "early", 0.7);
   check_share(profile.stacks, "late", 0.3);
 }
@@ -80,11 +86,14 @@ TEST_CASE("a g++ build has whole stacks") {
 
 TEST_CASE("500 processes of 5 ms each are sampled in proportion, whole and named") {
   need("libc6-dbg");
-  const Recorded profile = undisturbed(0.05, [] { return record("-- lives spawn 500"); });
-  check_whole(profile);
-  CHECK(ratio(profile.report["frames"]["unnamed"].GetUint64(), profile.report["frames"]["total"].GetUint64()) <= 0.01);
-  const Stacks working = profile.stacks.through("in_child");
-  CHECK(working.share_with({"main", "work", "in_child"}) >= 0.99);
+  const Stacks working = undisturbed(0.05, [] {
+    const Recorded profile = record_whole("-- lives spawn 500");
+    CHECK(ratio(profile.report["frames"]["unnamed"].GetUint64(), profile.report["frames"]["total"].GetUint64()) <=
+          0.01);
+    Stacks stacks = profile.stacks.through("in_child");
+    CHECK(stacks.share_with({"main", "work", "in_child"}) >= 0.99);
+    return stacks;
+  });
   // Each overshoots its 5 ms by a part of one turn of its loop.
   CHECK(working.count() > 2500 * 0.95);
   CHECK(working.count() < 2500 * 1.15);

@@ -69,11 +69,11 @@ TEST_CASE("capabilities do instead of root") {
 TEST_CASE("samples lost while the collector is stopped are counted and placed") {
   const TempDir directory;
   const Background target("exec chain 1000");
-  BackgroundRecord recorder(directory, fmt::format("--buffer-size 256K -p {}", target.pid()));
+  BackgroundRecord recorder(directory, fmt::format("--buffer-size 32K -p {}", target.pid()));
   let_run(target.pid(), 0.3);
   const Nanos stopped = now();
   recorder.signal(SIGSTOP);
-  let_run(target.pid(), 1);
+  let_run(target.pid(), 1.5);
   recorder.signal(SIGCONT);
   let_run(target.pid(), 0.3);
   recorder.signal(SIGINT);

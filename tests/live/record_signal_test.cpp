@@ -111,13 +111,8 @@ TEST_CASE("--last says so when the memory holds less than was asked") {
   CHECK(profile.stacks.through("in_child").share_with({"main", "work", "in_child"}) > 0.99);
 }
 
-TEST_CASE("--every writes whole profiles with no gap between them, and --keep bounds them") {
-  const auto [folder, cpu_seconds] = undisturbed(0.02, [] {
-    auto fresh = std::make_unique<TempDir>();
-    const std::string out = must("skewless record --every 0.4 --label team=a -o p.skl -- shares 1.5", fresh->path());
-    return std::pair(std::move(fresh), std::stod(out));
-  });
-  const TempDir& directory = *folder;
+// Checks the profiles p.1.skl and up, and gives their number and their samples.
+std::pair<int, std::uint64_t> check_intervals(const TempDir& directory) {
   std::uint64_t samples = 0;
   Nanos last_end = 0;
   int count = 0;
@@ -130,7 +125,18 @@ TEST_CASE("--every writes whole profiles with no gap between them, and --keep bo
     last_end = records_in<recording::End>(path).at(0).time;
   }
   CHECK(count >= 4);
-  CHECK(std::abs(static_cast<double>(samples) / 997 / cpu_seconds - 1) < 0.05);
+  return {count, samples};
+}
+
+TEST_CASE("--every writes whole profiles with no gap between them, and --keep bounds them") {
+  const auto [folder, count, share_sampled] = undisturbed(0.02, [] {
+    auto fresh = std::make_unique<TempDir>();
+    const std::string out = must("skewless record --every 0.4 --label team=a -o p.skl -- shares 1.5", fresh->path());
+    const auto [files, samples] = check_intervals(*fresh);
+    return std::tuple(std::move(fresh), files, static_cast<double>(samples) / 997 / std::stod(out));
+  });
+  const TempDir& directory = *folder;
+  CHECK(std::abs(share_sampled - 1) < 0.05);
 
   must("skewless record --every 0.3 --keep 2 -d 0.8 -o p.skl -- sleep 10", directory.path());
   CHECK(must("ls -A | sort -V", directory.path()) == fmt::format("p.{}.skl\np.{}.skl\n", count + 2, count + 3));

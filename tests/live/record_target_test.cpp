@@ -141,14 +141,12 @@ TEST_CASE("two captures of one process at once each get their own samples") {
     BackgroundRecord slow(other, fmt::format("-F 499 -p {}", target.pid()));
     CHECK(fast.wait().status == 0);
     CHECK(slow.wait().status == 0);
-    return std::vector{std::pair(open_recording(one / "profile.skl").stacks, 997),
-                       std::pair(open_recording(other / "profile.skl").stacks, 499)};
+    std::vector both{std::pair(open_recording(one / "profile.skl").stacks.through("chain_end"), 997),
+                     std::pair(open_recording(other / "profile.skl").stacks.through("chain_end"), 499)};
+    for (const auto& [stacks, hertz] : both) CHECK(stacks.share_with({"main", "link_100"}) == 1);
+    return both;
   });
-  for (const auto& [all, hertz] : captures) {
-    const Stacks stacks = all.through("chain_end");
-    CHECK(std::abs(static_cast<double>(stacks.count()) / hertz - 1) < 0.1);
-    CHECK(stacks.share_with({"main", "link_100"}) == 1);
-  }
+  for (const auto& [stacks, hertz] : captures) CHECK(std::abs(static_cast<double>(stacks.count()) / hertz - 1) < 0.1);
 }
 
 }  // namespace

@@ -20,7 +20,8 @@ class StolenTime {
 };
 
 // Runs `capture` again while too much is stolen during it. What it recorded has no say in that, and the last attempt is
-// judged whatever was stolen.
+// judged whatever was stolen. Put every check that does not depend on time inside `capture`, so that each attempt gets
+// it.
 template <class Capture>
 auto undisturbed(double tolerable_share, const Capture& capture) {
   for (int retake = 0; retake < 5; ++retake) {

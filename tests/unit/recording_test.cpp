@@ -23,7 +23,7 @@ std::string text_of(T value) {
   } else if constexpr (std::is_same_v<T, recording::Sample>) {
     return text_of(std::tuple(value.time, value.thread, value.stack, value.end, value.unwound_in_kernel,
                               value.follows_previous, value.state, value.cpu, value.periods, value.walk_cost,
-                              value.ring_cost));
+                              value.ring_cost, value.event));
   } else if constexpr (std::is_same_v<T, recording::StackNode>) {
     return text_of(std::tuple(value.caller, value.frame));
   } else if constexpr (std::is_same_v<T, std::string>) {
@@ -164,6 +164,33 @@ TEST_CASE("a chunk of an unknown kind is passed over, and an oversized one ends 
   CHECK(read_bytes(bytes.insert(end_of_first_chunk(bytes), std::string("\x63\0\0\0\3\0\0\0new", 11))).records ==
         made.records);
   CHECK(read_bytes(made.bytes + std::string("\1\0\0\0\1\0\0\4", 8)).result.warning.find("64 MiB") != std::string::npos);
+}
+
+TEST_CASE("a value of an enum that a later version added costs at most its record") {
+  namespace r = recording;
+  std::string bytes = r::file_header();
+  r::Writer writer([&](std::string_view chunk) { bytes += chunk; });
+  writer.add(r::Capture{.frequency = 1, .unwind = static_cast<r::UnwindMode>(99), .events = {"page-faults"}});
+  writer.add(r::Loss{.kind = static_cast<r::LossKind>(99)});
+  writer.add(r::Process{.id = 1});
+  writer.add(r::Thread{.id = 1, .process = 1});
+  writer.add(r::Module{.id = 1, .kind = static_cast<r::ModuleKind>(99)});
+  writer.add(r::Frame{.module = 1});
+  writer.add(r::StackNode{.frame = 1});
+  writer.add(r::Sample{.thread = 1, .stack = 1, .end = static_cast<r::StackEnd>(63)});
+  writer.add(r::Sample{.thread = 1, .stack = 1, .state = static_cast<r::ThreadState>(3)});
+  writer.add(r::Sample{.thread = 1, .stack = 1, .periods = 7, .event = 1});
+  writer.add(r::End{});
+  writer.flush();
+
+  Read read = read_bytes(bytes);
+  CHECK(read.result.whole_bytes == bytes.size());
+  CHECK(read.result.warning.find("5 records with values") != std::string::npos);
+  CHECK(!read.records.contains(Record(r::Loss{}).index()));
+  CHECK(read.records[Record(r::Sample{}).index()] ==
+        std::vector{text_of(Record(r::Sample{.thread = 1, .stack = 1, .end = SKL_END_UNKNOWN})),
+                    text_of(Record(r::Sample{.thread = 1, .stack = 1, .periods = 7, .event = 1}))});
+  CHECK(read.records.contains(Record(r::End{}).index()));
 }
 
 TEST_CASE("a newer format and other files are refused by name") {
