@@ -1,4 +1,4 @@
-# Compiles the BPF programs, and embeds them in the header sampler.skel.h.
+# Compiles the BPF programs, and embeds them in headers.
 find_program(BPF_CLANG clang REQUIRED)
 find_program(BPFTOOL bpftool PATHS /usr/sbin REQUIRED)
 
@@ -12,17 +12,30 @@ set(flags -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra -Wconversion -Wer
           -I${CMAKE_CURRENT_SOURCE_DIR} -idirafter /usr/include/${CMAKE_HOST_SYSTEM_PROCESSOR}-linux-gnu
           -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=.)
 list(JOIN flags "\n" lines)
-file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/compile_flags.txt "${lines}\n") # for clang-tidy
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/compile_flags.txt "${lines}\n-DINTERPRETER=python\n") # for clang-tidy
 
-file(GLOB headers CONFIGURE_DEPENDS *.h abi/*.h)
-add_custom_command(
-  OUTPUT sampler.skel.h
-  COMMAND ${BPF_CLANG} ${flags} -c ${CMAKE_CURRENT_SOURCE_DIR}/sampler.bpf.c -o sampler.debug.o
-  # Linking drops the DWARF and keeps the BTF.
-  COMMAND ${BPFTOOL} gen object sampler.o sampler.debug.o
-  COMMAND ${BPFTOOL} gen skeleton sampler.o name sampler_bpf > sampler.skel.h
-  DEPENDS sampler.bpf.c ${headers})
-add_custom_target(sampler_skeleton DEPENDS sampler.skel.h)
+# Makes NAME.skel.h, which declares the struct TYPE.
+function(skeleton name type source)
+  cmake_parse_arguments(PARSE_ARGV 3 arg "" "" "FLAGS;DEPENDS")
+  add_custom_command(
+    OUTPUT ${name}.skel.h
+    COMMAND ${BPF_CLANG} ${flags} ${arg_FLAGS} -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${name}.debug.o
+    # Linking drops the DWARF and keeps the BTF.
+    COMMAND ${BPFTOOL} gen object ${name}.o ${name}.debug.o
+    COMMAND ${BPFTOOL} gen skeleton ${name}.o name ${type} > ${name}.skel.h
+    DEPENDS ${source} ${arg_DEPENDS})
+  set(skeletons ${skeletons} ${name}.skel.h PARENT_SCOPE)
+endfunction()
+
+file(GLOB headers CONFIGURE_DEPENDS *.h)
+file(GLOB abi_headers CONFIGURE_DEPENDS abi/*.h)
+skeleton(sampler sampler_bpf sampler.bpf.c DEPENDS ${headers} ${abi_headers})
+file(GLOB interpreters CONFIGURE_DEPENDS interpreters/*.h)
+foreach(header ${interpreters})
+  get_filename_component(name ${header} NAME_WE)
+  skeleton(${name}_reader ${name}_reader script_reader.bpf.c FLAGS -DINTERPRETER=${name} DEPENDS ${header} ${abi_headers})
+endforeach()
+add_custom_target(sampler_skeleton DEPENDS ${skeletons})
 add_dependencies(generated sampler_skeleton)
 
 add_library(skewless_bpf INTERFACE)

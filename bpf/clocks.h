@@ -61,6 +61,8 @@ static __always_inline void sample_running(void* context, struct cpu_state* cpu,
 
   const bool has_user_frames = !in_kernel || has_user_stack(task);
   const bool urgent = has_user_frames && add_user_frames(cpu, context);
+  if (has_user_frames)
+    add_script_frames(cpu, context, flags & SKL_SAMPLE_IN_TICK ? (void*)&raw_tp_readers : &perf_event_readers);
   if (in_kernel) add_kernel_frames(cpu, context);
   if (settings.unwind == SKL_UNWIND_TABLES && has_user_frames && cpu->sample.end == SKL_END_COMPLETE)
     cpu->sample.flags |= SKL_SAMPLE_KNOWN;

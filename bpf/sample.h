@@ -2,12 +2,13 @@
 /* Putting a sample together in the CPU's state, and sending it. */
 #pragma once
 
+#include "script_frames.h"
 #include "snapshot.h"
 #include "walk.h"
 
 static __always_inline void begin_sample(struct cpu_state* cpu, __u64 time, __u32 number, __u32 pid, __u32 tid) {
   cpu->sample = (struct skl_sample){.record = {.time = time, .cpu = number}, .pid = pid, .tid = tid};
-  cpu->depth = 0;
+  cpu->depth = cpu->script_hash = 0;
 }
 
 static __always_inline void add_kernel_frames(struct cpu_state* cpu, void* context) {
@@ -99,6 +100,7 @@ static __always_inline __u64 wake_flag(bool urgent) {
 static __always_inline bool send_sample(struct cpu_state* cpu, bool urgent) {
   struct skl_sample* sample = &cpu->sample;
   if (sample->end == SKL_WALK_NEEDS_TABLE && !send_snapshot(cpu)) return false;
+  if (settings.script_frames && cpu->script_hash && !send_script_stack(cpu)) return false;
   __u64 depth = cpu->depth + sample->kernel_frames;
   OPAQUE(depth);
   if (depth > SKL_MAX_FRAMES + SKL_MAX_KERNEL_FRAMES) return false;

@@ -29,7 +29,8 @@ struct cpu_state {
   struct skl_process process;
   __u64 salt;
 
-  __u64 depth; /* user frames so far */
+  __u64 depth;       /* user frames so far */
+  __u64 script_hash; /* of the script frames, or 0 if no reader ran */
   __u64 window_start;
   __u64 window_bytes;
   __u64 stack_top;       /* where the stack is likely to end */

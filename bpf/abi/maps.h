@@ -23,6 +23,7 @@ struct skl_settings {
   __u32 unwind;
   __u32 nested_pids; /* we are not in the machine's first PID namespace */
   __u32 per_task;
+  __u32 script_frames;
   __u32 brake_ns; /* a CPU skips ticks once samples have taken this much of SKL_BRAKE_WINDOW_NS */
   __u32 unused;
 };
@@ -78,5 +79,5 @@ struct skl_counters {
   __u32 ns_per_tick;   /* of the clock that samples this CPU */
   __u32 ns_per_sample; /* the least that a sample stands for: a multiple of the period */
   __u32 rides_tick;    /* that clock is the scheduler's */
-  __u32 unused;
+  __u32 script_epoch;  /* 0 until a reader of script frames is loaded */
 };

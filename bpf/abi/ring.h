@@ -13,8 +13,9 @@ enum skl_record_kind {
   SKL_RECORD_STACK_PAGE,  /* skl_stack_page */
   SKL_RECORD_WAKER_STACK, /* skl_sample, then its frames */
   SKL_RECORD_PROCESS,
-  SKL_RECORD_SCRIPT_CODE,
-  SKL_RECORD_RUN_TIME, /* skl_run_time */
+  SKL_RECORD_SCRIPT_CODE,  /* skl_script_code */
+  SKL_RECORD_SCRIPT_STACK, /* skl_script_stack */
+  SKL_RECORD_RUN_TIME,     /* skl_run_time */
 };
 
 struct skl_record {

@@ -28,13 +28,19 @@ void Recorder::begin_segment(Destination& destination, Nanos time) {
   writer_.add(recording::Segment{});
 }
 
-void Recorder::end_segment(Nanos time) {
+void Recorder::flush() {
+  scripts_.write_counts();
   writer_.flush();
+}
+
+void Recorder::end_segment(Nanos time) {
+  flush();
   destination_->end_segment(time, std::exchange(held_, {}));
   modules_.clear();
   frames_.clear();
   nodes_.clear();
   jit_.begin_segment();
+  scripts_.end_segment();
 }
 
 bool Recorder::wants_segment_ended(Nanos time) const {
@@ -184,6 +190,7 @@ recording::StackId Recorder::stack(const process::Thread& thread, StackView view
   auto& known = notes.last_stack;
   if (process.memory.last_replacement() > std::min(time, std::exchange(notes.last_time, time))) known.clear();
 
+  if (view.script != nullptr) view.user = scripts_.merge(process, view, time);
   std::size_t same = 0;
   const std::size_t depth = view.user.size();
   while (same < std::min(depth, known.size()) && known[same].first == view.user[depth - 1 - same]) ++same;
@@ -192,8 +199,13 @@ recording::StackId Recorder::stack(const process::Thread& thread, StackView view
   const process::Mapping* mapping = nullptr;
   for (std::size_t i = depth - same; i-- > 0;) {
     const Address pc = view.user[i];
-    if (mapping == nullptr || !mapping->contains(pc)) mapping = process.memory.find(pc, time);
-    top = push(top, user_frame(process, mapping, pc));
+    if (view.script != nullptr && ScriptRecorder::is_script_word(pc)) {
+      const recording::Frame in_script = scripts_.frame_of(*view.script, pc);
+      top = push(top, frame(in_script.module, in_script.offset).first);
+    } else {
+      if (mapping == nullptr || !mapping->contains(pc)) mapping = process.memory.find(pc, time);
+      top = push(top, user_frame(process, mapping, pc));
+    }
     known.emplace_back(pc, top);
   }
   for (std::size_t i = view.kernel.size(); i-- > 0;) top = push(top, kernel_frame(view.kernel[i] - (i == 0 ? 0 : 1)));
@@ -205,6 +217,7 @@ void Recorder::add_sample(recording::Sample sample, const process::Thread& threa
   sample.stack = stack(thread, view, mapped_at);
   // A sample that was under way as the segment began must not fall between two files. Times are stored rounded down.
   sample.time = std::max(sample.time, segment_start_ + kMicrosecond);
+  if (view.script != nullptr && sample.state == recording::ThreadState::running) scripts_.count(view, sample.time);
   writer_.add(sample);
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/path_tree.h"
 #include "collect/destination.h"
+#include "collect/script_recorder.h"
 #include "collect/stack.h"
 #include "recording/writer.h"
 #include "runtimes/jit_watcher.h"
@@ -25,7 +26,7 @@ class Recorder {
   // Whether its dictionaries are large or old enough to start afresh.
   bool wants_segment_ended(Nanos time) const;
   Nanos segment_start() const { return segment_start_; }
-  void flush() { writer_.flush(); }
+  void flush();
 
   // Fills in the thread and the stack, with the mappings of `mapped_at`.
   void add_sample(recording::Sample sample, const process::Thread& thread, StackView stack, Nanos mapped_at);
@@ -83,6 +84,7 @@ class Recorder {
   Destination* destination_ = nullptr;
   recording::Writer writer_;
   runtimes::JitWatcher jit_;
+  ScriptRecorder scripts_{files_, writer_};
   const recording::ModuleId kernel_module_;
   const recording::ModuleId unmapped_module_;
   IdMap<std::uint32_t, ThreadNotes> threads_;

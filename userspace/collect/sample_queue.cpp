@@ -23,13 +23,15 @@ Nanos time_of(const skl_sample& sample) { return static_cast<Nanos>(sample.recor
 }  // namespace
 
 SampleQueue::SampleQueue(FindThread find_thread, process::ProcessTable& processes, tables::TableStore& tables,
-                         tables::ProcessViews& views, Recorder& recorder, Waits& waits, kernel::Sampler& sampler)
+                         tables::ProcessViews& views, Recorder& recorder, Waits& waits, kernel::Sampler& sampler,
+                         runtimes::Interpreters& interpreters)
     : find_thread_(std::move(find_thread)),
       processes_(processes),
       tables_(tables),
       views_(views),
       recorder_(recorder),
       waits_(waits),
+      interpreters_(interpreters),
       tick_trimmer_(sampler, is_interrupt_entry),
       cpus_(sampler.cpu_count()) {}
 
@@ -44,6 +46,8 @@ void SampleQueue::add(std::string_view ring_record) {
     if (ranges.empty() || ranges.back().first + ranges.back().second.size() != start) ranges.emplace_back(start, "");
     ranges.back().second +=
         ring_record.substr(offsetof(skl_stack_page, bytes), SKL_PAGE_BYTES - start % SKL_PAGE_BYTES);
+  } else if (header.kind == SKL_RECORD_SCRIPT_CODE || header.kind == SKL_RECORD_SCRIPT_STACK) {
+    interpreters_.add(ring_record);
   } else if (header.kind == SKL_RECORD_WAIT) {
     const auto wait = copy_of<skl_wait>(ring_record);
     const auto& thread =
@@ -66,6 +70,8 @@ void SampleQueue::add_sample(std::string_view ring_record) {
                   {frames + sample.user_frames, sample.kernel_frames}};
   if ((sample.flags & SKL_SAMPLE_IN_TICK) != 0) stack.kernel = tick_trimmer_.above(stack.kernel);
   const auto& thread = find_thread_(static_cast<Pid>(sample.pid), static_cast<Pid>(sample.tid), time_of(sample));
+  const auto script = interpreters_.stack_of(*thread->process, sample.record);
+  stack.script = script.get();
   const bool has_snapshot = sample.end == SKL_WALK_NEEDS_TABLE;
   if (!has_waiting(*thread) && !has_snapshot && !views_.may_be_stale(*thread->process, sample.generation))
     return deliver(thread, sample, stack, true);
@@ -90,6 +96,7 @@ void SampleQueue::add_sample(std::string_view ring_record) {
 void SampleQueue::add_blocked(const std::shared_ptr<process::Thread>& thread, const skl_sample& header,
                               const skl_frame& frame, std::string stack) {
   Item item{.thread = thread, .sample = header, .snapshot = {.resume = {.frame = frame}}};
+  item.stack.script = interpreters_.read_sleeping(*thread);
   item.snapshot.ranges.emplace_back(frame.sp, std::move(stack));
   enqueue(std::move(item));
 }
@@ -186,6 +193,7 @@ void SampleQueue::advance(Nanos now) {
 
 skl_stack_end SampleQueue::end_of(const process::Process& process, const skl_sample& sample, StackView stack) const {
   const auto end = static_cast<skl_stack_end>(sample.end);
+  if (stack.script != nullptr && stack.script->end == SKL_SCRIPT_DEPTH_LIMIT) return SKL_END_DEPTH_LIMIT;
   if (end == SKL_END_COMPLETE) return stack.kernel.size() == SKL_MAX_KERNEL_FRAMES ? SKL_END_DEPTH_LIMIT : end;
   if ((end != SKL_END_NO_UNWIND_INFO && end != SKL_END_BAD_RETURN_ADDRESS) || stack.user.empty()) return end;
   // Without its file, code has only frame pointers to go by.
@@ -208,6 +216,7 @@ void SampleQueue::deliver(const std::shared_ptr<process::Thread>& thread, const 
     }
     stack.user = scratch_;
   }
+  stack.is_complete = sample.end == SKL_END_COMPLETE;
   recording::Sample finished{.time = time,
                              .end = end_of(*thread->process, sample, stack),
                              .unwound_in_kernel = in_kernel,

@@ -8,6 +8,7 @@
 #include "abi/ring.h"
 #include "collect/known_stacks.h"
 #include "collect/waits.h"
+#include "runtimes/interpreters.h"
 #include "tables/process_views.h"
 
 namespace skewless::collect {
@@ -26,7 +27,8 @@ class SampleQueue {
   // Called for each sample before anything else is done with it.
   using FindThread = std::function<const std::shared_ptr<process::Thread>&(Pid pid, Pid tid, Nanos time)>;
   SampleQueue(FindThread find_thread, process::ProcessTable& processes, tables::TableStore& tables,
-              tables::ProcessViews& views, Recorder& recorder, Waits& waits, kernel::Sampler& sampler);
+              tables::ProcessViews& views, Recorder& recorder, Waits& waits, kernel::Sampler& sampler,
+              runtimes::Interpreters& interpreters);
 
   void add(std::string_view ring_record);
   // For a thread that was blocked before we came: its stack, to be walked from `frame` into a wait slot.
@@ -85,6 +87,7 @@ class SampleQueue {
   tables::ProcessViews& views_;
   Recorder& recorder_;
   Waits& waits_;
+  runtimes::Interpreters& interpreters_;
   TracepointTrimmer tick_trimmer_;
   KnownStacks known_stacks_;
   std::vector<Cpu> cpus_;

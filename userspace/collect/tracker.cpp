@@ -20,7 +20,10 @@ const std::shared_ptr<process::Thread>& Tracker::sampled_thread(Pid pid, Pid tid
   if (std::exchange(process.sampled, true)) return thread;
 
   if (process.end == 0) process.origin = read_origin(process.running_tid(), process.origin).value_or(process.origin);
-  for (const auto& [start, mapping] : process.memory.current()) open(process, mapping);
+  for (const auto& [start, mapping] : process.memory.current()) {
+    open(process, mapping);
+    parts_.interpreters.mapped(process, mapping);
+  }
   if (!std::exchange(process.known_target, true)) look_for_markers(process);
   return thread;
 }
@@ -53,13 +56,17 @@ void Tracker::began(process::Process& process) {
 
 void Tracker::mapped(process::Process& process, const process::Mapping& mapping) {
   look_for_markers(process, mapping);
-  if (!process.sampled) return;
+  // An interpreter that was running before we came is made ready for its first sample.
+  if (!process.sampled && (mapping.backing->mapper != 0 || !runtimes::Interpreters::is_likely(mapping.backing->path)))
+    return;
   open(process, mapping);
+  parts_.interpreters.mapped(process, mapping);
   parts_.views.mapped(process, mapping);
 }
 
 void Tracker::ended(process::Process& process) {
   parts_.views.ended(process);
+  parts_.interpreters.ended(process);
   parts_.recorder.ended(process);
   parts_.markers.process_ended(process.pid);
 }
@@ -71,6 +78,7 @@ void Tracker::forgotten(const process::Thread& thread) {
 
 void Tracker::forgotten(const process::Process& process) {
   parts_.views.forget(process);
+  parts_.interpreters.forget(process);
   parts_.recorder.forget(process);
 }
 

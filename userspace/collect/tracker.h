@@ -3,6 +3,7 @@
 
 #include "collect/waits.h"
 #include "markers/collector.h"
+#include "runtimes/interpreters.h"
 #include "runtimes/jit_setup.h"
 #include "tables/process_views.h"
 
@@ -19,6 +20,7 @@ class Tracker final : public process::Observer {
     Waits& waits;
     markers::Collector& markers;
     runtimes::JitSetup* jit;
+    runtimes::Interpreters& interpreters;
   };
   Tracker(const Parts& parts, process::OtherProcesses others) : parts_(parts), processes_(*this, others) {}
 

@@ -5,7 +5,7 @@
 
 namespace skewless::profile {
 
-enum class InterpreterRole { none, plumbing, lock_wait };
+enum class InterpreterRole { none, plumbing };
 
 // `library` is a file's name without its folder. An interpreter's function that has no name counts as plumbing, so
 // that its time goes to the script's line.

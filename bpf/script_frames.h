@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Adding an interpreter's frames to a sample.
+ *
+ * A reader is a program of its own, loaded when its interpreter is first seen. It is entered by a tail call from a
+ * function, and so returns to that function's caller. */
+#pragma once
+
+#include "abi/scripts.h"
+#include "filter.h"
+#include "user_registers.h"
+
+#define SCRIPT_READERS(name)                     \
+  struct {                                       \
+    __uint(type, BPF_MAP_TYPE_PROG_ARRAY);       \
+    __uint(max_entries, SKL_MAX_SCRIPT_READERS); \
+    __uint(key_size, 4);                         \
+    __uint(value_size, 4);                       \
+  } name SEC(".maps") /* NOLINT(bugprone-macro-parentheses): a declarator */
+
+/* A program can call only those of its own type. */
+SCRIPT_READERS(perf_event_readers);
+SCRIPT_READERS(raw_tp_readers);
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, SKL_MAX_SCRIPT_PROCESSES);
+  __type(key, __u32);
+  __type(value, struct skl_script_process);
+} script_processes SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, SKL_SCRIPT_CONTEXTS);
+  __uint(key_size, 4);
+  __uint(value_size, sizeof(struct skl_script_exchange));
+} script_exchange SEC(".maps");
+
+/* A CPU's second state has a number of its own. */
+static __always_inline struct skl_script_exchange* exchange_of(const struct cpu_state* cpu) {
+  return element(&script_exchange, cpu->sample.record.cpu != bpf_get_smp_processor_id());
+}
+
+static __always_inline __u64 awaited_futex(const struct saved_registers* saved) {
+  enum { WAIT = 0, WAIT_BITSET = 9, COMMAND_MASK = 0x7f };
+#if SKL_ARM64
+  const __u64 is_futex = saved->regs[8] == 98, address = saved->regs[0], command = saved->regs[1] & COMMAND_MASK;
+#else
+  const __u64 is_futex = saved->orig_ax == 202, address = saved->di, command = saved->si & COMMAND_MASK;
+#endif
+  return is_futex && (command == WAIT || command == WAIT_BITSET) ? address : 0;
+}
+
+/* Returns the number of the process's reader, or -1. */
+__noinline int prepare_script_reader(struct cpu_state* cpu) {
+  if (!cpu) return -1;
+  struct task_struct* task = bpf_get_current_task_btf();
+  const struct skl_script_process* process = element(&script_processes, cpu->sample.pid);
+  /* A fork has its parent's interpreter, and need not wait for the collector to hear of it. */
+  if (!process && task->real_parent->self_exec_id == task->self_exec_id)
+    process = element(&script_processes, pid_of(task->real_parent));
+  struct skl_script_exchange* exchange = exchange_of(cpu);
+  if (!process || !exchange) return -1;
+
+  const struct saved_registers* saved = user_registers(task);
+  const __u64 image = task->group_leader->start_time + (task->self_exec_id << 48);
+  exchange->task = (struct skl_script_task) {
+    .process = *process,
+    .salt = (image * 0x9e3779b97f4a7c15ULL + cpu->sample.pid) * 0x9e3779b97f4a7c15ULL + cpu->counters.script_epoch,
+    .thread_pointer = THREAD_POINTER(task), .futex = awaited_futex(saved),
+#if SKL_ARM64
+    .last_saved = saved->regs[28],
+#else
+    .last_saved = saved->r15,
+#endif
+    .is_main_thread = cpu->sample.pid == cpu->sample.tid
+  };
+  exchange->hash = 0;
+  exchange->is_waiting = 1;
+  exchange->stack.record = cpu->sample.record;
+  exchange->stack.record.kind = SKL_RECORD_SCRIPT_STACK;
+  return (int)process->reader;
+}
+
+static __noinline int call_script_reader(void* context, void* readers, __u32 number) {
+  bpf_tail_call(context, readers, number);
+  return 0;
+}
+
+/* For a task that has a user stack. `readers` is the map for the calling program's type. */
+static __always_inline void add_script_frames(struct cpu_state* cpu, void* context, void* readers) {
+  if (!settings.script_frames || !cpu->counters.script_epoch) return;
+  const int number = prepare_script_reader(cpu);
+  if (number < 0) return;
+  call_script_reader(context, readers, (__u32)number);
+  struct skl_script_exchange* exchange = exchange_of(cpu);
+  if (!exchange) return;
+  exchange->is_waiting = 0;
+  cpu->script_hash = exchange->hash;
+}
+
+/* Returns 0 if the ring had no room. */
+__noinline int send_script_stack(struct cpu_state* cpu) {
+  struct skl_script_exchange* exchange = cpu ? exchange_of(cpu) : 0;
+  if (!exchange) return 0;
+  __u64 count = exchange->stack.count;
+  OPAQUE(count);
+  if (count > SKL_MAX_SCRIPT_FRAMES) return 0;
+  const __u32 bytes = (__u32)(offsetof(struct skl_script_stack, frames) + count * sizeof(struct skl_script_frame));
+  cpu->bytes_until_fill_check -= bytes < cpu->bytes_until_fill_check ? bytes : cpu->bytes_until_fill_check;
+  return !bpf_ringbuf_output(&ring, &exchange->stack, bytes, BPF_RB_NO_WAKEUP);
+}

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The program around a reader. It is compiled once for each file in interpreters/, whose name is INTERPRETER. */
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include "abi/script_reader.h"
+
+#define TEXT(words) #words
+/* clang-format off */
+#define HEADER(name) TEXT(interpreters/name.h) /* NOLINT(bugprone-macro-parentheses): a path */
+/* clang-format on */
+#define JOIN(name, suffix) name##suffix
+#define FUNCTION(name, suffix) JOIN(name, suffix)
+#include HEADER(INTERPRETER)
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+#define MAP(name, kind, value_bytes, count) \
+  struct {                                  \
+    __uint(type, kind);                     \
+    __uint(key_size, 4);                    \
+    __uint(value_size, value_bytes);        \
+    __uint(max_entries, count);             \
+  } name SEC(".maps") /* NOLINT(bugprone-macro-parentheses): a declarator */
+
+/* The keys of the code that has been sent. One that another has displaced is sent again. */
+#define SENT_KEYS 65536
+MAP(sent_keys, BPF_MAP_TYPE_ARRAY, 8, SENT_KEYS);
+MAP(layouts, BPF_MAP_TYPE_ARRAY, sizeof(struct skl_script_layout), SKL_MAX_SCRIPT_LAYOUTS);
+MAP(readers, BPF_MAP_TYPE_ARRAY, sizeof(struct skl_script_reader), 1); /* one for each exchange */
+
+/* These two are the sampling programs'. */
+MAP(script_exchange, BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(struct skl_script_exchange), SKL_SCRIPT_CONTEXTS);
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+  __uint(max_entries, 1);
+} ring SEC(".maps");
+
+SKL_INLINE void* element(void* array, __u32 index) { return bpf_map_lookup_elem(array, &index); }
+
+SKL_INLINE __u64* sent_key(__u64 key) { return element(&sent_keys, (__u32)(key >> 32) % SENT_KEYS); }
+
+SKL_INLINE bool skl_read(struct skl_script_reader* reader, void* to, __u64 bytes, __u64 address) {
+  (void)reader;
+  return !bpf_probe_read_user(to, (__u32)bytes, (const void*)address);
+}
+
+SKL_INLINE bool skl_was_sent(struct skl_script_reader* reader, __u64 key) {
+  (void)reader;
+  const __u64* sent = sent_key(key);
+  return sent && *sent == key;
+}
+
+SKL_INLINE bool skl_send(struct skl_script_reader* reader, __u64 bytes) {
+  __u64* sent = sent_key(reader->key);
+  if (!sent || bpf_ringbuf_output(&ring, &reader->code, bytes, BPF_RB_NO_WAKEUP)) return false;
+  *sent = reader->key;
+  return true;
+}
+
+SKL_GLOBAL int take_step(struct skl_script_reader* reader, struct skl_script_stack* stack) {
+  if (!reader || !stack) return SKL_SCRIPT_BAD_FRAME;
+  return skl_take_step(reader, stack, FUNCTION(INTERPRETER, _step)(reader));
+}
+
+#define STEPS_AT_ONCE 32
+SKL_GLOBAL int take_steps(struct skl_script_reader* reader, struct skl_script_stack* stack) {
+  int end = SKL_SCRIPT_GOES_ON;
+#pragma nounroll
+  for (int i = 0; i < STEPS_AT_ONCE && end == SKL_SCRIPT_GOES_ON; ++i) end = take_step(reader, stack);
+  return end;
+}
+
+SKL_INLINE int read_stack(void) {
+  struct skl_script_exchange* exchange = element(&script_exchange, 0);
+  const __u32 context = exchange && exchange->is_waiting ? 0 : 1;
+  if (context) exchange = element(&script_exchange, context);
+  if (!exchange) return 0;
+  struct skl_script_reader* reader = element(&readers, bpf_get_smp_processor_id() * SKL_SCRIPT_CONTEXTS + context);
+  const struct skl_script_layout* layout = element(&layouts, exchange->task.process.layout);
+  if (!reader || !layout) return 0;
+  reader->task = exchange->task;
+  reader->layout = *layout;
+  reader->time = exchange->stack.record.time;
+
+  skl_start_walk(reader);
+  int end = FUNCTION(INTERPRETER, _begin)(reader);
+#pragma nounroll
+  for (int i = 0; i < SKL_MAX_SCRIPT_STEPS / STEPS_AT_ONCE && end == SKL_SCRIPT_GOES_ON; ++i)
+    end = take_steps(reader, &exchange->stack);
+  skl_end_walk(reader, &exchange->stack, end);
+  exchange->hash = skl_mix(reader->stack_hash, (__u64)end * 2 + reader->waits_for_lock) | 1;
+  return 0;
+}
+
+SEC("perf_event")
+int read_in_perf_event(void* context) {
+  (void)context;
+  return read_stack();
+}
+
+SEC("raw_tp")
+int read_in_raw_tp(void* context) {
+  (void)context;
+  return read_stack();
+}
