@@ -84,6 +84,7 @@ struct task_struct {
   struct mm_struct* mm;
   int pid;
   int tgid;
+  struct task_struct* real_parent;
   struct task_struct* group_leader;
   struct pid* thread_pid;
   unsigned long nvcsw;

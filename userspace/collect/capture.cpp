@@ -83,12 +83,13 @@ class Capture::State {
         sampler(sampler_settings(settings, target)),
         tables(sampler.table_words(), sampler.rules()),
         views(sampler, tables),
+        interpreters(sampler),
         recorder(files, [this](Address address) { return sampler.name_kernel_address(address); }),
         waits(sampler, recorder, settings.period()),
-        tracker({sampler, files, tables, views, recorder, waits, markers, jit}, target.other_processes()),
+        tracker({sampler, files, tables, views, recorder, waits, markers, jit, interpreters}, target.other_processes()),
         samples(
             [this](Pid pid, Pid tid, Nanos time) -> auto& { return tracker.sampled_thread(pid, tid, time); },
-            tracker.processes(), tables, views, recorder, waits, sampler),
+            tracker.processes(), tables, views, recorder, waits, sampler, interpreters),
         ledger(recorder, sampler),
         clocks(settings, sampler, recorder) {
     // With some CPUs left out, a thread runs for longer than it can be sampled.
@@ -97,6 +98,7 @@ class Capture::State {
     watch(sampler.ring().fd());
     watch(tables.ready_fd());
     for (const auto& [cpu, fd] : events.fds()) watch(fd);
+    interpreters.expect(target.description());
     description.target = target.description();
     description.cpu_count = static_cast<std::uint32_t>(sampled_cpus(settings).size());
     if (unwind_mode(settings.unwind) == SKL_UNWIND_BY_KERNEL) {
@@ -247,6 +249,7 @@ class Capture::State {
   process::FileCache files;
   tables::TableStore tables;
   tables::ProcessViews views;
+  runtimes::Interpreters interpreters;
   Recorder recorder;
   Waits waits;
   Tracker tracker;

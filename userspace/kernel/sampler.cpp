@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "kernel/kernel_types.h"
 #include "kernel/requirements.h"
+#include "kernel/script_readers.h"
 #include "kernel/shared_memory.h"
 #include "sampler.skel.h"
 
@@ -86,6 +87,7 @@ Sampler::Sampler(const SamplerSettings& settings)
                             .unwind = settings.unwind,
                             .nested_pids = in_nested_pid_namespace(),
                             .per_task = settings.per_task,
+                            .script_frames = settings.unwind == SKL_UNWIND_TABLES && can_call_script_readers(),
                             .brake_ns = static_cast<__u32>(settings.brake_share * SKL_BRAKE_WINDOW_NS)};
   cpu_count_ = static_cast<std::size_t>(check(libbpf_num_possible_cpus(), "count the CPUs"));
   bpf_map__set_max_entries(maps.cpus, static_cast<__u32>(cpu_count_));
@@ -128,6 +130,16 @@ int Sampler::tick_program() const { return bpf_program__fd(bpf_->progs.on_tick);
 
 int Sampler::map_fd(const char* name) const {
   return check(bpf_object__find_map_fd_by_name(bpf_->obj, name), "find a BPF map");
+}
+
+bool Sampler::reads_script_frames() const { return bpf_->rodata->settings.script_frames != 0; }
+
+bool Sampler::walks_in_tracepoints() const {
+  return bpf_program__autoload(bpf_->progs.on_timer) || bpf_program__autoload(bpf_->progs.on_switch);
+}
+
+void Sampler::set_script_epoch(std::uint32_t epoch) {
+  for (std::size_t cpu = 0; cpu < cpu_count_; ++cpu) store_release(shared_counters(cpu).script_epoch, epoch);
 }
 
 skl_counters& Sampler::shared_counters(std::size_t cpu) const {

@@ -49,6 +49,9 @@ class Sampler {
   int tick_program() const;
   // For programs that are loaded later, and share our maps.
   int map_fd(const char* name) const;
+  bool reads_script_frames() const;
+  bool walks_in_tracepoints() const;
+  void set_script_epoch(std::uint32_t epoch);
   void set_pace(int cpu, const Pace& pace);
   // Samples within the scheduler's tick, on the CPUs whose pace says so, and reports the run time of threads that exit.
   void ride_tick(bool ride);
