@@ -18,6 +18,8 @@ int on_switch(__u64* context) {
   return 0;
 }
 
+const volatile bool follows_children;
+
 /* sched_process_fork(parent, child), before the child first runs. It also clears what an earlier owner of the pid left.
  */
 SEC("raw_tp/sched_process_fork")
@@ -26,7 +28,7 @@ int on_fork(__u64* context) {
   if (BPF_CORE_READ(child, pid) != BPF_CORE_READ(child, tgid)) return 0;
   const __u8* parents = target_entry(pid_of(bpf_get_current_task_btf()));
   __u8* childs = target_entry(tid_of_other(child));
-  if (parents && childs) *childs = *parents != SKL_NOT_TARGET;
+  if (parents && childs) *childs = follows_children && *parents != SKL_NOT_TARGET;
   return 0;
 }
 

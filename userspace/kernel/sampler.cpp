@@ -89,6 +89,7 @@ Sampler::Sampler(const SamplerSettings& settings)
                             .per_task = settings.per_task,
                             .script_frames = settings.unwind == SKL_UNWIND_TABLES && can_call_script_readers(),
                             .brake_ns = static_cast<__u32>(settings.brake_share * SKL_BRAKE_WINDOW_NS)};
+  bpf_->rodata->follows_children = settings.pids != nullptr && settings.pids->follows_children();
   cpu_count_ = static_cast<std::size_t>(check(libbpf_num_possible_cpus(), "count the CPUs"));
   bpf_map__set_max_entries(maps.cpus, static_cast<__u32>(cpu_count_));
   bpf_map__set_max_entries(maps.ring, static_cast<__u32>(settings.ring_bytes));

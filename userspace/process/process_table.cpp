@@ -88,7 +88,7 @@ void ProcessTable::on_fork(const Event& event, const Forked& fork) {
   if (event.pid == fork.parent_pid) {
     // It is there already if it began while /proc was being read.
     if (!from->running.contains(event.tid)) begin_thread(from, event.tid, name, event.time);
-  } else if (event.pid == event.tid) {
+  } else if (event.pid == event.tid && others_ != OtherProcesses::ignore_even_children) {
     const auto child = begin_process(event.pid, fork.parent_pid, name, event.time, from.get());
     child->memory = from->memory.forked();
     begin_thread(child, event.tid, name, event.time);
@@ -97,7 +97,7 @@ void ProcessTable::on_fork(const Event& event, const Forked& fork) {
 
 void ProcessTable::on_exec(const Event& event, const std::string& name) {
   const Process* before = find_running(event.pid);
-  if (before == nullptr && others_ == OtherProcesses::ignore) return;
+  if (before == nullptr && others_ <= OtherProcesses::ignore) return;
   const auto process = begin_process(event.pid, before != nullptr ? before->parent : 0, name, event.time, before);
   if (before == nullptr) process->known_target = others_ == OtherProcesses::are_targets;
   begin_thread(process, event.pid, name, event.time);

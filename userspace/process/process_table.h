@@ -57,8 +57,8 @@ class Observer {
   virtual void forgotten(const Process& process) = 0;
 };
 
-// Which processes to follow besides the children of those that it has.
-enum class OtherProcesses { ignore, may_be_targets, are_targets };
+// Which processes to follow besides those that it has. All but the first include their children.
+enum class OtherProcesses { ignore_even_children, ignore, may_be_targets, are_targets };
 
 // Samples arrive later than the events around them, so what has ended stays until forget_before().
 class ProcessTable {
