@@ -2,6 +2,8 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <csignal>
+
 #include "base/fd.h"
 #include "live/symbol_support.h"
 
@@ -35,6 +37,51 @@ TEST_CASE("debug files come from debuginfod") {
   must(beside + " skewless export profile.skl -o later.folded && rm -r cache", folder.path());
   CHECK(share_with_source(Stacks(slurp(folder / "later.folded"))) > 0.99);
   CHECK(share_with_source(record(folder, "-- ./program", beside).stacks) > 0.99);
+}
+
+TEST_CASE("a debuginfod server's error is shown and not remembered, and a failure leaves the cache in use") {
+  need("python3");
+  const TempDir folder;
+  build(folder, "-Dneighbour=another_build");
+  must("strip -g program -o first", folder.path());
+  build(folder);
+  must(fmt::format("{} && mkdir served && mv program.debug served", kSplitOff), folder.path());
+  const std::string id = first_line(must("readelf -n program | sed -n 's/.*Build ID: //p'", folder.path()));
+  spit(folder / "server.py", R"(import http.server, pathlib
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        status, wanted = pathlib.Path("answer").read_text().split()
+        found = status == "200" and wanted in self.path
+        self.send_response(404 if status == "200" and not found else int(status))
+        self.end_headers()
+        self.wfile.write(pathlib.Path("served/program.debug").read_bytes() if found else b"")
+server = http.server.HTTPServer(("127.0.0.1", 0), Handler)
+print(server.server_port, flush=True)
+server.serve_forever())");
+  Background server("exec python3 server.py", folder.path());
+  wait_until([&] { return server.out().ends_with('\n'); });
+  const auto record_with = [&, port = std::stoi(server.out())](const char* status) {
+    spit(folder / "answer", fmt::format("{} {}", status, id));
+    return record(folder, "-- sh -c './first; ./program'",
+                  fmt::format("env -u http_proxy -u HTTP_PROXY DEBUGINFOD_URLS=http://127.0.0.1:{} "
+                              "DEBUGINFOD_CACHE_PATH=$PWD/cache",
+                              port));
+  };
+  CHECK(record_with("503").outcome.err.find("returned error: 503") != std::string::npos);
+  const Recorded served = record_with("200");
+  CHECK(served.outcome.err.find("debuginfod") == std::string::npos);
+  CHECK(served.stacks.through("hot_loop")
+            .where([](const FoldedStack& stack) { return stack.thread == "program"; })
+            .count() > 0);
+
+  server.signal(SIGKILL);
+  server.wait();
+  must("find cache -name debuginfo -empty -delete", folder.path());
+  const Recorded cached = record_with("200");
+  CHECK(cached.outcome.err.find("Only cached files") != std::string::npos);
+  CHECK(cached.stacks.through("hot_loop")
+            .where([](const FoldedStack& stack) { return stack.thread == "program"; })
+            .count() > 0);
 }
 
 TEST_CASE("a debuginfod server that never answers is given up once, and the other names stay") {
