@@ -5,6 +5,8 @@
 
 #include <sstream>
 
+#include <filesystem>
+
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/target_files.h"
@@ -112,6 +114,13 @@ ReadMark PerfMapFile::end(Nanos when) {
   return mark_;
 }
 
+JitdumpFile::JitdumpFile(Fd file) : file_(std::move(file)) {
+  // Nothing in the file tells who wrote it, but LLVM gives each a folder of its own.
+  std::error_code gone;
+  const std::filesystem::path path = std::filesystem::read_symlink(path_of_fd(fd()), gone);
+  from_llvm_ = path.parent_path().filename().string().starts_with("llvm-IR-jit-");
+}
+
 std::size_t JitdumpFile::read(Nanos now, const JitVisitor& visit) {
   const FileOffset before = parser_.position();
   const std::string window = parser_.damaged() ? "" : read_window(fd(), before, file_size(fd()));
@@ -127,7 +136,7 @@ std::size_t JitdumpFile::read(Nanos now, const JitVisitor& visit) {
 
 void JitdumpFile::add_lines(FileOffset line_table, bool from_v8, recording::JitCode& code) const {
   const std::size_t size = jitdump_record_size(read_at(fd(), line_table, 8));
-  if (size <= kLargestLineTable) read_jitdump_lines(read_at(fd(), line_table, size), from_v8, code);
+  if (size <= kLargestLineTable) read_jitdump_lines(read_at(fd(), line_table, size), from_v8 || from_llvm_, code);
 }
 
 }  // namespace skewless::runtimes

@@ -44,7 +44,7 @@ class PerfMapFile {
 
 class JitdumpFile {
  public:
-  explicit JitdumpFile(Fd file) : file_(std::move(file)) {}
+  explicit JitdumpFile(Fd file);
 
   int fd() const { return file_.get(); }
   std::size_t read(Nanos now, const JitVisitor& visit);  // as above
@@ -52,6 +52,7 @@ class JitdumpFile {
 
  private:
   Fd file_;
+  bool from_llvm_ = false;
   JitdumpParser parser_;
   Nanos entry_time_ = 0;  // for a file whose own times are on another clock
 };

@@ -103,9 +103,8 @@ std::uint64_t JitdumpParser::parse_record(std::string_view bytes, const JitVisit
   return size;
 }
 
-void read_jitdump_lines(std::string_view record, bool from_v8, recording::JitCode& code) {
-  // V8 adds the size of the ELF header that `perf inject` would put before the code.
-  const Address base = load<Address>(record, 16) + (from_v8 ? 64 : 0);
+void read_jitdump_lines(std::string_view record, bool shifted, recording::JitCode& code) {
+  const Address base = load<Address>(record, 16) + (shifted ? 64 : 0);
   std::string_view entries = elf::bytes_from(record, kLinesSize);
   std::string_view file;
   for (auto count = load<std::uint64_t>(record, 24); count > 0 && entries.size() > 16; --count) {

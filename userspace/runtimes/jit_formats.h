@@ -55,7 +55,8 @@ class JitdumpParser {
 // The size of the jitdump record that begins with these 8 bytes.
 std::uint32_t jitdump_record_size(std::string_view start);
 
-// Sets the lines of `code`, and its file if it has none, from a record of lines.
-void read_jitdump_lines(std::string_view record, bool from_v8, recording::JitCode& code);
+// Sets the lines of `code`, and its file if it has none, from a record of lines. V8 and LLVM write addresses that
+// are `shifted` by the size of the ELF header that `perf inject` would put before the code.
+void read_jitdump_lines(std::string_view record, bool shifted, recording::JitCode& code);
 
 }  // namespace skewless::runtimes

@@ -1,0 +1,26 @@
+#include <doctest/doctest.h>
+
+#include "support/recorded.h"
+
+namespace skewless::test::record_llvm_jit_test {
+namespace {
+
+TEST_CASE("samples in code from LLVM's JIT have their own source line") {
+  need("clang-14 llvm-14-runtime");
+  const TempDir directory;
+  // The lines before the loop take more than the 64 bytes by which LLVM shifts its addresses, and the loop less.
+  spit(directory / "hot.c",
+       "int main(void) {\n"
+       "  volatile long a = 1, b = 2, c = 3, d = 4, e = 5, f = 6, g = 7, h = 8, i = 9, j = 10, k = 11, l = 12;\n"
+       "  for (volatile int n = 0; n < 150000000; ++n) {}\n"
+       "  return 0;\n"
+       "}\n");
+  must("clang-14 -g -c -emit-llvm hot.c", directory.path());
+  const Recorded profile = record(directory, "-- lli-14 -jit-kind=mcjit hot.bc", "JITDUMPDIR=$PWD");
+  REQUIRE(profile.report["lines"].Size() > 0);
+  CHECK(std::string(profile.report["lines"][0]["file"].GetString()).ends_with("hot.c"));
+  CHECK(profile.report["lines"][0]["line"].GetInt() == 3);
+}
+
+}  // namespace
+}  // namespace skewless::test::record_llvm_jit_test
