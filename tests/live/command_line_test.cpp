@@ -3,6 +3,7 @@
 
 #include "base/files.h"
 #include "recording/reader.h"
+#include "support/json.h"
 #include "support/shell.h"
 
 namespace skewless::test::command_line_test {
@@ -66,6 +67,40 @@ TEST_CASE_FIXTURE(WithOptions, "an options file is read as people save it, and t
   REQUIRE(record(file, "-F 321 --label z=z -o y.skl").status == 0);
   CHECK(capture("y.skl").frequency == 321);
   CHECK(capture("y.skl").labels.size() == 1);
+}
+
+TEST_CASE_FIXTURE(WithOptions, "blanks around a label's key and value are not part of them") {
+  REQUIRE(record("label = env = prod\n", "-o x.skl").status == 0);
+  CHECK(capture("x.skl").labels.at(0).key == "env");
+  CHECK(capture("x.skl").labels.at(0).value == "prod");
+}
+
+TEST_CASE_FIXTURE(WithOptions, "the released options file means what it did") {
+  REQUIRE(record(slurp(source_path("tests/fixtures/options-v1.conf"))).status == 0);
+  CHECK(must("ls -A", directory.path()) == "o.conf\np.1.folded\np.1.skl\n");
+  const recording::Capture got = capture("p.1.skl");
+  CHECK(got.frequency == 199);
+  CHECK(got.unwind == recording::UnwindMode::frame_pointers);
+  CHECK(got.cpu_count == 1);
+  CHECK((got.off_cpu && got.per_task));
+  CHECK(got.labels.at(1).value == "shop");
+}
+
+TEST_CASE_FIXTURE(WithOptions, "perf's ways to ask for stacks work") {
+  REQUIRE(record("", "-g --call-graph dwarf,65528 -o x.skl").status == 0);
+  CHECK(capture("x.skl").unwind == recording::UnwindMode::automatic);
+  REQUIRE(record("", "-gF 99 --call-graph=fp -o x.skl").status == 0);
+  CHECK(capture("x.skl").unwind == recording::UnwindMode::frame_pointers);
+}
+
+TEST_CASE("times take units") {
+  const TempDir directory;
+  // The window of --last shows the time that was understood.
+  for (const char* time : {"0.06", "60ms", "0.06s", "0.001m", "0.001MIN"}) {
+    must(fmt::format("skewless record -d 2m --last {} -o x.skl -- sleep 0.1", time), directory.path());
+    const Json report = parse_json(must("skewless report x.skl --json", directory.path()));
+    CHECK(report["capture"]["seconds"].GetDouble() == doctest::Approx(0.06));
+  }
 }
 
 TEST_CASE_FIXTURE(WithOptions, "a mistake in an options file is named with its line") {

@@ -73,7 +73,7 @@ TEST_CASE("on a terminal, the command has it and a status line shows") {
   const std::string screen =
       must("script -qec \"skewless record -- sh -c 'tty; sleep 0.8'\" /dev/null", directory.path());
   CHECK(screen.find("/dev/pts/") != std::string::npos);
-  CHECK(screen.find("% whole \r\033[K") != std::string::npos);
+  CHECK(screen.find("% complete \r\033[K") != std::string::npos);
 }
 
 // As sudo would start us, for a user who exists in a mount namespace of the test's own.

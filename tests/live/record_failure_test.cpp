@@ -34,6 +34,7 @@ TEST_CASE("what would keep a capture from working is said before the command sta
                 "BTF");
   check_refusal("unshare --pid --fork skewless record" + command, 125, "/proc");
   check_refusal("skewless record -p 4194303", 125, "no such process");
+  check_refusal("skewless record -p no-such-name", 125, "no process has that name");
   check_refusal("skewless record --cgroup /tmp", 125, "no such cgroup");
   check_refusal("skewless record -o /nowhere/out.skl" + command, 125, "cannot write /nowhere/out.skl");
   check_refusal("skewless record -F 1000000" + command, 125, "perf_event_max_sample_rate");
@@ -54,7 +55,8 @@ TEST_CASE("usage errors name what is wrong") {
   check_refusal("skewless record -a -p 1", 2, "one target");
   check_refusal("skewless record touch ran", 2, "two dashes");
   for (const char* option :
-       {"-F 0", "-F -5", "-F 1e3x", "-d nan", "--unwind dwarf", "--cpu 3-1", "--buffer-size 9T", "-o out.txt"})
+       {"-F 0", "-F -5", "-F 1e3x", "-d nan", "--unwind dwarf", "--cpu 3-1", "--buffer-size 9T", "-o out.txt", "-d 2x",
+        "--symbols /nonexistent", "--symbols /etc/passwd", "--call-graph stack"})
     check_refusal(fmt::format("skewless record {} -- touch ran", option), 2, std::strchr(option, ' ') + 1);
 }
 
@@ -69,7 +71,7 @@ TEST_CASE("capabilities do instead of root") {
 TEST_CASE("samples lost while the collector is stopped are counted and placed") {
   const TempDir directory;
   const Background target("exec chain 1000");
-  BackgroundRecord recorder(directory, fmt::format("--buffer-size 32K -p {}", target.pid()));
+  BackgroundRecord recorder(directory, fmt::format("--verbose --buffer-size 32K -p {}", target.pid()));
   let_run(target.pid(), 0.3);
   const Nanos stopped = now();
   recorder.signal(SIGSTOP);

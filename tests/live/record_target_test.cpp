@@ -34,6 +34,67 @@ TEST_CASE("-p samples those processes and their new children, and leaves them un
   CHECK(count_in(profile, "shares") == 0);
 }
 
+TEST_CASE("-p samples the descendants that exist already, and --no-children neither those nor later ones") {
+  const TempDir directory;
+  const Background parent(
+      "sh -c 'chain 1000 & echo $!; wait' & until [ -e go ]; do sleep 0.01; done; lives work 0.1; touch done; exec "
+      "shares 1000",
+      directory.path());
+  wait_until([&] { return !parent.out().empty(); });
+  const TempDir with, without;
+  BackgroundRecord all(with, fmt::format("-p {}", parent.pid()));
+  BackgroundRecord alone(without, fmt::format("--no-children -p {}", parent.pid()));
+  spit(directory / "go", "");
+  wait_for_file(directory / "done");
+  let_run(parent.pid(), 0.1);
+  let_run(std::stoi(parent.out()), 0.1);
+  // Its child runs on, which only the capture with children waits for.
+  parent.signal(SIGKILL);
+  CHECK(alone.wait().status == 0);
+  all.signal(SIGINT);
+  CHECK(all.wait().status == 0);
+
+  const Recorded tree = open_recording(with / "profile.skl");
+  CHECK(tree.stacks.through("chain_end").share_with({"main", "link_100"}) == 1);
+  CHECK(count_in(tree, "lives") > 0);
+  const Recorded one = open_recording(without / "profile.skl");
+  CHECK(count_in(one, "shares") > 0);
+  CHECK(count_in(one, "chain") + count_in(one, "lives") == 0);
+}
+
+TEST_CASE("-p misses no descendant that is forked while it attaches, and leaves skewless itself out") {
+  const TempDir directory;
+  // Each of a line of shells forks the next. The last works once the capture has begun.
+  spit(directory / "line", "if [ -e pid ]; then lives work 0.1; touch done; else sleep 0.005; sh line; fi; true");
+  const Recorded profile = record(
+      directory, "--pid-file pid -p $$ -- sh -c 'until [ -e done ]; do sleep 0.01; done' & wait $!", "sh line &");
+  CHECK(profile.stacks.through("in_child").count() > 50);
+  CHECK(count_in(profile, "skewless") == 0);
+}
+
+TEST_CASE("-p takes a name, and a command beside it only sets the length") {
+  const TempDir directory;
+  const std::string name = fmt::format("{}-with-a-long-name", getpid());
+  must(fmt::format("cp {} {}", workload("chain"), name), directory.path());
+  const Background target(fmt::format("exec ./{} 1000", name), directory.path());
+  wait_until([&] { return name.starts_with(slurp(fmt::format("/proc/{}/comm", target.pid())).substr(0, 15)); });
+  const Recorded profile = record(directory, fmt::format("-p {} -- shares 0.3", name));
+  CHECK(profile.stacks.through("chain_end").count() > 0);
+  CHECK(count_in(profile, "shares") == 0);
+  let_run(target.pid(), 0.01);
+}
+
+TEST_CASE("a server that puts itself into the background is named, with the way to follow it") {
+  const TempDir directory;
+  Background recorder("exec skewless record -- sh -c 'sleep 1000 & echo $!'", directory.path());
+  const Outcome outcome = recorder.wait();
+  INFO(outcome.err);
+  const Pid server = std::stoi(outcome.out);
+  CHECK(outcome.err.find(fmt::format("sleep (pid {}) is still running", server)) != std::string::npos);
+  CHECK(outcome.err.find(fmt::format("skewless record -p {}\n", server)) != std::string::npos);
+  CHECK(run("skewless record -- sh -c 'true & wait'", directory.path()).err.find("running") == std::string::npos);
+}
+
 TEST_CASE("-p ends when the process does") {
   const TempDir directory;
   const Background target("until [ -e pid ]; do sleep 0.01; done; exec shares 0.2", directory.path());

@@ -1,12 +1,10 @@
-// `view` and `record --push`, against Python's HTTP client and server on loopback.
+// `view`, against Python's HTTP client on loopback.
 #include <doctest/doctest.h>
 
 #include <csignal>
 #include <filesystem>
 #include <optional>
 
-#include "base/error.h"
-#include "share/pyroscope.h"
 #include "support/json_rows.h"
 #include "support/scripted.h"
 #include "support/shell.h"
@@ -94,85 +92,16 @@ TEST_CASE("no command loads OpenSSL before it needs HTTP") {
   CHECK(libraries.find("libcrypto") == std::string::npos);
 }
 
-struct Pushing {
-  TempDir directory;
-  std::optional<Background> server;
-
-  // It answers with these statuses in turn, then with 200. Gives "127.0.0.1:PORT".
-  std::string start(const std::string& statuses = "") {
-    need("python3");
-    server.emplace(fmt::format("exec python3 {} {}", source_path("tests/live/share_server.py"), statuses),
-                   directory.path());
-    wait_until([&] { return server->out().ends_with('\n'); });
-    return "127.0.0.1:" + std::to_string(std::stoi(server->out()));
+TEST_CASE_FIXTURE(Viewing, "view refuses an export that is cut short or damaged") {
+  must(
+      "skewless export p.skl -o p.json.gz -o p.json && head -c -3 p.json.gz >a.json.gz && head -c 500 p.json.gz "
+      ">b.json.gz && head -c -3 p.json >c.json && gzip <c.json >d.json.gz",
+      directory.path());
+  for (const std::string name : {"a.json.gz", "b.json.gz", "c.json", "d.json.gz"}) {
+    const Outcome outcome = run("timeout 10 skewless view --no-open " + name, directory.path());
+    CHECK(outcome.status == 125);
+    CHECK(outcome.err.find(name + " is cut short") != std::string::npos);
   }
-  Json requests() const { return parse_json(slurp(directory / "requests.json")); }
-  static std::string failure_of(const std::string& url) {
-    try {
-      share::push({.url = url, .pprof = "bytes"});
-    } catch (const Error& error) {
-      return error.what();
-    }
-    return "";
-  }
-};
-
-TEST_CASE_FIXTURE(Pushing, "a push has the form of Pyroscope's ingest API, and is retried when the server is busy") {
-  share::push({.url = "http://ann:p%40ss@" + start("503") + "/tenant/",
-               .labels = {{"env", "a b&c=+"}, {"service_name", "shop"}},
-               .default_service_name = "unused",
-               .start_unix = 1700000000 * kSecond,
-               .end_unix = 1700000010 * kSecond,
-               .frequency = 97,
-               .pprof = std::string("a\0b", 3)});
-  const Json all = requests();
-  REQUIRE(all.Size() == 2);
-  CHECK(text(all[1]["path"]) == "/tenant/ingest");
-  CHECK(text(all[1]["login"]) == "ann:p@ss");
-  CHECK(text(all[1]["body"]) == "610062");
-  for (const auto& [key, value] : std::map<std::string, std::string>{{"name", "shop{env=a b&c=+}"},
-                                                                     {"from", "1700000000"},
-                                                                     {"until", "1700000010"},
-                                                                     {"format", "pprof"},
-                                                                     {"sampleRate", "97"}})
-    CHECK(text(all[1]["query"][key]) == value);
-}
-
-TEST_CASE_FIXTURE(Pushing, "a refused push is not retried, a failing one three times, and neither shows the password") {
-  const std::string url = "http://ann:secret@" + start("422 500 500 500");
-  const std::string refused = failure_of(url);
-  CHECK(refused.find("HTTP 422, as scripted") != std::string::npos);
-  CHECK(refused.find("secret") == std::string::npos);
-  CHECK(requests().Size() == 1);
-  CHECK(failure_of(url).find("HTTP 500") != std::string::npos);
-  CHECK(requests().Size() == 4);
-}
-
-TEST_CASE_FIXTURE(Pushing, "a push to a server that trickles its answer is given up" * doctest::test_suite("full")) {
-  CHECK(failure_of("http://" + start("trickle")).empty());
-  CHECK(requests().Size() == 2);
-}
-
-TEST_CASE_FIXTURE(Pushing, "record --every pushes each interval as a gzipped profile") {
-  must("skewless record --every 0.4 -o p.skl --label env=test --push http://" + start() + " -- sleep 1",
-       directory.path());
-  const Json all = requests();
-  CHECK(all.Size() == std::stoul(must("ls p.*.skl | wc -l", directory.path())));
-  CHECK(all.Size() >= 2);
-  for (const auto& request : all.GetArray()) {
-    CHECK(text(request["query"]["name"]).ends_with("{env=test}"));
-    CHECK(text(request["body"]).starts_with("1f8b"));
-  }
-}
-
-TEST_CASE("addresses and labels that cannot be pushed are refused beforehand") {
-  for (const char* url : {"", "localhost:4040", "ftp://localhost", "http://", "http://localhost:0",
-                          "http://localhost:99999", "http://localhost/a b", "http://localhost/?a"})
-    CHECK_THROWS_AS(share::check_push_url(url), Error);
-  CHECK_NOTHROW(share::check_push_url("https://[::1]:4040/ingest"));
-  for (const recording::Label& label :
-       std::vector<recording::Label>{{"a-b", "c"}, {"1a", "c"}, {"a", "b,c=d"}, {"service_name", "a b"}})
-    CHECK_THROWS_AS(share::check_push_labels({label}), Error);
 }
 
 }  // namespace

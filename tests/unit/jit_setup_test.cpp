@@ -15,10 +15,10 @@ TEST_CASE("--jit adds to the user's settings, and opens no sandbox") {
   CHECK(environment["NODE_OPTIONS"] == "--interpreted-frames-native-stack --max-old-space-size=64 --perf_prof");
   CHECK(environment["PYTHONPERFSUPPORT"] == "0");
   CHECK(environment.count("MOZ_DISABLE_CONTENT_SANDBOX") == 0);
-  REQUIRE(setup.notes().size() == 2);
-  CHECK(setup.notes()[0].find("DOTNET_PerfMapEnabled=3") != std::string::npos);
-  CHECK(setup.notes()[0].find("PYTHONPERFSUPPORT") == std::string::npos);
-  CHECK(setup.notes()[1].find("MOZ_DISABLE_CONTENT_SANDBOX=1") != std::string::npos);
+  CHECK(setup.added().find("DOTNET_PerfMapEnabled=3 DOTNET_PerfMapStubGranularity=2") != std::string::npos);
+  CHECK(setup.added().find("PYTHONPERFSUPPORT") == std::string::npos);
+  CHECK(runtimes::describe_runtimes({"libxul.so"}, true).find("MOZ_DISABLE_CONTENT_SANDBOX=1") != std::string::npos);
+  CHECK(runtimes::describe_runtimes({"libjvm.so"}, true).find("MOZ_") == std::string::npos);
 }
 
 TEST_CASE("--jit removes the files that it caused, and no others") {

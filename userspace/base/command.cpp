@@ -25,6 +25,7 @@ std::vector<char*> c_strings(const std::vector<std::string>& strings) {
   if (cause == ENOENT)
     throw Error(fmt::format("cannot run {}: command not found. Check its name, or give its full path.", name),
                 kExitNotFound);
+  if (cause == EMFILE || cause == ENOMEM) fail_to("run " + name, cause);
   throw Error(fmt::format("cannot run {}: {}. Check that it is a program that you may run.", name, reason(cause)),
               kExitNotExecutable);
 }

@@ -33,14 +33,20 @@ template <typename... Args>
   throw Error(fmt::format(format, std::forward<Args>(args)...), kExitUsage);
 }
 
-// "permission denied": an errno value, worded for the middle of a sentence.
+// "permission denied": an errno value, worded for the middle of a sentence. It names a limit that was reached.
 std::string reason(int error_number);
 
-// Throws "cannot ACTION: REASON." when a system call has returned a negative number.
+// Throws "cannot ACTION: REASON. REMEDY". A limit that was reached brings a remedy of its own.
+[[noreturn]] void fail_to(std::string_view action, int error_number, std::string_view remedy = "");
+
+// Does that when a system call has returned a negative number.
 template <typename Result>
 Result check(Result result, std::string_view action) {
-  if (result < 0) fail("cannot {}: {}.", action, reason(errno));
+  if (result < 0) fail_to(action, errno);
   return result;
 }
+
+// For the user. The standard library's own words for want of memory or threads name no limit.
+std::string message_of(const std::exception& error);
 
 }  // namespace skewless

@@ -14,9 +14,9 @@ namespace {
 
 [[noreturn]] void fail_to_write(const std::string& path) {
   const int cause = errno;
-  fail("cannot write {}: {}. {}", path, reason(cause),
-       cause == ENOSPC || cause == EDQUOT ? "Free some space, or choose another place with -o."
-                                          : "Choose a place that you may write to with -o.");
+  fail_to("write " + path, cause,
+          cause == ENOSPC || cause == EDQUOT ? "Free some space, or choose another place with -o."
+                                             : "Choose a place that you may write to with -o.");
 }
 
 std::string last_component(const std::string& path) { return std::filesystem::path(path).filename(); }
@@ -44,9 +44,39 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   if (!file_) fail_to_write(path_);
 }
 
+OutputFile OutputFile::in_memory() {
+  OutputFile file;
+  file.file_ = Fd(check(memfd_create("skewless", MFD_CLOEXEC), "create a file in memory"));
+  file.path_ = file.name_ = "memory";
+  file.published_ = true;
+  return file;
+}
+
+OutputFile& OutputFile::operator=(OutputFile other) noexcept {
+  std::swap(path_, other.path_);
+  std::swap(directory_, other.directory_);
+  std::swap(file_, other.file_);
+  std::swap(name_, other.name_);
+  std::swap(published_, other.published_);
+  return *this;
+}
+
 OutputFile::~OutputFile() {
   // Nobody can aim this at another file: the name is a single component in the directory that we hold.
   if (file_ && !published_) unlinkat(directory_.get(), name_.c_str(), 0);
+}
+
+bool OutputFile::is_in_place() const {
+  const ActAs as_user(invoking_user());
+  struct stat ours {
+  }, named{};
+  return fstat(file_.get(), &ours) == 0 &&
+         lstat(std::filesystem::path(path_).replace_filename(name_).c_str(), &named) == 0 &&
+         ours.st_dev == named.st_dev && ours.st_ino == named.st_ino;
+}
+
+void OutputFile::write_copy_of(int fd) {
+  for (std::uint64_t offset = 0, size = file_size(fd); offset < size; offset += kMiB) write(read_at(fd, offset, kMiB));
 }
 
 void OutputFile::write(std::string_view bytes) {
@@ -66,15 +96,15 @@ void OutputFile::publish(Existing existing) {
   published_ = true;
 }
 
-void OutputFile::rename(std::string path) {
-  path_ = std::move(path);
+void OutputFile::rename(const std::string& path) {
+  path_ = std::filesystem::path(path_).replace_filename(last_component(path));
   publish();
 }
 
 void OutputFile::remove() {
   const ActAs as_user(invoking_user());
-  unlinkat(directory_.get(), name_.c_str(), 0);
-  file_ = Fd();
+  if (is_in_place()) unlinkat(directory_.get(), name_.c_str(), 0);
+  published_ = true;  // which leaves the destructor nothing to do
 }
 
 }  // namespace skewless

@@ -1,4 +1,7 @@
+#include <unistd.h>
+
 #include <algorithm>
+#include <exception>
 #include <iostream>
 #include <span>
 
@@ -76,17 +79,29 @@ int dispatch(std::span<const std::string> words) {
   return run_command(find_command(words[0]), words.subspan(1));
 }
 
+// Memory can run out on any thread, and where nothing may throw.
+[[noreturn]] void end_on_uncaught_exception() {
+  try {
+    if (std::current_exception()) throw;
+  } catch (const std::exception& error) {
+    say(message_of(error));
+    _exit(kExitFailure);
+  }
+  std::abort();
+}
+
 }  // namespace
 }  // namespace skewless::cli
 
 int main(int argc, char** argv) {
+  std::set_terminate(skewless::cli::end_on_uncaught_exception);
   try {
     return skewless::cli::dispatch(std::vector<std::string>(argv + 1, argv + argc));
   } catch (const skewless::Error& error) {
     skewless::cli::say(error.what());
     return error.exit_status();
   } catch (const std::exception& error) {
-    skewless::cli::say(error.what());
+    skewless::cli::say(skewless::message_of(error));
     return skewless::kExitFailure;
   }
 }

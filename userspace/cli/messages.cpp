@@ -23,6 +23,15 @@ void say(std::string_view text) {
   status_is_shown = false;
 }
 
+void say_table(const exporting::Table& table) {
+  winsize window{};
+  const bool has_width = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0;
+  for (const std::string& line : table.lines(has_width ? window.ws_col : exporting::TextStyle::kUnlimited)) {
+    print_over_status(printable(line) + "\n");
+    status_is_shown = false;
+  }
+}
+
 void show_status(std::string_view text) {
   winsize window{};
   if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0 || tcgetpgrp(STDERR_FILENO) != getpgrp()) return;

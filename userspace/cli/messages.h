@@ -3,10 +3,15 @@
 
 #include <string_view>
 
+#include "export/text_writer.h"
+
 namespace skewless::cli {
 
 // "skewless: TEXT", on a line of its own.
 void say(std::string_view text);
+
+// Its lines, cut to fit a terminal.
+void say_table(const exporting::Table& table);
 
 // A line that the next status or message replaces; an empty one clears it. Shown on a terminal only.
 void show_status(std::string_view text);

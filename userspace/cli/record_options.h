@@ -8,6 +8,8 @@ namespace skewless::cli {
 
 struct RecordOptions {
   session::Request request;
+  std::optional<exporting::Format> stdout_format;
+  bool verbose = false;
   bool open = false;
   std::string profiler_url;
 };

@@ -5,7 +5,6 @@
 
 #include <array>
 #include <csignal>
-#include <cstring>
 #include <iostream>
 
 #include "base/files.h"
@@ -13,9 +12,9 @@
 #include "cli/filters.h"
 #include "cli/messages.h"
 #include "export/gecko.h"
+#include "export/json_check.h"
 #include "share/browser.h"
 #include "share/http.h"
-#include "share/url.h"
 
 namespace skewless::cli {
 namespace view_command {
@@ -30,43 +29,44 @@ struct Request {
   std::string profiler_url;
   int port = 0;
   bool open = true;
-  profile::LoadOptions load;
+  ReadOptions load;
   bool changes_profile = false;  // which only a recording allows
 };
 
 share::Url profiler_at(const std::string& text) {
-  const auto url = share::parse_url(text.empty() ? kPublicProfiler : text);
+  const auto url = share::http().parse_url(text.empty() ? kPublicProfiler : text);
   if (!url || !url->user.empty())
     fail_usage("'{}' is not the address of a Firefox Profiler. Write it like http://localhost:4242.", text);
   return *url;
 }
 
-std::string read_export(int fd, const Request& request, bool gzipped) {
+std::string read_export(int fd, const Request& request) {
   if (request.changes_profile)
-    fail_usage("{} is already exported, and cannot be narrowed or named. View its recording instead.", request.path);
+    fail_usage("{} is already exported, and cannot be filtered or symbolized. View its recording instead.",
+               request.path);
   if (file_size(fd) > kMaxExportBytes)
     fail("{} is far too large for the Firefox Profiler. View a part of its recording, with --from and --to.",
          request.path);
-  std::string bytes = read_at(fd, 0, file_size(fd));
-  std::uint32_t json_bytes = static_cast<std::uint32_t>(bytes.size());
-  if (gzipped && bytes.size() > sizeof json_bytes)
-    std::memcpy(&json_bytes, &bytes[bytes.size() - sizeof json_bytes], sizeof json_bytes);  // gzip ends in it
-  if (json_bytes > kJsonThatFails * 4 / 5)
+  const std::optional<std::uint64_t> json_bytes = exporting::checked_json_bytes(fd);
+  if (!json_bytes)
+    fail("{} is cut short, damaged or not JSON. Copy or export it again, or view its recording.", request.path);
+  if (*json_bytes > kJsonThatFails * 4 / 5)
     say(
         fmt::format("{} holds {} MB of JSON, and the Firefox Profiler fails near 500 MB. View a part of its recording, "
                     "with --from, --to, --pid or --merge.",
-                    request.path, json_bytes / 1'000'000));
-  return bytes;
+                    request.path, *json_bytes / 1'000'000));
+  return read_at(fd, 0, file_size(fd));
 }
 
 std::string gecko_bytes(const Fd& file, Request request) {
-  for (const char* other : {".html", ".folded", ".pb.gz"})
+  for (const char* other : {".html", ".folded", ".pb.gz", ".svg", ".speedscope.json"})
     if (request.path.ends_with(other))
-      fail_usage("view takes a recording, a .json or a .json.gz, and {} is none of them.", request.path);
+      fail_usage("view takes a recording or a Firefox Profiler .json or .json.gz, and {} is none of them.",
+                 request.path);
   const std::string start = read_at(file.get(), 0, 2);
-  if (start == "\x1f\x8b" || start.starts_with('{')) return read_export(file.get(), request, !start.starts_with('{'));
+  if (start == "\x1f\x8b" || start.starts_with('{')) return read_export(file.get(), request);
 
-  request.load.resymbolize = std::max(request.load.resymbolize, profile::Resymbolize::unnamed);
+  request.load.resymbolize = std::max(request.load.resymbolize, symbols::Resymbolize::unnamed);
   const profile::Profile profile = load_profile(file, request.path, request.load);
   show_status("skewless: converting for the Firefox Profiler");
   std::string bytes;
@@ -102,7 +102,7 @@ int view(const Request& request) {
 
   const std::string file_url = fmt::format("http://127.0.0.1:{}{}", serving.port, site.path);
   const std::string page =
-      fmt::format("{}{}/from-url/{}", profiler.origin, profiler.path, share::percent_encoded(file_url));
+      fmt::format("{}{}/from-url/{}", profiler.origin, profiler.path, share::http().percent_encoded(file_url));
   say(fmt::format("serving {} at {} until Ctrl-C.", request.path, file_url));
   if (request.open && share::open_in_browser(page, environment)) {
     say("opening this address in your browser:");

@@ -9,6 +9,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <map>
 
 #include "base/files.h"
 
@@ -31,18 +32,29 @@ void add_cgroup_members(const std::filesystem::path& directory, std::vector<Pid>
 
 }  // namespace
 
-Target Target::command(Pid pid, std::string description) {
+std::vector<Pid> processes_called(const std::string& name) {
+  constexpr std::size_t kLongestKernelName = 15;
+  std::vector<Pid> pids = process::list_ids("/proc");
+  std::erase_if(pids, [&](Pid pid) {
+    const auto task = process::read_task(pid, pid);
+    return pid == getpid() || !task || task->name != name.substr(0, std::max(kLongestKernelName, task->name.size()));
+  });
+  if (pids.empty()) fail("cannot attach to '{}': no process has that name. Find it with ps or pgrep.", name);
+  return pids;
+}
+
+Target Target::command(Pid pid, std::string description, bool with_children) {
   Target target;
   target.description_ = std::move(description);
-  target.pids_.emplace().add(pid, SKL_TARGET_AFTER_EXEC);
+  target.pids_.emplace(with_children).add(pid, SKL_TARGET_AFTER_EXEC);
   target.command_ = pid;
   return target;
 }
 
-Target Target::processes(const std::vector<Pid>& pids) {
+Target Target::processes(const std::vector<Pid>& pids, bool with_children) {
   Target target;
   target.description_ = fmt::format("pid {}", fmt::join(pids, ","));
-  target.pids_.emplace();
+  target.pids_.emplace(with_children);
   for (const Pid pid : pids) {
     const Pid owner = process::process_of_thread(pid);
     if (owner == 0) fail("cannot attach to {}: no such process. Check the pid with ps or pgrep.", pid);
@@ -70,8 +82,32 @@ Target Target::everything() {
   return target;
 }
 
+void Target::add_descendants() {
+  if (!pids_ || !pids_->follows_children() || command_ != 0) return;
+  // A process may fork between being listed and being added, so only a pass that adds nothing is the last.
+  for (bool added = true; std::exchange(added, false);) {
+    std::multimap<Pid, Pid> children;
+    std::vector<Pid> parents;
+    for (const Pid pid : process::list_ids("/proc")) {
+      if (pids_->contains(pid)) {
+        parents.push_back(pid);
+      } else if (const auto task = process::read_task(pid, pid); task && pid != getpid()) {
+        children.emplace(task->parent, pid);
+      }
+    }
+    for (std::size_t next = 0; next < parents.size(); ++next) {
+      for (auto [child, end] = children.equal_range(parents[next]); child != end; ++child) {
+        pids_->add(child->second, SKL_TARGET);
+        parents.push_back(child->second);
+        added = true;
+      }
+    }
+  }
+}
+
 process::OtherProcesses Target::other_processes() const {
-  if (pids_) return process::OtherProcesses::ignore;
+  if (pids_)
+    return pids_->follows_children() ? process::OtherProcesses::ignore : process::OtherProcesses::ignore_even_children;
   return cgroup_ ? process::OtherProcesses::may_be_targets : process::OtherProcesses::are_targets;
 }
 

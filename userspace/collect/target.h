@@ -10,14 +10,21 @@
 
 namespace skewless::collect {
 
+// The running processes with this name, as ps shows it or in full, but for ourselves. Throws if there is none.
+std::vector<Pid> processes_called(const std::string& name);
+
 // Each way to make one throws if the target is not there.
 class Target {
  public:
   // A child of ours that has yet to exec.
-  static Target command(Pid pid, std::string description);
-  static Target processes(const std::vector<Pid>& pids);
+  static Target command(Pid pid, std::string description, bool with_children);
+  static Target processes(const std::vector<Pid>& pids, bool with_children);
   static Target cgroup(const std::string& path);
   static Target everything();
+
+  // Adds the descendants that its processes have already. Call it once the BPF programs follow forks, so that no child
+  // falls between the two.
+  void add_descendants();
 
   const std::string& description() const { return description_; }
   const kernel::TargetSet* pids() const { return pids_ ? &*pids_ : nullptr; }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "export/formats.h"
 #include "export/sink.h"
 #include "profile/profile.h"
@@ -10,6 +8,5 @@ namespace skewless::exporting {
 
 // pprof's profile.proto, compressed with gzip. The profile needs no timeline.
 void write_pprof(const profile::Profile& profile, const Options& options, const Sink& sink);
-std::string pprof(const profile::Profile& profile);
 
 }  // namespace skewless::exporting

@@ -10,7 +10,7 @@ namespace skewless::kernel {
 class TargetSet {
  public:
   // With `follows_children`, the BPF programs add each child that a target forks.
-  explicit TargetSet(bool follows_children = true);
+  explicit TargetSet(bool follows_children);
 
   bool follows_children() const { return follows_children_; }
   int fd() const { return map_.get(); }

@@ -1,9 +1,11 @@
 #include "runtimes/jit_setup.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "base/clock.h"
@@ -83,6 +85,8 @@ JitSetup::JitSetup(Environment& environment, const std::optional<User>& user)
   if (settings.set("PYTHONPERFSUPPORT", "1")) caused_.insert(Language::python);
   if (!settings.is_set("COMPlus_PerfMapEnabled") && settings.set("DOTNET_PerfMapEnabled", "3"))
     caused_.insert(Language::dotnet);
+  // From .NET 10 on, the map otherwise names only the blocks that stubs are allocated from.
+  if (!settings.is_set("COMPlus_PerfMapStubGranularity")) settings.set("DOTNET_PerfMapStubGranularity", "2");
 
   if (!settings.is_set("PERF_SPEW_DIR")) {
     const ActAs as_user(user_);
@@ -93,11 +97,7 @@ JitSetup::JitSetup(Environment& environment, const std::optional<User>& user)
   settings.set("JIT_OPTION_enableICFramePointers", "true");
   settings.set("JIT_OPTION_emitInterpreterEntryTrampoline", "true");
 
-  notes_.push_back("--jit added to the command's environment: " + settings.added());
-  if (!settings.is_set("MOZ_DISABLE_CONTENT_SANDBOX"))
-    notes_.emplace_back(
-        "Firefox's sandbox keeps pages from naming their JavaScript. For pages that you trust, run it as "
-        "`env MOZ_DISABLE_CONTENT_SANDBOX=1 firefox`.");
+  added_ = settings.added();
 }
 
 void JitSetup::process_seen(Pid pid_in_namespace) {
@@ -152,6 +152,23 @@ JitSetup::~JitSetup() {
   } catch (const std::exception&) {
     // Files left in /tmp are no reason to lose a profile.
   }
+}
+
+std::string describe_runtimes(const std::vector<std::string>& file_names, bool has_unnamed_code) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kRuntimeOfFile{{{"node", "Node.js"},
+                                                                                         {"nodejs", "Node.js"},
+                                                                                         {"libnode", "Node.js"},
+                                                                                         {"libjvm", "Java"},
+                                                                                         {"libcoreclr", ".NET"},
+                                                                                         {"libxul", "Firefox"}}};
+  std::set<std::string_view> seen;
+  for (const std::string& name : file_names)
+    for (const auto& [file, runtime] : kRuntimeOfFile)
+      if (name.substr(0, name.find('.')) == file) seen.insert(runtime);
+  if (seen.empty()) return "--jit: no Node.js, Java, .NET or Firefox was sampled.";
+  const bool sandboxed = seen.contains("Firefox") && has_unnamed_code;
+  return fmt::format("--jit: asked {} to name generated code{}.", fmt::join(seen, " and "),
+                     sandboxed ? "; pages need MOZ_DISABLE_CONTENT_SANDBOX=1, so only if you trust them" : "");
 }
 
 }  // namespace skewless::runtimes

@@ -20,8 +20,8 @@ class JitSetup {
   // Removes the files that the settings caused, so it must outlive JitWatcher::finish().
   ~JitSetup();
 
-  // Sentences for the user: what was set.
-  const std::vector<std::string>& notes() const { return notes_; }
+  // "VARIABLE=VALUE ...": what was set.
+  const std::string& added() const { return added_; }
   // For every process of the launched tree.
   void process_seen(Pid pid_in_namespace);
 
@@ -37,7 +37,10 @@ class JitSetup {
   std::set<recording::Language> caused_;
   std::set<Pid> pids_;
   std::set<std::string> working_directories_;  // where V8 leaves a log that cannot be turned off
-  std::vector<std::string> notes_;
+  std::string added_;
 };
+
+// A short line on which of those runtimes a profile shows, going by the names of its sampled files.
+std::string describe_runtimes(const std::vector<std::string>& file_names, bool has_unnamed_code);
 
 }  // namespace skewless::runtimes

@@ -12,9 +12,8 @@ LaunchedCommand::LaunchedCommand(const Request& request, markers::Collector& mar
     : observer_(observer) {
   const std::optional<User> user = request.as_root ? std::nullopt : invoking_user();
   Environment environment = environment_for(user);
-  if (request.jit) {
-    for (const std::string& note : jit_.emplace(environment, user).notes()) observer_.notice(note);
-  }
+  if (request.jit)
+    observer_.detail("--jit added to the command's environment: " + jit_.emplace(environment, user).added());
   markers.prepare_launch(environment, user);
   held_.emplace(request.command, environment, user);
 }

@@ -15,6 +15,8 @@ class Observer {
  public:
   virtual ~Observer() = default;
   virtual void notice(std::string_view text) = 0;
+  // What only a user who asks for everything wants to hear.
+  virtual void detail(std::string_view text) = 0;
   // What is being done now. An empty text says that it is over.
   virtual void status(std::string_view text) = 0;
   virtual void progress(Nanos elapsed, const collect::Progress& progress) = 0;

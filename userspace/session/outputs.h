@@ -1,44 +1,41 @@
-// The files of a session: their names, and finishing them.
+// Where a session's recordings go.
 #pragma once
 
-#include <set>
+#include <string>
 
 #include "collect/destination.h"
-#include "session/observer.h"
-#include "session/request.h"
 
 namespace skewless::session {
 
+// The time that a recording covers.
+struct Span {
+  Nanos start = 0;
+  Nanos end = 0;
+};
+
 class Outputs {
  public:
-  // Throws if an output cannot be written.
-  Outputs(const Request& request, Observer& observer);
+  virtual ~Outputs() = default;
 
-  // The recording to stream to. It takes its name when it is published.
-  OutputFile new_recording() const { return OutputFile(recording_path_); }
+  // The file to stream the next recording to.
+  virtual OutputFile new_recording() = 0;
+  // Takes one recording of many. The capture may go on meanwhile, so it must be quick.
+  virtual void take_numbered(collect::RecordingFile& recording, Span span) = 0;
+  // Takes the only or last recording, once the capture is over. It may give up our privileges.
+  virtual void take_last(collect::RecordingFile& recording, Span span) = 0;
+  // After a failure: makes sure that the recording can be found, and gives its path, or an empty one.
+  virtual std::string preserve(collect::RecordingFile& recording) = 0;
 
-  // Names the frames, exports, pushes and gives the summary. It gives up our privileges first, for good.
-  void finish(collect::RecordingFile& recording) const;
-  // Does that in a child, to the next numbered files. Each appears only when it is whole.
-  void finish_numbered(collect::RecordingFile& recording);
-
-  // Reaps those children, and returns how many remain.
-  std::size_t unfinished(bool wait);
-  bool any_failed() const { return failed_; }
-  bool any_numbered() const { return number_ != 0; }
-
- private:
-  void finish(collect::RecordingFile& recording, std::uint64_t number) const;
-  void export_all(OutputFile& recording, std::vector<OutputFile>& outputs) const;
-
-  const Request& request_;
-  Observer& observer_;
-  std::string recording_path_;
-  bool recording_wanted_ = false;
-  std::vector<std::string> exports_;
-  std::uint64_t number_ = 0;  // the last one used
-  std::set<Pid> finishers_;
-  bool failed_ = false;
+  struct Backlog {
+    bool closed = false;   // nobody wants further recordings
+    bool full = false;     // another numbered one should wait
+    bool writing = false;  // work that is always waited for
+    bool pushing = false;  // work that abandon() may end
+    bool failed = false;
+  };
+  // Reaps the children that have exited, and starts those whose turn it is.
+  virtual Backlog backlog(bool capture_is_over) = 0;
+  virtual void abandon() = 0;
 };
 
 }  // namespace skewless::session

@@ -6,10 +6,12 @@
 #include <sys/stat.h>
 
 #include <csignal>
+#include <set>
 
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "session/leftovers.h"
 
 namespace skewless::session {
 namespace {
@@ -17,12 +19,10 @@ namespace {
 constexpr Nanos kProgressInterval = 500 * kMillisecond;
 // What the command leaves behind is followed for as long as it works, not for as long as it lives.
 constexpr Nanos kLeftoverQuiet = 400 * kMillisecond;
-constexpr std::size_t kMostFinishers = 4;
+// How long a server still gets to answer, once a signal has ended the capture and the files are written.
+constexpr Nanos kPushGrace = kSecond;
 
-Request checked(Request request) {
-  collect::check_requirements(request.sampling);
-  return request;
-}
+bool is_stop(std::uint32_t signal) { return signal == SIGINT || signal == SIGTERM || signal == SIGHUP; }
 
 // A closed pipe and a file over its size limit then give errors instead of ending us.
 Fd take_over_signals() {
@@ -47,22 +47,29 @@ void raise_file_limit() {
 }
 
 collect::Target target_without_command(const Request& request) {
-  if (!request.pids.empty()) return collect::Target::processes(request.pids);
-  return request.all ? collect::Target::everything() : collect::Target::cgroup(request.cgroup);
+  if (!request.targets_processes())
+    return request.all ? collect::Target::everything() : collect::Target::cgroup(request.cgroup);
+  std::set<Pid> pids(request.pids.begin(), request.pids.end());
+  for (const std::string& name : request.process_names)
+    for (const Pid pid : collect::processes_called(name)) pids.insert(pid);
+  return collect::Target::processes({pids.begin(), pids.end()}, request.children);
 }
 
 }  // namespace
 
-Session::Session(Request request, Observer& observer)
-    : request_(checked(std::move(request))), observer_(observer), outputs_(request_, observer) {
+Session::Session(const Request& request, Outputs& outputs, Observer& observer)
+    : request_(request), outputs_(outputs), observer_(observer) {
+  collect::check_requirements(request_.sampling);
   if (!request_.pid_file.empty()) pid_file_.emplace(request_.pid_file);
   markers_.emplace();
   if (!request_.command.empty()) command_.emplace(request_, *markers_, observer_);
   signals_ = take_over_signals();
   raise_file_limit();
-  target_ = command_ ? collect::Target::command(command_->pid(), shell_words(request_.command))
-                     : target_without_command(request_);
+  target_ = request_.targets_command()
+                ? collect::Target::command(command_->pid(), shell_words(request_.command), request_.children)
+                : target_without_command(request_);
   load(request_.sampling);
+  target_->add_descendants();
 }
 
 Session::~Session() {
@@ -85,6 +92,7 @@ void Session::write_pid_file() {
 void Session::begin_recording(Nanos start) {
   recording::Capture description = capture_->describe(start);
   description.labels = request_.labels;
+  span_.start = start;
   recording_.emplace(outputs_.new_recording(), description);
   for (const std::string& notice : capture_->notices()) recording_->add(recording::Notice{notice});
   if (pause_ && pause_->end > start) recording_->add(recording::Pause{std::max(pause_->start, start), pause_->end});
@@ -132,15 +140,21 @@ void Session::end_recording(recording::End end) {
     }
   }
   if (windowed_) end.taken = -1;
+  span_.end = end.time;
   recording_->add(end);
+}
+
+void Session::hand_over_numbered() {
+  outputs_.take_numbered(*recording_, span_);
+  recording_.reset();
+  any_numbered_ = true;
 }
 
 void Session::write_numbered() {
   const Nanos time = capture_->cut();
   windowed_ = true;
   end_recording({time});
-  outputs_.finish_numbered(*recording_);
-  recording_.reset();
+  hand_over_numbered();
   if (flight_) return capture_->continue_into(*flight_);
   begin_recording(time);
   recording_->file().publish();
@@ -153,8 +167,7 @@ void Session::write_by_signal() {
   const recording::End end = capture_->stop();
   capture_->finish();
   end_recording(end);
-  outputs_.finish_numbered(*recording_);
-  recording_.reset();
+  hand_over_numbered();
   sampling_ = false;
   pause_ = recording::Pause{end.time};
 }
@@ -165,7 +178,7 @@ void Session::handle_signals() {
       case SIGUSR1: start_by_signal(); break;
       case SIGUSR2: write_by_signal(); break;
       case SIGCHLD:
-        outputs_.unfinished(false);
+        outputs_closed_ = outputs_.backlog(false).closed;
         if (command_ && command_exited_ == 0 && command_->has_exited()) command_exited_ = now();
         break;
       case SIGINT:
@@ -180,11 +193,13 @@ void Session::handle_signals() {
 }
 
 bool Session::targets_are_done() {
-  if (target_->pids() == nullptr || (command_ && command_exited_ == 0)) return false;
-  if (!sampling_) return command_.has_value();
+  const bool launched = request_.targets_command();
+  if (!launched && command_exited_ != 0) return true;
+  if (target_->pids() == nullptr || (launched && command_exited_ == 0)) return false;
+  if (!sampling_) return launched;
   const collect::Progress progress = capture_->progress();
   if (progress.processes == 0) return true;
-  if (!command_ || request_.duration) return false;
+  if (!launched || request_.duration) return false;
   if (now() - command_exited_ > kSecond && !std::exchange(told_of_leftovers_, true))
     observer_.notice(
         "the command has exited, and processes that it started are still at work. Ctrl-C ends the capture.");
@@ -201,7 +216,7 @@ void Session::show_progress() {
 
 void Session::sample_until_done() {
   const Nanos end = request_.duration ? started_ + *request_.duration : INT64_MAX;
-  while (stop_signal_ == 0 && now() < end && !targets_are_done()) {
+  while (stop_signal_ == 0 && !outputs_closed_ && now() < end && !targets_are_done()) {
     if (sampling_) {
       const bool just_exited = command_exited_ != 0 && now() - command_exited_ < kMillisecond;
       capture_->run_once(signals_.get(), just_exited ? 0 : std::min(end, interval_end_));
@@ -213,19 +228,23 @@ void Session::sample_until_done() {
     handle_signals();
     if (!sampling_ || now() < interval_end_ || now() >= end) continue;
     // If finishing falls behind, this interval grows instead of a queue.
-    if (outputs_.unfinished(false) < kMostFinishers) write_numbered();
+    if (!outputs_.backlog(false).full) write_numbered();
     while (interval_end_ <= now()) interval_end_ += *request_.every;
   }
 }
 
 bool Session::wait_while_paused(Nanos deadline) {
-  const Fd process = command_ ? Fd() : target_->open_any_member();
-  if (!command_ && target_->pids() != nullptr && !process) return false;
-  std::array<pollfd, 2> fds{{{signals_.get(), POLLIN}, {process.get(), POLLIN}}};
+  const Fd process = request_.targets_processes() ? target_->open_any_member() : Fd();
+  if (request_.targets_processes() && !process) return false;
+  wait_for_signal(process.get(), deadline);
+  return true;
+}
+
+void Session::wait_for_signal(int or_fd, Nanos deadline) const {
+  std::array<pollfd, 2> fds{{{signals_.get(), POLLIN}, {or_fd, POLLIN}}};
   const Nanos left = std::max<Nanos>(0, deadline - now());
   const timespec timeout{left / kSecond, left % kSecond};
   ppoll(fds.data(), fds.size(), deadline == INT64_MAX ? nullptr : &timeout, nullptr);
-  return true;
 }
 
 int Session::run() {
@@ -249,18 +268,20 @@ int Session::run() {
     const recording::End end = sampling_ ? capture_->stop() : recording::End{now(), 0};
     show_progress();
     observer_.status("");
+    if (request_.targets_command() && command_exited_ != 0 && (!sampling_ || capture_->progress().processes != 0))
+      if (const std::string left = describe_leftovers(target_->members()); !left.empty()) observer_.notice(left);
     if (command_) status = command_->end(stop_signal_, stop_came_from_terminal_);
     if (sampling_) {
       capture_->finish();
-    } else if (!outputs_.any_numbered()) {
+    } else if (!any_numbered_) {
       pause_->end = end.time;
       begin_recording(pause_->start);
     }
     if (recording_ || flight_) end_recording(end);
-  } catch (const Error& error) {
-    std::string message = fmt::format("{} The capture has ended", error.what());
-    if (recording_ && recording_->file().is_published())
-      message += fmt::format(", and {} holds what came before", recording_->file().path());
+  } catch (const std::exception& error) {
+    std::string message = fmt::format("{} The capture has ended", message_of(error));
+    if (const std::string kept = recording_ ? outputs_.preserve(*recording_) : ""; !kept.empty())
+      message += fmt::format(", and {} holds what came before", kept);
     if (command_ && !command_->has_exited()) message += fmt::format("; the command runs on as pid {}", command_->pid());
     fail("{}.", message);
   }
@@ -274,13 +295,31 @@ int Session::finish(int status) {
   markers_.reset();
   flight_.reset();
   if (recording_ && request_.every) {
-    outputs_.finish_numbered(*recording_);
+    outputs_.take_numbered(*recording_, span_);
   } else if (recording_) {
-    recording_->file().publish();
-    outputs_.finish(*recording_);
+    outputs_.take_last(*recording_, span_);
   }
-  outputs_.unfinished(true);
-  return outputs_.any_failed() ? kExitFailure : status;
+  return wait_for_outputs() ? status : kExitFailure;
+}
+
+// Gives whether all of them have succeeded.
+bool Session::wait_for_outputs() {
+  for (Nanos deadline = INT64_MAX;;) {
+    const Outputs::Backlog backlog = outputs_.backlog(true);
+    if (!backlog.writing && !backlog.pushing) {
+      observer_.status("");
+      return !backlog.failed;
+    }
+    if (!backlog.writing) observer_.status("skewless: pushing; Ctrl-C gives up");
+    if (!backlog.writing && stop_signal_ != 0) deadline = std::min(deadline, now() + kPushGrace);
+    if (now() >= deadline) {
+      outputs_.abandon();
+      continue;
+    }
+    wait_for_signal(-1, deadline);
+    for (signalfd_siginfo signal; read(signals_.get(), &signal, sizeof signal) > 0;)
+      if (is_stop(signal.ssi_signo)) stop_signal_ = static_cast<int>(signal.ssi_signo);
+  }
 }
 
 void Session::allow_interruption() {

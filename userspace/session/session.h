@@ -11,7 +11,7 @@ namespace skewless::session {
 class Session {
  public:
   // Whatever would keep the capture from working is thrown here, before the command starts.
-  Session(Request request, Observer& observer);
+  Session(const Request& request, Outputs& outputs, Observer& observer);
   ~Session();
 
   // Gives the exit status.
@@ -28,6 +28,7 @@ class Session {
   void sample_until_done();
   bool targets_are_done();
   bool wait_while_paused(Nanos deadline);
+  void wait_for_signal(int or_fd, Nanos deadline) const;
   void handle_signals();
   void show_progress();
 
@@ -36,12 +37,14 @@ class Session {
   void write_by_signal();
   void begin_recording(Nanos start);
   void end_recording(recording::End end);
+  void hand_over_numbered();
   void write_numbered();
   int finish(int status);
+  bool wait_for_outputs();
 
-  const Request request_;
+  const Request& request_;
+  Outputs& outputs_;
   Observer& observer_;
-  Outputs outputs_;
   std::optional<markers::Collector> markers_;
   std::optional<LaunchedCommand> command_;
   std::optional<collect::Target> target_;
@@ -51,7 +54,10 @@ class Session {
   std::optional<collect::RecordingFile> recording_;
   std::optional<OutputFile> pid_file_;
 
+  Span span_;  // of `recording_`
   bool sampling_ = false;
+  bool any_numbered_ = false;
+  bool outputs_closed_ = false;
   bool windowed_ = false;  // the recording holds only a part of what was sampled since the clocks started
   Nanos started_ = 0;
   std::optional<recording::Pause> pause_;  // the last, or the present one

@@ -15,7 +15,7 @@ const Http& http() {
     check(write_all(file, {skewless_http_start, skewless_http_end}) ? 0 : -1, "load the HTTP library");
     void* module = dlopen(path_of_fd(file).c_str(), RTLD_NOW);
     const void* functions = module != nullptr ? dlsym(module, "skewless_http") : nullptr;
-    if (functions == nullptr) fail("cannot load the HTTP library: {}. Install cpp-httplib.", dlerror());
+    if (functions == nullptr) fail("cannot load the HTTP library: {}. Install cpp-httplib and uriparser.", dlerror());
     return *static_cast<const Http*>(functions);
   }();
   return loaded;

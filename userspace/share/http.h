@@ -1,25 +1,27 @@
-// HTTP, through cpp-httplib in a module that is loaded on first use.
+// HTTP and URLs, through cpp-httplib and uriparser in a module that is loaded on first use.
 #pragma once
 
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+
+#include "share/url.h"
 
 namespace skewless::share {
 
 struct Post {
-  std::string origin;
-  std::string target;  // path and query, encoded
-  std::string user;    // for basic authentication, or empty
-  std::string password;
+  Url url;  // its user, if it has one, is for basic authentication
+  std::string content_type;
   std::string_view body;
   std::chrono::seconds timeout{};  // for all of it, once the host's name is resolved
 };
 
 struct Reply {
-  int status = 0;    // 0 if there was none
-  std::string text;  // the start of its body, or what went wrong
+  int status = 0;           // 0 if there was none
+  std::string text;         // the start of its body, or what went wrong
+  std::string retry_after;  // that header
 };
 
 // One file on 127.0.0.1.
@@ -38,9 +40,12 @@ struct Serving {
 struct Http {
   Reply (*post)(const Post& request);
   Serving (*serve)(const Site& site);
+  // An http or https address with no query or fragment.
+  std::optional<Url> (*parse_url)(const std::string& text);
+  std::string (*percent_encoded)(const std::string& text);
 };
 
-// Throws if the library is not installed.
+// Throws if a library is not installed.
 const Http& http();
 
 }  // namespace skewless::share

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <optional>
 #include <string>
-#include <string_view>
 
 namespace skewless::share {
 
@@ -12,10 +10,5 @@ struct Url {
   std::string user;    // these two are decoded
   std::string password;
 };
-
-// An http or https address with no query or fragment.
-std::optional<Url> parse_url(std::string_view text);
-
-std::string percent_encoded(std::string_view text);
 
 }  // namespace skewless::share

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "share/http.h"
+#include "share/http/urls.h"
 
 namespace skewless::share {
 namespace {
@@ -22,23 +23,24 @@ std::string wording(httplib::Error error) {
 }
 
 Reply post(const Post& post) {
-  httplib::Client client(post.origin);
+  httplib::Client client(post.url.origin);
   if (!client.is_valid()) return {0, "not a usable address"};
   client.set_url_encode(false);
   client.set_decompress(false);
   client.set_connection_timeout(post.timeout);
   client.set_read_timeout(post.timeout);
   client.set_write_timeout(post.timeout);
-  if (!post.user.empty()) client.set_basic_auth(post.user, post.password);
+  if (!post.url.user.empty()) client.set_basic_auth(post.url.user, post.url.password);
 
   Reply reply;
   httplib::Request request;
   request.method = "POST";
-  request.path = post.target;
+  request.path = post.url.path;
   request.body = post.body;
-  request.headers = {{"Content-Type", "application/octet-stream"}, {"User-Agent", "skewless/" SKEWLESS_VERSION}};
+  request.headers = {{"Content-Type", post.content_type}, {"User-Agent", "skewless/" SKEWLESS_VERSION}};
   request.response_handler = [&](const httplib::Response& response) {
     reply.status = response.status;
+    reply.retry_after = response.get_header_value("Retry-After");
     return true;
   };
   request.content_receiver = [&](const char* data, std::size_t size, std::uint64_t, std::uint64_t) {
@@ -117,6 +119,6 @@ Serving serve(const Site& site) {
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] const Http skewless_http{post, serve};
+extern "C" [[gnu::visibility("default")]] const Http skewless_http{post, serve, parse_url, percent_encoded};
 
 }  // namespace skewless::share
