@@ -2,9 +2,7 @@
 
 #include <random>
 
-#include "support/json_rows.h"
-#include "support/recorded.h"
-#include "support/scripted.h"
+#include "support/reading.h"
 
 namespace skewless::test::diff_test {
 namespace {
@@ -37,6 +35,67 @@ TEST_CASE("diff tells a function that is 20% slower from the noise of 200 others
   CHECK(quiet >= 18);
   save_noisy(directory / "b.skl", random, 1.2);
   CHECK(text(changes(directory)["changes"][0]["name"]) == "f2");
+}
+
+TEST_CASE("diff --fail-above fails a function that is 20% slower, and passes identical pairs") {
+  const TempDir directory;
+  std::mt19937 random(2);
+  const auto gate = [&](const char* limit) {
+    return run(fmt::format("skewless diff a.skl b.skl --fail-above {}", limit), directory.path());
+  };
+  int passed = 0;
+  for (int pair = 0; pair < 10; ++pair) {
+    save_noisy(directory / "a.skl", random);
+    save_noisy(directory / "b.skl", random);
+    passed += gate("0").status == 0 ? 1 : 0;
+  }
+  CHECK(passed >= 9);
+  save_noisy(directory / "b.skl", random, 1.2);
+  const Outcome slower = gate("2%");
+  CHECK(slower.status == 1);
+  CHECK(holds(slower.err, "f2 is more than 2% slower"));
+  CHECK(gate("25").status == 0);
+  CHECK(run("skewless diff b.skl a.skl --fail-above 2", directory.path()).status == 0);
+  CHECK(run("skewless diff a.skl b.skl --fail-above 2 --pid 7", directory.path()).status == 125);
+  CHECK(holds(must("skewless diff --help | tr -s ' \\n' ' '"), "skewless compare"));
+  CHECK(holds(must("skewless compare --help | tr -s ' \\n' ' '"), "skewless diff"));
+}
+
+TEST_CASE("diff --by total finds a caller that got slower through many callees, and the gate judges the whole") {
+  const TempDir directory;
+  for (const int each : {20, 26}) {
+    ScriptedRecording script;
+    for (int callee = 0; callee < 100; ++callee)
+      script.samples(each, {.stack = script.stack({"main", "render", "render", fmt::format("draw{}", callee)})});
+    script.samples(2000, {.stack = script.stack({"main", "other"})});
+    script.save(directory / (each == 20 ? "a.skl" : "b.skl"));
+  }
+  CHECK(changes(directory)["changes"].Empty());
+  const auto gate = [&](const char* options) {
+    return run(fmt::format("skewless diff a.skl b.skl --json {}", options), directory.path());
+  };
+  CHECK(gate("--fail-above 15").status == 0);
+  CHECK(parse_json(gate("--fail-above 5").out)["gate"]["whole_is_slower"].GetBool());
+  const Outcome by_total = gate("--fail-above 15 --by total");
+  CHECK(by_total.status == 1);
+  const Json json = parse_json(by_total.out);
+  CHECK(row_with(json["changes"], "name", "render")["after"].GetDouble() == Approx(2.6));
+  CHECK(text(json["gate"]["slower"][0]["name"]) == "render");
+}
+
+TEST_CASE("diff takes a weighted sample for its time, but as evidence for only one sample") {
+  const TempDir directory;
+  const auto save = [&](const char* name, int samples, std::uint32_t weight) {
+    ScriptedRecording script;
+    script.samples(samples, {.stack = script.stack({"f"}), .periods = weight});
+    script.save(directory / name);
+  };
+  save("a.skl", 2000, 1);
+  save("b.skl", 24, 100);
+  CHECK(changes(directory)["after"].GetDouble() == Approx(2.4));
+  CHECK(changes(directory)["changes"].Empty());
+  save("b.skl", 1200, 2);
+  CHECK(changes(directory)["changes"].Size() == 1);
 }
 
 TEST_CASE("diff matches functions across rebuilds and rates, and puts the largest change first") {
@@ -73,9 +132,16 @@ TEST_CASE("diff finds a real function made 20% slower, and nothing in identical 
     return changes(directory);
   };
   CHECK(text(compare(120)["changes"][0]["name"]) == "middle");
+  const auto gate = [&] { return run("skewless diff a.skl b.skl --fail-above 5", directory.path()).status; };
+  CHECK(gate() == 1);
   int quiet = 0;
-  for (int pair = 0; pair < 10; ++pair) quiet += compare(100)["changes"].Empty() ? 1 : 0;
+  int passed = 0;
+  for (int pair = 0; pair < 10; ++pair) {
+    quiet += compare(100)["changes"].Empty() ? 1 : 0;
+    passed += gate() == 0 ? 1 : 0;
+  }
   CHECK(quiet >= 9);
+  CHECK(passed >= 9);
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <boost/math/special_functions/beta.hpp>
+#include <cmath>
+#include <map>
 #include <set>
 
 namespace skewless::analysis {
@@ -37,28 +39,72 @@ struct Sampled {
 
 struct Side {
   std::vector<Sampled> functions;
+  Sampled whole;
   double usual_unit = 0;
 };
 
-Side self_times(const profile::Profile& profile, const std::vector<profile::FunctionId>& places, std::size_t size) {
+Side side_of(const profile::Profile& profile, const std::vector<profile::FunctionId>& places, std::size_t size, By by) {
   const double period = to_seconds(profile.period());
   Side side{std::vector<Sampled>(size)};
-  Sampled whole;
+  std::vector<const profile::Tally*> counted_for(size);  // a recursive function counts once
   for (const profile::Tally& tally : profile.tallies) {
-    side.functions[places[profile.innermost(tally).function]].add(tally, period);
-    whole.add(tally, period);
+    side.whole.add(tally, period);
+    if (by == By::self) side.functions[places[profile.innermost(tally).function]].add(tally, period);
+    for (profile::StackId stack = by == By::total ? tally.stack : 0; stack != 0; stack = profile.stacks[stack].caller)
+      for (const profile::SourceLine& line : profile.locations[profile.stacks[stack].location].lines)
+        if (const profile::FunctionId place = places[line.function];
+            std::exchange(counted_for[place], &tally) != &tally)
+          side.functions[place].add(tally, period);
   }
-  side.usual_unit = whole.unit(period);
+  side.usual_unit = side.whole.unit(period);
   return side;
 }
 
-// If a function took the same time twice, each of its samples is in the second profile with probability `share`. This
-// is the exact two-sided binomial test of that.
-double same_time_p_value(double before, double after, double share) {
-  const auto at_least = [](double hits, double misses, double chance) {
-    return hits == 0 ? 1 : boost::math::ibeta(hits, misses + 1, chance);
-  };
-  return std::min(1.0, 2 * std::min(at_least(after, before, share), at_least(before, after, 1 - share)));
+// So many independent samples would be as precise as the weighted ones.
+struct Count {
+  Count(const Sampled& time, const Side& side) : unit(time.unit(side.usual_unit)), samples(time.seconds / unit) {}
+  double unit;
+  double samples;
+};
+
+// If a function took `factor` times as long the second time, each of its samples is in the second profile with a known
+// chance. This is the exact one-sided binomial test of that.
+double slower_p_value(Count first, Count second, double factor) {
+  if (second.samples == 0) return 1;
+  return boost::math::ibeta(second.samples, first.samples + 1,
+                            factor * first.unit / (factor * first.unit + second.unit));
+}
+
+// Tests the functions for which `p_value` gives one.
+template <typename Test>
+std::vector<Change> test_functions(const Matching& matching, const Side& was, const Side& is, Test p_value) {
+  // Fewer than ten could hardly show a change, and would only raise the bar for the other functions.
+  constexpr double kFewestSamples = 9.5;
+  std::vector<Change> tests;
+  for (std::size_t id = 0; id < matching.functions.size(); ++id) {
+    const Count first(was.functions[id], was);
+    const Count second(is.functions[id], is);
+    if (first.samples + second.samples < kFewestSamples) continue;
+    if (const std::optional<double> found = p_value(first, second))
+      tests.push_back({matching.functions[id], was.functions[id].seconds, is.functions[id].seconds, *found});
+  }
+  return tests;
+}
+
+double size_of(const Change& change) { return std::abs(change.after_seconds - change.before_seconds); }
+
+// By Holm's step-down adjustment. The largest change comes first.
+std::vector<Change> significant(std::vector<Change> tests, double false_alarm_rate) {
+  std::ranges::stable_sort(tests, {}, &Change::p_value);
+  double adjusted = 0;
+  std::size_t rank = 0;
+  for (; rank < tests.size(); ++rank) {
+    tests[rank].p_value = adjusted = std::max(adjusted, tests[rank].p_value * static_cast<double>(tests.size() - rank));
+    if (adjusted > false_alarm_rate) break;
+  }
+  tests.resize(rank);
+  std::ranges::stable_sort(tests, std::greater{}, size_of);
+  return tests;
 }
 
 }  // namespace
@@ -83,36 +129,43 @@ Matching match_functions(const profile::Profile& before, const profile::Profile&
   return matching;
 }
 
-Diff diff(const profile::Profile& before, const profile::Profile& after, double min_percent) {
-  // Fewer could hardly show a change, and would only raise the bar for the other functions.
-  constexpr double kFewestSamples = 9.5;
+Diff diff(const profile::Profile& before, const profile::Profile& after, double min_percent, By by) {
   const Matching matching = match_functions(before, after);
-  const Side was = self_times(before, matching.of_before, matching.functions.size());
-  const Side is = self_times(after, matching.of_after, matching.functions.size());
-
-  std::vector<Change> tests;
-  for (std::size_t id = 0; id < matching.functions.size(); ++id) {
-    const double unit_before = was.functions[id].unit(was.usual_unit);
-    const double unit_after = is.functions[id].unit(is.usual_unit);
-    const double samples_before = was.functions[id].seconds / unit_before;
-    const double samples_after = is.functions[id].seconds / unit_after;
-    if (samples_before + samples_after >= kFewestSamples)
-      tests.push_back({matching.functions[id], was.functions[id].seconds, is.functions[id].seconds,
-                       same_time_p_value(samples_before, samples_after, unit_before / (unit_before + unit_after))});
-  }
-
-  // Holm's step-down adjustment.
-  std::ranges::stable_sort(tests, {}, &Change::p_value);
-  const auto size = [](const Change& change) { return std::abs(change.after_seconds - change.before_seconds); };
+  const Side was = side_of(before, matching.of_before, matching.functions.size(), by);
+  const Side is = side_of(after, matching.of_after, matching.functions.size(), by);
+  std::vector<Change> tests = test_functions(matching, was, is, [](Count one, Count other) {
+    return std::min(1.0, 2 * std::min(slower_p_value(one, other, 1), slower_p_value(other, one, 1)));
+  });
   Diff result{.tested = tests.size()};
-  double adjusted = 0;
-  for (std::size_t rank = 0; rank < tests.size(); ++rank) {
-    Change& test = tests[rank];
-    test.p_value = adjusted = std::max(adjusted, test.p_value * static_cast<double>(tests.size() - rank));
-    if (adjusted > kFalseAlarmRate) break;
-    if (100 * size(test) >= min_percent * test.before_seconds) result.changes.push_back(std::move(test));
-  }
-  std::ranges::stable_sort(result.changes, std::greater{}, size);
+  result.changes = significant(std::move(tests), kFalseAlarmRate);
+  std::erase_if(result.changes,
+                [&](const Change& change) { return 100 * size_of(change) < min_percent * change.before_seconds; });
+  return result;
+}
+
+Gate gate(const profile::Profile& before, const profile::Profile& after, double limit_percent, By by) {
+  // The whole has half of the false alarms to itself, so that many functions do not blunt its test.
+  constexpr double kHalfOfFalseAlarms = kFalseAlarmRate / 2;
+  constexpr double kDeviationsForFourInFive = 1.96 + 0.84;
+  const Matching matching = match_functions(before, after);
+  const Side was = side_of(before, matching.of_before, matching.functions.size(), by);
+  const Side is = side_of(after, matching.of_after, matching.functions.size(), by);
+  const double factor = 1 + limit_percent / 100;
+
+  Gate result;
+  const Count all_before(was.whole, was);
+  const Count all_after(is.whole, is);
+  if (const double p_value = slower_p_value(all_before, all_after, factor); p_value <= kHalfOfFalseAlarms)
+    result.whole = Change{{}, was.whole.seconds, is.whole.seconds, p_value};
+  const double noise = std::sqrt(1 / std::max(all_before.samples, 1.0) + 1 / std::max(all_after.samples, 1.0));
+  result.detectable_percent = 100 * (factor * std::exp(kDeviationsForFourInFive * noise) - 1);
+
+  const auto test = [&](Count first, Count second) -> std::optional<double> {
+    const bool matters =
+        100 * first.samples * first.unit >= was.whole.seconds || 100 * second.samples * second.unit >= is.whole.seconds;
+    return matters ? std::optional(slower_p_value(first, second, factor)) : std::nullopt;
+  };
+  result.functions = significant(test_functions(matching, was, is, test), kHalfOfFalseAlarms);
   return result;
 }
 

@@ -1,6 +1,7 @@
 // Which functions take more or less time in one profile than in another.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "profile/profile.h"
@@ -17,7 +18,7 @@ Matching match_functions(const profile::Profile& before, const profile::Profile&
 
 struct Change {
   profile::Function function;
-  double before_seconds = 0;  // of self time
+  double before_seconds = 0;  // of self or total time
   double after_seconds = 0;
   double p_value = 0;  // adjusted for the number of functions tested
 };
@@ -30,7 +31,21 @@ struct Diff {
 // How likely it is, at most, that sampling noise alone gets any function listed.
 inline constexpr double kFalseAlarmRate = 0.05;
 
+// A function's own time, or that and the time of all that it calls.
+enum class By : std::uint8_t { self, total };
+
 // Changes beyond sampling noise that are also at least `min_percent` of the function's time before.
-Diff diff(const profile::Profile& before, const profile::Profile& after, double min_percent);
+Diff diff(const profile::Profile& before, const profile::Profile& after, double min_percent, By by = By::self);
+
+struct Gate {
+  std::optional<Change> whole;    // set if the whole is too slow; it has no function
+  std::vector<Change> functions;  // those that are, the largest change first
+  double detectable_percent = 0;  // a slowdown of the whole that these samples would show four times in five
+
+  bool passes() const { return !whole && functions.empty(); }
+};
+
+// What is slower by more than `limit_percent`, beyond sampling noise: the whole, or a function that has 1% of it.
+Gate gate(const profile::Profile& before, const profile::Profile& after, double limit_percent, By by);
 
 }  // namespace skewless::analysis

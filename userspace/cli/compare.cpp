@@ -12,7 +12,8 @@ void describe(po::options_description& options) {
   auto add = options.add_options();
   add("json", "print JSON");
   add("fail-above", po::value<std::string>()->value_name("PERCENT"),
-      "exit 1 if an overhead rose by more than this many percentage points, beyond noise");
+      "exit 1 if an overhead rose by more than this many percentage points, beyond noise. This judges the profiler; to "
+      "fail when your program got slower, use 'skewless diff --fail-above'");
 }
 
 overhead::Saved load(const Fd& file, const std::string& path) {
