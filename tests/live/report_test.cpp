@@ -1,9 +1,7 @@
 // `report` and folded stacks, on recordings whose contents are known.
 #include <doctest/doctest.h>
 
-#include "support/json_rows.h"
-#include "support/recorded.h"
-#include "support/scripted.h"
+#include "support/reading.h"
 
 namespace skewless::test::report_test {
 namespace {
@@ -12,22 +10,7 @@ using namespace recording;
 using doctest::Approx;
 constexpr auto at = ScriptedRecording::at;
 
-struct Reading {
-  TempDir directory;
-  ScriptedRecording script;
-
-  explicit Reading(const Capture& capture = ScriptedRecording::usual_capture()) : script(capture) {}
-  void save() { script.save(directory / "p.skl"); }
-  Outcome skewless(const std::string& arguments) const { return run("skewless " + arguments, directory.path()); }
-  Json report(const std::string& options = "") const {
-    return parse_json(must("skewless report p.skl --json " + options, directory.path()));
-  }
-  std::string folded(const std::string& options = "") const {
-    return must("skewless export p.skl -o p.folded " + options + " && LC_ALL=C sort p.folded", directory.path());
-  }
-};
-
-TEST_CASE_FIXTURE(Reading, "folded stacks label kernel frames, inlines, cut stacks and waits, over segments") {
+TEST_CASE_FIXTURE(Reading, "folded stacks label kernel frames, inlines, truncated stacks and waits, over segments") {
   script.samples(2, {.stack = script.stack({"main", "work"})});
   script.begin_segment();
   script.add(Module{.id = 2, .kind = ModuleKind::kernel});
@@ -155,7 +138,7 @@ TEST_CASE_FIXTURE(Reading, "a marker's begin and end count once, also when neste
   CHECK(ramp["p99_us"].GetDouble() == Approx(99));
 }
 
-TEST_CASE_FIXTURE(Reading, "narrowing keeps what was asked for") {
+TEST_CASE_FIXTURE(Reading, "filters keep what was asked for") {
   for (const ProcessId id : {2U, 3U}) {
     script.add(Process{.id = id, .pid = static_cast<Pid>(100 * id), .name = "cc"});
     script.add(Thread{.id = id, .process = id, .tid = static_cast<Pid>(100 * id), .name = "cc"});
@@ -210,6 +193,104 @@ TEST_CASE_FIXTURE(Reading, "a recording of format version 1 opens whole") {
   CHECK(text(seen["lines"][0]["file"]) == "app.c");
 }
 
+// Fields may be added, but none may go or change.
+void check_holds_fields(const rapidjson::Value& now, const rapidjson::Value& released, const std::string& path) {
+  INFO(path);
+  if (released.IsObject()) {
+    for (const auto& field : released.GetObject()) {
+      REQUIRE_MESSAGE(now.HasMember(field.name), text(field.name));
+      check_holds_fields(now[field.name], field.value, path + "." + text(field.name));
+    }
+  } else if (released.IsArray()) {
+    // Lines that only waits reach are rows that the release did not have.
+    const bool has_all_rows = now.Size() == released.Size() || (path == ".lines" && now.Size() > released.Size());
+    REQUIRE(has_all_rows);
+    for (unsigned i = 0; i < released.Size(); ++i)
+      check_holds_fields(now[i], released[i], fmt::format("{}[{}]", path, i));
+  } else if (released.IsNumber()) {
+    CHECK(now.GetDouble() == Approx(released.GetDouble()).epsilon(1e-12));
+  } else if (released.IsString()) {
+    CHECK(text(now) == text(released));
+  } else {
+    CHECK(now.GetType() == released.GetType());
+  }
+}
+
+TEST_CASE_FIXTURE(Reading, "every field of the first release's report --json keeps its value") {
+  spit(directory / "p.skl", slurp(source_path("tests/fixtures/recording-v1.skl")));
+  check_holds_fields(report("--tree --callers compute"),
+                     parse_json(slurp(source_path("tests/fixtures/report-v1.json"))), "");
+}
+
+TEST_CASE_FIXTURE(Reading, "callers and callees go several levels deep, and a unique part of a name finds them") {
+  script.samples(5, {.stack = script.stack({"main", "load", "app::Parser::next(int)", "lex", "malloc"})});
+  script.samples(3, {.stack = script.stack({"main", "check", "app::Parser::next(char)", "lex"})});
+  script.samples(2, {.stack = script.stack({"main", "next_job", "malloc"})});
+  save();
+  const auto last_column = [&](const std::string& options) {
+    return must("skewless report p.skl " + options + " | sed -n '/^Call/,$p' | sed -n 's/.*  app      //p'",
+                directory.path());
+  };
+  CHECK(last_column("--callers malloc --depth 2") ==
+        "malloc\n← lex\n  ← app::Parser::next(int)\n← next_job\n  ← main\n");
+  CHECK(last_column("--callees next") == "app::Parser::next\n→ lex\n  → malloc\n");
+  const Json json = report("--callees parser::ne --callers llo --depth 1");
+  CHECK(counts_by(json["callees"], "name", "samples") == Counts{{"lex", 8}});
+  CHECK(counts_by(json["callees"], "name", "self") == Counts{{"lex", 3}});
+  CHECK(counts_by(json["callers"], "name", "samples") == Counts{{"lex", 5}, {"next_job", 2}});
+  CHECK(json["callers"][0]["callers"].Empty());
+  CHECK(text(report("--callers malloc")["callers"][0]["callers"][0]["callers"][0]["name"]) == "load");
+
+  const Outcome ambiguous = skewless("report p.skl --callers nex");
+  CHECK(ambiguous.status == 2);
+  CHECK(holds(ambiguous.err, "80.0%  app::Parser::next\n"));
+  CHECK(holds(ambiguous.err, "20.0%  next_job\n"));
+  CHECK(holds(skewless("report p.skl --callers absent").out, "no sampled stack has a call to absent"));
+}
+
+TEST_CASE_FIXTURE(Reading, "processes show their command line, parent, CPU and wall time, also without a sample") {
+  script.add(Process{2, 200, 100, "cc1", at(100), at(400), {"cc1", "my file.c"}, 0});
+  script.add(Thread{.id = 2, .process = 2, .tid = 200, .name = "cc1"});
+  script.add(Process{3, 300, 100, "false", at(400), at(401), {"false", "\033[2J"}, 1});
+  const StackId stack = script.stack({"main"});
+  script.samples(250, {.time = at(100), .thread = 2, .stack = stack});
+  script.samples(1, {.time = at(350), .thread = 2, .stack = stack, .state = ThreadState::blocked, .periods = 50});
+  script.samples(1, {.time = at(999), .stack = stack});
+  save();
+  const Json json = report();
+  const auto& compiler = row_with(json["processes"], "command", "cc1 'my file.c'");
+  CHECK(compiler["parent_pid"].GetInt() == 100);
+  CHECK(compiler["start"].GetDouble() == Approx(0.1));
+  CHECK(compiler["end"].GetDouble() == Approx(0.4));
+  CHECK(compiler["cpu_seconds"].GetDouble() == Approx(0.25));
+  CHECK(row_with(json["processes"], "name", "app")["end"].GetDouble() == Approx(1));
+  const std::string table = must("skewless report p.skl --by process | tr -s ' '", directory.path());
+  CHECK(holds(table, "250 ms 0.100 s 300 ms 200 cc1 'my file.c'\n"));
+  CHECK(holds(table, "1 ms 300 (exit 1) false '\\x1b[2J'\n"));
+}
+
+TEST_CASE_FIXTURE(Reading, "a wait counts for the program's line that waited, not the C library's") {
+  script.add(Module{.id = 2, .path = "/lib/libc.so.6"});
+  const StackId caller = script.push(0, 1, 0x40);
+  script.samples(1, {.stack = script.push(caller, 2, 0x80), .state = ThreadState::blocked, .periods = 30});
+  script.samples(4, {.stack = caller});
+  script.add(Name{1, 0x40, SymbolStatus::named, {{"main", "a.c", 3}}});
+  script.add(Name{2, 0x80, SymbolStatus::named, {{"read", "read.c", 26}}});
+  save();
+  CHECK(counts_by(report()["lines"], "file", "waiting") == Counts{{"a.c", 30}});
+  CHECK(holds(must("skewless report p.skl --by line | tr -s ' '", directory.path()), "100% 4 30 a.c:3 main\n"));
+}
+
+TEST_CASE_FIXTURE(Reading, "without a file the readers take profile.skl, and export can write to a pipe") {
+  script.samples(3, {.stack = script.stack({"main"})});
+  save();
+  CHECK(holds(skewless("report").err, "no profile.skl here"));
+  CHECK(holds(must("cp p.skl profile.skl && skewless report", directory.path()), "3 recorded"));
+  CHECK(must("skewless export -o - --format FOLDED", directory.path()) == "app;main 3\n");
+  CHECK(must("skewless export p.skl -o - --format pprof | gzip -t && ls", directory.path()) == "p.skl\nprofile.skl\n");
+  CHECK(run("script -qec 'skewless export p.skl -o - --format pprof' /dev/null", directory.path()).status == 2);
+}
+
 TEST_CASE_FIXTURE(Reading, "under sudo, a recording that only root may read opens, and the output is the user's") {
   save();
   CHECK(must("chmod 600 p.skl && export SUDO_UID=65534 SUDO_GID=65534 && skewless report p.skl >&2 && "
@@ -219,11 +300,28 @@ TEST_CASE_FIXTURE(Reading, "under sudo, a recording that only root may read open
 
 TEST_CASE_FIXTURE(Reading, "bad arguments are usage errors, bad files are failures, and neither leaves an output") {
   save();
-  for (const char* arguments :
-       {"export p.skl", "export p.skl -o x.txt", "export p.skl -o x.json --from 2 --to 1", "report p.skl --from nan",
-        "export p.skl -o x.json --thread '('", "export p.skl -o x.json --pid 1,,2", "export p.skl -o x.skl --pid 1",
-        "export p.skl -o x.json x.html", "report p.skl --by colour", "report p.skl --symbols p.skl", "diff p.skl",
-        "diff p.skl p.skl -o x.json"})
+  for (const char* arguments : {"export p.skl",
+                                "export p.skl -o x.txt",
+                                "export p.skl -o x.json --from 2 --to 1",
+                                "report p.skl --from nan",
+                                "export p.skl -o x.json --thread '('",
+                                "export p.skl -o x.json --pid 1,,2",
+                                "export p.skl -o x.skl --pid 1",
+                                "export p.skl -o x.json x.html",
+                                "report p.skl --by colour",
+                                "report p.skl --symbols p.skl",
+                                "diff p.skl",
+                                "diff p.skl p.skl -o x.json",
+                                "export p.skl -o -",
+                                "export p.skl -o x.json --format folded",
+                                "report p.skl --state idle",
+                                "report p.skl --frames python",
+                                "report p.skl --callers f --depth 0",
+                                "diff p.skl p.skl --by line",
+                                "diff p.skl p.skl --fail-above much",
+                                "annotate p.skl",
+                                "annotate p.skl f --source-dir /nonexistent",
+                                "symbolize --symbols /nonexistent /bin/true </dev/null"})
     CHECK_MESSAGE(skewless(arguments).status == 2, std::string(arguments));
   for (const char* arguments : {"export gone.skl -o x.json", "export . -o x.json", "report /etc/passwd"})
     CHECK_MESSAGE(skewless(arguments).status == 125, std::string(arguments));

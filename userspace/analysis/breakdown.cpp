@@ -1,7 +1,7 @@
 #include "analysis/breakdown.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 namespace skewless::analysis {
 namespace {
@@ -53,22 +53,6 @@ std::vector<Share> by_process(const profile::Profile& profile) {
 std::vector<Share> by_thread(const profile::Profile& profile) {
   std::map<std::uint32_t, std::uint64_t> periods;
   for (profile::ThreadId id = 0; id < profile.threads.size(); ++id) periods[id] = profile.threads[id].periods;
-  return largest_first(periods);
-}
-
-std::vector<Share> callers_of(const profile::Profile& profile, const CallTree& tree, const std::string& name) {
-  const std::vector<Call>& calls = tree.calls();
-  std::vector<bool> wanted;
-  wanted.reserve(profile.functions.size());
-  for (const profile::Function& function : profile.functions) wanted.push_back(function.is_called(name));
-  std::map<std::uint32_t, std::uint64_t> periods;
-  for (const Call& leaf : calls) {
-    if (leaf.self == 0) continue;
-    std::set<profile::FunctionId> callers;
-    for (const Call* call = &leaf; call->caller != 0; call = &calls[call->caller])
-      if (wanted[call->function]) callers.insert(calls[call->caller].function);
-    for (const profile::FunctionId caller : callers) periods[caller] += leaf.self;
-  }
   return largest_first(periods);
 }
 

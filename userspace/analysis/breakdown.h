@@ -9,15 +9,12 @@
 namespace skewless::analysis {
 
 struct Share {
-  std::uint32_t id = 0;  // of a process, thread or function
+  std::uint32_t id = 0;  // of a process or thread
   std::uint64_t periods = 0;
 };
 // Unless samples were filtered, it ends with the processes that have a command line or an exit status but no sample.
 std::vector<Share> by_process(const profile::Profile& profile);
 std::vector<Share> by_thread(const profile::Profile& profile);
-
-// The direct callers of the functions called `name`, and the time spent below each. A sample counts once for a caller.
-std::vector<Share> callers_of(const profile::Profile& profile, const CallTree& tree, const std::string& name);
 
 struct LibraryShare {
   std::string name;

@@ -2,24 +2,29 @@
 
 #include <algorithm>
 
-#include "base/id_map.h"
+#include "base/path_tree.h"
 
 namespace skewless::analysis {
 
 CallTree::CallTree(const profile::Profile& profile) : profile_(profile), call_of_stack_(profile.stacks.size()) {
   std::vector<bool> sampled(profile.stacks.size());
-  for (const profile::Tally& tally : profile.tallies)
-    for (profile::StackId stack = tally.stack; stack != 0 && !sampled[stack]; stack = profile.stacks[stack].caller)
+  std::size_t most_calls = 1;
+  for (const profile::Tally& tally : profile.tallies) {
+    for (profile::StackId stack = tally.stack; stack != 0 && !sampled[stack]; stack = profile.stacks[stack].caller) {
       sampled[stack] = true;
+      most_calls += profile.locations[profile.stacks[stack].location].lines.size();
+    }
+  }
+  calls_.reserve(most_calls);  // growing would need room for two copies
 
-  IdMap<std::uint64_t, CallId> known;
+  PathTree known;
   for (profile::StackId stack = 1; stack < profile.stacks.size(); ++stack) {
     if (!sampled[stack]) continue;
     CallId call = call_of_stack_[profile.stacks[stack].caller];
     for (const profile::SourceLine& line : profile.locations[profile.stacks[stack].location].lines) {
-      const auto [found, is_new] = known.try_emplace(profile::pair_key(call, line.function), profile::next_id(calls_));
+      const auto [callee, is_new] = known.child(call, line.function);
       if (is_new) calls_.push_back({.caller = call, .function = line.function});
-      call = found->second;
+      call = callee;
     }
     call_of_stack_[stack] = call;
   }
@@ -42,24 +47,23 @@ std::vector<std::vector<CallId>> CallTree::callees() const {
 
 std::vector<FunctionTotals> CallTree::functions() const {
   std::vector<FunctionTotals> totals(profile_.functions.size());
-  const std::vector<std::vector<CallId>> below = callees();
+  std::vector<CallId> first_callee(calls_.size());
+  std::vector<CallId> next_sibling(calls_.size());
+  for (CallId id = 1; id < calls_.size(); ++id) next_sibling[id] = std::exchange(first_callee[calls_[id].caller], id);
   // Depth first, knowing which functions are on the path. No recursion: the recording decides how deep it goes.
   std::vector<std::uint32_t> on_path(totals.size());
-  std::vector<std::pair<CallId, std::size_t>> path{{0, 0}};
-  while (!path.empty()) {
-    auto& [id, visited] = path.back();
-    if (visited == below[id].size()) {
-      if (id != 0) --on_path[calls_[id].function];
-      path.pop_back();
-      continue;
-    }
-    const CallId next = below[id][visited++];
-    const Call& call = calls_[next];
+  for (CallId id = first_callee[0]; id != 0;) {
+    const Call& call = calls_[id];
     FunctionTotals& function = totals[call.function];
     function.function = call.function;
     function.self += call.self;
     if (on_path[call.function]++ == 0) function.total += call.total;
-    path.emplace_back(next, 0);
+    CallId next = first_callee[id];
+    for (; next == 0 && id != 0; id = calls_[id].caller) {
+      --on_path[calls_[id].function];
+      next = next_sibling[id];
+    }
+    id = next;
   }
   std::erase_if(totals, [](const FunctionTotals& function) { return function.total == 0; });
   std::ranges::sort(totals, [&](const FunctionTotals& a, const FunctionTotals& b) {

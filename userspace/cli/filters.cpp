@@ -85,14 +85,14 @@ void describe_filters(po::options_description& options) {
   add("symbols", po::value<Words>()->value_name("DIR"), "look for debug files here too");
 }
 
-std::vector<std::string> symbol_directories(const Arguments& arguments) {
-  auto directories = arguments.get<filter_options::Words>("symbols");
-  for (const std::string& directory : directories) {
+std::vector<std::string> directories(const Arguments& arguments, const char* option, std::string_view contents) {
+  auto paths = arguments.get<filter_options::Words>(option);
+  for (const std::string& path : paths) {
     struct stat status {};
-    if (stat(directory.c_str(), &status) != 0 || !S_ISDIR(status.st_mode))
-      fail_usage("--symbols takes a folder that holds debug files, and {} is no folder.", directory);
+    if (stat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode))
+      fail_usage("--{} takes a folder that holds {}, and {} is no folder.", option, contents, path);
   }
-  return directories;
+  return paths;
 }
 
 std::string recording_path(const Arguments& arguments, std::string_view command) {

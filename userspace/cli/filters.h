@@ -13,8 +13,11 @@ void describe_filters(po::options_description& options);
 // Throws a usage error for a bad value.
 ReadOptions load_options(const Arguments& arguments);
 
-// The folders of --symbols. Throws a usage error for one that is none.
-std::vector<std::string> symbol_directories(const Arguments& arguments);
+// The folders that an option gives. Throws a usage error for one that is none.
+std::vector<std::string> directories(const Arguments& arguments, const char* option, std::string_view contents);
+inline std::vector<std::string> symbol_directories(const Arguments& arguments) {
+  return directories(arguments, "symbols", "debug files");
+}
 
 // The command's one operand, or else what `record` writes by default.
 std::string recording_path(const Arguments& arguments, std::string_view command);

@@ -15,7 +15,7 @@ class ReportJson {
   ReportJson(const profile::Profile& profile, const Sink& sink)
       : profile_(profile), account_(profile.account), tree_(profile), json_(sink) {}
 
-  void write(const ReportParts& parts) {
+  void write(const ReportViews& views) {
     json_.object([&] {
       json_.field("version", 1);
       json_.key("capture").object([&] { capture(); });
@@ -26,8 +26,13 @@ class ReportJson {
       json_.field("selected", profile_.total_periods());
       breakdowns();
       markers();
-      if (parts.tree) tree();
-      if (!parts.callers_of.empty()) callers(parts.callers_of);
+      if (views.tree) tree();
+      if (views.callers_of)
+        neighbours("callers",
+                   analysis::neighbours(tree_, *views.callers_of, analysis::Direction::callers, views.depth));
+      if (views.callees_of)
+        neighbours("callees",
+                   analysis::neighbours(tree_, *views.callees_of, analysis::Direction::callees, views.depth));
       strings("notices", account_.notices);
       strings("warnings", account_.warnings);
     });
@@ -224,10 +229,12 @@ class ReportJson {
     });
   }
 
-  void callers(const std::string& name) {
-    json_.key("callers").objects(analysis::callers_of(profile_, tree_, name), [&](const analysis::Share& share) {
-      function(share.id);
-      json_.field("samples", share.periods);
+  void neighbours(const char* name, const analysis::Neighbour& of) {
+    json_.key(name).objects(of.next, [&](const analysis::Neighbour& row) {
+      function(row.function);
+      json_.field("samples", row.total);
+      json_.field("self", row.self);
+      neighbours(name, row);
     });
   }
 
@@ -264,8 +271,8 @@ class ReportJson {
 
 }  // namespace
 
-void write_report_json(const profile::Profile& profile, const ReportParts& parts, const Sink& sink) {
-  ReportJson(profile, sink).write(parts);
+void write_report_json(const profile::Profile& profile, const ReportViews& views, const Sink& sink) {
+  ReportJson(profile, sink).write(views);
   sink("\n");
 }
 

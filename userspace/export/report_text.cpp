@@ -1,6 +1,7 @@
 #include "export/report_text.h"
 
 #include <algorithm>
+#include <span>
 
 #include "analysis/breakdown.h"
 #include "base/text.h"
@@ -27,7 +28,7 @@ class Report {
 
   void write() const {
     account();
-    const bool overview = !views_.tree && views_.callers_of.empty() && views_.by.empty();
+    const bool overview = !views_.tree && !views_.callers_of && !views_.callees_of && views_.by.empty();
     if (overview) {
       functions();
       markers();
@@ -38,7 +39,8 @@ class Report {
     if (views_.by.contains("thread") || overview) threads();
     if (views_.by.contains("library")) libraries();
     if (views_.by.contains("line")) lines();
-    if (!views_.callers_of.empty()) callers();
+    if (views_.callers_of) neighbours(*views_.callers_of, analysis::Direction::callers);
+    if (views_.callees_of) neighbours(*views_.callees_of, analysis::Direction::callees);
     if (views_.tree) tree();
   }
 
@@ -181,14 +183,28 @@ class Report {
     });
   }
 
-  void callers() const {
-    const std::vector<analysis::Share> rows = callers_of(profile_, tree_, views_.callers_of);
-    const std::string name = printable(views_.callers_of);
-    if (rows.empty()) out_.topic("callers", "no sampled stack has a call to " + name);
-    table("Callers of " + name, {"share", "samples", "library", "caller"}, 2, rows, [&](const analysis::Share& row) {
-      const profile::Function& function = profile_.functions[row.id];
-      return Cells{share(row.periods), to_string(row.periods), function.library, function.name};
-    });
+  void neighbours(const analysis::Candidate& center, analysis::Direction direction) const {
+    const bool callers = direction == analysis::Direction::callers;
+    const analysis::Neighbour root = analysis::neighbours(tree_, center, direction, views_.depth);
+    const std::string name = printable(center.name);
+    if (root.total == 0) return out_.topic(callers ? "callers" : "callees", "no sampled stack has a call to " + name);
+    Table table({"share", "samples", "self", "library", callers ? "caller" : "callee"}, 3);
+    table.add({share(root.total), to_string(root.total), share(root.self),
+               profile_.functions[center.functions.front()].library, name});
+    add_neighbours(root, views_.min_percent / 100 * static_cast<double>(root.total), callers ? "← " : "→ ", table);
+    out_.table(fmt::format("{} of {}", callers ? "Callers" : "Callees", name), table,
+               root.next.size() - std::min(root.next.size(), views_.top));
+  }
+
+  // The first level is cut by --top alone.
+  void add_neighbours(const analysis::Neighbour& of, double fewest, const std::string& indent, Table& table) const {
+    const bool first_level = !indent.starts_with(' ');
+    for (const analysis::Neighbour& row : std::span(of.next).first(std::min(of.next.size(), views_.top))) {
+      if (!first_level && static_cast<double>(row.total) < fewest) break;
+      const profile::Function& function = profile_.functions[row.function];
+      table.add({share(row.total), to_string(row.total), share(row.self), function.library, indent + function.name});
+      add_neighbours(row, fewest, "  " + indent, table);
+    }
   }
 
   void tree() const {
@@ -200,7 +216,7 @@ class Report {
       const auto [id, depth] = pending.back();
       pending.pop_back();
       const analysis::Call& call = tree_.calls()[id];
-      if (100 * static_cast<double>(call.total) < views_.tree_min_percent * static_cast<double>(total_)) continue;
+      if (100 * static_cast<double>(call.total) < views_.min_percent * static_cast<double>(total_)) continue;
       for (auto callee = callees[id].rbegin(); callee != callees[id].rend(); ++callee)
         pending.emplace_back(*callee, depth + 1);
       if (id == 0) continue;
@@ -210,7 +226,7 @@ class Report {
       table.add({share(call.total), to_string(call.total), share(call.self),
                  indent + profile_.functions[call.function].name});
     }
-    out_.table(fmt::format("Call tree, down to {}%", views_.tree_min_percent), table);
+    out_.table(fmt::format("Call tree, down to {}%", views_.min_percent), table);
   }
 
   const profile::Profile& profile_;

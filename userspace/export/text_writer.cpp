@@ -93,6 +93,7 @@ std::vector<std::string> Table::lines(std::size_t columns) const {
       else
         line += fmt::format("  {:<{}}", cell, column + 1 == widths.size() ? 0 : widths[column]);
     }
+    line.erase(line.find_last_not_of(' ') + 1);
   }
   return lines;
 }

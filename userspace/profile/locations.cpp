@@ -117,7 +117,10 @@ LibraryId Locations::library_of(const recording::Module& module) {
   if (library.path.empty() || module.kind == ModuleKind::jit) library.path = library.name;
   const auto [found, is_new] =
       libraries_.try_emplace(library.path + '\n' + library.build_id, next_id(profile_.libraries));
-  if (is_new) profile_.libraries.push_back(std::move(library));
+  if (is_new) {
+    profile_.libraries.push_back(std::move(library));
+    profile_.source.modules.push_back(module);
+  }
   return found->second;
 }
 

@@ -131,6 +131,7 @@ struct Source {
   Fd file;
   std::uint64_t whole_bytes = 0;
   std::vector<recording::Record> new_names;  // that the file lacks
+  std::vector<recording::Module> modules;    // for each library, the first; their text is not printable
 };
 
 struct Profile {

@@ -20,10 +20,9 @@ using recording::ModuleKind;
 
 bool is_elf(const Module& module) { return module.kind == ModuleKind::file || module.kind == ModuleKind::vdso; }
 
-// Long after the capture, a file still leads only to what its process could read.
 HeldFile held_file(const Module& module, const SymbolizeOptions& options) {
   HeldFile held = options.held ? options.held(module.id) : HeldFile{};
-  if (!held.user && module.uid != 0) held.user = User{module.uid, module.gid, module.groups};
+  if (!held.user) held.user = user_of(module);
   return held;
 }
 

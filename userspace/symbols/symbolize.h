@@ -20,6 +20,11 @@ struct HeldFile {
   std::optional<User> user;  // the target's: no path that the file names is read unless this user may read it
 };
 
+// Long after the capture, a file still leads only to what its process could read. Nothing stands for root.
+inline std::optional<User> user_of(const recording::Module& module) {
+  return module.uid != 0 ? std::optional(User{module.uid, module.gid, module.groups}) : std::nullopt;
+}
+
 // Any of these may be empty.
 struct SymbolizeOptions {
   std::vector<std::string> symbol_directories;
