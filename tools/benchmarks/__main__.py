@@ -18,6 +18,8 @@ from .table import HEADER, Line
 
 ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "interrupt": interruption_rows.interrupt,
+    "tick": interruption_rows.tick,
+    "calibration": interruption_rows.calibration,
     "changing": interruption_rows.changing,
     "bystander": interruption_rows.bystander,
     "firefox": slowdown_rows.firefox,
@@ -30,6 +32,8 @@ ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "scaling": collector_rows.scaling,
     "loss": collector_rows.loss,
     "estimate": slowdown_rows.estimate,
+    "budget": slowdown_rows.budget,
+    "short": slowdown_rows.short,
     "per-task": slowdown_rows.per_task,
     "soak": soak_rows.soak,
     "flight": soak_rows.flight,
@@ -39,7 +43,7 @@ ROWS_WITH_SAMPLY = {"interrupt", "build"}
 
 
 def parse_arguments() -> argparse.Namespace:
-    rows = "rows:\n" + "".join(f"  {name:<11}{row.__doc__}\n" for name, row in ROWS.items())
+    rows = "rows:\n" + "".join(f"  {name:<13}{row.__doc__}\n" for name, row in ROWS.items())
     parser = argparse.ArgumentParser(
         "tools/bench", description=__doc__, epilog=rows, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -47,6 +51,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--quick", action="store_true", help="two short rounds: a trial, not a measurement")
     parser.add_argument("--rounds", type=int, metavar="N", help="this many rounds in every row")
     parser.add_argument("--skewless", type=Path, metavar="PATH", help="measure this executable, and build none")
+    parser.add_argument("--released", type=Path, metavar="PATH", help="an earlier executable, for the rows that compare with it")
     parser.add_argument(
         "--lower-paranoid", action="store_true", help="for samply, set kernel.perf_event_paranoid to 1 until the end"
     )
@@ -98,6 +103,7 @@ def main() -> int:
     # Every profiler's workload then runs as the same user.
     os.environ.pop("SUDO_UID", None)
     skewless = (arguments.skewless or ROOT / "build/skewless").resolve()
+    released = arguments.released and arguments.released.resolve()
 
     print(f"{describe_machine()}\n\n{HEADER}", flush=True)
     held = []
@@ -106,7 +112,7 @@ def main() -> int:
         if name in ROWS_WITH_SAMPLY:
             peer = samply_if_allowed(arguments.lower_paranoid)
         with peer as samply, tempfile.TemporaryDirectory(prefix="skewless-bench-") as scratch:
-            held.append(print_row(name, Bench(skewless, Path(scratch), samply, arguments.quick, arguments.rounds)))
+            held.append(print_row(name, Bench(skewless, Path(scratch), samply, arguments.quick, arguments.rounds, released)))
     return 0 if all(held) else 1
 
 

@@ -39,6 +39,7 @@ class Bench:
     samply: Path | None
     quick: bool
     fixed_rounds: int | None
+    released: Path | None
 
     def rounds(self, usual: int) -> int:
         return self.fixed_rounds or (2 if self.quick else usual)

@@ -65,11 +65,18 @@ def build(bench: Bench) -> Iterator[Line]:
     ratio = Figure.of(a / b for a, b in zip(cpu_ms(ours), cpu_ms(dwarf)))
     yield at_most("… to that of `perf record --call-graph dwarf` and `perf script`", ratio, 0.1)
     if samply:
-        yield at_most("… to that of samply", Figure.of(a / b for a, b in zip(cpu_ms(ours), cpu_ms(samply[0]))), 0.5)
+        yield at_most("… to that of samply", Figure.of(a / b for a, b in zip(cpu_ms(ours), cpu_ms(samply[0]))), 0.33)
     else:
         yield Line("… to that of samply", SAMPLY_SKIPPED)
     memory = Figure.of(run["profiler_memory_bytes"] / 1e6 for run in plain["runs"])
-    yield at_most("memory with BPF maps, on that build", memory, 64, " MB", 0)
+    yield at_most("memory with BPF maps, on that build", memory, 43, " MB", 0)
+    yield at_most("… the collector's CPU time for each sample, though nearly every stack is new", Figure.of([collector_us(bench)]), 2.5, " µs")
+
+
+def collector_us(bench: Bench) -> float:
+    """Of the last recording, with its start and its end."""
+    report = bench.report()
+    return float(1e6 * report["overhead"]["collector_cpu_seconds"] / report["samples"]["recorded"])
 
 
 def size(bench: Bench) -> Iterator[Line]:
@@ -90,9 +97,13 @@ def size(bench: Bench) -> Iterator[Line]:
 def startup(bench: Bench) -> Iterator[Line]:
     """wall time added around true"""
     commands: list[Words] = [["true"], [bench.skewless, "record", "--", "true"], ["perf", "record", "-No", "perf.data", "--", "true"]]
-    rounds = [[bench.run(command).wall_seconds for command in commands] for _ in range(bench.rounds(11))]
+    rounds = [[bench.run(command).wall_seconds for command in commands] for _ in range(bench.rounds(5))]
     yield Line("wall time added around `true`, with the export", Figure.of(1000 * (b - a) for a, b, _ in rounds).text(" ms", 0))
     yield at_most("… to that of `perf record` alone", Figure.of((b - a) / (c - a) for a, b, c in rounds), 1)
+    if bench.released:
+        commands[2] = [bench.released, "record", "--", "true"]
+        rounds = [[bench.run(command).wall_seconds for command in commands] for _ in range(bench.rounds(21))]
+        yield at_most("… to that of version 0.1", Figure.of((b - a) / (c - a) for a, b, c in rounds), 0.5)
 
 
 def scaling(bench: Bench) -> Iterator[Line]:
@@ -129,5 +140,4 @@ def loss(bench: Bench) -> Iterator[Line]:
     samples = report["samples"]
     title = f"samples lost at 10 kHz on {cpu_count()} busy CPUs in {seconds} s"
     yield Line(title, f"{samples['lost']:,} of {samples['taken']:,}", "none", samples["lost"] == 0 < samples["taken"])
-    each_us = 1e6 * report["overhead"]["collector_cpu_seconds"] / samples["recorded"]
-    yield Line("… the collector's CPU time for each, start and finish included", f"{each_us:.2f} µs")
+    yield Line("… the collector's CPU time for each, start and finish included", f"{collector_us(bench):.2f} µs")

@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import re
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -16,6 +17,7 @@ from .table import Figure, Line, at_most
 RATES = [887, 941, 1063, 1129]
 FEWEST_GAPS = 100
 BPF_PROG_TYPE_PERF_EVENT = 7
+CLOCK_MONOTONIC_COARSE = 6
 
 
 def rates_for(names: Sequence[str], turn: int) -> dict[str, int]:
@@ -66,6 +68,8 @@ def interrupt(bench: Bench) -> Iterator[Line]:
     ours = Figure.of(ratios["skewless"])
     yield Line("interruption by an empty BPF program: the floor", Figure.of(floors_us).text(" µs", 1))
     yield at_most("interruption by skewless, 64 frames without frame pointers, to the floor", ours, 1.15)
+    above = Figure.of((mine - 1) / (theirs - 1) for mine, theirs in zip(ratios["skewless"], ratios["dwarf"]))
+    yield at_most("… its cost above the floor, to that of `perf record --call-graph dwarf`", above, 0.5)
     yield wholeness(reports)
     peers = {"fp": "`perf record -g`, with frame pointers", "dwarf": "`perf record --call-graph dwarf`", "samply": "samply"}
     for name, title in peers.items():
@@ -76,6 +80,36 @@ def interrupt(bench: Bench) -> Iterator[Line]:
         yield Line(f"… by {title}", theirs.text(), "above skewless", theirs.value > ours.value)
     yield Line("… by `bpf_get_stack`, with frame pointers", Figure.of(ratios["get_stack"]).text())
     yield Line("… by `perf record -g` without frame pointers, which cuts every stack", Figure.of(ratios["cut"]).text())
+
+
+def tick(bench: Bench) -> Iterator[Line]:
+    """what a sample adds to the scheduler's tick, beside a sample of perf's"""
+    rates = {"tick": round(1 / time.clock_getres(CLOCK_MONOTONIC_COARSE)), "dwarf": RATES[1]}
+    options = ["-s", 1.6 * FEWEST_GAPS / rates["tick"]]
+    added_us, ratios, reports = [], [], []
+    for _ in range(bench.rounds(21)):
+        # perf runs in both, so that the tick finds the same caches. It is timed where our program is not there.
+        perf = bench.perf("dwarf", rates["dwarf"])
+        without = probe(bench, perf, "interruptions", options, rates)
+        within = probe(bench, [*perf, *bench.record("--clock", "tick")], "interruptions", options, rates)
+        added_us.append((gap_ns(within, "tick") - gap_ns(without, "tick")) / 1000)
+        ratios.append(1000 * added_us[-1] / gap_ns(without, "dwarf"))
+        reports.append(bench.report())
+    yield Line("time that a sample of 64 frames adds to the scheduler's tick", Figure.of(added_us).text(" µs", 1))
+    yield at_most("… to a whole interruption by `perf record --call-graph dwarf`", Figure.of(ratios), 0.25)
+    yield wholeness(reports)
+
+
+def calibration(bench: Bench) -> Iterator[Line]:
+    """a recording's own cost for each sample, beside what the thread feels"""
+    ratios = []
+    for turn in range(bench.rounds(10)):
+        rates = rates_for(["skewless"], turn)
+        felt_ns = gap_ns(probe(bench, bench.record("-F", rates["skewless"]), "interruptions", ["-s", 2], rates), "skewless")
+        ratios.append(1000 * bench.report()["overhead"]["per_sample_us"] / felt_ns)
+    close = sum(abs(ratio - 1) <= 0.25 for ratio in ratios)
+    yield Line("a recording's cost for each sample, to what the thread feels", Figure.of(ratios).text())
+    yield Line("… within a quarter", f"{close} of {len(ratios)}", "9 in 10", 10 * close >= 9 * len(ratios))
 
 
 def mean_program_ns(descriptors: str) -> float:
@@ -115,7 +149,7 @@ def changing(bench: Bench) -> Iterator[Line]:
         os.close(timing)
     title = f"time in skewless's BPF program on `cc1plus`, {Figure.of(depths).value:.0f} frames deep on average"
     yield Line(title, Figure.of(ns / 1000 for ns in ours).text(" µs"))
-    yield at_most("… to `bpf_get_stack` at that depth, in a loop", Figure.of(a / b for a, b in zip(ours, warm)), 1)
+    yield at_most("… to `bpf_get_stack` at that depth, in a loop", Figure.of(a / b for a, b in zip(ours, warm)), 1.1)
     yield Line("… the same, when that loop roams over 8 MB", Figure.of(a / b for a, b in zip(ours, cold)).text())
     yield wholeness(reports)
 

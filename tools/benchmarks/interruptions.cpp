@@ -9,7 +9,7 @@
 // -t adds sleeping threads, up to that many in all. -m makes the thread roam over memory, as a real program does,
 // which leaves a sampler cold caches.
 //
-// Keep rates away from divisors and multiples of 1000 Hz: a hypervisor's own tick leaves gaps there.
+// A hypervisor may have a tick of its own, so gaps that recur every millisecond count only for a rate of 1000 Hz.
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <err.h>
@@ -97,12 +97,14 @@ class Spinner {
   std::vector<double> lengths_at(int frequency) const {
     std::vector<double> lengths;
     for (const Gap& gap : gaps_) {
-      const auto has_company = [&](int periods) {
-        const double due = gap.start_ns + periods * 1e9 / frequency;
+      const auto has_company_at = [&](double distance_ns) {
+        const double due = gap.start_ns + distance_ns;
         const auto next = std::ranges::lower_bound(gaps_, due - kJitterNs, {}, &Gap::start_ns);
         return next != gaps_.end() && next->start_ns <= due + kJitterNs;
       };
-      if (std::ranges::all_of(std::array{-2, -1, 1, 2}, has_company)) lengths.push_back(gap.length_ns);
+      const auto has_company = [&](int periods) { return has_company_at(periods * 1e9 / frequency); };
+      const bool is_hypervisors = frequency != 1000 && has_company_at(-1e6) && has_company_at(1e6);
+      if (!is_hypervisors && std::ranges::all_of(std::array{-2, -1, 1, 2}, has_company)) lengths.push_back(gap.length_ns);
     }
     std::ranges::sort(lengths);
     return lengths;

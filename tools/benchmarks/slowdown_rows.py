@@ -1,5 +1,6 @@
 """How much slower whole programs run, by `skewless overhead`."""
 
+import os
 from collections.abc import Iterator
 
 from .bench import PROBES, ROOT, Bench, Words
@@ -57,3 +58,22 @@ def per_task(bench: Bench) -> Iterator[Line]:
             share = 100 * bench.report()["samples"]["taken"] / 997 / result["median"]["cpu_seconds"]
             slowdown = Figure.interval(result["wall"]).text("%", 1)
             yield Line(f"{title}, with {name}", f"slower by {slowdown}; samples cover {share:.0f}% of the CPU time")
+
+
+def budget(bench: Bench) -> Iterator[Line]:
+    """-F 20000 under --max-overhead 5"""
+    options: Words = ["-F", 20000, "--max-overhead", 5]
+    (ours,) = bench.overhead(bench.rounds(30), [*options, "--", PROBES / "fixed_work", 400])
+    yield at_most("slowdown of a loop with `-F 20000 --max-overhead 5`", Figure.interval(ours["cpu"]), 7, "%", 1)
+
+
+def short(bench: Bench) -> Iterator[Line]:
+    """a command of 50 ms that shares its only CPU with the collector"""
+    command: Words = ["/usr/bin/python3", "-c", "sum(range(2_000_000))"]
+    os.sched_setaffinity(0, {cpu_count() - 1})
+    try:
+        (ours,) = bench.overhead(bench.rounds(150), ["--", *command])
+    finally:
+        os.sched_setaffinity(0, range(cpu_count()))
+    title = f"slowdown of a command of {1000 * ours['median']['wall_seconds']:.0f} ms with no CPU to spare, its tables cached"
+    yield at_most(title, Figure.interval(ours["wall"]), 3, "%", 1)
