@@ -34,6 +34,21 @@ struct MarkerHead {
   recording::MarkerPhase phase;
 };
 
+[[noreturn]] void fail_to_spill() {
+  fail("cannot keep the samples in a temporary file: {}. Set TMPDIR to a folder that has room.", reason(errno));
+}
+
+Fd unlinked_file() {
+  const char* folder = std::getenv("TMPDIR");
+  std::string path = std::string(folder != nullptr && *folder != '\0' ? folder : "/tmp") + "/skewless-XXXXXX";
+  Fd file(mkostemp(path.data(), O_CLOEXEC));
+  if (!file) fail_to_spill();
+  unlink(path.c_str());
+  return file;
+}
+
+}  // namespace
+
 // Sorts events that come nearly in order, as those of several threads do. One that comes later than the window
 // allows is moved to the time of the one before it.
 template <typename Event>
@@ -64,21 +79,6 @@ class Reorder {
   std::priority_queue<Event, std::vector<Event>, Later> pending_;
   Nanos latest_ = std::numeric_limits<Nanos>::min();
 };
-
-[[noreturn]] void fail_to_spill() {
-  fail("cannot keep the samples in a temporary file: {}. Set TMPDIR to a folder that has room.", reason(errno));
-}
-
-Fd unlinked_file() {
-  const char* folder = std::getenv("TMPDIR");
-  std::string path = std::string(folder != nullptr && *folder != '\0' ? folder : "/tmp") + "/skewless-XXXXXX";
-  Fd file(mkostemp(path.data(), O_CLOEXEC));
-  if (!file) fail_to_spill();
-  unlink(path.c_str());
-  return file;
-}
-
-}  // namespace
 
 void Timeline::add(ThreadId thread, const TimedSample& sample) { append(Track::samples, thread, bytes_of(sample)); }
 
