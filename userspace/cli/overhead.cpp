@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <boost/algorithm/string.hpp>
 #include <charconv>
 
