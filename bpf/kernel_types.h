@@ -38,6 +38,8 @@ struct pid {
 struct mm_struct {
   unsigned long end_code;
   unsigned long start_stack;
+  unsigned long arg_start;
+  unsigned long arg_end;
 } RELOCATED;
 
 #if SKL_ARM64
@@ -69,8 +71,19 @@ struct saved_registers {
 #define IS_32_BIT(saved) ((saved)->cs == 0x23)
 #endif
 
+struct signal_struct {
+  struct {
+    int counter;
+  } RELOCATED live;
+} RELOCATED;
+
+struct cfs_rq {
+  int throttle_count;
+} RELOCATED;
+
 struct sched_entity {
   __u64 sum_exec_runtime;
+  struct cfs_rq* cfs_rq;
 } RELOCATED;
 
 struct hrtimer {
@@ -81,7 +94,11 @@ struct task_struct {
   unsigned int __state;
   unsigned int flags;
   struct sched_entity se;
+  int on_cpu; /* a byte on later kernels */
+  int wake_cpu;
   struct mm_struct* mm;
+  int exit_code;
+  struct signal_struct* signal;
   int pid;
   int tgid;
   struct task_struct* real_parent;
@@ -95,3 +112,11 @@ struct task_struct {
   __u64 self_exec_id;
   struct thread_struct thread;
 } RELOCATED;
+
+/* The context of a task iterator, which is part of the kernel's ABI. */
+struct task_iterator {
+  struct {
+    void* output;
+  } * meta;
+  struct task_struct* task;
+};

@@ -2,21 +2,10 @@
 /* The programs that the kernel runs for us. */
 #include "clocks.h"
 #include "filter.h"
+#include "process_lives.h"
 #include "waits.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
-
-/* sched_switch(preempt, previous, next, ...). Interrupts are off, so a tick that falls due during the walk samples the
- * next thread. Its wait therefore ends before the walk, and that of the previous thread begins there. */
-SEC("tp_btf/sched_switch")
-int on_switch(__u64* context) {
-  const __u32 number = bpf_get_smp_processor_id();
-  struct cpu_state* cpu = element(&cpus, number);
-  if (!cpu) return 0;
-  const __u64 time = return_to_cpu(cpu, number, (struct task_struct*)context[2]);
-  leave_cpu(context, cpu, number, (__u8)context[0], time);
-  return 0;
-}
 
 const volatile bool follows_children;
 

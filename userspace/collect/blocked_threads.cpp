@@ -1,30 +1,50 @@
 #include "collect/blocked_threads.h"
 
-#include "base/files.h"
+#include <set>
+
+#include "base/clock.h"
 
 namespace skewless::collect {
 
-void add_blocked_threads(const process::Process& process, Nanos time, kernel::Sampler& sampler, SampleQueue& samples) {
-  constexpr std::size_t kStackBytes = 64 * kKiB;
-  for (const auto& [tid, thread] : process.running) {
-    // "running", or a system call's number and arguments, then the stack pointer and the program counter.
-    const std::string path = fmt::format("/proc/{}/task/{}/syscall", process.pid, tid);
-    const std::string state = read_file(path).value_or("");
-    const std::size_t pc_at = state.rfind(' ');
-    if (pc_at == std::string::npos) continue;
-    const skl_frame frame{.pc = std::strtoull(&state[pc_at], nullptr, 16),
-                          .sp = std::strtoull(&state[state.rfind(' ', pc_at - 1)], nullptr, 16),
-                          .interrupted = 1};
-    std::string stack = process::read_memory(tid, frame.sp, kStackBytes);
-    const skl_waiter waiter{
-        .since = static_cast<__u64>(time), .slot = SKL_WAIT_SLOTS - 1, .pid = static_cast<__u32>(process.pid)};
-    const skl_sample header{.record = {.time = static_cast<__u64>(time), .kind = SKL_RECORD_WAIT_STACK},
-                            .end = SKL_WALK_NEEDS_TABLE,
-                            .flags = SKL_SAMPLE_SNAPSHOT_CUT,
-                            .slot = SKL_WAIT_SLOTS - 1};
-    if (frame.pc != 0 && read_file(path) == state && sampler.add_waiter(tid, waiter))
-      samples.add_blocked(thread.lock(), header, frame, std::move(stack));
+void BlockedThreads::follow_all(const Target& target, Nanos time) {
+  std::set<Pid> pids;
+  for (const Pid pid : target.members())
+    if (!target.has_yet_to_exec(pid)) pids.insert(pid);
+  if (pids.empty()) return;
+  for (const kernel::Sleeper& sleeper : programs_.sleepers())
+    if (!sleeper.is_followed() && pids.contains(static_cast<Pid>(sleeper.wait.pid))) programs_.follow(sleeper, time);
+  open_waits(time, 0);
+}
+
+std::vector<OpenWait> BlockedThreads::open_waits(Nanos time, Nanos age) {
+  std::vector<OpenWait> open;
+  for (const kernel::Sleeper& sleeper : programs_.sleepers()) {
+    const skl_wait& wait = sleeper.wait;
+    const auto since = static_cast<Nanos>(wait.since);
+    if (!sleeper.is_followed() || since > time) continue;
+    open.push_back({tracker_.sampled_thread(static_cast<Pid>(wait.pid), static_cast<Pid>(wait.tid), since), wait});
+    if (time - since >= age && waits_.lacks_stack(open.back())) read_stack(sleeper, open.back().thread);
   }
+  return open;
+}
+
+void BlockedThreads::read_stack(const kernel::Sleeper& sleeper, const std::shared_ptr<process::Thread>& thread) {
+  constexpr std::uint64_t kMostStackBytes = kMiB;
+  constexpr std::uint64_t kBytesWithoutTop = 64 * kKiB;  // as of a fiber's stack
+  const bool has_user_stack = sleeper.frame.pc != 0;
+  const std::uint64_t live_bytes = sleeper.stack_top - sleeper.frame.sp + sizeof(Address);
+  const bool whole = live_bytes <= kMostStackBytes;
+  std::string stack;
+  if (has_user_stack)
+    stack = process::read_memory(thread->tid, sleeper.frame.sp, whole ? live_bytes : kBytesWithoutTop);
+  if (!programs_.still_waits(sleeper)) return;
+
+  waits_.expect_read_stack(thread, sleeper);
+  const skl_sample header{.record = {.time = static_cast<__u64>(now()), .kind = SKL_RECORD_WAIT_STACK},
+                          .end = static_cast<__u8>(has_user_stack ? SKL_WALK_NEEDS_TABLE : SKL_END_COMPLETE),
+                          .flags = static_cast<__u8>(whole ? 0 : SKL_SAMPLE_SNAPSHOT_CUT),
+                          .slot = Waits::kReadSlot};
+  samples_.add_blocked(thread, header, sleeper.frame, std::move(stack));
 }
 
 }  // namespace skewless::collect

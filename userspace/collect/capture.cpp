@@ -11,6 +11,7 @@
 #include "collect/blocked_threads.h"
 #include "collect/description.h"
 #include "collect/ledger.h"
+#include "collect/process_lives.h"
 #include "collect/run_times.h"
 #include "collect/sample_clocks.h"
 #include "collect/tracker.h"
@@ -49,6 +50,7 @@ kernel::SamplerSettings sampler_settings(const Settings& settings, const Target&
   return {.period = settings.period(),
           .unwind = unwind,
           .off_cpu = settings.off_cpu,
+          .command_lines = settings.command_lines,
           .per_task = settings.has_task_clocks(),
           .on_timer = !in_tick || !kernel::cpus_without_tick().empty(),
           .in_tick = in_tick,
@@ -90,11 +92,13 @@ class Capture::State {
         samples(
             [this](Pid pid, Pid tid, Nanos time) -> auto& { return tracker.sampled_thread(pid, tid, time); },
             tracker.processes(), tables, views, recorder, waits, sampler, interpreters),
+        blocked(sampler.wait_programs(), tracker, samples, waits),
         ledger(recorder, sampler),
         clocks(settings, sampler, recorder) {
     // With some CPUs left out, a thread runs for longer than it can be sampled.
     if (settings.clock == recording::Clock::tick && settings.cpus.empty())
       run_times.emplace(target, tracker.processes(), recorder);
+    tracker.processes().set_reads_commands(settings.command_lines);
     watch(sampler.ring().fd());
     watch(tables.ready_fd());
     for (const auto& [cpu, fd] : events.fds()) watch(fd);
@@ -124,17 +128,21 @@ class Capture::State {
 
   void start_waits(Nanos time) {
     waits.forget_all();
-    sampler.follow_waits(true);
-    for (const Pid pid : target.members()) {
-      const process::Process* process = tracker.processes().find_running(pid);
-      if (process == nullptr || target.has_yet_to_exec(pid)) continue;
-      tracker.sampled_thread(pid, process->running_tid(), time);
-      add_blocked_threads(*process, time, sampler, samples);
-    }
+    sampler.wait_programs().attach(settings.cpus);
+    blocked.follow_all(target, time);
+  }
+
+  void stop_waits() {
+    drain();
+    last_waits = blocked.open_waits(drained_until, 0);
+    sampler.wait_programs().detach();
   }
 
   void take(std::string_view record) {
-    if (copy_of<skl_record>(record).kind != SKL_RECORD_RUN_TIME) return samples.add(record);
+    const auto kind = copy_of<skl_record>(record).kind;
+    if (kind == SKL_RECORD_PROCESS) return add_process_event(record, tracker.processes(), recorder);
+    if (kind == SKL_RECORD_WAKER_STACK && copy_of<skl_sample>(record).pid == 0) return waits.add_outside_waker(record);
+    if (kind != SKL_RECORD_RUN_TIME) return samples.add(record);
     if (run_times) run_times->exited(copy_of<skl_run_time>(record));
   }
 
@@ -155,6 +163,7 @@ class Capture::State {
 
     ledger.note_losses(since, drained_until, batch);
     ledger.note_loss(recording::LossKind::tables_full, since, drained_until, without_room);
+    ledger.note_loss(recording::LossKind::waits, since, drained_until, waits.take_lost());
   }
 
   void drain_markers() {
@@ -194,7 +203,8 @@ class Capture::State {
 
   void end_segment(Nanos time) {
     if (run_times && clocks.are_running()) run_times->record_all(drained_until);
-    if (settings.off_cpu) waits.record_unfinished(sampler, time);
+    if (settings.off_cpu && clocks.are_running()) last_waits = blocked.open_waits(time, SKL_LONG_WAIT_NS);
+    waits.record_unfinished(std::exchange(last_waits, {}), time);
     recorder.poll_jit_files(now());
     clocks.end_segment(time);
     ledger.note_cost(time);
@@ -254,6 +264,8 @@ class Capture::State {
   Waits waits;
   Tracker tracker;
   SampleQueue samples;
+  BlockedThreads blocked;
+  std::vector<OpenWait> last_waits;  // those that go on as the segment ends
   Ledger ledger;
   SampleClocks clocks;
   std::optional<RunTimes> run_times;
@@ -287,6 +299,7 @@ void Capture::start(Destination& destination) {
   state.before = {.recorded = state.samples.recorded(), .whole = state.samples.whole()};
   state.begin_segment(destination, time);
   state.events.set_enabled(true);
+  state.sampler.follow_processes(true);
   state.markers.set_recording(true);
   state.read_targets(time);
   if (state.settings.off_cpu) state.start_waits(time);
@@ -314,8 +327,9 @@ void Capture::continue_into(Destination& destination) { state_->begin_segment(de
 
 recording::End Capture::stop() {
   State& state = *state_;
+  if (state.settings.off_cpu) state.stop_waits();
   state.clocks.stop();
-  state.sampler.follow_waits(false);
+  state.sampler.follow_processes(false);
   // This interrupts every CPU, so no program that was just detached is still under way after it.
   state.events.set_enabled(false);
   state.sampler.forget_last_ticks();

@@ -7,7 +7,7 @@
 namespace skewless::collect {
 
 Ledger::Ledger(Recorder& recorder, const kernel::Sampler& sampler)
-    : recorder_(recorder), sampler_(sampler), noted_(sampler.cpu_count()) {}
+    : recorder_(recorder), sampler_(sampler), noted_(sampler.state_count()) {}
 
 void Ledger::start() {
   taken_before_ = taken_ever();
@@ -38,7 +38,9 @@ void Ledger::note_losses(Nanos since, Nanos until, const kernel::TaskEvents::Bat
     note_loss(LossKind::waits, since, until, counters.waits_lost - before.waits_lost);
     lost_ += counters.lost - before.lost;
   }
-  note_loss(LossKind::mapping_records, since, until, batch.lost);
+  const std::uint64_t process_events_lost = sampler_.process_events_lost();
+  note_loss(LossKind::mapping_records, since, until,
+            batch.lost + process_events_lost - std::exchange(process_events_lost_, process_events_lost));
   if (batch.throttles.empty()) return;
   const auto [first, last] = std::ranges::minmax(batch.throttles);
   note_loss(LossKind::throttled, first, last, batch.throttles.size());

@@ -34,6 +34,7 @@ class Ledger {
   std::vector<skl_counters> noted_;
   std::uint64_t taken_before_ = 0;
   std::uint64_t lost_ = 0;
+  std::uint64_t process_events_lost_ = 0;
   std::uint64_t taken_noted_ = 0;
   std::uint64_t peak_bytes_ = 0;
   Nanos cpu_noted_ = 0;

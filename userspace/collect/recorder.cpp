@@ -53,7 +53,8 @@ void Recorder::write(const process::Process& process) {
 }
 
 void Recorder::write(const process::Thread& thread) {
-  writer_.add(recording::Thread{thread.id, thread.process->id, thread.tid, thread.name, thread.start, thread.end});
+  writer_.add(recording::Thread{thread.id, thread.process->id, thread.tid, thread.name, thread.start, thread.end,
+                                thread.creator});
 }
 
 Recorder::ProcessNotes& Recorder::define(const process::Process& process) {
@@ -62,8 +63,8 @@ Recorder::ProcessNotes& Recorder::define(const process::Process& process) {
   notes.resident_bytes = 0;
   write(process);
   // The Firefox Profiler hangs a process's tracks on its first thread, sampled or not.
-  writer_.add(
-      recording::Thread{process.first_thread_id, process.id, process.pid, process.name, process.start, process.end});
+  writer_.add(recording::Thread{process.first_thread_id, process.id, process.pid, process.name, process.start,
+                                process.end, process.creator});
   return notes;
 }
 
@@ -92,6 +93,11 @@ void Recorder::changed(const process::Thread& thread) {
   define(*thread.process);
   if (first) write(*thread.process);
   write(thread);
+}
+
+void Recorder::changed(const process::Process& process) {
+  const bool defined = processes_[process.id].segment == segment_;
+  defined ? write(process) : void(define(process));
 }
 
 void Recorder::ended(const process::Process& process) {

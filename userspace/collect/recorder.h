@@ -39,6 +39,7 @@ class Recorder {
   // A record that refers to no other, or only to those.
   void add(recording::Record record) { writer_.add(std::move(record)); }
 
+  void changed(const process::Process& process);
   // These write only if the recording has the thread or process already.
   void changed(const process::Thread& thread);
   void ended(const process::Process& process);

@@ -33,7 +33,7 @@ SampleQueue::SampleQueue(FindThread find_thread, process::ProcessTable& processe
       waits_(waits),
       interpreters_(interpreters),
       tick_trimmer_(sampler, is_interrupt_entry),
-      cpus_(sampler.cpu_count()) {}
+      cpus_(sampler.state_count()) {}
 
 void SampleQueue::add(std::string_view ring_record) {
   const auto header = copy_of<skl_record>(ring_record);
@@ -53,7 +53,7 @@ void SampleQueue::add(std::string_view ring_record) {
     const auto& thread =
         find_thread_(static_cast<Pid>(wait.pid), static_cast<Pid>(wait.tid), static_cast<Nanos>(wait.since));
     if (!has_waiting(*thread))
-      waits_.ended(*thread, wait);
+      waits_.ended(thread, wait);
     else
       enqueue({.thread = thread, .sample = {.record = header}, .wait = wait});
   } else {
@@ -174,7 +174,7 @@ void SampleQueue::advance(Waiting& waiting, Nanos patient_after) {
   for (; !waiting.items.empty(); waiting.items.pop_front()) {
     Item& item = waiting.items.front();
     if (item.sample.record.kind == SKL_RECORD_WAIT) {
-      waits_.ended(*item.thread, item.wait);
+      waits_.ended(item.thread, item.wait);
     } else {
       const bool may_wait = time_of(item.sample) > patient_after;
       const bool in_kernel = item.sample.end != SKL_WALK_NEEDS_TABLE;

@@ -22,6 +22,7 @@ struct Settings {
   std::vector<int> cpus;           // empty: all that are online
   std::uint64_t buffer_bytes = 0;  // 0: by the number of CPUs and the rate
   bool off_cpu = false;
+  bool command_lines = true;
   bool per_task = false;
   recording::Clock clock = recording::Clock::timer;
   double max_overhead_percent = kDefaultMaxOverhead;

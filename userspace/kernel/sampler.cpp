@@ -67,9 +67,7 @@ bpf_link* attach(const bpf_program* program) {
 }  // namespace
 
 Sampler::Sampler(const SamplerSettings& settings)
-    : bpf_(nullptr, sampler_bpf__destroy),
-      fork_link_(nullptr, bpf_link__destroy),
-      switch_link_(nullptr, bpf_link__destroy) {
+    : bpf_(nullptr, sampler_bpf__destroy), fork_link_(nullptr, bpf_link__destroy) {
   SKEWLESS_STATS("load the BPF programs");
   libbpf_set_print(print_if_wanted);
   const Fd types = excerpt_of_kernel_types("sampler", sampler_object());
@@ -91,15 +89,16 @@ Sampler::Sampler(const SamplerSettings& settings)
                             .brake_ns = static_cast<__u32>(settings.brake_share * SKL_BRAKE_WINDOW_NS)};
   bpf_->rodata->follows_children = settings.pids != nullptr && settings.pids->follows_children();
   cpu_count_ = static_cast<std::size_t>(check(libbpf_num_possible_cpus(), "count the CPUs"));
-  bpf_map__set_max_entries(maps.cpus, static_cast<__u32>(cpu_count_));
+  state_count_ = settings.off_cpu ? 2 * cpu_count_ : cpu_count_;
+  bpf_->rodata->sends_command_lines = settings.command_lines;
+  WaitPrograms::configure(*bpf_, settings.off_cpu, cpu_count_);
+  bpf_map__set_max_entries(maps.cpus, static_cast<__u32>(state_count_));
   bpf_map__set_max_entries(maps.ring, static_cast<__u32>(settings.ring_bytes));
   bpf_map__set_max_entries(maps.table_pages, static_cast<__u32>(settings.table_bytes / (SKL_WORDS_PER_PAGE * 4)));
-  if (settings.off_cpu) bpf_map__set_max_entries(maps.waiters, SKL_MAX_WAITING_THREADS);
   if (settings.pids != nullptr) check(bpf_map__reuse_fd(maps.targets, settings.pids->fd()), "share the set of targets");
   bpf_program__set_autoload(programs.on_tick, settings.on_timer);
   bpf_program__set_autoload(programs.on_timer, settings.in_tick);
   bpf_program__set_autoload(programs.on_exit_run_time, settings.in_tick);
-  bpf_program__set_autoload(programs.on_switch, settings.off_cpu);
   bpf_program__set_autoload(programs.on_fork, settings.pids != nullptr);
   for (bpf_program* program = nullptr;
        wants_bpf_log() && (program = bpf_object__next_program(bpf_->obj, program)) != nullptr;) {
@@ -115,12 +114,14 @@ Sampler::Sampler(const SamplerSettings& settings)
     fail("cannot select the cgroup: {}. Give a directory of the cgroup v2 hierarchy.", reason(errno));
   if (settings.pids != nullptr) fork_link_.reset(attach(programs.on_fork));
 
+  wait_programs_.emplace(*bpf_);
   cpus_ = map_array(maps.cpus);
   table_words_ = map_array(maps.table_pages);
   mappings_ = map_array(maps.mappings);
   rules_ = map_array(maps.rules);
   ring_.emplace(bpf_map__fd(maps.ring), settings.ring_bytes);
-  memory_bytes_ = settings.ring_bytes + footprint_of(maps.processes) + footprint_of(maps.waiters);
+  memory_bytes_ =
+      settings.ring_bytes + footprint_of(maps.processes) + (settings.off_cpu ? footprint_of(maps.waiters) : 0);
   for (const bpf_map* array : {maps.cpus, maps.targets, maps.mappings, maps.table_pages, maps.rules})
     memory_bytes_ += bytes_of(array);
 }
@@ -144,7 +145,7 @@ void Sampler::set_script_epoch(std::uint32_t epoch) {
 }
 
 skl_counters& Sampler::shared_counters(std::size_t cpu) const {
-  return *reinterpret_cast<skl_counters*>(cpus_.data() + cpu * (cpus_.size() / cpu_count_));
+  return *reinterpret_cast<skl_counters*>(cpus_.data() + cpu * (cpus_.size() / state_count_));
 }
 
 skl_counters Sampler::counters(std::size_t cpu) const {
@@ -188,26 +189,18 @@ void Sampler::remove_process(Pid pid) {
 
 void Sampler::count_process_edit() {
   ++process_edits_;
-  for (std::size_t cpu = 0; cpu < cpu_count_; ++cpu) store_release(shared_counters(cpu).process_edits, process_edits_);
+  for (std::size_t cpu = 0; cpu < state_count_; ++cpu)
+    store_release(shared_counters(cpu).process_edits, process_edits_);
 }
 
-void Sampler::follow_waits(bool follow) {
-  switch_link_.reset();
+void Sampler::follow_processes(bool follow) {
+  process_links_.clear();
   if (!follow) return;
-  const int waiters = bpf_map__fd(bpf_->maps.waiters);
-  for (Pid tid = 0; bpf_map_get_next_key(waiters, nullptr, &tid) == 0;) bpf_map_delete_elem(waiters, &tid);
-  switch_link_.reset(attach(bpf_->progs.on_switch));
+  for (const bpf_program* program : {bpf_->progs.on_exec, bpf_->progs.on_exit})
+    process_links_.emplace_back(attach(program), bpf_link__destroy);
 }
 
-bool Sampler::add_waiter(Pid tid, const skl_waiter& waiter) {
-  return bpf_map_update_elem(bpf_map__fd(bpf_->maps.waiters), &tid, &waiter, BPF_NOEXIST) == 0;
-}
-
-std::optional<skl_waiter> Sampler::find_waiter(Pid tid) const {
-  skl_waiter waiter{};
-  if (bpf_map_lookup_elem(bpf_map__fd(bpf_->maps.waiters), &tid, &waiter) != 0) return std::nullopt;
-  return waiter;
-}
+std::uint64_t Sampler::process_events_lost() const { return load_acquire(bpf_->bss->process_events_lost); }
 
 std::string Sampler::name_kernel_address(Address address) {
   bpf_->bss->address_to_name = address;

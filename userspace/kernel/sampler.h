@@ -9,9 +9,9 @@
 
 #include "abi/maps.h"
 #include "abi/table.h"
-#include "abi/waits.h"
 #include "kernel/sample_ring.h"
 #include "kernel/target_set.h"
+#include "kernel/wait_programs.h"
 
 struct sampler_bpf;
 struct bpf_link;
@@ -22,6 +22,7 @@ struct SamplerSettings {
   Nanos period = 0;
   skl_unwind_mode unwind{};
   bool off_cpu = false;
+  bool command_lines = false;
   bool per_task = false;
   bool on_timer = true;  // which clocks will take samples
   bool in_tick = false;
@@ -57,6 +58,8 @@ class Sampler {
   void ride_tick(bool ride);
   SampleRing& ring() { return *ring_; }
   std::size_t cpu_count() const { return cpu_count_; }  // of possible CPUs
+  // Each CPU has a state for its walks, and a second one for those of waits. A record's `cpu` numbers these.
+  std::size_t state_count() const { return state_count_; }
   skl_counters counters(std::size_t cpu) const;
   // Once the clocks have stopped: their next ticks will not follow the last.
   void forget_last_ticks();
@@ -71,10 +74,11 @@ class Sampler {
   bool set_process(Pid pid, const skl_process& process);
   void remove_process(Pid pid);
 
-  void follow_waits(bool follow);
-  // Tells of a wait that began before they were followed. False if the thread is known already.
-  bool add_waiter(Pid tid, const skl_waiter& waiter);
-  std::optional<skl_waiter> find_waiter(Pid tid) const;
+  // Sends the targets' execs and exits.
+  void follow_processes(bool follow);
+  std::uint64_t process_events_lost() const;
+  // Only with `off_cpu` may they be attached.
+  WaitPrograms& wait_programs() { return *wait_programs_; }
 
   // "name", "name [module]", or empty.
   std::string name_kernel_address(Address address);
@@ -90,9 +94,11 @@ class Sampler {
   using Link = std::unique_ptr<bpf_link, int (*)(bpf_link*)>;
   std::unique_ptr<sampler_bpf, void (*)(sampler_bpf*)> bpf_;
   Link fork_link_;
-  Link switch_link_;
+  std::vector<Link> process_links_;
+  std::optional<WaitPrograms> wait_programs_;
   std::vector<Link> tick_links_;
   std::size_t cpu_count_ = 0;
+  std::size_t state_count_ = 0;
   std::size_t memory_bytes_ = 0;
   __u64 process_edits_ = 0;
   MappedMemory cpus_, table_words_, mappings_, rules_;

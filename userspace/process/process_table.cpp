@@ -41,11 +41,12 @@ std::shared_ptr<Process> ProcessTable::begin_process(Pid pid, Pid parent, std::s
 }
 
 const std::shared_ptr<Thread>& ProcessTable::begin_thread(const std::shared_ptr<Process>& process, Pid tid,
-                                                          std::string name, Nanos start) {
+                                                          std::string name, Nanos start, Pid creator) {
   end_thread(*process, tid, start);
   const std::uint32_t id = tid == process->pid ? process->first_thread_id : ++last_thread_id_;
-  const auto& thread =
-      threads_[tid].emplace_back(std::make_shared<Thread>(Thread{id, tid, std::move(name), start, 0, process}));
+  const auto& thread = threads_[tid].emplace_back(
+      std::make_shared<Thread>(Thread{id, tid, std::move(name), start, 0, process, creator}));
+  if (tid == process->pid) process->creator = creator;
   process->running[tid] = thread;
   return thread;
 }
@@ -87,20 +88,22 @@ void ProcessTable::on_fork(const Event& event, const Forked& fork) {
   const std::string name = creator ? creator->name : from->name;
   if (event.pid == fork.parent_pid) {
     // It is there already if it began while /proc was being read.
-    if (!from->running.contains(event.tid)) begin_thread(from, event.tid, name, event.time);
+    if (!from->running.contains(event.tid)) begin_thread(from, event.tid, name, event.time, fork.parent_tid);
   } else if (event.pid == event.tid && others_ != OtherProcesses::ignore_even_children) {
     const auto child = begin_process(event.pid, fork.parent_pid, name, event.time, from.get());
     child->memory = from->memory.forked();
-    begin_thread(child, event.tid, name, event.time);
+    child->command = from->command;
+    begin_thread(child, event.tid, name, event.time, fork.parent_tid);
   }
 }
 
 void ProcessTable::on_exec(const Event& event, const std::string& name) {
   const Process* before = find_running(event.pid);
   if (before == nullptr && others_ <= OtherProcesses::ignore) return;
+  const Pid creator = before != nullptr ? before->creator : 0;
   const auto process = begin_process(event.pid, before != nullptr ? before->parent : 0, name, event.time, before);
   if (before == nullptr) process->known_target = others_ == OtherProcesses::are_targets;
-  begin_thread(process, event.pid, name, event.time);
+  begin_thread(process, event.pid, name, event.time, creator);
 }
 
 void ProcessTable::apply(const Event& event) {
@@ -149,6 +152,7 @@ void ProcessTable::read(Pid pid, Nanos since) {
     }
   }
   process->origin = read_origin(process->running_tid(), process->origin).value_or(process->origin);
+  if (reads_commands_ && process->command.empty()) process->command = read_command(process->running_tid());
   const Nanos mapped_since = is_new ? 0 : std::max(since, process->memory.last_replacement());
   for (const Mapping& mapping : read_executable_mappings(process->running_tid(), mapped_since))
     if (!is_known(*process, mapping)) add_mapping(process, mapping);

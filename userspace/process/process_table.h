@@ -21,6 +21,7 @@ struct Process {
   std::string name;
   Nanos start = 0;  // 0: before we watched
   Nanos end = 0;    // 0: not yet
+  Pid creator = 0;  // of its first thread
   std::vector<std::string> command;
   std::int32_t exit_status = -1;  // as in recording::Process
   Nanos read_time = 0;            // when /proc was last read: older events hold no news
@@ -43,6 +44,7 @@ struct Thread {
   Nanos start = 0;
   Nanos end = 0;
   std::shared_ptr<Process> process;
+  Pid creator = 0;  // as in recording::Thread
 };
 
 class Observer {
@@ -65,6 +67,7 @@ class ProcessTable {
  public:
   ProcessTable(Observer& observer, OtherProcesses others) : observer_(observer), others_(others) {}
 
+  void set_reads_commands(bool reads) { reads_commands_ = reads; }
   // Events must come in the order of their times.
   void apply(const Event& event);
   // Adds a process from /proc, or brings it up to date. Changes are taken to have happened at `since`.
@@ -82,7 +85,7 @@ class ProcessTable {
  private:
   std::shared_ptr<Process> begin_process(Pid pid, Pid parent, std::string name, Nanos start, const Process* from);
   const std::shared_ptr<Thread>& begin_thread(const std::shared_ptr<Process>& process, Pid tid, std::string name,
-                                              Nanos start);
+                                              Nanos start, Pid creator = 0);
   void end_thread(Process& process, Pid tid, Nanos time);
   void end_process(Pid pid, Nanos time);
   void add_mapping(const std::shared_ptr<Process>& process, const Mapping& mapping);
@@ -91,6 +94,7 @@ class ProcessTable {
 
   Observer& observer_;
   OtherProcesses others_;
+  bool reads_commands_ = false;
   std::uint32_t last_process_id_ = 0;
   std::uint32_t last_thread_id_ = 0;
   std::unordered_map<Pid, std::shared_ptr<Process>> running_;

@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <fstream>
 
+#include "abi/process_lives.h"
 #include "base/files.h"
 
 namespace skewless::process {
@@ -72,6 +73,23 @@ std::vector<Mapping> read_executable_mappings(Pid tid, Nanos since) {
     mappings.push_back(std::move(mapping));
   }
   return mappings;
+}
+
+std::vector<std::string> split_command(std::string_view arguments) {
+  std::vector<std::string> command;
+  for (std::size_t end = 0; (end = arguments.find('\0')) != std::string_view::npos; arguments.remove_prefix(end + 1))
+    command.emplace_back(arguments.substr(0, end));
+  if (!arguments.empty()) command.push_back(std::string(arguments) + "...");
+  return command;
+}
+
+std::vector<std::string> read_command(Pid tid) {
+  const Fd file(open(fmt::format("/proc/{}/cmdline", tid).c_str(), O_RDONLY | O_CLOEXEC));
+  std::string arguments = read_at(file.get(), 0, SKL_MAX_COMMAND_BYTES);
+  if (arguments.size() == SKL_MAX_COMMAND_BYTES) return split_command(arguments);
+  // A server that gives itself a title leaves no NUL after it, or many.
+  arguments.erase(arguments.find_last_not_of('\0') + 1);
+  return split_command(arguments.empty() ? arguments : arguments + '\0');
 }
 
 std::optional<Resident> read_resident(Pid tid) {

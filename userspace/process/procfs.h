@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/fd.h"
@@ -22,11 +23,15 @@ struct TaskStatus {
 };
 std::optional<TaskStatus> read_task(Pid pid, Pid tid);
 
+// From arguments that each end in a NUL. If the last does not, they were cut, and it is made to end in "...".
+std::vector<std::string> split_command(std::string_view arguments);
+
 // The process that a thread belongs to, or 0.
 Pid process_of_thread(Pid tid);
 
 // These take any running thread of the process: the first one shows nothing once it has exited.
 std::vector<Mapping> read_executable_mappings(Pid tid, Nanos since);
+std::vector<std::string> read_command(Pid tid);
 struct Resident {
   std::uint64_t bytes;
   std::uint64_t private_bytes;  // without files and shared memory

@@ -71,8 +71,8 @@ struct Segment {
   auto fields() { return std::tie(); }
 };
 
-// One program image: an exec ends a process and begins another with the same pid. Only processes and threads that
-// have a sample or a marker are recorded, and with them each process's first thread.
+// One program image: an exec ends a process and begins another with the same pid. A process is recorded, with its
+// first thread, if it calls exec, exits, or has a sample, a wait or a marker. Other threads need one of the last three.
 struct Process {
   static constexpr int kKind = 3;
   ProcessId id = 0;
@@ -94,7 +94,8 @@ struct Thread {
   std::string name;
   Nanos start = 0;  // as in Process
   Nanos end = 0;
-  auto fields() { return std::tie(id, process, tid, name, start, end); }
+  Pid creator = 0;  // the tid of the thread that forked or cloned it, if that was seen; an exec keeps it
+  auto fields() { return std::tie(id, process, tid, name, start, end, creator); }
 };
 
 enum class ModuleKind : std::uint8_t {
@@ -155,7 +156,7 @@ enum class ThreadState : std::uint8_t { running, blocked, preempted };
 
 struct Sample {
   static constexpr int kKind = 8;
-  Nanos time = 0;  // stored to the microsecond. A thread's samples are in order.
+  Nanos time = 0;  // stored to the microsecond. A thread's running samples are in order.
   ThreadId thread = 0;
   StackId stack = 0;
   StackEnd end = SKL_END_COMPLETE;
@@ -324,23 +325,30 @@ struct ScriptWalks {
 
 enum class WakerKind : std::uint8_t { unknown, thread, timer, disk, network, interrupt };
 
-// One stay of a thread off the CPU, and who ended it.
+// One stay of a thread off the CPU, and who ended it. Its weights are recorded as Samples too.
 struct Wait {
   static constexpr int kKind = 20;
   ThreadId thread = 0;
   Nanos start = 0;
   Nanos blocked = 0;   // until it was woken
   Nanos runnable = 0;  // and then until it had a CPU
+  // The time that each part stands for: its length, unless it was short and only some such were kept.
+  Nanos blocked_weight = 0;
+  Nanos runnable_weight = 0;
+  std::uint32_t skipped = 0;  // the thread's waits since its last record
+  bool unfinished = false;    // the segment ended first. If the capture goes on, the rest begins where this ends.
+  bool throttled = false;     // a cgroup's CPU limit kept it from running
   StackId stack = 0;
   StackEnd stack_end = SKL_END_COMPLETE;
   WakerKind waker_kind{};
   ThreadId waker = 0;  // 0 unless the waker is a thread of the recording
   StackId waker_stack = 0;
   StackEnd waker_stack_end = SKL_END_COMPLETE;
+  std::string waker_name;  // of a thread outside the recording
 
   auto fields() {
-    return std::tie(thread, start, blocked, runnable, stack, stack_end, waker_kind, waker, waker_stack,
-                    waker_stack_end);
+    return std::tie(thread, start, blocked, runnable, blocked_weight, runnable_weight, skipped, unfinished, throttled,
+                    stack, stack_end, waker_kind, waker, waker_stack, waker_stack_end, waker_name);
   }
 };
 

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+#pragma once
+
+#include "abi/ring.h"
+
+#define SKL_MAX_COMMAND_BYTES 16384
+
+/* An exec, which its arguments follow, each ending in a NUL; or the end of a process's last thread. */
+struct skl_process_event {
+  struct skl_record record;
+  __u32 pid;
+  __u32 tid;
+  __s32 wait_status;   /* as wait(2) gives it; -1 for an exec */
+  __u32 command_bytes; /* that follow */
+};
