@@ -22,9 +22,10 @@ TEST_CASE("computing, sleeping and waiting for a lock each show their share unde
   for (const auto& [function, seconds] : {std::pair("compute", compute), {"doze", doze}, {"wait_for_lock", lock}})
     CHECK(std::abs(thread.share_with({"main", function}) - seconds / (compute + doze + lock)) < 0.03);
   CHECK(thread.through("doze").share(waits) > 0.98);
-  CHECK(thread.through("doze").share([](const FoldedStack& stack) {
+  CHECK(thread.through("doze").through("[blocked]").share([](const FoldedStack& stack) {
     return stack.has("do_nanosleep_[k]") && stack.has_exactly({"__schedule_[k]", "[blocked]"});
-  }) > 0.95);
+  }) > 0.99);
+  CHECK(seconds_in(thread.through("doze").through("[blocked]")) > 0.8 * doze);
   CHECK(thread.through("compute").through("[blocked]").count() == 0);
 }
 
@@ -37,11 +38,16 @@ TEST_CASE("a thread that shares its CPU shows as preempted, not blocked") {
 }
 
 TEST_CASE("waits far shorter than a period add up to the time that they took") {
-  const Recorded profile = undisturbed(0.03, [] { return record("--off-cpu -- taskset -c 0 waiting ping-pong 2"); });
+  std::string prefix;
+  SUBCASE("walked as they end") {}
+  SUBCASE("walked as they begin") { prefix = "SKEWLESS_ASSUME_KERNEL=6.6"; }
+  const TempDir directory;
+  const Recorded profile =
+      undisturbed(0.03, [&] { return record(directory, "--off-cpu -- taskset -c 0 waiting ping-pong 2", prefix); });
   const Stacks rally = profile.stacks.through("rally");
   CHECK(std::abs(seconds_in(rally) / std::stod(profile.outcome.out) - 1) < 0.08);
   CHECK(rally.share(waits) > 0.3);
-  // Hundreds of thousands of switches, and records for about one in each period of each thread.
+  // Hundreds of thousands of switches, and records for fewer than one in each period of each thread.
   CHECK(profile.report["waits"]["recorded"].GetUint64() < 2 * 2 * 997 * 1.1);
 }
 
@@ -55,13 +61,39 @@ TEST_CASE("a thread whose stack is slow to walk loses no time to the thread that
 }
 
 TEST_CASE("a thread that sleeps through the whole capture is shown with its stack") {
-  const Background target("exec sleep 1000");
+  std::string command = "exec sleep 1000";
+  SUBCASE("in Debian's sleep") {}
+  SUBCASE("in code with frame pointers") { command = "exec sleeper_with_frame_pointers"; }
+  const Background target(command);
   wait_until([&] { return slurp(fmt::format("/proc/{}/wchan", target.pid())).find("nanosleep") != std::string::npos; });
   const Recorded profile = record(fmt::format("--off-cpu -d 0.5 -p {}", target.pid()));
   INFO(profile.stacks.text());
   CHECK(std::abs(seconds_in(profile.stacks) - profile.report["capture"]["seconds"].GetDouble()) < 0.02);
   CHECK(profile.stacks.share(
             [](const FoldedStack& stack) { return stack.whole() && waits(stack) && stack.has("nanosleep"); }) == 1);
+}
+
+TEST_CASE("waits on a CPU that is not sampled are left out") {
+  const Background target("exec taskset -c 1 waiting shares 1000");
+  wait_until([&] { return slurp(fmt::format("/proc/{}/comm", target.pid())) == "waiting\n"; });
+  CHECK(record(fmt::format("--off-cpu --cpu 0 -d 0.3 -p {}", target.pid())).stacks.count() == 0);
+  CHECK(record(fmt::format("--off-cpu --cpu 1 -d 0.3 -p {}", target.pid())).stacks.share(waits) > 0.5);
+}
+
+TEST_CASE("in a PID namespace, threads that have ended are no longer followed") {
+  const TempDir directory;
+  // Once its threads are gone, the workload's shell counts the entries of its own recorder's map.
+  spit(directory / "count", R"(waiting short-threads 0.3
+for id in $(sed -n 's/^map_id:\s*//p' /proc/$PPID/fdinfo/*); do
+  if bpftool map show id "$id" | grep -q 'name waiters'; then bpftool map dump id "$id" | grep -c '"key"'; fi
+done)");
+  const Recorded profile = record(directory, "--off-cpu -- sh count", "PATH=$PATH:/usr/sbin unshare --pid --fork --mount-proc");
+  std::istringstream out(profile.outcome.out);
+  int threads = 0, entries = 0;
+  out >> threads >> entries;
+  CHECK(threads >= 50);
+  CHECK(entries > 0);
+  CHECK(entries < 10);
 }
 
 }  // namespace

@@ -1,7 +1,8 @@
 /* waiting shares SECONDS: a thread computes 30% of the time, sleeps 50% and waits for a lock 20%. It prints the seconds
  *                         that each really took.
  * waiting ping-pong SECONDS: two threads wake each other as fast as they can; it prints the seconds.
- * waiting deep-ping-pong SECONDS: the same, with one of them 900 frames down. */
+ * waiting deep-ping-pong SECONDS: the same, with one of them 900 frames down.
+ * waiting short-threads SECONDS: threads that sleep once and end, at least 50; it prints how many. */
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
@@ -51,8 +52,25 @@ static void* partner(void* holds_lock) {
   return NULL;
 }
 
+static void* nap(void* unused) {
+  usleep(1000);
+  return unused;
+}
+
+static int run_short_threads(double seconds) {
+  int count = 0;
+  for (const double end = wall_seconds() + seconds; wall_seconds() < end || count < 50; ++count) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, nap, NULL);
+    pthread_join(thread, NULL);
+  }
+  printf("%d\n", count);
+  return 0;
+}
+
 int main(int argc, char** argv) {
   if (argc != 3) return 2;
+  if (strcmp(argv[1], "short-threads") == 0) return run_short_threads(strtod(argv[2], NULL));
   const int shares = strcmp(argv[1], "shares") == 0;
   sem_init(&ping, 0, 0);
   sem_init(&pong, 0, 0);

@@ -1,0 +1,1 @@
+add_workload(sleeper_with_frame_pointers SOURCES sleeper.c COMPILE -O0 -fno-omit-frame-pointer)
