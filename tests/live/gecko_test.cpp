@@ -98,7 +98,7 @@ TEST_CASE("profiler-cli shows scripts, waits, markers, losses and memory, also a
   CHECK(load["durationStats"]["max"].GetDouble() == Approx(8));
   CHECK(load["topMarkers"][0]["hasStack"].GetBool());
   CHECK(counts_by(markers["byCategory"], "categoryName", "count")["IO"] == 1);
-  for (const char* name : {"Lost: ring_full", "Sampling paused", "skewless: cost"})
+  for (const char* name : {"Lost: ring_full", "Sampling paused", "skewless: overhead"})
     CHECK(row_with(markers["byType"], "markerName", name)["count"].GetUint64() == 1);
 
   const Json counters = cli.ask("counter list");

@@ -87,7 +87,8 @@ TEST_CASE("in a PID namespace, threads that have ended are no longer followed") 
 for id in $(sed -n 's/^map_id:\s*//p' /proc/$PPID/fdinfo/*); do
   if bpftool map show id "$id" | grep -q 'name waiters'; then bpftool map dump id "$id" | grep -c '"key"'; fi
 done)");
-  const Recorded profile = record(directory, "--off-cpu -- sh count", "PATH=$PATH:/usr/sbin unshare --pid --fork --mount-proc");
+  const Recorded profile =
+      record(directory, "--off-cpu -- sh count", "PATH=$PATH:/usr/sbin unshare --pid --fork --mount-proc");
   std::istringstream out(profile.outcome.out);
   int threads = 0, entries = 0;
   out >> threads >> entries;

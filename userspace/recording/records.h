@@ -56,11 +56,13 @@ struct Capture {
   std::vector<Label> labels;
   Clock clock{};
   std::vector<std::string> events;  // the names of events 1 and up. Event 0 is the CPU clock.
+  // "perf.data, event cpu-clock"; empty if skewless made the capture, and only then are its costs known.
+  std::string imported_from;
 
   Nanos period() const { return kSecond / frequency; }
   auto fields() {
     return std::tie(version, architecture, host, kernel, cpu_model, cpu_count, target, frequency, unwind, off_cpu,
-                    per_task, start, start_unix, interrupt_cost, labels, clock, events);
+                    per_task, start, start_unix, interrupt_cost, labels, clock, events, imported_from);
   }
 };
 
