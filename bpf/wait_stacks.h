@@ -12,7 +12,9 @@ static __always_inline bool walk_current(void* context, struct cpu_state* cpu, _
   struct task_struct* task = bpf_get_current_task_btf();
   begin_sample(cpu, time, number, pid, tid_of(task));
   cpu->sample.record.kind = kind;
-  return pid && has_user_stack(task) && add_user_frames(cpu, context);
+  if (!pid || !has_user_stack(task)) return false;
+  add_script_frames(cpu, context, &raw_tp_readers);
+  return add_user_frames(cpu, context);
 }
 
 __noinline int hash_some_frames(struct cpu_state* cpu, __u32 first) {
@@ -31,7 +33,7 @@ __noinline int hash_some_frames(struct cpu_state* cpu, __u32 first) {
  * must finish is known by the frame where it stopped. */
 __noinline __u64 find_sent_stack(struct cpu_state* cpu, struct skl_waiter* waiter, __u64 oldest) {
   if (!cpu || !waiter) return 0;
-  cpu->hash = cpu->sample.flags + 1;
+  cpu->hash = cpu->sample.flags + 1 + cpu->script_hash;
   if (cpu->sample.end == SKL_WALK_NEEDS_TABLE)
     cpu->hash += cpu->frame.pc + (cpu->frame.sp << 20) + (cpu->frame.fp << 40);
 #pragma nounroll

@@ -141,7 +141,7 @@ bool Sampler::walks_in_tracepoints() const {
 }
 
 void Sampler::set_script_epoch(std::uint32_t epoch) {
-  for (std::size_t cpu = 0; cpu < cpu_count_; ++cpu) store_release(shared_counters(cpu).script_epoch, epoch);
+  for (std::size_t cpu = 0; cpu < state_count_; ++cpu) store_release(shared_counters(cpu).script_epoch, epoch);
 }
 
 skl_counters& Sampler::shared_counters(std::size_t cpu) const {
