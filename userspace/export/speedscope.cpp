@@ -1,0 +1,84 @@
+#include "export/speedscope.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/call_tree.h"
+#include "export/json_writer.h"
+
+namespace skewless::exporting {
+namespace {
+
+// Samples in a row that have one stack.
+struct SampleRun {
+  analysis::CallId call = 0;
+  std::uint64_t periods = 0;
+};
+
+std::vector<SampleRun> runs_of(const profile::Profile& profile, const analysis::CallTree& tree,
+                               profile::ThreadId thread) {
+  std::vector<SampleRun> runs;
+  profile.timeline.whole_samples(thread, [&](const profile::TimedSample& sample) {
+    const analysis::CallId call = tree.call_of(sample.stack);
+    if (runs.empty() || runs.back().call != call) runs.push_back({call});
+    runs.back().periods += sample.periods;
+  });
+  return runs;
+}
+
+void write_sampled_thread(JsonWriter& json, const profile::Profile& profile, const analysis::CallTree& tree,
+                          profile::ThreadId id) {
+  const profile::Thread& thread = profile.threads[id];
+  const auto milliseconds = [&](std::uint64_t periods) {
+    return to_milliseconds(static_cast<Nanos>(periods) * profile.period());
+  };
+  const std::vector<SampleRun> runs = runs_of(profile, tree, id);
+  json.field("type", "sampled");
+  json.field("name", fmt::format("{} ({})", thread.name, thread.tid));
+  json.field("unit", "milliseconds");
+  json.field("startValue", 0);
+  json.field("endValue", milliseconds(thread.periods));
+  json.key("samples").array([&] {
+    std::vector<profile::FunctionId> path;
+    for (const SampleRun& run : runs) {
+      path.clear();
+      for (analysis::CallId call = run.call; call != 0; call = tree.calls()[call].caller)
+        path.push_back(tree.calls()[call].function);
+      json.array([&] { std::for_each(path.rbegin(), path.rend(), [&](profile::FunctionId at) { json.value(at); }); });
+    }
+  });
+  json.key("weights").array([&] {
+    for (const SampleRun& run : runs) json.value(milliseconds(run.periods));
+  });
+}
+
+}  // namespace
+
+void write_speedscope(const profile::Profile& profile, const Sink& sink) {
+  const analysis::CallTree tree(profile);
+  std::vector<profile::ThreadId> threads;
+  for (profile::ThreadId id = 0; id < profile.threads.size(); ++id)
+    if (profile.threads[id].periods > 0) threads.push_back(id);
+  // speedscope opens the first.
+  std::ranges::stable_sort(threads, std::greater{},
+                           [&](profile::ThreadId id) { return profile.threads[id].running_periods; });
+
+  JsonWriter json(sink);
+  json.object([&] {
+    json.field("$schema", "https://www.speedscope.app/file-format-schema.json");
+    json.field("exporter", "skewless@" SKEWLESS_VERSION);
+    json.field("name", profile.account.capture.target);
+    json.key("shared").object([&] {
+      json.key("frames").objects(profile.functions, [&](const profile::Function& function) {
+        json.field("name", function.name);
+        const std::string& file = function.file != 0 ? profile.files[function.file] : function.library;
+        if (!file.empty()) json.field("file", file);
+        if (function.line != 0) json.field("line", function.line);
+      });
+    });
+    json.key("profiles").objects(threads, [&](profile::ThreadId id) { write_sampled_thread(json, profile, tree, id); });
+  });
+}
+
+}  // namespace skewless::exporting
