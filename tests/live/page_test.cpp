@@ -1,11 +1,9 @@
-// The flame graph in Chromium, and pprof in Go's own tool.
+// The flame graph page, the still picture and speedscope's file. This makes the files; the scripts in page/ check them
+// in Chromium.
 #include <doctest/doctest.h>
-
-#include <sstream>
 
 #include "support/json_rows.h"
 #include "support/odd_names.h"
-#include "support/profiler_cli.h"
 #include "support/recorded.h"
 #include "support/scripted.h"
 
@@ -14,176 +12,179 @@ namespace {
 
 using namespace recording;
 
-// What a script that drives the page may use.
-constexpr const char* kDriver = R"(
-  const $ = (selector) => document.querySelector(selector);
-  const frames = () => [...document.querySelectorAll('g.frame')];
-  const frame = (name) => frames().find((g) => g.textContent.endsWith(name) && g.getAttribute('name') === name);
-  const tip = (name) => frame(name).querySelector('title').textContent;
-  const width = (name) => Math.round(100 * frame(name).querySelector('rect').getAttribute('width') / $('#graph').clientWidth);
-  const color = (name) => d3.rgb(frame(name).querySelector('rect').getAttribute('fill'));
-  const settle = () => new Promise((resolve) => setTimeout(resolve, 600));
-  const set = (selector, property, value, event = 'change') => {
-    $(selector)[property] = value;
-    $(selector).dispatchEvent(new Event(event));
-    return settle();
-  };
-  const seen = {};
-)";
-
-// Opens the page with no network, runs `script`, and gives the object `seen` that it fills.
-Json in_chromium(const TempDir& directory, const std::string& page, const std::string& script) {
+// With no network, and one browser for all the scripts.
+void check_in_chromium(const TempDir& directory, const std::string& scripts) {
   need("chromium");
-  // Timers follow Chromium's virtual time and animation frames do not, so d3's transitions would lag on a busy machine.
-  std::string html = slurp(directory / page);
-  html.insert(html.find("<script"), "<script>requestAnimationFrame = (step) => setTimeout(step, 16)</script>");
-  spit(directory / "driven.html",
-       fmt::format(
-           "{}<script>(async () => {{ {} try {{ await settle(); {} }} catch (error) {{ seen.error = error.stack; }}"
-           "document.documentElement.textContent = encodeURIComponent(JSON.stringify(seen)); }})()</script>",
-           html, kDriver, script));
-  Json seen = parse_json(
-      must("dom=$(HOME=$PWD timeout 120 unshare --net --pid --fork --kill-child --mount-proc chromium --headless "
-           "--no-sandbox --disable-gpu --window-size=1200,900 --virtual-time-budget=20000 --dump-dom "
-           "file://$PWD/driven.html | sed 's/<[^>]*>//g; s/%/\\\\x/g') && printf %b \"$dom\"",
-           directory.path()));
-  if (seen.HasMember("error")) FAIL(text(seen["error"]));
-  return seen;
+  const Outcome outcome =
+      run(fmt::format(
+              "HOME=$PWD TMPDIR=$PWD NODE_PATH={0}/.. timeout 600 unshare --net --pid --fork --kill-child --mount-proc "
+              "{0}/node --test --test-isolation=none --test-reporter=spec {1}/{2}",
+              need("--npm playwright-core@1.64.1"), source_path("tests/live/page"), scripts),
+          directory.path());
+  INFO(outcome.out, outcome.err);
+  CHECK(outcome.status == 0);
+  CHECK(outcome.out.find(" pass 0\n") == std::string::npos);
 }
 
-// Self counts by function, from `go tool pprof -top`.
-Counts pprof_top(const TempDir& directory, const std::string& options) {
-  need("golang-go");
-  std::istringstream lines(must("HOME=$PWD go tool pprof -top -symbolize=none -nodefraction=0 -sample_index=0 " +
-                                    options + " p.pb.gz | sed '1,/flat%/d; s/ (\\(partial-\\)\\?inline)$//'",
-                                directory.path()));
-  Counts counts;
-  std::uint64_t flat = 0;
-  for (std::string skip, name; lines >> flat >> skip >> skip >> skip >> skip >> std::ws && std::getline(lines, name);)
-    if (flat > 0) counts[name] += flat;
-  return counts;
+void check_speedscope_schema(const TempDir& directory, const std::string& file) {
+  need("python3-jsonschema");
+  must(fmt::format("/usr/bin/python3 -m jsonschema -i {} {}/../speedscope/dist/release/file-format-schema.json", file,
+                   need("--npm speedscope@1.25.0")),
+       directory.path());
 }
 
-TEST_CASE("the flame graph zooms, searches, inverts and picks threads" * doctest::test_suite("full")) {
+// One thread is busy for 0.8 s. From 0.5 s to 0.7 s the workers make that two.
+void save_app(const std::string& path) {
   ScriptedRecording script;
+  script.add(Module{.id = 2, .path = "/nowhere/libc.so.6"});
   script.add(Thread{.id = 2, .process = 1, .tid = 101, .name = "worker"});
-  script.samples(50, {.stack = script.stack({"main", "parse", "copy"})});
-  script.samples(30, {.stack = script.stack({"main", "draw"})});
-  script.samples(20, {.thread = 2, .stack = script.stack({"start", "copy"})});
+  script.add(Thread{.id = 3, .process = 1, .tid = 102, .name = "worker"});
+  const auto in_malloc = [&](StackId caller) { return script.stack({"malloc"}, caller, 2); };
+  const StackId compress = script.stack({"start", "compress"});
+  script.samples(400, {.stack = in_malloc(script.stack({"main", "parse"}))});
+  script.samples(100, {.stack = script.stack({"main", "parse", "parse"})});
+  script.samples(200, {.stack = script.stack({"main", "draw"})});
+  script.samples(100, {.stack = in_malloc(script.stack({"main", "draw"}))});
+  script.samples(150, {.time = ScriptedRecording::at(500), .thread = 2, .stack = compress});
+  script.samples(50, {.time = ScriptedRecording::at(650), .thread = 3, .stack = in_malloc(compress)});
   script.add(Loss{LossKind::ring_full, ScriptedRecording::at(1), ScriptedRecording::at(2), 17});
-  const TempDir directory;
-  script.save(directory / "p.skl");
-  must("skewless export p.skl -o p.html", directory.path());
-  const Json seen = in_chromium(directory, "p.html", R"(
-    seen.account = $('#accounts').textContent.includes('100 recorded, 17 lost');
-    seen.whole = width('draw');
-    frame('main').dispatchEvent(new Event('click')); await settle();
-    seen.zoomed = width('parse');
-    $('#reset').click(); await settle();
-    seen.reset = width('parse');
-    await set('#search', 'value', '/^(copy|parse)$/', 'input');
-    seen.matched = $('#matched').textContent;
-    seen.highlighted = frames().filter((g) => g.querySelector('rect').getAttribute('fill') === MATCH_COLOR).length;
-    await set('#invert', 'checked', true);
-    seen.inverted = width('copy');
-    await set('#thread', 'selectedIndex', 2);
-    seen.worker = frames().map((g) => g.getAttribute('name')).join(' ');
-  )");
-  CHECK(seen["account"].GetBool());
-  CHECK(seen["whole"].GetUint64() == 30);
-  CHECK(seen["zoomed"].GetUint64() == 63);
-  CHECK(seen["reset"].GetUint64() == 50);
-  CHECK(text(seen["matched"]) == "70 samples, 70.00%");
-  CHECK(seen["highlighted"].GetUint64() == 3);
-  CHECK(seen["inverted"].GetUint64() == 70);
-  CHECK(text(seen["worker"]) == "all copy start");
+  script.save(path);
 }
 
-TEST_CASE("odd names stay text in the flame graph and in pprof" * doctest::test_suite("full")) {
+void save_slivers(const std::string& path) {
+  ScriptedRecording script;
+  script.samples(30000, {.stack = script.stack({"main", "big"})});
+  script.samples(79, {.stack = script.stack({"main", "small"})});
+  script.samples(1, {.stack = script.stack({"main", "small", "tiny"})});
+  for (int caller = 0; caller < 300; ++caller)
+    script.samples(caller == 7 ? 8 : 1, {.stack = script.stack({"main", fmt::format("caller_{}", caller), "memcpy"})});
+  script.save(path);
+}
+
+void save_deep(const std::string& path) {
+  Capture capture = ScriptedRecording::usual_capture();
+  capture.target = std::string(300, 'x');
+  ScriptedRecording script(capture);
+  std::vector<std::string> frames(3000, "descend");
+  frames.push_back(fmt::format("store::Table<std::pair<int, {0}>>::find({0} const&) const", std::string(100, 'T')));
+  script.samples(10, {.stack = script.stack(frames)});
+  script.save(path);
+}
+
+void save_waits(const std::string& path) {
+  Capture capture = ScriptedRecording::usual_capture();
+  capture.off_cpu = true;
+  ScriptedRecording script(capture);
+  script.samples(100, {.stack = script.stack({"main", "work"})});
+  script.samples(1, {.stack = script.stack({"main", "sleep"}), .state = ThreadState::blocked, .periods = 1300});
+  script.save(path);
+}
+
+void save_scripts(const std::string& path) {
+  ScriptedRecording script;
+  script.add(Module{.id = 2, .kind = ModuleKind::script, .path = "[python]"});
+  script.add(ScriptCode{2, 1, Language::python, {"handle", "/srv/app.py", 12}});
+  script.samples(10, {.stack = script.push(0, 2, ScriptPosition{1, 15}.offset())});
+  script.add(Module{.id = 3, .kind = ModuleKind::jit, .process = 1});
+  script.add(JitCode{3, 0, 0x1000, 0x100, Language::javascript, {"render", "/srv/view.js", 34}});
+  script.samples(10, {.stack = script.push(0, 3, 0x1010)});
+  script.save(path);
+}
+
+void save_side(const std::string& path, bool after) {
+  ScriptedRecording script;
+  script.samples(after ? 900 : 300, {.stack = script.stack({"main", "grew"})});
+  script.samples(after ? 300 : 600, {.stack = script.stack({"main", "shrank"})});
+  script.samples(after ? 0 : 450, {.stack = script.stack({"main", "gone"})});
+  script.samples(after ? 350 : 0, {.stack = script.stack({"main", "fresh"})});
+  script.samples(after ? 210 : 180, {.stack = script.stack({"main", "noisy"})});
+  script.samples(after ? 600 : 200, {.stack = script.stack({"main", "busier", "copy"})});
+  script.samples(after ? 210 : 200, {.stack = script.stack({"main", "steady", "copy"})});
+  script.save(path);
+}
+
+// Gives the target and the names as they are to be shown, a line each.
+std::string save_odd_names(const std::string& path) {
   Capture capture = ScriptedRecording::usual_capture();
   capture.target = "</title></h1><img src=x>";
   ScriptedRecording script(capture);
-  Counts expected;
+  std::string shown = capture.target + "\n";
   ThreadId thread = 1;
   for (const OddName& name : odd_names()) {
     script.add(Thread{.id = ++thread, .process = 1, .tid = 101, .name = name.raw});
     script.samples(3, {.thread = thread, .stack = script.stack({name.raw})});
-    expected[name.shown] = 3;
+    shown += name.shown + "\n";
   }
-  const TempDir directory;
-  script.save(directory / "p.skl");
-  must("skewless export p.skl -o p.html -o p.pb.gz", directory.path());
-  const Json seen = in_chromium(directory, "p.html", R"(
-    seen.labels = frames().slice(1).map((g) => ({name: g.querySelector('div').textContent, count: parseInt(g.textContent)}));
-    seen.title = document.title;
-    seen.images = document.images.length;
-    seen.threads = $('#thread').length;
-  )");
-  CHECK(counts_by(seen["labels"], "name", "count") == expected);
-  CHECK(text(seen["title"]) == capture.target);
-  CHECK(seen["images"].GetUint64() == 0);
-  CHECK(seen["threads"].GetUint64() == expected.size() + 1);
-  CHECK(pprof_top(directory, "") == expected);
+  script.save(path);
+  return shown;
 }
 
-TEST_CASE("the differential flame graph shows growth in red, and can show what is gone" * doctest::test_suite("full")) {
+TEST_CASE("the flame graph page works in Chromium") {
   const TempDir directory;
-  for (const bool after : {false, true}) {
-    ScriptedRecording script;
-    script.samples(after ? 300 : 100, {.stack = script.stack({"main", "grew"})});
-    script.samples(after ? 0 : 200, {.stack = script.stack({"main", "gone"})});
-    script.samples(100, {.stack = script.stack({"main", "same"})});
-    script.save(directory / (after ? "b.skl" : "a.skl"));
-  }
-  must("skewless diff a.skl b.skl -o d.html", directory.path());
-  const Json seen = in_chromium(directory, "d.html", R"(
-    seen.grew = tip('grew');
-    seen.redness = color('grew').r - color('grew').b;
-    seen.same = color('same').r - color('same').b;
-    await set('#side', 'value', '0');
-    seen.gone = width('gone');
-    seen.blueness = color('gone').b - color('gone').r;
-  )");
-  CHECK(text(seen["grew"]) == "0.100 s → 0.300 s (+200.00%): grew (app)");
-  CHECK(seen["redness"].GetInt() > 50);
-  CHECK(seen["same"].GetUint64() == 0);
-  CHECK(seen["gone"].GetUint64() == 50);
-  CHECK(seen["blueness"].GetInt() > 50);
+  save_app(directory / "app.skl");
+  save_slivers(directory / "slivers.skl");
+  save_deep(directory / "deep.skl");
+  save_waits(directory / "waits.skl");
+  save_scripts(directory / "scripts.skl");
+  ScriptedRecording().save(directory / "empty.skl");
+  spit(directory / "odd.txt", save_odd_names(directory / "odd.skl"));
+  must("for each in *.skl; do skewless export $each -o ${each%skl}html -o ${each%skl}svg || exit; done",
+       directory.path());
+  must("skewless export app.skl --from 0.3 -o late.html", directory.path());
+  must("sed -E 's/.{200}(<.script>)$/\\1/' app.html >damaged.html", directory.path());
+  save_side(directory / "before.skl", false);
+  save_side(directory / "after.skl", true);
+  must("skewless diff before.skl after.skl -o diff.html", directory.path());
+  must("skewless diff app.skl waits.skl -o unlike.html 2>unlike.txt", directory.path());
+  check_in_chromium(directory, "*.test.mjs");
 }
 
-TEST_CASE("pprof has counts, CPU time, mappings, lines, inlines and thread labels" * doctest::test_suite("full")) {
+TEST_CASE("report, the page, the picture and speedscope agree on a real recording") {
+  const TempDir directory;
+  const Recorded recorded = record(directory, "-o p.html -o p.svg -o p.speedscope.json -- shares 1");
+  REQUIRE(recorded.samples("recorded") > 300);
+  must("skewless report --json profile.skl >report.json", directory.path());
+  must("skewless report --json --from 0.2 --to 0.55 profile.skl >part.json", directory.path());
+  check_speedscope_schema(directory, "p.speedscope.json");
+  check_in_chromium(directory, "agreement.mjs");
+}
+
+TEST_CASE("speedscope's file has each thread's stacks in order of time, and a wait in one piece") {
+  const TempDir directory;
+  save_waits(directory / "waits.skl");
+  must("skewless export waits.skl -o WAITS.Speedscope.JSON", directory.path());
+  check_speedscope_schema(directory, "WAITS.Speedscope.JSON");
+  const Json file = parse_json(slurp(directory / "WAITS.Speedscope.JSON"));
+  const rapidjson::Value& thread = row_with(file["profiles"], "name", "app (100)");
+  std::string stacks;
+  for (rapidjson::SizeType index = 0; index < thread["samples"].Size(); ++index) {
+    for (const rapidjson::Value& frame : thread["samples"][index].GetArray())
+      stacks += text(file["shared"]["frames"][frame.GetUint()]["name"]) + " ";
+    stacks += fmt::format("{}\n", thread["weights"][index].GetDouble());
+  }
+  CHECK(stacks == "main work 100\nmain sleep [blocked] [off-cpu] 1300\n");
+}
+
+TEST_CASE("the still flame graph is well-formed, and keeps waits from burying CPU time") {
+  need("libxml2-utils");
+  const TempDir directory;
+  const auto titles = [&](const std::string& recording, const std::string& part) {
+    return must(fmt::format("skewless export {} --format svg -o - | "
+                            R"(xmllint --xpath '//*[name()="title"][contains(., "{}")]/text()' -)",
+                            recording, part),
+                directory.path());
+  };
+  save_waits(directory / "waits.skl");
+  CHECK(titles("waits.skl", "main") == "100 samples, 100%: main (app)\n1300 samples, 100%: main (app)\n");
+
   ScriptedRecording script;
-  script.add(Thread{.id = 2, .process = 1, .tid = 101, .name = "worker"});
-  script.samples(5, {.stack = script.stack({"main"})});
-  script.samples(7, {.thread = 2, .stack = script.push(0, 1, 0x40)});
-  script.add(Name{1, 0x40, SymbolStatus::named, {{"outer", "a.c", 3}, {"inlined", "a.h", 9}}});
-  const TempDir directory;
-  script.save(directory / "p.skl");
-  must("skewless export p.skl -o p.pb.gz", directory.path());
-  CHECK(pprof_top(directory, "-tagfocus=thread=worker") == Counts{{"inlined", 7}});
-  const std::string raw = must("HOME=$PWD go tool pprof -raw p.pb.gz | tr -s ' \n' ' '", directory.path());
-  for (const char* part : {"samples/count cpu/nanoseconds", " 7 7000000: ", "0x40 M=1 inlined a.h:9", "outer a.c:3",
-                           "/nowhere/app 0123456789abcdef"})
-    CHECK_MESSAGE(raw.find(part) != std::string::npos, raw);
-}
+  script.samples(1, {.stack = script.stack({"no\xef\xbf\xbf"})});
+  script.save(directory / "odd.skl");
+  CHECK(titles("odd.skl", "no") == "1 samples, 100%: no\\uffff (app)\n");
 
-TEST_CASE("pprof, profiler-cli, the flame graph and report agree on a real recording" * doctest::test_suite("full")) {
-  const TempDir directory;
-  const Recorded recorded = record(directory, "-o p.pb.gz -o p.html -o p.json -- shares 1");
-  const Counts self = counts_by(recorded.report["functions"], "name", "self");
-  REQUIRE(recorded.samples("recorded") > 500);
-  CHECK(pprof_top(directory, "") == self);
-  const Json functions = ProfilerCli(directory / "p.json").ask("thread functions --limit 0");
-  CHECK(counts_by(functions["functions"], "name", "selfSamples") == self);
-  const Json seen = in_chromium(directory, "p.html", R"(
-    seen.total = parseInt(tip('all'));
-    seen.sixty = parseInt(tip('sixty'));
-    await set('#invert', 'checked', true);
-    seen.self = d3.select('#graph').datum().children.map((node) => ({name: node.data.name, count: node.value}));
-  )");
-  CHECK(seen["total"].GetUint64() == recorded.samples("recorded"));
-  CHECK(seen["sixty"].GetUint64() == row_with(recorded.report["functions"], "name", "sixty")["total"].GetUint64());
-  CHECK(counts_by(seen["self"], "name", "count") == self);
+  save_slivers(directory / "slivers.skl");
+  CHECK(must("skewless export slivers.skl --format svg -o -", directory.path()).find("601 frames are too narrow") !=
+        std::string::npos);
 }
 
 }  // namespace

@@ -145,7 +145,10 @@ int run(const Arguments& arguments) {
     fail("cannot judge --fail-above: {} has no samples to compare.",
          arguments.operands[before.tallies.empty() ? 0 : 1]);
   if (page) {
-    exporting::write_differential_flame_graph(before, after, [&](std::string_view bytes) { page->write(bytes); });
+    const exporting::Verdict found{analysis::diff(before, after, min_percent, analysis::By::self),
+                                   analysis::diff(before, after, min_percent, analysis::By::total), warnings};
+    exporting::write_differential_flame_graph(before, after, found,
+                                              [&](std::string_view bytes) { page->write(bytes); });
     page->publish();
   }
   const analysis::Diff diff = analysis::diff(before, after, min_percent, by);

@@ -1,110 +1,140 @@
 #include "export/flame_graph.h"
 
 #include <flame_graph_page.h>
+#include <fmt/core.h>
 
-#include <algorithm>
-#include <array>
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
+#include <numeric>
 
-#include "analysis/call_tree.h"
-#include "analysis/diff.h"
+#include "export/flame_samples.h"
+#include "export/flame_style.h"
 #include "export/json_writer.h"
 #include "profile/account_text.h"
 
 namespace skewless::exporting {
 namespace {
 
-// What page/flame_graph.js reads. A side is a profile: there is one, or two to compare.
-class FlameData {
- public:
-  // `functions` has, for each of the profile's, its index among the page's.
-  void add_side(const profile::Profile& profile, const std::vector<profile::FunctionId>& functions, bool with_tids) {
-    const analysis::CallTree tree(profile);
-    const std::size_t base = callers_.size() - 1;
-    for (std::size_t id = 1; id < tree.calls().size(); ++id) {
-      const analysis::Call& call = tree.calls()[id];
-      callers_.push_back(call.caller == 0 ? 0 : base + call.caller);
-      callees_.push_back(functions[call.function]);
-    }
-    for (const profile::Tally& tally : profile.tallies) {
-      const profile::Thread& thread = profile.threads[tally.thread];
-      const std::string label = with_tids ? fmt::format("{} ({})", thread.name, thread.tid) : thread.name;
-      const auto [found, is_new] = thread_ids_.try_emplace(label, threads_.size());
-      if (is_new) threads_.push_back(label);
-      rows_[{sides_.size(), found->second, base + tree.call_of(tally.stack)}] += tally.periods;
-    }
-    sides_.push_back(&profile);
-  }
+// The JSON that follows is `Description` in page/profile.ts.
 
-  void write(const std::string& title, const std::vector<profile::Function>& functions, const Sink& sink) const {
-    sink(kPageBeforeProfile);
-    // With no "<" in it, no name can end the script element or open a comment there.
-    JsonWriter json([&](std::string_view bytes) {
-      std::string safe;
-      for (const char byte : bytes) byte == '<' ? void(safe += "\\u003c") : safe.push_back(byte);
-      sink(safe);
-    });
-    const auto list = [&](const char* key, const auto& values) {
-      json.key(key).array([&] {
-        for (const auto& value : values) json.value(value);
-      });
-    };
-    json.object([&] {
-      json.field("title", title);
-      json.key("sides").objects(sides_, [&](const profile::Profile* side) { account(json, *side); });
-      json.key("functions").objects(functions, [&](const profile::Function& function) {
-        json.field("name", function.name);
-        json.field("library", function.library);
-        json.field("kind", name_of(function.kind));
-      });
-      list("threads", threads_);
-      list("callers", callers_);
-      list("callees", callees_);
-      json.key("rows").array([&] {
-        for (const auto& [key, periods] : rows_) json.row(key[0], key[1], key[2], periods);
-      });
-    });
-    sink(kPageAfterProfile);
-  }
+void describe_side(JsonWriter& json, const profile::Profile& side) {
+  std::vector<profile::AccountLine> lines = profile::describe(side.account);
+  for (const std::string& notice : side.account.notices) lines.push_back({"notice", notice});
+  if (side.filtered) lines.push_back({"filtered", fmt::format("to {} samples", side.total_periods())});
+  json.field("target", side.account.capture.target);
+  json.field("period", to_seconds(side.period()));
+  double variance = 0;
+  for (const profile::Tally& tally : side.tallies) variance += tally.variance;
+  json.field("dispersion", side.tallies.empty() ? 1 : variance / static_cast<double>(side.total_periods()));
+  json.key("account").objects(lines, [&](const profile::AccountLine& line) {
+    json.field("topic", line.topic);
+    json.field("text", line.text);
+  });
+}
 
- private:
-  static void account(JsonWriter& json, const profile::Profile& side) {
-    std::vector<profile::AccountLine> lines = profile::describe(side.account);
-    for (const std::string& notice : side.account.notices) lines.push_back({"notice", notice});
-    for (const std::string& warning : side.account.warnings) lines.push_back({"warning", warning});
-    if (side.filtered) lines.push_back({"narrowed", fmt::format("to {} samples", side.total_periods())});
-    json.field("target", side.account.capture.target);
-    json.field("period_seconds", to_seconds(side.period()));
-    json.key("account").objects(lines, [&](const profile::AccountLine& line) {
-      json.field("topic", line.topic);
-      json.field("text", line.text);
-    });
-  }
+void describe_texts(JsonWriter& json, std::string_view key, const std::vector<std::string>& texts) {
+  json.key(key).array([&] {
+    for (const std::string& text : texts) json.value(text);
+  });
+}
 
-  std::vector<const profile::Profile*> sides_;
-  std::vector<std::size_t> callers_{0};  // by call; the first is the root
-  std::vector<profile::FunctionId> callees_{0};
-  std::vector<std::string> threads_;
-  std::map<std::string, std::size_t> thread_ids_;
-  std::map<std::array<std::size_t, 3>, std::uint64_t> rows_;  // periods by side, thread and call
-};
+void describe_function(JsonWriter& json, const profile::Function& function, const std::string& file) {
+  json.field("name", function.name);
+  describe_texts(json, "shorter", shorter_names(function));
+  json.field("library", function.library);
+  json.field("kind", name_of(function.kind));
+  json.field("file", file);
+  json.field("line", function.line);
+}
+
+void describe_changes(JsonWriter& json, const analysis::Diff& diff, const analysis::Matching& matching) {
+  const auto key = [](const profile::Function& of) { return std::tie(of.name, of.library, of.kind, of.file, of.line); };
+  json.objects(diff.changes, [&](const analysis::Change& change) {
+    json.field("fn", std::ranges::find(matching.functions, key(change.function), key) - matching.functions.begin());
+    json.field("before", change.before_seconds);
+    json.field("after", change.after_seconds);
+  });
+}
+
+// The page's data is gzip in base64, so no name can be taken for markup: JSON, a NUL, then the samples.
+void write_page(const std::vector<FlameSamples::Side>& sides, const Sink& sink,
+                const std::function<void(JsonWriter&)>& describe) {
+  const FlameSamples samples(sides);
+  std::string packed;
+  gzip([&](std::string_view bytes) { packed += bytes; },
+       [&](const Sink& data) {
+         JsonWriter json(data);
+         json.object([&] {
+           json.key("sides").objects(sides, [&](const FlameSamples::Side& side) { describe_side(json, side.profile); });
+           json.key("threads").objects(samples.threads(), [&](const FlameSamples::Thread& thread) {
+             json.field("name", thread.name);
+             json.field("tid", thread.tid);
+           });
+           json.key("slices").object([&] {
+             const profile::Profile& first = sides.front().profile;
+             json.field("start", to_seconds(first.start - first.account.capture.start));
+             json.field("width", to_seconds(samples.slices().width));
+             json.field("count", samples.slices().count);
+           });
+           describe(json);
+         });
+         data({"", 1});
+         samples.write(data);
+       });
+
+  namespace iterators = boost::archive::iterators;
+  using Base64 = iterators::base64_from_binary<iterators::transform_width<std::string::const_iterator, 6, 8>>;
+  sink(kPageBeforeProfile);
+  sink(std::string(Base64(packed.cbegin()), Base64(packed.cend())));
+  sink(kPageAfterProfile);
+}
 
 }  // namespace
 
 void write_flame_graph(const profile::Profile& profile, const Sink& sink) {
-  constexpr std::size_t kLongestThreadList = 100;
   std::vector<profile::FunctionId> same(profile.functions.size());
-  for (profile::FunctionId id = 0; id < same.size(); ++id) same[id] = id;
-  FlameData data;
-  data.add_side(profile, same, profile.threads.size() <= kLongestThreadList);
-  data.write(profile.account.capture.target, profile.functions, sink);
+  std::iota(same.begin(), same.end(), 0);
+  const Palette palette(profile);
+  write_page({{profile, same}}, sink, [&](JsonWriter& json) {
+    describe_texts(json, "warnings", profile.account.warnings);
+    json.key("functions").objects(profile.functions, [&](const profile::Function& function) {
+      describe_function(json, function, profile.files[function.file]);
+      json.field("color", palette.color_of(function));
+    });
+    json.key("legend").objects(palette.legend(), [&](const LegendEntry& entry) {
+      json.field("text", entry.text);
+      json.field("color", entry.color);
+    });
+  });
 }
 
-void write_differential_flame_graph(const profile::Profile& before, const profile::Profile& after, const Sink& sink) {
+void write_differential_flame_graph(const profile::Profile& before, const profile::Profile& after,
+                                    const Verdict& verdict, const Sink& sink) {
   const analysis::Matching matching = analysis::match_functions(before, after);
-  FlameData data;
-  data.add_side(before, matching.of_before, false);
-  data.add_side(after, matching.of_after, false);
-  data.write("What changed", matching.functions, sink);
+  // A function's file is an index into its own profile's. Where both have it, the later one's is shown.
+  std::vector<profile::Function> functions = matching.functions;
+  std::vector<const std::string*> files(functions.size());
+  const std::vector<FlameSamples::Side> sides{{before, matching.of_before}, {after, matching.of_after}};
+  std::vector<std::string> warnings = verdict.warnings;
+  for (const auto& [side, places] : sides) {
+    for (std::size_t id = 0; id < places.size(); ++id) {
+      files[places[id]] = &side.files[side.functions[id].file];
+      functions[places[id]].line = side.functions[id].line;
+    }
+    for (const std::string& warning : side.account.warnings)
+      warnings.push_back((&side == &before ? "before: " : "after: ") + warning);
+  }
+
+  write_page(sides, sink, [&](JsonWriter& json) {
+    describe_texts(json, "warnings", warnings);
+    json.key("functions").objects(functions, [&](const profile::Function& function) {
+      describe_function(json, function, *files[static_cast<std::size_t>(&function - functions.data())]);
+    });
+    json.key("changes").object([&] {
+      describe_changes(json.key("self"), verdict.by_self, matching);
+      describe_changes(json.key("total"), verdict.by_total, matching);
+    });
+  });
 }
 
 }  // namespace skewless::exporting

@@ -7,9 +7,11 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "export/flame_graph.h"
+#include "export/flame_svg.h"
 #include "export/folded.h"
 #include "export/gecko.h"
 #include "export/pprof.h"
+#include "export/speedscope.h"
 #include "recording/writer.h"
 #include "skewless/stats.h"
 
@@ -28,7 +30,11 @@ struct FormatInfo {
 constexpr std::string_view kOpenGecko = "skewless view {0}, or load it at https://profiler.firefox.com";
 constexpr std::array kFormats{
     FormatInfo{Format::recording, "skl", ".skl", "a recording", "skewless report {0}, or skewless view {0}", true},
-    FormatInfo{Format::flame_graph, "html", ".html", "flame graph", "{0} in a browser"},
+    FormatInfo{Format::flame_graph, "html", ".html", "flame graph", "{0} in a browser", false, true},
+    FormatInfo{Format::flame_svg, "svg", ".svg", "still flame graph", "{0} in a browser, or attach it to a ticket"},
+    // Before ".json", which would match too.
+    FormatInfo{Format::speedscope, "speedscope", ".speedscope.json", "speedscope",
+               "load {0} at https://www.speedscope.app", false, true},
     FormatInfo{Format::gecko, "gecko", ".json", "Firefox Profiler", kOpenGecko, false, true},
     FormatInfo{Format::gecko_gzip, "gecko.gz", ".json.gz", "the same, compressed", kOpenGecko, true, true},
     FormatInfo{Format::folded, "folded", ".folded", "folded stacks", "{0} in any tool that reads folded stacks"},
@@ -107,6 +113,8 @@ std::string write(const profile::Profile& profile, Format format, const Sink& si
       gzip(sink, [&](const Sink& compressed) { warning = write_gecko(profile, options, compressed); });
       break;
     case Format::flame_graph: write_flame_graph(profile, sink); break;
+    case Format::flame_svg: write_flame_svg(profile, sink); break;
+    case Format::speedscope: write_speedscope(profile, sink); break;
   }
   return warning;
 }

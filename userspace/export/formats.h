@@ -10,7 +10,7 @@
 
 namespace skewless::exporting {
 
-enum class Format : std::uint8_t { recording, gecko, gecko_gzip, folded, flame_graph, pprof };
+enum class Format : std::uint8_t { recording, gecko, gecko_gzip, folded, flame_graph, flame_svg, speedscope, pprof };
 
 // These throw a usage error for an extension or a name that is not known.
 Format format_of(const std::string& path);

@@ -1,0 +1,179 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { page, reader } from './suite.mjs';
+
+test('the graph has the busiest calls first, under the account of the recording', async () => {
+  await reader.open('app.html');
+  assert.deepEqual((await reader.labels()).slice(0, 6), ['all', 'main', 'start', 'parse', 'draw', 'compress']);
+  assert.equal((await reader.box('draw')).share, 30);
+  assert.match(await reader.text('#headline'), /1000 recorded, 17 lost/);
+  assert.match(await reader.text('#warnings'), /lost 17 samples, because the ring buffer was full/);
+  await reader.click('main');
+  assert.equal((await reader.box('parse')).share, 63);
+  await page.click('#reset');
+  assert.equal((await reader.box('parse')).share, 50);
+});
+
+test('the whole view is in the address, and Back takes controls and graph with it', async () => {
+  const everything = async () => ({
+    boxes: await reader.boxes(),
+    rows: await reader.rows(),
+    caption: await reader.text('#shown'),
+    controls: await page
+      .locator('input, select')
+      .evaluateAll((controls) => controls.map(({ value, checked }) => `${value} ${checked}`)),
+  });
+  const steps = [
+    () => reader.click('parse'),
+    () => page.locator('#search').pressSequentially('malloc'),
+    () => page.selectOption('#thread', 'app (100)'),
+    () => page.fill('#from', '0.1').then(() => reader.press('Enter')),
+    () => reader.choose('Inverted'),
+    () => reader.click('malloc'),
+    () => page.click('#columns >> text=Total'),
+  ];
+  await reader.open('app.html');
+  const seen = [await everything()];
+  for (const step of steps) {
+    await step();
+    seen.push(await everything());
+  }
+  assert.equal(new Set(seen.slice(0, -1).map((each) => JSON.stringify(each))).size, steps.length);
+
+  await page.reload();
+  await reader.ready();
+  assert.deepEqual(await everything(), seen.pop());
+  while (seen.length > 0) {
+    await reader.back();
+    assert.deepEqual(await everything(), seen.pop());
+  }
+});
+
+test('an address that makes no sense opens what it can', async () => {
+  await reader.open('app.html', '#zoom=999.x&fn=length&state=waiting&from=soon&direction=up&sort=%&widths=after');
+  assert.equal((await reader.box('main')).share, 80);
+  await reader.open('app.html', '#thread=nobody&fn=0');
+  assert.equal(await page.inputValue('#thread'), 'nobody');
+  assert.match(await reader.text('#shown'), /0 samples/);
+});
+
+test('threads of one name can be chosen together or alone', async () => {
+  await reader.open('app.html');
+  await page.selectOption('#thread', 'worker');
+  assert.deepEqual(await reader.labels(), ['all', 'start', 'compress', 'malloc']);
+  assert.match(await reader.text('#shown'), / 200 samples/);
+  await page.selectOption('#thread', 'worker (102)');
+  assert.deepEqual(await reader.rows(), ['100% 100% malloc libc.so.6', '0% 100% start app', '0% 100% compress app']);
+});
+
+test('inverting puts the busiest first, and keeps the zoom', async () => {
+  await reader.open('app.html');
+  await reader.choose('Inverted');
+  assert.deepEqual((await reader.labels()).slice(0, 5), ['all', 'malloc', 'draw', 'compress', 'parse']);
+  assert.equal((await reader.box('malloc')).share, 55);
+  await reader.choose('Top down');
+  await reader.click('draw');
+  await reader.choose('Inverted');
+  assert.deepEqual((await reader.labels()).slice(0, 3), ['all', 'draw', 'malloc']);
+  assert.equal((await reader.box('malloc')).share, 33);
+  await reader.choose('Top down');
+  assert.equal((await reader.box('draw')).share, 100);
+});
+
+test('the table sorts by self time, total time and name, and counts recursion once', async () => {
+  await reader.open('app.html');
+  assert.deepEqual((await reader.rows()).slice(0, 2), ['55.0% 55.0% malloc libc.so.6', '20.0% 30.0% draw app']);
+  await page.click('#columns >> text=Total');
+  assert.deepEqual((await reader.rows()).slice(0, 3), [
+    '0% 80.0% main app',
+    '55.0% 55.0% malloc libc.so.6',
+    '10.0% 50.0% parse app',
+  ]);
+  await page.click('#columns >> text=Function');
+  assert.equal((await reader.rows())[0], '15.0% 20.0% compress app');
+});
+
+test("a row of the table shows that function's callers and callees", async () => {
+  await reader.open('app.html');
+  await page.click('#rows >> text=malloc');
+  assert.deepEqual((await reader.labels('#callers')).slice(0, 4), ['malloc', 'parse', 'draw', 'compress']);
+  assert.match(await reader.hover('draw', '#callers'), / 100 samples/);
+  await page.click('#rows >> text=draw');
+  assert.equal((await reader.box('malloc', '#callees')).share, 33);
+  await page.click('#close-function');
+  assert.equal((await reader.box('main')).share, 80);
+});
+
+test('zooming into a small frame brings out the calls that were too small to draw', async () => {
+  await reader.open('slivers.html');
+  const big = await reader.box('big');
+  const row = (await reader.boxes()).filter(({ y }) => y === big.y);
+  const small = row.find(({ width }) => width > 1 && width < 4);
+  assert.match(await reader.tipOf(small), /^small/);
+  await page.mouse.down();
+  await page.mouse.up();
+  const tiny = (await reader.boxes()).at(-1);
+  assert.match(await reader.tipOf(tiny), /^tiny.*<0.1%, 1 sample\n/s);
+});
+
+test('a deep stack can be scrolled to its end, and long names lose their parameters first', async () => {
+  await reader.open('deep.html');
+  await page.locator('#graph .scroller').evaluate((scroller) => scroller.scrollTo(0, scroller.scrollHeight));
+  assert.ok((await reader.labels()).includes('store::Table::find'));
+  assert.match(await reader.hover('store::Table::find'), /^store::Table<std::pair/);
+});
+
+test('running and waiting time are shown apart, or together', async () => {
+  await reader.open('waits.html');
+  assert.deepEqual(await reader.labels(), ['all', 'main', 'work']);
+  await reader.choose('Waiting 1.30 s');
+  assert.deepEqual((await reader.labels()).slice(0, 4), ['all', 'main', 'sleep', '[blocked]']);
+  await reader.choose('Both');
+  assert.equal((await reader.box('sleep')).share, 93);
+  await reader.open('waits.html', '#state=waiting&from=0.05&to=0.4');
+  assert.match(await reader.text('#shown'), / 300 samples/);
+});
+
+test('a script frame has its file and line', async () => {
+  await reader.open('scripts.html');
+  assert.match(await reader.hover('handle'), /\/srv\/app\.py:12 /);
+  assert.match(await reader.hover('render'), /\/srv\/view\.js:34 /);
+});
+
+test('the strip shows a spike, which can be dragged over and looked at alone', async () => {
+  await reader.open('app.html');
+  assert.match(await reader.text('#strip-caption'), /mean 1.25, peak 2.00/);
+  const isBusyNearTop = (share) =>
+    page.locator('#strip-canvas').evaluate((canvas, share) => {
+      const [red, , blue] = canvas.getContext('2d').getImageData(share * canvas.width, 8, 1, 1).data;
+      return blue - red > 50;
+    }, share);
+  assert.deepEqual([await isBusyNearTop(0.3), await isBusyNearTop(0.7)], [false, true]);
+
+  const { x, y, width } = await page.locator('#strip-canvas').boundingBox();
+  await page.mouse.move(x + (width * 695) / 800, y + 10);
+  await page.mouse.down();
+  await page.mouse.move(x + (width * 505) / 800, y + 10);
+  await page.mouse.up();
+  assert.match(page.url(), /#from=0.5&to=0.7$/);
+  assert.deepEqual((await reader.labels()).sort(), ['all', 'compress', 'draw', 'main', 'malloc', 'start']);
+  assert.match(await reader.text('#shown'), / 400 samples/);
+  await page.click('#whole-time');
+  assert.match(await reader.text('#shown'), / 1000 samples/);
+});
+
+test('the page of a filtered recording counts time from the start of the capture', async () => {
+  await reader.open('late.html', '#from=0.5&to=0.7');
+  assert.match(await reader.text('#shown'), / 400 samples/);
+});
+
+test('a recording without samples says so', async () => {
+  await reader.open('empty.html');
+  const texts = await page.locator('#graph canvas').evaluate((canvas) => canvas.texts);
+  assert.deepEqual(texts, ['There are no samples to show.']);
+});
+
+test('a page that was cut short says so', async () => {
+  await page.goto(page.url().replace(/\w+\.html.*/, 'damaged.html'));
+  await page.waitForSelector('#warnings:has-text("The file is damaged")');
+});

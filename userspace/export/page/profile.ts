@@ -1,0 +1,114 @@
+// The profile that flame_graph.cpp and flame_samples.cpp put into the page. Times are in seconds.
+
+export interface Fn {
+  name: string;
+  shorter: string[];
+  library: string;
+  kind: string;
+  file: string;
+  line: number;
+  color?: string; // a diff has none
+}
+
+export interface Side {
+  target: string;
+  period: number;
+  dispersion: number; // the variance of a count, over that count: 1 unless the rate was lowered
+  account: { topic: string; text: string }[];
+}
+
+export interface Change {
+  fn: number;
+  before: number;
+  after: number;
+}
+
+export type Measure = 'self' | 'total';
+
+interface Description {
+  sides: Side[]; // one, or the two of a diff
+  threads: { name: string; tid: number }[];
+  slices: { start: number; width: number; count: number };
+  warnings: string[];
+  functions: Fn[];
+  legend?: { text: string; color: string }[];
+  changes?: Record<Measure, Change[]>; // the significant ones, the largest first
+}
+
+export interface Profile extends Description {
+  /** The call tree in preorder: a call leads to those after it and before its `end`. The first is the root. */
+  calls: { caller: Uint32Array; fn: Uint32Array; end: Uint32Array };
+  /** A row is one thread of one side with one stack. */
+  rows: { call: Uint32Array; thread: Uint32Array; side: Uint32Array; waiting: Uint32Array };
+  /** A cell is the samples of one row in one slice of time. */
+  cells: { row: Uint32Array; slice: Uint32Array; samples: Float64Array };
+}
+
+async function unpack(base64: string): Promise<Uint8Array> {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; ++at) bytes[at] = text.charCodeAt(at);
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream('gzip'));
+  return new Uint8Array(await new Response(stream).arrayBuffer());
+}
+
+class Columns {
+  private at = 0;
+
+  constructor(private readonly bytes: Uint8Array) {}
+
+  next<Column extends Uint32Array | Float64Array>(type: new (length: number) => Column): Column {
+    const column = new type(this.varint());
+    for (let index = 0; index < column.length; ++index) column[index] = this.varint();
+    return column;
+  }
+
+  /** For a column that is stored as the steps from each number to the next. */
+  nextSummed(): Uint32Array {
+    const column = this.next(Uint32Array);
+    for (let index = 1; index < column.length; ++index) column[index] += column[index - 1];
+    return column;
+  }
+
+  private varint(): number {
+    let value = 0;
+    for (let scale = 1; ; scale *= 128) {
+      const byte = this.bytes[this.at++];
+      value += (byte & 127) * scale;
+      if ((byte & 128) === 0) return value;
+    }
+  }
+}
+
+function readCalls(columns: Columns): Profile['calls'] {
+  const caller = columns.next(Uint32Array);
+  const end = new Uint32Array(caller.length);
+  for (let call = caller.length - 1; call >= 0; --call) {
+    caller[call] = call - caller[call];
+    end[call] ||= call + 1;
+    end[caller[call]] ||= end[call];
+  }
+  return { caller, fn: columns.next(Uint32Array), end };
+}
+
+function readCells(columns: Columns): Profile['cells'] {
+  const row = columns.nextSummed();
+  const slice = columns.next(Uint32Array);
+  for (let cell = 1; cell < row.length; ++cell) if (row[cell] === row[cell - 1]) slice[cell] += slice[cell - 1];
+  return { row, slice, samples: columns.next(Float64Array) };
+}
+
+export async function readProfile(base64: string): Promise<Profile> {
+  const bytes = await unpack(base64);
+  const jsonEnd = bytes.indexOf(0);
+  const description: Description = JSON.parse(new TextDecoder().decode(bytes.subarray(0, jsonEnd)));
+  const columns = new Columns(bytes.subarray(jsonEnd + 1));
+  const calls = readCalls(columns);
+  const rows = {
+    call: columns.nextSummed(),
+    thread: columns.next(Uint32Array),
+    side: columns.next(Uint32Array),
+    waiting: columns.next(Uint32Array),
+  };
+  return { ...description, calls, rows, cells: readCells(columns) };
+}

@@ -1,0 +1,85 @@
+// The significant changes of a diff, or during a search the functions that match.
+
+import { type Colors, changeColor, NEUTRAL } from './colors';
+import { create, element, Switch } from './dom';
+import { functionView } from './graphs';
+import { List, type ListGroup, type ListRow } from './list';
+import type { Change, Measure, Profile } from './profile';
+import { Memo, type Scene } from './scene';
+import { changeText, countText, durationText, secondsOf } from './text';
+import type { Update } from './view';
+
+const GROUPS: [string, (change: Change) => boolean][] = [
+  ['Slower', ({ before, after }) => before > 0 && after > before],
+  ['New', ({ before }) => before === 0],
+  ['Faster', ({ before, after }) => after > 0 && after < before],
+  ['Gone', ({ after }) => after === 0],
+];
+
+export class Ranking {
+  private readonly list: List;
+  private readonly measure: Switch<Measure>;
+  private readonly filled = new Memo<void>();
+
+  constructor(
+    profile: Profile,
+    private readonly changes: Record<Measure, Change[]>,
+    private readonly colors: Colors,
+    update: Update,
+  ) {
+    // With both widths, new code and code that is gone can be seen.
+    this.list = new List(profile.functions, (fn) => update({ ...functionView(fn), widths: 'both' }));
+    this.measure = new Switch('measure', { self: 'Self', total: 'Total' }, (sort) => update({ sort }));
+    element('columns').append(...['Before', 'After', 'Change', 'Function'].map((text) => create('th', {}, text)));
+  }
+
+  show(scene: Scene): void {
+    const measure = scene.view.sort === 'total' ? 'total' : 'self';
+    this.measure.show(measure);
+    this.filled.get([measure, scene.matches && scene.functions], () =>
+      scene.matches ? this.listMatches(scene, measure) : this.listChanges(measure),
+    );
+    this.list.mark(scene.view.fn);
+  }
+
+  private listChanges(measure: Measure): void {
+    const changes = this.changes[measure];
+    const groups = GROUPS.map(([heading, belongs]) => this.group(heading, changes.filter(belongs), measure));
+    const note =
+      changes.length === 0
+        ? `No function's ${measure} time changed by more than sampling noise explains.`
+        : `Changes in ${measure} time beyond sampling noise, over all threads.`;
+    this.list.show(countText(changes.length, 'significant change'), groups, note);
+  }
+
+  private listMatches({ functions, selection }: Scene, measure: Measure): void {
+    const times = functions.map((each): Change => {
+      const [before, after] = secondsOf(selection, each[measure]);
+      return { fn: each.fn, before, after };
+    });
+    times.sort((a, b) => b.before + b.after - a.before - a.after);
+    this.list.show(
+      countText(times.length, 'matching function'),
+      [this.group('', times, measure)],
+      'A change in grey is not significant.',
+    );
+  }
+
+  private group(heading: string, changes: Change[], measure: Measure): ListGroup {
+    const row = (index: number): ListRow => {
+      const { fn, before, after } = changes[index];
+      const isSignificant = this.colors.changeOf(fn, measure) !== undefined && before !== after;
+      const className = !isSignificant ? 'muted' : after > before ? 'slower' : 'faster';
+      return {
+        fn,
+        cells: [
+          { text: durationText(before) },
+          { text: durationText(after) },
+          { text: changeText(before, after), className },
+        ],
+        color: isSignificant ? changeColor((after - before) / Math.max(before, after)) : NEUTRAL,
+      };
+    };
+    return { heading, size: changes.length, row };
+  }
+}

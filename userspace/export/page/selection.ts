@@ -1,0 +1,87 @@
+// The samples that the reader's choice of thread, state and time leaves, summed for each call.
+
+import type { Profile } from './profile';
+import type { View } from './view';
+
+/** Samples of each side. Without a diff, the second is 0. */
+export type Counts = [number, number];
+
+/** For each side, samples by call. */
+export type CountsByCall = Float64Array[];
+
+export function threadLabel({ name, tid }: Profile['threads'][number]): string {
+  const shown = name || '[no name]';
+  return tid === 0 ? shown : `${shown} (${tid})`;
+}
+
+/** By thread, whether `choice` means it. A name without a tid means all threads of that name. */
+export function chosenThreads(profile: Profile, choice: string): boolean[] {
+  return profile.threads.map((thread) =>
+    ['', threadLabel(thread), threadLabel({ ...thread, tid: 0 })].includes(choice),
+  );
+}
+
+/** The first slice of the chosen time, and the one after its last. */
+export function chosenSlices({ slices }: Profile, { from, to }: Pick<View, 'from' | 'to'>): [number, number] {
+  const edge = (time: number) => Math.min(Math.max(Math.round((time - slices.start) / slices.width), 0), slices.count);
+  return [from === null ? 0 : edge(from), to === null ? slices.count : edge(to)];
+}
+
+export function addCounts(sum: Counts, counts: CountsByCall, call: number): void {
+  for (let side = 0; side < counts.length; ++side) sum[side] += counts[side][call];
+}
+
+function sumCallees(self: Float64Array, caller: Uint32Array, sampled: Uint8Array): Float64Array {
+  const total = self.slice();
+  for (let call = total.length - 1; call > 0; --call) {
+    if (total[call] === 0) continue;
+    total[caller[call]] += total[call];
+    sampled[call] = 1;
+  }
+  return total;
+}
+
+export class Selection {
+  readonly self: CountsByCall;
+  readonly total: CountsByCall;
+  /** By call, 1 if either side has samples in it. */
+  readonly sampled: Uint8Array;
+  /** The time of the chosen threads and slices, whichever state is chosen. */
+  readonly seconds = { running: 0, waiting: 0 };
+  private readonly weights: Counts;
+
+  constructor(
+    readonly profile: Profile,
+    view: View,
+  ) {
+    const { calls, rows, cells, sides } = profile;
+    const threads = chosenThreads(profile, view.thread);
+    const [first, end] = chosenSlices(profile, view);
+    this.self = sides.map(() => new Float64Array(calls.fn.length));
+    for (let cell = 0; cell < cells.row.length; ++cell) {
+      const row = cells.row[cell];
+      if (cells.slice[cell] < first || cells.slice[cell] >= end || !threads[rows.thread[row]]) continue;
+      const state = rows.waiting[row] ? 'waiting' : 'running';
+      this.seconds[state] += cells.samples[cell] * sides[rows.side[row]].period;
+      if (view.state === state || view.state === 'both')
+        this.self[rows.side[row]][rows.call[row]] += cells.samples[cell];
+    }
+    this.sampled = new Uint8Array(calls.fn.length);
+    this.total = this.self.map((self) => sumCallees(self, calls.caller, this.sampled));
+    this.weights = [
+      view.widths === 'after' ? 0 : 1,
+      view.widths === 'before' ? 0 : (sides[1]?.period ?? 0) / sides[0].period,
+    ];
+  }
+
+  /** What a frame's width stands for. */
+  weigh(counts: Counts): number {
+    return counts[0] * this.weights[0] + counts[1] * this.weights[1];
+  }
+
+  get whole(): Counts {
+    const sum: Counts = [0, 0];
+    addCounts(sum, this.total, 0);
+    return sum;
+  }
+}
