@@ -52,7 +52,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libc6-dbg, xdg-utils")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdebuginfod1, ca-certificates")  # for debug files and --push over https
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdebuginfod1, ca-certificates, libcapstone4")  # debug files, https, --asm
 set(CPACK_PROJECT_CONFIG_FILE ${made}/http-dependencies.cmake)
 file(GENERATE OUTPUT ${CPACK_PROJECT_CONFIG_FILE} INPUT ${here}/http-dependencies.cmake.in)
 include(CPack)

@@ -7,6 +7,12 @@
 
 #include "abi/scripts.h"
 
+#ifdef __bpf__
+#define SKL_NO_UNROLL _Pragma("nounroll")
+#else
+#define SKL_NO_UNROLL
+#endif
+
 #define SKL_INLINE static inline __attribute__((always_inline))
 #ifdef __bpf__
 /* The verifier checks a global function once, however often it is called. */

@@ -41,10 +41,10 @@ SKL_GLOBAL int python_try_thread(struct skl_script_reader* reader, __u64 state) 
   if (layout->version == 311 || layout->version == 312)
     reader->frame = skl_read_pointer(reader, reader->frame + layout->cframe_frame);
   if (reader->task.futex) {
-    const __u64 gil = layout->runtime_gil
-                          ? reader->task.process.bias + layout->runtime + layout->runtime_gil
-                          : skl_read_pointer(reader, skl_object_field(reader, layout->thread_interpreter) +
-                                                         layout->interpreter_gil);
+    const __u64 gil =
+        layout->runtime_gil
+            ? reader->task.process.bias + layout->runtime + layout->runtime_gil
+            : skl_read_pointer(reader, skl_object_field(reader, layout->thread_interpreter) + layout->interpreter_gil);
     reader->waits_for_lock = reader->task.futex - gil < layout->gil_bytes;
   }
   return 1;
@@ -70,7 +70,7 @@ SKL_GLOBAL int python_search_step(struct skl_script_reader* reader) {
 
 #define PYTHON_SEARCH_STEPS 48
 SKL_GLOBAL int python_search_some(struct skl_script_reader* reader) {
-#pragma nounroll
+  SKL_NO_UNROLL
   for (int i = 0; i < PYTHON_SEARCH_STEPS; ++i)
     if (!python_search_step(reader)) return 0;
   return 1;
@@ -87,7 +87,7 @@ SKL_GLOBAL int python_begin(struct skl_script_reader* reader) {
     reader->own[PYTHON_INTERPRETER] =
         skl_read_pointer(reader, reader->task.process.bias + layout->runtime + layout->runtime_interpreters);
     __u64 pause_ns = 0; /* keeps searches that find nothing to about a hundredth of the thread's time */
-#pragma nounroll
+    SKL_NO_UNROLL
     for (int i = 0; i < PYTHON_SEARCH_STEPS && python_search_some(reader); ++i) pause_ns += 500000;
     thread->next_search = reader->frame ? 0 : reader->time + pause_ns;
   }
@@ -167,8 +167,9 @@ SKL_GLOBAL int python_read_code(struct skl_script_reader* reader, __u64 code) {
 
   /* From 3.12 each code object has a number of its own, which spares reading its names. */
   const __u64 number = layout->code_version ? (__u32)skl_object_field(reader, layout->code_version) : 0;
-  reader->hash = skl_mix(skl_mix(skl_mix(reader->task.salt, code), skl_object_field(reader, layout->code_lines)),
-                         number << 32 ^ reader->code_bytes << 20 ^ (__u32)skl_object_field(reader, layout->code_first_line));
+  reader->hash =
+      skl_mix(skl_mix(skl_mix(reader->task.salt, code), skl_object_field(reader, layout->code_lines)),
+              number << 32 ^ reader->code_bytes << 20 ^ (__u32)skl_object_field(reader, layout->code_first_line));
   const int result = number ? SKL_SCRIPT_GOES_ON : python_hash_names(reader);
   if (result != SKL_SCRIPT_GOES_ON) return result;
   return skl_is_known_code(reader) ? SKL_SCRIPT_GOES_ON : python_send_code(reader);
@@ -196,7 +197,8 @@ SKL_GLOBAL int python_step(struct skl_script_reader* reader) {
   const struct python_layout* layout = python_layout_of(reader);
   const __u64 frame = reader->frame;
   if (!frame) return reader->last_is_entry ? SKL_SCRIPT_COMPLETE : SKL_SCRIPT_BAD_FRAME;
-  if (!skl_read_frame(reader, frame, layout->frame_bytes, layout->version >= 311 ? SKL_CALLERS_BELOW : SKL_CALLERS_ANYWHERE))
+  if (!skl_read_frame(reader, frame, layout->frame_bytes,
+                      layout->version >= 311 ? SKL_CALLERS_BELOW : SKL_CALLERS_ANYWHERE))
     return SKL_SCRIPT_UNREADABLE;
   reader->frame = skl_frame_field(reader, frame, layout->frame_previous);
   if (reader->frame == frame) return SKL_SCRIPT_BAD_FRAME;

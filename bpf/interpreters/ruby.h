@@ -45,7 +45,8 @@ SKL_GLOBAL int ruby_try_variable(struct skl_script_reader* reader, __u64 variabl
   if (!reader) return 0;
   const struct ruby_layout* layout = ruby_layout_of(reader);
   const __u64 context = skl_read_pointer(reader, variable);
-  if (context < SKL_PAGE_BYTES || context % 8 || !skl_read_object(reader, context, layout->context_thread + 8ULL)) return 0;
+  if (context < SKL_PAGE_BYTES || context % 8 || !skl_read_object(reader, context, layout->context_thread + 8ULL))
+    return 0;
   const __u64 stack = skl_object_field(reader, layout->context_stack);
   const __u64 bytes = skl_object_field(reader, layout->context_stack_words) * 8;
   const __u64 frame = skl_object_field(reader, layout->context_frame);
@@ -66,7 +67,7 @@ SKL_GLOBAL int ruby_begin(struct skl_script_reader* reader) {
   if (thread->found && ruby_try_variable(reader, thread->found)) return SKL_SCRIPT_GOES_ON;
   if (reader->time < thread->next_search) return SKL_SCRIPT_NO_THREAD;
   thread->found = reader->task.thread_pointer;
-#pragma nounroll
+  SKL_NO_UNROLL
   for (int i = 0; i < WORDS_SEARCHED; ++i) {
     thread->found = SKL_ARM64 ? thread->found + 8 : thread->found - 8;
     if (ruby_try_variable(reader, thread->found)) return SKL_SCRIPT_GOES_ON;
@@ -83,8 +84,8 @@ SKL_GLOBAL int ruby_read_text(struct skl_script_reader* reader, __u64 address, i
   if (!skl_read_text_object(reader, address, layout->array_pointer + 8ULL)) return SKL_SCRIPT_UNREADABLE;
   __u64 flags = skl_text_field(reader, 0);
   if ((flags & RUBY_TYPE_MASK) == RUBY_TYPE_ARRAY) { /* the path as it was given, and the real one, if it is a file's */
-    const __u64 paths = flags & RUBY_EMBEDDING_FLAG ? address + layout->array_embedded
-                                                    : skl_text_field(reader, layout->array_pointer);
+    const __u64 paths =
+        flags & RUBY_EMBEDDING_FLAG ? address + layout->array_embedded : skl_text_field(reader, layout->array_pointer);
     address = skl_read_pointer(reader, paths + 8);
     if (address < SKL_PAGE_BYTES) address = skl_read_pointer(reader, paths);
     if (!skl_read_text_object(reader, address, layout->array_pointer + 8ULL)) return SKL_SCRIPT_UNREADABLE;
@@ -168,6 +169,7 @@ SKL_GLOBAL int ruby_step(struct skl_script_reader* reader) {
   reader->found.is_entry = (flags & RUBY_FRAME_FINISH) != 0;
   /* `pc` is past the instruction being run. Compiled code sets it only before a call. */
   const __u64 next = pc - reader->code_start;
-  if (next > reader->code_bytes) return reader->count ? SKL_SCRIPT_BAD_FRAME : skl_found_frame(reader, SKL_UNKNOWN_POSITION);
+  if (next > reader->code_bytes)
+    return reader->count ? SKL_SCRIPT_BAD_FRAME : skl_found_frame(reader, SKL_UNKNOWN_POSITION);
   return skl_found_frame(reader, next ? next / 8 - 1 : 0);
 }

@@ -146,6 +146,12 @@ class Capture::State {
     if (run_times) run_times->exited(copy_of<skl_run_time>(record));
   }
 
+  // A short command is slowed less by sending a few dozen snapshots than by sharing its CPU with the table builders.
+  bool spares_short_command() const {
+    return clocks.are_running() && drained_until - started < kDrainInterval && samples.held_bytes() < 2 * kMiB &&
+           !process::has_spare_cpu();
+  }
+
   // Every mapping older than a sample is known before the sample is read.
   void drain() {
     SKEWLESS_STATS("drain");
@@ -155,6 +161,7 @@ class Capture::State {
     for (const process::Event& event : batch.events) tracker.processes().apply(event);
     if (batch.overflowed) read_targets(since);
 
+    tables.set_paused(spares_short_command());
     const std::uint64_t without_room = tables.load_built() + views.take_without_room();
     const std::uint64_t recorded = samples.recorded();
     samples.advance(drained_until);
@@ -272,7 +279,8 @@ class Capture::State {
 
   Destination* destination = nullptr;
   Progress before;  // the totals at start()
-  Nanos drained_until = 0, markers_until = 0, periodic_work_done = 0, flushed = 0, last_sample = 0, segment_end = 0;
+  Nanos started = 0, drained_until = 0, markers_until = 0, periodic_work_done = 0, flushed = 0, last_sample = 0,
+        segment_end = 0;
 };
 
 Capture::Capture(const Settings& settings, const Target& target, markers::Collector& markers, runtimes::JitSetup* jit)
@@ -295,7 +303,7 @@ recording::Capture Capture::describe(Nanos start) const {
 void Capture::start(Destination& destination) {
   State& state = *state_;
   const Nanos time = now();
-  state.drained_until = state.markers_until = state.periodic_work_done = state.flushed = time;
+  state.started = state.drained_until = state.markers_until = state.periodic_work_done = state.flushed = time;
   state.before = {.recorded = state.samples.recorded(), .whole = state.samples.whole()};
   state.begin_segment(destination, time);
   state.events.set_enabled(true);

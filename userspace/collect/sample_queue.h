@@ -42,6 +42,7 @@ class SampleQueue {
   // Of running threads. The first is by the kernel's numbers on those that have been added; some of those still wait.
   std::uint64_t sent() const { return sent_; }
   std::uint64_t held() const;
+  std::size_t held_bytes() const { return queued_bytes_; }
   std::uint64_t recorded() const { return recorded_; }
   std::uint64_t whole() const { return whole_; }
 

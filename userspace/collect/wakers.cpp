@@ -16,7 +16,7 @@ enum Clue : std::uint8_t {
 };
 
 unsigned clues_in(std::string_view function) {
-  const auto clue = [&](Clue found, std::initializer_list<std::string_view> prefixes) {
+  const auto clue = [&](unsigned found, std::initializer_list<std::string_view> prefixes) {
     return std::ranges::any_of(prefixes, [&](auto prefix) { return function.starts_with(prefix); }) ? found : 0U;
   };
   function.remove_prefix(std::min(function.find_first_not_of('_'), function.size()));

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -55,6 +56,13 @@ std::optional<TaskStatus> read_task(Pid pid, Pid tid) {
 }
 
 Pid process_of_thread(Pid tid) { return status_number(tid, "\nTgid:"); }
+
+bool has_spare_cpu() {
+  int runnable = 0;
+  std::sscanf(read_file("/proc/loadavg").value_or("").c_str(), "%*s %*s %*s %d", &runnable);
+  cpu_set_t allowed{};
+  return sched_getaffinity(0, sizeof allowed, &allowed) != 0 || runnable <= CPU_COUNT(&allowed);
+}
 
 std::vector<Mapping> read_executable_mappings(Pid tid, Nanos since) {
   std::vector<Mapping> mappings;

@@ -71,9 +71,19 @@ void TableStore::request(const std::shared_ptr<process::MappedFile>& file) {
   if (!entries_.try_emplace(file->id, Entry{file}).second) return;
   const std::lock_guard lock(mutex_);
   to_build_.emplace(file->size, Job{file});
-  if (builders_.size() < std::min(kMostBuilders, jobs_running_ + to_build_.size()))
+  wake_builders();
+}
+
+void TableStore::set_paused(bool paused) {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(paused_, paused)) wake_builders();
+}
+
+void TableStore::wake_builders() {
+  if (paused_) return;
+  while (builders_.size() < std::min(kMostBuilders, jobs_running_ + to_build_.size()))
     builders_.emplace_back([this](const std::stop_token& stop) { build_tables(stop); });
-  requested_.notify_one();
+  requested_.notify_all();
 }
 
 std::uint64_t TableStore::load_built() {

@@ -33,6 +33,8 @@ class TableStore {
   const LoadedTable* find(const process::MappedFile& file) const;
   void request(const std::shared_ptr<process::MappedFile>& file);
 
+  // While it is paused, requests only queue up.
+  void set_paused(bool paused);
   // Readable when there are tables for load_built().
   int ready_fd() const { return ready_.get(); }
   // Returns how many did not fit in the kernel's array.
@@ -52,6 +54,7 @@ class TableStore {
     std::shared_ptr<process::MappedFile> file;
     LoadedTable result;
   };
+  void wake_builders();
   bool may_start_job() const;
   void build_tables(const std::stop_token& stop);
   LoadedTable build_table(const process::MappedFile& file);
@@ -68,6 +71,7 @@ class TableStore {
   std::condition_variable_any requested_;
   std::multimap<std::uint64_t, Job> to_build_;  // by the size of the file
   std::deque<Job> built_;
+  bool paused_ = false;
   std::size_t jobs_running_ = 0;
   std::size_t large_jobs_running_ = 0;
   std::vector<std::jthread> builders_;
