@@ -107,15 +107,15 @@ std::string recording_path(const Arguments& arguments, std::string_view command)
 
 ReadOptions load_options(const Arguments& arguments) {
   using namespace filter_options;
-  ReadOptions options{
-      .filters = {.from = time_option(arguments, "from"),
-                  .to = time_option(arguments, "to"),
-                  .pids = pids_option(arguments.get<Words>("pid")),
-                  .focus = arguments.get<std::string>("focus"),
-                  .states = state_option(arguments.get<std::string>("state", "all")),
-                  .frames = frames_option(arguments.get<std::string>("frames", "mixed")),
-                  .merge_by_name = arguments.has("merge")},
-      .symbolize = {.symbol_directories = symbol_directories(arguments), .progress = show_status, .warn = say}};
+  ReadOptions options;
+  options.filters = {.from = time_option(arguments, "from"),
+                     .to = time_option(arguments, "to"),
+                     .pids = pids_option(arguments.get<Words>("pid")),
+                     .focus = arguments.get<std::string>("focus"),
+                     .states = state_option(arguments.get<std::string>("state", "all")),
+                     .frames = frames_option(arguments.get<std::string>("frames", "mixed")),
+                     .merge_by_name = arguments.has("merge")};
+  options.symbolize = {.symbol_directories = symbol_directories(arguments), .progress = show_status, .warn = say};
   profile::Filters& filters = options.filters;
   if (filters.to && *filters.to <= filters.from.value_or(0)) fail_usage("--to must be later than --from.");
   if (arguments.has("thread")) filters.thread = thread_option(arguments.get<std::string>("thread"));

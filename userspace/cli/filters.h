@@ -3,10 +3,14 @@
 
 #include "cli/command.h"
 #include "profile/load.h"
+#include "symbols/symbolize.h"
 
 namespace skewless::cli {
 
-using ReadOptions = profile::LoadOptions;
+struct ReadOptions : profile::LoadOptions {
+  symbols::Resymbolize resymbolize = symbols::Resymbolize::none;
+  symbols::SymbolizeOptions symbolize;
+};
 
 void describe_filters(po::options_description& options);
 

@@ -1,8 +1,8 @@
 #include "export/json_writer.h"
 
+#include <rapidjson/stringbuffer.h>
 #include <rapidjson/writer.h>
 
-#include <array>
 #include <cmath>
 #include <utility>
 
@@ -10,27 +10,20 @@
 
 namespace skewless::exporting {
 
-// A stream as RapidJSON wants it.
-struct SinkStream {
-  using Ch = char;
-
-  void Put(char byte) {
-    buffer[used++] = byte;
-    if (used == buffer.size()) Flush();
-  }
-  void Flush() { sink({buffer.data(), std::exchange(used, 0)}); }
-
-  Sink sink;
-  std::array<char, 64 * kKiB> buffer;
-  std::size_t used = 0;
-};
-
+// RapidJSON writes fastest into its own buffer.
 struct JsonWriter::State {
-  SinkStream stream;
-  rapidjson::Writer<SinkStream> writer{stream};
+  Sink sink;
+  rapidjson::StringBuffer buffer;
+  rapidjson::Writer<rapidjson::StringBuffer> writer{buffer};
+
+  void after_value() {
+    if (buffer.GetSize() < 64 * kKiB && !writer.IsComplete()) return;
+    sink({buffer.GetString(), buffer.GetSize()});
+    buffer.Clear();
+  }
 };
 
-JsonWriter::JsonWriter(Sink sink) : state_(std::make_unique<State>()) { state_->stream.sink = std::move(sink); }
+JsonWriter::JsonWriter(Sink sink) : state_(std::make_unique<State>()) { state_->sink = std::move(sink); }
 
 JsonWriter::~JsonWriter() = default;
 
@@ -43,6 +36,7 @@ void JsonWriter::object(const std::function<void()>& members) {
   state_->writer.StartObject();
   members();
   state_->writer.EndObject();
+  state_->after_value();
 }
 
 void JsonWriter::array(const std::function<void()>& elements) {
@@ -53,18 +47,34 @@ void JsonWriter::array(const std::function<void()>& elements) {
 
 void JsonWriter::value(std::string_view text) {
   state_->writer.String(text.empty() ? "" : text.data(), static_cast<rapidjson::SizeType>(text.size()));
+  state_->after_value();
 }
 
-void JsonWriter::value(bool truth) { state_->writer.Bool(truth); }
+void JsonWriter::value(bool truth) {
+  state_->writer.Bool(truth);
+  state_->after_value();
+}
 
-void JsonWriter::value(double number) { std::isfinite(number) ? state_->writer.Double(number) : state_->writer.Null(); }
+void JsonWriter::value(double number) {
+  std::isfinite(number) ? state_->writer.Double(number) : state_->writer.Null();
+  state_->after_value();
+}
 
-void JsonWriter::value(std::nullptr_t) { state_->writer.Null(); }
+void JsonWriter::value(std::nullptr_t) {
+  state_->writer.Null();
+  state_->after_value();
+}
 
-void JsonWriter::integer(std::int64_t number) { state_->writer.Int64(number); }
+void JsonWriter::integer(std::int64_t number) {
+  state_->writer.Int64(number);
+  state_->after_value();
+}
 
 void JsonWriter::begin_array() { state_->writer.StartArray(); }
 
-void JsonWriter::end_array() { state_->writer.EndArray(); }
+void JsonWriter::end_array() {
+  state_->writer.EndArray();
+  state_->after_value();
+}
 
 }  // namespace skewless::exporting

@@ -56,6 +56,7 @@ class ReportJson {
     json_.field("cpu_model", capture.cpu_model);
     json_.field("cpu_count", capture.cpu_count);
     json_.field("skewless", capture.version);
+    json_.field("imported_from", capture.imported_from);
     json_.key("labels").object([&] {
       for (const recording::Label& label : capture.labels) json_.field(label.key, label.value);
     });

@@ -154,9 +154,12 @@ class Report {
       const profile::Thread& thread = profile_.threads[row.id];
       const profile::Process& process = profile_.processes[thread.process];
       const double cost = profile_.slowdown_percent(thread);
-      return Cells{
-          share(row.periods),     to_string(row.periods), thread.samples > 0 ? fmt::format("{:.2f}%", cost) : "-",
-          to_string(process.pid), to_string(thread.tid),  thread.name};
+      return Cells{share(row.periods),
+                   to_string(row.periods),
+                   thread.samples > 0 && account_.capture.imported_from.empty() ? fmt::format("{:.2f}%", cost) : "-",
+                   to_string(process.pid),
+                   to_string(thread.tid),
+                   thread.name};
     });
   }
 

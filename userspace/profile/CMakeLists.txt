@@ -1,1 +1,1 @@
-skewless_module(profile USES base recording symbols)
+skewless_module(profile USES base recording)

@@ -24,6 +24,7 @@ std::string stacks_text(const Account& account) {
     return "walked by frame pointers, which cannot tell whether a stack is complete";
   std::string text = percent_text(samples.complete_periods, samples.periods) + " complete";
   if (!account.incomplete.empty()) text += " (truncated: " + reasons_text(account.incomplete) + ")";
+  if (!account.capture.imported_from.empty()) return text;
   return text + ", " + percent_text(samples.unwound_in_kernel, samples.recorded) + " unwound in the kernel";
 }
 
@@ -153,8 +154,12 @@ std::vector<AccountLine> describe(const Account& account) {
   if (samples.recorded > 0) lines.push_back({"stacks", stacks_text(account)});
   for (const auto& [runtime, counts] : account.scripts) lines.push_back({"scripts", scripts_text(runtime, counts)});
   if (account.frames.total > 0) lines.push_back({"symbols", symbols_text(account.frames)});
-  if (samples.recorded > 0) lines.push_back({"overhead", overhead_text(account)});
-  lines.push_back({"collector", collector_text(account)});
+  if (account.capture.imported_from.empty()) {
+    if (samples.recorded > 0) lines.push_back({"overhead", overhead_text(account)});
+    lines.push_back({"collector", collector_text(account)});
+  } else {
+    lines.push_back({"imported", "from " + account.capture.imported_from + ", whose overhead is unknown"});
+  }
   if (const Distribution& intervals = account.intervals; intervals.count() > 0) {
     lines.push_back({"intervals", fmt::format("min {}, mean {}, p99 {}, max {}", time_text(intervals.min()),
                                               duration_text(intervals.mean()), time_text(intervals.percentile(99)),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/id_map.h"
 #include "base/text.h"
 #include "recording/placeholder.h"
 #include "recording/reader.h"
@@ -13,7 +14,8 @@ namespace {
 constexpr Nanos kLongest = 1'000'000'000 * kSecond;
 
 recording::Capture with_printable_text(recording::Capture capture) {
-  for (std::string* text : {&capture.version, &capture.host, &capture.kernel, &capture.cpu_model, &capture.target})
+  for (std::string* text :
+       {&capture.version, &capture.host, &capture.kernel, &capture.cpu_model, &capture.target, &capture.imported_from})
     *text = printable(*text);
   for (recording::Label& label : capture.labels) label = {printable(label.key), printable(label.value)};
   return capture;
@@ -38,22 +40,41 @@ void clip_to_window(Catalog& catalog) {
   std::erase_if(catalog.losses, [](const recording::Loss& loss) { return loss.count == 0; });
 }
 
-void complete_names(Catalog& catalog, const std::vector<recording::Record>& new_names) {
-  for (const recording::Record& record : new_names)
-    if (const auto* name = std::get_if<recording::Name>(&record))
-      if (const auto module = catalog.modules.find(name->module); module != catalog.modules.end())
-        module->second.frames[name->offset] = *name;
-  for (auto& [id, module] : catalog.modules) {
-    if (module.record.kind == recording::ModuleKind::script) continue;
-    for (auto& [offset, name] : module.frames)
-      if (!name) name = recording::placeholder(module.record, offset);
+// Gathers each module's distinct frames, which segments repeat, and the last name of each.
+class FrameIndex {
+ public:
+  explicit FrameIndex(Catalog& catalog) : catalog_(catalog) {}
+
+  void add(const recording::Frame& frame) { names_[frame.module].try_emplace(frame.offset, CatalogFrame::kNoName); }
+  void add(const recording::Name& name) {
+    if (const auto module = catalog_.modules.find(name.module); module != catalog_.modules.end())
+      names_[name.module][name.offset] = module->second.names.add(name.status, name.functions);
   }
-}
+
+  void finish() {
+    for (const auto& [id, names] : names_) {
+      CatalogModule& module = catalog_.modules.at(id);
+      module.frames.reserve(names.size());
+      for (const auto& [offset, name] : names) module.frames.push_back({offset, name});
+      std::ranges::sort(module.frames, {}, &CatalogFrame::offset);
+      for (CatalogFrame& frame : module.frames) {
+        if (frame.name != CatalogFrame::kNoName || module.record.kind == recording::ModuleKind::script) continue;
+        recording::Name name = recording::placeholder(module.record, frame.offset);
+        frame.name = module.names.add(name.status, std::move(name.functions));
+      }
+    }
+  }
+
+ private:
+  Catalog& catalog_;
+  std::map<recording::ModuleId, IdMap<std::uint64_t, recording::NameRuns::Id>> names_;
+};
 
 }  // namespace
 
 Catalog read_catalog(int fd, const std::string& name, const std::vector<recording::Record>& new_names) {
   Catalog catalog;
+  FrameIndex frames(catalog);
   double interrupts = 0;
   double interrupts_ns = 0;
   // An event of a flight recorder's oldest segment may lie before the profile.
@@ -69,8 +90,8 @@ Catalog read_catalog(int fd, const std::string& name, const std::vector<recordin
       [&](const recording::Process& process) { catalog.processes[process.id] = with_printable_name(process); },
       [&](const recording::Thread& thread) { catalog.threads[thread.id] = with_printable_name(thread); },
       [&](const recording::Module& module) { catalog.modules[module.id].record = module; },
-      [&](const recording::Frame& frame) { catalog.modules.at(frame.module).frames.try_emplace(frame.offset); },
-      [&](const recording::Name& found) { catalog.modules.at(found.module).frames[found.offset] = found; },
+      [&](const recording::Frame& frame) { frames.add(frame); },
+      [&](const recording::Name& found) { frames.add(found); },
       [&](const recording::JitCode& code) { catalog.modules.at(code.module).code.push_back(code); },
       [&](const recording::ScriptCode& code) { catalog.modules.at(code.module).scripts[code.id] = code; },
       [&](const recording::Loss& loss) {
@@ -117,7 +138,9 @@ Catalog read_catalog(int fd, const std::string& name, const std::vector<recordin
   if (interrupts > 0) catalog.capture.interrupt_cost = std::llround(interrupts_ns / interrupts);
   if (catalog.capture.clock == recording::Clock::tick) catalog.capture.interrupt_cost = 0;
   if (catalog.taken < 0) clip_to_window(catalog);
-  complete_names(catalog, new_names);
+  for (const recording::Record& record : new_names)
+    if (const auto* found = std::get_if<recording::Name>(&record)) frames.add(*found);
+  frames.finish();
   return catalog;
 }
 

@@ -2,19 +2,25 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "profile/load.h"
-#include "recording/records.h"
+#include "recording/name_runs.h"
 
 namespace skewless::profile {
 
+struct CatalogFrame {
+  static constexpr recording::NameRuns::Id kNoName = ~0U;  // only a script's frame
+  std::uint64_t offset = 0;
+  recording::NameRuns::Id name = kNoName;
+};
+
 struct CatalogModule {
   recording::Module record;
-  std::map<std::uint64_t, std::optional<recording::Name>> frames;  // by offset
+  std::vector<CatalogFrame> frames;  // distinct, and in order of offset
+  recording::NameRuns names;
   std::vector<recording::JitCode> code;
   std::unordered_map<std::uint32_t, recording::ScriptCode> scripts;  // by id
 };

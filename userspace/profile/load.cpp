@@ -48,7 +48,6 @@ class Loader {
     accountant_.add(sample);
     const bool running = sample.state == recording::ThreadState::running;
     const StackId walked = stacks_.resolve(sample.stack, sample.time, sample.end, sample.state);
-    samples_of_stack_.resize(profile_.stacks.size());
     samples_of_stack_[walked] += running ? sample.periods : 1;
     const auto thread = tasks_.threads.find(sample.thread);
     if (thread == tasks_.threads.end() || options_.filters.states == (running ? States::waiting : States::running))
@@ -137,8 +136,8 @@ class Loader {
   }
 
   void count_frames() {
-    samples_of_stack_.resize(profile_.stacks.size());
-    std::vector<std::uint64_t> through = samples_of_stack_;
+    std::vector<std::uint64_t> through(profile_.stacks.size());
+    for (const auto& [stack, samples] : samples_of_stack_) through[stack] = samples;
     std::map<LibraryId, MissingSymbols> missing;
     FrameCounts& frames = profile_.account.frames;
     for (StackId id = next_id(profile_.stacks) - 1; id > 0; --id) {
@@ -150,7 +149,9 @@ class Loader {
       frames.unnamed += through[id];
       frames.unnamed_by_reason[location.status] += through[id];
       MissingSymbols& file = missing[location.library];
-      file = {location.library, location.status, file.self + samples_of_stack_[id], file.frames + through[id]};
+      const auto own = samples_of_stack_.find(id);
+      file = {location.library, location.status, file.self + (own != samples_of_stack_.end() ? own->second : 0),
+              file.frames + through[id]};
     }
     for (const auto& [library, file] : missing) profile_.missing_symbols.push_back(file);
     std::ranges::stable_sort(profile_.missing_symbols, std::greater{},
@@ -164,8 +165,8 @@ class Loader {
   TaskIds tasks_;
   MarkerPairs marker_pairs_;
   TimeSpan kept_;
-  IdMap<std::uint64_t, std::size_t> tallies_;    // by thread and stack
-  std::vector<std::uint64_t> samples_of_stack_;  // before filtering
+  IdMap<std::uint64_t, std::size_t> tallies_;             // by thread and stack
+  IdMap<std::uint64_t, std::uint64_t> samples_of_stack_;  // before filtering
 };
 
 }  // namespace

@@ -7,7 +7,6 @@
 #include <string>
 
 #include "profile/profile.h"
-#include "symbols/symbolize.h"
 
 namespace skewless::profile {
 
@@ -36,13 +35,9 @@ struct Filters {
   }
 };
 
-using Resymbolize = symbols::Resymbolize;
-
 struct LoadOptions {
   Filters filters;
-  Resymbolize resymbolize = Resymbolize::none;
-  symbols::SymbolizeOptions symbolize;
-  bool timeline = true;  // only the Gecko format needs it
+  bool timeline = true;  // only some formats need it
 };
 
 // Opens a recording for load(), or throws.

@@ -47,6 +47,9 @@ std::uint32_t jit_line(const recording::JitCode& code, Address address) {
 }  // namespace
 
 Locations::Locations(const Catalog& catalog, Profile& profile) : profile_(profile) {
+  std::size_t frames = 0;
+  for (const auto& [id, module] : catalog.modules) frames += module.frames.size();
+  profile.locations.reserve(frames + frames / 8);  // and labels
   for (const auto& [id, module] : catalog.modules)
     if (!module.frames.empty()) add_module(module);
 }
@@ -57,59 +60,88 @@ LocationId Locations::label(const std::string& name, CodeKind kind) {
   return found->second;
 }
 
-void Locations::add_module(const CatalogModule& module) {
-  const LibraryId library = library_of(module.record);
-  if (module.record.kind == ModuleKind::script) return add_script_frames(module, library);
-  add_jit_code(module, library);
-  const CodeKind kind = module.record.kind == ModuleKind::kernel ? CodeKind::kernel : CodeKind::native;
-  for (const auto& [offset, name] : module.frames) {
-    if (!name) continue;
-    LocationHistory& history = histories_[module.record.id][offset];
-    if (!history.empty()) continue;
-    Location location{.library = library, .offset = offset, .status = name->status};
-    for (const recording::SourceFrame& frame : name->functions) {
-      const FileId file = file_of(frame.file);
-      const FunctionId function =
-          function_of({native_function_name(frame), profile_.libraries[library].name, kind, file});
-      location.lines.push_back({function, file, frame.line});
-    }
-    history.push_back({.location = add(std::move(location))});
-  }
+LocationHistory Locations::history_of(const recording::Frame& frame) const {
+  const Histories& module = histories_.at(frame.module);
+  const std::uint32_t index = module.frame_at.at(frame.offset);
+  return LocationHistory(module.entries).subspan(module.starts[index], module.starts[index + 1] - module.starts[index]);
 }
 
-void Locations::add_jit_code(const CatalogModule& module, LibraryId library) {
+void Locations::add_module(const CatalogModule& module) {
+  const LibraryId library = library_of(module.record);
+  const std::vector<std::vector<TimedLocation>> generated = jit_histories(module, library);
+  Histories& histories = histories_[module.record.id];
+  histories.frame_at.reserve(module.frames.size());
+  histories.starts.reserve(module.frames.size() + 1);
+  histories.entries.reserve(module.frames.size());
+  KnownFunctions known;
+  recording::NameRuns::Id last_name = CatalogFrame::kNoName;
+  std::vector<SourceLine> lines;
+  for (const CatalogFrame& frame : module.frames) {
+    const std::uint32_t index = next_id(histories.starts);
+    histories.frame_at.emplace(frame.offset, index);
+    histories.starts.push_back(next_id(histories.entries));
+    if (module.record.kind == ModuleKind::script) {
+      histories.entries.push_back({.location = script_location(module, library, frame.offset)});
+    } else if (!generated.empty() && !generated[index].empty()) {
+      histories.entries.insert(histories.entries.end(), generated[index].begin(), generated[index].end());
+    } else {
+      const recording::NameRuns::Entry& name = module.names.entries()[frame.name];
+      if (std::exchange(last_name, frame.name) != frame.name) lines = lines_of(name, library, known);
+      histories.entries.push_back({.location = add({library, frame.offset, name.status, lines})});
+    }
+  }
+  histories.starts.push_back(next_id(histories.entries));
+}
+
+std::vector<SourceLine> Locations::lines_of(const recording::NameRuns::Entry& name, LibraryId library,
+                                            KnownFunctions& known) {
+  const Library& owner = profile_.libraries[library];
+  const CodeKind kind = owner.kind == ModuleKind::kernel ? CodeKind::kernel : CodeKind::native;
+  std::vector<SourceLine> lines;
+  lines.reserve(name.functions.size());
+  for (const recording::SourceFrame& frame : name.functions) {
+    const FileId file = file_of(frame.file);
+    const auto [found, is_new] = known.try_emplace(frame.function);
+    if (is_new || (file != 0 && profile_.functions[found->second].file == 0))
+      found->second = function_of({native_function_name(frame), owner.name, kind, file});
+    lines.push_back({found->second, file, frame.line});
+  }
+  return lines;
+}
+
+std::vector<std::vector<TimedLocation>> Locations::jit_histories(const CatalogModule& module, LibraryId library) {
+  if (module.code.empty()) return {};
   std::vector<const recording::JitCode*> by_time;
   by_time.reserve(module.code.size());
   for (const recording::JitCode& code : module.code) by_time.push_back(&code);
   std::ranges::stable_sort(by_time, {}, &recording::JitCode::time);
 
+  std::vector<std::vector<TimedLocation>> histories(module.frames.size());
   for (const recording::JitCode* code : by_time) {
-    for (auto frame = module.frames.lower_bound(code->start);
-         frame != module.frames.end() && frame->first - code->start < code->size; ++frame) {
+    for (auto frame = std::ranges::lower_bound(module.frames, code->start, {}, &CatalogFrame::offset);
+         frame != module.frames.end() && frame->offset - code->start < code->size; ++frame) {
       const FileId file = file_of(code->function.file);
       const FunctionId function = function_of({function_name(code->function), profile_.libraries[library].name,
                                                kind_of_code(code->language), file, code->function.line});
-      const LocationId location =
-          add({.library = library, .offset = frame->first, .lines = {{function, file, jit_line(*code, frame->first)}}});
-      LocationHistory& history = histories_[module.record.id][frame->first];
+      const LocationId location = add(
+          {.library = library, .offset = frame->offset, .lines = {{function, file, jit_line(*code, frame->offset)}}});
+      std::vector<TimedLocation>& history = histories[static_cast<std::size_t>(frame - module.frames.begin())];
       if (!history.empty() && history.back().since == code->time) history.pop_back();
       history.push_back({code->time, location});
     }
   }
+  return histories;
 }
 
-void Locations::add_script_frames(const CatalogModule& module, LibraryId library) {
-  const recording::ScriptCode undefined{.function = {"[unknown]"}};
-  for (const auto& [offset, name] : module.frames) {
-    const auto position = recording::ScriptPosition::at(offset);
-    const auto found = module.scripts.find(position.code);
-    const recording::ScriptCode& code = found != module.scripts.end() ? found->second : undefined;
-    const FileId file = file_of(code.function.file);
-    const FunctionId function = function_of({function_name(code.function), profile_.libraries[library].name,
-                                             kind_of_code(code.language), file, code.function.line});
-    histories_[module.record.id][offset].push_back(
-        {.location = add({.library = library, .offset = offset, .lines = {{function, file, position.line}}})});
-  }
+LocationId Locations::script_location(const CatalogModule& module, LibraryId library, std::uint64_t offset) {
+  static const recording::ScriptCode undefined{.function = {"[unknown]"}};
+  const auto position = recording::ScriptPosition::at(offset);
+  const auto found = module.scripts.find(position.code);
+  const recording::ScriptCode& code = found != module.scripts.end() ? found->second : undefined;
+  const FileId file = file_of(code.function.file);
+  const FunctionId function = function_of({function_name(code.function), profile_.libraries[library].name,
+                                           kind_of_code(code.language), file, code.function.line});
+  return add({.library = library, .offset = offset, .lines = {{function, file, position.line}}});
 }
 
 LibraryId Locations::library_of(const recording::Module& module) {

@@ -11,18 +11,18 @@ Stacks::Stacks(const Catalog& catalog, Profile& profile, const Filters& filters)
       locations_(catalog, profile),
       frame_filter_(profile, filters.frames),
       focus_(without_clone_suffix(filters.focus)),
-      in_focus_{focus_.empty()} {
+      in_focus_{false} {
   begin_segment();
 }
 
 void Stacks::begin_segment() {
-  frames_.assign(1, nullptr);
+  frames_.assign(1, {});
   nodes_.assign(1, Node{.span = kAlways});
   spans_ = {{0, 0}, {}};
   span_indexes_.clear();
 }
 
-void Stacks::add(const recording::Frame& frame) { frames_.push_back(&locations_.history_of(frame)); }
+void Stacks::add(const recording::Frame& frame) { frames_.push_back(locations_.history_of(frame)); }
 
 void Stacks::add(const recording::StackNode& node) { nodes_.push_back({.record = node}); }
 
@@ -46,14 +46,14 @@ StackId Stacks::resolve_frames(recording::StackId stack, Nanos time) {
     stack = path_.back();
     Node& node = nodes_[stack];
     node.span = caller.span;
-    const LocationHistory* history = frames_[node.record.frame];
-    auto current = history->begin();
-    if (history->size() > 1) {
-      const auto next = std::ranges::upper_bound(current + 1, history->end(), time, {}, &TimedLocation::since);
+    const LocationHistory history = frames_[node.record.frame];
+    auto current = history.begin();
+    if (history.size() > 1) {
+      const auto next = std::ranges::upper_bound(current + 1, history.end(), time, {}, &TimedLocation::since);
       current = next - 1;
       TimeSpan valid = spans_[caller.span];
-      if (current != history->begin()) valid.from = std::max(valid.from, current->since);
-      if (next != history->end()) valid.until = std::min(valid.until, next->since);
+      if (current != history.begin()) valid.from = std::max(valid.from, current->since);
+      if (next != history.end()) valid.until = std::min(valid.until, next->since);
       node.span = span_of(valid);
     }
     node.resolved = push(caller.resolved, current->location);
@@ -100,7 +100,8 @@ StackId Stacks::push(StackId caller, LocationId location) {
     const auto focused = [&](const SourceLine& line) { return profile_.functions[line.function].is_called(focus_); };
     if (frame_filter_.changes_stacks())
       filter_applies_.push_back(filter_applies_[caller] || frame_filter_.applies_to_stack_with(location));
-    in_focus_.push_back(in_focus_[caller] || std::ranges::any_of(profile_.locations[location].lines, focused));
+    if (!focus_.empty())
+      in_focus_.push_back(in_focus_[caller] || std::ranges::any_of(profile_.locations[location].lines, focused));
   }
   return stack;
 }

@@ -19,7 +19,7 @@ class Stacks {
   StackId resolve(recording::StackId stack, Nanos time, recording::StackEnd end, recording::ThreadState state);
   // What --frames leaves of such a stack; never nothing.
   StackId shown(StackId stack);
-  bool in_focus(StackId stack) const { return in_focus_[stack]; }
+  bool in_focus(StackId stack) const { return focus_.empty() || in_focus_[stack]; }
 
  private:
   struct Node {
@@ -44,8 +44,8 @@ class Stacks {
   std::vector<bool> filter_applies_{false};
   std::vector<StackId> filtered_{1};
   PathTree pushed_;
-  IdMap<std::uint64_t, StackId> relabeled_;     // by stack and end
-  std::vector<const LocationHistory*> frames_;  // of the present segment
+  IdMap<std::uint64_t, StackId> relabeled_;  // by stack and end
+  std::vector<LocationHistory> frames_;      // of the present segment
   std::vector<Node> nodes_;
   std::vector<TimeSpan> spans_;
   std::map<std::pair<Nanos, Nanos>, std::uint32_t> span_indexes_;

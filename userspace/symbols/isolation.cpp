@@ -28,9 +28,16 @@ struct MessageHeader {
   std::uint32_t size;
 };
 // Inlining repeats long names, so each text is sent once, before its first use, and then referred to by its index.
-enum NameField : protozero::pbf_tag_type { kTextField = 1, kStatusField, kFunctionField, kFileField, kLineField };
+enum NameField : protozero::pbf_tag_type {
+  kTextField = 1,
+  kStatusField,
+  kFunctionField,
+  kFileField,
+  kLineField,
+  kEntriesField
+};
 
-std::string encode_names(const std::vector<recording::Name>& names) {
+std::string encode_names(const FileNames& names) {
   std::string bytes;
   protozero::pbf_writer writer(bytes);
   std::unordered_map<std::string_view, std::size_t> indexes;
@@ -39,30 +46,33 @@ std::string encode_names(const std::vector<recording::Name>& names) {
     if (is_new) writer.add_string(kTextField, text);
     writer.add_uint64(field, entry->second);
   };
-  for (const recording::Name& name : names) {
-    writer.add_enum(kStatusField, static_cast<int>(name.status));
+  for (const recording::NameRuns::Entry& name : names.runs.entries()) {
     for (const recording::SourceFrame& frame : name.functions) {
       add_text(kFunctionField, frame.function);
       add_text(kFileField, frame.file);
       writer.add_uint32(kLineField, frame.line);
     }
+    writer.add_enum(kStatusField, static_cast<int>(name.status));
   }
+  writer.add_packed_uint32(kEntriesField, names.of_offset.begin(), names.of_offset.end());
   return bytes;
 }
 
-std::vector<recording::Name> decode_names(const std::string& bytes, const SymbolizeJob& job) {
-  std::vector<recording::Name> names;
+FileNames decode_names(const std::string& bytes) {
+  FileNames names;
   std::vector<std::string> texts;
+  std::vector<recording::SourceFrame> frames;
   for (protozero::pbf_reader reader(bytes); reader.next();) {
     switch (reader.tag()) {
       case kTextField: texts.push_back(reader.get_string()); break;
+      case kFunctionField: frames.push_back({texts.at(reader.get_uint64())}); break;
+      case kFileField: frames.back().file = texts.at(reader.get_uint64()); break;
+      case kLineField: frames.back().line = reader.get_uint32(); break;
       case kStatusField:
-        names.push_back(
-            {job.module.id, job.offsets.at(names.size()), static_cast<recording::SymbolStatus>(reader.get_enum())});
+        names.runs.add(static_cast<recording::SymbolStatus>(reader.get_enum()), std::exchange(frames, {}));
         break;
-      case kFunctionField: names.back().functions.push_back({texts.at(reader.get_uint64())}); break;
-      case kFileField: names.back().functions.back().file = texts.at(reader.get_uint64()); break;
-      default: names.back().functions.back().line = reader.get_uint32();
+      default:
+        for (const std::uint32_t entry : reader.get_packed_uint32()) names.of_offset.push_back(entry);
     }
   }
   return names;
@@ -175,7 +185,7 @@ class SymbolizerProcess {
 }  // namespace
 
 void name_in_isolation(std::span<const SymbolizeJob> jobs, const SymbolizeOptions& options,
-                       const std::function<void(std::size_t, std::vector<recording::Name>)>& named) {
+                       const std::function<void(std::size_t, const FileNames&)>& named) {
   prepare_debuginfod();
   std::size_t done = 0;
   Detail detail = Detail::source;
@@ -184,7 +194,7 @@ void name_in_isolation(std::span<const SymbolizeJob> jobs, const SymbolizeOption
     while (done < jobs.size()) {
       const auto bytes = child.next_names();
       if (!bytes) break;
-      named(done, decode_names(*bytes, jobs[done]));
+      named(done, decode_names(*bytes));
       ++done;
       detail = Detail::source;
     }

@@ -6,8 +6,8 @@
 
 namespace skewless::symbols {
 
-// Calls `named` once for each job, in order, with one Name for each of its offsets.
+// Calls `named` once for each job, in order.
 void name_in_isolation(std::span<const SymbolizeJob> jobs, const SymbolizeOptions& options,
-                       const std::function<void(std::size_t job, std::vector<recording::Name>)>& named);
+                       const std::function<void(std::size_t job, const FileNames&)>& named);
 
 }  // namespace skewless::symbols

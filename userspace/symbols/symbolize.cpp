@@ -27,17 +27,19 @@ HeldFile held_file(const Module& module, const SymbolizeOptions& options) {
 }
 
 void sort_distinct(std::vector<FileOffset>& offsets) {
-  std::sort(offsets.begin(), offsets.end());
+  if (!std::ranges::is_sorted(offsets)) std::ranges::sort(offsets);
   offsets.erase(std::unique(offsets.begin(), offsets.end()), offsets.end());
 }
 
-recording::Name& name_at(std::vector<recording::Name>& names, FileOffset offset) {
-  return *std::ranges::lower_bound(names, offset, {}, &recording::Name::offset);
+recording::NameRuns::Id entry_at(const FileNames& names, const SymbolizeJob& job, FileOffset offset) {
+  return names.of_offset.at(
+      static_cast<std::size_t>(std::ranges::lower_bound(job.offsets, offset) - job.offsets.begin()));
 }
 
 enum class Quality : std::uint8_t { none, placeholder, function_start, symbol, source_line };
 
-Quality quality_of(const recording::Name& name) {
+template <typename Name>
+Quality quality_of(const Name& name) {
   if (name.status == recording::SymbolStatus::no_symbol) return Quality::function_start;
   if (name.status != recording::SymbolStatus::named) return Quality::placeholder;
   return name.functions.back().file.empty() ? Quality::symbol : Quality::source_line;
@@ -80,9 +82,9 @@ std::vector<std::uint64_t> offsets_to_name(const StoredModule& module, Resymboli
   return offsets;
 }
 
-// Calls `named` once for each module that has frames to look up, with the names that are better than the stored ones.
+// Gives `named` each name that is better than the stored one, a module at a time, and calls `flush` after each file.
 void name_modules(const StoredNames& stored, Resymbolize resymbolize, const SymbolizeOptions& options,
-                  const std::function<void(const Module&, std::vector<recording::Name>)>& named) {
+                  const std::function<void(recording::Name)>& named, const std::function<void()>& flush) {
   struct Copy {
     const StoredModule* module;
     std::vector<std::uint64_t> offsets;
@@ -97,7 +99,7 @@ void name_modules(const StoredNames& stored, Resymbolize resymbolize, const Symb
     std::vector<std::uint64_t> offsets = offsets_to_name(stored_module, resymbolize);
     if (offsets.empty()) continue;
     if (!is_elf(module)) {
-      named(module, name_offsets(module, offsets, options));
+      for (const std::uint64_t offset : offsets) named(recording::placeholder(module, offset));
       continue;
     }
     const std::string file_name = module.path.substr(module.path.rfind('/') + 1);
@@ -116,20 +118,20 @@ void name_modules(const StoredNames& stored, Resymbolize resymbolize, const Symb
     job.offsets.insert(job.offsets.end(), offsets.begin(), offsets.end());
     copies[index].push_back({&stored_module, std::move(offsets)});
   }
+  flush();
   if (jobs.empty()) return;
   for (SymbolizeJob& job : jobs) sort_distinct(job.offsets);
 
-  name_in_isolation(jobs, options, [&](std::size_t job, std::vector<recording::Name> names) {
+  name_in_isolation(jobs, options, [&](std::size_t job, const FileNames& names) {
     for (const Copy& copy : copies[job]) {
-      std::vector<recording::Name> better;
       for (const std::uint64_t offset : copy.offsets) {
-        recording::Name& name = name_at(names, offset);
-        if (quality_of(name) <= copy.module->frames.at(offset)) continue;
-        name.module = copy.module->record.id;
-        better.push_back(&copy == &copies[job].back() ? std::move(name) : recording::Name(name));
+        const recording::NameRuns::Id entry = entry_at(names, jobs[job], offset);
+        if (resymbolize == Resymbolize::none ||
+            quality_of(names.runs.entries().at(entry)) > copy.module->frames.at(offset))
+          named(names.runs.name(entry, copy.module->record.id, offset));
       }
-      if (!better.empty()) named(copy.module->record, std::move(better));
     }
+    flush();
   });
 }
 
@@ -146,12 +148,9 @@ std::vector<recording::Name> name_offsets(const Module& module, std::span<const 
   }
   SymbolizeJob job{module, held_file(module, options), {offsets.begin(), offsets.end()}};
   sort_distinct(job.offsets);
-  name_in_isolation({&job, 1}, options, [&](std::size_t, std::vector<recording::Name> sorted) {
-    const bool repeats = sorted.size() != offsets.size();
-    for (const std::uint64_t offset : offsets) {
-      recording::Name& name = name_at(sorted, offset);
-      names.push_back(repeats ? recording::Name(name) : std::move(name));
-    }
+  name_in_isolation({&job, 1}, options, [&](std::size_t, const FileNames& found) {
+    for (const std::uint64_t offset : offsets)
+      names.push_back(found.runs.name(entry_at(found, job, offset), module.id, offset));
   });
   return names;
 }
@@ -159,11 +158,14 @@ std::vector<recording::Name> name_offsets(const Module& module, std::span<const 
 std::vector<recording::Record> find_names(int recording_fd, const std::string& name, Resymbolize resymbolize,
                                           const SymbolizeOptions& options) {
   std::vector<recording::Record> records;
-  name_modules(read_stored_names(recording_fd, name), resymbolize, options,
-               [&](const Module& module, std::vector<recording::Name> names) {
-                 records.emplace_back(module);  // the recording's last segment may not know it
-                 std::ranges::move(names, std::back_inserter(records));
-               });
+  const StoredNames stored = read_stored_names(recording_fd, name);
+  ModuleId defined = 0;
+  const auto keep = [&](recording::Name found) {
+    // The recording's last segment may not know the module.
+    if (std::exchange(defined, found.module) != found.module) records.emplace_back(stored.modules.at(defined).record);
+    records.emplace_back(std::move(found));
+  };
+  name_modules(stored, resymbolize, options, keep, [] {});
   return records;
 }
 
@@ -179,10 +181,9 @@ void append_names(int recording_fd, const SymbolizeOptions& options) {
     }
     if (!write_all(recording_fd, chunk)) check(-1, "add names to the recording");
   });
-  name_modules(stored, Resymbolize::none, options, [&](const Module&, std::vector<recording::Name> names) {
-    for (recording::Name& name : names) writer.add(std::move(name));
-    writer.flush();
-  });
+  name_modules(
+      stored, Resymbolize::none, options, [&](recording::Name name) { writer.add(std::move(name)); },
+      [&] { writer.flush(); });
 }
 
 }  // namespace skewless::symbols

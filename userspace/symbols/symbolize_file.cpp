@@ -44,40 +44,55 @@ class FileNamer {
     if (!program_ || !has_dwarf(program_->elf)) debug_ = search_.debug_file(program_ ? &program_->elf : nullptr);
   }
 
-  std::vector<recording::Name> name() && {
+  FileNames name() && {
     if (!program_ && !debug_) return placeholders(job_);
-    for (const FileOffset offset : job_.offsets) {
+    names_.of_offset.resize(job_.offsets.size());
+    open_.reserve(job_.offsets.size());
+    for (std::size_t index = 0; index < job_.offsets.size(); ++index) {
+      const FileOffset offset = job_.offsets[index];
       const auto address = program_ ? program_->elf.to_address(offset) : address_by_debug_file(debug_->elf, offset);
-      if (address) open_.emplace_back(*address, names_.size());
-      names_.push_back({job_.module.id, offset, SymbolStatus::named, {{}}});
+      if (address)
+        open_.emplace_back(*address, index);
+      else
+        leave_unnamed(index, offset);
     }
-    std::sort(open_.begin(), open_.end());
+    if (!std::ranges::is_sorted(open_)) std::ranges::sort(open_);
     gather_tables();
     if (program_) {
       from_go_table();
       from_plt();
     }
     from_symbols_and_dwarf();
-
-    for (recording::Name& name : names_) {
-      if (name.functions.front().function.empty()) leave_unnamed(name, name.offset);
-      // An inlined function has no name when the file that dwz shared is missing.
-      std::erase_if(name.functions, [](const recording::SourceFrame& frame) { return frame.function.empty(); });
-      for (recording::SourceFrame& frame : name.functions)
-        for (std::string* text : {&frame.function, &frame.file})
-          if (text->size() > kLongestName) text->replace(kLongestName, std::string::npos, "...");
-    }
     return std::move(names_);
   }
 
  private:
+  using Frames = std::vector<recording::SourceFrame>;
+
   std::string readable(std::string_view symbol) const {
     return detail_ == Detail::mangled_symbols ? std::string(symbol) : demangle(symbol);
   }
 
-  void leave_unnamed(recording::Name& name, FileOffset offset) const {
-    name.status = program_ ? SymbolStatus::no_symbol : SymbolStatus::file_missing;
-    name.functions.front().function = recording::placeholder(job_.module, offset).functions.front().function;
+  void give_name(std::size_t index, Frames frames) {
+    if (frames.empty() || frames.front().function.empty())
+      return leave_unnamed(index, job_.offsets[index], std::move(frames));
+    keep(index, SymbolStatus::named, std::move(frames));
+  }
+
+  // It goes by `start`, and keeps any lines that are known.
+  void leave_unnamed(std::size_t index, FileOffset start, Frames frames = {}) {
+    if (frames.empty()) frames.emplace_back();
+    frames.front().function = std::move(recording::placeholder(job_.module, start).functions.front().function);
+    keep(index, program_ ? SymbolStatus::no_symbol : SymbolStatus::file_missing, std::move(frames));
+  }
+
+  void keep(std::size_t index, SymbolStatus status, Frames frames) {
+    // An inlined function has no name when the file that dwz shared is missing.
+    std::erase_if(frames, [](const recording::SourceFrame& frame) { return frame.function.empty(); });
+    for (recording::SourceFrame& frame : frames)
+      for (std::string* text : {&frame.function, &frame.file})
+        if (text->size() > kLongestName) text->replace(kLongestName, std::string::npos, "...");
+    names_.of_offset[index] = names_.runs.add(status, std::move(frames));
   }
 
   void gather_tables() {
@@ -98,10 +113,10 @@ class FileNamer {
     std::erase_if(open_, [&](const auto& entry) {
       const auto function = table->function_at(entry.first);
       if (!function || function->name.empty()) return false;
-      auto& frames = names_[entry.second].functions;
-      frames.clear();
+      Frames frames;
       for (const auto& place : table->places(*function, entry.first))
         frames.push_back({std::string(place.function), std::string(place.file), place.line});
+      give_name(entry.second, std::move(frames));
       return true;
     });
   }
@@ -112,7 +127,7 @@ class FileNamer {
       const std::string_view callee = stubs.callee(entry.first);
       if (callee.empty() && !stubs.in_section(entry.first)) return false;
       // The rest of the section is the way into the dynamic linker, which all stubs share.
-      names_[entry.second].functions.front().function = callee.empty() ? "@plt" : readable(callee) + "@plt";
+      give_name(entry.second, {{callee.empty() ? "@plt" : readable(callee) + "@plt"}});
       return true;
     });
   }
@@ -126,27 +141,42 @@ class FileNamer {
     for (const elf::SymbolTable& table : tables_) symbols.scan(table);
 
     const FoundFile& richest = debug_ ? *debug_ : *program_;
-    std::vector<std::vector<recording::SourceFrame>> source(addresses.size());
+    std::vector<Frames> source;
     if (detail_ == Detail::source && has_dwarf(richest.elf)) source = find_source_frames(richest, addresses, search_);
 
     std::string_view last_symbol;
     std::string last_readable;
+    // Without lines, all of a function's addresses have one name. This is the function of the address before.
+    std::optional<std::pair<const char*, FileOffset>> last_plain;
     for (std::size_t i = 0; i < addresses.size(); ++i) {
-      recording::Name& name = names_[open_[i].second];
-      if (!source[i].empty()) name.functions = std::move(source[i]);
+      const std::size_t index = open_[i].second;
+      Frames frames = source.empty() ? Frames() : std::move(source[i]);
       // The symbol is preferred: DWARF often gives a function's name without its class or namespace.
       std::string_view symbol = symbols.covering(i).name;
-      if (symbol.empty() && !name.functions.front().function.empty()) continue;
-      if (symbol.empty()) symbol = uncovered_symbol(addresses[i], symbols.preceding(i));
-      if (symbol.empty()) {
-        const unwind::FunctionRange* range = range_before(addresses[i]);
-        const bool inside = range != nullptr && addresses[i] < range->end;
-        leave_unnamed(name, name.offset - (inside ? addresses[i] - range->start : 0));
-        continue;
+      const bool by_dwarf = symbol.empty() && !frames.empty() && !frames.front().function.empty();
+      if (symbol.empty() && !by_dwarf) symbol = uncovered_symbol(addresses[i], symbols.preceding(i));
+      const FileOffset start =
+          symbol.empty() && !by_dwarf ? job_.offsets[index] - distance_into_function(addresses[i]) : 0;
+      const auto plain = frames.empty() ? std::optional(std::pair(symbol.data(), start)) : std::nullopt;
+      if (std::exchange(last_plain, plain) == plain && plain) {
+        names_.of_offset[index] = names_.of_offset[open_[i - 1].second];
+      } else if (by_dwarf) {
+        give_name(index, std::move(frames));
+      } else if (symbol.empty()) {
+        leave_unnamed(index, start, std::move(frames));
+      } else {
+        if (symbol != last_symbol) last_readable = readable(last_symbol = symbol);
+        if (frames.empty()) frames.emplace_back();
+        frames.front().function = last_readable;
+        give_name(index, std::move(frames));
       }
-      if (symbol != last_symbol) last_readable = readable(last_symbol = symbol);
-      name.functions.front().function = last_readable;
     }
+  }
+
+  // By the CFI; 0 if that does not cover the address.
+  std::uint64_t distance_into_function(ElfAddress address) {
+    const unwind::FunctionRange* range = range_before(address);
+    return range != nullptr && address < range->end ? address - range->start : 0;
   }
 
   // The last function by the CFI that starts at or before the address.
@@ -202,21 +232,23 @@ class FileNamer {
   std::vector<elf::SymbolTable> tables_;
   bool has_local_symbols_ = false;
   std::optional<std::vector<unwind::FunctionRange>> ranges_;  // read when first needed
-  std::vector<recording::Name> names_;
-  std::vector<std::pair<ElfAddress, std::size_t>> open_;  // addresses still to name, with their index in `names_`
+  FileNames names_;
+  std::vector<std::pair<ElfAddress, std::size_t>> open_;  // addresses still to name, with their offset's index
 };
 
 }  // namespace
 
-std::vector<recording::Name> name_file(const SymbolizeJob& job, Detail detail, const SymbolizeOptions& options) {
+FileNames name_file(const SymbolizeJob& job, Detail detail, const SymbolizeOptions& options) {
   options.progress(fmt::format("symbolizing {}", short_name(job.module)));
   return FileNamer(job, detail, options).name();
 }
 
-std::vector<recording::Name> placeholders(const SymbolizeJob& job) {
-  std::vector<recording::Name> names;
-  names.reserve(job.offsets.size());
-  for (const FileOffset offset : job.offsets) names.push_back(recording::placeholder(job.module, offset));
+FileNames placeholders(const SymbolizeJob& job) {
+  FileNames names;
+  for (const FileOffset offset : job.offsets) {
+    recording::Name name = recording::placeholder(job.module, offset);
+    names.of_offset.push_back(names.runs.add(name.status, std::move(name.functions)));
+  }
   return names;
 }
 
