@@ -60,8 +60,8 @@ class Picture {
     add_line(profile.account.capture.target, "heading");
     for (const profile::AccountLine& line : profile::describe(profile.account))
       if (line.topic != "collector" && line.topic != "intervals" && line.topic != "gaps")
-        add_line(fmt::format("{:<8} {}", line.topic, line.text), "account");
-    for (const std::string& warning : profile.account.warnings) add_line("warning  " + warning, "account");
+        add_line(fmt::format("{:<9} {}", line.topic, line.text), "account");
+    for (const std::string& warning : profile.account.warnings) add_line("warning   " + warning, "account");
     add_legend();
     if (profile.tallies.empty()) add_line("There are no samples to show.", "heading");
     for (const bool waiting : {false, true}) add_graph(waiting);
@@ -70,8 +70,8 @@ class Picture {
   void write(const Sink& sink) const {
     sink(fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" font-size="11" fill="#1c2430"
-     font-family="'DejaVu Sans Mono', Menlo, Consolas, monospace" xml:space="preserve">
-<style>.heading {{ font-weight: bold }} .account {{ fill: #5b6573 }}</style>
+     font-family="'DejaVu Sans Mono', Menlo, Consolas, monospace">
+<style>.heading {{ font-weight: bold }} .account {{ fill: #5b6573; white-space: pre }}</style>
 <rect width="100%" height="100%" fill="#fff"/>
 )",
                      kPictureWidth, y_ + kMargin));

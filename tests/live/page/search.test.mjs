@@ -44,3 +44,14 @@ test('Enter steps through the places of a match, the widest first', async () => 
   await page.click('#previous');
   assert.deepEqual(await reader.labels(), ['all', 'malloc', 'compress', 'start']);
 });
+
+test('only the frames that lead to a match stay pale, in either direction', async () => {
+  const alphas = async (...labels) => {
+    const boxes = await reader.boxes();
+    return labels.map((wanted) => boxes.find(({ label }) => label === wanted).alpha.toFixed(2));
+  };
+  await reader.open('app.html', '#search=draw');
+  assert.deepEqual(await alphas('draw', 'main', 'parse', 'start'), ['1.00', '0.45', '0.18', '0.18']);
+  await reader.choose('Inverted');
+  assert.deepEqual(await alphas('draw', 'malloc', 'compress', 'main'), ['1.00', '0.45', '0.18', '0.18']);
+});

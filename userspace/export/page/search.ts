@@ -3,32 +3,31 @@
 import { ALL, type Frame } from './frames';
 import { addCounts, type Counts, type Selection } from './selection';
 
-/** In preorder. This loop is all that a key of a search spends on each call. */
-function matchingCalls(fn: Uint32Array, sampled: Uint8Array, byFunction: Uint8Array): Uint32Array {
-  const found = new Uint32Array(fn.length);
-  let count = 0;
-  for (let call = 1; call < fn.length; ++call) {
-    found[count] = call;
-    count += byFunction[fn[call]] & sampled[call];
+/** A bit for each call. This loop is all that a key of a search spends on each. */
+function matchingCalls(fn: Uint32Array, sampled: Uint8Array, byFunction: Uint8Array): Int32Array {
+  const bits = new Int32Array(Math.ceil(fn.length / 32));
+  for (let word = 0; word < bits.length; ++word) {
+    const end = Math.min(32 * word + 32, fn.length);
+    let found = 0;
+    for (let call = 32 * word; call < end; ++call) found |= (byFunction[fn[call]] & sampled[call]) << (call & 31);
+    bits[word] = found;
   }
-  return found.subarray(0, count);
+  return bits;
 }
 
-/** The index of the first number that is no less than `wanted`. */
-function lowerBound(sorted: Uint32Array, wanted: number): number {
-  let low = 0;
-  for (let high = sorted.length; low < high; ) {
-    const middle = (low + high) >>> 1;
-    if (sorted[middle] < wanted) low = middle + 1;
-    else high = middle;
+/** The first bit that is set from `start` on, or something from `end` up if there is none before that. */
+function nextBit(bits: Int32Array, start: number, end: number): number {
+  for (let at = start; at < end; at = (at | 31) + 1) {
+    const rest = bits[at >> 5] >>> (at & 31);
+    if (rest !== 0) return at + 31 - Math.clz32(rest & -rest);
   }
-  return low;
+  return end;
 }
 
 export class Matches {
   /** The samples whose stacks hold a match. */
   readonly counts: Counts = [0, 0];
-  private readonly calls: Uint32Array;
+  private readonly calls: Int32Array;
   private readonly outermost: number[] = [];
   private readonly end: Uint32Array;
   private covered: Uint8Array | null = null;
@@ -37,11 +36,12 @@ export class Matches {
     selection: Selection,
     private readonly byFunction: Uint8Array,
   ) {
-    this.end = selection.profile.calls.end;
-    this.calls = matchingCalls(selection.profile.calls.fn, selection.sampled, byFunction);
-    for (let at = 0; at < this.calls.length; at = lowerBound(this.calls, this.end[this.calls[at]])) {
-      this.outermost.push(this.calls[at]);
-      addCounts(this.counts, selection.total, this.calls[at]);
+    const { fn, end } = selection.profile.calls;
+    this.end = end;
+    this.calls = matchingCalls(fn, selection.sampled, byFunction);
+    for (let call = nextBit(this.calls, 1, end[0]); call < end[0]; call = nextBit(this.calls, end[call], end[0])) {
+      this.outermost.push(call);
+      addCounts(this.counts, selection.total, call);
     }
   }
 
@@ -51,8 +51,7 @@ export class Matches {
 
   /** Whether the call or one that it leads to matches. */
   atOrBelow(call: number): boolean {
-    const at = lowerBound(this.calls, call);
-    return at < this.calls.length && this.calls[at] < this.end[call];
+    return nextBit(this.calls, call, this.end[call]) < this.end[call];
   }
 
   /** Whether the call or one that leads to it matches. */

@@ -21,7 +21,8 @@ export function changeText(before: number, after: number): string {
   if (before === after) return '0%';
   if (before === 0) return 'new';
   if (after === 0) return 'gone';
-  return `${after > before ? '+' : '−'}${Math.round((100 * Math.abs(after - before)) / before)}%`;
+  const percent = (100 * Math.abs(after - before)) / before;
+  return `${after > before ? '+' : '−'}${percent.toFixed(percent < 10 ? 1 : 0)}%`;
 }
 
 export function countText(count: number, one: string, many = `${one}s`): string {
