@@ -1,4 +1,4 @@
-skewless_module(export USES base recording profile analysis PACKAGES zlib)
+skewless_module(export USES base recording symbols profile analysis PACKAGES zlib)
 
 find_program(ESBUILD esbuild REQUIRED)
 file(GLOB page_sources CONFIGURE_DEPENDS page/*)
