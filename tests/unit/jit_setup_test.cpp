@@ -10,13 +10,14 @@ namespace skewless::test::jit_setup_test {
 namespace {
 
 TEST_CASE("--jit adds to the user's settings, and opens no sandbox") {
-  Environment environment{{"NODE_OPTIONS", "--max-old-space-size=64 --perf_prof"}, {"PYTHONPERFSUPPORT", "0"}};
+  Environment environment{{"NODE_OPTIONS", "--max-old-space-size=64 --perf_prof"}, {"IONPERF", "src"}};
   const runtimes::JitSetup setup(environment, std::nullopt);
   CHECK(environment["NODE_OPTIONS"] == "--interpreted-frames-native-stack --max-old-space-size=64 --perf_prof");
-  CHECK(environment["PYTHONPERFSUPPORT"] == "0");
+  CHECK(environment["IONPERF"] == "src");
+  CHECK(environment.count("PYTHONPERFSUPPORT") == 0);
   CHECK(environment.count("MOZ_DISABLE_CONTENT_SANDBOX") == 0);
   CHECK(setup.added().find("DOTNET_PerfMapEnabled=3 DOTNET_PerfMapStubGranularity=2") != std::string::npos);
-  CHECK(setup.added().find("PYTHONPERFSUPPORT") == std::string::npos);
+  CHECK(setup.added().find("IONPERF") == std::string::npos);
   CHECK(runtimes::describe_runtimes({"libxul.so"}, true).find("MOZ_DISABLE_CONTENT_SANDBOX=1") != std::string::npos);
   CHECK(runtimes::describe_runtimes({"libjvm.so"}, true).find("MOZ_") == std::string::npos);
 }

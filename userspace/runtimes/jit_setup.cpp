@@ -82,7 +82,6 @@ JitSetup::JitSetup(Environment& environment, const std::optional<User>& user)
                    "-XX:+IgnoreUnrecognizedVMOptions -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
                    "-XX:+DumpPerfMapAtExit");
 
-  if (settings.set("PYTHONPERFSUPPORT", "1")) caused_.insert(Language::python);
   if (!settings.is_set("COMPlus_PerfMapEnabled") && settings.set("DOTNET_PerfMapEnabled", "3"))
     caused_.insert(Language::dotnet);
   // From .NET 10 on, the map otherwise names only the blocks that stubs are allocated from.
