@@ -20,6 +20,7 @@ void print_overview(std::ostream& out) {
     if (command.summary != nullptr) out << fmt::format("  {:<10}{}\n", command.name, command.summary);
   out << "\nexamples:\n"
          "  sudo skewless record -- make -j8\n"
+         "  sudo skewless top --all\n"
          "  skewless view profile.skl\n"
          "\n'skewless help COMMAND' gives a command's options and examples, and 'skewless --version' the version.\n";
 }

@@ -40,20 +40,6 @@ void say_busiest(const profile::Profile& profile) {
   say_table(table);
 }
 
-std::string samples_text(const profile::Account& account) {
-  const profile::SampleCounts& samples = account.samples;
-  std::string text = fmt::format("{} sample{} in {}", samples.recorded, samples.recorded == 1 ? "" : "s",
-                                 profile::duration_text(static_cast<double>(account.duration())));
-  if (const std::uint64_t periods = account.waits.blocked_periods + account.waits.preempted_periods; periods > 0)
-    text += fmt::format(" and {} of waiting", profile::duration_text(static_cast<double>(periods) *
-                                                                     static_cast<double>(account.capture.period())));
-  if (samples.recorded == 0) return text;
-  // The other ways to unwind cannot tell.
-  if (account.capture.unwind == recording::UnwindMode::automatic)
-    text += fmt::format(", {} complete stacks", profile::percent_text(samples.complete_periods, samples.periods));
-  return text + fmt::format(", about {:.1f}% overhead", account.overhead.estimated_percent);
-}
-
 void say_losses(const profile::Account& account) {
   for (const profile::AccountLine& line : profile::describe(account))
     if (line.topic == "lost" || line.topic == "rate") say(line.topic + ": " + line.text);
@@ -109,6 +95,20 @@ std::string jit_line(const profile::Profile& profile) {
 
 }  // namespace
 }  // namespace summary
+
+std::string samples_text(const profile::Account& account) {
+  const profile::SampleCounts& samples = account.samples;
+  std::string text = fmt::format("{} sample{} in {}", samples.recorded, samples.recorded == 1 ? "" : "s",
+                                 profile::duration_text(static_cast<double>(account.duration())));
+  if (const std::uint64_t periods = account.waits.blocked_periods + account.waits.preempted_periods; periods > 0)
+    text += fmt::format(" and {} of waiting", profile::duration_text(static_cast<double>(periods) *
+                                                                     static_cast<double>(account.capture.period())));
+  if (samples.recorded == 0) return text;
+  // The other ways to unwind cannot tell.
+  if (account.capture.unwind == recording::UnwindMode::automatic)
+    text += fmt::format(", {} complete stacks", profile::percent_text(samples.complete_periods, samples.periods));
+  return text + fmt::format(", about {:.1f}% overhead", account.overhead.estimated_percent);
+}
 
 void TerminalObserver::notice(std::string_view text) { say(text); }
 

@@ -26,6 +26,9 @@ class TerminalObserver : public session::Observer {
   bool jit_;
 };
 
+// One line on the samples, their stacks and their overhead.
+std::string samples_text(const profile::Account& account);
+
 // One output, with a status line meanwhile.
 void write_and_publish(const profile::Profile& profile, OutputFile& output, const exporting::Options& options = {});
 

@@ -1,5 +1,6 @@
 #include "session/child.h"
 
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -23,6 +24,13 @@ void close_kernel_objects() {
 }
 
 }  // namespace
+
+void raise_file_limit() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
 
 Pid run_unprivileged(Observer& observer, const std::function<void()>& work) {
   const Pid child = check(fork(), "start a process");

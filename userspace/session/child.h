@@ -1,3 +1,4 @@
+// The processes of a session.
 #pragma once
 
 #include <functional>
@@ -6,6 +7,9 @@
 #include "session/observer.h"
 
 namespace skewless::session {
+
+// For a process that holds every sampled file open.
+void raise_file_limit();
 
 // Runs `work` in a fork that has no privilege and no kernel object. What it throws becomes a notice.
 Pid run_unprivileged(Observer& observer, const std::function<void()>& work);

@@ -44,6 +44,7 @@ struct Request {
   std::optional<Nanos> last;
   std::uint64_t memory_bytes = 0;
   std::optional<Nanos> every;
+  std::optional<Nanos> first_interval;  // if it differs
   std::optional<std::uint64_t> keep;
   std::string push_url;
 

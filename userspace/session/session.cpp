@@ -1,7 +1,6 @@
 #include "session/session.h"
 
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
@@ -11,6 +10,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "session/child.h"
 #include "session/leftovers.h"
 
 namespace skewless::session {
@@ -36,14 +36,6 @@ Fd take_over_signals() {
   std::signal(SIGCHLD, SIG_DFL);  // if it is ignored, no exit status can be had
   sigprocmask(SIG_BLOCK, &signals, nullptr);
   return Fd(check(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "listen for signals"));
-}
-
-// Every sampled file is held open.
-void raise_file_limit() {
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &files);
 }
 
 collect::Target target_without_command(const Request& request) {
@@ -103,7 +95,7 @@ void Session::start_sampling() {
   if (pause_) pause_->end = time;
   const Nanos start = pause_ ? pause_->start : time;
   windowed_ = request_.last.has_value();
-  if (request_.every) interval_end_ = time + *request_.every;
+  if (request_.every) interval_end_ = time + request_.first_interval.value_or(*request_.every);
   if (request_.last) {
     capture_->start(flight_.emplace(*request_.last, request_.memory_bytes, start));
   } else {
@@ -228,7 +220,9 @@ void Session::sample_until_done() {
     handle_signals();
     if (!sampling_ || now() < interval_end_ || now() >= end) continue;
     // If finishing falls behind, this interval grows instead of a queue.
-    if (!outputs_.backlog(false).full) write_numbered();
+    const Outputs::Backlog backlog = outputs_.backlog(false);
+    outputs_closed_ = backlog.closed;
+    if (!backlog.full) write_numbered();
     while (interval_end_ <= now()) interval_end_ += *request_.every;
   }
 }
