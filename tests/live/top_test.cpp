@@ -102,7 +102,7 @@ TEST_CASE_FIXTURE(Terminal, "top's keys show callers, totals, threads and proces
   CHECK(screen() == paused);
   press("Space");
   tmux("resize-window -x 60 -y 10");
-  CHECK(!matches(wait_for("^skewless top(.*\n){9}.*esc back"), "PAUSED"));
+  CHECK(!matches(wait_for("^skewless top(.*\n){9}.*esc:back"), "PAUSED"));
 
   press("w");
   wait_for("saved the last .* as top.1.skl");
@@ -128,7 +128,7 @@ TEST_CASE_FIXTURE(Terminal, "top restores the terminal on every way out") {
     CAPTURE(&leave - ways_out.data());
     must("rm -f modes.after", directory.path());
     type(fmt::format("clear; ulimit -c 0; skewless top -p {}", target.pid()));
-    wait_for("q quit");
+    wait_for("q:quit");
     CHECK(tmux("display -p '#{alternate_on}#{cursor_flag}'") == "10\n");
     leave();
     wait_until([&] { return tmux("display -p '#{alternate_on}#{cursor_flag}'") == "01\n"; });
@@ -144,7 +144,7 @@ TEST_CASE_FIXTURE(Terminal, "top restores the terminal on every way out") {
 TEST_CASE_FIXTURE(Terminal, "top keeps a command's output off the screen, and shows it and a last table at the end") {
   spit(directory / "job", "echo first; echo second >&2; shares 1000 & until [ -e go ]; do sleep 0.05; done; kill $!");
   type("skewless top -- sh job");
-  CHECK(!matches(wait_for(" sixty\n[^]*q quit"), "first"));
+  CHECK(!matches(wait_for(" sixty\n[^]*q:quit"), "first"));
   spit(directory / "go", "");
   wait_for("first\nsecond\n[^]* sixty\n[^]*ready>");
 }

@@ -159,7 +159,7 @@ std::vector<ScreenLine> TopView::lines(std::size_t height, std::size_t width) {
   const char* opens = pages_.back().what == analysis::Ranked::functions ? "callers" : "open";
   lines.push_back(
       {typing_ ? "search: " + printable(pages_.back().search) + "_"
-               : fmt::format("⏎ {}  esc back  s sort  t threads  p procs  / find  ␣ pause  w save  q quit", opens),
+               : fmt::format("enter:{} esc:back s:sort t:threads p:procs /:find space:pause w:save q:quit", opens),
        reverse});
   return lines;
 }
