@@ -6,6 +6,7 @@
 #include <regex>
 
 #include "support/recorder.h"
+#include "support/records.h"
 
 namespace skewless::test::record_output_test {
 namespace {
@@ -45,6 +46,19 @@ TEST_CASE("--jit says in one line which runtimes it met") {
   CHECK(!has(said, "NODE_OPTIONS"));
   CHECK(!has(said, "Firefox's sandbox"));
   CHECK(has(run("skewless record --jit --verbose -- true", directory.path()).err, "NODE_OPTIONS="));
+}
+
+TEST_CASE("--no-command-lines keeps every argument out of the recording") {
+  const TempDir directory;
+  const auto arguments_in = [&](const std::string& options) {
+    record(directory, options + " -- sh -c 'shares 0.05 canary; true'");
+    std::string text = records_in<recording::Capture>(directory / "profile.skl").at(0).target + "\n";
+    for (const recording::Process& process : records_in<recording::Process>(directory / "profile.skl"))
+      for (const std::string& word : process.command) text += word + "\n";
+    return text;
+  };
+  CHECK(has(arguments_in(""), "\ncanary\n"));
+  CHECK(arguments_in("--no-command-lines") == "sh\n");
 }
 
 TEST_CASE("-o - writes the profile alone to stdout, and leaves no file") {

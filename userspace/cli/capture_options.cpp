@@ -110,6 +110,7 @@ void describe_sampling_options(po::options_description& options, const char* fre
     ("per-task", "put the clock on the target's threads, so that other work takes no interrupt")
     ("as-root", "under sudo, run the command as root")
     ("jit", "make the command's runtimes name their generated code")
+    ("no-command-lines", "leave the arguments of processes out of the recording")
     ("symbols", many<folder>("DIR"), "also look for debug files here");
   // clang-format on
 }
@@ -124,6 +125,7 @@ session::Request read_capture_options(const Arguments& arguments, const char* co
                    .unwind = given<unwind_mode>(arguments, "unwind").value_or(unwind),
                    .cpus = given<cpu_list>(arguments, "cpu").value_or(std::vector<int>()),
                    .buffer_bytes = given<buffer_size>(arguments, "buffer-size").value_or(0),
+                   .command_lines = !arguments.has("no-command-lines"),
                    .per_task = arguments.has("per-task"),
                    .clock = clock,
                    .max_overhead_percent =

@@ -38,6 +38,10 @@ Fd take_over_signals() {
   return Fd(check(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "listen for signals"));
 }
 
+std::string description_of_command(const Request& request) {
+  return shell_words(std::span(request.command).first(request.sampling.command_lines ? request.command.size() : 1));
+}
+
 collect::Target target_without_command(const Request& request) {
   if (!request.targets_processes())
     return request.all ? collect::Target::everything() : collect::Target::cgroup(request.cgroup);
@@ -58,7 +62,7 @@ Session::Session(const Request& request, Outputs& outputs, Observer& observer)
   signals_ = take_over_signals();
   raise_file_limit();
   target_ = request_.targets_command()
-                ? collect::Target::command(command_->pid(), shell_words(request_.command), request_.children)
+                ? collect::Target::command(command_->pid(), description_of_command(request_), request_.children)
                 : target_without_command(request_);
   load(request_.sampling);
   target_->add_descendants();
