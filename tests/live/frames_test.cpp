@@ -43,6 +43,16 @@ TEST_CASE_FIXTURE(Reading, "--frames shows script frames in place of the interpr
   CHECK(folded("--focus job --state running") == "app;main;job;list_sort 5\n");
 }
 
+TEST_CASE_FIXTURE(Reading, "a stripped interpreter's plumbing lacks symbols only where it is shown") {
+  script.add(Module{.id = 2, .path = "/nowhere/python3.11"});
+  script.add(Module{.id = 3, .kind = ModuleKind::script, .path = "Python 3.11"});
+  script.add(ScriptCode{3, 1, Language::python, {"job", "a.py", 1}});
+  script.samples(5, {.stack = script.push(script.push(0, 3, ScriptPosition{1, 4}.offset()), 2, 0x40)});
+  save();
+  CHECK(report()["missing_symbols"].Empty());
+  CHECK(report("--frames native")["missing_symbols"][0]["self"].GetUint64() == 5);
+}
+
 TEST_CASE_FIXTURE(Reading, "the pieces and copies that LTO, PGO and BOLT make of a function are that function") {
   for (const char* name : {"f", "f.cold", "f.cold.55", "f.lto_priv.0", "f.isra.0.constprop.1.cold", "f.part.3",
                            "f.warm", "f.__uniq.1234.llvm.99", "n::g(int) (.cold)", "n::g(int) (.lto_priv.0.cold.2)",

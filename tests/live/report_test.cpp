@@ -269,6 +269,34 @@ TEST_CASE_FIXTURE(Reading, "processes show their command line, parent, CPU and w
   CHECK(holds(table, "1 ms 300 (exit 1) false '\\x1b[2J'\n"));
 }
 
+TEST_CASE_FIXTURE(Reading, "in a terminal a build's processes show their source files, and forks that exec stay out") {
+  const StackId stack = script.stack({"main"});
+  ProcessId id = 1;
+  for (const std::string name : {"lexer", "parser"}) {
+    const auto pid = static_cast<Pid>(200 + id);
+    script.add(Process{++id, pid, 100, "make", at(1), at(2), {"make", "-j2"}});
+    script.add(Process{++id,
+                       pid,
+                       100,
+                       "cc1",
+                       at(2),
+                       at(9),
+                       {"/usr/lib/gcc/x86_64-linux-gnu/12/cc1", "-quiet", "-imultiarch", "x86_64-linux-gnu",
+                        "/home/me/src/" + name + ".c", "-O2"},
+                       0});
+    script.add(Thread{.id = id, .process = id, .tid = pid, .name = "cc1"});
+    script.samples(3, {.thread = id, .stack = stack});
+  }
+  save();
+  const std::string screen =
+      must("script -qec 'stty cols 80; skewless report p.skl --by process' /dev/null", directory.path());
+  CHECK(holds(screen, "cc1 … lexer.c …"));
+  CHECK(holds(screen, "cc1 … parser.c …"));
+  CHECK(report()["processes"].Size() == 2);
+  CHECK(
+      holds(skewless("report p.skl --by process").out, "-quiet -imultiarch x86_64-linux-gnu /home/me/src/lexer.c -O2"));
+}
+
 TEST_CASE_FIXTURE(Reading, "a wait counts for the program's line that waited, not the C library's") {
   script.add(Module{.id = 2, .path = "/lib/libc.so.6"});
   const StackId caller = script.push(0, 1, 0x40);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace skewless::analysis {
 namespace {
@@ -39,13 +40,25 @@ const profile::SourceLine* line_that_waited(const profile::Profile& profile, pro
 
 }  // namespace
 
+std::vector<bool> ended_by_exec(const profile::Profile& profile) {
+  std::set<std::pair<Pid, Nanos>> starts;
+  for (const profile::Process& process : profile.processes) starts.emplace(process.pid, process.start);
+  std::vector<bool> replaced;
+  for (const profile::Process& process : profile.processes)
+    replaced.push_back(process.exit_status < 0 && process.merged == 1 && process.end > process.start &&
+                       starts.contains({process.pid, process.end}));
+  return replaced;
+}
+
 std::vector<Share> by_process(const profile::Profile& profile) {
   std::map<std::uint32_t, std::uint64_t> periods;
   for (const profile::Thread& thread : profile.threads) periods[thread.process] += thread.periods;
   std::vector<Share> shares = largest_first(periods);
+  const std::vector<bool> replaced = ended_by_exec(profile);
   for (profile::ProcessId id = 0; id < profile.processes.size() && !profile.filtered; ++id) {
     const profile::Process& process = profile.processes[id];
-    if (periods[id] == 0 && (!process.command.empty() || process.exit_status >= 0)) shares.push_back({id, 0});
+    if (periods[id] == 0 && !replaced[id] && (!process.command.empty() || process.exit_status >= 0))
+      shares.push_back({id, 0});
   }
   return shares;
 }

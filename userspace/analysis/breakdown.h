@@ -12,9 +12,13 @@ struct Share {
   std::uint32_t id = 0;  // of a process or thread
   std::uint64_t periods = 0;
 };
-// Unless samples were filtered, it ends with the processes that have a command line or an exit status but no sample.
+// Unless samples were filtered, it ends with the processes that have a command line or an exit status but no sample,
+// less those that went on to exec.
 std::vector<Share> by_process(const profile::Profile& profile);
 std::vector<Share> by_thread(const profile::Profile& profile);
+
+// For each process, whether another took its place under the same pid.
+std::vector<bool> ended_by_exec(const profile::Profile& profile);
 
 struct LibraryShare {
   std::string name;

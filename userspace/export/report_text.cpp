@@ -5,6 +5,7 @@
 
 #include "analysis/breakdown.h"
 #include "base/text.h"
+#include "export/short_commands.h"
 #include "profile/account_text.h"
 
 namespace skewless::exporting {
@@ -132,10 +133,16 @@ class Report {
 
   void processes() const {
     const Cells headings{"share", "samples", "CPU", "start", "wall", "pid", "process"};
+    const std::vector<std::string> shortened =
+        out_.cuts_lines() ? short_commands(profile_) : std::vector<std::string>();
+    const std::vector<bool> replaced = analysis::ended_by_exec(profile_);
     table("Processes", headings, 6, analysis::by_process(profile_), [&](const analysis::Share& row) {
       const profile::Process& process = profile_.processes[row.id];
       const profile::TimeSpan life = profile_.lifetime(process);
-      std::string name = process.command.empty() ? process.name : process.command;
+      std::string name = process.command.empty() ? process.name
+                         : shortened.empty()     ? process.command
+                                                 : shortened[row.id];
+      if (replaced[row.id]) name = "(until exec) " + name;
       if (process.merged > 1) name = fmt::format("{} ({} merged)", process.name, process.merged);
       if (process.exit_status > 0) name = fmt::format("(exit {}) {}", process.exit_status, name);
       return Cells{share(row.periods),

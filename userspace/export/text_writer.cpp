@@ -54,8 +54,7 @@ void TextWriter::topic(std::string_view topic, std::string_view text) const {
     sink_(fmt::format("  {:<{}}{}\n", std::exchange(topic, ""), kIndent - 2, cut_to(std::exchange(line, ""), room)));
   };
   for (std::string word; words >> word;) {
-    if (!line.empty() && style_.columns != TextStyle::kUnlimited && width_of(line) + 1 + width_of(word) > room)
-      end_line();
+    if (!line.empty() && cuts_lines() && width_of(line) + 1 + width_of(word) > room) end_line();
     line += (line.empty() ? "" : " ") + word;
   }
   end_line();

@@ -36,6 +36,8 @@ class TextWriter {
  public:
   TextWriter(Sink sink, TextStyle style) : sink_(std::move(sink)), style_(style) {}
 
+  bool cuts_lines() const { return style_.columns != TextStyle::kUnlimited; }
+
   void heading(std::string_view text) const;
   // "TOPIC  TEXT", with the text wrapped under itself.
   void topic(std::string_view topic, std::string_view text) const;

@@ -47,12 +47,11 @@ class Loader {
     if (sample.event != 0 || !clip(sample, {.from = profile_.account.capture.start})) return;
     accountant_.add(sample);
     const bool running = sample.state == recording::ThreadState::running;
-    const StackId walked = stacks_.resolve(sample.stack, sample.time, sample.end, sample.state);
-    samples_of_stack_[walked] += running ? sample.periods : 1;
+    const StackId stack = stacks_.shown(stacks_.resolve(sample.stack, sample.time, sample.end, sample.state));
+    samples_of_stack_[stack] += running ? sample.periods : 1;
     const auto thread = tasks_.threads.find(sample.thread);
     if (thread == tasks_.threads.end() || options_.filters.states == (running ? States::waiting : States::running))
       return;
-    const StackId stack = stacks_.shown(walked);
     if (stacks_.in_focus(stack) && clip(sample, kept_)) keep(thread->second, stack, sample);
   }
 
