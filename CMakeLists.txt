@@ -22,7 +22,7 @@ include(cmake/modules.cmake)
 add_custom_target(generated)
 add_subdirectory(bpf)
 # Each folder depends only on those before it.
-foreach(folder base elf unwind process recording kernel tables runtimes markers collect symbols profile analysis export
+foreach(folder base elf unwind process recording kernel tables runtimes markers collect symbols import profile analysis export
                share session overhead cli)
   add_subdirectory(userspace/${folder})
 endforeach()
