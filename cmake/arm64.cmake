@@ -1,5 +1,5 @@
 # Cross-building for arm64 with Debian's g++-aarch64-linux-gnu. ARM64_ROOT, in the environment, is a folder with the
-# libraries unpacked in it: see tools/check-kernels.
+# libraries unpacked in it: see tools/check-arm64.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
