@@ -31,6 +31,7 @@ static __always_inline void count_loss(struct cpu_state* cpu) {
   ++cpu->counters.lost;
   cpu->counters.previous_tick = 0;
   cpu->losing = 1;
+  forget_stack(cpu);
 }
 
 static __always_inline void sample_running(void* context, struct cpu_state* cpu, __u32 number, bool in_kernel,
@@ -65,13 +66,12 @@ static __always_inline void sample_running(void* context, struct cpu_state* cpu,
     add_script_frames(cpu, context, flags & SKL_SAMPLE_IN_TICK ? (void*)&raw_tp_readers : &perf_event_readers);
   if (in_kernel) add_kernel_frames(cpu, context);
   if (settings.unwind == SKL_UNWIND_TABLES && has_user_frames && cpu->sample.end == SKL_END_COMPLETE)
-    cpu->sample.flags |= SKL_SAMPLE_KNOWN;
+    remember_stack(cpu);
 
   cpu->sample.number = (__u32)(++cpu->counters.taken - cpu->counters.lost);
   const bool sent = send_sample(cpu, urgent);
   cpu->counters.program_ns += cpu->sample.walk_ns + cpu->ring_ns;
   if (!sent) return count_loss(cpu);
-  if (cpu->sample.flags & SKL_SAMPLE_KNOWN) remember_stack(cpu);
   cpu->counters.previous_tick = tick;
   cpu->losing = 0;
 }

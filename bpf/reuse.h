@@ -147,10 +147,11 @@ __noinline int remember_some_frames(struct cpu_state* cpu, __u32 first) {
   return 1;
 }
 
-/* Call it once the sample, which has SKL_SAMPLE_KNOWN, is in the ring: the collector then does the same. */
+/* For a complete stack. The collector does the same when it gets the sample. */
 __noinline int remember_stack(struct cpu_state* cpu) {
   if (!cpu) return 0;
   struct known_stack* known = known_stack_of(cpu);
+  cpu->sample.flags |= SKL_SAMPLE_KNOWN;
   known->salt = cpu->salt;
   if (!cpu->sample.shared_frames) known->root_sp = cpu->frame.sp;
   known->reusable = cpu->sample.shared_frames + cpu->depth - cpu->irregular_depth;
@@ -158,3 +159,6 @@ __noinline int remember_stack(struct cpu_state* cpu) {
   for (__u32 first = 0; first < SKL_MAX_FRAMES && remember_some_frames(cpu, first);) first += 16;
   return 0;
 }
+
+/* For a sample that the collector will not get. The next one is then sent in full. */
+static __always_inline void forget_stack(struct cpu_state* cpu) { known_stack_of(cpu)->reusable = 0; }

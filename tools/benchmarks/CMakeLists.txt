@@ -20,6 +20,7 @@ target_compile_options(interruptions PRIVATE -fomit-frame-pointer)
 target_compile_options(interruptions_fp PRIVATE -fno-omit-frame-pointer)
 
 add_executable(stress stress.cpp)
+add_executable(deep_stacks deep_stacks.cpp)
 add_executable(fixed_work ../../tests/workloads/fixed_work.c)
 add_library(count_allocations MODULE count_allocations.c)
 

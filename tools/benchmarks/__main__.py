@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
-from . import collector_rows, interruption_rows, page_rows, slowdown_rows, soak_rows
+from . import collector_rows, interruption_rows, page_rows, reading_rows, slowdown_rows, soak_rows
 from .bench import PARANOID, ROOT, Bench, RunFailed, cpu_count
 from .table import HEADER, Line
 
@@ -35,6 +35,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "budget": slowdown_rows.budget,
     "short": slowdown_rows.short,
     "per-task": slowdown_rows.per_task,
+    "reading": reading_rows.reading,
     "page": page_rows.page,
     "soak": soak_rows.soak,
     "flight": soak_rows.flight,

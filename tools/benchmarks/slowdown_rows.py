@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from .bench import PROBES, ROOT, Bench, Words
+from .bench import PROBES, ROOT, Bench, Words, cpu_count
 from .table import Figure, Line, at_most
 
 
@@ -69,7 +69,7 @@ def budget(bench: Bench) -> Iterator[Line]:
 
 def short(bench: Bench) -> Iterator[Line]:
     """a command of 50 ms that shares its only CPU with the collector"""
-    command: Words = ["/usr/bin/python3", "-c", "sum(range(2_000_000))"]
+    command: Words = ["perl", "-e", "$sum += $_ for 1 .. 1_000_000"]
     os.sched_setaffinity(0, {cpu_count() - 1})
     try:
         (ours,) = bench.overhead(bench.rounds(150), ["--", *command])

@@ -201,19 +201,20 @@ recording::StackId Recorder::stack(const process::Thread& thread, StackView view
   const std::size_t depth = view.user.size();
   while (same < std::min(depth, known.size()) && known[same].first == view.user[depth - 1 - same]) ++same;
   known.resize(same);
-  recording::StackId top = same == 0 ? 0 : known.back().second;
+  // All the frames first: their searches miss the cache, and unlike those for the nodes do not wait for one another.
   const process::Mapping* mapping = nullptr;
   for (std::size_t i = depth - same; i-- > 0;) {
     const Address pc = view.user[i];
     if (view.script != nullptr && ScriptRecorder::is_script_word(pc)) {
       const recording::Frame in_script = scripts_.frame_of(*view.script, pc);
-      top = push(top, frame(in_script.module, in_script.offset).first);
-    } else {
-      if (mapping == nullptr || !mapping->contains(pc)) mapping = process.memory.find(pc, time);
-      top = push(top, user_frame(process, mapping, pc));
+      known.emplace_back(pc, frame(in_script.module, in_script.offset).first);
+      continue;
     }
-    known.emplace_back(pc, top);
+    if (mapping == nullptr || !mapping->contains(pc)) mapping = process.memory.find(pc, time);
+    known.emplace_back(pc, user_frame(process, mapping, pc));
   }
+  recording::StackId top = same == 0 ? 0 : known[same - 1].second;
+  for (auto& [pc, id] : std::span(known).subspan(same)) id = top = push(top, id);
   for (std::size_t i = view.kernel.size(); i-- > 0;) top = push(top, kernel_frame(view.kernel[i] - (i == 0 ? 0 : 1)));
   return top;
 }

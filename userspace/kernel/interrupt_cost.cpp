@@ -20,8 +20,8 @@ namespace {
 // A shorter period may be throttled, and a longer one gives too few interrupts in the time. The longest is out of step
 // with whole milliseconds, so that neither the scheduler's tick nor a hypervisor's is taken for ours.
 constexpr Nanos kShortestCalibrationPeriod = 50 * kMicrosecond;
-constexpr Nanos kLongestCalibrationPeriod = 107 * kMicrosecond;
-constexpr Nanos kCalibrationSpin = 1200 * kMicrosecond;
+constexpr Nanos kLongestCalibrationPeriod = 229 * kMicrosecond;
+constexpr int kInterruptsWatched = 9;
 constexpr int kCalibrationAttempts = 3;
 constexpr std::size_t kFewestInterrupts = 5;
 constexpr std::size_t kMostGaps = 256;
@@ -74,12 +74,12 @@ Nanos cost_of_reading_clock() {
   return least;
 }
 
-std::span<const ClockGap> watch_for_gaps(std::span<ClockGap> room) {
+std::span<const ClockGap> watch_for_gaps(std::span<ClockGap> room, Nanos duration) {
   const Nanos reading = cost_of_reading_clock();
   const Nanos shortest = 2 * reading + 300;
   std::size_t count = 0;
   Nanos previous = now();
-  for (const Nanos end = previous + kCalibrationSpin; previous < end && count < room.size();) {
+  for (const Nanos end = previous + duration; previous < end && count < room.size();) {
     const Nanos time = now();
     if (time - previous > shortest) room[count++] = {previous, time - previous - reading};
     previous = time;
@@ -90,7 +90,8 @@ std::span<const ClockGap> watch_for_gaps(std::span<ClockGap> room) {
 // The mean of the middle half: the first interrupts are cold, and some coincide with the scheduler's tick.
 Nanos typical_periodic_gap(std::span<const ClockGap> gaps, Nanos period) {
   const auto gap_near = [&](Nanos time) {
-    return std::ranges::any_of(gaps, [&](const ClockGap& gap) { return std::abs(gap.start - time) < period / 12; });
+    return std::ranges::any_of(gaps,
+                               [&](const ClockGap& gap) { return std::abs(gap.start - time) < 10 * kMicrosecond; });
   };
   std::array<Nanos, kMostGaps> lengths{};
   std::size_t count = 0;
@@ -117,7 +118,8 @@ Nanos measure_interrupt_cost(std::uint32_t frequency) noexcept {
   for (int attempt = 0; attempt < kCalibrationAttempts; ++attempt) {
     const Fd clock = start_calibration_clock(program, period);
     if (!clock) return 0;
-    if (const Nanos cost = typical_periodic_gap(watch_for_gaps(room), period); cost > 0) return cost;
+    if (const Nanos cost = typical_periodic_gap(watch_for_gaps(room, kInterruptsWatched * period), period); cost > 0)
+      return cost;
   }
   return 0;
 }

@@ -6,6 +6,7 @@
 
 #include <cstdio>
 #include <cstring>
+#include <future>
 
 #include "base/files.h"
 #include "kernel/kernel_types.h"
@@ -45,6 +46,15 @@ std::size_t footprint_of(const bpf_map* map) {
   return bytes_of(map) + kHashElementOverhead * bpf_map__max_entries(map);
 }
 
+Fd create_table_pages(std::size_t bytes) {
+  constexpr __u32 kPageBytes = SKL_WORDS_PER_PAGE * sizeof(__u32);
+  const bpf_map_create_opts options{.sz = sizeof options, .map_flags = BPF_F_MMAPABLE};
+  Fd map(bpf_map_create(BPF_MAP_TYPE_ARRAY, "table_pages", sizeof(__u32), kPageBytes,
+                        static_cast<__u32>(bytes / kPageBytes), &options));
+  if (!map) fail_to_load(errno);
+  return map;
+}
+
 MappedMemory map_array(const bpf_map* map) { return map_shared(bpf_map__fd(map), bytes_of(map)); }
 
 bool run(const bpf_program* program) {
@@ -70,6 +80,8 @@ Sampler::Sampler(const SamplerSettings& settings)
     : bpf_(nullptr, sampler_bpf__destroy), fork_link_(nullptr, bpf_link__destroy) {
   SKEWLESS_STATS("load the BPF programs");
   libbpf_set_print(print_if_wanted);
+  // The kernel takes as long to clear this map as libbpf takes to open the programs.
+  std::future<Fd> table_pages = std::async(std::launch::async, create_table_pages, settings.table_bytes);
   const Fd types = excerpt_of_kernel_types("sampler", sampler_object());
   const std::string types_path = path_of_fd(types.get());
   const bpf_object_open_opts open_options{.sz = sizeof open_options, .btf_custom_path = types_path.c_str()};
@@ -94,7 +106,6 @@ Sampler::Sampler(const SamplerSettings& settings)
   WaitPrograms::configure(*bpf_, settings.off_cpu, cpu_count_);
   bpf_map__set_max_entries(maps.cpus, static_cast<__u32>(state_count_));
   bpf_map__set_max_entries(maps.ring, static_cast<__u32>(settings.ring_bytes));
-  bpf_map__set_max_entries(maps.table_pages, static_cast<__u32>(settings.table_bytes / (SKL_WORDS_PER_PAGE * 4)));
   if (settings.pids != nullptr) check(bpf_map__reuse_fd(maps.targets, settings.pids->fd()), "share the set of targets");
   bpf_program__set_autoload(programs.on_tick, settings.on_timer);
   bpf_program__set_autoload(programs.on_timer, settings.in_tick);
@@ -106,6 +117,7 @@ Sampler::Sampler(const SamplerSettings& settings)
     if (std::string_view(std::getenv("SKEWLESS_BPF_LOG")) == "stats")
       bpf_program__set_log_level(program, kStatisticsOnly);
   }
+  check(bpf_map__reuse_fd(maps.table_pages, table_pages.get().get()), "share the map of tables");
   if (const int error = sampler_bpf__load(bpf_.get()); error != 0) fail_to_load(-error);
 
   if (!run(programs.identify)) fail_to_load(errno);

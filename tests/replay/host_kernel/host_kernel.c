@@ -61,8 +61,7 @@ const struct skl_sample* host_kernel_sample(const struct skl_registers* register
   load_first_frame(&cpu.frame, &saved);
   cpu.sample.end = (__u8)walk(&cpu);
   cpu.sample.user_frames = (__u16)cpu.depth;
-  if (cpu.sample.end != SKL_END_COMPLETE) return &cpu.sample;
-  cpu.sample.flags = SKL_SAMPLE_KNOWN;
-  if (!is_lost) remember_stack(&cpu);
+  if (cpu.sample.end == SKL_END_COMPLETE) remember_stack(&cpu);
+  if (is_lost) forget_stack(&cpu);
   return &cpu.sample;
 }
