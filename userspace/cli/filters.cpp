@@ -83,6 +83,7 @@ void describe_filters(po::options_description& options) {
       "show script or native frames, or mixed (the default): script frames in place of the interpreter's own");
   add("merge", "merge processes of one name, and their threads of one name");
   add("symbols", po::value<Words>()->value_name("DIR"), "look for debug files here too");
+  add("event", po::value<std::string>()->value_name("NAME"), "of a perf.data with several events, read this one");
 }
 
 std::vector<std::string> directories(const Arguments& arguments, const char* option, std::string_view contents) {
@@ -116,6 +117,7 @@ ReadOptions load_options(const Arguments& arguments) {
                      .frames = frames_option(arguments.get<std::string>("frames", "mixed")),
                      .merge_by_name = arguments.has("merge")};
   options.symbolize = {.symbol_directories = symbol_directories(arguments), .progress = show_status, .warn = say};
+  options.perf_data = {.event = arguments.get<std::string>("event"), .kallsyms = importing::open_kallsyms()};
   profile::Filters& filters = options.filters;
   if (filters.to && *filters.to <= filters.from.value_or(0)) fail_usage("--to must be later than --from.");
   if (arguments.has("thread")) filters.thread = thread_option(arguments.get<std::string>("thread"));
@@ -126,9 +128,15 @@ ReadOptions load_options(const Arguments& arguments) {
 }
 
 profile::Profile load_profile(const Fd& file, const std::string& path, const ReadOptions& options) {
-  std::vector<recording::Record> names = symbols::find_names(file.get(), path, options.resymbolize, options.symbolize);
+  Fd converted;
+  if (importing::is_perf_data(file.get()))
+    converted = importing::convert_perf_data(file.get(), path, options.perf_data, options.symbolize);
+  else if (!options.perf_data.event.empty())
+    say(fmt::format("warning: --event chooses among the events of a perf.data, and {} is none.", path));
+  const int fd = converted ? converted.get() : file.get();
+  std::vector<recording::Record> names = symbols::find_names(fd, path, options.resymbolize, options.symbolize);
   show_status("reading " + path);
-  profile::Profile profile = profile::load(file.get(), path, options, std::move(names));
+  profile::Profile profile = profile::load(fd, path, options, std::move(names));
   show_status("");
   for (const std::string& warning : profile.account.warnings) say("warning: " + warning);
   if (options.filters.states == profile::States::waiting && !profile.account.capture.off_cpu && profile.tallies.empty())

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "import/perf_data.h"
 #include "profile/load.h"
 #include "symbols/symbolize.h"
 
@@ -10,11 +11,12 @@ namespace skewless::cli {
 struct ReadOptions : profile::LoadOptions {
   symbols::Resymbolize resymbolize = symbols::Resymbolize::none;
   symbols::SymbolizeOptions symbolize;
+  importing::Options perf_data;
 };
 
 void describe_filters(po::options_description& options);
 
-// Throws a usage error for a bad value.
+// Throws a usage error for a bad value. Call it before giving up privileges.
 ReadOptions load_options(const Arguments& arguments);
 
 // The folders that an option gives. Throws a usage error for one that is none.
@@ -26,8 +28,8 @@ inline std::vector<std::string> symbol_directories(const Arguments& arguments) {
 // The command's one operand, or else what `record` writes by default.
 std::string recording_path(const Arguments& arguments, std::string_view command);
 
-// Symbolizes and loads a recording, and says what is wrong with it or if the filters leave nothing. Call it without
-// privilege. A file that only root may read must have been opened before that was given up.
+// Symbolizes and loads a recording or a perf.data, and says what is wrong with it or if the filters leave nothing. Call
+// it without privilege. A file that only root may read must have been opened before that was given up.
 profile::Profile load_profile(const Fd& file, const std::string& path, const ReadOptions& options);
 
 }  // namespace skewless::cli

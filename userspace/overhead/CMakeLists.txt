@@ -1,1 +1,1 @@
-skewless_module(overhead USES base recording profile export)
+skewless_module(overhead USES base recording import profile export)

@@ -9,6 +9,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "import/perf_data.h"
 #include "overhead/formats.h"
 #include "profile/load.h"
 #include "recording/writer.h"
@@ -104,6 +105,11 @@ Saved load_estimate(const Fd& file, const std::string& path) {
   const profile::Account account = profile::load(file.get(), path, {.timeline = false}).account;
   const recording::Capture& capture = account.capture;
   const profile::Overhead& overhead = account.overhead;
+  if (!capture.imported_from.empty())
+    fail(
+        "cannot compare {}: it was imported from {}, whose cost is not known. Measure perf with 'skewless overhead "
+        "--against'.",
+        path, capture.imported_from);
   if (account.samples.recorded == 0)
     fail("cannot compare {}: it has no samples, and so no estimate of their cost. Record a busier program.", path);
 
@@ -150,6 +156,9 @@ Saved load_saved(const Fd& file, const std::string& path) {
   // Only the header's first bytes, since a newer recording differs in the rest and is best refused by its reader.
   const std::string magic = recording::file_header().substr(0, 4);
   if (read_at(file.get(), 0, magic.size()) == magic) return load_estimate(file, path);
+  if (importing::is_perf_data(file.get()))
+    fail("cannot compare {}: a perf.data does not tell what it cost. Measure perf with 'skewless overhead --against'.",
+         path);
   const std::uint64_t size = file_size(file.get());
   if (size > kLargestResult)
     fail("cannot read {}: it is no recording, and a result has at most {} MiB.", path, kLargestResult / kMiB);

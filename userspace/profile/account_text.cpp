@@ -18,13 +18,15 @@ std::string reasons_text(const std::map<Reason, std::uint64_t>& counts) {
 
 std::string stacks_text(const Account& account) {
   const SampleCounts& samples = account.samples;
+  const bool imported = !account.capture.imported_from.empty();
   // These two never claim to have reached the outermost frame.
-  if (account.capture.unwind == recording::UnwindMode::leaf) return "innermost frames only (--unwind leaf)";
+  if (account.capture.unwind == recording::UnwindMode::leaf)
+    return imported ? "innermost frames only" : "innermost frames only (--unwind leaf)";
   if (account.capture.unwind == recording::UnwindMode::frame_pointers && samples.complete == 0)
     return "walked by frame pointers, which cannot tell whether a stack is complete";
   std::string text = percent_text(samples.complete_periods, samples.periods) + " complete";
   if (!account.incomplete.empty()) text += " (truncated: " + reasons_text(account.incomplete) + ")";
-  if (!account.capture.imported_from.empty()) return text;
+  if (imported) return text;
   return text + ", " + percent_text(samples.unwound_in_kernel, samples.recorded) + " unwound in the kernel";
 }
 
@@ -149,7 +151,12 @@ std::vector<AccountLine> describe(const Account& account) {
                                           time_text(account.duration()), account.capture.frequency,
                                           tick ? " on the scheduler's tick" : "")});
   if (samples.periods > samples.recorded) lines.push_back({"rate", rates_text(account)});
-  for (const auto& [kind, count] : account.lost) lines.push_back({"lost", loss_text(kind, count)});
+  for (const auto& [kind, count] : account.lost) {
+    const bool by_perf = kind == recording::LossKind::ring_full && !account.capture.imported_from.empty();
+    lines.push_back(
+        {"lost", by_perf ? fmt::format("{} samples, because perf's buffer was full; raise its -m or lower -F", count)
+                         : loss_text(kind, count)});
+  }
   if (account.waits.recorded > 0) lines.push_back({"waits", waits_text(account)});
   if (samples.recorded > 0) lines.push_back({"stacks", stacks_text(account)});
   for (const auto& [runtime, counts] : account.scripts) lines.push_back({"scripts", scripts_text(runtime, counts)});
