@@ -1,0 +1,304 @@
+// perf writes the files, and perf report says what is in them.
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <map>
+#include <sstream>
+
+#include "base/files.h"
+#include "import/kernel_symbols.h"
+#include "support/perf_data.h"
+#include "support/recorded.h"
+
+namespace skewless::test::perf_data_test {
+namespace {
+
+using Counts = std::map<std::string, std::uint64_t>;
+using Builder = PerfDataBuilder;
+
+bool holds(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
+
+// HOME is where perf keeps copies of files.
+void perf_record(const TempDir& folder, const std::string& arguments,
+                 const std::string& events = "-e cpu-clock -F 997") {
+  need("linux-perf");
+  must(fmt::format("HOME=$PWD perf record --quiet --no-bpf-event {} {}", events, arguments), folder.path());
+}
+
+// By the key of its --sort: "pid" gives tids.
+Counts perf_counts(const TempDir& folder, const std::string& key, const std::string& file = "perf.data") {
+  std::istringstream lines(must(
+      fmt::format("HOME=$PWD perf report -i {1} --stdio -q --no-children -g none -F sample,{0} --sort {0}", key, file),
+      folder.path()));
+  Counts counts;
+  std::uint64_t count = 0;
+  for (std::string line; lines >> count && std::getline(lines >> std::ws, line);) {
+    line.erase(line.find_last_not_of(' ') + 1);
+    counts[key == "pid" ? line.substr(0, line.find(':')) : line] += count;
+  }
+  REQUIRE(!counts.empty());
+  return counts;
+}
+
+Counts by_thread(const Recorded& read) {
+  Counts counts;
+  for (const auto& thread : read.report["threads"].GetArray())
+    if (thread["samples"].GetUint64() != 0)
+      counts[std::to_string(thread["tid"].GetInt())] += thread["samples"].GetUint64();
+  return counts;
+}
+
+std::uint64_t self_count(const Stacks& stacks, const std::string& function) {
+  return stacks.where([&](const FoldedStack& stack) { return stack.frames.back() == function; }).count();
+}
+
+Outcome report_of(const std::string& bytes, const std::string& options = "--json") {
+  const TempDir folder;
+  spit(folder / "perf.data", bytes);
+  return run("skewless report perf.data " + options, folder.path());
+}
+
+TEST_CASE("perf.data: each thread has the samples that perf report gives it, however the file was written") {
+  for (const std::string options : {"-g", "--call-graph dwarf", "--call-graph dwarf -z", "-g -z", "", "-g -o - >piped",
+                                    "--call-graph dwarf --buildid-mmap -m 16 --sample-cpu -d"}) {
+    INFO(options);
+    const TempDir folder;
+    perf_record(folder, options + " -- sh -c 'chain 0.1 & shares 0.1 >/dev/null; wait'");
+    const std::string file = holds(options, "piped") ? "piped" : "perf.data";
+    const Counts expected = perf_counts(folder, "pid", file);
+    must("mv " + file + " any.name", folder.path());
+    const Recorded read = open_recording(folder / "any.name");
+    CHECK(by_thread(read) == expected);
+    CHECK(read.report["warnings"].Empty());
+    if (!holds(options, "dwarf")) continue;
+    INFO(read.stacks.text());
+    CHECK(read.stacks.through("sixty").share_with({"main", "sixty"}) > 0.95);
+  }
+}
+
+TEST_CASE("perf.data: functions, the kernel's too, have the samples that perf report gives them") {
+  const TempDir folder;
+  // Many of its samples fall in epilogues, whose CFI still lists registers that lie below perf's copy of the stack.
+  spit(folder / "fib.c",
+       "long fib(long n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); } int main() { return !fib(37); }");
+  must("cc -O1 fib.c -o fib", folder.path());
+  perf_record(folder,
+              "--call-graph dwarf -- sh -c './fib; dd if=/dev/urandom of=/dev/null bs=1M count=30 2>/dev/null'");
+  const Counts expected = perf_counts(folder, "sym");
+  const Recorded read = open_recording(folder / "perf.data");
+  INFO(read.stacks.text());
+  CHECK(self_count(read.stacks, "fib") == expected.at("[.] fib"));
+  CHECK(read.stacks.through("fib").share_with({"main", "fib"}) == 1);
+  const auto hottest = std::ranges::max_element(
+      expected, {}, [](const auto& row) { return row.first.starts_with("[k]") ? row.second : 0; });
+  REQUIRE(hottest->first.starts_with("[k] "));
+  CHECK(self_count(read.stacks, hottest->first.substr(4) + "_[k]") == hottest->second);
+}
+
+TEST_CASE("perf.data: a copied stack is complete if it fits, and is labelled if it does not") {
+  const TempDir folder;
+  perf_record(folder, "--call-graph dwarf,32768 -- chain 0.2");
+  const Stacks whole = open_recording(folder / "perf.data").stacks.through("chain_end");
+  std::vector<std::string> chain{"main"};
+  for (int link = 100; link < 300; ++link) chain.push_back(fmt::format("link_{}", link));
+  CHECK(whole.share_with(chain) == 1);
+
+  perf_record(folder, "--call-graph dwarf,1024 -- chain 0.2");
+  const Stacks cut = open_recording(folder / "perf.data").stacks.through("chain_end");
+  CHECK(cut.through("[incomplete: snapshot_limit]").through("link_295").count() == cut.count());
+  CHECK(holds(must("skewless report perf.data", folder.path()), "--call-graph dwarf,65528"));
+}
+
+TEST_CASE("perf.data: -g gives the callers that frame pointers lead to, in a program that was running already") {
+  const TempDir folder;
+  must(fmt::format("cc -O1 -fno-omit-frame-pointer -D_GNU_SOURCE '{}' -o framed",
+                   source_path("tests/workloads/shares.c")),
+       folder.path());
+  const Background program("exec ./framed 60", folder.path());
+  wait_until([&] { return slurp(fmt::format("/proc/{}/comm", program.pid())) == "framed\n"; });
+  perf_record(folder, fmt::format("-g -p {} -- sleep 0.5", program.pid()));
+  const Recorded read = open_recording(folder / "perf.data");
+  CHECK(by_thread(read) == perf_counts(folder, "pid"));
+  CHECK(read.stacks.share(
+            [](const FoldedStack& stack) { return stack.thread.starts_with("framed") && stack.has("main"); }) > 0.9);
+}
+
+TEST_CASE("perf.data: a file that has changed lends no names, and a copy of the one that ran does") {
+  const TempDir folder;
+  const auto folded = [&](const std::string& prefix, const std::string& options) {
+    return run(fmt::format("{} skewless export perf.data -o - --format folded {}", prefix, options), folder.path());
+  };
+  for (const std::string options : {"", "-z"}) {
+    INFO(options);
+    must("rm -rf kept program; mkdir kept; cp $(which shares) program; cp program kept/", folder.path());
+    perf_record(folder, options + " --call-graph dwarf -- ./program 0.1 >/dev/null");
+    // perf's copy is a hard link. Without a build id, the harder case is a file that keeps its inode.
+    must(fmt::format("sleep 0.02; cp {} $(which chain) program", options.empty() ? "--remove-destination" : ""),
+         folder.path());
+    const Outcome changed = folded("HOME=/nowhere", "");
+    CHECK(holds(changed.err, "program is gone or changed"));
+    CHECK(holds(changed.out, "[incomplete: file_unreadable]"));
+    CHECK(!holds(changed.out, "link_"));
+    CHECK(!holds(changed.out, "sixty"));
+    if (options == "-z") continue;
+    CHECK(holds(folded("HOME=/nowhere", "--symbols kept").out, "main;sixty"));
+    CHECK(holds(folded("env -u SUDO_UID HOME=$PWD", "").out, "main;sixty"));
+  }
+}
+
+TEST_CASE("perf.data: generated code is named from its perf map or jitdump") {
+  for (const std::string kind : {"map", "dump"}) {
+    INFO(kind);
+    const TempDir folder;
+    perf_record(folder, "-k mono --call-graph dwarf -- sh -c 'echo $$ >pid; exec generated_code " + kind + "'");
+    const Stacks stacks = open_recording(folder / "perf.data").stacks;
+    must("rm -f /tmp/perf-$(cat pid).map", folder.path());
+    CHECK(stacks.through("spin_second").share_with({"run_second", "second_code", "spin_second"}) > 0.95);
+    if (kind == "dump") CHECK(stacks.through("spin_first").share_with({"first_code", "spin_first"}) > 0.95);
+  }
+}
+
+TEST_CASE("perf.data: a file that is cut short gives what it has, with a warning") {
+  for (const std::string options : {"", "-z"}) {
+    INFO(options);
+    const TempDir folder;
+    perf_record(folder, options + " --call-graph dwarf -- shares 0.4 >/dev/null");
+    const std::uint64_t all = open_recording(folder / "perf.data").samples("recorded");
+    const std::string bytes = slurp(folder / "perf.data");
+    const auto* header = reinterpret_cast<const std::uint64_t*>(bytes.data());
+    const std::uint64_t data_at = header[5], data_size = header[6];
+
+    spit(folder / "half", bytes.substr(0, data_at + data_size / 2 + 1));
+    const Recorded half = open_recording(folder / "half");
+    CHECK(half.samples("recorded") > 0);
+    CHECK(half.samples("recorded") < all);
+    CHECK(half.stacks.through("sixty").count() > 0);
+    CHECK(holds(run("skewless report half", folder.path()).err, "warning: half is read only up to byte"));
+
+    // As a perf that is killed leaves it.
+    const Outcome killed = report_of(bytes.substr(0, data_at + data_size).replace(48, 8, 8, '\0'));
+    CHECK(parse_json(killed.out)["samples"]["recorded"].GetUint64() == all);
+    CHECK(holds(killed.err, "perf was killed"));
+
+    const Outcome nothing = report_of(bytes.substr(0, 60));
+    CHECK(nothing.status == 125);
+    CHECK(holds(nothing.err, "cut short"));
+  }
+}
+
+TEST_CASE("perf.data: of several events one is read, and the others are named") {
+  const TempDir folder;
+  perf_record(folder, "-g -- shares 0.1 >/dev/null", "-e cpu-clock/freq=997/ -e page-faults/period=1/");
+  const auto perf_count = [&](const char* event) {
+    return std::stoull(must(fmt::format("perf script -G -F event | grep -c {}", event), folder.path()));
+  };
+  const Outcome first = run("skewless report perf.data --json", folder.path());
+  CHECK(parse_json(first.out)["samples"]["recorded"].GetUint64() == perf_count("cpu-clock"));
+  CHECK(holds(first.err, fmt::format("--event: page-faults/period=1/ ({} samples)", perf_count("page-faults"))));
+
+  const Outcome faults = run("skewless report perf.data --json --event page-faults", folder.path());
+  CHECK(parse_json(faults.out)["samples"]["recorded"].GetUint64() == perf_count("page-faults"));
+  CHECK(holds(faults.err, "not time"));
+
+  const Outcome none = run("skewless report perf.data --event cycles", folder.path());
+  CHECK(none.status == 2);
+  CHECK(holds(none.err, "It has cpu-clock"));
+}
+
+TEST_CASE("perf.data: every command that reads a recording takes one, and none states a cost for it") {
+  const TempDir folder;
+  perf_record(folder, "--call-graph dwarf -- shares 0.1 >/dev/null");
+  must("skewless export perf.data -o a.skl -o a.folded -o a.html -o a.json.gz -o a.pb.gz", folder.path());
+  CHECK(must("skewless export a.skl -o - --format folded", folder.path()) == slurp(folder / "a.folded"));
+  CHECK(holds(must("skewless diff perf.data a.skl", folder.path()), "perf.data"));
+  CHECK(holds(must("skewless annotate perf.data burn", folder.path()), "burn"));
+  const std::string report = must("skewless report perf.data", folder.path());
+  CHECK(holds(report, "perf.data, event cpu-clock"));
+  CHECK(!holds(report, "estimated"));
+  for (const std::string file : {"perf.data", "a.skl"})
+    CHECK(holds(run(fmt::format("skewless compare {0} {0}", file), folder.path()).err, "overhead --against"));
+}
+
+TEST_CASE("perf.data: cycles on two kinds of core are one event, with its losses, in perf's newer compression") {
+  Builder perf;
+  for (const Builder::Word cores : {4UL, 8UL}) perf.event(Builder::attributes(PERF_TYPE_HARDWARE, cores << 32));
+  perf.exec(7, 1000, "program");
+  for (Builder::Word i = 0; i < 3000; ++i) perf.sample(1 + i % 2, 7, (i + 1) * kMillisecond, 0x1000, 1000 + i);
+  perf.add_timed(PERF_RECORD_LOST, 0, fuzz::packed(1UL, 5UL), 7, 2 * kSecond);
+  perf.add_timed(PERF_RECORD_LOST_SAMPLES, 0, fuzz::packed(6UL), 0, 0);
+  perf.compress();
+  const Outcome outcome = report_of(perf.file());
+  const Json report = parse_json(outcome.out);
+  CHECK(outcome.err == "");
+  CHECK(report["samples"]["recorded"].GetInt() == 3000);
+  CHECK(report["samples"]["lost"].GetInt() == 6);
+  CHECK(holds(outcome.out, "1000 to 3999 cycles"));
+}
+
+TEST_CASE("perf.data: a sample has the mappings of its time, wherever in the file they lie") {
+  Builder perf;
+  perf.event(Builder::attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK));
+  for (Builder::Word i = 0; i < 2000; ++i) perf.sample(1, 7, (i + 1) * kMillisecond, 0x1010);
+  perf.map(7, 500 * kMillisecond + 1, 0x1000, "/nowhere/second");
+  perf.map(7, 1, 0x1000, "/nowhere/first");
+  const TempDir folder;
+  spit(folder / "perf.data", perf.file());
+  const Stacks stacks = open_recording(folder / "perf.data").stacks;
+  CHECK(self_count(stacks, "first+0x10") == 500);
+  CHECK(self_count(stacks, "second+0x10") == 1500);
+}
+
+TEST_CASE("perf.data: another kernel's frames get none of this one's names") {
+  const TempDir folder;
+  perf_record(folder, "-g -- dd if=/dev/urandom of=/dev/null bs=1M count=10 2>/dev/null");
+  CHECK(open_recording(folder / "perf.data").stacks.through("vfs_read_[k]").count() > 0);
+  std::string bytes = slurp(folder / "perf.data");
+  bytes[bytes.rfind("[kernel.kallsyms]") - 24] ^= 1;  // its build id
+  const Outcome other = report_of(bytes);
+  CHECK(!holds(other.out, "vfs_read"));
+  CHECK(holds(other.err, "perf ran on another kernel"));
+}
+
+TEST_CASE("perf.data: a kernel that has moved since keeps its names, and a module only if it has not moved") {
+  constexpr Address kRecorded = 0xffffffff81000000, kModules = 0xffffffffc0000000;
+  const TempDir folder;
+  spit(folder / "kallsyms",
+       "ffffffff9a000000 T _text\nffffffff9a000100 t own\nffffffff9a001000 T _etext\n"
+       "ffffffffc0000000 t stayed\t[a_b]\nffffffffc0000f00 t moved\t[c]\n");
+  const Fd kallsyms = open_regular(folder / "kallsyms");
+  const importing::PerfHeader header;
+  const auto recorded = [&](Address length) {
+    importing::KernelSymbols kernel(header, kallsyms.get());
+    kernel.add(importing::PerfMapping{true, kRecorded, kRecorded + length, kRecorded, "[kernel.kallsyms]_text"});
+    kernel.add(importing::PerfMapping{true, kModules, kModules + 0x1000, 0, "/lib/modules/a-b.ko.xz"});
+    kernel.add(importing::PerfMapping{true, kModules + 0x1000, kModules + 0x2000, 0, "[c]"});
+    return fmt::format("{},{},{}", kernel.name(kRecorded + 0x110), kernel.name(kModules + 8),
+                       kernel.name(kModules + 0x1008));
+  };
+  CHECK(recorded(0x1000) == "own,stayed,");
+  CHECK(recorded(0x2000) == ",,");
+}
+
+TEST_CASE("perf.data: what cannot be read is refused by name") {
+  Builder perf;
+  perf.event(Builder::attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK));
+  const std::string empty = perf.piped();
+  perf.sample(1, 7, 1000, 0x1000);
+  Builder threads = perf, deferred = perf, foreign = perf;
+  threads.feature(24, fuzz::packed(1UL));
+  deferred.add_timed(22, 0, fuzz::packed(1UL, 0UL), 7, 2000);
+  foreign.feature(6, Builder::text("riscv64"));
+  for (const auto& [bytes, cause] :
+       std::map<std::string, std::string>{{empty, "no samples"},
+                                          {threads.file(), "--threads"},
+                                          {deferred.file(), "deferred"},
+                                          {foreign.file(), "riscv64"},
+                                          {perf.file().replace(0, 8, "2ELIFREP"), "big-endian"}}) {
+    const Outcome outcome = report_of(bytes);
+    CHECK(outcome.status == 125);
+    CHECK_MESSAGE(holds(outcome.err, cause), outcome.err);
+  }
+}
+
+}  // namespace
+}  // namespace skewless::test::perf_data_test
