@@ -8,7 +8,7 @@
 namespace skewless::fuzz {
 
 std::span<const Target* const> targets() {
-  static const std::array all{&kRecording, &kCfi, &kPerfMap, &kJitdump, &kMarkers, &kGopclntab};
+  static const std::array all{&kRecording, &kCfi, &kPerfMap, &kJitdump, &kMarkers, &kGopclntab, &kPerfData};
   return all;
 }
 

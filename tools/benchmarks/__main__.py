@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
-from . import collector_rows, interruption_rows, page_rows, reading_rows, slowdown_rows, soak_rows
+from . import collector_rows, interruption_rows, page_rows, perf_data_rows, reading_rows, slowdown_rows, soak_rows
 from .bench import PARANOID, ROOT, Bench, RunFailed, cpu_count
 from .table import HEADER, Line
 
@@ -37,6 +37,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "per-task": slowdown_rows.per_task,
     "reading": reading_rows.reading,
     "page": page_rows.page,
+    "perf-data": perf_data_rows.perf_data,
     "soak": soak_rows.soak,
     "flight": soak_rows.flight,
 }
