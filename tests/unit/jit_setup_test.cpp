@@ -16,10 +16,18 @@ TEST_CASE("--jit adds to the user's settings, and opens no sandbox") {
   CHECK(environment["IONPERF"] == "src");
   CHECK(environment.count("PYTHONPERFSUPPORT") == 0);
   CHECK(environment.count("MOZ_DISABLE_CONTENT_SANDBOX") == 0);
-  CHECK(setup.added().find("DOTNET_PerfMapEnabled=3 DOTNET_PerfMapStubGranularity=2") != std::string::npos);
+  CHECK(setup.added().find("DOTNET_PerfMapEnabled=3") != std::string::npos);
   CHECK(setup.added().find("IONPERF") == std::string::npos);
   CHECK(runtimes::describe_runtimes({"libxul.so"}, true).find("MOZ_DISABLE_CONTENT_SANDBOX=1") != std::string::npos);
   CHECK(runtimes::describe_runtimes({"libjvm.so"}, true).find("MOZ_") == std::string::npos);
+}
+
+TEST_CASE("--jit has .NET report stubs singly only where a jitdump is all that it writes") {
+  for (const std::string wanted : {"", "1", "2"}) {
+    Environment environment{{"DOTNET_PerfMapEnabled", wanted}};
+    const runtimes::JitSetup setup(environment, std::nullopt);
+    CHECK(environment["DOTNET_PerfMapStubGranularity"] == (wanted == "2" ? "2" : ""));
+  }
 }
 
 TEST_CASE("--jit removes the files that it caused, and no others") {

@@ -27,6 +27,10 @@ class Settings {
  public:
   explicit Settings(Environment& environment) : environment_(environment) {}
 
+  std::string value(const std::string& variable) const {
+    const auto found = environment_.find(variable);
+    return found != environment_.end() ? found->second : "";
+  }
   bool is_set(const std::string& variable) const { return !value(variable).empty(); }
   bool mentions(const std::string& variable, std::string_view option) const {
     std::string text = value(variable);
@@ -48,11 +52,6 @@ class Settings {
   const std::string& added() const { return added_; }
 
  private:
-  std::string value(const std::string& variable) const {
-    const auto found = environment_.find(variable);
-    return found != environment_.end() ? found->second : "";
-  }
-
   Environment& environment_;
   std::string added_;
 };
@@ -84,8 +83,12 @@ JitSetup::JitSetup(Environment& environment, const std::optional<User>& user)
 
   if (!settings.is_set("COMPlus_PerfMapEnabled") && settings.set("DOTNET_PerfMapEnabled", "3"))
     caused_.insert(Language::dotnet);
-  // From .NET 10 on, the map otherwise names only the blocks that stubs are allocated from.
-  if (!settings.is_set("COMPlus_PerfMapStubGranularity")) settings.set("DOTNET_PerfMapStubGranularity", "2");
+  // .NET 10 stops writing a jitdump at its first block of stubs, unless it reports them singly. A perf map is better
+  // off with the blocks, which cover more of the stubs' code.
+  const bool jitdump_alone =
+      settings.value("DOTNET_PerfMapEnabled") == "2" || settings.value("COMPlus_PerfMapEnabled") == "2";
+  if (jitdump_alone && !settings.is_set("COMPlus_PerfMapStubGranularity"))
+    settings.set("DOTNET_PerfMapStubGranularity", "2");
 
   if (!settings.is_set("PERF_SPEW_DIR")) {
     const ActAs as_user(user_);
