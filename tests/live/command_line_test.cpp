@@ -70,7 +70,7 @@ TEST_CASE_FIXTURE(WithOptions, "an options file is read as people save it, and t
 }
 
 TEST_CASE_FIXTURE(WithOptions, "blanks around a label's key and value are not part of them") {
-  REQUIRE(record("label = env = prod\n", "-o x.skl").status == 0);
+  REQUIRE(record("label\u00a0=\u00a0env = prod\u00a0\n", "-o x.skl").status == 0);
   CHECK(capture("x.skl").labels.at(0).key == "env");
   CHECK(capture("x.skl").labels.at(0).value == "prod");
 }

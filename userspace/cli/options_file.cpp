@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <sstream>
+#include <utility>
 
 #include "base/files.h"
 #include "base/user.h"
@@ -34,6 +35,16 @@ std::string lower_case(std::string text) {
   return text;
 }
 
+// Text that is copied from a web page may have no-break spaces.
+std::string trimmed(std::string_view text) {
+  for (std::size_t before = 0; std::exchange(before, text.size()) != text.size();)
+    for (const std::string_view blank : {" ", "\t", "\xc2\xa0"}) {
+      if (text.starts_with(blank)) text.remove_prefix(blank.size());
+      if (text.ends_with(blank)) text.remove_suffix(blank.size());
+    }
+  return std::string(text);
+}
+
 // Gives nothing for a blank line or a comment. Throws po::error.
 std::optional<po::option> parse_line(const std::string& line) {
   std::istringstream stream(line);
@@ -45,6 +56,7 @@ std::optional<po::option> parse_line(const std::string& line) {
   }
   po::option& option = parsed.front();
   option.unregistered = false;
+  option.string_key = trimmed(option.string_key);
   option.string_key = lower_case(option.string_key.substr(option.string_key.starts_with("--") ? 2 : 0));
   std::ranges::replace(option.string_key, '_', '-');
   // Boost would cut "run#2.skl" short without a word.
@@ -52,6 +64,7 @@ std::optional<po::option> parse_line(const std::string& line) {
   if (comment != std::string::npos && line[comment - 1] != ' ' && line[comment - 1] != '\t')
     throw po::error("a value cannot hold '#', which begins a comment");
   std::string& value = option.value.front();
+  value = trimmed(value);
   if (value.size() >= 2 && (value.front() == '"' || value.front() == '\'') && value.back() == value.front())
     value = value.substr(1, value.size() - 2);
   return option;
