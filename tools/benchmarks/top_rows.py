@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from .bench import Bench
+from .bench import Bench, Words
 from .collector_rows import busy_on_every_cpu, cpu_seconds_of
 from .table import Figure, Line, at_most
 
@@ -32,7 +32,7 @@ def top(bench: Bench) -> Iterator[Line]:
     # Its history is full after a minute.
     filling, window, windows = bench.size(65), bench.size(20), bench.rounds(3)
     tmux = ["tmux", "-f", "/dev/null", "-S", "tmux.socket"]
-    command = [bench.skewless, "top", "--", *busy_on_every_cpu(filling + window * windows + 5)]
+    command: Words = [bench.skewless, "top", "--", *busy_on_every_cpu(filling + window * windows + 5)]
     collector = int(bench.run([*tmux, "new-session", "-dP", "-F", "#{pane_pid}", "-x", 120, "-y", 40, *command]).out)
     try:
         time.sleep(filling)
