@@ -162,6 +162,7 @@ class ProfileWriter {
       marker_schema("ProgramMarker", true);
       marker_schema("ProfilerHole", true);
       marker_schema("ProfilerAccount", false);
+      if (capture.off_cpu) marker_schema("Wait", false);
     });
   }
 
@@ -213,7 +214,7 @@ std::string write_gecko(const profile::Profile& profile, const Options& options,
   // A gigabyte or more, which nothing could open. The waits of many idle threads get there quickly.
   constexpr std::uint64_t kMostRows = 50'000'000;
   constexpr std::string_view kRemedy =
-      "Narrow it with 'skewless export' and --from, --to, --pid or --thread, or export a flame graph (.html).";
+      "Filter it with 'skewless export' and --from, --to, --pid or --thread, or export a flame graph (.html).";
   if (profile.total_periods() > kMostRows)
     fail("cannot write a Gecko profile of {} samples: the Firefox Profiler could not open it. {}",
          profile.total_periods(), kRemedy);
@@ -222,6 +223,8 @@ std::string write_gecko(const profile::Profile& profile, const Options& options,
                              size += bytes.size();
                              sink(bytes);
                            })};
+  for (const profile::Task& task : profile.waits.tasks)
+    if (task.thread) document.tasks.emplace(*task.thread, &task);
   gecko::ProfileWriter(document).write();
   if (size <= kLargestBytes) return {};
   return fmt::format("this profile is {} MB of JSON, and the Firefox Profiler fails near 500 MB. {}", size / 1'000'000,

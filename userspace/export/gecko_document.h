@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 
+#include "analysis/wait_causes.h"
 #include "export/formats.h"
 #include "export/json_writer.h"
 
@@ -26,6 +27,8 @@ struct Document {
   JsonWriter json;
   std::map<std::string, std::size_t> marker_categories;
   std::vector<std::uint32_t> stack_nodes;  // by StackId, for the thread that is being written; otherwise 0
+  std::vector<analysis::WaitCause> wait_causes = analysis::wait_causes(profile);
+  std::multimap<profile::ThreadId, const profile::Task*> tasks;  // several, if threads were merged
 
   // Sample times are whole microseconds, and stay short in print if this is too.
   Nanos origin() const { return profile.account.capture.start / kMicrosecond * kMicrosecond; }

@@ -36,7 +36,11 @@ class ThreadWriter {
     });
     document_.table("markers", {"name", "startTime", "endTime", "phase", "category", "data"}, [&] {
       if (track.shows_account) account_markers();
+      if (track.is_main) command_marker(track.process);
       if (track.thread == nullptr) return;
+      const auto [first, last] = document_.tasks.equal_range(*track.thread);
+      for (auto task = first; task != last; ++task)
+        for (const profile::TimedWait& wait : task->second->waits) wait_marker(wait);
       cost_marker(profile_.threads[*track.thread]);
       profile_.timeline.markers(*track.thread, [&](const profile::TimedMarker& own) { program_marker(own); });
     });
@@ -103,14 +107,43 @@ class ThreadWriter {
       own_marker("Sampling gap", "ProfilerHole", gap.start, gap.end, fmt::format("no tick on CPU {}", gap.cpu));
     for (const recording::Pause& pause : account.pauses)
       own_marker("Sampling paused", "ProfilerHole", pause.start, pause.end, "");
+    for (const recording::RateChange& change : account.rate_changes)
+      own_marker("Sampling rate", "ProfilerHole", change.time, change.time,
+                 fmt::format("CPU {} takes {} Hz from here", change.cpu,
+                             account.capture.frequency / std::max(change.divisor, 1U)));
+  }
+
+  void command_marker(const profile::Process& process) {
+    if (process.command.empty()) return;
+    own_marker("skewless: command line", "ProfilerAccount", process.start,
+               process.end != 0 ? process.end : profile_.end, process.command);
+  }
+
+  // Its own stack is in the samples, so the marker has the waker's.
+  void wait_marker(const profile::TimedWait& wait) {
+    if (!wait.passes_filters) return;
+    const profile::WaitTally& tally = profile_.waits.tallies[wait.tally];
+    const analysis::WaitCause& cause = document_.wait_causes[wait.tally];
+    std::string text = "in " + profile_.functions[cause.place.function].name;
+    if (!cause.waker.empty()) text += ", woken by " + cause.waker;
+    if (!cause.waker_function.empty()) text += " in " + cause.waker_function + " (whose stack this is)";
+    if (tally.blocks && wait.end > wait.woken)
+      text += fmt::format(", then {} for a CPU", profile::duration_text(static_cast<double>(wait.end - wait.woken)));
+    if (tally.throttled) text += ", held back by its cgroup's CPU limit";
+    marker({.phase = MarkerPhase::interval,
+            .start = std::max(wait.start, profile_.start),
+            .end = std::min(wait.end, profile_.end),
+            .stack = tally.waker_stack,
+            .name = fmt::format("Wait: {}", name_of(cause.kind)),
+            .text = std::move(text)},
+           "Wait", kWaiting);
   }
 
   void cost_marker(const profile::Thread& thread) {
     if (thread.samples == 0) return;
     own_marker("skewless: cost to this thread", "ProfilerAccount", thread.start,
                thread.end != 0 ? thread.end : profile_.end,
-               fmt::format("an estimated {:.2f}% slowdown: {} in {} samples",
-                           profile::slowdown_percent(thread.samples, profile_.period(), thread.cost_ns),
+               fmt::format("an estimated {:.2f}% slowdown: {} in {} samples", profile_.slowdown_percent(thread),
                            profile::duration_text(thread.cost_ns), thread.samples));
   }
 

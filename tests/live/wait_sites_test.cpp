@@ -1,0 +1,188 @@
+#include <doctest/doctest.h>
+
+#include <array>
+#include <cmath>
+#include <csignal>
+#include <filesystem>
+#include <sstream>
+
+#include "support/json_rows.h"
+#include "support/profiler_cli.h"
+#include "support/recorder.h"
+#include "support/stolen_time.h"
+
+namespace skewless::test::wait_sites_test {
+namespace {
+
+bool holds(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
+
+const rapidjson::Value& site(const Json& report, const std::string& function, const std::string& kind) {
+  for (const rapidjson::Value& row : report["wait_sites"].GetArray())
+    if (text(row["function"]) == function && text(row["kind"]) == kind) return row;
+  throw std::logic_error("no wait of the kind " + kind + " in " + function);
+}
+
+// Kernels before 6.15 walk a stack as its wait begins.
+std::string either_kernel() {
+  std::string prefix;
+  SUBCASE("on this kernel") {}
+  SUBCASE("as on an older kernel") { prefix = "SKEWLESS_ASSUME_KERNEL=6.6"; }
+  return prefix;
+}
+
+TEST_CASE("the contended lock comes first, with its holder and its time, and the idle pool last") {
+  const TempDir directory;
+  const Recorded profile = record(directory, "--off-cpu -- held_up locks", either_kernel());
+  const std::string shown = must("skewless report --waits profile.skl", directory.path());
+  INFO(shown);
+  double slow = 0, quick = 0;
+  std::istringstream(profile.outcome.out) >> slow >> quick;
+  const rapidjson::Value& first = profile.report["wait_sites"][0];
+  CHECK(text(first["function"]) == "look_up");
+  CHECK(text(first["kind"]) == "lock");
+  CHECK(std::abs(first["seconds"].GetDouble() / slow - 1) < 0.1);
+  CHECK(first["count"].GetInt() <= 12);
+  CHECK(first["count"].GetInt() >= 10);
+  CHECK(first["max_seconds"].GetDouble() >= slow / 12);
+  CHECK(text(first["wakers"][0]["thread"]) == "indexer");
+  CHECK(text(first["wakers"][0]["function"]) == "rebuild_index");
+  CHECK(first["wakers"][0]["seconds"].GetDouble() > 0.9 * slow);
+  CHECK(text(site(profile.report, "read_counter", "lock")["wakers"][0]["function"]) == "bump_counter");
+
+  const rapidjson::Value& pool = row_with(profile.report["wait_sites"], "function", "await_job");
+  CHECK(pool["seconds"].GetDouble() < slow);
+  CHECK(shown.find("look_up (held_up.c:") < shown.find("woken by indexer in rebuild_index (held_up.c:"));
+  CHECK(holds(shown.substr(shown.find("Idle threads")), "pool ×8"));
+  const std::string overview = must("skewless report profile.skl", directory.path());
+  CHECK(holds(overview.substr(overview.find("Top waits")), "woken by indexer in rebuild_index"));
+}
+
+TEST_CASE("each wait has its kind, and an interrupt's bystander is never the waker") {
+  const TempDir directory;
+  const Recorded profile = record(directory, "--off-cpu -- held_up kinds", either_kernel());
+  INFO(must("skewless report --waits --top 0 profile.skl", directory.path()));
+  const std::vector<std::array<std::string, 4>> expected{
+      {"on_disk", "disk", "[disk]", ""},          {"on_page", "page_fault", "[disk]", ""},
+      {"on_socket", "network", "[network]", ""},  {"on_pipe", "pipe", "sender", "send_late"},
+      {"on_poll", "poll", "sender", "send_late"}, {"on_child", "child", "held_up", "kinds"},
+      {"on_timer", "sleep", "[timer]", ""}};
+  for (const auto& [function, kind, thread, waker_function] : expected) {
+    const rapidjson::Value& waker = row_with(site(profile.report, function, kind)["wakers"], "thread", thread);
+    if (kind != "child") CHECK(text(waker["function"]) == waker_function);
+  }
+  for (const rapidjson::Value& row : profile.report["wait_sites"].GetArray())
+    if (text(row["function"]).starts_with("on_") && text(row["kind"]) != "lock")
+      for (const rapidjson::Value& waker : row["wakers"].GetArray()) CHECK(text(waker["thread"]) != "bystander");
+}
+
+TEST_CASE("a wait is split into the time blocked and the time then spent waiting for a CPU") {
+  // The sleeper may run only when nothing else wants its CPU.
+  const Recorded profile = record("--off-cpu -- taskset -c 0 sh -c 'shares 0.5 & chrt --idle 0 sleep 0.05; wait'");
+  const Stacks sleeping = profile.stacks.through("nanosleep");
+  CHECK(std::abs(static_cast<double>(sleeping.through("[blocked]").count()) - 50) < 10);
+  const rapidjson::Value& row = row_with(profile.report["wait_sites"], "kind", "sleep");
+  CHECK(row["blocked_seconds"].GetDouble() >= 0.049);
+  CHECK(row["runnable_seconds"].GetDouble() > 0);
+  CHECK(row["seconds"].GetDouble() ==
+        doctest::Approx(row["blocked_seconds"].GetDouble() + row["runnable_seconds"].GetDouble()));
+}
+
+TEST_CASE("under constant switching few waits are kept, and their totals stay true") {
+  const TempDir directory;
+  const std::string prefix = either_kernel();
+  const Recorded profile = undisturbed(
+      0.01, [&] { return record(directory, "--off-cpu -- chrt -b 0 taskset -c 0 held_up rally 2", prefix); });
+  std::istringstream out(profile.outcome.out);
+  std::string name;
+  double all_blocks = 0;
+  for (double life = 0, cpu = 0, blocks = 0; out >> name >> life >> cpu >> blocks; all_blocks += blocks) {
+    const Json own =
+        parse_json(must(fmt::format("skewless report --json --thread '^{}$' profile.skl", name), directory.path()));
+    double waiting = 0;
+    for (const rapidjson::Value& row : own["wait_sites"].GetArray()) waiting += row["seconds"].GetDouble();
+    INFO(name, " lived ", life, " s, ran ", cpu, " s and waited ", waiting, " s");
+    CHECK(std::abs((cpu + waiting) / life - 1) < 0.05);
+  }
+  const rapidjson::Value& waits = profile.report["waits"];
+  CHECK(all_blocks > 10'000);
+  CHECK(waits["seen"].GetDouble() > 0.95 * all_blocks);
+  // A burst on each CPU, and then one in two periods.
+  CHECK(waits["kept"].GetUint64() < 2 * 800 + 997 * profile.report["capture"]["seconds"].GetDouble() / 2);
+  CHECK(holds(profile.outcome.err, " kept"));
+}
+
+TEST_CASE("a wait that begins amid constant switching and outlasts the capture has its stack") {
+  const TempDir directory;
+  const Background target("exec chrt -b 0 taskset -c 0 held_up rally 1000");
+  BackgroundRecord recorder(directory, fmt::format("--off-cpu -p {}", target.pid()));
+  let_run(target.pid(), 0.3);
+  target.signal(SIGSTOP);
+  usleep(300'000);
+  recorder.signal(SIGINT);
+  REQUIRE(recorder.wait().status == 0);
+  const Stacks stopped = open_recording(directory / "profile.skl").stacks.through("get_signal_[k]").through("play");
+  CHECK(stopped.count() > 2 * 280);
+  CHECK(stopped.share_whole() == 1);
+}
+
+TEST_CASE("a wait that spans segments counts once") {
+  const TempDir directory;
+  must("skewless record --off-cpu --last 2 -o profile.skl -- sleep 0.9", directory.path());
+  const Recorded profile = open_recording(directory / "profile.skl");
+  const rapidjson::Value& row = row_with(profile.report["wait_sites"], "kind", "sleep");
+  CHECK(row["count"].GetInt() == 1);
+  CHECK(std::abs(row["blocked_seconds"].GetDouble() - 0.9) < 0.05);
+  CHECK(text(row["wakers"][0]["thread"]) == "[timer]");
+  CHECK(std::abs(static_cast<double>(profile.stacks.through("[blocked]").through("nanosleep").count()) - 897) < 50);
+}
+
+TEST_CASE("a cgroup's CPU limit is named as the cause") {
+  const bool version_1 = std::filesystem::exists("/sys/fs/cgroup/cpu/cpu.cfs_quota_us");
+  const TempDir directory;
+  // In version 1 a group under our own keeps every limit that is set on that.
+  const std::string parent = version_1
+                                 ? "/sys/fs/cgroup/cpu$(sed -n 's/^[0-9]*:cpu\\(,cpuacct\\)\\?://p' /proc/self/cgroup)"
+                                 : "/sys/fs/cgroup";
+  spit(directory / "limited", fmt::format(R"(group={}/skewless-test-$$
+mkdir "$group" && echo 20000 >"$group/{}" || exit
+sh -c 'echo $$ >"$0/cgroup.procs" && exec shares 0.15' "$group"
+rmdir "$group")",
+                                          parent, version_1 ? "cpu.cfs_quota_us" : "cpu.max"));
+  const Recorded profile = record(directory, "--off-cpu -- sh limited");
+  const std::string shown = must("skewless report --waits profile.skl", directory.path());
+  INFO(shown);
+  const rapidjson::Value& first = profile.report["wait_sites"][0];
+  CHECK(text(first["kind"]) == "cpu");
+  CHECK(first["throttled_seconds"].GetDouble() > 0.1);
+  CHECK(holds(shown, "held back by its cgroup's CPU limit"));
+}
+
+TEST_CASE("the released recording's waits are listed, and it has no critical path") {
+  const std::string recording = source_path("tests/fixtures/recording-v1.skl");
+  const Json report = parse_json(must("skewless report --json " + recording));
+  const Stacks stacks(slurp(source_path("tests/fixtures/recording-v1.folded")));
+  const double slept = static_cast<double>(stacks.through("usleep").through("[blocked]").count());
+  CHECK(site(report, "main", "sleep")["seconds"].GetDouble() ==
+        doctest::Approx(slept / report["capture"]["frequency"].GetDouble()).epsilon(0.001));
+  const Outcome refused = run("skewless report --critical-path " + recording);
+  CHECK(refused.status != 0);
+  CHECK(holds(refused.err, "Record again with --off-cpu"));
+}
+
+TEST_CASE("the Firefox Profiler shows each wait's kind and waker, and each process's command line") {
+  const TempDir directory;
+  must("skewless record --off-cpu -o profile.json -- held_up locks", directory.path());
+  const ProfilerCli viewer(directory / "profile.json");
+  const Json threads = viewer.ask("thread list --limit 0");
+  const auto count = [&](const std::string& thread, const std::string& search, const std::string& name) {
+    const std::string handle = text(row_with(threads["threads"], "name", thread)["threadHandle"]);
+    const Json markers = viewer.ask(fmt::format("thread markers --thread {} --search '{}'", handle, search));
+    return counts_by(markers["byType"], "markerName", "count")[name];
+  };
+  CHECK(count("reader", "indexer in rebuild_index", "Wait: lock") >= 10);
+  CHECK(count("indexer", "timer", "Wait: sleep") == 12);
+  CHECK(count("GeckoMain", "held_up locks", "skewless: command line") == 1);
+}
+
+}  // namespace
+}  // namespace skewless::test::wait_sites_test

@@ -1,0 +1,151 @@
+"""What --off-cpu costs, and how true its totals are. Captures of constant switching are few and short."""
+
+import re
+import shutil
+import signal
+import struct
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .bench import PROBES, ROOT, Bench, RunFailed, Words
+from .table import Figure, Line, at_most
+
+FEW_ROUNDS = 3
+
+
+def switch(bench: Bench) -> Iterator[Line]:
+    """the time that --off-cpu adds to a context switch"""
+    command: Words = [PROBES / "switching", 1]
+    forms: dict[str, Words] = {"": [], "… as on a kernel before 6.15": ["env", "SKEWLESS_ASSUME_KERNEL=6.6"]}
+    added: dict[str, list[float]] = {title: [] for title in forms}
+    for _ in range(bench.rounds(2)):
+        alone = float(bench.run(command).out)
+        for title, prefix in forms.items():
+            added[title].append((float(bench.run([*prefix, *bench.record("--off-cpu"), *command]).out) - alone) / 1000)
+    yield at_most("time added to each switch, at 50,000 a second", Figure.of(added.pop("")), 1, " µs")
+    for title, rounds in added.items():
+        yield Line(title, Figure.of(rounds).text(" µs"))
+
+
+def lifetime(bench: Bench) -> Iterator[Line]:
+    """running and waiting time against the lives of threads that switch all the time"""
+    played = bench.run([*bench.record("--off-cpu"), PROBES / "held_up", "rally", 4]).out
+    report = bench.report()
+    periods = {thread["name"]: thread["samples"] for thread in report["threads"]}
+    lives = {line.split()[0]: float(line.split()[1]) for line in played.splitlines()}
+    errors = [100 * abs(periods[name] / report["capture"]["frequency"] / life - 1) for name, life in lives.items()]
+    yield Line("running + waiting against a thread's life, the worse of two", f"{max(errors):.1f}%", "within 2%", max(errors) <= 2)
+
+
+def wait_for(path: Path) -> None:
+    deadline = time.monotonic() + 30
+    while not path.exists():
+        if time.monotonic() > deadline:
+            raise RunFailed(f"{path} did not appear")
+        time.sleep(0.02)
+
+
+@contextmanager
+def database(bench: Bench) -> Iterator[tuple[int, Words]]:
+    """The pid of a server that listens only on a Unix socket, and the command that loads it."""
+    bench.run([ROOT / "tools/need", "postgresql"])
+    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
+    home = bench.scratch / "postgres"
+    home.mkdir()
+    bench.scratch.chmod(0o755)
+    shutil.chown(home, "postgres")
+    as_owner: Words = ["setpriv", "--reuid=postgres", "--regid=postgres", "--clear-groups"]
+    bench.run([*as_owner, programs / "initdb", "--no-sync", "--auth=trust", home / "data"])
+    # The disk's own variation would drown what is measured.
+    options = f"-c listen_addresses= -c unix_socket_directories={home} -c fsync=off -c autovacuum=off"
+    control: Words = [*as_owner, programs / "pg_ctl", "-D", home / "data", "-l", home / "log"]
+    bench.run([*control, "-o", options, "start"])
+    try:
+        pgbench: Words = [programs / "pgbench", "-h", home, "-U", "postgres"]
+        bench.run([*pgbench, "--initialize", "--scale=4"])
+        yield int((home / "data/postmaster.pid").read_text().split()[0]), [*pgbench, "--client=4", "--jobs=2", "--time=2"]
+    finally:
+        bench.run([*control, "--mode=immediate", "stop"])
+
+
+def postgres(bench: Bench) -> Iterator[Line]:
+    """PostgreSQL under pgbench with --off-cpu, beside perf's record of switches"""
+    with database(bench) as (pid, load):
+
+        def rate() -> float:
+            found = re.search(r"tps = ([0-9.]+)", bench.run(load).out)
+            assert found
+            return float(found[1])
+
+        def rate_under(profiler: Words, ready: Path) -> float:
+            ready.unlink(missing_ok=True)
+            with bench.background(profiler) as process:
+                wait_for(ready)
+                time.sleep(0.3)
+                result = rate()
+                process.send_signal(signal.SIGINT)
+                process.wait()
+            return result
+
+        ours: Words = [bench.skewless, "record", "--off-cpu", "--pid-file", "pid", "-o", "run.skl", "-p", pid]
+        # The tracepoint needs tracefs, and this event is counted at the same place.
+        perf: Words = ["perf", "record", "-qNB", "-e", "context-switches", "-c", 1, "-g", "-o", "perf.data", "-p", pid]
+        rate()
+        alone, own, theirs = [rate()], [], []
+        for _ in range(bench.rounds(FEW_ROUNDS)):
+            rates = rate_under(ours, bench.scratch / "pid"), rate_under(perf, bench.scratch / "perf.data")
+            alone.append(rate())
+            baseline = (alone[-2] + alone[-1]) / 2
+            own.append(100 * (baseline / rates[0] - 1))
+            theirs.append(100 * (baseline / rates[1] - 1))
+    slowdown, perfs = Figure.of(own), Figure.of(theirs)
+    yield at_most("PostgreSQL under `pgbench`: slowdown with `--off-cpu`", slowdown, 5, "%", 1)
+    yield Line("… under `perf record -e context-switches -c 1 -g`", perfs.text("%", 1), "more than skewless's", perfs.value > slowdown.value)
+
+
+def varints(*numbers: int) -> bytes:
+    out = bytearray()
+    for number in numbers:
+        while number >= 0x80:
+            out.append(number & 0x7F | 0x80)
+            number >>= 7
+        out.append(number)
+    return bytes(out)
+
+
+def write_relay(bench: Bench, waits: int) -> str:
+    """A recording of two threads that take turns of a millisecond, so that every wait is on the critical path. No
+    capture of a few seconds keeps so many. See docs/recording-format.md; signed numbers are doubled."""
+
+    def record(kind: int, *fields: int) -> bytes:
+        body = varints(*fields)
+        return varints(kind, len(body)) + body
+
+    turn = 2 * 1_000_000
+    records = [record(1, 0, 0, 0, 0, 0, 1, 0, 1000, 0, 1, 0, turn), record(2), record(3, 1, 2)]
+    records += [record(4, thread, 1, 2 * thread) for thread in (1, 2)]
+    for index in range(waits):
+        thread, waker = 1 + index % 2, 2 - index % 2
+        records.append(record(20, thread, (index + 1) * turn, turn, 0, turn, 0, 0, 0, 0, 0, 0, 1, waker))
+    records.append(record(17, (waits + 1) * turn))
+    (bench.scratch / "records").write_bytes(b"".join(records))
+    bench.run(["zstd", "-qf", "records"])
+    frame = (bench.scratch / "records.zst").read_bytes()
+    (bench.scratch / f"{waits}.skl").write_bytes(b"SKEWLESS" + struct.pack("<III", 1, 1, len(frame)) + frame)
+    return f"{waits}.skl"
+
+
+def critical_path(bench: Bench) -> Iterator[Line]:
+    """the critical path of ten times the waits"""
+    bench.run([ROOT / "tools/need", "zstd"])
+    few, many = write_relay(bench, 10_000), write_relay(bench, 100_000)
+    if len(bench.report(few, "--critical-path")["critical_path"]) < 9_999:
+        raise RunFailed("the critical path does not pass through every wait")
+
+    def seconds(recording: str) -> float:
+        return bench.run([bench.skewless, "report", "--critical-path", recording]).cpu_seconds
+
+    ratios = (seconds(many) / seconds(few) for _ in range(bench.rounds(5)))
+    yield at_most("CPU time for the critical path of 100,000 waits, to that of 10,000", Figure.of(ratios), 11)
