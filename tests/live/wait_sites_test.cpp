@@ -49,9 +49,11 @@ TEST_CASE("the contended lock comes first, with its holder and its time, and the
   CHECK(first["wakers"][0]["seconds"].GetDouble() > 0.9 * slow);
   CHECK(text(site(profile.report, "read_counter", "lock")["wakers"][0]["function"]) == "bump_counter");
 
-  const rapidjson::Value& pool = row_with(profile.report["wait_sites"], "function", "await_job");
-  CHECK(pool["seconds"].GetDouble() < slow);
-  CHECK(shown.find("look_up (held_up.c:") < shown.find("woken by indexer in rebuild_index (held_up.c:"));
+  double idle_in_pool = 0;
+  for (const rapidjson::Value& row : profile.report["wait_sites"].GetArray())
+    if (text(row["function"]) == "await_job" && row["idle"].GetBool()) idle_in_pool += row["seconds"].GetDouble();
+  CHECK(idle_in_pool > 7 * slow);
+  CHECK(holds(shown.substr(shown.find("look_up (held_up.c:")), "woken by indexer in rebuild_index (held_up.c:"));
   CHECK(holds(shown.substr(shown.find("Idle threads")), "pool ×8"));
   const std::string overview = must("skewless report profile.skl", directory.path());
   CHECK(holds(overview.substr(overview.find("Top waits")), "woken by indexer in rebuild_index"));
@@ -64,11 +66,11 @@ TEST_CASE("each wait has its kind, and an interrupt's bystander is never the wak
   const std::vector<std::array<std::string, 4>> expected{
       {"on_disk", "disk", "[disk]", ""},          {"on_page", "page_fault", "[disk]", ""},
       {"on_socket", "network", "[network]", ""},  {"on_pipe", "pipe", "sender", "send_late"},
-      {"on_poll", "poll", "sender", "send_late"}, {"on_child", "child", "held_up", "kinds"},
+      {"on_poll", "poll", "sender", "send_late"}, {"on_child", "child", "held_up", "[exit]"},
       {"on_timer", "sleep", "[timer]", ""}};
   for (const auto& [function, kind, thread, waker_function] : expected) {
     const rapidjson::Value& waker = row_with(site(profile.report, function, kind)["wakers"], "thread", thread);
-    if (kind != "child") CHECK(text(waker["function"]) == waker_function);
+    CHECK(text(waker["function"]) == waker_function);
   }
   for (const rapidjson::Value& row : profile.report["wait_sites"].GetArray())
     if (text(row["function"]).starts_with("on_") && text(row["kind"]) != "lock")

@@ -18,6 +18,12 @@ bool holds_any(std::string_view text, Words words) {
   return std::ranges::any_of(words, [&](auto word) { return text.find(word) != std::string_view::npos; });
 }
 
+bool is_kernel_entry(std::string_view name) {
+  return starts_with_any(
+      name, {"entry_", "do_syscall", "x64_sys_call", "asm_", "el0", "do_el0", "invoke_syscall", "ret_from_fork",
+             "kthread", "irqentry_", "exit_to_user_mode", "syscall_exit_", "arch_do_signal", "get_signal"});
+}
+
 bool is_libc(const profile::Function& function) {
   // In a static program, only their names tell.
   constexpr std::array<std::string_view, 33> kWrappers{
@@ -69,7 +75,8 @@ CallSites::Layer CallSites::layer_of(profile::FunctionId id) {
   if (layer) return *layer;
   const profile::Function& function = profile_.functions[id];
   if (function.is_label()) return layer.emplace(Layer::label);
-  if (function.kind == profile::CodeKind::kernel) return layer.emplace(Layer::kernel);
+  if (function.kind == profile::CodeKind::kernel)
+    return layer.emplace(is_kernel_entry(function.name) ? Layer::kernel_entry : Layer::kernel);
   if (!function.is_script() && is_libc(function)) return layer.emplace(Layer::libc);
   const bool runtime = (!function.is_script() && is_runtime_library(function.library)) ||
                        is_runtime_source(profile_.files[function.file]) ||
@@ -87,7 +94,8 @@ CallSites::Site CallSites::of(profile::StackId stack) {
     for (auto line = inlined.rbegin(); line != inlined.rend() && site.callers.size() < kMostCallers; ++line) {
       const Layer layer = layer_of(line->function);
       lines.push_back(*line);
-      if (layer > layer_of(lines[best].function))
+      const Layer so_far = layer_of(lines[best].function);
+      if (layer > so_far || (layer == Layer::kernel && so_far == Layer::kernel))
         best = lines.size() - 1;
       else if (layer == Layer::own && best != lines.size() - 1)
         site.callers.push_back(line->function);

@@ -14,7 +14,7 @@ class CallSites {
 
   struct Site {
     // The innermost frame outside the kernel, libc and the language's runtime. A stack without one gives the innermost
-    // frame of the runtime, or else of libc, and so on.
+    // frame of the runtime, or else of libc, or else what the kernel was entered for.
     profile::SourceLine place;
     bool is_own_code = false;
     std::vector<profile::FunctionId> callees;  // outside the kernel, outermost first
@@ -24,7 +24,7 @@ class CallSites {
   Site of(profile::StackId stack);
 
  private:
-  enum class Layer : std::uint8_t { label, kernel, libc, runtime, own };
+  enum class Layer : std::uint8_t { label, kernel_entry, kernel, libc, runtime, own };
   Layer layer_of(profile::FunctionId id);
 
   const profile::Profile& profile_;

@@ -12,7 +12,7 @@ namespace {
 constexpr double kIdleShareAlone = 0.9;
 constexpr double kIdleShareInPool = 0.5;
 // Of all waiting that is not idle. A site with less has not held anything up.
-constexpr double kLeastShareToRankFirst = 0.01;
+constexpr double kLeastShareToRankFirst = 0.05;
 
 class IdleThreads {
  public:
