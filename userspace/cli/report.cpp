@@ -18,6 +18,8 @@ void describe(po::options_description& options) {
       "show who calls this function; a unique part of its name will do");
   add("callees", po::value<std::string>()->value_name("FUNCTION"), "show what it calls");
   add("depth", po::value<int>()->value_name("N"), "levels of callers or callees (3)");
+  add("waits", "show where threads waited, and who woke them");
+  add("critical-path", "show the chain of work that decided the wall time");
   add("by", po::value<std::vector<std::string>>()->value_name("WHAT"),
       "show totals by process, thread, library or line; may be repeated");
   add("top", po::value<int>()->value_name("N"), "rows in each table (15); 0 for all");
@@ -37,6 +39,8 @@ exporting::ReportViews views_from(const Arguments& arguments) {
   exporting::ReportViews views{
       .top = top == 0 ? std::numeric_limits<std::size_t>::max() : static_cast<std::size_t>(top),
       .tree = arguments.has("tree"),
+      .waits = arguments.has("waits"),
+      .critical_path = arguments.has("critical-path"),
       .min_percent = arguments.get<double>("min-percent", 1),
       .depth = static_cast<std::size_t>(depth)};
   if (!(views.min_percent >= 0 && views.min_percent <= 100)) fail_usage("--min-percent takes 0 to 100.");
@@ -53,6 +57,7 @@ int run(const Arguments& arguments) {
   exporting::ReportViews views = views_from(arguments);
   ReadOptions options = load_options(arguments);
   options.timeline = false;
+  options.critical_path = views.critical_path;
   const Fd file = profile::open_recording(path);
   drop_privileges();
   const profile::Profile profile = load_profile(file, path, options);
@@ -77,7 +82,8 @@ const Registration registration({
     .examples = "  skewless report profile.skl\n"
                 "  skewless report profile.skl --tree --thread '^worker'\n"
                 "  skewless report profile.skl --callers malloc --depth 5\n"
-                "  skewless report profile.skl --merge --by process --by line\n",
+                "  skewless report profile.skl --merge --by process --by line\n"
+                "  skewless report profile.skl --waits --critical-path\n",
     .describe = describe,
     .run = run,
 });

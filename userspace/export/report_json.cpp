@@ -5,6 +5,7 @@
 
 #include "analysis/breakdown.h"
 #include "export/json_writer.h"
+#include "export/waits_report.h"
 #include "profile/account_text.h"
 
 namespace skewless::exporting {
@@ -26,6 +27,8 @@ class ReportJson {
       json_.field("selected", profile_.total_periods());
       breakdowns();
       markers();
+      write_wait_sites(profile_, json_);
+      if (views.critical_path) write_critical_path(profile_, json_);
       if (views.tree) tree();
       if (views.callers_of)
         neighbours("callers",
@@ -74,6 +77,8 @@ class ReportJson {
     });
     by_reason("incomplete", account_.incomplete);
     json_.key("waits").object([&] {
+      json_.field("seen", account_.waits.seen);
+      json_.field("kept", account_.waits.kept);
       json_.field("recorded", account_.waits.recorded);
       json_.field("complete", account_.waits.complete);
       json_.field("blocked_periods", account_.waits.blocked_periods);

@@ -6,6 +6,7 @@
 #include "analysis/breakdown.h"
 #include "base/text.h"
 #include "export/short_commands.h"
+#include "export/waits_report.h"
 #include "profile/account_text.h"
 
 namespace skewless::exporting {
@@ -29,8 +30,12 @@ class Report {
 
   void write() const {
     account();
-    const bool overview = !views_.tree && !views_.callers_of && !views_.callees_of && views_.by.empty();
+    const bool overview = !views_.tree && !views_.waits && !views_.critical_path && !views_.callers_of &&
+                          !views_.callees_of && views_.by.empty();
+    if (views_.waits) write_waits(profile_, views_.top, out_);
+    if (views_.critical_path) write_critical_path(profile_, views_.top, out_);
     if (overview) {
+      write_top_waits(profile_, out_);
       functions();
       markers();
       missing_symbols();

@@ -12,6 +12,8 @@ namespace skewless::exporting {
 struct ReportViews {
   std::size_t top = 15;  // rows in a table
   bool tree = false;
+  bool waits = false;
+  bool critical_path = false;
   double min_percent = 1;  // of the tree, or of the function whose callers or callees are shown
   // A function that was not found has only its name.
   std::optional<analysis::Candidate> callers_of;

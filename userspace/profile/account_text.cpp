@@ -41,7 +41,11 @@ std::string waits_text(const Account& account) {
   for (const auto& [end, periods] : waits.incomplete_periods)
     truncated +=
         fmt::format("{}{} {}", truncated.empty() ? "" : ", ", percent_text(periods, all), recording::name_of(end));
-  return fmt::format("{} recorded: {} blocked, {} preempted; {} of that time has a complete stack{}", waits.recorded,
+  const std::string count = waits.seen == 0
+                                ? fmt::format("{} recorded", waits.recorded)
+                                : fmt::format("{} of {} kept{}", percent_text(waits.kept, waits.seen), waits.seen,
+                                              waits.kept < waits.seen ? ", and weighted to stand for all" : "");
+  return fmt::format("{}: {} blocked, {} preempted; {} of that time has a complete stack{}", count,
                      length(waits.blocked_periods), length(waits.preempted_periods),
                      percent_text(waits.complete_periods, all),
                      truncated.empty() ? "" : " (truncated: " + truncated + ")");

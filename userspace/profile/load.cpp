@@ -10,6 +10,7 @@
 #include "profile/marker_pairs.h"
 #include "profile/stacks.h"
 #include "profile/tasks.h"
+#include "profile/wait_loader.h"
 #include "recording/reader.h"
 #include "skewless/stats.h"
 
@@ -27,6 +28,7 @@ class Loader {
         accountant_(catalog, profile.account),
         stacks_(catalog, profile, options.filters),
         tasks_(add_tasks(catalog, options.filters, profile)),
+        waits_(catalog, options, tasks_, stacks_, profile),
         marker_pairs_([this](recording::ThreadId thread, const TimedMarker& marker) { keep(thread, marker); }) {
     kept_.from = catalog.capture.start + options.filters.from.value_or(0);
     if (options.filters.to) kept_.until = catalog.capture.start + *options.filters.to;
@@ -40,12 +42,14 @@ class Loader {
   void operator()(const recording::Loss& loss) { accountant_.check(loss); }
   void operator()(const recording::Frame& frame) { stacks_.add(frame); }
   void operator()(const recording::StackNode& node) { stacks_.add(node); }
+  void operator()(const recording::Wait& wait) { waits_.add(wait); }
   void operator()(const auto&) {}
 
   void operator()(recording::Sample sample) {
     accountant_.check(sample);
     if (sample.event != 0 || !clip(sample, {.from = profile_.account.capture.start})) return;
     accountant_.add(sample);
+    waits_.add(sample);
     const bool running = sample.state == recording::ThreadState::running;
     const StackId stack = stacks_.shown(stacks_.resolve(sample.stack, sample.time, sample.end, sample.state));
     samples_of_stack_[stack] += running ? sample.periods : 1;
@@ -80,6 +84,7 @@ class Loader {
 
   void finish() {
     marker_pairs_.finish();
+    waits_.finish();
     accountant_.finish();
     count_frames();
     profile_.start = std::min(kept_.from, profile_.account.end);
@@ -162,6 +167,7 @@ class Loader {
   Accountant accountant_;
   Stacks stacks_;
   TaskIds tasks_;
+  WaitLoader waits_;
   MarkerPairs marker_pairs_;
   TimeSpan kept_;
   IdMap<std::uint64_t, std::size_t> tallies_;             // by thread and stack

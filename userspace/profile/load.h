@@ -38,6 +38,7 @@ struct Filters {
 struct LoadOptions {
   Filters filters;
   bool timeline = true;  // only some formats need it
+  bool critical_path = false;
 };
 
 // Opens a recording for load(), or throws.

@@ -10,6 +10,7 @@
 #include "profile/account.h"
 #include "profile/ids.h"
 #include "profile/timeline.h"
+#include "profile/waits.h"
 
 namespace skewless::profile {
 
@@ -153,6 +154,7 @@ struct Profile {
   std::vector<MissingSymbols> missing_symbols;  // the most costly first
   std::vector<recording::CollectorCost> collector_costs;
   Timeline timeline;  // empty unless it was asked for
+  Waits waits;
   Source source;
 
   Nanos period() const { return account.capture.period(); }
