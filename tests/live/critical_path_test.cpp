@@ -32,24 +32,24 @@ Path read_path(const std::string& recording) {
 TEST_CASE("the critical path of a parallel build is its slow chain") {
   need("make");
   const TempDir directory;
-  // The chain comes first, so each link takes the slot that the one before leaves.
-  spit(directory / "Makefile", R"(all: link $(addprefix quick,1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20)
+  // make begins the second link only once it has begun every quick job, so the first must outlast them.
+  spit(directory / "Makefile", R"(all: link $(addprefix quick,1 2 3 4 5 6 7 8 9 10 11 12)
 link: compile ; sleep 0.53
 compile: generate ; shares 0.52
-generate: ; sleep 0.51
-quick%: ; sleep 0.02
+generate: ; sleep 1.01
+quick%: ; sleep 0.01
 )");
   const Recorded profile = record(directory, "--off-cpu -- make -j2");
   const std::string shown = must("skewless report --critical-path profile.skl", directory.path());
   INFO(shown);
   Path path = read_path(directory / "profile.skl");
-  for (const char* command : {"sleep 0.51", "shares 0.52", "sleep 0.53"}) {
+  for (const char* command : {"sleep 1.01", "shares 0.52", "sleep 0.53"}) {
     CHECK(path.seconds[command] > 0.5);
     CHECK(shown.find(command) != std::string::npos);
   }
   const rapidjson::Value& make = row_with(profile.report["processes"], "command", "make -j2");
   CHECK(path.end - path.start > 0.95 * (make["end"].GetDouble() - make["start"].GetDouble()));
-  CHECK(shown.substr(shown.find("by function")).find("sixty") != std::string::npos);
+  CHECK(shown.substr(shown.find("by function")).find("burn") != std::string::npos);
 }
 
 // A parent forks a slow job at 10 ms and a quick one at 20, and waits. The quick one's exit wakes it at 500; the slow

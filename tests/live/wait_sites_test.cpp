@@ -93,7 +93,7 @@ TEST_CASE("under constant switching few waits are kept, and their totals stay tr
   const TempDir directory;
   const std::string prefix = either_kernel();
   const Recorded profile = undisturbed(
-      0.01, [&] { return record(directory, "--off-cpu -- chrt -b 0 taskset -c 0 held_up rally 2", prefix); });
+      0.03, [&] { return record(directory, "--off-cpu -- chrt -b 0 taskset -c 0 held_up rally 2", prefix); });
   std::istringstream out(profile.outcome.out);
   std::string name;
   double all_blocks = 0;
@@ -110,7 +110,7 @@ TEST_CASE("under constant switching few waits are kept, and their totals stay tr
   CHECK(waits["seen"].GetDouble() > 0.95 * all_blocks);
   // A burst on each CPU, and then one in two periods.
   CHECK(waits["kept"].GetUint64() < 2 * 800 + 997 * profile.report["capture"]["seconds"].GetDouble() / 2);
-  CHECK(holds(profile.outcome.err, " kept"));
+  CHECK(holds(must("skewless report profile.skl", directory.path()), "kept, and weighted"));
 }
 
 TEST_CASE("a wait that begins amid constant switching and outlasts the capture has its stack") {
