@@ -110,7 +110,10 @@ static __always_inline __u64 return_to_cpu(void* context, struct switch_state* s
     const __u32 cpu = bpf_get_smp_processor_id();
     /* Interrupts are on after the switch, and their programs use the CPU's first state. */
     const __u32 number = is_current ? possible_cpus + cpu : cpu;
-    if (is_current && !wait->stack_time && !(wait->flags & SKL_WAIT_NEW_THREAD))
+    /* A thread's first long wait may have begun before the collector knew its interpreter. */
+    const bool first_long = waiter->waited_long && !waiter->walked_after_long;
+    waiter->walked_after_long |= waiter->waited_long;
+    if (is_current && (!wait->stack_time || first_long) && !(wait->flags & SKL_WAIT_NEW_THREAD))
       take_wait_stack(context, number, waiter, 0);
     wait->record = (struct skl_record){.time = time, .cpu = cpu, .kind = SKL_RECORD_WAIT};
     if (bpf_ringbuf_output(&ring, wait, sizeof *wait, wake_flag(false))) count_lost_wait(number);

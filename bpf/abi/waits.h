@@ -40,7 +40,8 @@ struct skl_waiter {
   struct skl_wait wait;
   __u64 blocked_due; /* the time in short parts until the next is kept */
   __u64 runnable_due;
-  __u32 waited_long; /* when it last blocked */
+  __u16 waited_long; /* when it last blocked */
+  __u16 walked_after_long;
   __u32 next_slot;
   __u64 slot_hash[SKL_WAIT_SLOTS];
   __u64 slot_time[SKL_WAIT_SLOTS];

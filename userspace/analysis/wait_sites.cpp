@@ -11,7 +11,7 @@ namespace {
 // The share of its life that a thread must wait in one function to count as idle: alone, and as one of a pool.
 constexpr double kIdleShareAlone = 0.9;
 constexpr double kIdleShareInPool = 0.5;
-// Of all waiting that is not idle. A site with less has not held anything up.
+// Of all waiting that is neither idle nor for a child. A site with less has not held anything up.
 constexpr double kLeastShareToRankFirst = 0.05;
 
 class IdleThreads {
@@ -69,7 +69,7 @@ struct Sums {
 
 void rank(std::vector<WaitSite>& all) {
   double not_idle = 0;
-  for (const WaitSite& site : all) not_idle += site.idle ? 0 : site.total_ns();
+  for (const WaitSite& site : all) not_idle += site.idle || site.kind == WaitKind::child ? 0 : site.total_ns();
   std::ranges::stable_sort(all, std::greater{}, [&](const WaitSite& site) {
     // What holds up a child is in the recording by itself.
     const bool held_up = !site.idle && site.kind != WaitKind::child && site.ended_by_work_ns >= site.total_ns() / 4 &&

@@ -4,6 +4,7 @@
 
 #include "analysis/critical_path.h"
 #include "base/error.h"
+#include "export/short_commands.h"
 #include "export/waits_report.h"
 #include "profile/account_text.h"
 
@@ -23,11 +24,28 @@ analysis::CriticalPath find_path(const profile::Profile& profile) {
   return analysis::critical_path(profile);
 }
 
+// One for each program. A terminal gets the short form.
+std::vector<std::string> commands_of(const profile::Profile& profile, const TextWriter& out) {
+  std::vector<std::string> commands;
+  commands.reserve(profile.waits.programs.size());
+  for (const profile::Program& program : profile.waits.programs)
+    commands.push_back(program.command.empty() ? program.name : program.command);
+  if (!out.cuts_lines()) return commands;
+  const std::vector<std::string> shortened = short_commands(profile);
+  for (const profile::Task& task : profile.waits.tasks) {
+    if (!task.thread) continue;
+    const profile::ProcessId process = profile.threads[*task.thread].process;
+    if (!profile.processes[process].command.empty()) commands[task.program] = shortened[process];
+  }
+  return commands;
+}
+
 void write_processes(const profile::Profile& profile, const analysis::CriticalPath& path, std::size_t top,
                      const TextWriter& out) {
   const auto longest = std::span(path.programs).first(std::min(path.programs.size(), top));
   std::vector<analysis::PathProgram> shown(longest.begin(), longest.end());
   std::ranges::sort(shown, {}, &analysis::PathShare::first);
+  const std::vector<std::string> commands = commands_of(profile, out);
   Table table({"from", "share", "time", "running", "for a CPU", "blocked", "CPUs busy", "pid", "command"}, 8);
   for (const analysis::PathProgram& row : shown) {
     const profile::Program& program = profile.waits.programs[row.program];
@@ -37,7 +55,7 @@ void write_processes(const profile::Profile& profile, const analysis::CriticalPa
                share_text(row.total(), path.whole.total()), time_text(row.total()), time_text(row.running),
                time_text(row.preempted), time_text(row.blocked),
                row.total() < kLeastPeriods * profile.period() ? "-" : fmt::format("{:.1f}", row.busy_cpus()),
-               std::to_string(program.pid), program.command.empty() ? program.name : program.command});
+               std::to_string(program.pid), commands[row.program]});
   }
   out.table("Critical path by process", table, path.programs.size() - shown.size());
 }
