@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Which waits are kept, and what they cost.
  *
- * A CPU keeps every wait until it has kept a burst of them. From then on it keeps about one for every two periods of
+ * A CPU keeps every wait until it has kept a burst of them. From then on it keeps about one for every four periods of
  * the clock: all that reach a threshold, and shorter ones in proportion to their length. */
 #pragma once
 
 #include "abi/waits.h"
 #include "state.h"
 
-#define PERIODS_PER_KEPT_WAIT 2
+#define PERIODS_PER_KEPT_WAIT 4
 #define BURST_OF_WAITS 512
 #define WAITS_PER_DOUBLING 16
 #define DOUBLINGS 12

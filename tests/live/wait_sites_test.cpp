@@ -108,8 +108,8 @@ TEST_CASE("under constant switching few waits are kept, and their totals stay tr
   const rapidjson::Value& waits = profile.report["waits"];
   CHECK(all_blocks > 10'000);
   CHECK(waits["seen"].GetDouble() > 0.95 * all_blocks);
-  // A burst on each CPU, and then one in two periods.
-  CHECK(waits["kept"].GetUint64() < 2 * 800 + 997 * profile.report["capture"]["seconds"].GetDouble() / 2);
+  // A burst on each CPU, and then one in four periods.
+  CHECK(waits["kept"].GetUint64() < 2 * 800 + 997 * profile.report["capture"]["seconds"].GetDouble() / 4);
   CHECK(holds(must("skewless report profile.skl", directory.path()), "kept, and weighted"));
 }
 

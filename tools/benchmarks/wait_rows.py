@@ -66,7 +66,7 @@ def database(bench: Bench) -> Iterator[tuple[int, Words]]:
     control: Words = [*as_owner, programs / "pg_ctl", "-D", home / "data", "-l", home / "log"]
     bench.run([*control, "-o", options, "start"])
     try:
-        pgbench: Words = [programs / "pgbench", "-h", home, "-U", "postgres"]
+        pgbench: Words = ["env", "PGDATABASE=postgres", programs / "pgbench", "-h", home, "-U", "postgres"]
         bench.run([*pgbench, "--initialize", "--scale=4"])
         yield int((home / "data/postmaster.pid").read_text().split()[0]), [*pgbench, "--client=4", "--jobs=2", "--time=2"]
     finally:
