@@ -3,6 +3,7 @@
 import re
 import shutil
 import signal
+import statistics
 import struct
 import time
 from collections.abc import Iterator
@@ -68,7 +69,7 @@ def database(bench: Bench) -> Iterator[tuple[int, Words]]:
     try:
         pgbench: Words = ["env", "PGDATABASE=postgres", programs / "pgbench", "-h", home, "-U", "postgres"]
         bench.run([*pgbench, "--initialize", "--scale=4"])
-        yield int((home / "data/postmaster.pid").read_text().split()[0]), [*pgbench, "--client=4", "--jobs=2", "--time=2"]
+        yield int((home / "data/postmaster.pid").read_text().split()[0]), [*pgbench, "--client=4", "--jobs=2", "--time=4", "--progress=1"]
     finally:
         bench.run([*control, "--mode=immediate", "stop"])
 
@@ -78,9 +79,10 @@ def postgres(bench: Bench) -> Iterator[Line]:
     with database(bench) as (pid, load):
 
         def rate() -> float:
-            found = re.search(r"tps = ([0-9.]+)", bench.run(load).out)
-            assert found
-            return float(found[1])
+            """Without the first second, in which the clients connect and a profiler first meets their backends."""
+            bench.run(load)
+            seconds = re.findall(r"progress: .* s, ([0-9.]+) tps", (bench.scratch / "stderr").read_text())
+            return statistics.mean(float(tps) for tps in seconds[1:])
 
         def rate_under(profiler: Words, ready: Path) -> float:
             ready.unlink(missing_ok=True)
@@ -95,7 +97,6 @@ def postgres(bench: Bench) -> Iterator[Line]:
         ours: Words = [bench.skewless, "record", "--off-cpu", "--pid-file", "pid", "-o", "run.skl", "-p", pid]
         # The tracepoint needs tracefs, and this event is counted at the same place.
         perf: Words = ["perf", "record", "-qNB", "-e", "context-switches", "-c", 1, "-g", "-o", "perf.data", "-p", pid]
-        rate()
         alone, own, theirs = [rate()], [], []
         for _ in range(bench.rounds(FEW_ROUNDS)):
             rates = rate_under(ours, bench.scratch / "pid"), rate_under(perf, bench.scratch / "perf.data")
