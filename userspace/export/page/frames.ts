@@ -86,7 +86,8 @@ export class CalleeFrame extends Frame {
   }
 
   leadsTo(matches: Matches): boolean {
-    return this.calls.some((call) => matches.atOrBelow(call));
+    for (const call of this.calls) if (matches.atOrBelow(call)) return true;
+    return false;
   }
 
   protected findChildren(): Iterable<Frame> {

@@ -48,7 +48,7 @@ async function unpack(base64: string): Promise<Uint8Array> {
   const text = atob(base64);
   const bytes = new Uint8Array(text.length);
   for (let at = 0; at < text.length; ++at) bytes[at] = text.charCodeAt(at);
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream('gzip'));
+  const stream = new Response(bytes).body?.pipeThrough(new DecompressionStream('gzip'));
   return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 
@@ -58,9 +58,8 @@ class Columns {
   constructor(private readonly bytes: Uint8Array) {}
 
   next<Column extends Uint32Array | Float64Array>(type: new (length: number) => Column): Column {
-    const column = new type(this.varint());
-    for (let index = 0; index < column.length; ++index) column[index] = this.varint();
-    return column;
+    const [length] = this.fill(new Uint32Array(1));
+    return this.fill(new type(length));
   }
 
   /** For a column that is stored as the steps from each number to the next. */
@@ -70,13 +69,20 @@ class Columns {
     return column;
   }
 
-  private varint(): number {
-    let value = 0;
-    for (let scale = 1; ; scale *= 128) {
-      const byte = this.bytes[this.at++];
-      value += (byte & 127) * scale;
-      if ((byte & 128) === 0) return value;
+  private fill<Column extends Uint32Array | Float64Array>(column: Column): Column {
+    const { bytes } = this;
+    let { at } = this;
+    for (let index = 0; index < column.length; ++index) {
+      let byte = bytes[at++];
+      let value = byte & 127;
+      for (let scale = 128; byte >= 128; scale *= 128) {
+        byte = bytes[at++];
+        value += (byte & 127) * scale;
+      }
+      column[index] = value;
     }
+    this.at = at;
+    return column;
   }
 }
 
