@@ -1,0 +1,60 @@
+# Spins at known points, and prints the interpreter's own backtrace of each. See known_points.py.
+
+# A backtrace also has the methods that are written in C. Ruby 3.4 adds the class to a label, and shows the methods of
+# its own prelude as if they were in C.
+def tell(locations)
+  frames = locations.reverse.map { |at| "#{at.label.sub(/\w+[#.]/, '')}|#{at.absolute_path || at.path}|#{at.lineno}" }
+  $stdout.syswrite("#{frames.join(';')}\n")
+end
+
+def spin
+  tell(caller_locations(1))
+  finish = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) + 0.06
+  while Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) < finish
+    count = 0
+    count += 1 while count < 3000
+  end
+end
+
+def at_sort_key = spin
+def at_fiber = spin
+def at_thread = spin
+def at_child = spin
+def at_depth = spin
+def at_größe_函数 = spin
+
+def recurse(depth)
+  depth.zero? ? at_depth : recurse(depth - 1)
+end
+
+class Shape
+  def initialize = at_method
+
+  def at_method
+    raise 'to reach the rescue clause'
+  rescue RuntimeError
+    spin
+  end
+end
+
+# Long enough to need the second half of the index of its lines.
+eval("def at_long_method\n#{"x = [1].size\n" * 300}spin\nend", binding, 'long.rb')
+
+def main
+  Shape.new
+  [1].sort_by { at_sort_key }
+  Fiber.new { at_fiber }.resume
+  Thread.new { at_thread }.join
+  Process.wait(fork { at_child })
+  recurse(900)
+  at_größe_函数
+  at_long_method
+  8.times do |number|
+    eval("def at_reused_#{number} = spin", binding, 'reused.rb')
+    send("at_reused_#{number}")
+    Object.remove_method("at_reused_#{number}")
+    GC.start
+  end
+end
+
+main
