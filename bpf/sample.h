@@ -100,7 +100,9 @@ static __always_inline __u64 wake_flag(bool urgent) {
 static __always_inline bool send_sample(struct cpu_state* cpu, bool urgent) {
   struct skl_sample* sample = &cpu->sample;
   if (sample->end == SKL_WALK_NEEDS_TABLE && !send_snapshot(cpu)) return false;
-  if (settings.script_frames && cpu->script_hash && !send_script_stack(cpu)) return false;
+  const int script = settings.script_frames && cpu->script_hash ? send_script_stack(cpu) : SCRIPT_SENT;
+  if (script == SCRIPT_NOT_SENT) return false;
+  urgent |= script == SCRIPT_SENT_URGENTLY;
   __u64 depth = cpu->depth + sample->kernel_frames;
   OPAQUE(depth);
   if (depth > SKL_MAX_FRAMES + SKL_MAX_KERNEL_FRAMES) return false;

@@ -98,14 +98,16 @@ static __always_inline void add_script_frames(struct cpu_state* cpu, void* conte
   cpu->script_hash = exchange->hash;
 }
 
-/* Returns 0 if the ring had no room. */
+enum { SCRIPT_NOT_SENT, SCRIPT_SENT, SCRIPT_SENT_URGENTLY };
+
 __noinline int send_script_stack(struct cpu_state* cpu) {
   struct skl_script_exchange* exchange = cpu ? exchange_of(cpu) : 0;
-  if (!exchange) return 0;
+  if (!exchange) return SCRIPT_NOT_SENT;
   __u64 count = exchange->stack.count;
   OPAQUE(count);
-  if (count > SKL_MAX_SCRIPT_FRAMES) return 0;
+  if (count > SKL_MAX_SCRIPT_FRAMES) return SCRIPT_NOT_SENT;
   const __u32 bytes = (__u32)(offsetof(struct skl_script_stack, frames) + count * sizeof(struct skl_script_frame));
   cpu->bytes_until_fill_check -= bytes < cpu->bytes_until_fill_check ? bytes : cpu->bytes_until_fill_check;
-  return !bpf_ringbuf_output(&ring, &exchange->stack, bytes, BPF_RB_NO_WAKEUP);
+  if (bpf_ringbuf_output(&ring, &exchange->stack, bytes, BPF_RB_NO_WAKEUP)) return SCRIPT_NOT_SENT;
+  return exchange->stack.absent ? SCRIPT_SENT_URGENTLY : SCRIPT_SENT;
 }

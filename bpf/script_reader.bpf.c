@@ -43,8 +43,9 @@ SKL_INLINE void* element(void* array, __u32 index) { return bpf_map_lookup_elem(
 SKL_INLINE __u64* sent_key(__u64 key) { return element(&sent_keys, (__u32)(key >> 32) % SENT_KEYS); }
 
 SKL_INLINE bool skl_read(struct skl_script_reader* reader, void* to, __u64 bytes, __u64 address) {
-  (void)reader;
-  return !bpf_probe_read_user(to, (__u32)bytes, (const void*)address);
+  if (!bpf_probe_read_user(to, (__u32)bytes, (const void*)address)) return true;
+  reader->unreadable = address;
+  return false;
 }
 
 SKL_INLINE bool skl_was_sent(struct skl_script_reader* reader, __u64 key) {
@@ -91,6 +92,11 @@ SKL_INLINE int read_stack(void) {
   for (int i = 0; i < SKL_MAX_SCRIPT_STEPS / STEPS_AT_ONCE && end == SKL_SCRIPT_GOES_ON; ++i)
     end = take_steps(reader, &exchange->stack);
   skl_end_walk(reader, &exchange->stack, end);
+  exchange->stack.absent = 0;
+  if (end == SKL_SCRIPT_UNREADABLE && reader->reported != (reader->unreadable ^ reader->task.salt)) {
+    exchange->stack.absent = reader->unreadable;
+    reader->reported = reader->unreadable ^ reader->task.salt;
+  }
   exchange->hash = skl_mix(reader->stack_hash, (__u64)end * 2 + reader->waits_for_lock) | 1;
   return 0;
 }

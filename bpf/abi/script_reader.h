@@ -69,7 +69,9 @@ struct skl_script_reader {
   __u32 first_line;
   __u32 version;
   struct skl_text parts[SKL_CODE_PARTS];
-  __u64 own[8]; /* for each reader's own use, kept from sample to sample */
+  __u64 unreadable; /* the last address that was */
+  __u64 reported;   /* as absent */
+  __u64 own[8];     /* for each reader's own use, kept from sample to sample */
 
   __u64 window_start, window_bytes, text_start, text_bytes;
   __u64 text[16];

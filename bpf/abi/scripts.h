@@ -40,6 +40,9 @@ struct skl_script_stack {
   __u32 count;
   __u16 end;
   __u16 waits_for_lock;
+  /* An address that could not be read, or 0. A process may never have touched the page that holds a name, if that is in
+   * a file or in memory that it shares with its parent. The collector can bring it in for the next sample. */
+  __u64 absent;
   struct skl_script_frame frames[SKL_MAX_SCRIPT_FRAMES];
 };
 

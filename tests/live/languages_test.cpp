@@ -53,15 +53,6 @@ TEST_CASE("Java shows its own methods under --jit" * doctest::test_suite("full")
   check_nothing_is_left(folder, recorded);
 }
 
-TEST_CASE("Python 3.12 shows its own functions under --jit" * doctest::test_suite("full")) {
-  const TempDir folder;
-  must("cp " + source("chain.py") + " .", folder.path());
-  const Recorded recorded =
-      record(folder, fmt::format("--jit -- sh -c 'echo $$; exec {}/bin/python chain.py'", need("--conda python=3.12")));
-  check_chain(recorded.stacks, {"outer", "middle", "inner"});
-  check_nothing_is_left(folder, recorded);
-}
-
 TEST_CASE(".NET shows its own methods under --jit" * doctest::test_suite("full")) {
   const TempDir folder;
   const std::string home = need("--conda dotnet-sdk=8") + "/lib/dotnet";

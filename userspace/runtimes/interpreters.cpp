@@ -146,8 +146,12 @@ std::shared_ptr<const ScriptStack> Interpreters::stack_of(const process::Process
   const auto known = processes_.empty() ? processes_.end() : processes_.find(process.id);
   if (known == processes_.end()) return nullptr;
   const std::string& record = last_stacks_.at(sample.cpu);
-  if (elf::load<skl_record>(record, 0).time == sample.time) return resolve(known->second.interpreter, record);
-  return std::make_shared<ScriptStack>(known->second.interpreter, known->second.without_record);
+  if (elf::load<skl_record>(record, 0).time != sample.time)
+    return std::make_shared<ScriptStack>(known->second.interpreter, known->second.without_record);
+  if (const auto absent = elf::load<Address>(record, offsetof(skl_script_stack, absent));
+      absent != 0 && process.end == 0)
+    process::read_memory(process.running_tid(), absent, SKL_MAX_NAME_BYTES);
+  return resolve(known->second.interpreter, record);
 }
 
 std::shared_ptr<const ScriptStack> Interpreters::read_sleeping(const process::Thread& thread) {

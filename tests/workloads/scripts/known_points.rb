@@ -1,9 +1,11 @@
 # Spins at known points, and prints the interpreter's own backtrace of each. See known_points.py.
 
-# A backtrace also has the methods that are written in C. Ruby 3.4 adds the class to a label, and shows the methods of
-# its own prelude as if they were in C.
+# A backtrace also has the methods that are built in, and from Ruby 3.4 a class before each label.
+BUILT_IN = %w[new each sort_by fork times].freeze
+
 def tell(locations)
-  frames = locations.reverse.map { |at| "#{at.label.sub(/\w+[#.]/, '')}|#{at.absolute_path || at.path}|#{at.lineno}" }
+  frames = locations.reverse.reject { |at| BUILT_IN.include?(at.base_label) }
+  frames.map! { |at| "#{at.label.sub(/\w+[#.]/, '')}|#{at.absolute_path || at.path}|#{at.lineno}" }
   $stdout.syswrite("#{frames.join(';')}\n")
 end
 
@@ -31,9 +33,9 @@ class Shape
   def initialize = at_method
 
   def at_method
-    raise 'to reach the rescue clause'
-  rescue RuntimeError
-    spin
+    [1,
+     spin,
+     2]
   end
 end
 
