@@ -82,8 +82,9 @@ SKL_INLINE int read_stack(void) {
   struct skl_script_reader* reader = element(&readers, bpf_get_smp_processor_id() * SKL_SCRIPT_CONTEXTS + context);
   const struct skl_script_layout* layout = element(&layouts, exchange->task.process.layout);
   if (!reader || !layout) return 0;
+  if (reader->task.salt != exchange->task.salt || reader->task.process.layout != exchange->task.process.layout)
+    reader->layout = *layout;
   reader->task = exchange->task;
-  reader->layout = *layout;
   reader->time = exchange->stack.record.time;
 
   skl_start_walk(reader);

@@ -34,6 +34,7 @@ PYTHON = Interpreter(
     """struct Offsets {
   // Where _Py_DebugOffsets has the values of these fields of the layout.
   __u16 debug_runtime_interpreters, debug_interpreter_next, debug_interpreter_threads, debug_interpreter_gil;
+  __u16 debug_interpreter_freed_code;
   python_layout layout;
 };
 """,
@@ -56,6 +57,9 @@ AT(debug_runtime_interpreters, _Py_DebugOffsets, runtime_state.interpreters_head
 AT(debug_interpreter_next, _Py_DebugOffsets, interpreter_state.next);
 AT(debug_interpreter_threads, _Py_DebugOffsets, interpreter_state.threads_head);
 AT(debug_interpreter_gil, _Py_DebugOffsets, interpreter_state.ceval_gil);
+#endif
+#if V >= 314
+AT(debug_interpreter_freed_code, _Py_DebugOffsets, interpreter_state.code_object_generation);
 #endif
 printf(".layout = {");
 IS(version, V);

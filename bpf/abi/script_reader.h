@@ -28,6 +28,7 @@
 #define SKL_OBJECT_BYTES 512
 #define SKL_TEXT_BYTES 96
 #define SKL_RECENT_CODES 128
+#define SKL_REMEMBERED_CODES 256
 #define SKL_REMEMBERED_THREADS 512
 /* Some frames are only marks between others. */
 #define SKL_MAX_SCRIPT_STEPS (2 * SKL_MAX_SCRIPT_FRAMES + 32)
@@ -43,6 +44,14 @@ struct skl_script_thread {
   __u64 key;
   __u64 found;
   __u64 next_search; /* a time, before which a long search is not repeated */
+};
+
+/* What reading a piece of code found, for a reader that can tell cheaply that the code is still the same. */
+struct skl_remembered_code {
+  __u64 tag;
+  __u64 key;
+  __u32 bytes;
+  __u32 first_position;
 };
 
 struct skl_script_reader {
@@ -78,6 +87,7 @@ struct skl_script_reader {
   __u64 object[SKL_OBJECT_BYTES / 8];
   __u64 window[SKL_WINDOW_BYTES / 8];
   __u64 recent[SKL_RECENT_CODES]; /* keys that have been sent */
+  struct skl_remembered_code codes[SKL_REMEMBERED_CODES];
   struct skl_script_thread threads[SKL_REMEMBERED_THREADS];
   struct skl_script_code code;
 };
@@ -275,8 +285,10 @@ SKL_INLINE int skl_take_step(struct skl_script_reader* reader, struct skl_script
   return result;
 }
 
-SKL_INLINE void skl_end_walk(const struct skl_script_reader* reader, struct skl_script_stack* stack, int end) {
+SKL_INLINE void skl_end_walk(struct skl_script_reader* reader, struct skl_script_stack* stack, int end) {
   stack->end = (__u16)(end == SKL_SCRIPT_GOES_ON ? SKL_SCRIPT_DEPTH_LIMIT : end);
   stack->count = stack->end <= SKL_SCRIPT_DEPTH_LIMIT ? (__u32)reader->count : 0;
+  /* The thread's state may have been freed, and only look like its own. */
+  if (end == SKL_SCRIPT_BAD_FRAME || end == SKL_SCRIPT_UNREADABLE) skl_remembered_thread(reader)->found = 0;
   stack->waits_for_lock = (__u16)reader->waits_for_lock;
 }

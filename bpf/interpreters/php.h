@@ -16,7 +16,13 @@ SKL_LAYOUT php_layout {
   __u8 text_type, text_length, text_data;
 };
 
-enum { PHP_INTERNAL_FUNCTION = 1, PHP_USER_FUNCTION = 2, PHP_EVAL_CODE = 4, PHP_TYPE_STRING = 6, PHP_CALL_TOP = 1 << 17 };
+enum {
+  PHP_INTERNAL_FUNCTION = 1,
+  PHP_USER_FUNCTION = 2,
+  PHP_EVAL_CODE = 4,
+  PHP_TYPE_STRING = 6,
+  PHP_CALL_TOP = 1 << 17
+};
 
 SKL_INLINE const struct php_layout* php_layout_of(const struct skl_script_reader* reader) {
   return (const struct php_layout*)&reader->layout;
@@ -91,8 +97,7 @@ SKL_GLOBAL int php_read_code(struct skl_script_reader* reader, __u64 function) {
   return php_read_names(reader, skl_object_field(reader, layout->function_file));
 }
 
-SKL_GLOBAL int php_step(struct skl_script_reader* reader) {
-  if (!reader) return SKL_SCRIPT_BAD_FRAME;
+SKL_INLINE int php_step(struct skl_script_reader* reader) {
   const struct php_layout* layout = php_layout_of(reader);
   const __u64 frame = reader->frame;
   if (!frame) return reader->last_is_entry ? SKL_SCRIPT_COMPLETE : SKL_SCRIPT_BAD_FRAME;

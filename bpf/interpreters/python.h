@@ -11,7 +11,7 @@ SKL_LAYOUT python_layout {
   __u16 version; /* 311 */
   __u16 free_threaded;
   __u16 runtime_interpreters, runtime_gil;
-  __u16 interpreter_next, interpreter_threads, interpreter_gil;
+  __u16 interpreter_next, interpreter_threads, interpreter_gil, interpreter_freed_code;
   __u16 gil_bytes;
   __u16 thread_next, thread_interpreter, thread_id, thread_frame, thread_bytes;
   __u8 cframe_frame;
@@ -23,7 +23,14 @@ SKL_LAYOUT python_layout {
 };
 
 /* The words of reader->own. */
-enum { PYTHON_CODE_TYPE, PYTHON_TEXT_TYPE, PYTHON_INTERPRETER, PYTHON_THREAD, PYTHON_FIRST_TRACEABLE, PYTHON_COPIES };
+enum {
+  PYTHON_CODE_TYPE,
+  PYTHON_TEXT_TYPE,
+  PYTHON_INTERPRETER,
+  PYTHON_THREAD,
+  PYTHON_FIRST_TRACEABLE,
+  PYTHON_GENERATION
+};
 enum { PYTHON_OWNED_BY_GENERATOR = 1, PYTHON_FIRST_MARK_OWNER = 3, PYTHON_POINTER_TAGS = 3, PYTHON_IS_TEXT = 1 << 28 };
 
 SKL_INLINE const struct python_layout* python_layout_of(const struct skl_script_reader* reader) {
@@ -40,11 +47,13 @@ SKL_GLOBAL int python_try_thread(struct skl_script_reader* reader, __u64 state) 
   reader->frame = skl_object_field(reader, layout->thread_frame);
   if (layout->version == 311 || layout->version == 312)
     reader->frame = skl_read_pointer(reader, reader->frame + layout->cframe_frame);
+  const __u64 interpreter = skl_object_field(reader, layout->thread_interpreter);
+  if (layout->interpreter_freed_code)
+    reader->own[PYTHON_GENERATION] =
+        skl_mix(interpreter, skl_read_pointer(reader, interpreter + layout->interpreter_freed_code));
   if (reader->task.futex) {
-    const __u64 gil =
-        layout->runtime_gil
-            ? reader->task.process.bias + layout->runtime + layout->runtime_gil
-            : skl_read_pointer(reader, skl_object_field(reader, layout->thread_interpreter) + layout->interpreter_gil);
+    const __u64 gil = layout->runtime_gil ? reader->task.process.bias + layout->runtime + layout->runtime_gil
+                                          : skl_read_pointer(reader, interpreter + layout->interpreter_gil);
     reader->waits_for_lock = reader->task.futex - gil < layout->gil_bytes;
   }
   return 1;
@@ -163,7 +172,6 @@ SKL_GLOBAL int python_read_code(struct skl_script_reader* reader, __u64 code) {
   reader->code_address = code;
   reader->code_bytes = 2 * skl_object_field(reader, layout->object_size);
   reader->own[PYTHON_FIRST_TRACEABLE] = 2ULL * (__u32)skl_object_field(reader, layout->code_first_traceable);
-  reader->own[PYTHON_COPIES] = skl_object_field(reader, layout->code_copies);
 
   /* From 3.12 each code object has a number of its own, which spares reading its names. */
   const __u64 number = layout->code_version ? (__u32)skl_object_field(reader, layout->code_version) : 0;
@@ -175,14 +183,45 @@ SKL_GLOBAL int python_read_code(struct skl_script_reader* reader, __u64 code) {
   return skl_is_known_code(reader) ? SKL_SCRIPT_GOES_ON : python_send_code(reader);
 }
 
+/* Reading a code object is most of a frame's cost. 3.14 counts those that it frees, so none need be read again until
+ * the count moves, and since 3.12 it is enough to read its number. */
+SKL_INLINE int python_find_code(struct skl_script_reader* reader, __u64 code) {
+  const struct python_layout* layout = python_layout_of(reader);
+  __u64 proof = 0;
+  if (layout->interpreter_freed_code)
+    proof = reader->own[PYTHON_GENERATION];
+  else if (layout->code_version)
+    proof = (__u32)skl_read_pointer(reader, code + layout->code_version);
+  if (!proof) return python_read_code(reader, code);
+
+  const __u64 tag = skl_mix(skl_mix(reader->task.salt, proof), code);
+  __u64 index = tag;
+  SKL_OPAQUE(index);
+  struct skl_remembered_code* known = &reader->codes[index % SKL_REMEMBERED_CODES];
+  if (known->tag == tag) {
+    reader->code_address = code;
+    reader->key = known->key;
+    reader->code_bytes = known->bytes;
+    reader->own[PYTHON_FIRST_TRACEABLE] = known->first_position;
+    return SKL_SCRIPT_GOES_ON;
+  }
+  const int result = python_read_code(reader, code);
+  known->tag = result == SKL_SCRIPT_GOES_ON ? tag : 0;
+  known->key = reader->key;
+  known->bytes = (__u32)reader->code_bytes;
+  known->first_position = (__u32)reader->own[PYTHON_FIRST_TRACEABLE];
+  return result;
+}
+
 /* The position in bytes of a frame of 3.11 or later, whose code has been read. */
-SKL_GLOBAL int python_locate(struct skl_script_reader* reader, __u64 frame) {
-  if (!reader) return SKL_SCRIPT_BAD_FRAME;
+SKL_INLINE int python_locate(struct skl_script_reader* reader, __u64 frame) {
   const struct python_layout* layout = python_layout_of(reader);
   __u64 start = reader->code_address + layout->code_bytes;
   /* Without the GIL, threads run copies of the instructions. */
   const __u64 copy = layout->frame_copy ? (__u32)skl_frame_field(reader, frame, layout->frame_copy) : 0;
-  if (copy) start = skl_read_pointer(reader, reader->own[PYTHON_COPIES] + 8 + 8 * copy);
+  if (copy)
+    start =
+        skl_read_pointer(reader, skl_read_pointer(reader, reader->code_address + layout->code_copies) + 8 + 8 * copy);
   const __s64 position = (__s64)(skl_frame_field(reader, frame, layout->frame_position) - start);
   if (position < -2 || position > (__s64)reader->code_bytes) return SKL_SCRIPT_BAD_FRAME;
   /* Like a traceback, leave out a frame that has not begun, and the interpreter's own helpers, which never do. */
@@ -192,8 +231,7 @@ SKL_GLOBAL int python_locate(struct skl_script_reader* reader, __u64 frame) {
   return skl_found_frame(reader, (__u64)position);
 }
 
-SKL_GLOBAL int python_step(struct skl_script_reader* reader) {
-  if (!reader) return SKL_SCRIPT_BAD_FRAME;
+SKL_INLINE int python_step(struct skl_script_reader* reader) {
   const struct python_layout* layout = python_layout_of(reader);
   const __u64 frame = reader->frame;
   if (!frame) return reader->last_is_entry ? SKL_SCRIPT_COMPLETE : SKL_SCRIPT_BAD_FRAME;
@@ -212,7 +250,7 @@ SKL_GLOBAL int python_step(struct skl_script_reader* reader) {
       layout->frame_is_entry ? (__u8)skl_frame_field(reader, frame, layout->frame_is_entry) : layout->version < 311;
 
   const __u64 code = skl_frame_field(reader, frame, layout->frame_code) & ~(__u64)PYTHON_POINTER_TAGS;
-  const int result = code && code == reader->code_address ? SKL_SCRIPT_GOES_ON : python_read_code(reader, code);
+  const int result = code && code == reader->code_address ? SKL_SCRIPT_GOES_ON : python_find_code(reader, code);
   if (result != SKL_SCRIPT_GOES_ON) return result;
   if (layout->version >= 311) return python_locate(reader, frame);
   const __s32 last = (__s32)skl_frame_field(reader, frame, layout->frame_position);

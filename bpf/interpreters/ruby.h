@@ -149,8 +149,7 @@ SKL_GLOBAL int ruby_read_code(struct skl_script_reader* reader, __u64 iseq) {
   return skl_is_known_code(reader) ? SKL_SCRIPT_GOES_ON : ruby_send_code(reader);
 }
 
-SKL_GLOBAL int ruby_step(struct skl_script_reader* reader) {
-  if (!reader) return SKL_SCRIPT_BAD_FRAME;
+SKL_INLINE int ruby_step(struct skl_script_reader* reader) {
   const struct ruby_layout* layout = ruby_layout_of(reader);
   const __u64 frame = reader->frame;
   if (frame >= reader->frames_end) return frame == reader->frames_end ? SKL_SCRIPT_COMPLETE : SKL_SCRIPT_BAD_FRAME;

@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "profile/load.h"
-#include "support/recorded.h"
+#include "support/recorder.h"
 
 namespace skewless::test::script_frames_test {
 namespace {
@@ -118,6 +118,18 @@ TEST_CASE("script frames: every other Ruby" * doctest::test_suite("full")) {
     check_known_points(TempDir(), conda(spec), "rb");
 }
 
+TEST_CASE("script frames: a stripped Ruby that exports no loop has them in order" * doctest::test_suite("full")) {
+  const TempDir folder;
+  const std::string prefix = need("--conda ruby=3.4");
+  must(fmt::format("strip -o libruby.so.3.4 {}/lib/libruby.so", prefix), folder.path());
+  const std::string ruby = fmt::format("env LD_PRELOAD={} {}/bin/ruby", folder / "libruby.so.3.4", prefix);
+  const Stacks sorting = check_known_points(folder, ruby, "rb").stacks.through("at_sort_key");
+  CHECK_MESSAGE(sorting.share([](const FoldedStack& stack) {
+    return !stack.has("sort_by_i") && stack.has_in_order({"<main>", "rb_ary_each", "block in main", "at_sort_key"});
+  }) == 1,
+                sorting.text());
+}
+
 TEST_CASE("script frames: every other PHP" * doctest::test_suite("full")) {
   for (const char* spec : {"php=7.4", "php=8.0", "php=8.1", "php=8.5"})
     check_known_points(TempDir(), conda(spec), "php");
@@ -137,9 +149,8 @@ TEST_CASE("script frames: a worker of PHP-FPM has them, from code in the shared 
       folder.path());
   const std::string request = fmt::format(
       "SCRIPT_FILENAME={} REQUEST_METHOD=GET cgi-fcgi -bind -connect socket | tail -n +3", script("known_points.php"));
-  wait_until([&] { return run("test -S socket", folder.path()).status == 0; });
-  Background recorder(fmt::format("exec skewless record -o profile.skl -p {}", server.pid()), folder.path());
-  wait_until([&] { return run("test -e profile.skl*", folder.path()).status == 0; });
+  wait_for_file(folder / "socket");
+  BackgroundRecord recorder(folder, fmt::format("-p {}", server.pid()));
   must(request, folder.path());
   const std::string tracebacks = must(request, folder.path());
   recorder.signal(SIGINT);

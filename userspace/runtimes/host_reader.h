@@ -15,6 +15,7 @@ struct HostReader : skl_script_reader {
   // `task` and `layout` must have been set.
   void walk(const InterpreterKind& kind, skl_script_stack& stack) {
     std::memset(recent, 0, sizeof recent);
+    std::memset(codes, 0, sizeof codes);
     skl_start_walk(this);
     int end = kind.begin(this);
     for (int step = 0; step < SKL_MAX_SCRIPT_STEPS && end == SKL_SCRIPT_GOES_ON; ++step)

@@ -19,7 +19,7 @@ namespace skewless::runtimes {
 struct InterpreterBuild {
   std::string version;                      // "3.11"
   std::optional<skl_script_layout> layout;  // nothing if we cannot read this version
-  // The native function of which one call runs the frames up to an entry frame. Empty if the file does not name it.
+  // The native function of which one call runs the frames up to an entry frame. Empty if it is not found.
   unwind::FunctionRange loop{};
 };
 

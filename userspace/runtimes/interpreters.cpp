@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "elf/bytes.h"
 #include "elf/find_symbol.h"
-#include "runtimes/cold_part.h"
+#include "runtimes/loop_code.h"
 #include "runtimes/sleeping_thread.h"
 
 namespace skewless::runtimes {

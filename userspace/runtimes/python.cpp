@@ -33,7 +33,9 @@ bool take_own_offsets(std::string_view runtime, const Offsets& offsets, python_l
   return runtime.starts_with("xdebugpy") && take(offsets.debug_runtime_interpreters, layout.runtime_interpreters) &&
          take(offsets.debug_interpreter_next, layout.interpreter_next) &&
          take(offsets.debug_interpreter_threads, layout.interpreter_threads) &&
-         take(offsets.debug_interpreter_gil, layout.interpreter_gil);
+         take(offsets.debug_interpreter_gil, layout.interpreter_gil) &&
+         (offsets.debug_interpreter_freed_code == 0 ||
+          take(offsets.debug_interpreter_freed_code, layout.interpreter_freed_code));
 }
 
 InterpreterBuild inspect(const elf::ElfFile& file) {

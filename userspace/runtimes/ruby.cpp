@@ -7,6 +7,7 @@
 #include "elf/find_symbol.h"
 #include "ruby_reader.skel.h"
 #include "runtimes/host_reader.h"
+#include "runtimes/loop_code.h"
 #include "runtimes/ruby_offsets.h"
 
 namespace skewless::runtimes::ruby {
@@ -16,9 +17,9 @@ InterpreterBuild inspect(const elf::ElfFile& file) {
   const GElf_Sym symbol = elf::find_exported(file, "ruby_api_version").value_or(GElf_Sym{});
   const auto [major, minor] = elf::load<std::array<std::uint32_t, 2>>(elf::bytes_at(file, symbol.st_value, 8), 0);
   InterpreterBuild build{.version = fmt::format("{}.{}", major, minor)};
-  // It is exported up to 3.2.
-  if (const auto loop = elf::find_symbol(file, "rb_vm_exec"))
-    build.loop = {loop->st_value, loop->st_value + loop->st_size};
+  // It is exported up to 3.2. It calls the loop proper, or code that a JIT has compiled.
+  const auto loop = elf::find_symbol(file, "rb_vm_exec");
+  build.loop = loop ? unwind::FunctionRange{loop->st_value, loop->st_value + loop->st_size} : find_threaded_loop(file);
   const auto* layout = std::ranges::find(kOffsets, major * 100 + minor, &ruby_layout::version);
   if (layout != std::end(kOffsets)) build.layout = to_script_layout(*layout);
   return build;

@@ -1,4 +1,4 @@
-#include "runtimes/cold_part.h"
+#include "runtimes/loop_code.h"
 
 #include <algorithm>
 #include <set>
@@ -25,7 +25,34 @@ std::set<ElfAddress> branch_targets(std::string_view code, ElfAddress start, boo
   return targets;
 }
 
+// It must hold at least `least` of them.
+unwind::FunctionRange function_with_most(const elf::ElfFile& file, const std::set<ElfAddress>& addresses,
+                                         std::ptrdiff_t least) {
+  unwind::FunctionRange best{};
+  if (std::ssize(addresses) < least) return best;
+  for (const unwind::FunctionRange& function : unwind::function_ranges(file)) {
+    const std::ptrdiff_t count =
+        std::distance(addresses.lower_bound(function.start), addresses.lower_bound(function.end));
+    if (count < least) continue;
+    least = count + 1;
+    best = function;
+  }
+  return best;
+}
+
 }  // namespace
+
+unwind::FunctionRange find_threaded_loop(const elf::ElfFile& file) {
+  constexpr std::ptrdiff_t kFewestInstructions = 100;
+  std::set<ElfAddress> pointers;
+  for (const char* name : {".rela.dyn", ".data.rel.ro"}) {
+    const GElf_Shdr section = file.section(name).value_or(elf::ElfFile::Section{}).header;
+    const std::string_view words = file.bytes(section.sh_offset, std::min(section.sh_size, 4 * kMiB));
+    for (std::size_t at = 0; at < words.size(); at += sizeof(ElfAddress))
+      pointers.insert(elf::load<ElfAddress>(words, at));
+  }
+  return function_with_most(file, pointers, kFewestInstructions);
+}
 
 unwind::FunctionRange find_cold_part(const elf::ElfFile& file, unwind::FunctionRange function) {
   const std::string_view code = elf::bytes_at(file, function.start, std::min(function.end - function.start, kMiB));
@@ -34,16 +61,7 @@ unwind::FunctionRange find_cold_part(const elf::ElfFile& file, unwind::FunctionR
     return (target >= function.start && target < function.end) || !file.to_offset(target);
   });
   // A tail call leads to one place, and so does chance.
-  std::ptrdiff_t most = 2;
-  unwind::FunctionRange best{};
-  if (std::ssize(targets) <= most) return best;
-  for (const unwind::FunctionRange& other : unwind::function_ranges(file)) {
-    const std::ptrdiff_t places = std::distance(targets.lower_bound(other.start), targets.lower_bound(other.end));
-    if (places <= most) continue;
-    most = places;
-    best = other;
-  }
-  return best;
+  return function_with_most(file, targets, 3);
 }
 
 }  // namespace skewless::runtimes
