@@ -1,0 +1,133 @@
+"""Reading interpreters' frames: how many are read, what that costs, and whether py-spy sees the same."""
+
+import math
+import subprocess
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from .bench import ROOT, Bench, Words
+from .table import Figure, Line, at_most
+
+DEBIAN_PYTHON = Path("/usr/bin/python3")
+THIRTY_FRAMES = ROOT / "tools/benchmarks/thirty_frames.py"
+
+# Parses and prints the standard library. The argument is the number of files.
+REAL_WORK = """
+import ast, glob, os, sys
+for path in sorted(glob.glob(os.path.dirname(ast.__file__) + "/*.py"))[: int(sys.argv[1])]:
+    ast.unparse(ast.parse(open(path, "rb").read()))
+"""
+
+# py-spy's own launching sometimes fails, so it attaches. The command may have ended before it notices.
+PY_SPY = 'out=$1; shift; "$@" & "$0" record -r 997 -f raw --nolineno -o "$out" -p $! >/dev/null 2>&1; wait $!'
+
+
+def conda(spec: str, command: str) -> Path:
+    return Path(subprocess.check_output([ROOT / "tools/need", "--conda", spec], text=True).strip(), "bin", command)
+
+
+def pythons() -> dict[str, Path]:
+    return {"Debian's Python": DEBIAN_PYTHON, "Python 3.14": conda("python=3.14", "python")}
+
+
+def complete_percent(bench: Bench, command: Words) -> float:
+    bench.run([*bench.record(), *command])
+    walks = bench.report()["scripts"]
+    return float(100 * sum(each["complete"] for each in walks) / sum(each["total"] for each in walks))
+
+
+def script_frames(bench: Bench) -> Iterator[Line]:
+    """the share of samples in script code that have every script frame"""
+    bench.run([ROOT / "tools/need", "ruby", "php-cli"])
+    fibonacci = "function f($n) { return $n < 2 ? $n : f($n - 1) + f($n - 2); } f(35);"
+    short = f"for n in $(seq {bench.size(20)}); do \"$0\" -c 'import time\nwhile time.process_time() < 0.05: pass'; done"
+    cases: list[tuple[str, Words, int]] = [
+        *((f"{name} on `ast`", [python, "-c", REAL_WORK, bench.size(60)], 99) for name, python in pythons().items()),
+        ("Ruby on `rdoc`", ["sh", "-c", "rdoc --quiet --dry-run /usr/lib/ruby/*/optparse.rb"], 99),
+        ("PHP on recursive calls", ["php", "-r", fibonacci], 99),
+        ("Python processes that live 50 ms", ["sh", "-c", short, DEBIAN_PYTHON], 95),
+    ]
+    for title, command, least in cases:
+        share = Figure.of(complete_percent(bench, command) for _ in range(bench.rounds(3)))
+        yield Line(f"every script frame: {title}", share.text("%", 1), f"at least {least}%", share.value >= least)
+
+
+def unrecognizable(bench: Bench, python: Path) -> Words:
+    """The same interpreter, without the name by which skewless knows it."""
+    copy = bench.scratch / "other"
+    copy.write_bytes(python.read_bytes().replace(b"_PyEval_EvalFrameDefault", b"_PyEval_EvalFrameUnknown"))
+    copy.chmod(0o755)
+    return ["env", f"PYTHONHOME={python.parents[1]}", copy]
+
+
+def script_walk(bench: Bench) -> Iterator[Line]:
+    """time in the BPF program with 30 Python frames, and memory for much code"""
+
+    def walk_us(python: Words) -> float:
+        bench.run([*bench.record(), *python, THIRTY_FRAMES, bench.size(6000)])
+        return float(bench.report("run.skl", "--from", "0.1")["overhead"]["stack_walk"]["per_sample_us"])
+
+    for name, python in pythons().items():
+        other = unrecognizable(bench, python)
+        pairs = [(walk_us([python]), walk_us(other)) for _ in range(bench.rounds(5))]
+        yield Line(f"time in the BPF program with 30 frames of {name}", Figure.of(a for a, _ in pairs).text(" µs", 1))
+        yield at_most("… to that of the native walk alone", Figure.of(a / b for a, b in pairs), 2.5)
+
+    # Chains of 500 new functions, each of which runs until it has been sampled.
+    chains = """
+import sys, time
+for chain in range(int(sys.argv[1])):
+    names = {"time": time}
+    source = "".join(f"def f{chain}_{n}(): f{chain}_{n + 1}()\\n" for n in range(499))
+    source += f"def f{chain}_499():\\n end = time.thread_time() + 0.003\\n while time.thread_time() < end: pass"
+    exec(source, names)
+    names[f"f{chain}_0"]()
+"""
+
+    def memory_mb(count: int) -> float:
+        bench.run([*bench.record(), DEBIAN_PYTHON, "-c", chains, count])
+        return float(bench.report()["overhead"]["collector_memory_bytes"] / 1e6)
+
+    added = Figure.of([memory_mb(bench.size(400)) - memory_mb(1)])
+    yield at_most(f"added memory for {500 * bench.size(400):,} code objects", added, 100, " MB", 0)
+
+
+def self_samples(folded: Path) -> Counter[str]:
+    """By the innermost function's own name: py-spy gives no class."""
+    counts: Counter[str] = Counter()
+    for line in folded.read_text().splitlines():
+        stack, count = line.rsplit(" ", 1)
+        if stack and not (leaf := stack.rsplit(";", 1)[-1]).startswith("["):
+            counts[leaf.split(" (")[0].rsplit(".", 1)[-1]] += int(count)
+    return counts
+
+
+def py_spy(bench: Bench) -> Iterator[Line]:
+    """the slowdown and the busiest functions of Python programs, beside py-spy's"""
+    spy: Words = ["sh", "-c", PY_SPY, conda("py-spy", "py-spy"), "spy.folded"]
+    # It follows the process that `overhead` puts around the command.
+    around: Words = ["sh", "-c", PY_SPY.replace("record", "record --subprocesses"), *spy[3:]]
+    command: Words = ["--", conda("python=3.14", "python"), THIRTY_FRAMES, bench.size(8000)]
+    results = bench.overhead(bench.rounds(10), command, [around, ["env", "PYTHONPERFSUPPORT=1"]])
+    ours, theirs, trampolines = (Figure.interval(result["wall"]) for result in results)
+    yield Line("slowdown of Python 3.14 with 30 frames", ours.text("%", 1))
+    yield Line("… under py-spy", theirs.text("%", 0), "at least 50× skewless's", ours.value <= theirs.value / 50)
+    holds = ours.value <= trampolines.value / 5
+    yield Line("… with `PYTHONPERFSUPPORT=1` alone", trampolines.text("%", 0), "at least 5× skewless's", holds)
+
+    work: Words = [DEBIAN_PYTHON, "-c", REAL_WORK, bench.size(150)]
+    bench.run([*spy, *work])
+    bench.run([*bench.record(), *work])
+    bench.run([bench.skewless, "export", "run.skl", "--frames", "script", "-o", "run.folded"])
+    a, b = self_samples(bench.scratch / "run.folded"), self_samples(bench.scratch / "spy.folded")
+
+    def standard_errors(function: str) -> float:
+        both = (a[function] + b[function]) / (a.total() + b.total())
+        error = math.sqrt(both * (1 - both) * (1 / a.total() + 1 / b.total()))
+        return abs(a[function] / a.total() - b[function] / b.total()) / error
+
+    worst = max((function for function, _ in b.most_common(10)), key=standard_errors)
+    shares = f"`{worst}`, {a[worst] / a.total():.1%} and {b[worst] / b.total():.1%}"
+    result = f"{standard_errors(worst):.1f} standard errors ({shares})"
+    yield Line("py-spy's ten busiest functions: the largest difference", result, "at most 3", standard_errors(worst) <= 3)
