@@ -27,10 +27,6 @@ def conda(spec: str, command: str) -> Path:
     return Path(subprocess.check_output([ROOT / "tools/need", "--conda", spec], text=True).strip(), "bin", command)
 
 
-def pythons() -> dict[str, Path]:
-    return {"Debian's Python": DEBIAN_PYTHON, "Python 3.14": conda("python=3.14", "python")}
-
-
 def complete_percent(bench: Bench, command: Words) -> float:
     bench.run([*bench.record(), *command])
     walks = bench.report()["scripts"]
@@ -43,7 +39,8 @@ def script_frames(bench: Bench) -> Iterator[Line]:
     fibonacci = "function f($n) { return $n < 2 ? $n : f($n - 1) + f($n - 2); } f(35);"
     short = f"for n in $(seq {bench.size(20)}); do \"$0\" -c 'import time\nwhile time.process_time() < 0.05: pass'; done"
     cases: list[tuple[str, Words, int]] = [
-        *((f"{name} on `ast`", [python, "-c", REAL_WORK, bench.size(60)], 99) for name, python in pythons().items()),
+        ("Debian's Python on `ast`", [DEBIAN_PYTHON, "-c", REAL_WORK, bench.size(60)], 99),
+        ("Python 3.14 on `ast`", [conda("python=3.14", "python"), "-c", REAL_WORK, bench.size(60)], 99),
         ("Ruby on `rdoc`", ["sh", "-c", "rdoc --quiet --dry-run /usr/lib/ruby/*/optparse.rb"], 99),
         ("PHP on recursive calls", ["php", "-r", fibonacci], 99),
         ("Python processes that live 50 ms", ["sh", "-c", short, DEBIAN_PYTHON], 95),
@@ -68,7 +65,7 @@ def script_walk(bench: Bench) -> Iterator[Line]:
         bench.run([*bench.record(), *python, THIRTY_FRAMES, bench.size(6000)])
         return float(bench.report("run.skl", "--from", "0.1")["overhead"]["stack_walk"]["per_sample_us"])
 
-    for name, python in pythons().items():
+    for name, python in ("Debian's Python", DEBIAN_PYTHON), ("Python 3.14", conda("python=3.14", "python")):
         other = unrecognizable(bench, python)
         pairs = [(walk_us([python]), walk_us(other)) for _ in range(bench.rounds(5))]
         yield Line(f"time in the BPF program with 30 frames of {name}", Figure.of(a for a, _ in pairs).text(" µs", 1))
