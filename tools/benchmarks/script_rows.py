@@ -20,7 +20,7 @@ for path in sorted(glob.glob(os.path.dirname(ast.__file__) + "/*.py"))[: int(sys
 """
 
 # py-spy's own launching sometimes fails, so it attaches. The command may have ended before it notices.
-PY_SPY = 'out=$1; shift; "$@" & "$0" record -r 997 -f raw --nolineno -o "$out" -p $! >/dev/null 2>&1; wait $!'
+PY_SPY = '"$@" & "$0" record --subprocesses -r {rate} -f raw --nolineno -o spy.folded -p $! >/dev/null 2>&1; wait $!'
 
 
 def conda(spec: str, command: str) -> Path:
@@ -95,27 +95,30 @@ def self_samples(folded: Path) -> Counter[str]:
     counts: Counter[str] = Counter()
     for line in folded.read_text().splitlines():
         stack, count = line.rsplit(" ", 1)
-        if stack and not (leaf := stack.rsplit(";", 1)[-1]).startswith("["):
+        if stack and not (leaf := stack.rsplit(";", 1)[-1]).startswith(("[", "process ")):
             counts[leaf.split(" (")[0].rsplit(".", 1)[-1]] += int(count)
     return counts
 
 
 def py_spy(bench: Bench) -> Iterator[Line]:
     """the slowdown and the busiest functions of Python programs, beside py-spy's"""
-    spy: Words = ["sh", "-c", PY_SPY, conda("py-spy", "py-spy"), "spy.folded"]
-    # It follows the process that `overhead` puts around the command.
-    around: Words = ["sh", "-c", PY_SPY.replace("record", "record --subprocesses"), *spy[3:]]
+
+    def spy(rate: int) -> Words:
+        return ["sh", "-c", PY_SPY.format(rate=rate), conda("py-spy", "py-spy")]
+
     command: Words = ["--", conda("python=3.14", "python"), THIRTY_FRAMES, bench.size(8000)]
-    results = bench.overhead(bench.rounds(10), command, [around, ["env", "PYTHONPERFSUPPORT=1"]])
+    results = bench.overhead(bench.rounds(10), command, [spy(997), ["env", "PYTHONPERFSUPPORT=1"]])
     ours, theirs, trampolines = (Figure.interval(result["wall"]) for result in results)
     yield Line("slowdown of Python 3.14 with 30 frames", ours.text("%", 1))
-    yield Line("… under py-spy", theirs.text("%", 0), "at least 50× skewless's", ours.value <= theirs.value / 50)
-    holds = ours.value <= trampolines.value / 5
-    yield Line("… with `PYTHONPERFSUPPORT=1` alone", trampolines.text("%", 0), "at least 5× skewless's", holds)
+    for title, other, times in ("under py-spy", theirs, 50), ("with `PYTHONPERFSUPPORT=1` alone", trampolines, 5):
+        # An interval that holds the limit gives no verdict.
+        limit = other.value / times
+        holds = None if ours.low < limit < ours.high else ours.high <= limit
+        yield Line(f"… {title}", other.text("%", 0), f"at least {times}× skewless's", holds)
 
-    work: Words = [DEBIAN_PYTHON, "-c", REAL_WORK, bench.size(150)]
-    bench.run([*spy, *work])
-    bench.run([*bench.record(), *work])
+    # Both watch one run. py-spy keeps its usual rate: at 997 Hz it falls behind, and samples a paused target again.
+    (bench.scratch / "work.py").write_text(REAL_WORK)
+    bench.run([*bench.record(), *spy(100), DEBIAN_PYTHON, "work.py", bench.size(170)])
     bench.run([bench.skewless, "export", "run.skl", "--frames", "script", "-o", "run.folded"])
     a, b = self_samples(bench.scratch / "run.folded"), self_samples(bench.scratch / "spy.folded")
 
