@@ -27,7 +27,7 @@ Counts pprof_top(const TempDir& directory, const std::string& options) {
   return counts;
 }
 
-TEST_CASE("odd names stay text in pprof" * doctest::test_suite("full")) {
+TEST_CASE("odd names stay text in pprof") {
   ScriptedRecording script;
   Counts expected;
   ThreadId thread = 1;
@@ -42,7 +42,7 @@ TEST_CASE("odd names stay text in pprof" * doctest::test_suite("full")) {
   CHECK(pprof_top(directory, "") == expected);
 }
 
-TEST_CASE("pprof has counts, CPU time, mappings, lines, inlines and thread labels" * doctest::test_suite("full")) {
+TEST_CASE("pprof has counts, CPU time, mappings, lines, inlines and thread labels") {
   ScriptedRecording script;
   script.add(Thread{.id = 2, .process = 1, .tid = 101, .name = "worker"});
   script.samples(5, {.stack = script.stack({"main"})});
@@ -58,7 +58,7 @@ TEST_CASE("pprof has counts, CPU time, mappings, lines, inlines and thread label
     CHECK_MESSAGE(raw.find(part) != std::string::npos, raw);
 }
 
-TEST_CASE("pprof, profiler-cli and report agree on a real recording" * doctest::test_suite("full")) {
+TEST_CASE("pprof, profiler-cli and report agree on a real recording") {
   const TempDir directory;
   const Recorded recorded = record(directory, "-o p.pb.gz -o p.json -- shares 1");
   const Counts self = counts_by(recorded.report["functions"], "name", "self");
