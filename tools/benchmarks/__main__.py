@@ -12,7 +12,18 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
-from . import collector_rows, interruption_rows, page_rows, perf_data_rows, reading_rows, slowdown_rows, soak_rows
+from . import (
+    collector_rows,
+    interruption_rows,
+    page_rows,
+    perf_data_rows,
+    reading_rows,
+    script_rows,
+    slowdown_rows,
+    soak_rows,
+    top_rows,
+    wait_rows,
+)
 from .bench import PARANOID, ROOT, Bench, RunFailed, cpu_count
 from .table import HEADER, Line
 
@@ -35,18 +46,27 @@ ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "budget": slowdown_rows.budget,
     "short": slowdown_rows.short,
     "per-task": slowdown_rows.per_task,
+    "script-frames": script_rows.script_frames,
+    "script-walk": script_rows.script_walk,
+    "py-spy": script_rows.py_spy,
+    "switch": wait_rows.switch,
+    "lifetime": wait_rows.lifetime,
+    "postgres": wait_rows.postgres,
+    "critical-path": wait_rows.critical_path,
+    "top": top_rows.top,
     "reading": reading_rows.reading,
     "page": page_rows.page,
     "perf-data": perf_data_rows.perf_data,
     "soak": soak_rows.soak,
     "flight": soak_rows.flight,
 }
-LONG_ROWS = {"soak", "flight"}
+# These run long or switch heavily, and only when they are named.
+NAMED_ONLY = {"soak", "flight", "switch", "lifetime", "postgres"}
 ROWS_WITH_SAMPLY = {"interrupt", "build"}
 
 
 def parse_arguments() -> argparse.Namespace:
-    rows = "rows:\n" + "".join(f"  {name:<13}{row.__doc__}\n" for name, row in ROWS.items())
+    rows = "rows:\n" + "".join(f"  {name:<15}{row.__doc__}\n" for name, row in ROWS.items())
     parser = argparse.ArgumentParser(
         "tools/bench", description=__doc__, epilog=rows, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -99,7 +119,7 @@ def print_row(name: str, bench: Bench) -> bool:
 
 def main() -> int:
     arguments = parse_arguments()
-    names = arguments.rows or [name for name in ROWS if name not in LONG_ROWS]
+    names = arguments.rows or [name for name in ROWS if name not in NAMED_ONLY]
     # Ending by an exception puts the setting back and stops the children.
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         signal.signal(number, lambda received, _: sys.exit(128 + received))
