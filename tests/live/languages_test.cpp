@@ -44,7 +44,7 @@ TEST_CASE("Node's jitdump is found through its mapping" * doctest::test_suite("f
       {"outer", "middle", "inner"});
 }
 
-TEST_CASE("Java shows its own methods under --jit" * doctest::test_suite("full")) {
+TEST_CASE("Java shows its own methods under --jit") {
   need("default-jdk-headless");
   const TempDir folder;
   must("javac -d . " + source("Chain.java"), folder.path());
@@ -53,7 +53,7 @@ TEST_CASE("Java shows its own methods under --jit" * doctest::test_suite("full")
   check_nothing_is_left(folder, recorded);
 }
 
-TEST_CASE(".NET shows its own methods under --jit" * doctest::test_suite("full")) {
+TEST_CASE(".NET shows its own methods under --jit") {
   const TempDir folder;
   const std::string home = need("--conda dotnet-sdk=8") + "/lib/dotnet";
   const std::string dotnet = fmt::format("env DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 {}/dotnet", home);
@@ -83,7 +83,7 @@ TEST_CASE("position-independent Go from the system's linker shows its own functi
   check_stripped_go("-buildmode=pie -ldflags='-s -w -linkmode=external'");
 }
 
-TEST_CASE("Rust shows its own functions in both manglings" * doctest::test_suite("full")) {
+TEST_CASE("Rust shows its own functions in both manglings") {
   need("rustc");
   const TempDir folder;
   std::string middle = "chain::Walker::middle";

@@ -104,7 +104,8 @@ class Spinner {
       };
       const auto has_company = [&](int periods) { return has_company_at(periods * 1e9 / frequency); };
       const bool is_hypervisors = frequency != 1000 && has_company_at(-1e6) && has_company_at(1e6);
-      if (!is_hypervisors && std::ranges::all_of(std::array{-2, -1, 1, 2}, has_company)) lengths.push_back(gap.length_ns);
+      if (!is_hypervisors && std::ranges::all_of(std::array{-2, -1, 1, 2}, has_company))
+        lengths.push_back(gap.length_ns);
     }
     std::ranges::sort(lengths);
     return lengths;
