@@ -37,7 +37,7 @@ TEST_CASE("the cache stays within its size by dropping what was used longest ago
 TEST_CASE("a stored table gives the same rules under other numbers, and a changed one is refused or stays in bounds") {
   std::vector<skl_rule> first_storage(SKL_MAX_RULES), second_storage(SKL_MAX_RULES);
   unwind::RuleSet first_rules(first_storage), second_rules(second_storage);
-  for (int offset = 1; offset < 50; ++offset) second_rules.number_of({.kind = SKL_RULE_FP, .cfa_offset = offset});
+  for (short offset = 1; offset < 50; ++offset) second_rules.number_of({.kind = SKL_RULE_FP, .cfa_offset = offset});
   const unwind::Table table = unwind::compile(elf::ElfFile::from_memory(slurp("/bin/true")).value(), first_rules);
   const auto number_at = [](const unwind::Table& in, FileOffset offset) {
     return unwind::find_rule_number(in.words, in.first, in.blocks, offset);
