@@ -1,4 +1,4 @@
-// A capture: the loaded programs, and the work of turning what they send into segments.
+// A capture: an engine, and the work of turning what it gives into segments.
 #pragma once
 
 #include <memory>
@@ -31,7 +31,7 @@ struct Progress {
 class Capture {
  public:
   // Loads everything and arms nothing.
-  Capture(const Settings& settings, const Target& target, markers::Collector& markers, runtimes::JitSetup* jit);
+  Capture(const Settings& settings, Target& target, markers::Collector& markers, runtimes::JitSetup* jit);
   ~Capture();
 
   const Settings& settings() const;

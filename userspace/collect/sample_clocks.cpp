@@ -23,10 +23,6 @@ constexpr Nanos kLongestWithoutMeasurement = 4 * kSecond;
 
 }  // namespace
 
-std::vector<int> sampled_cpus(const Settings& settings) {
-  return settings.cpus.empty() ? kernel::online_cpus() : settings.cpus;
-}
-
 std::uint32_t divisor_within(double percent, Nanos cost, Nanos period) {
   const double interval = static_cast<double>(cost) * (100 + percent) / percent;
   const double largest = std::clamp<double>(static_cast<double>(kLongestSampleInterval / period), 1, kLargestDivisor);
@@ -37,7 +33,7 @@ SampleClocks::SampleClocks(const Settings& settings, kernel::Sampler& sampler, R
     : settings_(settings), sampler_(sampler), recorder_(recorder) {
   const bool tick = settings.clock == recording::Clock::tick;
   const std::vector<int> without_tick = tick ? kernel::cpus_without_tick() : std::vector<int>();
-  for (const int cpu : sampled_cpus(settings))
+  for (const int cpu : settings.sampled_cpus())
     cpus_.push_back({.number = cpu, .rides_tick = tick && std::ranges::count(without_tick, cpu) == 0});
 
   if (tick || divisor_within(settings.max_overhead_percent, kCostliestSample, settings.period()) == 1) return;

@@ -13,9 +13,6 @@
 
 namespace skewless::collect {
 
-// The CPUs that the settings ask for.
-std::vector<int> sampled_cpus(const Settings& settings);
-
 // To take one sample in how many, so that those that cost `cost` each slow a thread by no more than `percent`.
 std::uint32_t divisor_within(double percent, Nanos cost, Nanos period);
 

@@ -8,9 +8,6 @@
 namespace skewless::collect {
 namespace {
 
-constexpr std::size_t kMostQueuedBytes = 64 * kMiB;
-constexpr Nanos kLongestWaitForTable = 20 * kSecond;
-
 // The outermost frame of a timer interrupt, on x86-64 and on arm64.
 bool is_interrupt_entry(std::string_view function) {
   return function.starts_with("asm_sysvec_") || function == "asm_common_interrupt" ||
@@ -102,21 +99,11 @@ void SampleQueue::add_blocked(const std::shared_ptr<process::Thread>& thread, co
 }
 
 void SampleQueue::enqueue(Item item) {
-  item.bytes = sizeof item + item.stack.bytes();
-  for (const auto& [start, bytes] : item.snapshot.ranges) item.bytes += bytes.size();
-  queued_bytes_ += item.bytes;
-  const auto own = waiting_.try_emplace(item.thread->id).first;
-  own->second.bytes += item.bytes;
-  own->second.items.push_back(std::move(item));
-  if (own->second.items.size() == 1) advance(own->second, 0);
-  if (own->second.items.empty()) waiting_.erase(own);
-
-  // The thread that holds the most gives up its oldest samples.
-  while (queued_bytes_ > kMostQueuedBytes) {
-    const auto largest = std::ranges::max_element(waiting_, {}, [](const auto& entry) { return entry.second.bytes; });
-    advance(largest->second, time_of(largest->second.items.front().sample) + kMillisecond);
-    if (largest->second.items.empty()) waiting_.erase(largest);
-  }
+  std::size_t bytes = item.stack.bytes();
+  for (const auto& [start, copy] : item.snapshot.ranges) bytes += copy.size();
+  const std::uint32_t thread = item.thread->id;
+  const Nanos time = time_of(item.sample);
+  waiting_.add(thread, time, bytes, std::move(item));
 }
 
 bool SampleQueue::cut_at_stale_frame(Item& item, bool may_wait) {
@@ -127,7 +114,7 @@ bool SampleQueue::cut_at_stale_frame(Item& item, bool may_wait) {
     const auto used = views_.stale_rule_number(process, item.sample.generation, pc);
     const process::Mapping* mapping = used ? process.memory.find(pc, time_of(item.sample)) : nullptr;
     if (mapping == nullptr) continue;
-    const auto right = views_.rule_number(*mapping, pc);
+    const auto right = tables_.rule_number(*mapping, pc);
     if (!right && may_wait) return false;
     if (right == used) continue;
     item.stack.user.resize(i + 1);
@@ -148,7 +135,7 @@ bool SampleQueue::walk_snapshot(Item& item, bool may_wait) {
   const auto find_rule = [&](Address pc) -> std::optional<skl_rule> {
     const process::Mapping* mapping = process.memory.find(pc, time_of(item.sample));
     if (mapping == nullptr) return std::nullopt;
-    const auto number = views_.rule_number(*mapping, pc);
+    const auto number = tables_.rule_number(*mapping, pc);
     table_missing = !number;
     const skl_rule& rule = tables_.rules().data()[number.value_or(unwind::RuleSet::kUnsupported)];
     partly_copied = partly_copied || rule.kind == SKL_RULE_OTHER_STACK;
@@ -170,25 +157,15 @@ bool SampleQueue::walk_snapshot(Item& item, bool may_wait) {
   return true;
 }
 
-void SampleQueue::advance(Waiting& waiting, Nanos patient_after) {
-  for (; !waiting.items.empty(); waiting.items.pop_front()) {
-    Item& item = waiting.items.front();
-    if (item.sample.record.kind == SKL_RECORD_WAIT) {
-      waits_.ended(item.thread, item.wait);
-    } else {
-      const bool may_wait = time_of(item.sample) > patient_after;
-      const bool in_kernel = item.sample.end != SKL_WALK_NEEDS_TABLE;
-      if (!cut_at_stale_frame(item, may_wait) || !walk_snapshot(item, may_wait)) return;
-      deliver(item.thread, item.sample, item.stack.view(), in_kernel);
-    }
-    waiting.bytes -= item.bytes;
-    queued_bytes_ -= item.bytes;
+bool SampleQueue::finish(Item& item, bool may_wait) {
+  if (item.sample.record.kind == SKL_RECORD_WAIT) {
+    waits_.ended(item.thread, item.wait);
+    return true;
   }
-}
-
-void SampleQueue::advance(Nanos now) {
-  for (auto& [thread, waiting] : waiting_) advance(waiting, now - kLongestWaitForTable);
-  std::erase_if(waiting_, [](const auto& entry) { return entry.second.items.empty(); });
+  const bool in_kernel = item.sample.end != SKL_WALK_NEEDS_TABLE;
+  if (!cut_at_stale_frame(item, may_wait) || !walk_snapshot(item, may_wait)) return false;
+  deliver(item.thread, item.sample, item.stack.view(), in_kernel);
+  return true;
 }
 
 skl_stack_end SampleQueue::end_of(const process::Process& process, const skl_sample& sample, StackView stack) const {
@@ -196,11 +173,8 @@ skl_stack_end SampleQueue::end_of(const process::Process& process, const skl_sam
   if (stack.script != nullptr && stack.script->end == SKL_SCRIPT_DEPTH_LIMIT) return SKL_END_DEPTH_LIMIT;
   if (end == SKL_END_COMPLETE) return stack.kernel.size() == SKL_MAX_KERNEL_FRAMES ? SKL_END_DEPTH_LIMIT : end;
   if ((end != SKL_END_NO_UNWIND_INFO && end != SKL_END_BAD_RETURN_ADDRESS) || stack.user.empty()) return end;
-  // Without its file, code has only frame pointers to go by.
   const process::Mapping* last = process.memory.find(stack.user.back(), time_of(sample));
-  const tables::LoadedTable* table =
-      last != nullptr && last->backing->file ? tables_.find(*last->backing->file) : nullptr;
-  return table != nullptr && table->unreadable ? SKL_END_FILE_UNREADABLE : end;
+  return last != nullptr && tables_.is_unreadable(*last) ? SKL_END_FILE_UNREADABLE : end;
 }
 
 void SampleQueue::deliver(const std::shared_ptr<process::Thread>& thread, const skl_sample& sample, StackView stack,
@@ -233,18 +207,8 @@ void SampleQueue::deliver(const std::shared_ptr<process::Thread>& thread, const 
   whole_ += finished.end == SKL_END_COMPLETE ? 1 : 0;
 }
 
-std::optional<Nanos> SampleQueue::waiting_since() const {
-  std::optional<Nanos> oldest;
-  for (const auto& [thread, waiting] : waiting_)
-    oldest = std::min(oldest.value_or(INT64_MAX), time_of(waiting.items.front().sample));
-  return oldest;
-}
-
 std::uint64_t SampleQueue::held() const {
-  std::uint64_t held = 0;
-  for (const auto& [thread, waiting] : waiting_)
-    for (const Item& item : waiting.items) held += item.sample.record.kind == SKL_RECORD_SAMPLE ? 1 : 0;
-  return held;
+  return waiting_.count_if([](const Item& item) { return item.sample.record.kind == SKL_RECORD_SAMPLE; });
 }
 
 }  // namespace skewless::collect

@@ -2,11 +2,10 @@
 #pragma once
 
 #include <cstring>
-#include <deque>
-#include <map>
 
 #include "abi/ring.h"
 #include "collect/known_stacks.h"
+#include "collect/thread_queues.h"
 #include "collect/waits.h"
 #include "runtimes/interpreters.h"
 #include "tables/process_views.h"
@@ -35,14 +34,14 @@ class SampleQueue {
   void add_blocked(const std::shared_ptr<process::Thread>& thread, const skl_sample& header, const skl_frame& frame,
                    std::string stack);
   // Finishes the samples whose tables have come, and gives up on those that have waited too long.
-  void advance(Nanos now);
+  void advance(Nanos now) { waiting_.advance(now); }
   // The time of the oldest sample that waits.
-  std::optional<Nanos> waiting_since() const;
+  std::optional<Nanos> waiting_since() const { return waiting_.oldest(); }
 
   // Of running threads. The first is by the kernel's numbers on those that have been added; some of those still wait.
   std::uint64_t sent() const { return sent_; }
   std::uint64_t held() const;
-  std::size_t held_bytes() const { return queued_bytes_; }
+  std::size_t held_bytes() const { return waiting_.bytes(); }
   std::uint64_t recorded() const { return recorded_; }
   std::uint64_t whole() const { return whole_; }
 
@@ -57,25 +56,19 @@ class SampleQueue {
     skl_wait wait{};  // if that is the sample's kind
     StackCopy stack;
     Snapshot snapshot;
-    std::size_t bytes = 0;
   };
 
-  struct Waiting {
-    std::deque<Item> items;
-    std::size_t bytes = 0;
-  };
   struct Cpu {
     Snapshot snapshot;             // its latest
     std::uint32_t last_added = 0;  // numbers of samples
     std::uint32_t last_recorded = 0;
   };
 
-  bool has_waiting(const process::Thread& thread) const { return !waiting_.empty() && waiting_.contains(thread.id); }
-  // Finishes a thread's samples up to one whose table is missing, and gives up on those older than `patient_after`.
-  void advance(Waiting& waiting, Nanos patient_after);
+  bool has_waiting(const process::Thread& thread) const { return waiting_.has(thread.id); }
   void add_sample(std::string_view ring_record);
   void enqueue(Item item);
   // These return false while a table is missing, unless they may not wait.
+  bool finish(Item& item, bool may_wait);
   bool cut_at_stale_frame(Item& item, bool may_wait);
   bool walk_snapshot(Item& item, bool may_wait);
   skl_stack_end end_of(const process::Process& process, const skl_sample& sample, StackView stack) const;
@@ -92,8 +85,7 @@ class SampleQueue {
   TracepointTrimmer tick_trimmer_;
   KnownStacks known_stacks_;
   std::vector<Cpu> cpus_;
-  std::map<std::uint32_t, Waiting> waiting_;  // by thread id; none is empty
-  std::size_t queued_bytes_ = 0;
+  ThreadQueues<Item> waiting_{[this](Item& item, bool may_wait) { return finish(item, may_wait); }};
   std::vector<Address> scratch_;
   std::uint64_t sent_ = 0;
   std::uint64_t recorded_ = 0;

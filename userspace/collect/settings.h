@@ -28,6 +28,7 @@ struct Settings {
   double max_overhead_percent = kDefaultMaxOverhead;
 
   Nanos period() const { return kSecond / frequency; }
+  std::vector<int> sampled_cpus() const { return cpus.empty() ? kernel::online_cpus() : cpus; }
   // The tick interrupts nobody for our sake, so it needs none.
   bool has_task_clocks() const { return per_task && clock == recording::Clock::timer; }
   bool operator==(const Settings&) const = default;

@@ -22,7 +22,7 @@ const std::shared_ptr<process::Thread>& Tracker::sampled_thread(Pid pid, Pid tid
   if (process.end == 0) process.origin = read_origin(process.running_tid(), process.origin).value_or(process.origin);
   for (const auto& [start, mapping] : process.memory.current()) {
     open(process, mapping);
-    parts_.interpreters.mapped(process, mapping);
+    parts_.listener.opened(process, mapping, false);
   }
   if (!std::exchange(process.known_target, true)) look_for_markers(process);
   return thread;
@@ -51,34 +51,30 @@ void Tracker::look_for_markers(const process::Process& process) {
 }
 
 void Tracker::began(process::Process& process) {
+  parts_.listener.began(process);
   if (parts_.jit != nullptr) parts_.jit->process_seen(process.pid);
 }
 
 void Tracker::mapped(process::Process& process, const process::Mapping& mapping) {
   look_for_markers(process, mapping);
-  // An interpreter that was running before we came is made ready for its first sample.
-  if (!process.sampled && (mapping.backing->mapper != 0 || !runtimes::Interpreters::is_likely(mapping.backing->path)))
-    return;
+  if (!process.sampled && !parts_.listener.wants_early(mapping)) return;
   open(process, mapping);
-  parts_.interpreters.mapped(process, mapping);
-  parts_.views.mapped(process, mapping);
+  parts_.listener.opened(process, mapping, true);
 }
 
 void Tracker::ended(process::Process& process) {
-  parts_.views.ended(process);
-  parts_.interpreters.ended(process);
+  parts_.listener.ended(process);
   parts_.recorder.ended(process);
   parts_.markers.process_ended(process.pid);
 }
 
 void Tracker::forgotten(const process::Thread& thread) {
   parts_.recorder.forget(thread);
-  parts_.waits.forget(thread);
+  parts_.listener.forgotten(thread);
 }
 
 void Tracker::forgotten(const process::Process& process) {
-  parts_.views.forget(process);
-  parts_.interpreters.forget(process);
+  parts_.listener.forgotten(process);
   parts_.recorder.forget(process);
 }
 

@@ -1,26 +1,35 @@
 // Passing what happens to the targets on to the parts of the collector that need to know.
 #pragma once
 
-#include "collect/waits.h"
+#include "collect/recorder.h"
 #include "markers/collector.h"
-#include "runtimes/interpreters.h"
 #include "runtimes/jit_setup.h"
-#include "tables/process_views.h"
+#include "tables/table_store.h"
 
 namespace skewless::collect {
 
 class Tracker final : public process::Observer {
  public:
+  // The engine's share of the news.
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    // Whether to open this file though its process has not been sampled.
+    virtual bool wants_early(const process::Mapping&) const { return false; }
+    // `is_new` is false for what was mapped before the process's first sample.
+    virtual void opened(const process::Process&, const process::Mapping&, bool /*is_new*/) {}
+    virtual void began(const process::Process&) {}
+    virtual void ended(const process::Process&) = 0;
+    virtual void forgotten(const process::Thread&) = 0;
+    virtual void forgotten(const process::Process&) {}
+  };
   struct Parts {
-    kernel::Sampler& sampler;
     process::FileCache& files;
     tables::TableStore& tables;
-    tables::ProcessViews& views;
     Recorder& recorder;
-    Waits& waits;
     markers::Collector& markers;
     runtimes::JitSetup* jit;
-    runtimes::Interpreters& interpreters;
+    Listener& listener;
   };
   Tracker(const Parts& parts, process::OtherProcesses others) : parts_(parts), processes_(*this, others) {}
 

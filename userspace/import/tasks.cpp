@@ -1,6 +1,7 @@
 #include "import/tasks.h"
 
 #include <limits>
+#include <utility>
 
 #include "base/error.h"
 

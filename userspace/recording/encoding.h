@@ -97,6 +97,7 @@ struct EnumRange {
 };
 constexpr EnumRange<Architecture> range_of(Architecture) { return {Architecture::arm64, Architecture::x86_64}; }
 constexpr EnumRange<UnwindMode> range_of(UnwindMode) { return {UnwindMode::leaf, UnwindMode::automatic}; }
+constexpr EnumRange<Engine> range_of(Engine) { return {Engine::perf, Engine::perf}; }
 constexpr EnumRange<Clock> range_of(Clock) { return {Clock::tick, Clock::timer}; }
 constexpr EnumRange<ModuleKind> range_of(ModuleKind) { return {ModuleKind::script, ModuleKind::unmapped}; }
 constexpr EnumRange<StackEnd> range_of(StackEnd) { return {static_cast<StackEnd>(SKL_END_COUNT - 1), SKL_END_UNKNOWN}; }

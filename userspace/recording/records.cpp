@@ -16,6 +16,8 @@ std::string_view name_of(Architecture architecture) { return pick(architecture, 
 
 std::string_view name_of(Clock clock) { return pick(clock, "timer", "tick"); }
 
+std::string_view name_of(Engine engine) { return pick(engine, "bpf", "perf"); }
+
 std::string_view name_of(UnwindMode mode) { return pick(mode, "auto", "fp", "leaf"); }
 
 std::string_view name_of(StackEnd end) {

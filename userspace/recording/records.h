@@ -26,7 +26,9 @@ using StackId = std::uint32_t;
 enum class Architecture : std::uint8_t { x86_64, arm64 };
 enum class UnwindMode : std::uint8_t { automatic, frame_pointers, leaf };
 enum class Clock : std::uint8_t { timer, tick };
-std::string_view name_of(Clock clock);  // as --clock spells it
+enum class Engine : std::uint8_t { bpf, perf };
+std::string_view name_of(Engine engine);  // as --engine spells it
+std::string_view name_of(Clock clock);    // as --clock spells it
 std::string_view name_of(Architecture architecture);
 std::string_view name_of(UnwindMode mode);  // as --unwind spells it
 
@@ -58,11 +60,12 @@ struct Capture {
   std::vector<std::string> events;  // the names of events 1 and up. Event 0 is the CPU clock.
   // "perf.data, event cpu-clock"; empty if skewless made the capture, and only then are its costs known.
   std::string imported_from;
+  Engine engine{};
 
   Nanos period() const { return kSecond / frequency; }
   auto fields() {
     return std::tie(version, architecture, host, kernel, cpu_model, cpu_count, target, frequency, unwind, off_cpu,
-                    per_task, start, start_unix, interrupt_cost, labels, clock, events, imported_from);
+                    per_task, start, start_unix, interrupt_cost, labels, clock, events, imported_from, engine);
   }
 };
 
@@ -394,9 +397,19 @@ struct InterruptCost {
   auto fields() { return std::tie(time, cost, samples); }
 };
 
+// How many samples were too deep for their copy of the stack, and took their outer frames from an earlier sample of the
+// thread, since the record of this kind before. They are recorded as complete.
+struct JoinedStacks {
+  static constexpr int kKind = 25;
+  Nanos time = 0;
+  std::uint64_t count = 0;
+
+  auto fields() { return std::tie(time, count); }
+};
+
 using Record = std::variant<Capture, Segment, Process, Thread, Module, Frame, StackNode, Sample, Name, JitCode, Marker,
                             ResidentMemory, Loss, Pause, CollectorCost, Notice, End, ScriptCode, ScriptWalks, Wait,
-                            SegmentEnd, RateChange, RunTime, InterruptCost>;
+                            SegmentEnd, RateChange, RunTime, InterruptCost, JoinedStacks>;
 
 // For std::visit: Overloaded{[](const Sample&) {...}, [](const auto&) {}}.
 template <typename... Handlers>

@@ -37,15 +37,6 @@ skl_mapping ProcessViews::entry_for(const process::Mapping& mapping) const {
   return entry;
 }
 
-std::optional<std::uint32_t> ProcessViews::rule_number(const process::Mapping& mapping, Address pc) {
-  const auto& file = mapping.backing->file;
-  if (!file) return mapping.backing->rule_without_file;
-  if (const LoadedTable* loaded = tables_.find(*file))
-    return unwind::find_rule_number(loaded->words, loaded->table.first, loaded->table.blocks, mapping.to_file(pc));
-  tables_.request(file);
-  return std::nullopt;
-}
-
 std::span<const skl_mapping> ProcessViews::entries_of(const View& view) const {
   return sampler_.mappings().subspan(view.published.first_mapping, view.published.mapping_count);
 }

@@ -22,9 +22,6 @@ class ProcessViews {
   // Processes that found no room, since the last call.
   std::uint64_t take_without_room() { return std::exchange(without_room_, 0); }
 
-  // The number of the rule for `pc`. Nothing if its table is yet to be built, which this then asks for.
-  std::optional<std::uint32_t> rule_number(const process::Mapping& mapping, Address pc);
-
   // The kernel walks on with an unmapped file's table until we hear of the mapping that replaced it.
   bool may_be_stale(const process::Process& process, std::uint32_t generation) const;
   // The number of the rule that it used for `pc`, if that came from such a table.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "unwind/walk.h"
 
 namespace skewless::tables {
 namespace {
@@ -72,6 +73,20 @@ void TableStore::request(const std::shared_ptr<process::MappedFile>& file) {
   const std::lock_guard lock(mutex_);
   to_build_.emplace(file->size, Job{file});
   wake_builders();
+}
+
+std::optional<std::uint32_t> TableStore::rule_number(const process::Mapping& mapping, Address pc) {
+  const auto& file = mapping.backing->file;
+  if (!file) return mapping.backing->rule_without_file;
+  if (const LoadedTable* loaded = find(*file))
+    return unwind::find_rule_number(loaded->words, loaded->table.first, loaded->table.blocks, mapping.to_file(pc));
+  request(file);
+  return std::nullopt;
+}
+
+bool TableStore::is_unreadable(const process::Mapping& mapping) const {
+  const LoadedTable* table = mapping.backing->file ? find(*mapping.backing->file) : nullptr;
+  return table != nullptr && table->unreadable;
 }
 
 void TableStore::set_paused(bool paused) {

@@ -32,6 +32,10 @@ class TableStore {
   // Null if it has not been built.
   const LoadedTable* find(const process::MappedFile& file) const;
   void request(const std::shared_ptr<process::MappedFile>& file);
+  // The number of the rule for `pc`. Nothing if its table is yet to be built, which this then asks for.
+  std::optional<std::uint32_t> rule_number(const process::Mapping& mapping, Address pc);
+  // Without its file, code has only frame pointers to go by.
+  bool is_unreadable(const process::Mapping& mapping) const;
 
   // While it is paused, requests only queue up.
   void set_paused(bool paused);

@@ -34,14 +34,17 @@ std::uint32_t find_rule_number(std::span<const std::uint32_t> words, FileOffset 
 }
 
 skl_stack_end walk(skl_frame frame, const skl_registers* sampled, std::span<const StackRange> stack,
-                   const FindRule& find_rule, std::vector<Address>& frames) {
+                   const FindRule& find_rule, std::vector<Address>& frames, std::vector<skl_frame>* visited) {
   SKEWLESS_STATS("unwind a snapshot");
   skl_memory memory{stack};
   for (; frames.size() < SKL_MAX_FRAMES; sampled = nullptr) {
     const Address pc = skl_lookup_pc(&frame);
     const std::optional<skl_rule> rule = find_rule(pc);
     // The sampled instruction is a fact wherever it lies; a return address outside code is not a frame.
-    if (rule || frames.empty()) frames.push_back(pc);
+    if (rule || frames.empty()) {
+      frames.push_back(pc);
+      if (visited != nullptr) visited->push_back(frame);
+    }
     if (!rule) return SKL_END_BAD_RETURN_ADDRESS;
     const skl_stack_end end = skl_step(&memory, &frame, *rule, sampled);
     if (end != SKL_WALK_GOES_ON) return end;
