@@ -23,7 +23,7 @@ std::string text_of(T value) {
   } else if constexpr (std::is_same_v<T, recording::Sample>) {
     return text_of(std::tuple(value.time, value.thread, value.stack, value.end, value.unwound_in_kernel,
                               value.follows_previous, value.state, value.cpu, value.periods, value.walk_cost,
-                              value.ring_cost, value.event));
+                              value.ring_cost, value.event, value.block, value.bytes));
   } else if constexpr (std::is_same_v<T, recording::StackNode>) {
     return text_of(std::tuple(value.caller, value.frame));
   } else if constexpr (std::is_same_v<T, std::string>) {
@@ -65,7 +65,13 @@ Made make_recording(unsigned seed, int steps) {
     made.records[record.index()].push_back(text_of(record));
     writer.add(record);
   };
-  add(r::Capture{.host = bytes(), .frequency = 1 + below(100000), .start = time(), .labels = {{bytes(), bytes()}}});
+  add(r::Capture{.host = bytes(),
+                 .frequency = 1 + below(100000),
+                 .start = time(),
+                 .labels = {{bytes(), bytes()}},
+                 .events = {"heap"},
+                 .event_periods = {random()},
+                 .cpu_clock_place = -1});
   add(r::Process{1, -1, 0, bytes(), time(), time()});
   add(r::Thread{UINT32_MAX, 1, INT32_MAX, bytes(), time(), time()});
   add(r::Module{.id = 7, .kind = r::ModuleKind::vdso, .image = bytes()});
@@ -82,6 +88,10 @@ Made make_recording(unsigned seed, int steps) {
       ++frames;
     } else if (choice < 18) {
       add(r::StackNode{below(++stacks), 1 + below(frames)});
+    } else if (choice < 20) {
+      add(r::Sample{.thread = UINT32_MAX, .event = 1, .block = random(), .bytes = random()});
+      add(r::HeapRelease{1, time(), random(), random()});
+      add(r::EventCount{1, time(), random(), random()});
     } else if (choice < 34) {
       add(r::Sample{time(), UINT32_MAX, below(stacks + 1), static_cast<r::StackEnd>(below(SKL_END_COUNT)),
                     below(2) == 0, below(2) == 0, static_cast<r::ThreadState>(below(3)), below(300), 1 + below(1000),

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "kernel/requirements.h"
@@ -26,7 +28,17 @@ struct Settings {
   bool per_task = false;
   recording::Clock clock = recording::Clock::timer;
   double max_overhead_percent = kDefaultMaxOverhead;
+  std::vector<std::string> events;  // as -e names them; with none, and no heap, it is the CPU clock
+  std::uint64_t event_count = 0;    // occurrences for each sample; 0: each event's default
+  std::uint64_t heap_interval = 0;  // the mean number of bytes between two sampled allocations; 0: none is
+  std::string heap_library;         // the path of the library that samples them
 
+  bool has_other_events() const {
+    return heap_interval != 0 || std::ranges::count(events, recording::kCpuClockEvent) != std::ssize(events);
+  }
+  bool samples_cpu_time() const {
+    return !has_other_events() || std::ranges::count(events, recording::kCpuClockEvent) != 0;
+  }
   Nanos period() const { return kSecond / frequency; }
   std::vector<int> sampled_cpus() const { return cpus.empty() ? kernel::online_cpus() : cpus; }
   // The tick interrupts nobody for our sake, so it needs none.

@@ -121,6 +121,13 @@ std::string loss_text(recording::LossKind kind, std::uint64_t count) {
       return fmt::format("{} files or processes had no room in the kernel's tables, and were unwound later", count);
     case recording::LossKind::markers: return fmt::format("{} markers, which did not fit", count);
     case recording::LossKind::waits: return fmt::format("{} waits, which could not be followed", count);
+    case recording::LossKind::no_walk_state:
+      return fmt::format("{} samples, because too many events were under way on one CPU; raise -c", count);
+    case recording::LossKind::events_skipped:
+      return fmt::format("{} events, of any process, which fired while their CPU was taking another sample", count);
+    case recording::LossKind::heap_releases:
+      return fmt::format("{} frees, because the ring buffer was full: their blocks seem live; raise --buffer-size",
+                         count);
   }
   return {};
 }

@@ -30,7 +30,20 @@ inline constexpr std::uint32_t kMostCpus = 8192;
 inline constexpr Nanos kCostUnit = 16;
 
 enum StackColumn { kCallerDistance, kFrame, kStackColumns };
-enum SampleColumn { kCpu, kTimeStep, kThread, kStack, kFlags, kPeriods, kWalkCost, kRingCost, kEvent, kSampleColumns };
+enum SampleColumn {
+  kCpu,
+  kTimeStep,
+  kThread,
+  kStack,
+  kFlags,
+  kPeriods,
+  kWalkCost,
+  kRingCost,
+  kEvent,
+  kBlock,
+  kBytes,
+  kSampleColumns
+};
 // The later ones may be absent or empty, and are then 0 in every row.
 inline constexpr std::size_t kRequiredSampleColumns = kEvent;
 enum SampleFlag { kInKernelFlag = 1, kFollowsFlag = 2, kStateShift = 2, kStateMask = 3, kEndShift = 4 };
@@ -105,7 +118,7 @@ constexpr EnumRange<SymbolStatus> range_of(SymbolStatus) { return {SymbolStatus:
 constexpr EnumRange<Language> range_of(Language) { return {Language::php, Language::other}; }
 constexpr EnumRange<WakerKind> range_of(WakerKind) { return {WakerKind::interrupt, WakerKind::unknown}; }
 constexpr EnumRange<MarkerPhase> range_of(MarkerPhase) { return {MarkerPhase::end}; }
-constexpr EnumRange<LossKind> range_of(LossKind) { return {LossKind::waits}; }
+constexpr EnumRange<LossKind> range_of(LossKind) { return {LossKind::heap_releases}; }
 
 // What a record had that a later version of skewless must have written.
 enum class Novelty : std::uint8_t { none, substituted, unusable };

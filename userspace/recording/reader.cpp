@@ -86,6 +86,11 @@ class References {
     if (wait.waker != 0) refer(threads_, wait.waker);
     require(parts_ != Parts::all || std::max(wait.stack, wait.waker_stack) <= stacks_, "a wait has an unknown stack");
   }
+  void check(const Loss& loss) const { require(loss.event <= events_, "a loss has an unknown event"); }
+  void check(const EventCount& count) const {
+    require(count.event != 0 && count.event <= events_, "a count has an unknown event");
+  }
+  void check(const HeapRelease& release) { refer(processes_, release.process); }
   void check(const RunTime& run_time) { refer(threads_, run_time.thread); }
   void check(const ResidentMemory& memory) { refer(processes_, memory.process); }
   template <typename Other>
@@ -210,6 +215,8 @@ class ChunkReader {
         sample.walk_cost = static_cast<Nanos>(take_number(columns[kWalkCost], kLargestCostUnits)) * kCostUnit;
         sample.ring_cost = static_cast<Nanos>(take_number(columns[kRingCost], kLargestCostUnits)) * kCostUnit;
         if (!columns[kEvent].empty()) take(columns[kEvent], sample.event, novelty);
+        if (!columns[kBlock].empty()) take(columns[kBlock], sample.block, novelty);
+        if (!columns[kBytes].empty()) take(columns[kBytes], sample.bytes, novelty);
         return sample;
       });
       emit(row, novelty);

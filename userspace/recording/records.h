@@ -38,6 +38,10 @@ struct Label {
   auto fields() { return std::tie(key, value); }
 };
 
+// The names of two events. The first is never among Capture::events.
+inline constexpr std::string_view kCpuClockEvent = "cpu-clock";
+inline constexpr std::string_view kHeapEvent = "heap";
+
 // The first record.
 struct Capture {
   static constexpr int kKind = 1;
@@ -61,11 +65,19 @@ struct Capture {
   // "perf.data, event cpu-clock"; empty if skewless made the capture, and only then are its costs known.
   std::string imported_from;
   Engine engine{};
+  std::vector<std::uint64_t> event_periods;  // for each of `events`: the occurrences in one period
+  std::int32_t cpu_clock_place = 0;          // how many of `events` were named before it; -1 if it was not sampled
+  std::uint64_t heap_interval = 0;           // the mean number of bytes between two sampled allocations
 
   Nanos period() const { return kSecond / frequency; }
+  std::uint32_t first_event() const { return cpu_clock_place == 0 || events.empty() ? 0 : 1; }
+  std::uint64_t period_of(std::uint32_t event) const {
+    return event != 0 && event <= event_periods.size() && event_periods[event - 1] != 0 ? event_periods[event - 1] : 1;
+  }
   auto fields() {
     return std::tie(version, architecture, host, kernel, cpu_model, cpu_count, target, frequency, unwind, off_cpu,
-                    per_task, start, start_unix, interrupt_cost, labels, clock, events, imported_from, engine);
+                    per_task, start, start_unix, interrupt_cost, labels, clock, events, imported_from, engine,
+                    event_periods, cpu_clock_place, heap_interval);
   }
 };
 
@@ -177,6 +189,9 @@ struct Sample {
   Nanos walk_cost = 0;
   Nanos ring_cost = 0;
   std::uint32_t event = 0;  // see Capture::events
+  // Of an allocation: a number that is unique in its process, and its size.
+  std::uint64_t block = 0;
+  std::uint64_t bytes = 0;
 };
 
 // A function that a frame is in, and the place in that function.
@@ -258,6 +273,9 @@ enum class LossKind : std::uint8_t {
   tables_full,      // files or processes with no room in the kernel's tables, which the collector unwinds instead
   markers,          // markers that did not fit
   waits,            // waits that could not be followed
+  no_walk_state,    // samples of an event, taken and not recorded: all of the CPU's states for a walk were in use
+  events_skipped,   // times that the kernel did not run an event's program, because it was within another
+  heap_releases,    // frees of sampled blocks, for which the ring had no room
 };
 std::string_view name_of(LossKind kind);
 
@@ -267,7 +285,8 @@ struct Loss {
   Nanos start = 0;
   Nanos end = 0;
   std::uint64_t count = 0;
-  auto fields() { return std::tie(kind, start, end, count); }
+  std::uint32_t event = 0;  // whose samples these are; also 0 if that is not known
+  auto fields() { return std::tie(kind, start, end, count, event); }
 };
 
 struct Pause {
@@ -300,8 +319,8 @@ struct Notice {
 struct End {
   static constexpr int kKind = 17;
   Nanos time = 0;
-  // Samples taken by the kernel's own count, which must equal those recorded and lost. It is -1 in a recording that
-  // is a window of a longer capture.
+  // Samples of the CPU clock by the kernel's own count, which must equal those recorded and lost. It is -1 in a
+  // recording that is a window of a longer capture.
   std::int64_t taken = -1;
   auto fields() { return std::tie(time, taken); }
 };
@@ -361,7 +380,7 @@ struct Wait {
 struct SegmentEnd {
   static constexpr int kKind = 21;
   Nanos time = 0;
-  std::uint64_t taken = 0;  // by the kernel's own count; must equal the segment's samples and ring_full losses
+  std::uint64_t taken = 0;  // by the kernel's own count; must equal the CPU clock's samples and ring_full losses
 
   auto fields() { return std::tie(time, taken); }
 };
@@ -407,9 +426,31 @@ struct JoinedStacks {
   auto fields() { return std::tie(time, count); }
 };
 
+// The kernel's own counts of one event, other than the CPU clock, in the segment that is about to end.
+struct EventCount {
+  static constexpr int kKind = 26;
+  std::uint32_t event = 0;
+  Nanos time = 0;
+  std::uint64_t taken = 0;     // must equal its samples, and its ring_full and no_walk_state losses
+  std::uint64_t occurred = 0;  // in the targets, whether sampled or not
+
+  auto fields() { return std::tie(event, time, taken, occurred); }
+};
+
+// A sampled block, or a part of it, was freed. It may come before the block's sample, and there may be none.
+struct HeapRelease {
+  static constexpr int kKind = 27;
+  ProcessId process = 0;
+  Nanos time = 0;
+  std::uint64_t block = 0;
+  std::uint64_t bytes = 0;
+
+  auto fields() { return std::tie(process, time, block, bytes); }
+};
+
 using Record = std::variant<Capture, Segment, Process, Thread, Module, Frame, StackNode, Sample, Name, JitCode, Marker,
                             ResidentMemory, Loss, Pause, CollectorCost, Notice, End, ScriptCode, ScriptWalks, Wait,
-                            SegmentEnd, RateChange, RunTime, InterruptCost, JoinedStacks>;
+                            SegmentEnd, RateChange, RunTime, InterruptCost, JoinedStacks, EventCount, HeapRelease>;
 
 // For std::visit: Overloaded{[](const Sample&) {...}, [](const auto&) {}}.
 template <typename... Handlers>

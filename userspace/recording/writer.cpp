@@ -14,11 +14,12 @@ namespace {
 
 constexpr std::size_t kFullChunk = kMiB;
 
-// These say how far the samples go or refer to stacks, so they are stored after both.
+// These say how far the samples go, or refer to them or to stacks, so they are stored after both.
 template <typename T>
 constexpr bool kFollowsSamples =
     std::is_same_v<T, Marker> || std::is_same_v<T, Wait> || std::is_same_v<T, SegmentEnd> ||
-    std::is_same_v<T, CollectorCost> || std::is_same_v<T, End>;
+    std::is_same_v<T, CollectorCost> || std::is_same_v<T, End> || std::is_same_v<T, EventCount> ||
+    std::is_same_v<T, HeapRelease>;
 
 }  // namespace
 
@@ -36,6 +37,7 @@ struct Writer::State {
   std::array<std::string, kSampleColumns> samples;
   std::string late_records;
 
+  std::size_t sample_rows = 0;
   StackId stack_count = 0;
   FrameId highest_frame = 0;               // in the segment's stacks
   std::vector<std::int64_t> last_time_us;  // by CPU, in this chunk
@@ -120,6 +122,13 @@ void Writer::add(const Sample& sample) {
   put_number(columns[kWalkCost], in_units(sample.walk_cost));
   put_number(columns[kRingCost], in_units(sample.ring_cost));
   put_number(columns[kEvent], sample.event);
+  // These two stay empty in a chunk without an allocation.
+  if (sample.block != 0 || sample.bytes != 0 || !columns[kBlock].empty()) {
+    if (columns[kBlock].empty()) columns[kBlock] = columns[kBytes] = std::string(state.sample_rows, '\0');
+    put_number(columns[kBlock], sample.block);
+    put_number(columns[kBytes], sample.bytes);
+  }
+  ++state.sample_rows;
   state.last_time_us[sample.cpu] = time_us;
   if (state.full()) flush();
 }
@@ -131,6 +140,7 @@ void Writer::flush() {
   state.write_chunk(ChunkKind::samples, state.samples);
   state.write_chunk(ChunkKind::records, {&state.late_records, 1});
   state.last_time_us.clear();
+  state.sample_rows = 0;
 }
 
 }  // namespace skewless::recording
