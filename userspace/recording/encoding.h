@@ -115,7 +115,7 @@ constexpr EnumRange<Clock> range_of(Clock) { return {Clock::tick, Clock::timer};
 constexpr EnumRange<ModuleKind> range_of(ModuleKind) { return {ModuleKind::script, ModuleKind::unmapped}; }
 constexpr EnumRange<StackEnd> range_of(StackEnd) { return {static_cast<StackEnd>(SKL_END_COUNT - 1), SKL_END_UNKNOWN}; }
 constexpr EnumRange<SymbolStatus> range_of(SymbolStatus) { return {SymbolStatus::not_mapped, SymbolStatus::no_symbol}; }
-constexpr EnumRange<Language> range_of(Language) { return {Language::php, Language::other}; }
+constexpr EnumRange<Language> range_of(Language) { return {Language::erlang, Language::other}; }
 constexpr EnumRange<WakerKind> range_of(WakerKind) { return {WakerKind::interrupt, WakerKind::unknown}; }
 constexpr EnumRange<MarkerPhase> range_of(MarkerPhase) { return {MarkerPhase::end}; }
 constexpr EnumRange<LossKind> range_of(LossKind) { return {LossKind::heap_releases}; }

@@ -227,7 +227,7 @@ struct JitLine {
   auto fields() { return std::tie(offset, line); }
 };
 
-enum class Language : std::uint8_t { other, javascript, python, java, dotnet, webassembly, ruby, php };
+enum class Language : std::uint8_t { other, javascript, python, java, dotnet, webassembly, ruby, php, erlang };
 
 // Code that a runtime generated. It names a `jit` module's frames from `time` until other code takes its place.
 struct JitCode {
