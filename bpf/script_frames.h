@@ -7,7 +7,7 @@
 
 #include "abi/scripts.h"
 #include "filter.h"
-#include "user_registers.h"
+#include "walk.h"
 
 #define SCRIPT_READERS(name)                     \
   struct {                                       \
@@ -17,16 +17,12 @@
     __uint(value_size, 4);                       \
   } name SEC(".maps") /* NOLINT(bugprone-macro-parentheses): a declarator */
 
+/* The kernel allows a program 33 tail calls. */
+#define MOST_TURNS 32
+
 /* A program can call only those of its own type. */
 SCRIPT_READERS(perf_event_readers);
 SCRIPT_READERS(raw_tp_readers);
-
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, SKL_MAX_SCRIPT_PROCESSES);
-  __type(key, __u32);
-  __type(value, struct skl_script_process);
-} script_processes SEC(".maps");
 
 struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -50,7 +46,16 @@ static __always_inline __u64 awaited_futex(const struct saved_registers* saved) 
   return is_futex && (command == WAIT || command == WAIT_BITSET) ? address : 0;
 }
 
-/* Returns the number of the process's reader, or -1. */
+/* Gives the reader the frame at which the native walk has stopped. */
+static __always_inline void begin_turn(struct cpu_state* cpu, struct skl_script_exchange* exchange) {
+  exchange->native = cpu->frame;
+  exchange->is_sampled_frame = !cpu->depth;
+  if (cpu->depth) return;
+  load_registers(cpu);
+  exchange->registers = cpu->registers;
+}
+
+/* Returns the number of the process's reader, or -1 if it has none or that has nothing to do. */
 __noinline int prepare_script_reader(struct cpu_state* cpu) {
   if (!cpu) return -1;
   struct task_struct* task = bpf_get_current_task_btf();
@@ -60,6 +65,10 @@ __noinline int prepare_script_reader(struct cpu_state* cpu) {
     process = element(&script_processes, pid_of(task->real_parent));
   struct skl_script_exchange* exchange = exchange_of(cpu);
   if (!process || !exchange) return -1;
+  const bool has_turn = cpu->sample.end == SKL_WALK_NEEDS_READER;
+  if (has_turn != skl_takes_turns(&process->own_code)) return -1;
+  exchange->turn = exchange->frames_before_turn = exchange->is_sampled_frame = exchange->stack.count = 0;
+  if (has_turn) begin_turn(cpu, exchange);
 
   const struct saved_registers* saved = user_registers(task);
   const __u64 image = task->group_leader->start_time + (task->self_exec_id << 48);
@@ -86,16 +95,57 @@ static __noinline int call_script_reader(void* context, void* readers, __u32 num
   return 0;
 }
 
-/* For a task that has a user stack. `readers` is the map for the calling program's type. */
+/* Takes the native walk on from where a reader's turn has ended. */
+static __always_inline int walk_after_turn(struct cpu_state* cpu, const struct skl_script_exchange* exchange) {
+  __u64 depth = cpu->depth;
+  OPAQUE(depth);
+  if (depth >= SKL_MAX_FRAMES - 1) return SKL_END_DEPTH_LIMIT;
+  const __u32 found = exchange->stack.count - exchange->frames_before_turn, end = exchange->stack.end;
+  cpu->frames[depth] = SKL_TURN_MARK + found;
+  if (found) ++depth;
+  cpu->irregular_depth = cpu->depth = depth;
+  cpu->frame = exchange->native;
+  if (end != SKL_SCRIPT_COMPLETE) {
+    if (end == SKL_SCRIPT_UNREADABLE && cpu->frame.pc) return SKL_WALK_NEEDS_TABLE;
+    if (!skl_walks_on_after(&cpu->own_code, &cpu->frame, end)) {
+      cpu->frames[depth] = skl_lookup_pc(&cpu->frame);
+      if (cpu->frame.pc) ++cpu->depth;
+      return (int)skl_end_of_turn(end);
+    }
+    set_own_code(cpu, 0);
+  }
+  return walk_to_end(cpu);
+}
+
+/* For when the reader has returned. Tells whether it is to have another turn. */
+__noinline int end_turn(struct cpu_state* cpu) {
+  struct skl_script_exchange* exchange = cpu ? exchange_of(cpu) : 0;
+  if (!cpu || !exchange) return 0;
+  cpu->script_hash = exchange->hash;
+  if (cpu->sample.end == SKL_WALK_NEEDS_READER && exchange->hash) {
+    cpu->sample.end = (__u8)walk_after_turn(cpu, exchange);
+    if (cpu->sample.end == SKL_WALK_NEEDS_READER && ++exchange->turn < MOST_TURNS) {
+      exchange->frames_before_turn = exchange->stack.count;
+      exchange->native = cpu->frame;
+      exchange->is_sampled_frame = 0;
+      return 1;
+    }
+  }
+  exchange->is_waiting = 0;
+  return 0;
+}
+
+/* For a task whose user stack has just been walked. `readers` is the map for the calling program's type. */
 static __always_inline void add_script_frames(struct cpu_state* cpu, void* context, void* readers) {
   if (!settings.script_frames || !cpu->counters.script_epoch) return;
   const int number = prepare_script_reader(cpu);
-  if (number < 0) return;
-  call_script_reader(context, readers, (__u32)number);
-  struct skl_script_exchange* exchange = exchange_of(cpu);
-  if (!exchange) return;
-  exchange->is_waiting = 0;
-  cpu->script_hash = exchange->hash;
+#pragma nounroll
+  for (int turn = 0; turn < MOST_TURNS && number >= 0; ++turn) {
+    call_script_reader(context, readers, (__u32)number);
+    if (!end_turn(cpu)) break;
+  }
+  /* The collector takes the turns that are left. */
+  if (cpu->sample.end == SKL_WALK_NEEDS_READER) cpu->sample.end = SKL_WALK_NEEDS_TABLE;
 }
 
 enum { SCRIPT_NOT_SENT, SCRIPT_SENT, SCRIPT_SENT_URGENTLY };
@@ -109,5 +159,5 @@ __noinline int send_script_stack(struct cpu_state* cpu) {
   const __u32 bytes = (__u32)(offsetof(struct skl_script_stack, frames) + count * sizeof(struct skl_script_frame));
   cpu->bytes_until_fill_check -= bytes < cpu->bytes_until_fill_check ? bytes : cpu->bytes_until_fill_check;
   if (bpf_ringbuf_output(&ring, &exchange->stack, bytes, BPF_RB_NO_WAKEUP)) return SCRIPT_NOT_SENT;
-  return exchange->stack.absent ? SCRIPT_SENT_URGENTLY : SCRIPT_SENT;
+  return exchange->stack.absent || exchange->stack.is_urgent ? SCRIPT_SENT_URGENTLY : SCRIPT_SENT;
 }

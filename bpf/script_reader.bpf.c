@@ -28,6 +28,10 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 /* The keys of the code that has been sent. One that another has displaced is sent again. */
 #define SENT_KEYS 65536
 MAP(sent_keys, BPF_MAP_TYPE_ARRAY, 8, SENT_KEYS);
+#ifndef SKL_MEMOS
+#define SKL_MEMOS 1
+#endif
+MAP(memos, BPF_MAP_TYPE_ARRAY, sizeof(struct skl_memo), SKL_MEMOS);
 MAP(layouts, BPF_MAP_TYPE_ARRAY, sizeof(struct skl_script_layout), SKL_MAX_SCRIPT_LAYOUTS);
 MAP(readers, BPF_MAP_TYPE_ARRAY, sizeof(struct skl_script_reader), 1); /* one for each exchange */
 
@@ -61,6 +65,11 @@ SKL_INLINE bool skl_send(struct skl_script_reader* reader, __u64 bytes) {
   return true;
 }
 
+__attribute__((unused)) SKL_INLINE struct skl_memo* skl_memo_at(struct skl_script_reader* reader, __u32 index) {
+  (void)reader;
+  return element(&memos, index);
+}
+
 SKL_GLOBAL int take_step(struct skl_script_reader* reader, struct skl_script_stack* stack) {
   if (!reader || !stack) return SKL_SCRIPT_BAD_FRAME;
   return skl_take_step(reader, stack, FUNCTION(INTERPRETER, _step)(reader));
@@ -82,17 +91,23 @@ SKL_INLINE int read_stack(void) {
   struct skl_script_reader* reader = element(&readers, bpf_get_smp_processor_id() * SKL_SCRIPT_CONTEXTS + context);
   const struct skl_script_layout* layout = element(&layouts, exchange->task.process.layout);
   if (!reader || !layout) return 0;
-  if (reader->task.salt != exchange->task.salt || reader->task.process.layout != exchange->task.process.layout)
-    reader->layout = *layout;
-  reader->task = exchange->task;
-  reader->time = exchange->stack.record.time;
+  if (!exchange->turn) {
+    if (reader->task.salt != exchange->task.salt || reader->task.process.layout != exchange->task.process.layout)
+      reader->layout = *layout;
+    reader->task = exchange->task;
+    reader->time = exchange->stack.record.time;
+    skl_start_walk(reader);
+  }
+  reader->native = exchange->native;
+  reader->is_sampled_frame = exchange->is_sampled_frame;
+  if (exchange->is_sampled_frame) reader->registers = exchange->registers;
 
-  skl_start_walk(reader);
   int end = FUNCTION(INTERPRETER, _begin)(reader);
 #pragma nounroll
   for (int i = 0; i < SKL_MAX_SCRIPT_STEPS / STEPS_AT_ONCE && end == SKL_SCRIPT_GOES_ON; ++i)
     end = take_steps(reader, &exchange->stack);
   skl_end_walk(reader, &exchange->stack, end);
+  exchange->native = reader->native;
   exchange->stack.absent = 0;
   if (end == SKL_SCRIPT_UNREADABLE && reader->reported != (reader->unreadable ^ reader->task.salt)) {
     exchange->stack.absent = reader->unreadable;

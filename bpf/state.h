@@ -2,7 +2,7 @@
 /* Maps and settings. The collector sets the sizes that are left at 1 here. */
 #pragma once
 
-#include "abi/ring.h"
+#include "abi/scripts.h"
 #include "kernel_types.h"
 #include "known_stack.h"
 #include "rule_cache.h"
@@ -28,6 +28,7 @@ struct cpu_state {
   __u64 process_edits;
   struct skl_process process;
   __u64 salt;
+  struct skl_own_code own_code;
 
   __u64 depth;       /* user frames so far */
   __u64 script_hash; /* of the script frames, or 0 if no reader ran */

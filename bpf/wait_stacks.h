@@ -13,8 +13,9 @@ static __always_inline bool walk_current(void* context, struct cpu_state* cpu, _
   begin_sample(cpu, time, number, pid, tid_of(task));
   cpu->sample.record.kind = kind;
   if (!pid || !has_user_stack(task)) return false;
+  const bool urgent = add_user_frames(cpu, context);
   add_script_frames(cpu, context, &raw_tp_readers);
-  return add_user_frames(cpu, context);
+  return urgent;
 }
 
 __noinline int hash_some_frames(struct cpu_state* cpu, __u32 first) {

@@ -6,6 +6,7 @@
  * are global functions, which the verifier checks once each, whatever the number of frames. */
 #pragma once
 
+#include "own_code.h"
 #include "reuse.h"
 #include "user_registers.h"
 
@@ -95,24 +96,26 @@ __noinline int walk_cached(struct cpu_state* cpu) {
   return cpu->frame.sp != sp_before;
 }
 
-/* Puts the rule for `pc` into cpu->rule. Returns 0 if the collector has not given us one. */
+/* Puts the rule for `pc` into cpu->rule. Returns SKL_WALK_GOES_ON, or what the walk needs instead. */
 __noinline int find_rule(struct cpu_state* cpu, __u64 pc) {
-  if (!cpu) return 0;
+  if (!cpu) return SKL_WALK_NEEDS_TABLE;
+  if (is_in_own_range(cpu, pc)) return SKL_WALK_NEEDS_READER;
   const __u64 key = pc + cpu->salt;
   struct other_rule* other = &cpu->other_rules[key % OTHER_CACHE_ENTRIES];
   if (other->key == key) {
     cpu->rule = other->rule;
-    return 1;
+    return SKL_WALK_GOES_ON;
   }
   struct plain_rule* pair = cpu->plain_rules[plain_index(key)];
   const struct plain_rule* cached = cpu->frame.interrupted ? 0 : find_plain(pair, key);
   if (cached) {
     cpu->rule = rule_of(cached);
-    return 1;
+    return SKL_WALK_GOES_ON;
   }
 
   const struct skl_rule* found = element(&rules, (__u32)find_rule_number(cpu, pc));
-  if (!found) return 0;
+  if (!found) return SKL_WALK_NEEDS_TABLE;
+  if (is_own_rule(cpu, found)) return SKL_WALK_NEEDS_READER;
   cpu->rule = *found;
   struct plain_rule plain;
   if (!cpu->frame.interrupted && make_plain(&plain, key, cpu->rule)) {
@@ -121,7 +124,7 @@ __noinline int find_rule(struct cpu_state* cpu, __u64 pc) {
   } else {
     *other = (struct other_rule){key, cpu->rule};
   }
-  return 1;
+  return SKL_WALK_GOES_ON;
 }
 
 /* Notes how the newest frame, whose stack pointer is `sp`, was left by cpu->rule. */
@@ -145,7 +148,8 @@ __noinline int walk_one(struct cpu_state* cpu) {
   const __u64 pc = skl_lookup_pc(&cpu->frame);
   struct skl_rule rule = {.kind = SKL_RULE_NO_INFO};
   if (settings.unwind == SKL_UNWIND_TABLES) {
-    if (!find_rule(cpu, pc)) return SKL_WALK_NEEDS_TABLE;
+    const int found = find_rule(cpu, pc);
+    if (found != SKL_WALK_GOES_ON) return found;
     rule = cpu->rule;
   }
 
@@ -167,7 +171,7 @@ static __always_inline int walk_on(struct cpu_state* cpu) {
   const __u64 sp = cpu->frame.sp;
   const int is_ordinary = !(cpu->frame.interrupted | cpu->frame.sp_is_lower_bound);
   const int end = walk_one(cpu);
-  note_step(cpu, sp, is_ordinary);
+  if (end != SKL_WALK_NEEDS_READER) note_step(cpu, sp, is_ordinary);
   return end;
 }
 
@@ -190,17 +194,22 @@ static __always_inline void fetch_table_index(struct cpu_state* cpu) {
   if (index) FETCH(*index);
 }
 
-/* Walks from cpu->frame, with the mappings of cpu->process if it uses tables. */
-static __always_inline int walk(struct cpu_state* cpu) {
-  cpu->window_bytes = 0;
-  if (settings.unwind == SKL_UNWIND_TABLES) {
-    fetch_table_index(cpu);
-    begin_reuse(cpu);
-  }
+static __always_inline int walk_to_end(struct cpu_state* cpu) {
 #pragma nounroll
   for (int i = 0; i < SKL_MAX_FRAMES / 32; ++i) {
     const int end = walk_some(cpu);
     if (end != SKL_WALK_GOES_ON) return end;
   }
   return SKL_END_DEPTH_LIMIT;
+}
+
+/* Walks from cpu->frame, with the mappings of cpu->process if it uses tables. */
+static __always_inline int walk(struct cpu_state* cpu) {
+  cpu->window_bytes = 0;
+  if (settings.unwind == SKL_UNWIND_TABLES) {
+    fetch_table_index(cpu);
+    if (settings.script_frames && cpu->counters.script_epoch) find_own_code(cpu);
+    begin_reuse(cpu);
+  }
+  return walk_to_end(cpu);
 }

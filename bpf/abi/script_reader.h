@@ -2,7 +2,13 @@
 /* What the readers in interpreters/ are made of. They run in the kernel, and in the collector for a sleeping thread.
  *
  * The reader NAME has two functions. NAME_begin finds the thread's innermost frame, and each NAME_step moves outwards
- * by one. Both return a skl_script_end. All that they read belongs to the target, and may be anything. */
+ * by one. Both return a skl_script_end. All that they read belongs to the target, and may be anything.
+ *
+ * A virtual machine keeps its frames on the native stack, so its reader takes turns with the native walk. NAME_begin is
+ * called whenever that walk reaches the machine's own code, with the frame in reader->native. Each step moves that to
+ * its caller, and SKL_SCRIPT_COMPLETE hands it back. A step that fails leaves it at the first frame that has not been
+ * given, or sets its pc to 0 if that is not known. After SKL_SCRIPT_UNREADABLE the collector tries again from there,
+ * since it can read pages that are not mapped in. */
 #pragma once
 
 #include "abi/scripts.h"
@@ -30,6 +36,7 @@
 #define SKL_RECENT_CODES 128
 #define SKL_REMEMBERED_CODES 256
 #define SKL_REMEMBERED_THREADS 512
+#define SKL_CACHE_WORDS 4096
 /* Some frames are only marks between others. */
 #define SKL_MAX_SCRIPT_STEPS (2 * SKL_MAX_SCRIPT_FRAMES + 32)
 
@@ -54,6 +61,13 @@ struct skl_remembered_code {
   __u32 first_position;
 };
 
+/* An entry of a table that all CPUs share without a lock, so its reader must be able to tell a torn one. A reader that
+ * wants the table defines SKL_MEMOS. */
+struct skl_memo {
+  __u64 words[4];
+};
+#define SKL_MOST_MEMOS 65536
+
 struct skl_script_reader {
   struct skl_script_task task;
   struct skl_script_layout layout;
@@ -64,8 +78,13 @@ struct skl_script_reader {
   __u64 count; /* of the frames found */
   __u64 stack_hash;
   __u32 last_is_entry;
-  __u32 waits_for_lock;
+  __u16 waits_for_lock;
+  __u16 is_urgent;
   struct skl_script_frame found; /* by a step. With no frame, `is_entry` is said of the one before. */
+
+  struct skl_frame native;
+  __u64 is_sampled_frame; /* the turn began at the sampled frame, whose registers these are */
+  struct skl_registers registers;
 
   /* The code of the frame before, which a recursion meets again. */
   __u64 code_address;
@@ -87,7 +106,11 @@ struct skl_script_reader {
   __u64 object[SKL_OBJECT_BYTES / 8];
   __u64 window[SKL_WINDOW_BYTES / 8];
   __u64 recent[SKL_RECENT_CODES]; /* keys that have been sent */
-  struct skl_remembered_code codes[SKL_REMEMBERED_CODES];
+  struct skl_script_frame chain[SKL_MAX_CHAIN_FRAMES];
+  union {
+    struct skl_remembered_code codes[SKL_REMEMBERED_CODES];
+    __u64 cache[SKL_CACHE_WORDS]; /* for each reader's own use, kept from sample to sample */
+  };
   struct skl_script_thread threads[SKL_REMEMBERED_THREADS];
   struct skl_script_code code;
 };
@@ -95,7 +118,8 @@ struct skl_script_reader {
 /* Whoever runs a reader supplies these. */
 SKL_INLINE bool skl_read(struct skl_script_reader* reader, void* to, __u64 bytes, __u64 address);
 SKL_INLINE bool skl_was_sent(struct skl_script_reader* reader, __u64 key);
-SKL_INLINE bool skl_send(struct skl_script_reader* reader, __u64 bytes); /* of reader->code */
+SKL_INLINE bool skl_send(struct skl_script_reader* reader, __u64 bytes);                /* of reader->code */
+SKL_INLINE struct skl_memo* skl_memo_at(struct skl_script_reader* reader, __u32 index); /* or null */
 
 SKL_INLINE __u64 skl_mix(__u64 hash, __u64 word) {
   hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
@@ -218,6 +242,18 @@ SKL_INLINE bool skl_copy_part(struct skl_script_reader* reader, enum skl_code_pa
   return copied;
 }
 
+SKL_INLINE int skl_send_record(struct skl_script_reader* reader, __u64 data_bytes) {
+  reader->code.record.time = reader->time;
+  reader->code.record.kind = SKL_RECORD_SCRIPT_CODE;
+  reader->code.reader = (__u8)reader->task.process.reader;
+  reader->code.key = reader->key;
+  reader->code.first_line = reader->first_line;
+  reader->code.version = reader->version;
+  __u64 bytes = __builtin_offsetof(struct skl_script_code, data) + data_bytes;
+  SKL_OPAQUE(bytes);
+  return bytes <= sizeof reader->code && skl_send(reader, bytes) ? SKL_SCRIPT_GOES_ON : SKL_SCRIPT_RING_FULL;
+}
+
 /* Tells the collector of the present code, from reader->parts. */
 SKL_GLOBAL int skl_send_code(struct skl_script_reader* reader) {
   if (!reader) return SKL_SCRIPT_BAD_FRAME;
@@ -229,15 +265,25 @@ SKL_GLOBAL int skl_send_code(struct skl_script_reader* reader) {
     return SKL_SCRIPT_UNREADABLE;
   skl_copy_part(reader, SKL_CODE_LINES, SKL_MAX_LINES_BYTES, used);
   skl_copy_part(reader, SKL_CODE_INDEX, SKL_MAX_INDEX_BYTES, used);
-  reader->code.record.time = reader->time;
-  reader->code.record.kind = SKL_RECORD_SCRIPT_CODE;
-  reader->code.reader = (__u8)reader->task.process.reader;
-  reader->code.key = reader->key;
-  reader->code.first_line = reader->first_line;
-  reader->code.version = reader->version;
-  __u64 bytes = __builtin_offsetof(struct skl_script_code, data) + *used;
-  SKL_OPAQUE(bytes);
-  return bytes <= sizeof reader->code && skl_send(reader, bytes) ? SKL_SCRIPT_GOES_ON : SKL_SCRIPT_RING_FULL;
+  return skl_send_record(reader, *used);
+}
+
+/* Leaves in reader->key one key for the first `count` frames of reader->chain, whose code has been sent. */
+SKL_GLOBAL int skl_send_chain(struct skl_script_reader* reader, __u64 count) {
+  if (!reader || count > SKL_MAX_CHAIN_FRAMES) return SKL_SCRIPT_BAD_FRAME;
+  reader->hash = reader->task.salt;
+  SKL_NO_UNROLL
+  for (__u64 i = 0; i < count; ++i)
+    reader->hash = skl_mix(reader->hash, reader->chain[i].code + reader->chain[i].position);
+  if (skl_is_known_code(reader)) return SKL_SCRIPT_GOES_ON;
+  SKL_OPAQUE(count);
+  if (count > SKL_MAX_CHAIN_FRAMES) return SKL_SCRIPT_BAD_FRAME;
+  SKL_NO_UNROLL
+  for (__u64 i = 0; i < count; ++i) reader->code.frames[i] = reader->chain[i];
+  __builtin_memset(reader->code.bytes, 0, sizeof reader->code.bytes);
+  reader->code.bytes[SKL_CODE_LINES] = (__u16)(count * sizeof *reader->chain);
+  reader->version = SKL_CHAIN_VERSION;
+  return skl_send_record(reader, count * sizeof *reader->chain);
 }
 
 SKL_INLINE struct skl_script_thread* skl_remembered_thread(struct skl_script_reader* reader) {
@@ -256,12 +302,20 @@ SKL_INLINE int skl_found_frame(struct skl_script_reader* reader, __u64 position)
   return SKL_SCRIPT_FOUND_FRAME;
 }
 
+/* For a frame of a turn that is to be named from symbols or a perf map. `pc` is as skl_lookup_pc gives it. */
+SKL_INLINE int skl_found_native(struct skl_script_reader* reader, __u64 pc) {
+  reader->found.code = pc;
+  reader->found.position = 0;
+  reader->found.is_native = 1;
+  return SKL_SCRIPT_FOUND_FRAME;
+}
+
 /* The rest is for whoever runs a reader, once it has set the task, the layout and the time. */
 
 SKL_INLINE void skl_start_walk(struct skl_script_reader* reader) {
   reader->frame = reader->count = reader->stack_hash = reader->code_address = reader->file_address = 0;
   reader->window_bytes = reader->text_bytes = 0;
-  reader->found.is_entry = reader->waits_for_lock = 0;
+  reader->found.is_entry = reader->found.is_native = reader->waits_for_lock = reader->is_urgent = 0;
   reader->last_is_entry = 1;
 }
 
@@ -279,16 +333,18 @@ SKL_INLINE int skl_take_step(struct skl_script_reader* reader, struct skl_script
   } else if (result == SKL_SCRIPT_GOES_ON && reader->found.is_entry) {
     --count;
     SKL_OPAQUE(count);
-    if (count < SKL_MAX_SCRIPT_FRAMES) stack->frames[count].is_entry = reader->last_is_entry = 1;
+    if (count < SKL_MAX_SCRIPT_FRAMES) reader->last_is_entry = stack->frames[count].is_entry = 1;
   }
-  reader->found.is_entry = 0;
+  reader->found.is_entry = reader->found.is_native = 0;
   return result;
 }
 
 SKL_INLINE void skl_end_walk(struct skl_script_reader* reader, struct skl_script_stack* stack, int end) {
   stack->end = (__u16)(end == SKL_SCRIPT_GOES_ON ? SKL_SCRIPT_DEPTH_LIMIT : end);
-  stack->count = stack->end <= SKL_SCRIPT_DEPTH_LIMIT ? (__u32)reader->count : 0;
+  const bool takes_turns = skl_takes_turns(&reader->task.process.own_code);
+  stack->count = stack->end <= SKL_SCRIPT_DEPTH_LIMIT || takes_turns ? (__u32)reader->count : 0;
   /* The thread's state may have been freed, and only look like its own. */
   if (end == SKL_SCRIPT_BAD_FRAME || end == SKL_SCRIPT_UNREADABLE) skl_remembered_thread(reader)->found = 0;
-  stack->waits_for_lock = (__u16)reader->waits_for_lock;
+  stack->waits_for_lock = (__u8)reader->waits_for_lock;
+  stack->is_urgent = (__u8)reader->is_urgent;
 }

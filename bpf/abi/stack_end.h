@@ -22,4 +22,5 @@ enum skl_stack_end {
   /* Never stored: */
   SKL_WALK_GOES_ON = 64,
   SKL_WALK_NEEDS_TABLE = 65,
+  SKL_WALK_NEEDS_READER = 66, /* the frame is in a virtual machine's own code */
 };

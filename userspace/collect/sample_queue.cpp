@@ -123,27 +123,62 @@ bool SampleQueue::cut_at_stale_frame(Item& item, bool may_wait) {
   return true;
 }
 
+// Does what walk_after_turn does in the kernel.
+skl_stack_end SampleQueue::take_turn(Item& item, std::span<const unwind::StackRange> ranges, skl_own_code& own) {
+  skl_resume& resume = item.snapshot.resume;
+  std::vector<Address>& frames = item.stack.user;
+  const auto script = std::make_shared<runtimes::ScriptStack>(*item.stack.script);
+  item.stack.script = script;
+  const auto [found, end] = interpreters_.take_turn(*item.thread->process, time_of(item.sample), ranges, resume.frame,
+                                                    frames.empty() ? &resume.registers : nullptr, *script);
+  if (found != 0) frames.push_back(SKL_TURN_MARK + found);
+  if (end == SKL_SCRIPT_COMPLETE) return SKL_WALK_GOES_ON;
+  if (skl_walks_on_after(&own, &resume.frame, end) != 0) {
+    own = {};
+    return SKL_WALK_GOES_ON;
+  }
+  if (resume.frame.pc != 0) frames.push_back(resume.frame.pc - (resume.frame.interrupted != 0 ? 0 : 1));
+  return skl_end_of_turn(end);
+}
+
 bool SampleQueue::walk_snapshot(Item& item, bool may_wait) {
   if (item.sample.end != SKL_WALK_NEEDS_TABLE) return true;
   const process::Process& process = *item.thread->process;
-  const skl_resume& resume = item.snapshot.resume;
+  skl_resume& resume = item.snapshot.resume;
   std::vector<unwind::StackRange> ranges;
   for (const auto& [start, bytes] : item.snapshot.ranges) ranges.push_back({start, bytes});
 
   bool table_missing = false;
   bool partly_copied = (item.sample.flags & SKL_SAMPLE_SNAPSHOT_CUT) != 0;
+  skl_own_code own = item.stack.script ? interpreters_.own_code_of(process) : skl_own_code{};
+  bool needs_reader = false;
+  const auto stop_for_reader = [&] {
+    needs_reader = true;
+    return skl_rule{.kind = SKL_RULE_END};
+  };
   const auto find_rule = [&](Address pc) -> std::optional<skl_rule> {
+    if (pc - own.start < own.bytes) return stop_for_reader();
     const process::Mapping* mapping = process.memory.find(pc, time_of(item.sample));
     if (mapping == nullptr) return std::nullopt;
     const auto number = tables_.rule_number(*mapping, pc);
     table_missing = !number;
     const skl_rule& rule = tables_.rules().data()[number.value_or(unwind::RuleSet::kUnsupported)];
     partly_copied = partly_copied || rule.kind == SKL_RULE_OTHER_STACK;
-    return rule;
+    return own.also_undescribed != 0 && rule.kind == SKL_RULE_NO_INFO ? stop_for_reader() : rule;
   };
-  const std::size_t walked = item.stack.user.size();
-  skl_stack_end end =
-      unwind::walk(resume.frame, walked == 0 ? &resume.registers : nullptr, ranges, find_rule, item.stack.user);
+  std::size_t walked = 0;
+  skl_stack_end end = SKL_WALK_GOES_ON;
+  std::vector<skl_frame> visited;
+  // A turn that has been taken is not taken again if a later frame has to wait for its table.
+  for (int turn = 0; end == SKL_WALK_GOES_ON; ++turn) {
+    walked = item.stack.user.size();
+    end = unwind::walk(resume.frame, walked == 0 ? &resume.registers : nullptr, ranges, find_rule, item.stack.user,
+                       skl_takes_turns(&own) != 0 ? &visited : nullptr);
+    if (!std::exchange(needs_reader, false)) break;
+    item.stack.user.pop_back();
+    resume.frame = visited.back();
+    end = turn < SKL_MAX_FRAMES ? take_turn(item, ranges, own) : SKL_END_DEPTH_LIMIT;
+  }
   if (table_missing && may_wait) {
     item.stack.user.resize(walked);
     return false;

@@ -71,6 +71,7 @@ class SampleQueue {
   bool finish(Item& item, bool may_wait);
   bool cut_at_stale_frame(Item& item, bool may_wait);
   bool walk_snapshot(Item& item, bool may_wait);
+  skl_stack_end take_turn(Item& item, std::span<const unwind::StackRange> ranges, skl_own_code& own);
   skl_stack_end end_of(const process::Process& process, const skl_sample& sample, StackView stack) const;
   void deliver(const std::shared_ptr<process::Thread>& thread, const skl_sample& sample, StackView stack,
                bool in_kernel);

@@ -36,6 +36,25 @@ recording::Frame ScriptRecorder::frame_of(const runtimes::ScriptStack& stack, Ad
   return {module_of(*stack.interpreter.file->kind), word & ~kScriptWord};
 }
 
+void ScriptRecorder::merge_turns(StackView stack) {
+  const runtimes::ScriptStack& script = *stack.script;
+  std::size_t sent = 0, next = 0;
+  for (const Address word : stack.user) {
+    if (!runtimes::is_turn_mark(word)) {
+      if (!is_script_word(word)) merged_.push_back(word);
+      continue;
+    }
+    sent += word - SKL_TURN_MARK;
+    for (; sent < script.starts.size() && next < script.starts[sent]; ++next) {
+      const runtimes::ScriptFrame& frame = script.frames[next];
+      if (frame.code)
+        merged_.push_back(word_of(*script.interpreter.file->kind, *frame.code, frame.line));
+      else if (!is_script_word(frame.native))
+        merged_.push_back(frame.native);
+    }
+  }
+}
+
 std::span<const Address> ScriptRecorder::merge(const process::Process& process, StackView stack, Nanos time) {
   const runtimes::ScriptStack& script = *stack.script;
   const runtimes::InterpreterKind& kind = *script.interpreter.file->kind;
@@ -48,6 +67,10 @@ std::span<const Address> ScriptRecorder::merge(const process::Process& process, 
     return mapping != nullptr && mapping->backing->inode == 0;
   };
   merged_.clear();
+  if (kind.attach != nullptr) {
+    merge_turns(stack);
+    return merged_;
+  }
   if (script.waits_for_lock) merged_.push_back(word_of(kind, lock_wait_code(), 0));
   script.place_among(stack.user, stack.is_complete, places_);
   std::size_t next = 0;

@@ -30,6 +30,7 @@ class ScriptRecorder {
     std::uint32_t segment = 0;  // the last that has it
   };
   recording::ModuleId module_of(const runtimes::InterpreterKind& kind);
+  void merge_turns(StackView stack);
   Address word_of(const runtimes::InterpreterKind& kind, const runtimes::ScriptCode& code, std::uint32_t line);
 
   process::FileCache& files_;

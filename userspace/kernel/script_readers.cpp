@@ -48,16 +48,23 @@ bool ScriptReaders::load(std::uint32_t number, std::string_view bytes) {
   return true;
 }
 
-bool ScriptReaders::add_process(Pid pid, std::uint32_t number, const skl_script_layout& layout, Address bias) {
-  Reader& reader = readers_.at(number);
+bool ScriptReaders::add_process(Pid pid, skl_script_process process, const skl_script_layout& layout) {
+  Reader& reader = readers_.at(process.reader);
   const auto known = std::ranges::find_if(
       reader.layouts, [&](const skl_script_layout& other) { return std::ranges::equal(other.words, layout.words); });
-  const skl_script_process process{number, static_cast<__u32>(known - reader.layouts.begin()), bias};
+  process.layout = static_cast<__u32>(known - reader.layouts.begin());
   if (known == reader.layouts.end()) {
     const int layouts = bpf_object__find_map_fd_by_name(reader.object.get(), "layouts");
     if (bpf_map_update_elem(layouts, &process.layout, &layout, BPF_ANY) != 0) return false;
     reader.layouts.push_back(layout);
   }
+  return bpf_map_update_elem(sampler_.map_fd("script_processes"), &pid, &process, BPF_ANY) == 0;
+}
+
+bool ScriptReaders::defer_process(Pid pid) {
+  if (!sampler_.reads_script_frames()) return false;
+  if (epoch_ == 0) forget_sent_code();
+  const skl_script_process process{.reader = SKL_NO_READER, .own_code = {.also_undescribed = 1}};
   return bpf_map_update_elem(sampler_.map_fd("script_processes"), &pid, &process, BPF_ANY) == 0;
 }
 

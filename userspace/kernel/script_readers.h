@@ -25,7 +25,9 @@ class ScriptReaders {
   // Makes the BPF object the reader with this number, unless that has been tried. False if it cannot run here.
   bool load(std::uint32_t number, std::string_view object);
   // False if there is no room. The reader must have been loaded.
-  bool add_process(Pid pid, std::uint32_t number, const skl_script_layout& layout, Address bias);
+  bool add_process(Pid pid, skl_script_process process, const skl_script_layout& layout);
+  // Has the kernel send a snapshot of each stack that reaches code without unwind information.
+  bool defer_process(Pid pid);
   void remove_process(Pid pid);
   // From now on all code has new keys, and so is sent again.
   void forget_sent_code();

@@ -3,12 +3,15 @@
 
 #include <array>
 #include <cstring>
+#include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "abi/scripts.h"
 #include "elf/elf_file.h"
+#include "process/address_space.h"
 #include "recording/records.h"
 #include "unwind/functions.h"
 
@@ -38,6 +41,31 @@ struct LineChange {
 };
 using LineTable = std::vector<LineChange>;
 
+struct ScriptCode;
+struct ScriptFrame;
+
+// Makes the frames of one virtual machine out of what its reader has sent, where that is more than a lookup.
+class FrameResolver {
+ public:
+  virtual ~FrameResolver() = default;
+  // For each frame that was sent, leaf first. `code` is null for a native one. A result other than SKL_SCRIPT_COMPLETE
+  // is counted, and the frames are kept.
+  virtual skl_script_end expand(const process::AddressSpace& memory, Nanos sample_time, const skl_script_frame& sent,
+                                const std::shared_ptr<const ScriptCode>& code, std::vector<ScriptFrame>& frames) = 0;
+};
+
+// Gives fewer bytes, or none, where memory cannot be read. It may be kept for as long as the process is known.
+using ReadMemory = std::function<std::string(Address address, std::size_t bytes)>;
+
+// A virtual machine in one process.
+struct Attachment {
+  std::string version;
+  std::optional<skl_script_layout> layout{};  // nothing if we cannot read this version
+  skl_own_code own_code{};
+  std::array<Address, std::extent_v<decltype(skl_script_process::addresses)>> addresses{};
+  std::shared_ptr<FrameResolver> resolver{};
+};
+
 struct InterpreterKind {
   const char* name;
   recording::Language language;
@@ -50,6 +78,13 @@ struct InterpreterKind {
   const void* (*object)(std::size_t* size);
   int (*begin)(skl_script_reader* reader);
   int (*step)(skl_script_reader* reader);
+
+  // For a virtual machine, whose reader takes turns with the native walk. It takes the place of `inspect`, and is asked
+  // again for as long as it gives nothing, which means that the machine is still starting.
+  std::optional<Attachment> (*attach)(const elf::ElfFile& file, Address bias, const ReadMemory& read) = nullptr;
+  void (*name_code)(const RawCode& code, recording::SourceFrame& function) = nullptr;  // corrects the usual names
+  bool keeps_records = false;                                                          // for its FrameResolver
+  const char* library = nullptr;  // in the name of its library, if `command` is not
 };
 
 extern const InterpreterKind kPython, kRuby, kPhp;

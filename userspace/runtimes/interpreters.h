@@ -1,17 +1,22 @@
 // Recognizing the interpreters in the target's processes, and making sense of what their readers send.
 #pragma once
 
+#include <map>
 #include <unordered_map>
 
 #include "kernel/script_readers.h"
 #include "process/file_cache.h"
 #include "runtimes/script_stack.h"
+#include "unwind/walk.h"
 
 namespace skewless::runtimes {
+
+struct HostReader;
 
 class Interpreters {
  public:
   explicit Interpreters(kernel::Sampler& sampler);
+  ~Interpreters();
 
   // Whether a file's name alone suggests one.
   static bool is_likely(std::string_view path);
@@ -28,6 +33,14 @@ class Interpreters {
   std::shared_ptr<const ScriptStack> stack_of(const process::Process& process, const skl_record& sample);
   std::shared_ptr<const ScriptStack> read_sleeping(const process::Thread& thread);
 
+  // For a walk of a copy of a stack. This is all 0 unless the process has a virtual machine that we can read.
+  skl_own_code own_code_of(const process::Process& process) const;
+  // Runs that machine's reader from `frame`, which it moves on, and appends to `script`. Returns how many frames the
+  // reader has sent, as a turn's mark counts them, and why it stopped.
+  std::pair<std::uint32_t, skl_script_end> take_turn(const process::Process& process, Nanos time,
+                                                     std::span<const unwind::StackRange> stack, skl_frame& frame,
+                                                     const skl_registers* sampled, ScriptStack& script);
+
  private:
   struct KnownFile {
     std::weak_ptr<process::MappedFile> file;
@@ -35,15 +48,29 @@ class Interpreters {
     bool has_cold_loop = false;
   };
   struct KnownProcess {
+    std::shared_ptr<const Interpreter> file;
     MappedInterpreter interpreter;
     skl_script_end without_record = SKL_SCRIPT_NOT_READ;
     bool published = false;
+    skl_script_process for_reader{};
+    // For a virtual machine:
+    std::shared_ptr<process::MappedFile> unattached;
+    Nanos next_attempt = 0;
+    unsigned attempts = 0;
+    std::shared_ptr<FrameResolver> resolver;
+    std::shared_ptr<Pid> live_thread;  // through which its memory is read; 0 once it has ended
   };
 
   KnownFile& know(const std::shared_ptr<process::MappedFile>& file);
   bool load_reader(const InterpreterKind& kind);
+  void withdraw(const process::Process& process, KnownProcess& known);
+  void publish(const process::Process& process, KnownProcess& known);
+  void attach(const process::Process& process, KnownProcess& known);
   void add_code(std::string_view record);
-  std::shared_ptr<const ScriptStack> resolve(const MappedInterpreter& interpreter, std::string_view record) const;
+  std::vector<ScriptFrame> chain_of(std::string_view sent) const;
+  void append(const process::Process& process, Nanos time, std::string_view record, ScriptStack& stack) const;
+  std::shared_ptr<const ScriptStack> resolve(const process::Process& process, Nanos time,
+                                             std::string_view record) const;
 
   kernel::ScriptReaders readers_;
   std::unordered_map<std::uint32_t, KnownFile> files_;  // by file id
@@ -51,6 +78,9 @@ class Interpreters {
   std::unordered_map<std::uint32_t, KnownProcess> processes_;  // by process id
   ScriptCodes codes_;
   std::vector<std::string> last_stacks_;  // each CPU's record
+  std::uint64_t codes_dropped_ = 0;       // generations
+  std::map<const InterpreterKind*, std::unique_ptr<HostReader>> host_readers_;
+  std::unique_ptr<skl_script_stack> host_stack_;
 };
 
 }  // namespace skewless::runtimes

@@ -8,15 +8,30 @@
 
 namespace skewless::runtimes {
 
+struct ScriptFrame {
+  std::shared_ptr<const ScriptCode> code;  // null for a native frame in a virtual machine's turn
+  std::uint32_t line = 0;
+  bool is_entry = false;
+  Address native = 0;
+};
+
 struct ScriptCode {
   recording::SourceFrame function;
   std::uint64_t identity = 0;  // a hash of `function`: the same in every process that runs it
   bool positions_are_lines = false;
   LineTable lines;
+  std::vector<ScriptFrame> chain;  // if it is one
+  std::string record;              // if its kind keeps them
 
   std::uint32_t line_at(std::uint32_t position) const;  // 0 if unknown
 };
 
+// `width` is as in skl_script_code. A name ends at a NUL: PHP hides a path behind one in that of an anonymous class.
+std::string to_utf8(std::string_view bytes, std::size_t width);
+std::uint64_t identity_of(const InterpreterKind& kind, const recording::SourceFrame& function);
+
+// Views the parts of a skl_script_code.
+RawCode raw_code_of(std::string_view record);
 // From a skl_script_code, whatever its bytes. Names come out as valid UTF-8 unless they were meant to be that already.
 ScriptCode parse_script_code(const InterpreterKind& kind, std::string_view record);
 

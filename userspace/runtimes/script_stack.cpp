@@ -44,6 +44,11 @@ void ScriptStack::place_among(std::span<const Address> native, bool native_is_co
 }
 
 bool ScriptStack::is_in_script_code(std::span<const Address> native) const {
+  if (skl_takes_turns(&interpreter.own_code) != 0)
+    return std::ranges::any_of(native, [&](Address pc) {
+      return is_turn_mark(pc) || pc - interpreter.own_code.start < interpreter.own_code.bytes;
+    });
+  if (interpreter.file->kind->attach != nullptr && end == SKL_SCRIPT_NOT_READ) return false;  // it is starting
   if (end == SKL_SCRIPT_COMPLETE || !frames.empty()) return !frames.empty();
   const bool knows_loop = interpreter.file->build.loop.end != 0;
   return std::ranges::any_of(
@@ -61,6 +66,7 @@ std::string_view name_of(skl_script_end end) {
     case SKL_SCRIPT_UNKNOWN_VERSION: return "unsupported version";
     case SKL_SCRIPT_NO_READER: return "reader not loaded";
     case SKL_SCRIPT_CODE_FORGOTTEN: return "too much new code";
+    case SKL_SCRIPT_CODE_GONE: return "compiled code was gone";
     default: return "inconsistent frames";
   }
 }

@@ -20,16 +20,13 @@ struct MappedInterpreter {
   std::shared_ptr<const Interpreter> file;
   Address bias = 0;
   Address start = 0, end = 0;  // of its code
+  skl_own_code own_code{};
 
   bool contains(Address pc) const { return pc >= start && pc < end; }
   bool is_loop(Address pc) const;
 };
 
-struct ScriptFrame {
-  std::shared_ptr<const ScriptCode> code;
-  std::uint32_t line = 0;
-  bool is_entry = false;
-};
+inline bool is_turn_mark(Address word) { return word / SKL_TURN_MARK == 1; }
 
 struct ScriptStack : std::enable_shared_from_this<ScriptStack> {
   ScriptStack(MappedInterpreter of, skl_script_end why) : interpreter(std::move(of)), end(why) {}
@@ -38,6 +35,8 @@ struct ScriptStack : std::enable_shared_from_this<ScriptStack> {
   skl_script_end end;
   bool waits_for_lock = false;
   std::vector<ScriptFrame> frames;  // leaf first
+  // For a virtual machine: how many of them there are before each frame that its reader sent, and after the last.
+  std::vector<std::uint32_t> starts;
 
   // Sets, for each frame, how many of the native ones (leaf first) are nearer to the leaf than it. They never fall.
   void place_among(std::span<const Address> native, bool native_is_complete, std::vector<std::size_t>& places) const;
