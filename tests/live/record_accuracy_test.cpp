@@ -115,7 +115,7 @@ TEST_CASE("--unwind leaf and --unwind fp label what they cannot know") {
   }) > 0.95);
 
   // On a kernel where reading a stack may hang, its own walk takes over, up to its own depth.
-  const Recorded fallback = record(directory, "-- ./framed 0.2", "SKEWLESS_ASSUME_KERNEL=6.2.0");
+  const Recorded fallback = record(directory, "--engine bpf -- ./framed 0.2", "SKEWLESS_ASSUME_KERNEL=6.2.0");
   CHECK(fallback.outcome.err.find("can deadlock") != std::string::npos);
   CHECK(fallback.stacks.through("chain_end").share([](const FoldedStack& stack) {
     return !stack.whole() && stack.has_exactly({"link_298", "link_299", "chain_end"});

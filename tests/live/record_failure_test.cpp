@@ -28,10 +28,16 @@ const std::string kAsNobody = "setpriv --reuid 65534 --regid 65534 --clear-group
 
 TEST_CASE("what would keep a capture from working is said before the command starts") {
   const std::string command = " -- touch ran";
-  check_refusal(kAsNobody + "skewless record" + command, 125, "sudo, or grant CAP_BPF and CAP_PERFMON");
-  check_refusal(kAsNobody + "--inh-caps +bpf --ambient-caps +bpf skewless record" + command, 125, "grant CAP_PERFMON");
-  check_refusal("unshare --mount sh -c 'mount -t tmpfs none /sys/kernel/btf; skewless record" + command + "'", 125,
-                "BTF");
+  const std::string with_bpf = "skewless record --engine bpf" + command;
+  check_refusal(kAsNobody + with_bpf, 125, "sudo, or grant CAP_BPF and CAP_PERFMON");
+  check_refusal(kAsNobody + "--inh-caps +bpf --ambient-caps +bpf " + with_bpf, 125, "grant CAP_PERFMON");
+  check_refusal("unshare --mount sh -c 'mount -t tmpfs none /sys/kernel/btf; " + with_bpf + "'", 125, "BTF");
+  check_refusal("SKEWLESS_ASSUME_KERNEL='6.6.1 PREEMPT_RT' " + with_bpf, 125, "can deadlock");
+  check_refusal(kAsNobody + "skewless record --all" + command, 125, "other users' processes");
+  check_refusal(kAsNobody + fmt::format("skewless record -p {}", getpid()), 125, "another user's process");
+  check_refusal(kAsNobody + "skewless record --off-cpu" + command, 125, "--off-cpu needs BPF");
+  for (const std::string option : {"--off-cpu", "--clock tick"})
+    check_refusal(fmt::format("skewless record --engine perf {}{}", option, command), 2, option + " needs BPF");
   check_refusal("unshare --pid --fork skewless record" + command, 125, "/proc");
   check_refusal("skewless record -p 4194303", 125, "no such process");
   check_refusal("skewless record -p no-such-name", 125, "no process has that name");
@@ -46,8 +52,18 @@ TEST_CASE("what would keep a capture from working is said before the command sta
 TEST_CASE("a kernel that rejects the programs gives one sentence") {
   need("strace");
   // The first few calls, which make the set of targets, succeed.
-  check_refusal("strace -f -o /dev/null -e inject=bpf:error=EINVAL:when=8+ skewless record -- touch ran", 125,
-                "this kernel rejects them");
+  check_refusal("strace -f -o /dev/null -e inject=bpf:error=EINVAL:when=8+ skewless record --engine bpf -- touch ran",
+                125, "this kernel rejects the BPF programs");
+}
+
+TEST_CASE("where ordinary users may have no perf events, the setting and both remedies are named") {
+  need("strace");
+  const TempDir directory;
+  spit(directory / "level", "3\n");
+  check_refusal(fmt::format("unshare --mount sh -c 'mount --bind {} /proc/sys/kernel/perf_event_paranoid; strace -f -o "
+                            "/dev/null -e inject=perf_event_open:error=EACCES {} skewless record -- touch ran'",
+                            directory / "level", kAsNobody),
+                125, "Run with sudo, or lower it once: sudo sysctl kernel.perf_event_paranoid=2");
 }
 
 TEST_CASE("usage errors name what is wrong") {
@@ -56,7 +72,7 @@ TEST_CASE("usage errors name what is wrong") {
   check_refusal("skewless record touch ran", 2, "two dashes");
   for (const char* option :
        {"-F 0", "-F -5", "-F 1e3x", "-d nan", "--unwind dwarf", "--cpu 3-1", "--buffer-size 9T", "-o out.txt", "-d 2x",
-        "--symbols /nonexistent", "--symbols /etc/passwd", "--call-graph stack"})
+        "--symbols /nonexistent", "--symbols /etc/passwd", "--call-graph stack", "--engine ptrace"})
     check_refusal(fmt::format("skewless record {} -- touch ran", option), 2, std::strchr(option, ' ') + 1);
 }
 

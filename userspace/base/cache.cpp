@@ -17,6 +17,7 @@ namespace {
 std::uint32_t checksum_of(std::string_view bytes) { return libdeflate_crc32(0, bytes.data(), bytes.size()); }
 
 Fd open_private_directory(const std::filesystem::path& path) {
+  mkdir(path.parent_path().parent_path().c_str(), 0755);
   mkdir(path.parent_path().c_str(), 0755);
   mkdir(path.c_str(), 0700);
   Fd directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
@@ -24,6 +25,14 @@ Fd open_private_directory(const std::filesystem::path& path) {
   const bool is_private =
       directory && fstat(directory.get(), &status) == 0 && status.st_uid == geteuid() && (status.st_mode & 077) == 0;
   return is_private ? std::move(directory) : Fd();
+}
+
+std::string usual_directory() {
+  if (geteuid() == 0) return "/var/cache/skewless/tables";
+  if (const char* caches = secure_getenv("XDG_CACHE_HOME"); caches != nullptr && *caches == '/')
+    return fmt::format("{}/skewless/tables", caches);
+  const char* home = secure_getenv("HOME");
+  return home != nullptr && *home == '/' ? fmt::format("{}/.cache/skewless/tables", home) : "";
 }
 
 constexpr std::string_view kCacheSuffix = ".cached";
@@ -34,7 +43,7 @@ Cache::Cache() {
   const char* chosen = std::getenv("SKEWLESS_CACHE");
   struct stat program {};
   if ((chosen != nullptr && *chosen == '\0') || stat("/proc/self/exe", &program) != 0) return;
-  directory_ = open_private_directory(chosen != nullptr ? chosen : "/var/cache/skewless/tables");
+  directory_ = open_private_directory(chosen != nullptr ? chosen : usual_directory());
   build_ = fmt::format("{:x}.{:x}.{:x}", program.st_size, program.st_mtim.tv_sec, program.st_mtim.tv_nsec);
 }
 

@@ -34,6 +34,14 @@ recording::Clock sampling_clock(const std::string& text) {
   fail_usage("'{}' is not a clock. Use timer or tick.", text);
 }
 
+// Nothing for "auto".
+std::optional<recording::Engine> engine(const std::string& text) {
+  for (const recording::Engine engine : {recording::Engine::bpf, recording::Engine::perf})
+    if (boost::iequals(text, name_of(engine))) return engine;
+  if (!boost::iequals(text, "auto")) fail_usage("'{}' is not an engine. Use auto, bpf or perf.", text);
+  return std::nullopt;
+}
+
 std::vector<int> cpu_list(const std::string& text) { return kernel::parse_cpu_list(text); }
 
 struct ProcessList {
@@ -101,6 +109,7 @@ void describe_sampling_options(po::options_description& options, const char* fre
   options.add_options()
     ("frequency,F", one<hertz>("HZ"), frequency_help)
     ("clock", one<sampling_clock>("timer|tick"), "sample on a timer of our own (default), or far more cheaply within the scheduler's tick")
+    ("engine", one<engine>("auto|bpf|perf"), "walk stacks in the kernel with BPF, or from copies, which needs no root (default: BPF where it works)")
     ("max-overhead", one<percent>("PERCENT"), "lower a CPU's rate while sampling would slow it by more than this (default: 50)")
     ("unwind", one<unwind_mode>("auto|fp|leaf"), "walk stacks from unwind tables (default), by frame pointers alone, or not at all")
     ("stacks,g", "as in perf; changes nothing, since stacks are the default")
@@ -121,7 +130,8 @@ session::Request read_capture_options(const Arguments& arguments, const char* co
       given<call_graph>(arguments, "call-graph").value_or(recording::UnwindMode::automatic);
   const auto clock = given<sampling_clock>(arguments, "clock").value_or(recording::Clock::timer);
   session::Request request{
-      .sampling = {.frequency = given<hertz>(arguments, "frequency").value_or(collect::default_frequency(clock)),
+      .sampling = {.engine = given<engine>(arguments, "engine"),
+                   .frequency = given<hertz>(arguments, "frequency").value_or(collect::default_frequency(clock)),
                    .unwind = given<unwind_mode>(arguments, "unwind").value_or(unwind),
                    .cpus = given<cpu_list>(arguments, "cpu").value_or(std::vector<int>()),
                    .buffer_bytes = given<buffer_size>(arguments, "buffer-size").value_or(0),

@@ -30,7 +30,7 @@ skl_unwind_mode unwind_mode(recording::UnwindMode wanted) {
   return wanted == recording::UnwindMode::automatic ? SKL_UNWIND_TABLES : SKL_UNWIND_FRAME_POINTERS;
 }
 
-kernel::SamplerSettings sampler_settings(const Settings& settings, const Target& target) {
+kernel::SamplerSettings sampler_settings(const Settings& settings, Target& target, BpfParts parts) {
   const skl_unwind_mode unwind = unwind_mode(settings.unwind);
   const bool in_tick = settings.clock == recording::Clock::tick;
   const std::size_t table_bytes = target.pids() != nullptr ? 16 * kMiB : 64 * kMiB;
@@ -45,14 +45,15 @@ kernel::SamplerSettings sampler_settings(const Settings& settings, const Target&
           .ring_bytes = ring_bytes(settings),
           .table_bytes = unwind == SKL_UNWIND_TABLES ? table_bytes : 64 * kKiB,
           .pids = target.pids(),
-          .cgroup = target.cgroup_fd()};
+          .cgroup = target.cgroup_fd(),
+          .optional_parts = parts == BpfParts::all};
 }
 
 class BpfEngine final : public Engine {
  public:
-  explicit BpfEngine(const Order& order)
+  BpfEngine(const Order& order, BpfParts parts)
       : settings_(order.settings),
-        sampler_(sampler_settings(settings_, order.target)),
+        sampler_(sampler_settings(settings_, order.target, parts)),
         parts_(
             order, sampler_.table_words(), sampler_.rules(),
             [this](Address address) { return sampler_.name_kernel_address(address); }, *this),
@@ -113,7 +114,11 @@ class BpfEngine final : public Engine {
     return until;
   }
 
-  void adjust(Nanos time) override { clocks_.adjust(time); }
+  void adjust(Nanos time) override {
+    for (const auto& returned : parts_.follow_returning_cpus(tasks_, time))
+      clocks_.start_cpu(returned.cpu, returned.fd);
+    clocks_.adjust(time);
+  }
 
   void begin_segment(Nanos time) override { clocks_.begin_segment(time); }
 
@@ -199,6 +204,8 @@ class BpfEngine final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_bpf_engine(const Order& order) { return std::make_unique<BpfEngine>(order); }
+std::unique_ptr<Engine> make_bpf_engine(const Order& order, BpfParts parts) {
+  return std::make_unique<BpfEngine>(order, parts);
+}
 
 }  // namespace skewless::collect

@@ -7,9 +7,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
-#include "collect/engine.h"
-#include "kernel/requirements.h"
-#include "kernel/scheduler_tick.h"
+#include "collect/engine_choice.h"
 
 namespace skewless::collect {
 namespace {
@@ -23,25 +21,10 @@ constexpr Nanos kHistory = kSecond;
 
 }  // namespace
 
-void check_requirements(const Settings& settings) {
-  kernel::require_privileges();
-  kernel::require_descriptors();
-  kernel::require_btf();
-  kernel::require_own_proc();
-  if (settings.clock == recording::Clock::tick) kernel::require_tick(settings.frequency);
-  kernel::require_frequency(settings.frequency);
-  const std::vector<int> online = kernel::online_cpus();
-  for (const int cpu : settings.cpus)
-    if (std::ranges::count(online, cpu) == 0)
-      fail("cannot sample CPU {}: it is offline or does not exist. Choose from those that lscpu lists.", cpu);
-}
-
 class Capture::State {
  public:
   State(Settings wanted, Target& target, markers::Collector& marker_collector, runtimes::JitSetup* jit)
-      : settings(std::move(wanted)),
-        markers(marker_collector),
-        engine(make_bpf_engine({settings, target, markers, jit})) {}
+      : settings(std::move(wanted)), markers(marker_collector), engine(make_engine({settings, target, markers, jit})) {}
 
   void drain() {
     SKEWLESS_STATS("drain");

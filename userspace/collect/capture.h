@@ -18,6 +18,8 @@ namespace skewless::collect {
 
 // Throws if the machine cannot sample this way.
 void check_requirements(const Settings& settings);
+// Whether a capture will use BPF, unless the kernel then rejects the programs.
+bool expects_bpf(const Settings& settings);
 
 struct Progress {
   std::uint64_t recorded = 0;

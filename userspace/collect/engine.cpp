@@ -1,5 +1,6 @@
 #include "collect/engine.h"
 
+#include <fmt/format.h>
 #include <sys/epoll.h>
 
 #include "collect/description.h"
@@ -39,6 +40,23 @@ void Collection::apply(const kernel::TaskEvents::Batch& batch, Nanos since, Nano
   if (batch.overflowed) read_targets(since);
   ledger.note_loss(recording::LossKind::mapping_records, since, until, batch.lost);
   ledger.note_throttles(batch.throttles);
+}
+
+std::vector<kernel::TaskEvents::ReturnedCpu> Collection::follow_returning_cpus(kernel::TaskEvents& tasks, Nanos time) {
+  const std::vector<kernel::TaskEvents::ReturnedCpu> returned = tasks.follow_returning_cpus();
+  if (returned.empty()) return {};
+  std::vector<int> cpus;
+  Nanos since = time;
+  for (const auto& cpu : returned) {
+    watch(cpu.fd);
+    cpus.push_back(cpu.cpu);
+    since = std::min(since, cpu.missed_since);
+  }
+  read_targets(since);
+  tell(fmt::format(
+      "CPU {} came online, as after a suspend, and is sampled again. Up to {:.1f} s of its work are missing.",
+      fmt::join(cpus, ","), to_seconds(time - since)));
+  return returned;
 }
 
 void Collection::tell(std::string notice) {

@@ -29,6 +29,8 @@ struct Collection : Order {
   void read_targets(Nanos since);
   // What the kernel has told of tasks between two drains.
   void apply(const kernel::TaskEvents::Batch& batch, Nanos since, Nanos until);
+  // Gives the CPUs that have come online, whose clocks the engine then starts again.
+  std::vector<kernel::TaskEvents::ReturnedCpu> follow_returning_cpus(kernel::TaskEvents& tasks, Nanos time);
   // A notice that comes up during the capture.
   void tell(std::string notice);
 
@@ -75,6 +77,9 @@ class Engine : protected Tracker::Listener {
   virtual std::size_t memory_bytes() const = 0;
 };
 
-std::unique_ptr<Engine> make_bpf_engine(const Order& order);
+enum class BpfParts : std::uint8_t { all, essential };
+// Throws kernel::BpfUnavailable if the kernel will not have the programs.
+std::unique_ptr<Engine> make_bpf_engine(const Order& order, BpfParts parts);
+std::unique_ptr<Engine> make_perf_engine(const Order& order);
 
 }  // namespace skewless::collect

@@ -1,7 +1,6 @@
 #include "collect/sample_clocks.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/clock.h"
 #include "kernel/interrupt_cost.h"
@@ -9,38 +8,14 @@
 #include "kernel/scheduler_tick.h"
 
 namespace skewless::collect {
-namespace {
-
-// No machine that we know takes longer over an interrupt and a common walk.
-constexpr Nanos kCostliestSample = 50 * kMicrosecond;
-constexpr Nanos kLongestSampleInterval = kSecond;
-constexpr std::uint32_t kLargestDivisor = 10'000;
-
-// In a virtual machine the interrupt's cost drifts by half within seconds. So it is measured again and again: each time
-// that the capture has doubled in age, within these bounds. Short commands are not disturbed for it.
-constexpr Nanos kFirstMeasurement = 150 * kMillisecond;
-constexpr Nanos kLongestWithoutMeasurement = 4 * kSecond;
-
-}  // namespace
-
-std::uint32_t divisor_within(double percent, Nanos cost, Nanos period) {
-  const double interval = static_cast<double>(cost) * (100 + percent) / percent;
-  const double largest = std::clamp<double>(static_cast<double>(kLongestSampleInterval / period), 1, kLargestDivisor);
-  return static_cast<std::uint32_t>(std::clamp(std::ceil(interval / static_cast<double>(period)), 1.0, largest));
-}
 
 SampleClocks::SampleClocks(const Settings& settings, kernel::Sampler& sampler, Recorder& recorder)
-    : settings_(settings), sampler_(sampler), recorder_(recorder) {
-  const bool tick = settings.clock == recording::Clock::tick;
-  const std::vector<int> without_tick = tick ? kernel::cpus_without_tick() : std::vector<int>();
-  for (const int cpu : settings.sampled_cpus())
-    cpus_.push_back({.number = cpu, .rides_tick = tick && std::ranges::count(without_tick, cpu) == 0});
-
-  if (tick || divisor_within(settings.max_overhead_percent, kCostliestSample, settings.period()) == 1) return;
-  // At such a rate the interrupts alone could leave us no CPU to lower it with. A walk usually costs less than they do.
-  measure_interrupt();
-  first_divisor_ = divisor_within(settings.max_overhead_percent,
-                                  interrupt_cost_ != 0 ? interrupt_cost_ * 5 / 4 : kCostliestSample, settings.period());
+    : settings_(settings),
+      sampler_(sampler),
+      recorder_(recorder),
+      interrupts_(recorder, [this] { return kernel::measure_interrupt_cost(settings_.frequency / first_divisor_); }) {
+  if (settings.clock == recording::Clock::timer)
+    first_divisor_ = interrupts_.first_divisor(settings.max_overhead_percent, settings.period());
 }
 
 void SampleClocks::set_divisor(Cpu& cpu, std::uint32_t divisor) {
@@ -53,36 +28,38 @@ void SampleClocks::set_divisor(Cpu& cpu, std::uint32_t divisor) {
   cpu.divisor = divisor;
 }
 
-void SampleClocks::start_task_clocks(const Target& target) {
-  // Listed first: a thread that begins meanwhile inherits a clock, and must not get a second.
-  std::vector<Pid> tids;
-  for (const Pid pid : target.members())
-    std::ranges::copy(process::list_ids(fmt::format("/proc/{}/task", pid)), std::back_inserter(tids));
-  for (const Pid tid : tids)
-    for (const int cpu : settings_.cpus.empty() ? std::vector{-1} : settings_.cpus) timers_->add_thread(tid, cpu);
+void SampleClocks::start_cpu(int number, int buffer) {
+  if (!settings_.cpus.empty() && std::ranges::count(settings_.cpus, number) == 0) return;
+  const bool rides_tick =
+      settings_.clock == recording::Clock::tick && std::ranges::count(kernel::cpus_without_tick(), number) == 0;
+  const auto known = std::ranges::find(cpus_, number, &Cpu::number);
+  Cpu& cpu = known != cpus_.end() ? *known : cpus_.emplace_back(Cpu{number, rides_tick, first_divisor_});
+  cpu.noted = sampler_.counters(static_cast<std::size_t>(number));
+  set_divisor(cpu, cpu.divisor);
+  if (!rides_tick && !settings_.has_task_clocks()) timers_->add_cpu(number, buffer, cpu.divisor * settings_.period());
 }
 
 void SampleClocks::start(const Target& target, const kernel::TaskEvents& events) {
-  started_ = now();
-  next_measurement_ = started_ + kFirstMeasurement;
-  samples_noted_ = timer_samples();
-  timers_.emplace(sampler_.tick_program(), first_divisor_ * settings_.period());
+  const Nanos time = now();
+  timers_.emplace(sampler_.tick_program());
   const std::map<int, int> buffers = events.fds();
-  for (Cpu& cpu : cpus_) {
-    cpu.noted = sampler_.counters(static_cast<std::size_t>(cpu.number));
-    set_divisor(cpu, first_divisor_);
-    if (!cpu.rides_tick && !settings_.has_task_clocks() && buffers.contains(cpu.number))
-      timers_->add_cpu(cpu.number, buffers.at(cpu.number));
+  for (const auto& [cpu, buffer] : buffers) start_cpu(cpu, buffer);
+  interrupts_.start(time, timer_samples());
+  if (settings_.has_task_clocks()) {
+    // Listed first: a thread that begins meanwhile inherits a clock, and must not get a second.
+    const kernel::Scope threads = target.scope();
+    for (const Cpu& cpu : cpus_)
+      if (buffers.contains(cpu.number))
+        timers_->add_threads(threads, cpu.number, buffers.at(cpu.number), first_divisor_ * settings_.period());
   }
-  if (settings_.has_task_clocks()) start_task_clocks(target);
   sampler_.ride_tick(settings_.clock == recording::Clock::tick);
-  begin_segment(started_);
+  begin_segment(time);
 }
 
 void SampleClocks::stop() {
   timers_.reset();
   sampler_.ride_tick(false);
-  for (Cpu& cpu : cpus_) cpu.divisor = 1;
+  for (Cpu& cpu : cpus_) cpu.divisor = first_divisor_;
 }
 
 std::uint64_t SampleClocks::timer_samples() const {
@@ -90,16 +67,6 @@ std::uint64_t SampleClocks::timer_samples() const {
   for (const Cpu& cpu : cpus_)
     if (!cpu.rides_tick) samples += sampler_.counters(static_cast<std::size_t>(cpu.number)).taken;
   return samples;
-}
-
-void SampleClocks::measure_interrupt() {
-  if (const Nanos cost = kernel::measure_interrupt_cost(settings_.frequency / first_divisor_)) interrupt_cost_ = cost;
-}
-
-void SampleClocks::note_interrupt_cost(Nanos time) {
-  const std::uint64_t samples = timer_samples();
-  if (interrupt_cost_ == 0 || samples == samples_noted_) return;
-  recorder_.add(recording::InterruptCost{time, interrupt_cost_, samples - std::exchange(samples_noted_, samples)});
 }
 
 void SampleClocks::adjust(Cpu& cpu, Nanos time) {
@@ -111,7 +78,7 @@ void SampleClocks::adjust(Cpu& cpu, Nanos time) {
   cpu.noted = counters;
 
   // A thread's own clock cannot be changed, and interrupts it also for the samples that are then left out.
-  const Nanos interrupts = cpu.rides_tick ? 0 : interrupt_cost_;
+  const Nanos interrupts = cpu.rides_tick ? 0 : interrupts_.cost();
   const Nanos cost = walk + (settings_.has_task_clocks() ? interrupts * cpu.divisor / first_divisor_ : interrupts);
   const auto wanted = [&](Nanos each) {
     return std::max(settings_.has_task_clocks() ? first_divisor_ : 1,
@@ -125,23 +92,16 @@ void SampleClocks::adjust(Cpu& cpu, Nanos time) {
 }
 
 void SampleClocks::adjust(Nanos time) {
-  if (time >= next_measurement_ && timer_samples() != samples_noted_) {
-    measure_interrupt();
-    note_interrupt_cost(time);
-    next_measurement_ = time + std::clamp(time - started_, kFirstMeasurement, kLongestWithoutMeasurement);
-  }
+  interrupts_.update(time, timer_samples());
   for (Cpu& cpu : cpus_) adjust(cpu, time);
 }
 
 void SampleClocks::begin_segment(Nanos time) {
   for (const Cpu& cpu : cpus_)
-    if (cpu.divisor != 1)
+    if (cpu.divisor != 1 && are_running())
       recorder_.add(recording::RateChange{time, static_cast<std::uint32_t>(cpu.number), cpu.divisor});
 }
 
-void SampleClocks::end_segment(Nanos time) {
-  if (interrupt_cost_ == 0 && timer_samples() != samples_noted_) measure_interrupt();
-  note_interrupt_cost(time);
-}
+void SampleClocks::end_segment(Nanos time) { interrupts_.end_segment(time, timer_samples()); }
 
 }  // namespace skewless::collect

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "collect/recorder.h"
+#include "collect/interrupt_meter.h"
 #include "collect/settings.h"
 #include "collect/target.h"
 #include "kernel/clocks.h"
@@ -13,14 +13,13 @@
 
 namespace skewless::collect {
 
-// To take one sample in how many, so that those that cost `cost` each slow a thread by no more than `percent`.
-std::uint32_t divisor_within(double percent, Nanos cost, Nanos period);
-
 class SampleClocks {
  public:
   SampleClocks(const Settings& settings, kernel::Sampler& sampler, Recorder& recorder);
 
   void start(const Target& target, const kernel::TaskEvents& events);
+  // Also for one that has come online. The records of its clock go to `buffer`.
+  void start_cpu(int number, int buffer);
   void stop();
   bool are_running() const { return timers_.has_value(); }
   // About ten times a second: measures the interrupt when that is due, and lowers or raises the rates.
@@ -37,12 +36,9 @@ class SampleClocks {
     skl_counters noted{};  // when the divisor was last chosen
   };
 
-  void start_task_clocks(const Target& target);
   void set_divisor(Cpu& cpu, std::uint32_t divisor);
   void adjust(Cpu& cpu, Nanos time);
   std::uint64_t timer_samples() const;
-  void measure_interrupt();
-  void note_interrupt_cost(Nanos time);
 
   const Settings& settings_;
   kernel::Sampler& sampler_;
@@ -50,11 +46,7 @@ class SampleClocks {
   std::vector<Cpu> cpus_;
   std::optional<kernel::Clocks> timers_;
   std::uint32_t first_divisor_ = 1;  // the threads' own clocks keep it
-
-  Nanos interrupt_cost_ = 0;
-  Nanos started_ = 0;
-  Nanos next_measurement_ = 0;
-  std::uint64_t samples_noted_ = 0;  // that an InterruptCost has covered
+  InterruptMeter interrupts_;
 };
 
 }  // namespace skewless::collect

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,7 @@ inline std::uint32_t default_frequency(recording::Clock clock) {
 struct Settings {
   static constexpr double kDefaultMaxOverhead = 50;
 
+  std::optional<recording::Engine> engine;  // none: BPF where it can be had
   std::uint32_t frequency = kernel::kDefaultFrequency;
   recording::UnwindMode unwind = recording::UnwindMode::automatic;
   std::vector<int> cpus;           // empty: all that are online
@@ -38,6 +40,13 @@ struct Settings {
   }
   bool samples_cpu_time() const {
     return !has_other_events() || std::ranges::count(events, recording::kCpuClockEvent) != 0;
+  }
+  // Null if there is none.
+  const char* option_that_needs_bpf() const {
+    if (off_cpu) return "--off-cpu";
+    if (clock == recording::Clock::tick) return "--clock tick";
+    if (heap_interval != 0) return "--heap";
+    return has_other_events() ? "-e" : nullptr;
   }
   Nanos period() const { return kSecond / frequency; }
   std::vector<int> sampled_cpus() const { return cpus.empty() ? kernel::online_cpus() : cpus; }

@@ -83,7 +83,7 @@ Target Target::everything() {
 }
 
 void Target::add_descendants() {
-  if (!pids_ || !pids_->follows_children() || command_ != 0) return;
+  if (!pids_ || !pids_->follows_children() || has_yet_to_exec(command_)) return;
   // A process may fork between being listed and being added, so only a pass that adds nothing is the last.
   for (bool added = true; std::exchange(added, false);) {
     std::multimap<Pid, Pid> children;
@@ -105,6 +105,18 @@ void Target::add_descendants() {
   }
 }
 
+void Target::set_member(Pid pid, bool is_member) {
+  if (pids_) pids_->add(pid, is_member ? SKL_TARGET : SKL_NOT_TARGET);
+}
+
+kernel::Scope Target::scope() const {
+  if (!pids_) return {.cgroup = cgroup_.get()};
+  kernel::Scope scope{.is_of_threads = true, .with_children = pids_->follows_children()};
+  for (const Pid pid : members())
+    for (const Pid tid : process::list_ids(fmt::format("/proc/{}/task", pid))) scope.threads.push_back({pid, tid});
+  return scope;
+}
+
 process::OtherProcesses Target::other_processes() const {
   if (pids_)
     return pids_->follows_children() ? process::OtherProcesses::ignore : process::OtherProcesses::ignore_even_children;
@@ -122,7 +134,8 @@ Fd Target::open_any_member() const {
 
 bool Target::has_yet_to_exec(Pid pid) const {
   std::error_code gone;
-  return pid == command_ && std::filesystem::equivalent(fmt::format("/proc/{}/exe", pid), "/proc/self/exe", gone);
+  return command_ != 0 && pid == command_ &&
+         std::filesystem::equivalent(fmt::format("/proc/{}/exe", pid), "/proc/self/exe", gone);
 }
 
 std::vector<Pid> Target::members() const {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "kernel/scope.h"
 #include "kernel/target_set.h"
 #include "process/process_table.h"
 
@@ -25,13 +26,17 @@ class Target {
   // Adds the descendants that its processes have already. Call it once the BPF programs follow forks, so that no child
   // falls between the two.
   void add_descendants();
+  // For an engine that follows forks and exits itself.
+  void set_member(Pid pid, bool is_member);
 
   const std::string& description() const { return description_; }
   const kernel::TargetSet* pids() const { return pids_ ? &*pids_ : nullptr; }
+  kernel::TargetSet* pids() { return pids_ ? &*pids_ : nullptr; }
   int cgroup_fd() const { return cgroup_.get(); }
   process::OtherProcesses other_processes() const;
   // The processes that it holds now.
   std::vector<Pid> members() const;
+  kernel::Scope scope() const;
   // A pidfd of one that has not exited. Empty if there is none, or if the target is not a set of processes.
   Fd open_any_member() const;
   // Whether this is the command, while it is still a fork of ours.

@@ -59,6 +59,8 @@ class ReportJson {
     json_.field("cpu_model", capture.cpu_model);
     json_.field("cpu_count", capture.cpu_count);
     json_.field("skewless", capture.version);
+    json_.field("engine", name_of(capture.engine));
+    json_.field("user_only", capture.user_only);
     json_.field("imported_from", capture.imported_from);
     json_.key("labels").object([&] {
       for (const recording::Label& label : capture.labels) json_.field(label.key, label.value);
@@ -72,6 +74,8 @@ class ReportJson {
       json_.field("lost", account_.samples.lost);
       json_.field("complete", account_.samples.complete);
       json_.field("unwound_in_kernel", account_.samples.unwound_in_kernel);
+      json_.field("joined", account_.samples.joined);
+      json_.field("missed_ticks", account_.missed_ticks);
       json_.field("periods", account_.samples.periods);
       json_.field("complete_periods", account_.samples.complete_periods);
     });

@@ -4,7 +4,6 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/files.h"
 #include "elf/bytes.h"
@@ -14,7 +13,6 @@ namespace skewless::importing {
 namespace {
 
 constexpr std::string_view kKernelPath = "[kernel.kallsyms]";
-constexpr std::size_t kLargestKallsyms = 64 * kMiB;
 constexpr std::size_t kMostKernelRanges = 1 << 16;
 constexpr std::size_t kLongestKernelName = 512;
 
@@ -70,35 +68,10 @@ void KernelSymbols::add(const PerfKernelSymbol& symbol) {
     generated_[symbol.start] = {symbol.start + symbol.size, std::string(symbol.name.substr(0, kLongestKernelName))};
 }
 
-// Its lines are "ADDRESS KIND NAME", with a tab and "[MODULE]" after some.
 void KernelSymbols::load() {
-  if (std::exchange(loaded_, true)) return;
-  for (std::string more; text_.size() < kLargestKallsyms && !(more = read_at(kallsyms_, text_.size(), kMiB)).empty();)
-    text_ += more;
-  for (std::string_view rest = text_; !rest.empty();) {
-    std::string_view line = rest.substr(0, rest.find('\n'));
-    rest = elf::bytes_from(rest, line.size() + 1);
-    Address start = 0;
-    std::from_chars(line.data(), line.data() + line.size(), start, 16);
-    line = elf::bytes_from(line, line.find(' ') + 3);
-    const std::string_view name = line.substr(0, line.find('\t'));
-    if (start != 0) symbols_.push_back({start, name, elf::bytes_from(line, name.size() + 1)});
-  }
-  std::ranges::stable_sort(symbols_, {}, &Symbol::start);
-  if (const auto reference = address_of(reference_); reference && reference_address_ != 0)
+  if (running_) return;
+  if (const auto reference = running_.emplace(kallsyms_).address_of(reference_); reference && reference_address_ != 0)
     slide_ = *reference - reference_address_;
-}
-
-std::optional<Address> KernelSymbols::address_of(std::string_view name) const {
-  const auto found = std::ranges::find(symbols_, name, &Symbol::name);
-  return found != symbols_.end() ? std::optional(found->start) : std::nullopt;
-}
-
-// Of several at one address, the kernel lists the best name first.
-const KernelSymbols::Symbol* KernelSymbols::symbol_before(Address address) const {
-  const auto after = std::ranges::upper_bound(symbols_, address, {}, &Symbol::start);
-  return after == symbols_.begin() ? nullptr
-                                   : &*std::ranges::lower_bound(symbols_, after[-1].start, {}, &Symbol::start);
 }
 
 bool KernelSymbols::is_running() {
@@ -110,7 +83,8 @@ bool KernelSymbols::is_running() {
   if (!header_.kernel.empty() && header_.kernel != system.release) return *(is_running_ = false);
   load();
   if (!slide_) return *(is_running_ = !header_.kernel.empty());
-  return *(is_running_ = address_of("_etext") == end_ + *slide_ || address_of("_edata") == end_ + *slide_);
+  return *(is_running_ =
+               running_->address_of("_etext") == end_ + *slide_ || running_->address_of("_edata") == end_ + *slide_);
 }
 
 std::string KernelSymbols::name(Address address) {
@@ -121,11 +95,11 @@ std::string KernelSymbols::name(Address address) {
   if (const auto* module = range_around(modules_, address)) {
     // Its names hold if it is still loaded where it was.
     const auto& [start, range] = *module;
-    const Symbol* first = symbol_before(start);
+    const auto* first = running_->symbol_before(start);
     if (first == nullptr || first->start != start || first->module != range.name) return {};
-    return std::string(symbol_before(address)->name);
+    return std::string(running_->symbol_before(address)->name);
   }
-  const Symbol* symbol = address >= start_ && address < end_ ? symbol_before(address + *slide_) : nullptr;
+  const auto* symbol = address >= start_ && address < end_ ? running_->symbol_before(address + *slide_) : nullptr;
   return symbol != nullptr ? std::string(symbol->name) : "";
 }
 

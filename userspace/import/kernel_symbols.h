@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "import/perf_records.h"
+#include "process/kallsyms.h"
 
 namespace skewless::importing {
 
@@ -24,19 +25,12 @@ class KernelSymbols {
   std::string why_unnamed();
 
  private:
-  struct Symbol {
-    Address start;
-    std::string_view name;
-    std::string_view module;
-  };
   struct Range {
     Address end;
     std::string name;
   };
 
   void load();
-  const Symbol* symbol_before(Address address) const;
-  std::optional<Address> address_of(std::string_view name) const;
 
   const PerfHeader& header_;
   int kallsyms_;
@@ -51,9 +45,7 @@ class KernelSymbols {
   std::map<Address, Range> generated_;
 
   // As running.
-  bool loaded_ = false;
-  std::string text_;
-  std::vector<Symbol> symbols_;   // sorted
+  std::optional<process::Kallsyms> running_;
   std::optional<Address> slide_;  // its addresses less the recorded ones
   std::optional<bool> is_running_;
 };

@@ -158,6 +158,7 @@ class Surveyor {
         .unwind = unwind,
         .start = start,
         .start_unix = std::clamp<Nanos>(header.modified_unix - (totals.last - totals.first), 0, Nanos{1} << 61)};
+    found_.capture.engine = recording::Engine::perf;
     found_.capture.imported_from = "perf.data, event " + event.name;
   }
 

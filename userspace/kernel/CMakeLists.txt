@@ -1,1 +1,1 @@
-skewless_module(kernel USES base process PACKAGES libbpf LINKS skewless_bpf)
+skewless_module(kernel USES base unwind process PACKAGES libbpf LINKS skewless_bpf)

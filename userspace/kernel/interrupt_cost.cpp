@@ -109,19 +109,24 @@ Nanos typical_periodic_gap(std::span<const ClockGap> gaps, Nanos period) {
 
 }  // namespace
 
-Nanos measure_interrupt_cost(std::uint32_t frequency) noexcept {
-  const Fd program = load_empty_program();
-  if (!program || frequency == 0) return 0;
+Nanos measure_interrupt_cost(std::uint32_t frequency, const std::function<Fd(Nanos period)>& start_clock) {
+  if (frequency == 0) return 0;
   const Nanos period = std::clamp(kSecond / frequency, kShortestCalibrationPeriod, kLongestCalibrationPeriod);
   std::array<ClockGap, kMostGaps> room{};
   const StayOnCpu pinned;
   for (int attempt = 0; attempt < kCalibrationAttempts; ++attempt) {
-    const Fd clock = start_calibration_clock(program, period);
+    const Fd clock = start_clock(period);
     if (!clock) return 0;
     if (const Nanos cost = typical_periodic_gap(watch_for_gaps(room, kInterruptsWatched * period), period); cost > 0)
       return cost;
   }
   return 0;
+}
+
+Nanos measure_interrupt_cost(std::uint32_t frequency) {
+  const Fd program = load_empty_program();
+  if (!program) return 0;
+  return measure_interrupt_cost(frequency, [&](Nanos period) { return start_calibration_clock(program, period); });
 }
 
 }  // namespace skewless::kernel

@@ -2,13 +2,17 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
+#include "base/fd.h"
 #include "base/units.h"
 
 namespace skewless::kernel {
 
 // How long a timer interrupt around an empty BPF program keeps a running thread from its work, when `frequency` of
 // them come each second. It spins on the calling thread for up to 2 ms. 0 if it cannot be measured.
-Nanos measure_interrupt_cost(std::uint32_t frequency) noexcept;
+Nanos measure_interrupt_cost(std::uint32_t frequency);
+// The same for the clock that `start_clock` opens on the calling thread or its CPU.
+Nanos measure_interrupt_cost(std::uint32_t frequency, const std::function<Fd(Nanos period)>& start_clock);
 
 }  // namespace skewless::kernel

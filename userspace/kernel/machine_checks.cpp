@@ -11,6 +11,7 @@
 
 #include "base/files.h"
 #include "base/units.h"
+#include "kernel/perf_rights.h"
 #include "kernel/requirements.h"
 
 namespace skewless::kernel {
@@ -46,8 +47,9 @@ std::string check_kernel(Warnings& warnings) {
                     system.release));
   if (may_hang_reading_user_memory())
     warnings.emplace_back(
-        "This kernel can hang when BPF reads user memory, so stacks come from frame pointers alone. Boot 6.1.36, "
-        "6.3.10 or later for whole stacks.");
+        "This kernel can hang when BPF reads user memory, so captures go without BPF where they can. Boot 6.1.36, "
+        "6.3.10 or later.");
+  require_safe_ring_buffer();
   return fmt::format("Linux {} on {}, {} CPUs", system.release, system.machine, online_cpus().size());
 }
 
@@ -70,7 +72,7 @@ std::string check_privileges(Warnings& warnings) {
 std::string check_lockdown(Warnings&) {
   const std::string modes = first_line("/sys/kernel/security/lockdown");
   if (modes.find("[confidentiality]") != std::string::npos)
-    fail("confidentiality mode keeps BPF from reading kernel memory. Boot with lockdown=integrity.");
+    throw BpfUnavailable("confidentiality mode keeps BPF from reading kernel memory", "Boot with lockdown=integrity.");
   if (modes.empty()) return "none is shown in /sys/kernel/security";
   return modes.find("[integrity]") != std::string::npos ? "integrity mode, which allows sampling" : "off";
 }
@@ -80,6 +82,7 @@ std::string check_sysctls(Warnings& warnings) {
     return std::atoi(first_line("/proc/sys/kernel/" + name).c_str());
   };
   require_frequency(kDefaultFrequency);
+  require_perf_events();
   // Levels above 2 are Debian's and Ubuntu's own, and some of their kernels do not count CAP_PERFMON there.
   if (setting("perf_event_paranoid") > 2 && holds(CAP_PERFMON) && !holds(CAP_SYS_ADMIN))
     warnings.emplace_back("kernel.perf_event_paranoid is above 2, where some kernels want CAP_SYS_ADMIN. Set it to 2.");
@@ -92,9 +95,10 @@ bool is_filtered(long result) { return result < 0 && (errno == EPERM || errno ==
 std::string check_container(Warnings& warnings) {
   require_own_proc();
   const bool filtered = read_file("/proc/self/status").value_or("").find("\nSeccomp:\t2") != std::string::npos;
-  if (filtered && (is_filtered(syscall(SYS_bpf, -1, nullptr, 0)) ||
-                   is_filtered(syscall(SYS_perf_event_open, nullptr, 0, -1, -1, -1L))))
-    fail("a seccomp filter refuses bpf or perf_event_open. Allow both, as Docker's --privileged does.");
+  if (filtered && is_filtered(syscall(SYS_perf_event_open, nullptr, 0, -1, -1, -1L)))
+    fail("a seccomp filter refuses perf_event_open. Allow it and bpf, as Docker's --privileged does.");
+  if (filtered && is_filtered(syscall(SYS_bpf, -1, nullptr, 0)))
+    throw BpfUnavailable("a seccomp filter refuses bpf", "Allow it, as Docker's --privileged does.");
 
   const std::string groups = "\n" + read_file("/proc/self/cgroup").value_or("");
   const std::size_t start = std::min(groups.find("\n0::"), groups.size() - 1) + 1;
@@ -137,6 +141,8 @@ std::vector<Finding> examine_machine() {
     try {
       const std::string seen = examine(warnings);
       if (warnings.empty()) findings.push_back({topic, Verdict::ok, seen});
+    } catch (const BpfUnavailable& obstacle) {
+      warnings.push_back(fmt::format("Captures go without BPF: {}. {}", obstacle.cause, obstacle.remedy));
     } catch (const Error& error) {
       findings.push_back({topic, Verdict::failure, error.what()});
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 #include <ctime>
@@ -21,9 +22,21 @@ inline perf_event_attr software_event(perf_sw_ids which) {
   return event;
 }
 
+inline perf_event_attr cpu_clock(Nanos period) {
+  perf_event_attr clock = software_event(PERF_COUNT_SW_CPU_CLOCK);
+  clock.sample_period = static_cast<__u64>(period);
+  // The kernel limits samples between two scheduler ticks. An idle CPU has no ticks, and would soon be throttled.
+  clock.exclude_idle = 1;
+  return clock;
+}
+
 // Empty, with errno set, if it fails. -1 stands for every thread, or every CPU.
-inline Fd open_event(perf_event_attr event, Pid tid, int cpu) {
-  return Fd(static_cast<int>(syscall(SYS_perf_event_open, &event, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+inline Fd open_event(perf_event_attr event, Pid tid, int cpu, unsigned long flags = 0) {
+  return Fd(static_cast<int>(syscall(SYS_perf_event_open, &event, tid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC)));
+}
+
+inline void set_enabled(int event, bool enabled) {
+  check(ioctl(event, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0), "switch a perf event");
 }
 
 [[noreturn]] inline void fail_to_open(std::string_view what) {

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include <array>
 #include <charconv>
 #include <cstdio>
 #include <filesystem>
@@ -33,6 +34,29 @@ bool is_nested(const char* link, ino_t first) {
   return stat(link, &status) == 0 && status.st_ino != first;
 }
 
+// Of uname -r and uname -v. Debian's release stays at 6.1.0-N; its version ends in "Debian 6.1.27-1 (date)".
+std::array<int, 3> upstream_version(std::string_view release, std::string_view version) {
+  constexpr std::string_view kDebian = "Debian ";
+  const std::size_t debian = version.find(kDebian);
+  const std::string real(debian == std::string_view::npos ? release : version.substr(debian + kDebian.size()));
+  int major = 0, minor = 0, patch = 0;
+  std::sscanf(real.c_str(), "%d.%d.%d", &major, &minor, &patch);
+  return {major, minor, patch};
+}
+
+bool holds_for_this_kernel(bool (*condition)(std::string_view release, std::string_view version)) {
+  utsname system{};
+  uname(&system);
+  const char* assumed = std::getenv("SKEWLESS_ASSUME_KERNEL");
+  return condition(system.release, system.version) || (assumed != nullptr && condition(assumed, assumed));
+}
+
+std::vector<int> listed_cpus(const char* path) {
+  const auto list = read_file(path);
+  if (!list) fail("cannot list the CPUs: {} is missing. Mount /sys.", path);
+  return parse_cpu_list(*list);
+}
+
 }  // namespace
 
 void require_privileges() {
@@ -40,19 +64,30 @@ void require_privileges() {
   const bool bpf = administrator || has_capability(CAP_BPF);
   const bool perfmon = administrator || has_capability(CAP_PERFMON);
   if (!bpf || !perfmon)
-    fail("cannot sample: permission denied. Run with sudo, or grant {}.",
-         bpf ? "CAP_PERFMON" : (perfmon ? "CAP_BPF" : "CAP_BPF and CAP_PERFMON"));
+    throw BpfUnavailable("permission denied",
+                         fmt::format("Run with sudo, or grant {}.",
+                                     bpf ? "CAP_PERFMON" : (perfmon ? "CAP_BPF" : "CAP_BPF and CAP_PERFMON")));
   if (is_nested("/proc/self/ns/user", 0xEFFFFFFD))
-    fail(
-        "cannot sample: permission denied, because root in a user namespace may not use BPF. Run with sudo on the "
-        "host.");
+    throw BpfUnavailable("permission denied, because root in a user namespace may not use BPF",
+                         "Run with sudo on the host.");
 }
 
 void require_btf() {
   if (read_at(open_regular("/sys/kernel/btf/vmlinux").get(), 0, 2).size() != 2)
-    fail(
-        "cannot sample: this kernel shows no BTF in /sys/kernel/btf/vmlinux. Mount /sys, or boot a kernel of 5.15 or "
-        "later built with CONFIG_DEBUG_INFO_BTF.");
+    throw BpfUnavailable("this kernel shows no BTF in /sys/kernel/btf/vmlinux",
+                         "Mount /sys, or boot a kernel of 5.15 or later built with CONFIG_DEBUG_INFO_BTF.");
+}
+
+void require_safe_ring_buffer() {
+  if (holds_for_this_kernel(may_hang_in_ring_buffer))
+    throw BpfUnavailable("this PREEMPT_RT kernel can deadlock on the lock of BPF's ring buffer",
+                         "Upgrade to 6.12 or later.");
+}
+
+void require_bpf() {
+  require_privileges();
+  require_btf();
+  require_safe_ring_buffer();
 }
 
 void require_own_proc() {
@@ -80,24 +115,17 @@ void require_frequency(std::uint32_t hertz) {
 }
 
 bool may_hang_reading_user_memory(std::string_view release, std::string_view version) {
-  // Debian's release stays at 6.1.0-N; its version ends in "Debian 6.1.27-1 (date)".
-  constexpr std::string_view kDebian = "Debian ";
-  const std::size_t debian = version.find(kDebian);
-  const std::string real(debian == std::string_view::npos ? release : version.substr(debian + kDebian.size()));
-  int major = 0;
-  int minor = 0;
-  int patch = 0;
-  std::sscanf(real.c_str(), "%d.%d.%d", &major, &minor, &patch);
+  const auto [major, minor, patch] = upstream_version(release, version);
   if (major == 5) return minor == 19;
   return major == 6 && (minor == 0 || (minor == 1 && patch < 36) || minor == 2 || (minor == 3 && patch < 10));
 }
 
-bool may_hang_reading_user_memory() {
-  utsname system{};
-  uname(&system);
-  const char* assumed = std::getenv("SKEWLESS_ASSUME_KERNEL");
-  return may_hang_reading_user_memory(system.release, system.version) ||
-         (assumed != nullptr && may_hang_reading_user_memory(assumed, ""));
+bool may_hang_reading_user_memory() { return holds_for_this_kernel(may_hang_reading_user_memory); }
+
+// Commit 8b62645b09f8 made that lock one that never sleeps.
+bool may_hang_in_ring_buffer(std::string_view release, std::string_view version) {
+  return version.find("PREEMPT_RT") != std::string_view::npos &&
+         upstream_version(release, version) < std::array{6, 12, 0};
 }
 
 std::vector<int> parse_cpu_list(std::string_view list) {
@@ -127,11 +155,9 @@ std::vector<int> parse_cpu_list(std::string_view list) {
   return {cpus.begin(), cpus.end()};
 }
 
-std::vector<int> online_cpus() {
-  const auto list = read_file("/sys/devices/system/cpu/online");
-  if (!list) fail("cannot list the CPUs: /sys/devices/system/cpu/online is missing. Mount /sys.");
-  return parse_cpu_list(*list);
-}
+std::vector<int> online_cpus() { return listed_cpus("/sys/devices/system/cpu/online"); }
+
+std::vector<int> present_cpus() { return listed_cpus("/sys/devices/system/cpu/present"); }
 
 bool in_nested_pid_namespace() { return is_nested("/proc/self/ns/pid", 0xEFFFFFFC); }
 

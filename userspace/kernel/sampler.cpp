@@ -28,14 +28,11 @@ int print_if_wanted(libbpf_print_level, const char* format, va_list arguments) {
 [[noreturn]] void fail_to_load(int cause) {
   if (cause == ENOMEM) fail("cannot load the BPF programs: there is no memory for their maps. Lower --buffer-size.");
   if (cause == EMFILE) fail("cannot load the BPF programs: {}. Raise the limit (ulimit -Hn).", reason(cause));
-  if (cause == EPERM)
-    fail(
-        "cannot load the BPF programs: permission denied, as under kernel lockdown or a container's seccomp filter. "
-        "Run 'skewless doctor' for the remedy.");
-  fail(
-      "cannot load the BPF programs: this kernel rejects them ({}). Use Linux 5.15 or later; SKEWLESS_BPF_LOG=1 shows "
-      "the kernel's reasons.",
-      reason(cause));
+  if (cause == EPERM || cause == ENOSYS)
+    throw BpfUnavailable("BPF is refused, as under kernel lockdown or a container's seccomp filter",
+                         "Run 'skewless doctor' for the remedy.");
+  throw BpfUnavailable(fmt::format("this kernel rejects the BPF programs: {}", reason(cause)),
+                       "They are written for Linux 5.15 and later; please send us 'skewless doctor --report'.");
 }
 
 std::size_t bytes_of(const bpf_map* map) { return std::size_t{bpf_map__value_size(map)} * bpf_map__max_entries(map); }
@@ -91,14 +88,15 @@ Sampler::Sampler(const SamplerSettings& settings)
   const auto& programs = bpf_->progs;
   const skl_filter filter =
       settings.pids != nullptr ? SKL_FILTER_PIDS : (settings.cgroup >= 0 ? SKL_FILTER_CGROUP : SKL_FILTER_NONE);
-  bpf_->rodata->settings = {.period_ns = static_cast<__u64>(settings.period),
-                            .ring_bytes = settings.ring_bytes,
-                            .filter = filter,
-                            .unwind = settings.unwind,
-                            .nested_pids = in_nested_pid_namespace(),
-                            .per_task = settings.per_task,
-                            .script_frames = settings.unwind == SKL_UNWIND_TABLES && can_call_script_readers(),
-                            .brake_ns = static_cast<__u32>(settings.brake_share * SKL_BRAKE_WINDOW_NS)};
+  bpf_->rodata->settings = {
+      .period_ns = static_cast<__u64>(settings.period),
+      .ring_bytes = settings.ring_bytes,
+      .filter = filter,
+      .unwind = settings.unwind,
+      .nested_pids = in_nested_pid_namespace(),
+      .per_task = settings.per_task,
+      .script_frames = settings.unwind == SKL_UNWIND_TABLES && settings.optional_parts && can_call_script_readers(),
+      .brake_ns = static_cast<__u32>(settings.brake_share * SKL_BRAKE_WINDOW_NS)};
   bpf_->rodata->follows_children = settings.pids != nullptr && settings.pids->follows_children();
   cpu_count_ = static_cast<std::size_t>(check(libbpf_num_possible_cpus(), "count the CPUs"));
   state_count_ = settings.off_cpu ? 2 * cpu_count_ : cpu_count_;
@@ -106,7 +104,11 @@ Sampler::Sampler(const SamplerSettings& settings)
   WaitPrograms::configure(*bpf_, settings.off_cpu, cpu_count_);
   bpf_map__set_max_entries(maps.cpus, static_cast<__u32>(state_count_));
   bpf_map__set_max_entries(maps.ring, static_cast<__u32>(settings.ring_bytes));
-  if (settings.pids != nullptr) check(bpf_map__reuse_fd(maps.targets, settings.pids->fd()), "share the set of targets");
+  if (settings.pids != nullptr && settings.pids->share() < 0) fail_to_load(errno);
+  if (settings.pids != nullptr)
+    check(bpf_map__reuse_fd(maps.targets, settings.pids->share()), "share the set of targets");
+  for (bpf_program* program : {programs.on_exec, programs.on_exit})
+    bpf_program__set_autoload(program, settings.optional_parts);
   bpf_program__set_autoload(programs.on_tick, settings.on_timer);
   bpf_program__set_autoload(programs.on_timer, settings.in_tick);
   bpf_program__set_autoload(programs.on_exit_run_time, settings.in_tick);
@@ -207,7 +209,7 @@ void Sampler::count_process_edit() {
 
 void Sampler::follow_processes(bool follow) {
   process_links_.clear();
-  if (!follow) return;
+  if (!follow || !bpf_program__autoload(bpf_->progs.on_exec)) return;
   for (const bpf_program* program : {bpf_->progs.on_exec, bpf_->progs.on_exit})
     process_links_.emplace_back(attach(program), bpf_link__destroy);
 }

@@ -29,8 +29,9 @@ struct SamplerSettings {
   double brake_share = 1;      // of a CPU's time in the program, past which it skips ticks
   std::size_t ring_bytes = 0;  // a power of two
   std::size_t table_bytes = 0;
-  const TargetSet* pids = nullptr;  // with neither of these, every process is a target
+  TargetSet* pids = nullptr;  // with neither of these, every process is a target
   int cgroup = -1;
+  bool optional_parts = true;  // script frames, and the programs behind follow_processes()
 };
 
 // How one CPU is sampled.

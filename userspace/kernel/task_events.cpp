@@ -1,21 +1,22 @@
 #include "kernel/task_events.h"
 
-#include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
 #include <algorithm>
+#include <array>
 #include <climits>
-#include <cstring>
 
+#include "base/clock.h"
 #include "kernel/perf_event.h"
 #include "kernel/requirements.h"
-#include "kernel/shared_memory.h"
 
 namespace skewless::kernel {
 namespace {
 
 // Some 4,000 records, and the most that a user without CAP_IPC_LOCK may lock for each CPU.
 constexpr std::size_t kEventBufferBytes = 512 * kKiB;
+// They share that with the samples, and hear of the targets alone.
+constexpr std::size_t kThreadEventBufferBytes = 128 * kKiB;
 
 // The layouts in perf_event_open(2). Text, where there is any, follows them.
 struct TaskRecord {
@@ -34,17 +35,6 @@ struct MmapRecord {
   std::uint64_t inode, generation;
   std::uint32_t protection, flags;
 };
-struct LostRecord {
-  perf_event_header header;
-  std::uint64_t id, count;
-};
-
-template <typename Layout>
-Layout layout_of(std::string_view record) {
-  Layout layout{};
-  std::memcpy(&layout, record.data(), std::min(sizeof layout, record.size()));
-  return layout;
-}
 
 template <typename Layout>
 std::string text_after(std::string_view record) {
@@ -78,55 +68,93 @@ void decode(std::string_view record, Nanos time, TaskEvents::Batch& batch) {
   }
 }
 
+perf_event_attr task_event(bool reports) {
+  perf_event_attr dummy = software_event(PERF_COUNT_SW_DUMMY);
+  dummy.exclude_kernel = 1;
+  dummy.mmap = dummy.mmap2 = dummy.comm = dummy.comm_exec = dummy.task = reports ? 1 : 0;
+  dummy.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+  return dummy;
+}
+
+Nanos time_enabled(int event) {
+  std::array<Nanos, 2> count_and_time{};
+  return read(event, count_and_time.data(), sizeof count_and_time) > 0 ? count_and_time[1] : 0;
+}
+
 }  // namespace
 
-TaskEvents::TaskEvents() {
-  perf_event_attr dummy = software_event(PERF_COUNT_SW_DUMMY);
-  dummy.mmap = dummy.mmap2 = dummy.comm = dummy.comm_exec = dummy.task = 1;
-  dummy.watermark = 1;
-  dummy.wakeup_watermark = kEventBufferBytes / 4;
-  for (const int cpu : online_cpus()) {
-    Fd event = open_event(dummy, -1, cpu);
-    if (!event && errno == ENODEV) continue;  // it has just gone offline
-    if (!event) fail_to_open("a perf event");
-    MappedMemory memory = map_shared(event.get(), static_cast<std::size_t>(getpagesize()) + kEventBufferBytes);
-    buffers_.push_back({cpu, std::move(event), std::move(memory)});
-  }
+TaskEvents::TaskEvents(bool of_threads) : of_threads_(of_threads) {
+  for (const int cpu : of_threads ? present_cpus() : online_cpus()) add_cpu(cpu);
+}
+
+bool TaskEvents::add_cpu(int cpu) {
+  // The threads' events need a buffer whose owner outlives them.
+  auto ring = of_threads_ ? PerfBuffer::open(task_event(false), 0, cpu, kThreadEventBufferBytes)
+                          : PerfBuffer::open(task_event(true), -1, cpu, kEventBufferBytes);
+  if (ring) buffers_.push_back({std::move(*ring)});
+  return ring.has_value();
+}
+
+void TaskEvents::attach(const Scope& scope) {
+  if (!of_threads_) return;
+  for (const Buffer& buffer : buffers_)
+    std::ranges::move(open_in_scope(task_event(true), scope, buffer.ring.cpu(), buffer.ring.fd()),
+                      std::back_inserter(thread_events_));
 }
 
 void TaskEvents::set_enabled(bool enabled) {
-  for (const Buffer& buffer : buffers_)
-    check(ioctl(buffer.event.get(), enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0),
-          "switch a perf event");
+  checked_ = now();
+  if (of_threads_) return kernel::set_enabled(thread_events_, enabled);
+  for (Buffer& buffer : buffers_) {
+    buffer.enabled_for = time_enabled(buffer.ring.fd());
+    kernel::set_enabled(buffer.ring.fd(), enabled);
+    buffer.last_alive = now();
+  }
 }
 
 std::map<int, int> TaskEvents::fds() const {
   std::map<int, int> fds;
-  for (const Buffer& buffer : buffers_) fds[buffer.cpu] = buffer.event.get();
+  for (const Buffer& buffer : buffers_) fds[buffer.ring.cpu()] = buffer.ring.fd();
   return fds;
 }
 
-void TaskEvents::read(Buffer& buffer, Nanos time, Batch& batch) {
-  auto& control = *buffer.memory.data<perf_event_mmap_page>();
-  const std::string_view data(buffer.memory.data() + control.data_offset, kEventBufferBytes);
-  const __u64 head = load_acquire(control.data_head);
-  __u64 tail = control.data_tail;
-  batch.overflowed |= head - tail > kEventBufferBytes - sizeof(MmapRecord) - PATH_MAX;
-  for (std::string wrapped; tail < head;) {
-    std::string_view record = data.substr(tail % data.size());
-    const std::size_t size = layout_of<perf_event_header>(record).size;
-    if (size > record.size()) record = wrapped.assign(record).append(data.substr(0, size - record.size()));
-    const auto stamp = layout_of<Nanos>(record.substr(size - sizeof(Nanos)));
-    if (stamp > time) break;
-    decode(record.substr(0, size), stamp, batch);
-    tail += size;
+// As a CPU goes offline the kernel stops its events for good, and tells nobody: a suspend sends no uevent. But their
+// time stands still.
+std::vector<TaskEvents::ReturnedCpu> TaskEvents::follow_returning_cpus() {
+  if (of_threads_ || now() - checked_ < kSecond) return {};
+  std::map<int, Nanos> stopped;
+  for (Buffer& buffer : buffers_) {
+    const Nanos enabled_for = time_enabled(buffer.ring.fd());
+    const Nanos time = now();
+    const Nanos lived = enabled_for - std::exchange(buffer.enabled_for, enabled_for);
+    if (lived >= (time - buffer.last_alive) / 2 && lived > 0)
+      buffer.last_alive = std::min(time, buffer.last_alive + lived + lived / 64);
+    else if (buffer.ring.refresh() == 0)
+      stopped[buffer.ring.cpu()] = buffer.last_alive += lived;
   }
-  store_release(control.data_tail, tail);
+  std::erase_if(buffers_, [&](const Buffer& buffer) { return stopped.contains(buffer.ring.cpu()); });
+
+  std::vector<ReturnedCpu> returned;
+  const Nanos checked_before = std::exchange(checked_, now());
+  const std::map<int, int> followed = fds();
+  for (const int cpu : online_cpus()) {
+    if (followed.contains(cpu) || !add_cpu(cpu)) continue;
+    kernel::set_enabled(buffers_.back().ring.fd(), true);
+    buffers_.back().last_alive = now();
+    returned.push_back({cpu, buffers_.back().ring.fd(), stopped.contains(cpu) ? stopped[cpu] : checked_before});
+  }
+  return returned;
+}
+
+void TaskEvents::read(PerfBuffer& ring, Nanos time, Batch& batch) {
+  batch.overflowed |= ring.refresh() > ring.size() - sizeof(MmapRecord) - PATH_MAX;
+  for (std::string_view record; !(record = ring.front()).empty() && closing_time(record) <= time; ring.pop(record))
+    decode(record, closing_time(record), batch);
 }
 
 TaskEvents::Batch TaskEvents::take_until(Nanos time) {
   Batch batch;
-  for (Buffer& buffer : buffers_) read(buffer, time, batch);
+  for (Buffer& buffer : buffers_) read(buffer.ring, time, batch);
   std::ranges::stable_sort(batch.events, {}, &process::Event::time);
   return batch;
 }

@@ -4,15 +4,18 @@
 #include <map>
 #include <vector>
 
-#include "base/fd.h"
+#include "kernel/perf_buffer.h"
+#include "kernel/scope.h"
 #include "process/events.h"
 
 namespace skewless::kernel {
 
 class TaskEvents {
  public:
-  // A target can map memory on any CPU, so this listens on all that are online, whichever are sampled.
-  TaskEvents();
+  // A target can map memory on any CPU, so this listens on all, whichever are sampled. With `of_threads` it hears only
+  // of those that attach() is given, which needs no privilege.
+  explicit TaskEvents(bool of_threads = false);
+  void attach(const Scope& scope);
 
   void set_enabled(bool enabled);
   // By CPU. Each is readable when its buffer is a quarter full.
@@ -28,15 +31,27 @@ class TaskEvents {
   // another on a different CPU then never comes in an earlier batch.
   Batch take_until(Nanos time);
 
+  struct ReturnedCpu {
+    int cpu;
+    int fd;
+    Nanos missed_since;
+  };
+  // Listens again on the CPUs that have come online. Call it often while it is enabled: it looks once a second.
+  std::vector<ReturnedCpu> follow_returning_cpus();
+
  private:
   struct Buffer {
-    int cpu;
-    Fd event;
-    MappedMemory memory;
+    PerfBuffer ring;
+    Nanos enabled_for = 0;  // by the kernel's count
+    Nanos last_alive = 0;   // the time that this stands for
   };
-  static void read(Buffer& buffer, Nanos time, Batch& batch);
+  bool add_cpu(int cpu);
+  static void read(PerfBuffer& ring, Nanos time, Batch& batch);
 
+  bool of_threads_;
   std::vector<Buffer> buffers_;
+  std::vector<Fd> thread_events_;
+  Nanos checked_ = 0;
 };
 
 }  // namespace skewless::kernel

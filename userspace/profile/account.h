@@ -17,6 +17,7 @@ struct SampleCounts {
   std::uint64_t lost = 0;
   std::uint64_t complete = 0;
   std::uint64_t unwound_in_kernel = 0;
+  std::uint64_t joined = 0;  // of the complete ones: see recording::JoinedStacks
   // What the recorded and the complete ones stand for: more than their number if the rate was lowered.
   std::uint64_t periods = 0;
   std::uint64_t complete_periods = 0;
@@ -81,7 +82,7 @@ struct ScriptCounts {
   std::map<std::string, std::uint64_t> failed;  // by reason
 };
 
-// Twice the time due, or more, between one tick of a CPU's clock and the next.
+// Between two ticks of a CPU's clock, where at least one more was due.
 struct Gap {
   Nanos start = 0;
   Nanos end = 0;
@@ -110,6 +111,7 @@ struct Account {
   std::vector<ThreadAccount> threads;  // most samples first
   Distribution intervals;              // between consecutive ticks of one CPU's clock
   std::vector<Gap> gaps;
+  std::uint64_t missed_ticks = 0;  // that were due in those
 
   std::vector<std::string> notices;   // what the recorder had to say
   std::vector<std::string> warnings;  // what is wrong with the recording itself

@@ -26,7 +26,8 @@ std::string stacks_text(const Account& account) {
     return "walked by frame pointers, which cannot tell whether a stack is complete";
   std::string text = percent_text(samples.complete_periods, samples.periods) + " complete";
   if (!account.incomplete.empty()) text += " (truncated: " + reasons_text(account.incomplete) + ")";
-  if (imported) return text;
+  if (samples.joined > 0) text += fmt::format(", {} of them joined to an earlier stack", samples.joined);
+  if (imported || account.capture.engine != recording::Engine::bpf) return text;
   return text + ", " + percent_text(samples.unwound_in_kernel, samples.recorded) + " unwound in the kernel";
 }
 
@@ -84,6 +85,11 @@ std::string overhead_text(const Account& account) {
   if (account.capture.clock == recording::Clock::tick)
     return fmt::format("estimated {:.2f}%: {:.1f} µs a sample for the stack walk; the tick adds no interrupt",
                        overhead.estimated_percent, overhead.stack_walk_us);
+  if (account.capture.engine == recording::Engine::perf)
+    return account.capture.interrupt_cost == 0
+               ? "unknown: the interrupt could not be measured"
+               : fmt::format("estimated {:.2f}%: {:.1f} µs a sample for the interrupt and the copy of the stack",
+                             overhead.estimated_percent, overhead.per_sample_us);
   if (account.capture.interrupt_cost == 0)
     return fmt::format("estimated {:.2f}% or more: {:.1f} µs a sample for the stack walk; interrupt not measured",
                        overhead.estimated_percent, overhead.stack_walk_us);
@@ -105,6 +111,11 @@ std::string spans_text(const Spans& spans) {
   for (const auto& span : spans) lengths.add(std::max<Nanos>(span.end - span.start, 0));
   return fmt::format("{}, {} in all, the longest {}", spans.size(), duration_text(lengths.total()),
                      time_text(lengths.max()));
+}
+
+std::string gaps_text(const Account& account) {
+  return fmt::format("{}: {} ticks missed, under another BPF program, with interrupts off or in the hypervisor",
+                     spans_text(account.gaps), account.missed_ticks);
 }
 
 }  // namespace
@@ -160,7 +171,8 @@ std::vector<AccountLine> describe(const Account& account) {
   const bool tick = account.capture.clock == recording::Clock::tick;
   lines.push_back({"samples", fmt::format("{} recorded, {} lost, in {} at {} Hz{}", samples.recorded, samples.lost,
                                           time_text(account.duration()), account.capture.frequency,
-                                          tick ? " on the scheduler's tick" : "")});
+                                          tick ? " on the scheduler's tick"
+                                               : (account.capture.user_only ? ", of user time only" : ""))});
   if (samples.periods > samples.recorded) lines.push_back({"rate", rates_text(account)});
   for (const auto& [kind, count] : account.lost) {
     const bool by_perf = kind == recording::LossKind::ring_full && !account.capture.imported_from.empty();
@@ -182,7 +194,7 @@ std::vector<AccountLine> describe(const Account& account) {
     lines.push_back({"intervals", fmt::format("min {}, mean {}, p99 {}, max {}", time_text(intervals.min()),
                                               duration_text(intervals.mean()), time_text(intervals.percentile(99)),
                                               time_text(intervals.max()))});
-    lines.push_back({"gaps", account.gaps.empty() ? "none" : spans_text(account.gaps)});
+    lines.push_back({"gaps", account.gaps.empty() ? "none" : gaps_text(account)});
   }
   if (!account.pauses.empty()) lines.push_back({"pauses", spans_text(account.pauses)});
   return lines;

@@ -96,7 +96,12 @@ void Accountant::add_interval(const recording::Sample& sample) {
   if (sample.follows_previous && sample.time > last.time) {
     account_.intervals.add(sample.time - last.time);
     const Nanos due = std::max(last.periods, sample.periods) * account_.capture.period();
-    if (sample.time - last.time >= 2 * due) account_.gaps.push_back({last.time, sample.time, sample.cpu});
+    // A tick may come a little early, after one that was late.
+    const Nanos missed = (sample.time - last.time + due / 4) / due - 1;
+    if (missed > 0) {
+      account_.gaps.push_back({last.time, sample.time, sample.cpu});
+      account_.missed_ticks += static_cast<std::uint64_t>(missed);
+    }
   }
   last = {sample.time, sample.periods};
 }
@@ -110,6 +115,7 @@ void Accountant::finish() {
 
 void Accountant::settle_counts() {
   SampleCounts& samples = account_.samples;
+  samples.joined = std::min(catalog_.joined_stacks, samples.complete);
   samples.lost = account_.lost_of(recording::LossKind::ring_full);
   // In a window, it is the kernel's count for the segments, less what they hold from before the window.
   const auto in_window =

@@ -109,6 +109,9 @@ Catalog read_catalog(int fd, const std::string& name, const std::vector<recordin
         if (counts(walks.time))
           catalog.script_walks.push_back({walks.time, printable(walks.runtime), printable(walks.outcome), walks.count});
       },
+      [&](const recording::JoinedStacks& joined) {
+        if (counts(joined.time)) catalog.joined_stacks += joined.count;
+      },
       [&](const recording::RunTime& run_time) {
         recording::RunTime& sum = catalog.run_times[run_time.thread];
         sum.time = std::max(sum.time, run_time.time);

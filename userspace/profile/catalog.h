@@ -44,6 +44,7 @@ struct Catalog {
   std::vector<std::string> notices;
   std::vector<recording::RateChange> rate_changes;
   std::vector<recording::ScriptWalks> script_walks;
+  std::uint64_t joined_stacks = 0;
   std::unordered_map<recording::ThreadId, recording::RunTime> run_times;  // each thread's sum, and its last time
 };
 

@@ -65,6 +65,7 @@ struct Capture {
   // "perf.data, event cpu-clock"; empty if skewless made the capture, and only then are its costs known.
   std::string imported_from;
   Engine engine{};
+  bool user_only = false;                    // time in the kernel was not sampled
   std::vector<std::uint64_t> event_periods;  // for each of `events`: the occurrences in one period
   std::int32_t cpu_clock_place = 0;          // how many of `events` were named before it; -1 if it was not sampled
   std::uint64_t heap_interval = 0;           // the mean number of bytes between two sampled allocations
@@ -77,7 +78,7 @@ struct Capture {
   auto fields() {
     return std::tie(version, architecture, host, kernel, cpu_model, cpu_count, target, frequency, unwind, off_cpu,
                     per_task, start, start_unix, interrupt_cost, labels, clock, events, imported_from, engine,
-                    event_periods, cpu_clock_place, heap_interval);
+                    user_only, event_periods, cpu_clock_place, heap_interval);
   }
 };
 
