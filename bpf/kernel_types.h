@@ -57,6 +57,8 @@ struct saved_registers {
   __u64 pstate;
 };
 #define IS_32_BIT(saved) ((saved)->pstate & 0x10)
+#define FIRST_ARGUMENT(saved) ((saved)->regs[0])
+#define SECOND_ARGUMENT(saved) ((saved)->regs[1])
 #else
 struct thread_struct {
   unsigned long fsbase;
@@ -69,6 +71,8 @@ struct saved_registers {
   __u64 flags, sp;
 };
 #define IS_32_BIT(saved) ((saved)->cs == 0x23)
+#define FIRST_ARGUMENT(saved) ((saved)->di)
+#define SECOND_ARGUMENT(saved) ((saved)->si)
 #endif
 
 struct signal_struct {

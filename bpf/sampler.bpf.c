@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* The programs that the kernel runs for us. */
 #include "clocks.h"
+#include "events.h"
 #include "filter.h"
 #include "process_lives.h"
 #include "waits.h"

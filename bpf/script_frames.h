@@ -23,17 +23,28 @@
 /* A program can call only those of its own type. */
 SCRIPT_READERS(perf_event_readers);
 SCRIPT_READERS(raw_tp_readers);
+SCRIPT_READERS(tracepoint_readers);
+SCRIPT_READERS(kprobe_readers);
 
 struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-  __uint(max_entries, SKL_SCRIPT_CONTEXTS);
+  __uint(max_entries, 1);
   __uint(key_size, 4);
   __uint(value_size, sizeof(struct skl_script_exchange));
 } script_exchange SEC(".maps");
 
-/* A CPU's second state has a number of its own. */
 static __always_inline struct skl_script_exchange* exchange_of(const struct cpu_state* cpu) {
-  return element(&script_exchange, cpu->sample.record.cpu != bpf_get_smp_processor_id());
+  return element(&script_exchange, cpu->counters.context);
+}
+
+/* Names this state's exchange to the reader that is called next. Returns false if it was named already. */
+static __always_inline bool choose_exchange(const struct cpu_state* cpu, struct skl_script_exchange* exchange) {
+  struct skl_script_exchange* first = element(&script_exchange, 0);
+  if (!first) return false;
+  const bool is_change = first->chosen != cpu->counters.context;
+  exchange->waiting_tid = (__u32)bpf_get_current_task_btf()->pid;
+  first->chosen = cpu->counters.context;
+  return is_change;
 }
 
 static __always_inline __u64 awaited_futex(const struct saved_registers* saved) {
@@ -84,7 +95,7 @@ __noinline int prepare_script_reader(struct cpu_state* cpu) {
     .is_main_thread = cpu->sample.pid == cpu->sample.tid
   };
   exchange->hash = 0;
-  exchange->is_waiting = 1;
+  choose_exchange(cpu, exchange);
   exchange->stack.record = cpu->sample.record;
   exchange->stack.record.kind = SKL_RECORD_SCRIPT_STACK;
   return (int)process->reader;
@@ -121,6 +132,8 @@ static __always_inline int walk_after_turn(struct cpu_state* cpu, const struct s
 __noinline int end_turn(struct cpu_state* cpu) {
   struct skl_script_exchange* exchange = cpu ? exchange_of(cpu) : 0;
   if (!cpu || !exchange) return 0;
+  /* Another sample came between the choice and the reader. */
+  if (exchange->waiting_tid && choose_exchange(cpu, exchange)) return 1;
   cpu->script_hash = exchange->hash;
   if (cpu->sample.end == SKL_WALK_NEEDS_READER && exchange->hash) {
     cpu->sample.end = (__u8)walk_after_turn(cpu, exchange);
@@ -128,10 +141,11 @@ __noinline int end_turn(struct cpu_state* cpu) {
       exchange->frames_before_turn = exchange->stack.count;
       exchange->native = cpu->frame;
       exchange->is_sampled_frame = 0;
+      choose_exchange(cpu, exchange);
       return 1;
     }
   }
-  exchange->is_waiting = 0;
+  exchange->waiting_tid = 0;
   return 0;
 }
 

@@ -17,6 +17,8 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+const volatile __u32 context_count = 1;
+
 #define MAP(name, kind, value_bytes, count) \
   struct {                                  \
     __uint(type, kind);                     \
@@ -36,7 +38,7 @@ MAP(layouts, BPF_MAP_TYPE_ARRAY, sizeof(struct skl_script_layout), SKL_MAX_SCRIP
 MAP(readers, BPF_MAP_TYPE_ARRAY, sizeof(struct skl_script_reader), 1); /* one for each exchange */
 
 /* These two are the sampling programs'. */
-MAP(script_exchange, BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(struct skl_script_exchange), SKL_SCRIPT_CONTEXTS);
+MAP(script_exchange, BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(struct skl_script_exchange), 1);
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
   __uint(max_entries, 1);
@@ -85,10 +87,11 @@ SKL_GLOBAL int take_steps(struct skl_script_reader* reader, struct skl_script_st
 
 SKL_INLINE int read_stack(void) {
   struct skl_script_exchange* exchange = element(&script_exchange, 0);
-  const __u32 context = exchange && exchange->is_waiting ? 0 : 1;
+  const __u32 context = exchange ? exchange->chosen : 0;
   if (context) exchange = element(&script_exchange, context);
-  if (!exchange) return 0;
-  struct skl_script_reader* reader = element(&readers, bpf_get_smp_processor_id() * SKL_SCRIPT_CONTEXTS + context);
+  if (!exchange || exchange->waiting_tid != (__u32)bpf_get_current_pid_tgid()) return 0;
+  exchange->waiting_tid = 0;
+  struct skl_script_reader* reader = element(&readers, bpf_get_smp_processor_id() * context_count + context);
   const struct skl_script_layout* layout = element(&layouts, exchange->task.process.layout);
   if (!reader || !layout) return 0;
   if (!exchange->turn) {
@@ -125,6 +128,18 @@ int read_in_perf_event(void* context) {
 
 SEC("raw_tp")
 int read_in_raw_tp(void* context) {
+  (void)context;
+  return read_stack();
+}
+
+SEC("tracepoint")
+int read_in_tracepoint(void* context) {
+  (void)context;
+  return read_stack();
+}
+
+SEC("kprobe")
+int read_in_kprobe(void* context) {
   (void)context;
   return read_stack();
 }

@@ -9,7 +9,6 @@
 #include "wait_budget.h"
 #include "wait_stacks.h"
 
-const volatile __u32 possible_cpus;
 /* The collector sets these. */
 bool walks_on_return;
 __u8 ignored_cpus[SKL_MAX_CPUS / 8];

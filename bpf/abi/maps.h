@@ -80,4 +80,6 @@ struct skl_counters {
   __u32 ns_per_sample; /* the least that a sample stands for: a multiple of the period */
   __u32 rides_tick;    /* that clock is the scheduler's */
   __u32 script_epoch;  /* 0 until a reader of script frames is loaded */
+  __u32 context;       /* which of its CPU's states this is */
+  __u32 unused;
 };

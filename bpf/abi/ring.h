@@ -16,11 +16,17 @@ enum skl_record_kind {
   SKL_RECORD_SCRIPT_CODE,  /* skl_script_code */
   SKL_RECORD_SCRIPT_STACK, /* skl_script_stack */
   SKL_RECORD_RUN_TIME,     /* skl_run_time */
+  SKL_RECORD_HEAP_RELEASE, /* skl_heap_release */
 };
+
+/* A program that can interrupt another walks in a state of its own. Each CPU has one for every context in use: that of
+ * interrupts, that of a thread on its way back from a wait, and several for events. */
+#define SKL_FIRST_EVENT_CONTEXT 2
+#define SKL_EVENT_STATES 8
 
 struct skl_record {
   __u64 time;
-  __u32 cpu;
+  __u32 cpu; /* of a walk, its state: the context times the number of possible CPUs, plus the CPU */
   __u32 kind;
 };
 
@@ -50,9 +56,12 @@ struct skl_sample {
   __u8 kernel_frames;
   __u8 end; /* SKL_WALK_NEEDS_TABLE: a snapshot with the same time and CPU came before it */
   __u8 flags;
-  __u8 slot;
+  union {
+    __u8 slot;  /* of a wait's stack */
+    __u8 event; /* of a sample; 0 for the CPU clock */
+  };
   /* The rest is for running threads. */
-  __u32 number;        /* of the samples that this CPU has put into the ring, from 1 */
+  __u32 number;        /* of the event's samples that this state has put into the ring, from 1 */
   __u16 periods;       /* that it stands for */
   __u16 shared_frames; /* the outermost user frames, which are those of the known stack and are not sent */
 };

@@ -133,11 +133,11 @@ struct skl_script_task {
   __u64 is_main_thread;
 };
 
-/* The sampling program fills in the task and the record's header, and the reader the rest. Each CPU has two: the second
- * is for a program that runs with interrupts on, and so may be interrupted by one that uses the first. */
-#define SKL_SCRIPT_CONTEXTS 2
+/* The sampling program fills in the task and the record's header, and the reader the rest. A CPU has one for each of
+ * its states. A reader is passed no arguments, so the first names the one that it is to take. */
 struct skl_script_exchange {
-  __u64 is_waiting; /* for a reader, which is passed no arguments and takes the first that is */
+  __u32 chosen;
+  __u32 waiting_tid; /* by the kernel's own numbers, until the reader runs: it may find another sample's choice */
   struct skl_script_task task;
   __u64 hash; /* of the stack; 0 if no reader ran */
   /* For a reader that takes turns. It moves `native` on to where the native walk is to resume. */

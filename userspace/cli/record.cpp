@@ -49,6 +49,8 @@ const Registration registration({
     .examples = "  sudo skewless record -- make -j8\n"
                 "  sudo skewless record -d 30s -p nginx -o server.skl -o server.html\n"
                 "  sudo skewless record --jit --off-cpu -- node app.js\n"
+                "  sudo skewless record -e page-faults -e syscalls -- ./server\n"
+                "  sudo skewless record --heap -- ./server\n"
                 "  sudo skewless record --all --last 30 --pid-file skewless.pid\n",
     .describe = describe_record_options,
     .run = run,

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "cli/capture_options.h"
+#include "cli/event_options.h"
 #include "cli/option_values.h"
 #include "cli/options_file.h"
 #include "cli/view.h"
@@ -74,6 +75,7 @@ void describe_record_options(po::options_description& options) {
     ("output,o", many<output_path>("FILE"), outputs.c_str())
     ("format", one<format_name>("NAME"), ("for -o -: " + exporting::format_names()).c_str())
     ("off-cpu", "also show where threads wait");
+  describe_event_options(options);
   describe_sampling_options(options, "samples a second on each CPU (default: 997, or every tick)");
   options.add_options()
     ("last", one<duration>("TIME"), "keep only the newest samples, in memory; SIGUSR2 writes them")
@@ -105,6 +107,7 @@ RecordOptions read_record_options(const Arguments& command_line) {
                         .profiler_url = arguments.get<std::string>("profiler-url")};
   session::Request& request = options.request;
   request.sampling.off_cpu = arguments.has("off-cpu");
+  read_event_options(arguments, request.sampling);
   request.paused = arguments.has("paused");
   request.pid_file = arguments.get<std::string>("pid-file");
   request.labels = all_given<label>(arguments, "label");

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "collect/blocked_threads.h"
 #include "collect/engine.h"
+#include "collect/events.h"
 #include "collect/kernel_counts.h"
 #include "collect/process_lives.h"
 #include "collect/run_times.h"
@@ -15,12 +16,13 @@
 namespace skewless::collect {
 namespace {
 
-// A second of samples of 60 frames from every CPU, and room for a burst of snapshots on a small machine.
+// A second of samples of 60 frames from every CPU, and room for a burst of snapshots on a small machine. Events come
+// in bursts that no rate bounds.
 std::size_t ring_bytes(const Settings& settings) {
   constexpr std::uint64_t kSampleBytes = 512;
   const std::uint64_t second = kSampleBytes * settings.frequency * settings.sampled_cpus().size();
-  const std::uint64_t wanted =
-      settings.buffer_bytes != 0 ? settings.buffer_bytes : std::clamp(second, 4 * kMiB, 256 * kMiB);
+  const std::uint64_t usual = std::min((settings.has_other_events() ? 4 : 1) * std::max(second, 4 * kMiB), 256 * kMiB);
+  const std::uint64_t wanted = settings.buffer_bytes != 0 ? settings.buffer_bytes : usual;
   return std::bit_ceil(std::max(wanted, static_cast<std::uint64_t>(getpagesize())));
 }
 
@@ -39,14 +41,15 @@ kernel::SamplerSettings sampler_settings(const Settings& settings, Target& targe
           .off_cpu = settings.off_cpu,
           .command_lines = settings.command_lines,
           .per_task = settings.has_task_clocks(),
-          .on_timer = !in_tick || !kernel::cpus_without_tick().empty(),
+          .on_timer = settings.samples_cpu_time() && (!in_tick || !kernel::cpus_without_tick().empty()),
           .in_tick = in_tick,
           .brake_share = std::max(settings.max_overhead_percent / (100 + settings.max_overhead_percent), 1.0 / 3),
           .ring_bytes = ring_bytes(settings),
           .table_bytes = unwind == SKL_UNWIND_TABLES ? table_bytes : 64 * kKiB,
           .pids = target.pids(),
           .cgroup = target.cgroup_fd(),
-          .optional_parts = parts == BpfParts::all};
+          .optional_parts = parts == BpfParts::all,
+          .events = event_settings(settings)};
 }
 
 class BpfEngine final : public Engine {
@@ -56,13 +59,15 @@ class BpfEngine final : public Engine {
         sampler_(sampler_settings(settings_, order.target, parts)),
         parts_(
             order, sampler_.table_words(), sampler_.rules(),
-            [this](Address address) { return sampler_.name_kernel_address(address); }, *this),
+            [this](Address address) { return name_kernel_frame(sampler_, address); }, *this),
         views_(sampler_, parts_.tables),
         interpreters_(sampler_),
         waits_(sampler_, parts_.recorder, settings_.period()),
+        events_(sampler_, parts_),
         samples_(
             [this](Pid pid, Pid tid, Nanos time) -> auto& { return parts_.tracker.sampled_thread(pid, tid, time); },
-            parts_.tracker.processes(), parts_.tables, views_, parts_.recorder, waits_, sampler_, interpreters_),
+            parts_.tracker.processes(), parts_.tables, views_, parts_.recorder, waits_, events_, sampler_,
+            interpreters_),
         blocked_(sampler_.wait_programs(), parts_.tracker, samples_, waits_),
         counts_(parts_.ledger, sampler_),
         clocks_(settings_, sampler_, parts_.recorder) {
@@ -94,6 +99,7 @@ class BpfEngine final : public Engine {
     }
     parts_.ledger.start();
     if (run_times_) run_times_->start();
+    events_.start(tasks_);
     clocks_.start(parts_.target, tasks_);
   }
 
@@ -109,15 +115,19 @@ class BpfEngine final : public Engine {
     for (std::string_view record; !(record = sampler_.ring().next(ring_end)).empty();) take(record);
 
     counts_.note_losses(since, until);
+    events_.note_losses(since, until, samples_.held_bytes());
     parts_.ledger.note_loss(recording::LossKind::tables_full, since, until, without_room);
     parts_.ledger.note_loss(recording::LossKind::waits, since, until, waits_.take_lost());
     return until;
   }
 
   void adjust(Nanos time) override {
-    for (const auto& returned : parts_.follow_returning_cpus(tasks_, time))
+    for (const auto& returned : parts_.follow_returning_cpus(tasks_, time)) {
       clocks_.start_cpu(returned.cpu, returned.fd);
+      events_.start_cpu(returned.cpu, returned.fd);
+    }
     clocks_.adjust(time);
+    events_.adjust(time);
   }
 
   void begin_segment(Nanos time) override { clocks_.begin_segment(time); }
@@ -127,6 +137,7 @@ class BpfEngine final : public Engine {
     if (settings_.off_cpu && clocks_.are_running()) last_waits_ = blocked_.open_waits(time, SKL_LONG_WAIT_NS);
     waits_.record_unfinished(std::exchange(last_waits_, {}), time);
     clocks_.end_segment(time);
+    events_.end_segment(time);
     parts_.ledger.note_cost(time, memory_bytes());
     parts_.ledger.note_taken(time, samples_.sent() - samples_.held() + counts_.lost());
   }
@@ -137,11 +148,14 @@ class BpfEngine final : public Engine {
       sampler_.wait_programs().detach();
     }
     clocks_.stop();
+    events_.stop();
     sampler_.follow_processes(false);
     // This interrupts every CPU, so no program that was just detached is still under way after it.
     tasks_.set_enabled(false);
     sampler_.forget_last_ticks();
-    return now();
+    const Nanos end = now();
+    events_.detach();
+    return end;
   }
 
   void settle(Nanos time) override {
@@ -150,7 +164,9 @@ class BpfEngine final : public Engine {
 
   std::optional<Nanos> waiting_since() const override { return samples_.waiting_since(); }
   bool has_unread_samples() override { return !sampler_.ring().is_empty(); }
-  Totals totals() const override { return {counts_.taken(), samples_.recorded(), samples_.whole(), counts_.lost()}; }
+  Totals totals() const override {
+    return {counts_.taken(), samples_.recorded(), samples_.whole(), counts_.lost() + events_.lost()};
+  }
   std::size_t memory_bytes() const override { return sampler_.memory_bytes(); }
 
  private:
@@ -158,14 +174,15 @@ class BpfEngine final : public Engine {
     const auto kind = copy_of<skl_record>(record).kind;
     if (kind == SKL_RECORD_PROCESS) return add_process_event(record, parts_.tracker.processes(), parts_.recorder);
     if (kind == SKL_RECORD_WAKER_STACK && copy_of<skl_sample>(record).pid == 0) return waits_.add_outside_waker(record);
+    if (kind == SKL_RECORD_HEAP_RELEASE) return events_.add_release(copy_of<skl_heap_release>(record));
     if (kind != SKL_RECORD_RUN_TIME) return samples_.add(record);
     if (run_times_) run_times_->exited(copy_of<skl_run_time>(record));
   }
 
   // A short command is slowed less by sending a few dozen snapshots than by sharing its CPU with the table builders.
   bool spares_short_command(Nanos time) const {
-    return clocks_.are_running() && time - started_ < 100 * kMillisecond && samples_.held_bytes() < 2 * kMiB &&
-           !process::has_spare_cpu();
+    return clocks_.are_running() && !settings_.has_other_events() && time - started_ < 100 * kMillisecond &&
+           samples_.held_bytes() < 2 * kMiB && !process::has_spare_cpu();
   }
 
   // An interpreter that was running before we came is made ready for its first sample.
@@ -193,6 +210,7 @@ class BpfEngine final : public Engine {
   tables::ProcessViews views_;
   runtimes::Interpreters interpreters_;
   Waits waits_;
+  Events events_;
   SampleQueue samples_;
   BlockedThreads blocked_;
   std::vector<OpenWait> last_waits_;  // those that go on as the segment ends

@@ -14,8 +14,8 @@ SampleClocks::SampleClocks(const Settings& settings, kernel::Sampler& sampler, R
       sampler_(sampler),
       recorder_(recorder),
       interrupts_(recorder, [this] { return kernel::measure_interrupt_cost(settings_.frequency / first_divisor_); }) {
-  if (settings.clock == recording::Clock::timer)
-    first_divisor_ = interrupts_.first_divisor(settings.max_overhead_percent, settings.period());
+  if (settings.samples_cpu_time() && settings.clock == recording::Clock::timer)
+    first_divisor_ = interrupts_.first_divisor(settings.overhead_percent_each(), settings.period());
 }
 
 void SampleClocks::set_divisor(Cpu& cpu, std::uint32_t divisor) {
@@ -29,7 +29,7 @@ void SampleClocks::set_divisor(Cpu& cpu, std::uint32_t divisor) {
 }
 
 void SampleClocks::start_cpu(int number, int buffer) {
-  if (!settings_.cpus.empty() && std::ranges::count(settings_.cpus, number) == 0) return;
+  if (!settings_.samples_cpu_time() || !settings_.samples_on(number)) return;
   const bool rides_tick =
       settings_.clock == recording::Clock::tick && std::ranges::count(kernel::cpus_without_tick(), number) == 0;
   const auto known = std::ranges::find(cpus_, number, &Cpu::number);
@@ -82,7 +82,7 @@ void SampleClocks::adjust(Cpu& cpu, Nanos time) {
   const Nanos cost = walk + (settings_.has_task_clocks() ? interrupts * cpu.divisor / first_divisor_ : interrupts);
   const auto wanted = [&](Nanos each) {
     return std::max(settings_.has_task_clocks() ? first_divisor_ : 1,
-                    divisor_within(settings_.max_overhead_percent, each, settings_.period()));
+                    divisor_within(settings_.overhead_percent_each(), each, settings_.period()));
   };
   // The rate rises only with room to spare, or it would change at every turn.
   const std::uint32_t divisor = std::clamp(cpu.divisor, wanted(cost), wanted(cost * 9 / 8));

@@ -15,19 +15,22 @@ bool is_interrupt_entry(std::string_view function) {
          function == "el0t_32_irq";
 }
 
+bool is_of_clock(const skl_sample& sample) { return sample.record.kind == SKL_RECORD_SAMPLE && sample.event == 0; }
+
 Nanos time_of(const skl_sample& sample) { return static_cast<Nanos>(sample.record.time); }
 
 }  // namespace
 
 SampleQueue::SampleQueue(FindThread find_thread, process::ProcessTable& processes, tables::TableStore& tables,
-                         tables::ProcessViews& views, Recorder& recorder, Waits& waits, kernel::Sampler& sampler,
-                         runtimes::Interpreters& interpreters)
+                         tables::ProcessViews& views, Recorder& recorder, Waits& waits, Events& events,
+                         kernel::Sampler& sampler, runtimes::Interpreters& interpreters)
     : find_thread_(std::move(find_thread)),
       processes_(processes),
       tables_(tables),
       views_(views),
       recorder_(recorder),
       waits_(waits),
+      events_(events),
       interpreters_(interpreters),
       tick_trimmer_(sampler, is_interrupt_entry),
       cpus_(sampler.state_count()) {}
@@ -61,7 +64,8 @@ void SampleQueue::add(std::string_view ring_record) {
 void SampleQueue::add_sample(std::string_view ring_record) {
   const auto sample = copy_of<skl_sample>(ring_record);
   Cpu& cpu = cpus_[sample.record.cpu];
-  if (sample.record.kind == SKL_RECORD_SAMPLE) sent_ += sample.number - std::exchange(cpu.last_added, sample.number);
+  if (sample.record.kind == SKL_RECORD_SAMPLE && sample.event != 0) events_.add(sample);
+  if (is_of_clock(sample)) sent_ += sample.number - std::exchange(cpu.last_added, sample.number);
   const auto* frames = reinterpret_cast<const Address*>(ring_record.data() + sizeof sample);
   StackView stack{known_stacks_.complete(sample, {frames, sample.user_frames}),
                   {frames + sample.user_frames, sample.kernel_frames}};
@@ -233,17 +237,18 @@ void SampleQueue::deliver(const std::shared_ptr<process::Thread>& thread, const 
                              .walk_cost = sample.walk_ns,
                              .ring_cost = sample.ring_ns};
   if (sample.record.kind != SKL_RECORD_SAMPLE) return waits_.set_stack(thread, sample, finished, stack);
+  ++recorded_;
+  whole_ += finished.end == SKL_END_COMPLETE ? 1 : 0;
+  if (sample.event != 0) return events_.record(*thread, sample, finished, stack);
   // The one before it may be another thread's, and still wait.
   const bool is_next = std::exchange(cpus_[sample.record.cpu].last_recorded, sample.number) + 1 == sample.number;
   finished.follows_previous = is_next && (sample.flags & SKL_SAMPLE_FOLLOWS_PREVIOUS) != 0;
   finished.periods = sample.periods;
   recorder_.add_sample(finished, *thread, stack, time);
-  ++recorded_;
-  whole_ += finished.end == SKL_END_COMPLETE ? 1 : 0;
 }
 
 std::uint64_t SampleQueue::held() const {
-  return waiting_.count_if([](const Item& item) { return item.sample.record.kind == SKL_RECORD_SAMPLE; });
+  return waiting_.count_if([](const Item& item) { return is_of_clock(item.sample); });
 }
 
 }  // namespace skewless::collect

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "abi/ring.h"
+#include "collect/events.h"
 #include "collect/known_stacks.h"
 #include "collect/thread_queues.h"
 #include "collect/waits.h"
@@ -26,7 +27,7 @@ class SampleQueue {
   // Called for each sample before anything else is done with it.
   using FindThread = std::function<const std::shared_ptr<process::Thread>&(Pid pid, Pid tid, Nanos time)>;
   SampleQueue(FindThread find_thread, process::ProcessTable& processes, tables::TableStore& tables,
-              tables::ProcessViews& views, Recorder& recorder, Waits& waits, kernel::Sampler& sampler,
+              tables::ProcessViews& views, Recorder& recorder, Waits& waits, Events& events, kernel::Sampler& sampler,
               runtimes::Interpreters& interpreters);
 
   void add(std::string_view ring_record);
@@ -38,7 +39,7 @@ class SampleQueue {
   // The time of the oldest sample that waits.
   std::optional<Nanos> waiting_since() const { return waiting_.oldest(); }
 
-  // Of running threads. The first is by the kernel's numbers on those that have been added; some of those still wait.
+  // Of running threads. The first two are the CPU clock's: those added, by the kernel's numbers, and those that wait.
   std::uint64_t sent() const { return sent_; }
   std::uint64_t held() const;
   std::size_t held_bytes() const { return waiting_.bytes(); }
@@ -82,6 +83,7 @@ class SampleQueue {
   tables::ProcessViews& views_;
   Recorder& recorder_;
   Waits& waits_;
+  Events& events_;
   runtimes::Interpreters& interpreters_;
   TracepointTrimmer tick_trimmer_;
   KnownStacks known_stacks_;

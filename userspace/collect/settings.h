@@ -48,7 +48,13 @@ struct Settings {
     if (heap_interval != 0) return "--heap";
     return has_other_events() ? "-e" : nullptr;
   }
+  // The events share the limit evenly, so that a storm of one thins no other.
+  double overhead_percent_each() const {
+    return max_overhead_percent /
+           static_cast<double>(std::max<std::size_t>(events.size() + (heap_interval != 0 ? 1 : 0), 1));
+  }
   Nanos period() const { return kSecond / frequency; }
+  bool samples_on(int cpu) const { return cpus.empty() || std::ranges::count(cpus, cpu) != 0; }
   std::vector<int> sampled_cpus() const { return cpus.empty() ? kernel::online_cpus() : cpus; }
   // The tick interrupts nobody for our sake, so it needs none.
   bool has_task_clocks() const { return per_task && clock == recording::Clock::timer; }

@@ -22,6 +22,15 @@ inline perf_event_attr software_event(perf_sw_ids which) {
   return event;
 }
 
+// Likewise for any other, which overflows once in `period` occurrences.
+inline perf_event_attr sampled_event(std::uint32_t type, std::uint64_t config, std::uint64_t period) {
+  perf_event_attr event = software_event(PERF_COUNT_SW_DUMMY);
+  event.type = type;
+  event.config = config;
+  event.sample_period = period;
+  return event;
+}
+
 inline perf_event_attr cpu_clock(Nanos period) {
   perf_event_attr clock = software_event(PERF_COUNT_SW_CPU_CLOCK);
   clock.sample_period = static_cast<__u64>(period);

@@ -4,6 +4,8 @@
 #include <bpf/libbpf.h>
 #include <skewless/stats.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdio>
 #include <cstring>
 #include <future>
@@ -65,6 +67,11 @@ std::string_view sampler_object() {
   return {static_cast<const char*>(bytes), size};
 }
 
+std::size_t contexts_for(const SamplerSettings& settings) {
+  if (!settings.events.events.empty()) return SKL_FIRST_EVENT_CONTEXT + SKL_EVENT_STATES;
+  return settings.off_cpu ? 2 : 1;
+}
+
 bpf_link* attach(const bpf_program* program) {
   bpf_link* link = bpf_program__attach(program);
   if (link == nullptr) fail_to_load(errno);
@@ -99,9 +106,12 @@ Sampler::Sampler(const SamplerSettings& settings)
       .brake_ns = static_cast<__u32>(settings.brake_share * SKL_BRAKE_WINDOW_NS)};
   bpf_->rodata->follows_children = settings.pids != nullptr && settings.pids->follows_children();
   cpu_count_ = static_cast<std::size_t>(check(libbpf_num_possible_cpus(), "count the CPUs"));
-  state_count_ = settings.off_cpu ? 2 * cpu_count_ : cpu_count_;
+  state_count_ = contexts_for(settings) * cpu_count_;
+  bpf_->rodata->possible_cpus = static_cast<__u32>(cpu_count_);
   bpf_->rodata->sends_command_lines = settings.command_lines;
-  WaitPrograms::configure(*bpf_, settings.off_cpu, cpu_count_);
+  WaitPrograms::configure(*bpf_, settings.off_cpu);
+  EventPrograms::configure(*bpf_, settings.events, cpu_count_);
+  bpf_map__set_max_entries(maps.script_exchange, static_cast<__u32>(context_count()));
   bpf_map__set_max_entries(maps.cpus, static_cast<__u32>(state_count_));
   bpf_map__set_max_entries(maps.ring, static_cast<__u32>(settings.ring_bytes));
   if (settings.pids != nullptr && settings.pids->share() < 0) fail_to_load(errno);
@@ -129,7 +139,10 @@ Sampler::Sampler(const SamplerSettings& settings)
   if (settings.pids != nullptr) fork_link_.reset(attach(programs.on_fork));
 
   wait_programs_.emplace(*bpf_);
+  event_programs_.emplace(*bpf_, settings.events);
   cpus_ = map_array(maps.cpus);
+  for (std::size_t state = cpu_count_; state < state_count_; ++state)
+    shared_counters(state).context = static_cast<__u32>(state / cpu_count_);
   table_words_ = map_array(maps.table_pages);
   mappings_ = map_array(maps.mappings);
   rules_ = map_array(maps.rules);
@@ -150,8 +163,15 @@ int Sampler::map_fd(const char* name) const {
 
 bool Sampler::reads_script_frames() const { return bpf_->rodata->settings.script_frames != 0; }
 
-bool Sampler::walks_in_tracepoints() const {
-  return bpf_program__autoload(bpf_->progs.on_timer) || bpf_program__autoload(bpf_->progs.on_switch);
+bool Sampler::walks_in(std::string_view section) const {
+  const auto& programs = bpf_->progs;
+  return std::ranges::any_of(
+      std::array{programs.on_tick, programs.on_timer, programs.on_switch, programs.on_counter, programs.on_tracepoint,
+                 programs.on_syscall, programs.on_call, programs.on_allocation},
+      [&](const bpf_program* program) {
+        return bpf_program__autoload(program) &&
+               std::string_view(bpf_program__section_name(program)).starts_with(section);
+      });
 }
 
 void Sampler::set_script_epoch(std::uint32_t epoch) {

@@ -9,6 +9,7 @@
 
 #include "abi/maps.h"
 #include "abi/table.h"
+#include "kernel/event_programs.h"
 #include "kernel/sample_ring.h"
 #include "kernel/target_set.h"
 #include "kernel/wait_programs.h"
@@ -32,6 +33,7 @@ struct SamplerSettings {
   TargetSet* pids = nullptr;  // with neither of these, every process is a target
   int cgroup = -1;
   bool optional_parts = true;  // script frames, and the programs behind follow_processes()
+  EventSettings events;
 };
 
 // How one CPU is sampled.
@@ -52,15 +54,17 @@ class Sampler {
   // For programs that are loaded later, and share our maps.
   int map_fd(const char* name) const;
   bool reads_script_frames() const;
-  bool walks_in_tracepoints() const;
+  // Whether a program of this type walks stacks, by libbpf's name for its section: "perf_event", "raw_tp" and so on.
+  bool walks_in(std::string_view section) const;
   void set_script_epoch(std::uint32_t epoch);
   void set_pace(int cpu, const Pace& pace);
   // Samples within the scheduler's tick, on the CPUs whose pace says so, and reports the run time of threads that exit.
   void ride_tick(bool ride);
   SampleRing& ring() { return *ring_; }
   std::size_t cpu_count() const { return cpu_count_; }  // of possible CPUs
-  // Each CPU has a state for its walks, and a second one for those of waits. A record's `cpu` numbers these.
+  // Each CPU has a state for its walks, and more for those of waits and events. A record's `cpu` numbers these.
   std::size_t state_count() const { return state_count_; }
+  std::size_t context_count() const { return state_count_ / cpu_count_; }
   skl_counters counters(std::size_t cpu) const;
   // Once the clocks have stopped: their next ticks will not follow the last.
   void forget_last_ticks();
@@ -80,6 +84,7 @@ class Sampler {
   std::uint64_t process_events_lost() const;
   // Only with `off_cpu` may they be attached.
   WaitPrograms& wait_programs() { return *wait_programs_; }
+  EventPrograms& event_programs() { return *event_programs_; }
 
   // "name", "name [module]", or empty.
   std::string name_kernel_address(Address address);
@@ -97,6 +102,7 @@ class Sampler {
   Link fork_link_;
   std::vector<Link> process_links_;
   std::optional<WaitPrograms> wait_programs_;
+  std::optional<EventPrograms> event_programs_;
   std::vector<Link> tick_links_;
   std::size_t cpu_count_ = 0;
   std::size_t state_count_ = 0;

@@ -27,14 +27,16 @@ bool ScriptReaders::load(std::uint32_t number, std::string_view bytes) {
   decltype(reader.object) object(bpf_object__open_mem(bytes.data(), bytes.size(), nullptr), bpf_object__close);
   if (!object) return false;
   const auto map = [&](const char* name) { return bpf_object__find_map_by_name(object.get(), name); };
-  bpf_map__set_max_entries(map("readers"), static_cast<__u32>(SKL_SCRIPT_CONTEXTS * sampler_.cpu_count()));
+  bpf_map__set_max_entries(map("readers"), static_cast<__u32>(sampler_.state_count()));
+  const auto context_count = static_cast<__u32>(sampler_.context_count());
+  if (bpf_map__set_initial_value(map(".rodata"), &context_count, sizeof context_count) != 0) return false;
   for (const char* name : {"ring", "script_exchange"})
     if (bpf_map__reuse_fd(map(name), sampler_.map_fd(name)) != 0) return false;
 
   std::vector<std::pair<bpf_program*, int>> programs_and_maps;
   for (bpf_program* program = nullptr; (program = bpf_object__next_program(object.get(), program)) != nullptr;) {
     const std::string type = bpf_program__section_name(program);
-    const bool called = type == "perf_event" ? sampler_.tick_program() >= 0 : sampler_.walks_in_tracepoints();
+    const bool called = sampler_.walks_in(type);
     bpf_program__set_autoload(program, called);
     if (called) programs_and_maps.emplace_back(program, sampler_.map_fd((type + "_readers").c_str()));
   }

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "abi/events.h"
 #include "base/fd.h"
 #include "sampler.skel.h"
 
@@ -34,13 +35,12 @@ std::string read_iterator(const bpf_link* link) {
 
 }  // namespace
 
-void WaitPrograms::configure(sampler_bpf& bpf, bool wanted, std::size_t cpu_count) {
+void WaitPrograms::configure(sampler_bpf& bpf, bool wanted) {
   const auto& programs = bpf.progs;
   for (bpf_program* program :
        {programs.on_switch, programs.on_return, programs.on_waking, programs.on_new_thread, programs.list_sleepers})
     bpf_program__set_autoload(program, wanted);
   for (bpf_map* map : {bpf.maps.waiters, bpf.maps.switch_states}) bpf_map__set_autocreate(map, wanted);
-  bpf.rodata->possible_cpus = static_cast<__u32>(cpu_count);
 }
 
 void WaitPrograms::attach(const std::vector<int>& cpus) {

@@ -22,7 +22,7 @@ struct Sleeper : skl_sleeper {
 class WaitPrograms {
  public:
   // Before the object is loaded. Unless they are wanted, nothing of them is.
-  static void configure(sampler_bpf& bpf, bool wanted, std::size_t cpu_count);
+  static void configure(sampler_bpf& bpf, bool wanted);
   explicit WaitPrograms(sampler_bpf& bpf) : bpf_(bpf) {}
 
   // Follows the waits that begin on these CPUs; on all, if there are none.

@@ -69,8 +69,7 @@ bool is_named_after(std::string_view path, const InterpreterKind& kind) {
 
 }  // namespace
 
-Interpreters::Interpreters(kernel::Sampler& sampler)
-    : readers_(sampler), last_stacks_(SKL_SCRIPT_CONTEXTS * sampler.cpu_count()) {}
+Interpreters::Interpreters(kernel::Sampler& sampler) : readers_(sampler), last_stacks_(sampler.state_count()) {}
 
 Interpreters::~Interpreters() = default;
 
