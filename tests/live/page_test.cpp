@@ -119,6 +119,28 @@ std::string save_odd_names(const std::string& path) {
   return shown;
 }
 
+void save_heap(const std::string& path) {
+  Capture capture = ScriptedRecording::usual_capture();
+  capture.events = {"heap", "page-faults"};
+  capture.event_periods = {1, 10};
+  capture.cpu_clock_place = -1;
+  capture.heap_interval = 1;
+  ScriptedRecording script(capture);
+  const auto allocate = [&](int time, const char* function, std::uint64_t block, std::uint64_t bytes) {
+    script.samples(1, {.time = ScriptedRecording::at(time),
+                       .stack = script.stack({"main", function}),
+                       .event = 1,
+                       .block = block,
+                       .bytes = bytes});
+  };
+  allocate(50, "leak", 1, kMiB);
+  allocate(100, "load", 2, 6 * kMiB);
+  script.add(HeapRelease{1, ScriptedRecording::at(200), 2, 6 * kMiB});
+  allocate(300, "leak", 3, kMiB);
+  script.samples(3, {.stack = script.stack({"main", "touch"}), .event = 2});
+  script.save(path);
+}
+
 TEST_CASE("the flame graph page works in Chromium") {
   const TempDir directory;
   save_app(directory / "app.skl");
@@ -126,11 +148,13 @@ TEST_CASE("the flame graph page works in Chromium") {
   save_deep(directory / "deep.skl");
   save_waits(directory / "waits.skl");
   save_scripts(directory / "scripts.skl");
+  save_heap(directory / "heap.skl");
   ScriptedRecording().save(directory / "empty.skl");
   spit(directory / "odd.txt", save_odd_names(directory / "odd.skl"));
   must("for each in *.skl; do skewless export $each -o ${each%skl}html -o ${each%skl}svg || exit; done",
        directory.path());
   must("skewless export app.skl --from 0.3 -o late.html", directory.path());
+  must("skewless export heap.skl --event page-faults -o faults.html", directory.path());
   must("sed -E 's/.{200}(<.script>)$/\\1/' app.html >damaged.html", directory.path());
   save_side(directory / "before.skl", false);
   save_side(directory / "after.skl", true);

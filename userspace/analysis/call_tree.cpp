@@ -6,10 +6,11 @@
 
 namespace skewless::analysis {
 
-CallTree::CallTree(const profile::Profile& profile) : profile_(profile), call_of_stack_(profile.stacks.size()) {
+CallTree::CallTree(const profile::Profile& profile, const std::vector<profile::Tally>& tallies)
+    : profile_(profile), call_of_stack_(profile.stacks.size()) {
   std::vector<bool> sampled(profile.stacks.size());
   std::size_t most_calls = 1;
-  for (const profile::Tally& tally : profile.tallies) {
+  for (const profile::Tally& tally : tallies) {
     for (profile::StackId stack = tally.stack; stack != 0 && !sampled[stack]; stack = profile.stacks[stack].caller) {
       sampled[stack] = true;
       most_calls += profile.locations[profile.stacks[stack].location].lines.size();
@@ -29,7 +30,7 @@ CallTree::CallTree(const profile::Profile& profile) : profile_(profile), call_of
     call_of_stack_[stack] = call;
   }
 
-  for (const profile::Tally& tally : profile.tallies) calls_[call_of(tally.stack)].self += tally.periods;
+  for (const profile::Tally& tally : tallies) calls_[call_of(tally.stack)].self += tally.periods;
   for (CallId id = profile::next_id(calls_) - 1; id > 0; --id) {
     calls_[id].total += calls_[id].self;
     calls_[calls_[id].caller].total += calls_[id].total;

@@ -25,11 +25,12 @@ struct FunctionTotals {
 
 class CallTree {
  public:
-  explicit CallTree(const profile::Profile& profile);
+  explicit CallTree(const profile::Profile& profile) : CallTree(profile, profile.tallies) {}
+  CallTree(const profile::Profile& profile, const std::vector<profile::Tally>& tallies);
 
   // The first is the root, which has no function. The others all have samples.
   const std::vector<Call>& calls() const { return calls_; }
-  // For a stack that one of the profile's tallies has.
+  // For a stack that one of the tallies has.
   CallId call_of(profile::StackId stack) const { return call_of_stack_[stack]; }
   // For each call, those it makes, the longest first.
   std::vector<std::vector<CallId>> callees() const;

@@ -24,17 +24,17 @@ std::vector<bool> unnamed_in_another_build(const profile::Profile& profile, cons
   return found;
 }
 
-// Time as sampled: its variance is what tells many light samples from a few heavy ones.
+// An amount as sampled: its variance is what tells many light samples from a few heavy ones.
 struct Sampled {
-  double seconds = 0;
+  double amount = 0;
   double variance = 0;
 
   void add(const profile::Tally& tally, double period) {
-    seconds += static_cast<double>(tally.periods) * period;
+    amount += static_cast<double>(tally.periods) * period;
     variance += tally.variance * period * period;
   }
   // What one sample stands for, or would have.
-  double unit(double otherwise) const { return seconds > 0 ? variance / seconds : otherwise; }
+  double unit(double otherwise) const { return amount > 0 ? variance / amount : otherwise; }
 };
 
 struct Side {
@@ -44,7 +44,7 @@ struct Side {
 };
 
 Side side_of(const profile::Profile& profile, const std::vector<profile::FunctionId>& places, std::size_t size, By by) {
-  const double period = to_seconds(profile.period());
+  const double period = profile.amount_per_period();
   Side side{std::vector<Sampled>(size)};
   std::vector<const profile::Tally*> counted_for(size);  // a recursive function counts once
   for (const profile::Tally& tally : profile.tallies) {
@@ -56,13 +56,13 @@ Side side_of(const profile::Profile& profile, const std::vector<profile::Functio
             std::exchange(counted_for[place], &tally) != &tally)
           side.functions[place].add(tally, period);
   }
-  side.usual_unit = side.whole.unit(period);
+  side.usual_unit = side.whole.unit(period * static_cast<double>(profile.account.event.per_sample));
   return side;
 }
 
 // So many independent samples would be as precise as the weighted ones.
 struct Count {
-  Count(const Sampled& time, const Side& side) : unit(time.unit(side.usual_unit)), samples(time.seconds / unit) {}
+  Count(const Sampled& time, const Side& side) : unit(time.unit(side.usual_unit)), samples(time.amount / unit) {}
   double unit;
   double samples;
 };
@@ -86,12 +86,12 @@ std::vector<Change> test_functions(const Matching& matching, const Side& was, co
     const Count second(is.functions[id], is);
     if (first.samples + second.samples < kFewestSamples) continue;
     if (const std::optional<double> found = p_value(first, second))
-      tests.push_back({matching.functions[id], was.functions[id].seconds, is.functions[id].seconds, *found});
+      tests.push_back({matching.functions[id], was.functions[id].amount, is.functions[id].amount, *found});
   }
   return tests;
 }
 
-double size_of(const Change& change) { return std::abs(change.after_seconds - change.before_seconds); }
+double size_of(const Change& change) { return std::abs(change.after - change.before); }
 
 // By Holm's step-down adjustment. The largest change comes first.
 std::vector<Change> significant(std::vector<Change> tests, double false_alarm_rate) {
@@ -139,7 +139,7 @@ Diff diff(const profile::Profile& before, const profile::Profile& after, double 
   Diff result{.tested = tests.size()};
   result.changes = significant(std::move(tests), kFalseAlarmRate);
   std::erase_if(result.changes,
-                [&](const Change& change) { return 100 * size_of(change) < min_percent * change.before_seconds; });
+                [&](const Change& change) { return 100 * size_of(change) < min_percent * change.before; });
   return result;
 }
 
@@ -156,13 +156,13 @@ Gate gate(const profile::Profile& before, const profile::Profile& after, double 
   const Count all_before(was.whole, was);
   const Count all_after(is.whole, is);
   if (const double p_value = slower_p_value(all_before, all_after, factor); p_value <= kHalfOfFalseAlarms)
-    result.whole = Change{{}, was.whole.seconds, is.whole.seconds, p_value};
+    result.whole = Change{{}, was.whole.amount, is.whole.amount, p_value};
   const double noise = std::sqrt(1 / std::max(all_before.samples, 1.0) + 1 / std::max(all_after.samples, 1.0));
   result.detectable_percent = 100 * (factor * std::exp(kDeviationsForFourInFive * noise) - 1);
 
   const auto test = [&](Count first, Count second) -> std::optional<double> {
     const bool matters =
-        100 * first.samples * first.unit >= was.whole.seconds || 100 * second.samples * second.unit >= is.whole.seconds;
+        100 * first.samples * first.unit >= was.whole.amount || 100 * second.samples * second.unit >= is.whole.amount;
     return matters ? std::optional(slower_p_value(first, second, factor)) : std::nullopt;
   };
   result.functions = significant(test_functions(matching, was, is, test), kHalfOfFalseAlarms);

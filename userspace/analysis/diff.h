@@ -1,4 +1,4 @@
-// Which functions take more or less time in one profile than in another.
+// Which functions take more or less time, or of another event, in one profile than in another.
 #pragma once
 
 #include <optional>
@@ -18,8 +18,8 @@ Matching match_functions(const profile::Profile& before, const profile::Profile&
 
 struct Change {
   profile::Function function;
-  double before_seconds = 0;  // of self or total time
-  double after_seconds = 0;
+  double before = 0;  // seconds of self or total time; or occurrences, or bytes
+  double after = 0;
   double p_value = 0;  // adjusted for the number of functions tested
 };
 

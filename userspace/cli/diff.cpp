@@ -9,6 +9,7 @@
 #include "export/flame_graph.h"
 #include "export/formats.h"
 #include "export/json_writer.h"
+#include "profile/event_text.h"
 
 namespace skewless::cli::diff_command {
 namespace {
@@ -27,9 +28,27 @@ void describe(po::options_description& options) {
   describe_filters(options);
 }
 
-double seconds_of(const profile::Profile& profile) {
-  return static_cast<double>(profile.total_periods()) * to_seconds(profile.period());
+double amount_of(const profile::Profile& profile) {
+  return static_cast<double>(profile.total_periods()) * profile.amount_per_period();
 }
+
+// How to speak of what is compared.
+struct Wording {
+  explicit Wording(const profile::Profile& profile)
+      : unit(profile.unit()),
+        what(unit == profile::Unit::time    ? "time"
+             : unit == profile::Unit::bytes ? fmt::format("bytes {}", description_of(profile.heap.measure))
+                                            : profile.periods_name()) {}
+
+  std::string amount(double value) const {
+    if (unit == profile::Unit::bytes) return profile::bytes_text(value);
+    return unit == profile::Unit::time ? fmt::format("{:.3f} s", value) : fmt::format("{:.0f}", value);
+  }
+  std::string worse() const { return unit == profile::Unit::time ? "slower" : "higher in " + what; }
+
+  profile::Unit unit;
+  std::string what;
+};
 
 std::string change_text(double before, double after) {
   return before == 0 ? "new" : fmt::format("{:+.1f}%", 100 * (after - before) / before);
@@ -38,15 +57,16 @@ std::string change_text(double before, double after) {
 std::vector<std::string> warnings_if_unlike(const profile::Account& before, const profile::Account& after,
                                             profile::States states) {
   std::vector<std::string> warnings;
-  if (before.capture.off_cpu != after.capture.off_cpu && states != profile::States::running)
+  const bool is_time = before.event.unit == profile::Unit::time;
+  if (is_time && before.capture.off_cpu != after.capture.off_cpu && states != profile::States::running)
     warnings.emplace_back("only one of the recordings has waiting time. Compare them with --state running.");
-  if (before.capture.cpu_model != after.capture.cpu_model)
+  if (is_time && before.capture.cpu_model != after.capture.cpu_model)
     warnings.emplace_back("the recordings come from different CPU models.");
   for (const profile::Account* account : {&before, &after})
     if (account->samples.lost > 0)
-      warnings.push_back(fmt::format("the {} recording lost {} of {} samples, so its times are too low.",
+      warnings.push_back(fmt::format("the {} recording lost {} of {} samples, so its {} are too low.",
                                      account == &before ? "first" : "second", account->samples.lost,
-                                     account->samples.taken));
+                                     account->samples.taken, is_time ? "times" : "figures"));
   return warnings;
 }
 
@@ -56,36 +76,44 @@ analysis::By by_option(const std::string& word) {
 }
 
 // Says what the gate found, and gives the exit status.
-int verdict(const analysis::Gate& gate, double limit) {
+int verdict(const analysis::Gate& gate, double limit, const Wording& wording) {
   std::vector<std::string> breaches;
   const auto add = [&](const std::string& what, const analysis::Change& change) {
-    breaches.push_back(fmt::format("{} is more than {}% slower: {:.3f} s, from {:.3f} s ({}).", what, limit,
-                                   change.after_seconds, change.before_seconds,
-                                   change_text(change.before_seconds, change.after_seconds)));
+    breaches.push_back(fmt::format("{} is more than {}% {}: {}, from {} ({}).", what, limit, wording.worse(),
+                                   wording.amount(change.after), wording.amount(change.before),
+                                   change_text(change.before, change.after)));
   };
   if (gate.whole) add("the whole", *gate.whole);
   for (const analysis::Change& change : gate.functions) add(change.function.name, change);
+  const bool is_time = wording.unit == profile::Unit::time;
   if (gate.passes())
-    say(fmt::format(
-        "nothing is more than {}% slower beyond sampling noise. These samples can show a slowdown of the whole "
-        "from about {:.0f}%; to see less, record longer or raise -F.",
-        limit, gate.detectable_percent));
+    say(
+        fmt::format("nothing is more than {}% {} beyond sampling noise. These samples can show a {} of the whole from "
+                    "about {:.0f}%; to see less, record longer or {}.",
+                    limit, wording.worse(), is_time ? "slowdown" : "rise", gate.detectable_percent,
+                    is_time                                ? "raise -F"
+                    : wording.unit == profile::Unit::bytes ? "lower --heap-interval"
+                                                           : "lower -c"));
   return status_after(breaches);
 }
 
-void print_json(const analysis::Diff& diff, const std::optional<analysis::Gate>& gate, double before, double after) {
+void print_json(const analysis::Diff& diff, const std::optional<analysis::Gate>& gate, const profile::Profile& before,
+                const profile::Profile& after) {
   exporting::JsonWriter json(print);
   const auto change_fields = [&](const analysis::Change& change) {
     json.field("name", change.function.name);
     json.field("library", change.function.library);
-    json.field("before", change.before_seconds);
-    json.field("after", change.after_seconds);
+    json.field("before", change.before);
+    json.field("after", change.after);
     json.field("p_value", change.p_value);
   };
   json.object([&] {
     json.field("version", 1);
-    json.field("before", before);
-    json.field("after", after);
+    json.field("event", before.account.event.name);
+    json.field("unit", before.unit() == profile::Unit::time ? "seconds" : before.periods_name());
+    if (before.unit() == profile::Unit::bytes) json.field("measure", name_of(before.heap.measure));
+    json.field("before", amount_of(before));
+    json.field("after", amount_of(after));
     json.field("tested", diff.tested);
     json.key("changes").objects(diff.changes, change_fields);
     if (!gate) return;
@@ -99,20 +127,22 @@ void print_json(const analysis::Diff& diff, const std::optional<analysis::Gate>&
   print("\n");
 }
 
-void print_text(const analysis::Diff& diff, const Arguments& arguments, double before, double after) {
+void print_text(const analysis::Diff& diff, const Arguments& arguments, const Wording& wording, double before,
+                double after) {
   const exporting::TextWriter out = stdout_writer();
-  out.topic("before", fmt::format("{:.3f} s in {}", before, printable(arguments.operands[0])));
-  out.topic("after",
-            fmt::format("{:.3f} s in {} ({})", after, printable(arguments.operands[1]), change_text(before, after)));
+  const std::string of_what = wording.unit == profile::Unit::time ? "" : " (" + wording.what + ")";
+  out.topic("before", fmt::format("{}{} in {}", wording.amount(before), of_what, printable(arguments.operands[0])));
+  out.topic("after", fmt::format("{}{} in {} ({})", wording.amount(after), of_what, printable(arguments.operands[1]),
+                                 change_text(before, after)));
   out.topic("changed", fmt::format("{} of the {} functions with enough samples to test, beyond sampling noise",
                                    diff.changes.empty() ? "none" : std::to_string(diff.changes.size()), diff.tested));
   if (diff.changes.empty()) return;
   exporting::Table table({"change", "", "before", "after", "library", "function"}, 4);
   for (const analysis::Change& change : diff.changes)
-    table.add({fmt::format("{:+.3f} s", change.after_seconds - change.before_seconds),
-               change_text(change.before_seconds, change.after_seconds), fmt::format("{:.3f} s", change.before_seconds),
-               fmt::format("{:.3f} s", change.after_seconds), change.function.library, change.function.name});
-  out.table(fmt::format("Changes in {} time", arguments.get<std::string>("by", "self")), table);
+    table.add({(change.after > change.before ? "+" : "") + wording.amount(change.after - change.before),
+               change_text(change.before, change.after), wording.amount(change.before), wording.amount(change.after),
+               change.function.library, change.function.name});
+  out.table(fmt::format("Changes in {} {}", arguments.get<std::string>("by", "self"), wording.what), table);
 }
 
 int run(const Arguments& arguments) {
@@ -137,13 +167,20 @@ int run(const Arguments& arguments) {
   }
 
   const profile::Profile before = load_profile(before_file, arguments.operands[0], options);
+  // The second recording may list its events in another order.
+  if (options.event.empty()) options.event = before.account.event.name;
   const profile::Profile after = load_profile(after_file, arguments.operands[1], options);
+  if (after.account.event.name != before.account.event.name)
+    fail("cannot compare {} with {}. Record both in the same way.", before.account.event.name,
+         after.account.event.name);
   const std::vector<std::string> warnings = warnings_if_unlike(before.account, after.account, options.filters.states);
   for (const std::string& warning : warnings) say("warning: " + warning);
   // A build that broke, or a filter that matches nothing, must not pass for a faster program.
-  if (limit && (before.tallies.empty() || after.tallies.empty()))
-    fail("cannot judge --fail-above: {} has no samples to compare.",
-         arguments.operands[before.tallies.empty() ? 0 : 1]);
+  const auto is_empty = [](const profile::Profile& profile) {
+    return profile.unit() == profile::Unit::bytes ? profile.heap.tallies.empty() : profile.tallies.empty();
+  };
+  if (limit && (is_empty(before) || is_empty(after)))
+    fail("cannot judge --fail-above: {} has no samples to compare.", arguments.operands[is_empty(before) ? 0 : 1]);
   if (page) {
     const exporting::Verdict found{analysis::diff(before, after, min_percent, analysis::By::self),
                                    analysis::diff(before, after, min_percent, analysis::By::total), warnings};
@@ -155,19 +192,20 @@ int run(const Arguments& arguments) {
   std::optional<analysis::Gate> gate;
   if (limit) gate = analysis::gate(before, after, *limit, by);
   if (arguments.has("json"))
-    print_json(diff, gate, seconds_of(before), seconds_of(after));
+    print_json(diff, gate, before, after);
   else
-    print_text(diff, arguments, seconds_of(before), seconds_of(after));
-  return gate ? verdict(*gate, *limit) : 0;
+    print_text(diff, arguments, Wording(before), amount_of(before), amount_of(after));
+  return gate ? verdict(*gate, *limit, Wording(before)) : 0;
 }
 
 const Registration registration({
     .name = "diff",
-    .summary = "list the functions whose time differs between two recordings",
+    .summary = "list the functions whose time, events or heap differ between two recordings",
     .usage = "BEFORE.skl AFTER.skl [--fail-above PERCENT] [--json] [-o FILE.html] [OPTION...]",
     .examples = "  skewless diff before.skl after.skl\n"
                 "  skewless diff before.skl after.skl --thread worker -o diff.html\n"
-                "  skewless diff before.skl after.skl --by total --fail-above 10\n",
+                "  skewless diff before.skl after.skl --by total --fail-above 10\n"
+                "  skewless diff before.skl after.skl --heap live\n",
     .describe = describe,
     .run = run,
 });

@@ -45,7 +45,8 @@ int run(const Arguments& arguments) {
   ReadOptions options = load_options(arguments);
   options.resymbolize = std::max(options.resymbolize, symbols::Resymbolize::unnamed);
   options.timeline = false;
-  const bool filtered = options.filters.drops_samples() || arguments.has("merge") || arguments.has("frames");
+  const bool filtered =
+      options.filters.drops_samples() || arguments.has("merge") || arguments.has("frames") || arguments.has("heap");
   for (const std::string& path : paths) {
     const exporting::Format format = format_of(path, arguments);
     options.timeline |= exporting::needs_timeline(format);

@@ -67,6 +67,12 @@ profile::Frames frames_option(const std::string& word) {
   return profile::Frames::mixed;
 }
 
+profile::HeapMeasure measure_option(const std::string& word) {
+  for (const profile::HeapMeasure measure : profile::kHeapMeasures)
+    if (word == name_of(measure)) return measure;
+  fail_usage("--heap takes allocated, peak or live, not '{}'.", word);
+}
+
 }  // namespace
 }  // namespace filter_options
 
@@ -83,7 +89,10 @@ void describe_filters(po::options_description& options) {
       "show script or native frames, or mixed (the default): script frames in place of the interpreter's own");
   add("merge", "merge processes of one name, and their threads of one name");
   add("symbols", po::value<Words>()->value_name("DIR"), "look for debug files here too");
-  add("event", po::value<std::string>()->value_name("NAME"), "of a perf.data with several events, read this one");
+  add("event", po::value<std::string>()->value_name("NAME"),
+      "read this event of a recording or a perf.data (default: the first)");
+  add("heap", po::value<std::string>()->value_name("MEASURE"),
+      "count the heap's bytes: allocated (the default), peak, or live (the default with --from or --to)");
 }
 
 std::vector<std::string> directories(const Arguments& arguments, const char* option, std::string_view contents) {
@@ -117,7 +126,11 @@ ReadOptions load_options(const Arguments& arguments) {
                      .frames = frames_option(arguments.get<std::string>("frames", "mixed")),
                      .merge_by_name = arguments.has("merge")};
   options.symbolize = {.symbol_directories = symbol_directories(arguments), .progress = show_status, .warn = say};
-  options.perf_data = {.event = arguments.get<std::string>("event"), .kallsyms = importing::open_kallsyms()};
+  options.event = arguments.get<std::string>("event");
+  if (arguments.has("heap")) options.heap_measure = measure_option(arguments.get<std::string>("heap"));
+  if (options.heap_measure && !options.event.empty() && options.event != recording::kHeapEvent)
+    fail_usage("--heap reads the event heap, so it does not go with --event {}.", options.event);
+  options.perf_data = {.event = options.event, .kallsyms = importing::open_kallsyms()};
   profile::Filters& filters = options.filters;
   if (filters.to && *filters.to <= filters.from.value_or(0)) fail_usage("--to must be later than --from.");
   if (arguments.has("thread")) filters.thread = thread_option(arguments.get<std::string>("thread"));
@@ -131,17 +144,18 @@ profile::Profile load_profile(const Fd& file, const std::string& path, const Rea
   Fd converted;
   if (importing::is_perf_data(file.get()))
     converted = importing::convert_perf_data(file.get(), path, options.perf_data, options.symbolize);
-  else if (!options.perf_data.event.empty())
-    say(fmt::format("warning: --event chooses among the events of a perf.data, and {} is none.", path));
+  profile::LoadOptions loading = static_cast<const profile::LoadOptions&>(options);
+  if (converted) loading.event.clear();  // the conversion has chosen
   const int fd = converted ? converted.get() : file.get();
   std::vector<recording::Record> names = symbols::find_names(fd, path, options.resymbolize, options.symbolize);
   show_status("reading " + path);
-  profile::Profile profile = profile::load(fd, path, options, std::move(names));
+  profile::Profile profile = profile::load(fd, path, loading, std::move(names));
   show_status("");
   for (const std::string& warning : profile.account.warnings) say("warning: " + warning);
   if (options.filters.states == profile::States::waiting && !profile.account.capture.off_cpu && profile.tallies.empty())
     say(fmt::format("warning: {} has no waiting time. Record with --off-cpu.", path));
-  else if (profile.filtered && profile.tallies.empty())
+  else if (profile.filtered && profile.tallies.empty() &&
+           (profile.unit() != profile::Unit::bytes || profile.heap.tallies.empty()))
     say(
         fmt::format("warning: no sample of {}, which lasts {:.3f} s, passes the filters. 'skewless report' lists "
                     "its processes, threads and functions.",

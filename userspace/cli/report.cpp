@@ -21,7 +21,7 @@ void describe(po::options_description& options) {
   add("waits", "show where threads waited, and who woke them");
   add("critical-path", "show the chain of work that decided the wall time");
   add("by", po::value<std::vector<std::string>>()->value_name("WHAT"),
-      "show totals by process, thread, library or line; may be repeated");
+      "show totals by process, thread, library or line, or the heap by stack; may be repeated");
   add("top", po::value<int>()->value_name("N"), "rows in each table (15); 0 for all");
   add("min-percent", po::value<double>()->value_name("PERCENT"),
       "leave smaller calls out of the tree, and of deeper callers and callees (1)");
@@ -45,8 +45,8 @@ exporting::ReportViews views_from(const Arguments& arguments) {
       .depth = static_cast<std::size_t>(depth)};
   if (!(views.min_percent >= 0 && views.min_percent <= 100)) fail_usage("--min-percent takes 0 to 100.");
   for (const std::string& what : arguments.get<std::vector<std::string>>("by")) {
-    if (what != "process" && what != "thread" && what != "library" && what != "line")
-      fail_usage("--by takes process, thread, library or line, not '{}'.", what);
+    if (what != "process" && what != "thread" && what != "library" && what != "line" && what != "stack")
+      fail_usage("--by takes process, thread, library, line or stack, not '{}'.", what);
     views.by.insert(what);
   }
   return views;
@@ -61,6 +61,8 @@ int run(const Arguments& arguments) {
   const Fd file = profile::open_recording(path);
   drop_privileges();
   const profile::Profile profile = load_profile(file, path, options);
+  if (views.by.contains("stack") && !profile.heap.recorded)
+    fail_usage("--by stack is for a recording made with --heap. For this one, use --tree.");
   const auto function = [&](const char* option) -> std::optional<analysis::Candidate> {
     const auto wanted = arguments.get<std::string>(option);
     if (wanted.empty()) return std::nullopt;
@@ -83,7 +85,8 @@ const Registration registration({
                 "  skewless report profile.skl --tree --thread '^worker'\n"
                 "  skewless report profile.skl --callers malloc --depth 5\n"
                 "  skewless report profile.skl --merge --by process --by line\n"
-                "  skewless report profile.skl --waits --critical-path\n",
+                "  skewless report profile.skl --waits --critical-path\n"
+                "  skewless report heap.skl --from 60 --to 120 --by stack\n",
     .describe = describe,
     .run = run,
 });

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/messages.h"
 #include "profile/account_text.h"
+#include "profile/event_text.h"
 #include "runtimes/jit_setup.h"
 #include "session/export_file.h"
 
@@ -36,7 +37,9 @@ void say_busiest(const profile::Profile& profile) {
   exporting::Table table({"self", "library", "function"}, 1);
   for (const auto& [id, periods] : busiest)
     table.add({profile::percent_text(periods, total), profile.functions[id].library, profile.functions[id].name});
-  say("the busiest functions, by CPU time:");
+  say(fmt::format("the busiest functions, by {}:", profile.unit() == profile::Unit::time    ? "CPU time"
+                                                   : profile.unit() == profile::Unit::bytes ? "bytes allocated"
+                                                                                            : profile.periods_name()));
   say_table(table);
 }
 
@@ -73,7 +76,14 @@ void say_shortcomings(const profile::Profile& profile) {
 
 std::vector<std::string> hints_for(const profile::Account& account, bool jit) {
   std::vector<std::string> hints;
-  if (account.samples.taken == 0 && account.waits.recorded == 0 && account.pauses.empty())
+  for (const profile::EventAccount& event : account.events)
+    if (event.event.unit == profile::Unit::bytes && event.samples.taken < 100)
+      hints.emplace_back(event.samples.taken == 0
+                             ? "no allocation was sampled. Lower --heap-interval; a static program, or one started "
+                               "without LD_PRELOAD, cannot load the library, and needs -e page-faults."
+                             : "few allocations were sampled. For closer figures, lower --heap-interval.");
+  if (account.event.unit == profile::Unit::time && account.samples.taken == 0 && account.waits.recorded == 0 &&
+      account.pauses.empty())
     hints.emplace_back(account.capture.off_cpu
                            ? "nothing ran long enough to be sampled. Raise -F."
                            : "nothing ran long enough to be sampled. Raise -F, or see where it waits with --off-cpu.");
@@ -98,7 +108,9 @@ std::string jit_line(const profile::Profile& profile) {
 
 std::string samples_text(const profile::Account& account) {
   const profile::SampleCounts& samples = account.samples;
-  std::string text = fmt::format("{} sample{} in {}", samples.recorded, samples.recorded == 1 ? "" : "s",
+  const bool is_time = account.event.unit == profile::Unit::time;
+  std::string text = fmt::format("{} sample{}{} in {}", samples.recorded, samples.recorded == 1 ? "" : "s",
+                                 is_time ? "" : " of " + account.event.name,
                                  profile::duration_text(static_cast<double>(account.duration())));
   if (const std::uint64_t periods = account.waits.blocked_periods + account.waits.preempted_periods; periods > 0)
     text += fmt::format(" and {} of waiting", profile::duration_text(static_cast<double>(periods) *
@@ -107,6 +119,7 @@ std::string samples_text(const profile::Account& account) {
   // The other ways to unwind cannot tell.
   if (account.capture.unwind == recording::UnwindMode::automatic)
     text += fmt::format(", {} complete stacks", profile::percent_text(samples.complete_periods, samples.periods));
+  if (!is_time) return text;
   return text + fmt::format(", about {:.1f}% overhead", account.overhead.estimated_percent);
 }
 
@@ -141,6 +154,10 @@ void TerminalObserver::finished(const profile::Profile& profile, const std::vect
   }
   say_busiest(profile);
   say(samples_text(account));
+  for (const profile::EventAccount& event : account.events)
+    if (event.event.unit == profile::Unit::occurrences || event.event.number != account.event.number)
+      say(profile::event_text(event));
+  if (profile.heap.totals.samples > 0) say("heap: " + profile::heap_text(profile.heap));
   if (jit_) say(jit_line(profile));
   say_shortcomings(profile);
   for (const std::string& hint : hints_for(account, jit_)) say(hint);

@@ -65,30 +65,31 @@ class Text {
     const auto share = [](std::uint64_t part, std::uint64_t whole) {
       return part == 0 ? "" : profile::percent_text(part, whole);
     };
-    return {share(time.self, time_.self), time.self == 0 ? "" : std::to_string(time.self),
+    return {share(time.self, time_.self), time.self == 0 ? "" : profile_.periods_text(time.self),
             share(time.total, time_.total), std::move(where), std::move(text)};
   }
 
   void summary() const {
     const std::uint64_t all = profile_.total_periods();
+    const std::string what = profile_.unit() == profile::Unit::time ? "time" : profile_.periods_name();
     out_.heading(function_.name);
-    out_.topic("self", fmt::format("{} samples, {} of the profile, in the function and the code inlined into it",
-                                   time_.self, profile::percent_text(time_.self, all)));
-    out_.topic("total", fmt::format("{} samples, {} of the profile, with what it calls. Shares below are of these two",
-                                    time_.total, profile::percent_text(time_.total, all)));
+    out_.topic("self", fmt::format("{}, {} of the profile, in the function and the code inlined into it",
+                                   profile_.periods_with_unit(time_.self), profile::percent_text(time_.self, all)));
+    out_.topic("total", fmt::format("{}, {} of the profile, with what it calls. Shares below are of these two",
+                                    profile_.periods_with_unit(time_.total), profile::percent_text(time_.total, all)));
     const auto hottest = std::max_element(time_.lines.upper_bound(Place{}), time_.lines.end(),
                                           [](const auto& a, const auto& b) { return a.second.self < b.second.self; });
     if (hottest != time_.lines.end() && hottest->second.self > 0)
-      out_.topic("hottest", fmt::format("{}, with {} of its self time", place_text(hottest->first),
-                                        profile::percent_text(hottest->second.self, time_.self)));
+      out_.topic("hottest", fmt::format("{}, with {} of its self {}", place_text(hottest->first),
+                                        profile::percent_text(hottest->second.self, time_.self), what));
     if (const auto unknown = time_.lines.find(Place{}); unknown != time_.lines.end())
-      out_.topic("no line", profile::percent_text(unknown->second.total, time_.total) + " of its total time");
+      out_.topic("no line", profile::percent_text(unknown->second.total, time_.total) + " of its total " + what);
   }
 
   void source(profile::FileId file) const {
     const auto found = function_.sources.find(file);
     const std::size_t length = found != function_.sources.end() ? found->second.lines.size() : 0;
-    Table table({"self", "samples", "total", "line", "source"}, 4);
+    Table table({"self", profile_.periods_name(), "total", "line", "source"}, 4);
     std::size_t shown = 0;  // the last line so far
     const auto plain_lines = [&](std::size_t first, std::size_t last) {
       for (std::size_t line = std::max(first, shown + 1); line <= std::min(last, length); shown = line++)
@@ -141,7 +142,7 @@ class Text {
            ++filled)
         near_samples[filled] = true;
     }
-    Table table({"self", "samples", "total", "address", "instruction"}, 4);
+    Table table({"self", profile_.periods_name(), "total", "address", "instruction"}, 4);
     std::string last_origin;
     const symbols::ListedInstruction* last = nullptr;
     for (std::size_t i = 0; i < listing.size(); ++i) {

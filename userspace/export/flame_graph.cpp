@@ -3,6 +3,7 @@
 #include <flame_graph_page.h>
 #include <fmt/core.h>
 
+#include <array>
 #include <boost/archive/iterators/base64_from_binary.hpp>
 #include <boost/archive/iterators/transform_width.hpp>
 #include <numeric>
@@ -11,6 +12,7 @@
 #include "export/flame_style.h"
 #include "export/json_writer.h"
 #include "profile/account_text.h"
+#include "profile/event_text.h"
 
 namespace skewless::exporting {
 namespace {
@@ -20,9 +22,10 @@ namespace {
 void describe_side(JsonWriter& json, const profile::Profile& side) {
   std::vector<profile::AccountLine> lines = profile::describe(side.account);
   for (const std::string& notice : side.account.notices) lines.push_back({"notice", notice});
-  if (side.filtered) lines.push_back({"filtered", fmt::format("to {} samples", side.total_periods())});
+  if (side.filtered) lines.push_back({"filtered", "to " + side.periods_with_unit(side.total_periods())});
+  if (side.heap.recorded) lines.push_back({"heap", profile::heap_text(side.heap)});
   json.field("target", side.account.capture.target);
-  json.field("period", to_seconds(side.period()));
+  json.field("period", side.amount_per_period());
   double variance = 0;
   for (const profile::Tally& tally : side.tallies) variance += tally.variance;
   json.field("dispersion", side.tallies.empty() ? 1 : variance / static_cast<double>(side.total_periods()));
@@ -51,8 +54,8 @@ void describe_changes(JsonWriter& json, const analysis::Diff& diff, const analys
   const auto key = [](const profile::Function& of) { return std::tie(of.name, of.library, of.kind, of.file, of.line); };
   json.objects(diff.changes, [&](const analysis::Change& change) {
     json.field("fn", std::ranges::find(matching.functions, key(change.function), key) - matching.functions.begin());
-    json.field("before", change.before_seconds);
-    json.field("after", change.after_seconds);
+    json.field("before", change.before);
+    json.field("after", change.after);
   });
 }
 
@@ -65,13 +68,16 @@ void write_page(const std::vector<FlameSamples::Side>& sides, const Sink& sink,
        [&](const Sink& data) {
          JsonWriter json(data);
          json.object([&] {
+           const profile::Profile& first = sides.front().profile;
+           json.field("unit", std::array{"time", "occurrences", "bytes"}.at(static_cast<std::size_t>(first.unit())));
+           json.field("event", first.account.event.name);
+           json.field("heapMeasure", name_of(first.heap.measure));
            json.key("sides").objects(sides, [&](const FlameSamples::Side& side) { describe_side(json, side.profile); });
            json.key("threads").objects(samples.threads(), [&](const FlameSamples::Thread& thread) {
              json.field("name", thread.name);
              json.field("tid", thread.tid);
            });
            json.key("slices").object([&] {
-             const profile::Profile& first = sides.front().profile;
              json.field("start", to_seconds(first.start - first.account.capture.start));
              json.field("width", to_seconds(samples.slices().width));
              json.field("count", samples.slices().count);

@@ -27,9 +27,17 @@ FlameSamples::FlameSamples(const std::vector<Side>& sides) {
   const bool alone = sides.size() == 1;
   PathTree known_calls;
   std::vector<Row> of_tallies;
-  for (std::uint32_t index = 0; index < sides.size(); ++index)
-    std::ranges::copy(add_side(sides[index], index, alone && first.threads.size() <= kLongestThreadList, known_calls),
-                      std::back_inserter(of_tallies));
+  const bool with_tids = alone && first.threads.size() <= kLongestThreadList;
+  const bool all_measures = alone && first.unit() == profile::Unit::bytes;
+  if (all_measures) {
+    for (const Row& row :
+         add_side(sides.front(), first.heap_tallies(profile::HeapMeasure::allocated), 0, with_tids, known_calls))
+      for (const profile::HeapMeasure measure : profile::kHeapMeasures) of_tallies.emplace_back(row).measure = measure;
+  } else {
+    for (std::uint32_t index = 0; index < sides.size(); ++index)
+      std::ranges::copy(add_side(sides[index], sides[index].profile.tallies, index, with_tids, known_calls),
+                        std::back_inserter(of_tallies));
+  }
   const std::vector<std::uint32_t> renumbered = put_calls_in_preorder();
   for (Row& row : of_tallies) row.call = renumbered[row.call];
 
@@ -44,7 +52,7 @@ FlameSamples::FlameSamples(const std::vector<Side>& sides) {
         static_cast<std::uint32_t>(std::ranges::lower_bound(rows_, row.key(), {}, &Row::key) - rows_.begin()));
 
   if (alone) {
-    slices_ = slice_time(first, row_of_tally, 2 * rows_.size() + kSliceCellBudget);
+    slices_ = (all_measures ? slice_heap : slice_time)(first, row_of_tally, 2 * rows_.size() + kSliceCellBudget);
     return;
   }
   for (const Side& side : sides)
@@ -60,6 +68,7 @@ void FlameSamples::write(const Sink& sink) const {
   write_column(sink, rows_, &Row::thread);
   write_column(sink, rows_, &Row::side);
   write_column(sink, rows_, &Row::waiting);
+  write_column(sink, rows_, [](const Row& row) { return static_cast<unsigned>(row.measure); });
   write_column(sink, slices_.cells,
                [last = 0U](const SliceCell& cell) mutable { return cell.row - std::exchange(last, cell.row); });
   write_column(sink, slices_.cells, [last = SliceCell{}](const SliceCell& cell) mutable {
@@ -69,9 +78,9 @@ void FlameSamples::write(const Sink& sink) const {
   write_column(sink, slices_.cells, &SliceCell::periods);
 }
 
-std::vector<FlameSamples::Row> FlameSamples::add_side(const Side& side, std::uint32_t index, bool with_tids,
-                                                      PathTree& known_calls) {
-  const analysis::CallTree tree(side.profile);
+std::vector<FlameSamples::Row> FlameSamples::add_side(const Side& side, const std::vector<profile::Tally>& tallies,
+                                                      std::uint32_t index, bool with_tids, PathTree& known_calls) {
+  const analysis::CallTree tree(side.profile, tallies);
   std::vector<std::uint32_t> ours(tree.calls().size());
   for (analysis::CallId id = 1; id < ours.size(); ++id) {
     const Call call{ours[tree.calls()[id].caller], side.functions[tree.calls()[id].function]};
@@ -80,7 +89,7 @@ std::vector<FlameSamples::Row> FlameSamples::add_side(const Side& side, std::uin
     ours[id] = child.node;
   }
   std::vector<Row> rows;
-  for (const profile::Tally& tally : side.profile.tallies) {
+  for (const profile::Tally& tally : tallies) {
     const profile::Thread& thread = side.profile.threads[tally.thread];
     rows.push_back(
         {ours[tree.call_of(tally.stack)], thread_id({thread.name, with_tids ? thread.tid : 0}), index, tally.waiting});

@@ -27,7 +27,7 @@ class FlameSamples {
     const std::vector<profile::FunctionId>& functions;
   };
 
-  // A single side is sliced in time, and needs its timeline.
+  // A single side is sliced in time, and needs its timeline. If it is the heap, it has rows for every measure.
   explicit FlameSamples(const std::vector<Side>& sides);
 
   const std::vector<Thread>& threads() const { return threads_; }
@@ -45,11 +45,13 @@ class FlameSamples {
     std::uint32_t thread = 0;
     std::uint32_t side = 0;
     bool waiting = false;
-    auto key() const { return std::tie(call, thread, side, waiting); }
+    profile::HeapMeasure measure{};
+    auto key() const { return std::tie(call, thread, side, waiting, measure); }
   };
 
   // Gives a row for each tally.
-  std::vector<Row> add_side(const Side& side, std::uint32_t index, bool with_tids, PathTree& known_calls);
+  std::vector<Row> add_side(const Side& side, const std::vector<profile::Tally>& tallies, std::uint32_t index,
+                            bool with_tids, PathTree& known_calls);
   std::uint32_t thread_id(const Thread& thread);
   // Renumbers the calls so that each is followed by all that it leads to, and gives the new numbers.
   std::vector<std::uint32_t> put_calls_in_preorder();

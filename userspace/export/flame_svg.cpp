@@ -108,8 +108,8 @@ class Picture {
   void add_frame(const profile::Function& function, double x, double y, std::uint64_t periods, std::uint64_t whole) {
     const double width = kGraphWidth * static_cast<double>(periods) / static_cast<double>(whole);
     const std::string library = function.library.empty() ? "" : " (" + function.library + ")";
-    const std::string title =
-        fmt::format("{} samples, {}: {}{}", periods, profile::percent_text(periods, whole), function.name, library);
+    const std::string title = fmt::format("{}, {}: {}{}", profile_.periods_with_unit(periods),
+                                          profile::percent_text(periods, whole), function.name, library);
     body_ += fmt::format("<g><title>{}</title>", xml_text(title));
     add_box(x, y, width, palette_.color_of(function), label_of(function, width - 2 * kLabelIndent));
     body_ += "</g>\n";
@@ -123,15 +123,20 @@ class Picture {
     return totals;
   }
 
+  std::string heading_of(std::uint64_t whole, bool waiting) const {
+    if (profile_.unit() == profile::Unit::occurrences) return profile_.periods_with_unit(whole);
+    if (profile_.unit() == profile::Unit::bytes)
+      return fmt::format("{} {}", profile_.periods_with_unit(whole), description_of(profile_.heap.measure));
+    return (waiting ? "Waiting: " : "Running: ") +
+           profile::duration_text(static_cast<double>(whole) * static_cast<double>(profile_.period()));
+  }
+
   void add_graph(bool waiting) {
     const std::vector<std::uint64_t> totals = totals_by_call(waiting);
     const std::uint64_t whole = totals.front();
     if (whole == 0) return;
     y_ += kRowHeight / 2;
-    add_line(fmt::format("{}: {}{}", waiting ? "Waiting" : "Running",
-                         profile::duration_text(static_cast<double>(whole) * static_cast<double>(profile_.period())),
-                         profile_.filtered ? ", after filters" : ""),
-             "heading");
+    add_line(heading_of(whole, waiting) + (profile_.filtered ? ", after filters" : ""), "heading");
 
     const auto width_of = [&](analysis::CallId call) {
       return kGraphWidth * static_cast<double>(totals[call]) / static_cast<double>(whole);

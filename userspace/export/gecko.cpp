@@ -46,7 +46,7 @@ class ProfileWriter {
 
  private:
   bool has_events(profile::ThreadId id) const {
-    return profile_.threads[id].periods + profile_.threads[id].markers > 0;
+    return profile_.threads[id].periods + profile_.threads[id].markers + document_.allocations[id] > 0;
   }
 
   std::vector<profile::ProcessId> busiest_first() const {
@@ -215,9 +215,10 @@ std::string write_gecko(const profile::Profile& profile, const Options& options,
   constexpr std::uint64_t kMostRows = 50'000'000;
   constexpr std::string_view kRemedy =
       "Filter it with 'skewless export' and --from, --to, --pid or --thread, or export a flame graph (.html).";
-  if (profile.total_periods() > kMostRows)
-    fail("cannot write a Gecko profile of {} samples: the Firefox Profiler could not open it. {}",
-         profile.total_periods(), kRemedy);
+  const std::uint64_t rows =
+      profile.unit() == profile::Unit::bytes ? 0 : profile.total_periods() / profile.account.event.per_sample;
+  if (rows > kMostRows)
+    fail("cannot write a Gecko profile of {} samples: the Firefox Profiler could not open it. {}", rows, kRemedy);
   std::uint64_t size = 0;
   gecko::Document document{profile, options, JsonWriter([&](std::string_view bytes) {
                              size += bytes.size();
@@ -225,6 +226,8 @@ std::string write_gecko(const profile::Profile& profile, const Options& options,
                            })};
   for (const profile::Task& task : profile.waits.tasks)
     if (task.thread) document.tasks.emplace(*task.thread, &task);
+  for (const profile::HeapTally& tally : profile.heap.tallies)
+    document.allocations[tally.thread] += tally.totals.samples;
   gecko::ProfileWriter(document).write();
   if (size <= kLargestBytes) return {};
   return fmt::format("this profile is {} MB of JSON, and the Firefox Profiler fails near 500 MB. {}", size / 1'000'000,

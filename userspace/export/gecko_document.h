@@ -29,6 +29,8 @@ struct Document {
   std::vector<std::uint32_t> stack_nodes;  // by StackId, for the thread that is being written; otherwise 0
   std::vector<analysis::WaitCause> wait_causes = analysis::wait_causes(profile);
   std::multimap<profile::ThreadId, const profile::Task*> tasks;  // several, if threads were merged
+  std::vector<std::uint64_t> allocations = std::vector<std::uint64_t>(profile.threads.size());  // sampled, by thread
+  std::uint64_t blocks_written = 0;
 
   // Sample times are whole microseconds, and stay short in print if this is too.
   Nanos origin() const { return profile.account.capture.start / kMicrosecond * kMicrosecond; }

@@ -31,9 +31,14 @@ class ThreadWriter {
   void write(const Track& track) {
     document_.stack_nodes.resize(profile_.stacks.size());
     identity(track);
-    document_.table("samples", {"stack", "time", "eventDelay", "threadCPUDelta"}, [&] {
-      if (track.thread != nullptr) samples(*track.thread);
-    });
+    if (profile_.unit() == profile::Unit::time)
+      document_.table("samples", {"stack", "time", "eventDelay", "threadCPUDelta"}, [&] {
+        if (track.thread != nullptr) samples(*track.thread);
+      });
+    else
+      document_.table("samples", {"stack", "time", "eventDelay"}, [&] {
+        if (track.thread != nullptr) occurrences(*track.thread);
+      });
     document_.table("markers", {"name", "startTime", "endTime", "phase", "category", "data"}, [&] {
       if (track.shows_account) account_markers();
       if (track.is_main) command_marker(track.process);
@@ -43,6 +48,7 @@ class ThreadWriter {
         for (const profile::TimedWait& wait : task->second->waits) wait_marker(wait);
       cost_marker(profile_.threads[*track.thread]);
       profile_.timeline.markers(*track.thread, [&](const profile::TimedMarker& own) { program_marker(own); });
+      profile_.timeline.blocks(*track.thread, [&](const profile::TimedBlock& block) { allocation_markers(block); });
     });
     tables();
     for (const profile::StackId stack : seen_) document_.stack_nodes[stack] = 0;
@@ -75,6 +81,39 @@ class ThreadWriter {
       const Nanos cpu = sample.waiting ? 0 : period - (document_.options.compensate ? sample.cost_ns : 0);
       json_.row(stack_row(sample.stack), document_.milliseconds(sample.time), 0, std::max<Nanos>(cpu, 0));
     });
+  }
+
+  // The format has no weights, so a row stands for Event::per_sample, and a thinned sample is several.
+  void occurrences(profile::ThreadId thread) {
+    profile_.timeline.samples(thread, 0, [&](const profile::TimedSample& sample) {
+      json_.row(stack_row(sample.stack), document_.milliseconds(sample.time), 0);
+    });
+  }
+
+  // The reader takes these for its table of native allocations, and pairs them by address within a thread. So a
+  // release goes to the thread that allocated, and has that stack.
+  void allocation_markers(const profile::TimedBlock& block) {
+    const profile::HeapTally& tally = profile_.heap.tallies[block.tally];
+    const std::uint64_t address = ++document_.blocks_written;
+    const auto change = [&](Nanos time, std::int64_t bytes) {
+      json_.array([&] {
+        json_.value(string_row("Native allocation"));
+        for (int edge = 0; edge < 2; ++edge) json_.value(document_.milliseconds(time));
+        json_.value(static_cast<int>(MarkerPhase::instant));
+        json_.value(static_cast<int>(kOther));
+        json_.object([&] {
+          json_.field("type", "Native allocation");
+          json_.field("size", bytes);
+          json_.field("memoryAddress", address);
+          json_.field("threadId", profile_.threads[tally.thread].tid);
+          marker_stack(tally.stack, time);
+        });
+      });
+    };
+    if (block.bytes == 0) return;
+    change(block.time, static_cast<std::int64_t>(block.bytes));
+    // The page shows no marker after the end, and would take the block for retained.
+    if (block.freed) change(std::min(block.until, profile_.end), -static_cast<std::int64_t>(block.bytes));
   }
 
   // A marker of the profiler's own, cut to the part of the capture that is shown.
@@ -167,13 +206,16 @@ class ThreadWriter {
       json_.object([&] {
         json_.field("type", type);
         if (!marker.text.empty()) json_.field("text", marker.text);
-        if (marker.stack == 0) return;
-        json_.key("stack").object([&] {
-          json_.field("name", "SyncProfile");
-          document_.table("samples", {"stack", "time", "eventDelay"},
-                          [&] { json_.row(stack_row(marker.stack), document_.milliseconds(marker.start), 0); });
-        });
+        if (marker.stack != 0) marker_stack(marker.stack, marker.start);
       });
+    });
+  }
+
+  void marker_stack(profile::StackId stack, Nanos time) {
+    json_.key("stack").object([&] {
+      json_.field("name", "SyncProfile");
+      document_.table("samples", {"stack", "time", "eventDelay"},
+                      [&] { json_.row(stack_row(stack), document_.milliseconds(time), 0); });
     });
   }
 

@@ -19,7 +19,8 @@ enum : Tag {
   kDurationNanos = 10,
   kPeriodType = 11,
   kPeriod = 12,
-  kComment = 13
+  kComment = 13,
+  kDefaultSampleType = 14
 };
 enum : Tag { kValueType = 1, kValueUnit = 2 };
 enum : Tag { kSampleLocation = 1, kSampleValue = 2, kSampleLabel = 3 };
@@ -71,7 +72,13 @@ void PprofWriter::set_types(const std::vector<ValueType>& of_samples, const Valu
   };
   for (const ValueType& value : of_samples) add_type(kSampleType, value);
   add_type(kPeriodType, of_period);
-  Message(buffer_).add_int64(kPeriod, profile_.period());
+  Message(buffer_).add_int64(kPeriod, profile_.unit() == profile::Unit::time
+                                          ? profile_.period()
+                                          : static_cast<std::int64_t>(profile_.account.event.per_sample));
+}
+
+void PprofWriter::set_default_type(const std::string& type) {
+  Message(buffer_).add_int64(kDefaultSampleType, text(type));
 }
 
 void PprofWriter::set_time(Nanos start_unix, Nanos duration) {

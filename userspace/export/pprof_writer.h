@@ -27,6 +27,7 @@ class PprofWriter {
   PprofWriter(const profile::Profile& profile, Sink sink);
 
   void set_types(const std::vector<ValueType>& of_samples, const ValueType& of_period);
+  void set_default_type(const std::string& type);
   void set_time(Nanos start_unix, Nanos duration);
   void add_comment(const std::string& comment);
 

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "analysis/breakdown.h"
+#include "export/heap_report.h"
 #include "export/json_writer.h"
 #include "export/waits_report.h"
 #include "profile/account_text.h"
@@ -20,6 +21,7 @@ class ReportJson {
     json_.object([&] {
       json_.field("version", 1);
       json_.key("capture").object([&] { capture(); });
+      events();
       counts();
       timeline();
       json_.key("overhead").object([&] { overhead(); });
@@ -27,6 +29,7 @@ class ReportJson {
       json_.field("selected", profile_.total_periods());
       breakdowns();
       markers();
+      write_heap(profile_, views, json_);
       write_wait_sites(profile_, json_);
       if (views.critical_path) write_critical_path(profile_, json_);
       if (views.tree) tree();
@@ -67,17 +70,33 @@ class ReportJson {
     });
   }
 
+  void sample_counts(const profile::SampleCounts& samples) {
+    json_.field("taken", samples.taken);
+    json_.field("recorded", samples.recorded);
+    json_.field("lost", samples.lost);
+    json_.field("complete", samples.complete);
+    json_.field("unwound_in_kernel", samples.unwound_in_kernel);
+    json_.field("periods", samples.periods);
+    json_.field("complete_periods", samples.complete_periods);
+  }
+
+  void events() {
+    json_.field("event", account_.event.name);
+    json_.field("unit", profile_.periods_name());
+    json_.key("events").objects(account_.events, [&](const profile::EventAccount& account) {
+      json_.field("name", account.event.name);
+      json_.field("per_sample", account.event.per_sample);
+      if (account.event.unit == profile::Unit::occurrences) json_.field("occurred", account.occurred);
+      sample_counts(account.samples);
+      json_.field("stack_walk_seconds", account.walking_ns / kSecond);
+    });
+  }
+
   void counts() {
     json_.key("samples").object([&] {
-      json_.field("taken", account_.samples.taken);
-      json_.field("recorded", account_.samples.recorded);
-      json_.field("lost", account_.samples.lost);
-      json_.field("complete", account_.samples.complete);
-      json_.field("unwound_in_kernel", account_.samples.unwound_in_kernel);
+      sample_counts(account_.samples);
       json_.field("joined", account_.samples.joined);
       json_.field("missed_ticks", account_.missed_ticks);
-      json_.field("periods", account_.samples.periods);
-      json_.field("complete_periods", account_.samples.complete_periods);
     });
     by_reason("incomplete", account_.incomplete);
     json_.key("waits").object([&] {
@@ -129,6 +148,8 @@ class ReportJson {
       span(loss.start, loss.end);
       json_.field("kind", recording::name_of(loss.kind));
       json_.field("count", loss.count);
+      const auto& names = account_.capture.events;
+      if (loss.event != 0 && loss.event <= names.size()) json_.field("event", names[loss.event - 1]);
     });
     json_.key("rates").objects(account_.rate_changes, [&](const recording::RateChange& change) {
       json_.field("start", to_seconds(change.time - account_.capture.start));

@@ -5,9 +5,11 @@
 
 #include "analysis/breakdown.h"
 #include "base/text.h"
+#include "export/heap_report.h"
 #include "export/short_commands.h"
 #include "export/waits_report.h"
 #include "profile/account_text.h"
+#include "profile/event_text.h"
 
 namespace skewless::exporting {
 namespace report_text {
@@ -26,7 +28,9 @@ class Report {
         views_(views),
         out_(out),
         tree_(profile),
-        total_(profile.total_periods()) {}
+        total_(profile.total_periods()),
+        unit_(profile.periods_name()),
+        is_time_(profile.unit() == profile::Unit::time) {}
 
   void write() const {
     account();
@@ -36,7 +40,8 @@ class Report {
     if (views_.critical_path) write_critical_path(profile_, views_.top, out_);
     if (overview) {
       write_top_waits(profile_, out_);
-      functions();
+      if (profile_.unit() != profile::Unit::bytes) functions();
+      write_heap_overview(profile_, views_.top, out_);
       markers();
       missing_symbols();
       holes();
@@ -45,6 +50,7 @@ class Report {
     if (views_.by.contains("thread") || overview) threads();
     if (views_.by.contains("library")) libraries();
     if (views_.by.contains("line")) lines();
+    if (views_.by.contains("stack")) write_heap_stacks(profile_, views_.top, out_);
     if (views_.callers_of) neighbours(*views_.callers_of, analysis::Direction::callers);
     if (views_.callees_of) neighbours(*views_.callees_of, analysis::Direction::callees);
     if (views_.tree) tree();
@@ -52,6 +58,7 @@ class Report {
 
  private:
   std::string share(std::uint64_t periods) const { return profile::percent_text(periods, total_); }
+  std::string count(std::uint64_t periods) const { return profile_.periods_text(periods); }
 
   template <typename Items, typename CellsOf>
   void table(std::string_view title, Cells headings, std::size_t numbers, const Items& items, CellsOf cells_of) const {
@@ -67,22 +74,27 @@ class Report {
     for (const profile::AccountLine& line : profile::describe(account_)) out_.topic(line.topic, line.text);
     for (const recording::Label& label : account_.capture.labels) out_.topic("label", label.key + "=" + label.value);
     for (const std::string& notice : account_.notices) out_.topic("notice", notice);
-    if (profile_.filtered) out_.topic("filtered", fmt::format("to {} samples; shares below are of these", total_));
+    if (profile_.filtered)
+      out_.topic("filtered", fmt::format("to {}; shares below are of these", profile_.periods_with_unit(total_)));
+    if (profile_.heap.recorded) out_.topic("heap", profile::heap_text(profile_.heap));
+    if (profile_.unit() == profile::Unit::bytes)
+      out_.topic("measure", fmt::format("bytes {}, where a table does not say. --heap takes allocated, peak or live",
+                                        description_of(profile_.heap.measure)));
   }
 
   void functions() const {
     std::vector<analysis::FunctionTotals> totals = tree_.functions();
-    const auto write_table = [&](const char* title, const std::vector<analysis::FunctionTotals>& rows) {
-      table(title, {"self", "samples", "total", "samples", "library", "function"}, 4, rows, [&](const auto& row) {
+    const auto write_table = [&](std::string_view what, const std::vector<analysis::FunctionTotals>& rows) {
+      const std::string title = fmt::format("Functions by {} {}", what, is_time_ ? "time" : unit_);
+      table(title, {"self", unit_, "total", unit_, "library", "function"}, 4, rows, [&](const auto& row) {
         const profile::Function& function = profile_.functions[row.function];
-        return Cells{share(row.self),      to_string(row.self), share(row.total),
-                     to_string(row.total), function.library,    function.name};
+        return Cells{share(row.self),  count(row.self),  share(row.total),
+                     count(row.total), function.library, function.name};
       });
     };
-    write_table("Functions by self time",
-                {totals.begin(), std::ranges::find(totals, 0U, &analysis::FunctionTotals::self)});
+    write_table("self", {totals.begin(), std::ranges::find(totals, 0U, &analysis::FunctionTotals::self)});
     std::ranges::stable_sort(totals, std::greater{}, &analysis::FunctionTotals::total);
-    write_table("Functions by total time", totals);
+    write_table("total", totals);
   }
 
   void markers() const {
@@ -137,7 +149,7 @@ class Report {
   }
 
   void processes() const {
-    const Cells headings{"share", "samples", "CPU", "start", "wall", "pid", "process"};
+    const Cells headings{"share", unit_, "CPU", "start", "wall", "pid", "process"};
     const std::vector<std::string> shortened =
         out_.cuts_lines() ? short_commands(profile_) : std::vector<std::string>();
     const std::vector<bool> replaced = analysis::ended_by_exec(profile_);
@@ -151,8 +163,8 @@ class Report {
       if (process.merged > 1) name = fmt::format("{} ({} merged)", process.name, process.merged);
       if (process.exit_status > 0) name = fmt::format("(exit {}) {}", process.exit_status, name);
       return Cells{share(row.periods),
-                   to_string(row.periods),
-                   profile::duration_text(profile_.cpu_seconds(process) * kSecond),
+                   count(row.periods),
+                   is_time_ ? profile::duration_text(profile_.cpu_seconds(process) * kSecond) : "-",
                    fmt::format("{:.3f} s", to_seconds(life.from - account_.capture.start)),
                    time_text(life.until - life.from),
                    to_string(process.pid),
@@ -161,13 +173,13 @@ class Report {
   }
 
   void threads() const {
-    const Cells headings{"share", "samples", "overhead", "pid", "tid", "thread"};
+    const Cells headings{"share", unit_, "overhead", "pid", "tid", "thread"};
     table("Threads", headings, 5, analysis::by_thread(profile_), [&](const analysis::Share& row) {
       const profile::Thread& thread = profile_.threads[row.id];
       const profile::Process& process = profile_.processes[thread.process];
       const double cost = profile_.slowdown_percent(thread);
       return Cells{share(row.periods),
-                   to_string(row.periods),
+                   count(row.periods),
                    thread.samples > 0 && account_.capture.imported_from.empty() ? fmt::format("{:.2f}%", cost) : "-",
                    to_string(process.pid),
                    to_string(thread.tid),
@@ -176,9 +188,9 @@ class Report {
   }
 
   void libraries() const {
-    table("Libraries", {"self", "samples", "library"}, 2, analysis::by_library(profile_),
+    table("Libraries", {"self", unit_, "library"}, 2, analysis::by_library(profile_),
           [&](const analysis::LibraryShare& row) {
-            return Cells{share(row.self), to_string(row.self), row.name};
+            return Cells{share(row.self), count(row.self), row.name};
           });
   }
 
@@ -186,11 +198,11 @@ class Report {
     const std::vector<analysis::LineShare> rows = analysis::by_line(profile_);
     if (rows.empty()) out_.topic("lines", "no sample has a source line. Build with -g, or pass --symbols DIR.");
     const bool waits = std::ranges::any_of(rows, [](const analysis::LineShare& row) { return row.waiting > 0; });
-    Cells headings{"self", "samples", "line", "function"};
+    Cells headings{"self", unit_, "line", "function"};
     if (waits) headings = {"share", "running", "waiting", "line", "function"};
     table("Source lines", headings, headings.size() - 2, rows, [&](const analysis::LineShare& row) {
       const std::string& path = profile_.files[row.line.file];
-      Cells cells{share(row.self + row.waiting), to_string(row.self)};
+      Cells cells{share(row.self + row.waiting), count(row.self)};
       if (waits) cells.push_back(to_string(row.waiting));
       cells.push_back(fmt::format("{}:{}", path.substr(path.rfind('/') + 1), row.line.line));
       cells.push_back(profile_.functions[row.line.function].name);
@@ -203,8 +215,8 @@ class Report {
     const analysis::Neighbour root = analysis::neighbours(tree_, center, direction, views_.depth);
     const std::string name = printable(center.name);
     if (root.total == 0) return out_.topic(callers ? "callers" : "callees", "no sampled stack has a call to " + name);
-    Table table({"share", "samples", "self", "library", callers ? "caller" : "callee"}, 3);
-    table.add({share(root.total), to_string(root.total), share(root.self),
+    Table table({"share", unit_, "self", "library", callers ? "caller" : "callee"}, 3);
+    table.add({share(root.total), count(root.total), share(root.self),
                profile_.functions[center.functions.front()].library, name});
     add_neighbours(root, views_.min_percent / 100 * static_cast<double>(root.total), callers ? "← " : "→ ", table);
     out_.table(fmt::format("{} of {}", callers ? "Callers" : "Callees", name), table,
@@ -217,7 +229,7 @@ class Report {
     for (const analysis::Neighbour& row : std::span(of.next).first(std::min(of.next.size(), views_.top))) {
       if (!first_level && static_cast<double>(row.total) < fewest) break;
       const profile::Function& function = profile_.functions[row.function];
-      table.add({share(row.total), to_string(row.total), share(row.self), function.library, indent + function.name});
+      table.add({share(row.total), count(row.total), share(row.self), function.library, indent + function.name});
       add_neighbours(row, fewest, "  " + indent, table);
     }
   }
@@ -225,7 +237,7 @@ class Report {
   void tree() const {
     constexpr std::size_t kDeepestIndent = 24;
     const std::vector<std::vector<analysis::CallId>> callees = tree_.callees();
-    Table table({"total", "samples", "self", "function"}, 3);
+    Table table({"total", unit_, "self", "function"}, 3);
     std::vector<std::pair<analysis::CallId, std::size_t>> pending{{0, 0}};
     while (!pending.empty()) {
       const auto [id, depth] = pending.back();
@@ -238,8 +250,8 @@ class Report {
       // Deeper than that, a number takes over, or the names would leave the screen.
       const std::string indent =
           depth <= kDeepestIndent ? std::string(depth - 1, ' ') : fmt::format("{:>{}} ", depth, kDeepestIndent - 1);
-      table.add({share(call.total), to_string(call.total), share(call.self),
-                 indent + profile_.functions[call.function].name});
+      table.add(
+          {share(call.total), count(call.total), share(call.self), indent + profile_.functions[call.function].name});
     }
     out_.table(fmt::format("Call tree, down to {}%", views_.min_percent), table);
   }
@@ -250,6 +262,8 @@ class Report {
   const TextWriter& out_;
   analysis::CallTree tree_;
   std::uint64_t total_;
+  std::string unit_;
+  bool is_time_;
 };
 
 }  // namespace

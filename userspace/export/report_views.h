@@ -19,7 +19,7 @@ struct ReportViews {
   std::optional<analysis::Candidate> callers_of;
   std::optional<analysis::Candidate> callees_of;
   std::size_t depth = 3;
-  std::set<std::string> by;  // "process", "thread", "library", "line"
+  std::set<std::string> by;  // "process", "thread", "library", "line", "stack"
 };
 
 }  // namespace skewless::exporting

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 #include "analysis/call_tree.h"
 #include "export/json_writer.h"
@@ -19,26 +20,33 @@ struct SampleRun {
 std::vector<SampleRun> runs_of(const profile::Profile& profile, const analysis::CallTree& tree,
                                profile::ThreadId thread) {
   std::vector<SampleRun> runs;
-  profile.timeline.whole_samples(thread, [&](const profile::TimedSample& sample) {
-    const analysis::CallId call = tree.call_of(sample.stack);
+  const auto add = [&](profile::StackId stack, std::uint64_t periods) {
+    const analysis::CallId call = tree.call_of(stack);
     if (runs.empty() || runs.back().call != call) runs.push_back({call});
-    runs.back().periods += sample.periods;
+    runs.back().periods += periods;
+  };
+  profile.timeline.whole_samples(thread, [&](const profile::TimedSample& sample) {
+    add(sample.stack, sample.periods * profile.account.event.per_sample);
   });
+  for (const profile::Tally& tally :
+       profile.unit() == profile::Unit::bytes ? profile.tallies : std::span<const profile::Tally>())
+    if (tally.thread == thread) add(tally.stack, tally.periods);
   return runs;
 }
 
 void write_sampled_thread(JsonWriter& json, const profile::Profile& profile, const analysis::CallTree& tree,
                           profile::ThreadId id) {
   const profile::Thread& thread = profile.threads[id];
-  const auto milliseconds = [&](std::uint64_t periods) {
-    return to_milliseconds(static_cast<Nanos>(periods) * profile.period());
+  const bool is_time = profile.unit() == profile::Unit::time;
+  const auto weight = [&](std::uint64_t periods) {
+    return !is_time ? static_cast<double>(periods) : to_milliseconds(static_cast<Nanos>(periods) * profile.period());
   };
   const std::vector<SampleRun> runs = runs_of(profile, tree, id);
   json.field("type", "sampled");
   json.field("name", fmt::format("{} ({})", thread.name, thread.tid));
-  json.field("unit", "milliseconds");
+  json.field("unit", is_time ? "milliseconds" : profile.unit() == profile::Unit::bytes ? "bytes" : "none");
   json.field("startValue", 0);
-  json.field("endValue", milliseconds(thread.periods));
+  json.field("endValue", weight(thread.periods));
   json.key("samples").array([&] {
     std::vector<profile::FunctionId> path;
     for (const SampleRun& run : runs) {
@@ -49,7 +57,7 @@ void write_sampled_thread(JsonWriter& json, const profile::Profile& profile, con
     }
   });
   json.key("weights").array([&] {
-    for (const SampleRun& run : runs) json.value(milliseconds(run.periods));
+    for (const SampleRun& run : runs) json.value(weight(run.periods));
   });
 }
 
@@ -61,8 +69,9 @@ void write_speedscope(const profile::Profile& profile, const Sink& sink) {
   for (profile::ThreadId id = 0; id < profile.threads.size(); ++id)
     if (profile.threads[id].periods > 0) threads.push_back(id);
   // speedscope opens the first.
-  std::ranges::stable_sort(threads, std::greater{},
-                           [&](profile::ThreadId id) { return profile.threads[id].running_periods; });
+  std::ranges::stable_sort(threads, std::greater{}, [&](profile::ThreadId id) {
+    return profile.unit() == profile::Unit::time ? profile.threads[id].running_periods : profile.threads[id].periods;
+  });
 
   JsonWriter json(sink);
   json.object([&] {

@@ -20,20 +20,20 @@ class Slicer {
  public:
   Slicer(const profile::Profile& profile, std::size_t most_cells) : profile_(profile), most_cells_(most_cells) {
     const Nanos duration = std::max<Nanos>(profile.end - profile.start, 1);
-    slices_.width = round_slice_width(duration, profile.period());
+    slices_.width = round_slice_width(duration, profile.unit() == profile::Unit::time ? profile.period() : 0);
     slices_.count = static_cast<std::uint32_t>((duration - 1) / slices_.width + 1);
   }
 
   // A period counts in the slice in which it begins, as it does for --from and --to.
-  void add(std::uint32_t row, const profile::TimedSample& sample) {
-    Nanos time = sample.time - profile_.start;
-    for (Nanos left = sample.periods; left > 0;) {
+  void add(std::uint32_t row, Nanos start, std::uint64_t all_periods, bool waiting) {
+    Nanos time = start - profile_.start;
+    for (auto left = static_cast<Nanos>(all_periods); left > 0;) {
       const Nanos slice = std::clamp<Nanos>(time / slices_.width, 0, slices_.count - 1);
       Nanos periods = left;
-      if (sample.waiting && slice + 1 < slices_.count)
+      if (waiting && slice + 1 < slices_.count)
         periods = std::min(left, ((slice + 1) * slices_.width - time - 1) / profile_.period() + 1);
       slices_.cells.push_back({row, static_cast<std::uint32_t>(slice), static_cast<std::uint64_t>(periods)});
-      time += periods * profile_.period();
+      if (waiting) time += periods * profile_.period();
       left -= periods;
     }
     if (slices_.cells.size() >= merged_size_ + most_cells_) compact();
@@ -84,7 +84,19 @@ TimeSlices slice_time(const profile::Profile& profile, const std::vector<std::ui
   Slicer slicer(profile, most_cells);
   for (profile::ThreadId thread = 0; thread < profile.threads.size(); ++thread)
     profile.timeline.whole_samples(thread, [&](const profile::TimedSample& sample) {
-      slicer.add(rows.at(profile::pair_key(thread, sample.stack)), sample);
+      slicer.add(rows.at(profile::pair_key(thread, sample.stack)), sample.time,
+                 sample.periods * profile.account.event.per_sample, sample.waiting);
+    });
+  return slicer.finish();
+}
+
+TimeSlices slice_heap(const profile::Profile& profile, const std::vector<std::uint32_t>& rows, std::size_t most_cells) {
+  Slicer slicer(profile, most_cells);
+  for (profile::ThreadId thread = 0; thread < profile.threads.size(); ++thread)
+    profile.timeline.blocks(thread, [&](const profile::TimedBlock& block) {
+      std::size_t place = block.tally * profile::kHeapMeasures.size();
+      for (const profile::HeapMeasure measure : profile::kHeapMeasures)
+        slicer.add(rows.at(place++), block.time, profile.heap.counts(block, measure) ? block.bytes : 0, false);
     });
   return slicer.finish();
 }

@@ -25,5 +25,7 @@ void merge_cells(std::vector<SliceCell>& cells);
 // Tallies of one row are summed. There are at most 1000 slices, and fewer if they would take more than `most_cells`.
 TimeSlices slice_time(const profile::Profile& profile, const std::vector<std::uint32_t>& row_of_tally,
                       std::size_t most_cells);
+// Likewise, by the time of allocation. Each of the heap's tallies has a row for each measure, one after another.
+TimeSlices slice_heap(const profile::Profile& profile, const std::vector<std::uint32_t>& rows, std::size_t most_cells);
 
 }  // namespace skewless::exporting

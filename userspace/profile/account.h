@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "profile/distribution.h"
+#include "profile/event.h"
 #include "recording/records.h"
 
 namespace skewless::profile {
@@ -21,6 +22,13 @@ struct SampleCounts {
   // What the recorded and the complete ones stand for: more than their number if the rate was lowered.
   std::uint64_t periods = 0;
   std::uint64_t complete_periods = 0;
+};
+
+struct EventAccount {
+  Event event;
+  SampleCounts samples;
+  std::uint64_t occurred = 0;  // by the kernel's own count, sampled or not; 0 for the CPU clock
+  double walking_ns = 0;       // in the BPF program
 };
 
 struct WaitCounts {
@@ -94,6 +102,8 @@ struct Account {
   Nanos end = 0;
   bool finished = false;  // false: the recorder was killed, or is still running
 
+  std::vector<EventAccount> events;  // every one, in the order in which the user named them
+  Event event;                       // the chosen one, which `samples`, `incomplete` and `frames` are of
   SampleCounts samples;
   WaitCounts waits;
   std::map<recording::StackEnd, std::uint64_t> incomplete;  // of `samples`
@@ -107,7 +117,7 @@ struct Account {
   std::map<std::uint32_t, std::uint64_t> periods_by_divisor;  // of `samples`
   std::vector<RunTimeMismatch> run_time_mismatches;           // the largest first
 
-  Overhead overhead;
+  Overhead overhead;                   // of the CPU clock
   std::vector<ThreadAccount> threads;  // most samples first
   Distribution intervals;              // between consecutive ticks of one CPU's clock
   std::vector<Gap> gaps;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "profile/event_text.h"
+
 namespace skewless::profile {
 namespace {
 
@@ -99,10 +101,12 @@ std::string overhead_text(const Account& account) {
 
 std::string collector_text(const Account& account) {
   const Overhead& overhead = account.overhead;
-  const std::string share =
-      account.samples.recorded == 0 ? "" : fmt::format(" ({:.2f}% of the program's)", overhead.collector_percent);
-  return fmt::format("{} of CPU{} and {} MiB, beside that overhead", time_text(overhead.collector_cpu), share,
-                     (overhead.collector_memory_bytes + kMiB / 2) / kMiB);
+  const std::string share = account.samples.recorded == 0 || account.event.unit != Unit::time
+                                ? ""
+                                : fmt::format(" ({:.2f}% of the program's)", overhead.collector_percent);
+  return fmt::format("{} of CPU{} and {} MiB{}", time_text(overhead.collector_cpu), share,
+                     (overhead.collector_memory_bytes + kMiB / 2) / kMiB,
+                     account.event.unit == Unit::time ? ", beside that overhead" : "");
 }
 
 template <typename Spans>
@@ -169,11 +173,21 @@ std::vector<AccountLine> describe(const Account& account) {
   const SampleCounts& samples = account.samples;
   std::vector<AccountLine> lines;
   const bool tick = account.capture.clock == recording::Clock::tick;
-  lines.push_back({"samples", fmt::format("{} recorded, {} lost, in {} at {} Hz{}", samples.recorded, samples.lost,
-                                          time_text(account.duration()), account.capture.frequency,
-                                          tick ? " on the scheduler's tick"
-                                               : (account.capture.user_only ? ", of user time only" : ""))});
-  if (samples.periods > samples.recorded) lines.push_back({"rate", rates_text(account)});
+  const bool is_time = account.event.unit == Unit::time;
+  const char* const user_only = account.capture.user_only ? ", of user time only" : "";
+  const std::string source =
+      is_time ? fmt::format(" at {} Hz{}", account.capture.frequency, tick ? " on the scheduler's tick" : user_only)
+              : ", of " + account.event.name;
+  lines.push_back({"samples", fmt::format("{} recorded, {} lost, in {}{}", samples.recorded, samples.lost,
+                                          time_text(account.duration()), source)});
+  for (const EventAccount& event : account.events)
+    if (!is_time || account.events.size() > 1) lines.push_back({"event", event_text(event)});
+  if (samples.periods > samples.recorded)
+    lines.push_back(
+        {"rate", is_time ? rates_text(account)
+                         : fmt::format("one in {:.3g} on average was kept, to stay within --max-overhead. Samples are "
+                                       "weighted to stand for all",
+                                       static_cast<double>(samples.periods) / static_cast<double>(samples.recorded))});
   for (const auto& [kind, count] : account.lost) {
     const bool by_perf = kind == recording::LossKind::ring_full && !account.capture.imported_from.empty();
     lines.push_back(
@@ -185,12 +199,12 @@ std::vector<AccountLine> describe(const Account& account) {
   for (const auto& [runtime, counts] : account.scripts) lines.push_back({"scripts", scripts_text(runtime, counts)});
   if (account.frames.total > 0) lines.push_back({"symbols", symbols_text(account.frames)});
   if (account.capture.imported_from.empty()) {
-    if (samples.recorded > 0) lines.push_back({"overhead", overhead_text(account)});
+    if (samples.recorded > 0 && is_time) lines.push_back({"overhead", overhead_text(account)});
     lines.push_back({"collector", collector_text(account)});
   } else {
     lines.push_back({"imported", "from " + account.capture.imported_from + ", whose overhead is unknown"});
   }
-  if (const Distribution& intervals = account.intervals; intervals.count() > 0) {
+  if (const Distribution& intervals = account.intervals; intervals.count() > 0 && is_time) {
     lines.push_back({"intervals", fmt::format("min {}, mean {}, p99 {}, max {}", time_text(intervals.min()),
                                               duration_text(intervals.mean()), time_text(intervals.percentile(99)),
                                               time_text(intervals.max()))});

@@ -12,6 +12,10 @@ namespace {
 // The CPU clock keeps running during its own interrupt, so the sampled time includes the cost.
 double unprofiled_time(double sampled, double cost) { return std::max(sampled - cost, sampled / 100); }
 
+bool loses_samples(const recording::Loss& loss) {
+  return loss.kind == recording::LossKind::ring_full || loss.kind == recording::LossKind::no_walk_state;
+}
+
 double percent_of(double part, double whole) { return whole > 0 ? 100 * part / whole : 0; }
 
 }  // namespace
@@ -20,15 +24,26 @@ double slowdown_percent(std::uint64_t periods, Nanos period, double cost_ns) {
   return percent_of(cost_ns, unprofiled_time(static_cast<double>(periods) * static_cast<double>(period), cost_ns));
 }
 
-Accountant::Accountant(const Catalog& catalog, Account& account)
-    : catalog_(catalog), account_(account), run_times_(catalog) {
+Accountant::Accountant(const Catalog& catalog, const Event& chosen, Account& account)
+    : catalog_(catalog),
+      account_(account),
+      events_(catalog.capture.events.size() + 1),
+      segments_(events_.size()),
+      run_times_(catalog) {
+  account.event = chosen;
+  for (const Event& event : catalog.events) events_[event.number].event = event;
+  for (const recording::EventCount& count : catalog.event_counts)
+    if (count.event < events_.size()) events_[count.event].occurred += count.occurred;
   account.capture = catalog.capture;
   account.end = catalog.end;
   account.finished = catalog.finished;
   account.losses = catalog.losses;
   account.pauses = catalog.pauses;
   account.notices = catalog.notices;
-  for (const recording::Loss& loss : catalog.losses) account.lost[loss.kind] += loss.count;
+  for (const recording::Loss& loss : catalog.losses) {
+    account.lost[loss.kind] += loss.count;
+    if (loses_samples(loss) && loss.event < events_.size()) events_[loss.event].samples.lost += loss.count;
+  }
   for (const recording::ScriptWalks& walks : catalog.script_walks) {
     if (walks.count == 0) continue;
     ScriptCounts& counts = account.scripts[walks.runtime];
@@ -56,19 +71,28 @@ void Accountant::note_rate_changes() {
 
 void Accountant::check(const recording::Sample& sample) {
   if (sample.state != recording::ThreadState::running) return;
-  segments_.add_samples(1);
+  segments_[sample.event].add_samples(1);
   if (sample.event == 0) run_times_.add(sample);
 }
 
 void Accountant::check(const recording::Loss& loss) {
-  if (loss.kind != recording::LossKind::ring_full) return;
-  segments_.add_samples(loss.count);
-  lost_ever_ += loss.count;
+  if (!loses_samples(loss) || loss.event >= segments_.size()) return;
+  segments_[loss.event].add_samples(loss.count);
+  if (loss.event == 0) lost_ever_ += loss.count;
+}
+
+void Accountant::check(const recording::EventCount& count) {
+  if (count.event != 0 && count.event < segments_.size()) segments_[count.event].add_kernel_count(count.taken);
+}
+
+void Accountant::end_segment(bool in_good_order) {
+  for (SegmentCheck& event : segments_) event.end_segment(in_good_order);
 }
 
 void Accountant::add(const recording::Sample& sample) {
-  Spent& spent = threads_[sample.thread];
-  spent.walking += static_cast<double>(sample.walk_cost) + static_cast<double>(sample.ring_cost);
+  const double walking = static_cast<double>(sample.walk_cost) + static_cast<double>(sample.ring_cost);
+  events_[sample.event].walking_ns += walking;
+  if (sample.event == 0) threads_[sample.thread].walking += walking;
   account_.end = std::max(account_.end, sample.time);
   const bool complete = sample.end == SKL_END_COMPLETE;
   if (sample.state != recording::ThreadState::running) {
@@ -80,14 +104,18 @@ void Accountant::add(const recording::Sample& sample) {
         sample.periods;
     return;
   }
+  SampleCounts& samples = events_[sample.event].samples;
+  ++samples.recorded;
+  samples.periods += sample.periods;
+  if (complete) ++samples.complete;
+  if (complete) samples.complete_periods += sample.periods;
+  if (sample.unwound_in_kernel) ++samples.unwound_in_kernel;
+  if (!complete && sample.event == account_.event.number) ++account_.incomplete[sample.end];
+  if (sample.event != 0) return;
+  Spent& spent = threads_[sample.thread];
   ++spent.samples;
   spent.periods += sample.periods;
-  ++account_.samples.recorded;
-  account_.samples.periods += sample.periods;
   account_.periods_by_divisor[sample.periods] += sample.periods;
-  if (complete) account_.samples.complete_periods += sample.periods;
-  ++(complete ? account_.samples.complete : account_.incomplete[sample.end]);
-  if (sample.unwound_in_kernel) ++account_.samples.unwound_in_kernel;
   add_interval(sample);
 }
 
@@ -107,40 +135,44 @@ void Accountant::add_interval(const recording::Sample& sample) {
 }
 
 void Accountant::finish() {
-  segments_.end_segment(account_.finished);
-  settle_counts();
+  end_segment(account_.finished);
+  if (!catalog_.warning.empty()) account_.warnings.push_back(catalog_.warning);
+  if (!account_.finished)
+    account_.warnings.emplace_back("the recording was not finished, so its last second or so may be missing.");
+  for (EventAccount& event : events_) settle_counts(event);
+  for (const Event& event : catalog_.events) account_.events.push_back(events_[event.number]);
+  account_.samples = events_[account_.event.number].samples;
   check_run_times();
   estimate_overhead();
 }
 
-void Accountant::settle_counts() {
-  SampleCounts& samples = account_.samples;
-  samples.joined = std::min(catalog_.joined_stacks, samples.complete);
-  samples.lost = account_.lost_of(recording::LossKind::ring_full);
+void Accountant::settle_counts(EventAccount& event) {
+  SampleCounts& samples = event.samples;
+  const SegmentCheck& segments = segments_[event.event.number];
+  const bool is_clock = event.event.number == 0;
+  if (is_clock) samples.joined = std::min(catalog_.joined_stacks, samples.complete);
   // In a window, it is the kernel's count for the segments, less what they hold from before the window.
   const auto in_window =
-      static_cast<std::int64_t>(samples.recorded + samples.lost + static_cast<std::uint64_t>(segments_.missing()));
-  samples.taken =
-      static_cast<std::uint64_t>(catalog_.taken >= 0 ? catalog_.taken : std::max<std::int64_t>(in_window, 0));
-  if (!catalog_.warning.empty()) account_.warnings.push_back(catalog_.warning);
-  if (!account_.finished)
-    account_.warnings.emplace_back("the recording was not finished, so its last second or so may be missing.");
+      static_cast<std::int64_t>(samples.recorded + samples.lost + static_cast<std::uint64_t>(segments.missing()));
+  samples.taken = static_cast<std::uint64_t>(is_clock && catalog_.taken >= 0 ? catalog_.taken
+                                                                             : std::max<std::int64_t>(in_window, 0));
+  const std::string alarm = "THE SAMPLES DO NOT ADD UP: " + (is_clock ? "" : "of " + event.event.name + ", ");
   if (samples.taken != samples.recorded + samples.lost)
     account_.warnings.push_back(
-        fmt::format("THE SAMPLES DO NOT ADD UP: the kernel took {}, but {} were recorded and {} counted as lost. The "
-                    "recording is damaged, or this is a bug in skewless.",
-                    samples.taken, samples.recorded, samples.lost));
-  else if (segments_.damaged_segments() > 0)
-    account_.warnings.push_back(fmt::format(
-        "THE SAMPLES DO NOT ADD UP: {} of the recording's segments lack the kernel's count or disagree with "
-        "it. The recording is damaged, or this is a bug in skewless.",
-        segments_.damaged_segments()));
+        fmt::format("{}the kernel took {}, but {} were recorded and {} counted as lost. The recording is damaged, or "
+                    "this is a bug in skewless.",
+                    alarm, samples.taken, samples.recorded, samples.lost));
+  else if (segments.damaged_segments() > 0)
+    account_.warnings.push_back(
+        fmt::format("{}{} of the recording's segments lack the kernel's count or disagree with it. The recording is "
+                    "damaged, or this is a bug in skewless.",
+                    alarm, segments.damaged_segments()));
 }
 
 void Accountant::check_run_times() {
   constexpr std::size_t kMostWarnings = 5;
   // Missing samples have their own warning, and say nothing of the clock.
-  const auto missing = static_cast<std::uint64_t>(std::max<std::int64_t>(segments_.missing(), 0));
+  const auto missing = static_cast<std::uint64_t>(std::max<std::int64_t>(segments_[0].missing(), 0));
   const std::vector<RunTimeMismatch>& found = account_.run_time_mismatches =
       run_times_.mismatches(lost_ever_ + missing);
   for (std::size_t i = 0; i < std::min(found.size(), kMostWarnings); ++i)
@@ -177,14 +209,14 @@ void Accountant::estimate_overhead() {
     overhead.collector_memory_bytes = std::max(overhead.collector_memory_bytes, cost.memory_bytes);
   }
   overhead.collector_cpu = static_cast<Nanos>(std::clamp(collector, 0.0, 1e18));
-  if (account_.samples.recorded == 0) return;
+  const SampleCounts& clock = events_[0].samples;
+  if (clock.recorded == 0) return;
 
   // A lost sample cost as much as a recorded one.
-  const auto recorded = static_cast<double>(account_.samples.recorded);
-  const double taken = recorded + static_cast<double>(account_.samples.lost);
+  const auto recorded = static_cast<double>(clock.recorded);
+  const double taken = recorded + static_cast<double>(clock.lost);
   const double walk = walking / recorded;
-  const double own =
-      unprofiled_time(period * static_cast<double>(account_.samples.periods) / recorded, interrupt + walk);
+  const double own = unprofiled_time(period * static_cast<double>(clock.periods) / recorded, interrupt + walk);
   overhead.interrupt_percent = percent_of(interrupt, own);
   overhead.stack_walk_percent = percent_of(walk, own);
   overhead.collector_percent = percent_of(collector / taken, own);

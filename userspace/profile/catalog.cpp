@@ -18,7 +18,23 @@ recording::Capture with_printable_text(recording::Capture capture) {
        {&capture.version, &capture.host, &capture.kernel, &capture.cpu_model, &capture.target, &capture.imported_from})
     *text = printable(*text);
   for (recording::Label& label : capture.labels) label = {printable(label.key), printable(label.value)};
+  for (std::string& event : capture.events) event = printable(event);
   return capture;
+}
+
+std::vector<Event> events_of(const recording::Capture& capture) {
+  // Beyond this, sums could overflow.
+  const auto sane = [](std::uint64_t period) { return std::clamp<std::uint64_t>(period, 1, std::uint64_t{1} << 32); };
+  std::vector<Event> events;
+  for (const std::string& name : capture.events) {
+    const std::uint32_t number = next_id(events) + 1;
+    events.push_back(name == recording::kHeapEvent
+                         ? Event{number, name, Unit::bytes, sane(capture.heap_interval)}
+                         : Event{number, name, Unit::occurrences, sane(capture.period_of(number))});
+  }
+  if (capture.cpu_clock_place >= 0 || events.empty())
+    events.insert(events.begin() + std::clamp<std::ptrdiff_t>(capture.cpu_clock_place, 0, std::ssize(events)), Event{});
+  return events;
 }
 
 template <typename Task>
@@ -86,6 +102,7 @@ Catalog read_catalog(int fd, const std::string& name, const std::vector<recordin
       [&](const recording::Capture& capture) {
         catalog.capture = with_printable_text(capture);
         catalog.end = capture.start;
+        catalog.events = events_of(catalog.capture);
       },
       [&](const recording::Process& process) { catalog.processes[process.id] = with_printable_name(process); },
       [&](const recording::Thread& thread) { catalog.threads[thread.id] = with_printable_name(thread); },
@@ -104,6 +121,9 @@ Catalog read_catalog(int fd, const std::string& name, const std::vector<recordin
         if (counts(cost.time)) catalog.collector_costs.push_back(cost);
       },
       [&](const recording::Notice& notice) { catalog.notices.push_back(printable(notice.text)); },
+      [&](const recording::EventCount& count) {
+        if (counts(count.time)) catalog.event_counts.push_back(count);
+      },
       [&](const recording::RateChange& change) { catalog.rate_changes.push_back(change); },
       [&](const recording::ScriptWalks& walks) {
         if (counts(walks.time))

@@ -28,6 +28,7 @@ struct CatalogModule {
 // Text in it is printable, but for that of modules.
 struct Catalog {
   recording::Capture capture;
+  std::vector<Event> events;  // those that were sampled, in the order in which the user named them
   Nanos end = 0;
   bool finished = false;
   std::int64_t taken = -1;  // as in recording::End
@@ -42,6 +43,7 @@ struct Catalog {
   std::vector<recording::Pause> pauses;
   std::vector<recording::CollectorCost> collector_costs;
   std::vector<std::string> notices;
+  std::vector<recording::EventCount> event_counts;
   std::vector<recording::RateChange> rate_changes;
   std::vector<recording::ScriptWalks> script_walks;
   std::uint64_t joined_stacks = 0;

@@ -1,12 +1,14 @@
 #include "profile/load.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/files.h"
 #include "base/text.h"
 #include "profile/accountant.h"
+#include "profile/heap_loader.h"
 #include "profile/marker_pairs.h"
 #include "profile/stacks.h"
 #include "profile/tasks.h"
@@ -19,19 +21,36 @@ namespace {
 
 std::uint32_t short_nanos(Nanos time) { return static_cast<std::uint32_t>(std::clamp<Nanos>(time, 0, kSecond)); }
 
+Event choose_event(const Catalog& catalog, const LoadOptions& options, const std::string& name) {
+  std::string wanted = printable(options.event);
+  if (wanted.empty() && options.heap_measure) wanted = recording::kHeapEvent;
+  const auto found = wanted.empty() ? catalog.events.begin() : std::ranges::find(catalog.events, wanted, &Event::name);
+  if (found != catalog.events.end()) return *found;
+  std::vector<std::string> names(catalog.events.size());
+  std::ranges::transform(catalog.events, names.begin(), &Event::name);
+  fail_usage("{} has no event '{}', only {}. Record it with {}.", name, wanted, fmt::join(names, ", "),
+             wanted == recording::kHeapEvent ? "--heap" : "-e");
+}
+
 // The second pass.
 class Loader {
  public:
-  Loader(const Catalog& catalog, const LoadOptions& options, Profile& profile)
+  Loader(const Catalog& catalog, const LoadOptions& options, const Event& event, Profile& profile)
       : options_(options),
+        event_(event),
         profile_(profile),
-        accountant_(catalog, profile.account),
+        accountant_(catalog, event, profile.account),
         stacks_(catalog, profile, options.filters),
         tasks_(add_tasks(catalog, options.filters, profile)),
         waits_(catalog, options, tasks_, stacks_, profile),
+        heap_(catalog, profile),
         marker_pairs_([this](recording::ThreadId thread, const TimedMarker& marker) { keep(thread, marker); }) {
     kept_.from = catalog.capture.start + options.filters.from.value_or(0);
     if (options.filters.to) kept_.until = catalog.capture.start + *options.filters.to;
+    if (const auto heap = std::ranges::find(catalog.events, Unit::bytes, &Event::unit); heap != catalog.events.end())
+      heap_event_ = heap->number;
+    const bool in_range = options.filters.from || options.filters.to;
+    profile.heap.measure = options.heap_measure.value_or(in_range ? HeapMeasure::live : HeapMeasure::allocated);
   }
 
   void operator()(const recording::Segment&) {
@@ -40,6 +59,8 @@ class Loader {
   }
   void operator()(const recording::SegmentEnd& end) { accountant_.check(end); }
   void operator()(const recording::Loss& loss) { accountant_.check(loss); }
+  void operator()(const recording::EventCount& count) { accountant_.check(count); }
+  void operator()(const recording::HeapRelease& release) { heap_.add(release); }
   void operator()(const recording::Frame& frame) { stacks_.add(frame); }
   void operator()(const recording::StackNode& node) { stacks_.add(node); }
   void operator()(const recording::Wait& wait) { waits_.add(wait); }
@@ -47,16 +68,24 @@ class Loader {
 
   void operator()(recording::Sample sample) {
     accountant_.check(sample);
-    if (sample.event != 0 || !clip(sample, {.from = profile_.account.capture.start})) return;
+    if (!clip(sample, {.from = profile_.account.capture.start})) return;
     accountant_.add(sample);
-    waits_.add(sample);
+    if (sample.event == 0) waits_.add(sample);
+    const bool is_chosen = sample.event == event_.number;
+    const bool is_allocation = sample.event == heap_event_;
+    if (!is_chosen && !is_allocation) return;
     const bool running = sample.state == recording::ThreadState::running;
-    const StackId stack = stacks_.shown(stacks_.resolve(sample.stack, sample.time, sample.end, sample.state));
-    samples_of_stack_[stack] += running ? sample.periods : 1;
+    StackId stack = stacks_.resolve(sample.stack, sample.time, sample.end, sample.state);
+    stack = stacks_.shown(is_allocation ? stacks_.outside_allocator(stack) : stack);
+    if (is_chosen) samples_of_stack_[stack] += running ? sample.periods : 1;
     const auto thread = tasks_.threads.find(sample.thread);
-    if (thread == tasks_.threads.end() || options_.filters.states == (running ? States::waiting : States::running))
-      return;
-    if (stacks_.in_focus(stack) && clip(sample, kept_)) keep(thread->second, stack, sample);
+    const bool passes = thread != tasks_.threads.end() &&
+                        options_.filters.states != (running ? States::waiting : States::running) &&
+                        stacks_.in_focus(stack) && clip(sample, kept_);
+    if (is_allocation)
+      heap_.add(sample, passes ? std::optional(thread->second) : std::nullopt, stack);
+    else if (passes)
+      keep(thread->second, stack, sample);
   }
 
   void operator()(const recording::Marker& marker) {
@@ -85,6 +114,9 @@ class Loader {
   void finish() {
     marker_pairs_.finish();
     waits_.finish();
+    heap_.finish();
+    if (event_.unit == Unit::bytes) profile_.tallies = profile_.heap_tallies(profile_.heap.measure);
+    for (const Tally& tally : profile_.tallies) profile_.threads[tally.thread].periods += tally.periods;
     accountant_.finish();
     count_frames();
     profile_.start = std::min(kept_.from, profile_.account.end);
@@ -109,20 +141,21 @@ class Loader {
 
   void keep(ThreadId id, StackId stack, const recording::Sample& sample) {
     const bool waiting = sample.state != recording::ThreadState::running;
+    const bool is_tick = !waiting && event_.unit == Unit::time;
+    const std::uint64_t periods = sample.periods * event_.per_sample;
     const TimedCost cost{sample.time, short_nanos(sample.walk_cost), short_nanos(sample.ring_cost)};
     const std::uint32_t cost_ns =
-        (waiting ? 0 : short_nanos(profile_.account.capture.interrupt_cost)) + cost.walk_ns + cost.ring_ns;
+        (is_tick ? short_nanos(profile_.account.capture.interrupt_cost) : 0) + cost.walk_ns + cost.ring_ns;
     const auto [found, is_new] = tallies_.try_emplace(pair_key(id, stack), profile_.tallies.size());
     if (is_new) profile_.tallies.push_back({.thread = id, .stack = stack, .waiting = waiting});
     Tally& tally = profile_.tallies[found->second];
-    tally.periods += sample.periods;
+    tally.periods += periods;
     // A wait's length is measured, and it has a sample's chance in each period.
-    tally.variance += static_cast<double>(sample.periods) * (waiting ? 1 : sample.periods);
+    tally.variance += static_cast<double>(periods) * (waiting ? 1 : static_cast<double>(periods));
     tally.cost_ns += cost_ns;
     Thread& thread = profile_.threads[id];
-    thread.periods += sample.periods;
-    thread.running_periods += waiting ? 0 : sample.periods;
-    thread.samples += waiting ? 0 : 1;
+    thread.running_periods += is_tick ? sample.periods : 0;
+    thread.samples += is_tick ? 1 : 0;
     thread.cost_ns += cost_ns;
     if (!options_.timeline) return;
     profile_.timeline.add(thread.process, cost);
@@ -163,11 +196,14 @@ class Loader {
   }
 
   const LoadOptions& options_;
+  const Event event_;
+  std::optional<std::uint32_t> heap_event_;
   Profile& profile_;
   Accountant accountant_;
   Stacks stacks_;
   TaskIds tasks_;
   WaitLoader waits_;
+  HeapLoader heap_;
   MarkerPairs marker_pairs_;
   TimeSpan kept_;
   IdMap<std::uint64_t, std::size_t> tallies_;             // by thread and stack
@@ -192,7 +228,7 @@ Profile load(int fd, const std::string& name, const LoadOptions& options, std::v
                     .new_names = std::move(new_names)};
   profile.collector_costs = catalog.collector_costs;
 
-  Loader loader(catalog, options, profile);
+  Loader loader(catalog, options, choose_event(catalog, options, name), profile);
   // A recording that is still being written may have grown since the first pass. What is new then is left out.
   std::uint64_t records_seen = 0;
   const recording::ReadResult result = recording::read(fd, name, [&](const recording::Record& record) {

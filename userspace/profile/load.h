@@ -37,6 +37,9 @@ struct Filters {
 
 struct LoadOptions {
   Filters filters;
+  std::string event;  // empty: the heap if there is a measure, or else the first
+  // Without one: what is live at the end if the time is filtered, or else what was allocated.
+  std::optional<HeapMeasure> heap_measure;
   bool timeline = true;  // only some formats need it
   bool critical_path = false;
 };

@@ -8,6 +8,7 @@
 
 #include "base/fd.h"
 #include "profile/account.h"
+#include "profile/heap.h"
 #include "profile/ids.h"
 #include "profile/timeline.h"
 #include "profile/waits.h"
@@ -101,14 +102,15 @@ struct Thread {
   std::uint64_t markers = 0;
 };
 
-// How long a thread was seen with one stack. A waiting thread's stack ends in "[blocked]" or "[preempted]", and then
-// "[off-cpu]".
+// How long a thread was seen with one stack, or how much of the chosen event it had there: `periods` are in that
+// event's Unit, here and wherever they are summed.
+// A waiting thread's stack ends in "[blocked]" or "[preempted]", and then "[off-cpu]".
 struct Tally {
   ThreadId thread = 0;
   StackId stack = 0;  // never empty
   bool waiting = false;
   std::uint64_t periods = 0;
-  // Of `periods`, from sampling noise and in periods squared. It equals `periods` unless the rate was lowered.
+  // Of `periods`, from sampling noise and in periods squared. Of time, it equals `periods` unless the rate was lowered.
   double variance = 0;
   std::uint64_t cost_ns = 0;  // of taking them, estimated
 };
@@ -153,11 +155,20 @@ struct Profile {
   std::map<std::string, MarkerTotals> markers;
   std::vector<MissingSymbols> missing_symbols;  // the most costly first
   std::vector<recording::CollectorCost> collector_costs;
-  Timeline timeline;  // empty unless it was asked for
+  Timeline timeline;  // has only the heap's blocks unless it was asked for
+  Heap heap;
   Waits waits;
   Source source;
 
   Nanos period() const { return account.capture.period(); }
+  Unit unit() const { return account.event.unit; }
+  // An amount is seconds, occurrences or bytes.
+  double amount_per_period() const { return unit() == Unit::time ? to_seconds(period()) : 1; }
+  std::string periods_name() const;                       // "samples", "page-faults" or "bytes"
+  std::string periods_text(std::uint64_t periods) const;  // under that heading
+  std::string periods_with_unit(std::uint64_t periods) const;
+  // Those of that measure that are not empty.
+  std::vector<Tally> heap_tallies(HeapMeasure measure) const;
   std::uint64_t total_periods() const;
   double cpu_seconds(const Process& process) const;  // that its samples stand for
   TimeSpan lifetime(const Process& process) const;   // within the capture

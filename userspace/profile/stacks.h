@@ -19,6 +19,8 @@ class Stacks {
   StackId resolve(recording::StackId stack, Nanos time, recording::StackEnd end, recording::ThreadState state);
   // What --frames leaves of such a stack; never nothing.
   StackId shown(StackId stack);
+  // Without the innermost frames that are the allocator's; never nothing.
+  StackId outside_allocator(StackId stack);
   bool in_focus(StackId stack) const { return focus_.empty() || in_focus_[stack]; }
 
  private:
@@ -45,7 +47,9 @@ class Stacks {
   std::vector<StackId> filtered_{1};
   PathTree pushed_;
   IdMap<std::uint64_t, StackId> relabeled_;  // by stack and end
-  std::vector<LocationHistory> frames_;      // of the present segment
+  IdMap<std::uint64_t, StackId> outside_allocator_;
+  IdMap<std::uint64_t, LocationId> without_inlined_allocator_;
+  std::vector<LocationHistory> frames_;  // of the present segment
   std::vector<Node> nodes_;
   std::vector<TimeSpan> spans_;
   std::map<std::pair<Nanos, Nanos>, std::uint32_t> span_indexes_;

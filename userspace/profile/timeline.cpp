@@ -4,10 +4,9 @@
 
 #include <cstdlib>
 #include <cstring>
-#include <limits>
-#include <queue>
 
 #include "base/files.h"
+#include "profile/reorder.h"
 
 namespace skewless::profile {
 namespace {
@@ -49,38 +48,9 @@ Fd unlinked_file() {
 
 }  // namespace
 
-// Sorts events that come nearly in order, as those of several threads do. One that comes later than the window
-// allows is moved to the time of the one before it.
-template <typename Event>
-class Reorder {
- public:
-  explicit Reorder(std::function<void(const Event&)> emit) : emit_(std::move(emit)) {}
-
-  void add(const Event& event) { pending_.push(event); }
-  void release_excess() { release_down_to(kWindow); }
-  void release_all() { release_down_to(0); }
-
- private:
-  static constexpr std::size_t kWindow = 65535;
-  struct Later {
-    bool operator()(const Event& a, const Event& b) const { return a.time > b.time; }
-  };
-
-  void release_down_to(std::size_t size) {
-    while (pending_.size() > size) {
-      Event event = pending_.top();
-      pending_.pop();
-      latest_ = event.time = std::max(event.time, latest_);
-      emit_(event);
-    }
-  }
-
-  std::function<void(const Event&)> emit_;
-  std::priority_queue<Event, std::vector<Event>, Later> pending_;
-  Nanos latest_ = std::numeric_limits<Nanos>::min();
-};
-
 void Timeline::add(ThreadId thread, const TimedSample& sample) { append(Track::samples, thread, bytes_of(sample)); }
+
+void Timeline::add(ThreadId thread, const TimedBlock& block) { append(Track::blocks, thread, bytes_of(block)); }
 
 void Timeline::add(ProcessId process, const TimedCost& cost) { append(Track::costs, process, bytes_of(cost)); }
 
@@ -111,11 +81,11 @@ void Timeline::samples(ThreadId thread, Nanos period, const std::function<void(c
   ordered.release_all();
 }
 
-template <typename Event>
-void Timeline::in_order(Track track, std::uint32_t id, const std::function<void(const Event&)>& visit) const {
-  Reorder<Event> ordered(visit);
+template <typename Item>
+void Timeline::in_order(Track track, std::uint32_t id, const std::function<void(const Item&)>& visit) const {
+  Reorder<Item> ordered(visit);
   read(track, id, [&](std::string_view& bytes) {
-    ordered.add(take_plain<Event>(bytes));
+    ordered.add(take_plain<Item>(bytes));
     ordered.release_excess();
   });
   ordered.release_all();
@@ -131,6 +101,10 @@ void Timeline::costs(ProcessId process, const std::function<void(const TimedCost
 
 void Timeline::memory(ProcessId process, const std::function<void(const TimedMemory&)>& visit) const {
   read(Track::memory, process, [&](std::string_view& bytes) { visit(take_plain<TimedMemory>(bytes)); });
+}
+
+void Timeline::blocks(ThreadId thread, const std::function<void(const TimedBlock&)>& visit) const {
+  read(Track::blocks, thread, [&](std::string_view& bytes) { visit(take_plain<TimedBlock>(bytes)); });
 }
 
 void Timeline::markers(ThreadId thread, const std::function<void(const TimedMarker&)>& visit) const {

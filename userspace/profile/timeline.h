@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/fd.h"
+#include "profile/heap.h"
 #include "profile/ids.h"
 #include "recording/records.h"
 
@@ -16,7 +17,7 @@ namespace skewless::profile {
 struct TimedSample {
   Nanos time = 0;
   StackId stack = 0;
-  std::uint32_t periods = 1;
+  std::uint32_t periods = 1;  // as recorded: each stands for Event::per_sample
   std::uint32_t cost_ns = 0;  // what taking it took from the thread
   bool waiting = false;
 };
@@ -47,6 +48,7 @@ class Timeline {
  public:
   void add(ThreadId thread, const TimedSample& sample);
   void add(ThreadId thread, const TimedMarker& marker);
+  void add(ThreadId thread, const TimedBlock& block);
   void add(ProcessId process, const TimedCost& cost);
   void add(ProcessId process, const TimedMemory& memory);
 
@@ -58,10 +60,11 @@ class Timeline {
   void costs(ProcessId process, const std::function<void(const TimedCost&)>& visit) const;
   // As they were added.
   void memory(ProcessId process, const std::function<void(const TimedMemory&)>& visit) const;
+  void blocks(ThreadId thread, const std::function<void(const TimedBlock&)>& visit) const;
   void markers(ThreadId thread, const std::function<void(const TimedMarker&)>& visit) const;
 
  private:
-  enum class Track : std::uint8_t { samples, markers, costs, memory };
+  enum class Track : std::uint8_t { samples, markers, costs, memory, blocks };
   struct Extent {
     FileOffset offset = 0;
     std::size_t size = 0;
@@ -71,8 +74,8 @@ class Timeline {
     std::string buffered;
   };
 
-  template <typename Event>
-  void in_order(Track track, std::uint32_t id, const std::function<void(const Event&)>& visit) const;
+  template <typename Item>
+  void in_order(Track track, std::uint32_t id, const std::function<void(const Item&)>& visit) const;
   void append(Track track, std::uint32_t id, std::string_view event);
   void spill();
   // `take` removes one event from the front of the bytes.

@@ -93,7 +93,7 @@ void Pushes::abandon() {
 }
 
 void Pushes::send(const Job& job) const {
-  profile::LoadOptions options{.timeline = false};
+  profile::LoadOptions options{.event = std::string(recording::kCpuClockEvent), .timeline = false};
   if (job.skipped > 0) options.filters.from = job.skipped;
   const profile::Profile profile = profile::load(job.recording.get(), "the recording", options);
   share::Pusher pusher(request_.push_url, request_.labels, default_service_name_);

@@ -8,7 +8,7 @@ import { Painter } from './painter';
 import { ONLY_IN } from './pattern';
 import type { Profile } from './profile';
 import type { Scene } from './scene';
-import { amountText, briefName, whereText } from './text';
+import { amountText, briefName, unitName, whereText } from './text';
 import { Tip } from './tip';
 import type { Path, Update, View } from './view';
 
@@ -20,10 +20,11 @@ export function mainZoom({ direction }: View, path: Path): Partial<View> {
   return direction === 'down' ? { zoom: path, invertedZoom: [] } : { invertedZoom: path };
 }
 
-function showLegend({ legend }: Profile, update: Update): void {
+function showLegend(profile: Profile, update: Update): void {
+  const { legend } = profile;
   const changes = [
-    { text: 'more time', color: changeColor(1) },
-    { text: 'less time', color: changeColor(-1) },
+    { text: `more ${unitName(profile)}`, color: changeColor(1) },
+    { text: `${profile.unit === 'time' ? 'less' : 'fewer'} ${unitName(profile)}`, color: changeColor(-1) },
     { text: 'no significant change', color: NEUTRAL },
   ];
   for (const { text, color } of legend ?? changes) {

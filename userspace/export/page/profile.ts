@@ -12,7 +12,7 @@ export interface Fn {
 
 export interface Side {
   target: string;
-  period: number;
+  period: number; // the amount that a count of 1 stands for: seconds of time, or else 1
   dispersion: number; // the variance of a count, over that count: 1 unless the rate was lowered
   account: { topic: string; text: string }[];
 }
@@ -25,7 +25,13 @@ export interface Change {
 
 export type Measure = 'self' | 'total';
 
+export const HEAP_MEASURES = ['allocated', 'peak', 'live'] as const;
+export type HeapMeasure = (typeof HEAP_MEASURES)[number];
+
 interface Description {
+  unit: 'time' | 'occurrences' | 'bytes';
+  event: string;
+  heapMeasure: HeapMeasure; // the one to show first; a diff has no other
   sides: Side[]; // one, or the two of a diff
   threads: { name: string; tid: number }[];
   slices: { start: number; width: number; count: number };
@@ -38,10 +44,14 @@ interface Description {
 export interface Profile extends Description {
   /** The call tree in preorder: a call leads to those after it and before its `end`. The first is the root. */
   calls: { caller: Uint32Array; fn: Uint32Array; end: Uint32Array };
-  /** A row is one thread of one side with one stack. */
-  rows: { call: Uint32Array; thread: Uint32Array; side: Uint32Array; waiting: Uint32Array };
+  /** A row is one thread of one side with one stack, and of the heap one of HEAP_MEASURES. */
+  rows: { call: Uint32Array; thread: Uint32Array; side: Uint32Array; waiting: Uint32Array; measure: Uint32Array };
   /** A cell is the samples of one row in one slice of time. */
   cells: { row: Uint32Array; slice: Uint32Array; samples: Float64Array };
+}
+
+export function hasHeapMeasures({ unit, changes }: Profile): boolean {
+  return unit === 'bytes' && !changes;
 }
 
 async function unpack(base64: string): Promise<Uint8Array> {
@@ -115,6 +125,7 @@ export async function readProfile(base64: string): Promise<Profile> {
     thread: columns.next(Uint32Array),
     side: columns.next(Uint32Array),
     waiting: columns.next(Uint32Array),
+    measure: columns.next(Uint32Array),
   };
   return { ...description, calls, rows, cells: readCells(columns) };
 }

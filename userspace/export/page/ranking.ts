@@ -6,14 +6,15 @@ import { functionView } from './graphs';
 import { List, type ListGroup, type ListRow } from './list';
 import type { Change, Measure, Profile } from './profile';
 import { Memo, type Scene } from './scene';
-import { changeText, countText, durationText, secondsOf } from './text';
+import { amountsOf, changeText, countText, quantityText, unitName } from './text';
 import type { Update } from './view';
 
-const GROUPS: [string, (change: Change) => boolean][] = [
-  ['Slower', ({ before, after }) => before > 0 && after > before],
-  ['New', ({ before }) => before === 0],
-  ['Faster', ({ before, after }) => after > 0 && after < before],
-  ['Gone', ({ after }) => after === 0],
+/** The headings for time, and for other events. */
+const GROUPS: [string, string, (change: Change) => boolean][] = [
+  ['Slower', 'More', ({ before, after }) => before > 0 && after > before],
+  ['New', 'New', ({ before }) => before === 0],
+  ['Faster', 'Less', ({ before, after }) => after > 0 && after < before],
+  ['Gone', 'Gone', ({ after }) => after === 0],
 ];
 
 export class Ranking {
@@ -22,7 +23,7 @@ export class Ranking {
   private readonly filled = new Memo<void>();
 
   constructor(
-    profile: Profile,
+    private readonly profile: Profile,
     private readonly changes: Record<Measure, Change[]>,
     private readonly colors: Colors,
     update: Update,
@@ -44,17 +45,20 @@ export class Ranking {
 
   private listChanges(measure: Measure): void {
     const changes = this.changes[measure];
-    const groups = GROUPS.map(([heading, belongs]) => this.group(heading, changes.filter(belongs), measure));
+    const groups = GROUPS.map(([ofTime, ofOthers, belongs]) =>
+      this.group(this.profile.unit === 'time' ? ofTime : ofOthers, changes.filter(belongs), measure),
+    );
+    const what = `${measure} ${unitName(this.profile)}`;
     const note =
       changes.length === 0
-        ? `No function's ${measure} time changed by more than sampling noise explains.`
-        : `Changes in ${measure} time beyond sampling noise, over all threads.`;
+        ? `No function's ${what} changed by more than sampling noise explains.`
+        : `Changes in ${what} beyond sampling noise, over all threads.`;
     this.list.show(countText(changes.length, 'significant change'), groups, note);
   }
 
   private listMatches({ functions, selection }: Scene, measure: Measure): void {
     const times = functions.map((each): Change => {
-      const [before, after] = secondsOf(selection, each[measure]);
+      const [before, after] = amountsOf(selection, each[measure]);
       return { fn: each.fn, before, after };
     });
     times.sort((a, b) => b.before + b.after - a.before - a.after);
@@ -73,8 +77,8 @@ export class Ranking {
       return {
         fn,
         cells: [
-          { text: durationText(before) },
-          { text: durationText(after) },
+          { text: quantityText(this.profile, before) },
+          { text: quantityText(this.profile, after) },
           { text: changeText(before, after), className },
         ],
         color: isSignificant ? changeColor((after - before) / Math.max(before, after)) : NEUTRAL,

@@ -49,7 +49,7 @@ export class Stage {
   }
 
   sceneOf(view: View): Scene {
-    const chosen = [view.thread, view.state, view.from, view.to, view.widths];
+    const chosen = [view.thread, view.state, view.heap, view.from, view.to, view.widths];
     const selection = this.selection.get(chosen, () => new Selection(this.profile, view));
     const search = view.search.trim();
     const { matches, searchError } = this.search.get([selection, search], () => this.find(selection, search));

@@ -1,6 +1,6 @@
-// The samples that the reader's choice of thread, state and time leaves, summed for each call.
+// The samples that the reader's choice of thread, state, heap measure and time leaves, summed for each call.
 
-import type { Profile } from './profile';
+import { HEAP_MEASURES, hasHeapMeasures, type Profile } from './profile';
 import type { View } from './view';
 
 /** Samples of each side. Without a diff, the second is 0. */
@@ -27,6 +27,11 @@ export function chosenSlices({ slices }: Profile, { from, to }: Pick<View, 'from
   return [from === null ? 0 : edge(from), to === null ? slices.count : edge(to)];
 }
 
+/** What `rows.measure` is in the rows to show. */
+export function chosenMeasure(profile: Profile, heap: View['heap']): number {
+  return hasHeapMeasures(profile) ? HEAP_MEASURES.indexOf(heap) : 0;
+}
+
 export function addCounts(sum: Counts, counts: CountsByCall, call: number): void {
   for (let side = 0; side < counts.length; ++side) sum[side] += counts[side][call];
 }
@@ -48,6 +53,8 @@ export class Selection {
   readonly sampled: Uint8Array;
   /** The time of the chosen threads and slices, whichever state is chosen. */
   readonly seconds = { running: 0, waiting: 0 };
+  /** Likewise the bytes of each of HEAP_MEASURES. */
+  readonly bytes = HEAP_MEASURES.map(() => 0);
   private readonly weights: Counts;
 
   constructor(
@@ -57,10 +64,13 @@ export class Selection {
     const { calls, rows, cells, sides } = profile;
     const threads = chosenThreads(profile, view.thread);
     const [first, end] = chosenSlices(profile, view);
+    const measure = chosenMeasure(profile, view.heap);
     this.self = sides.map(() => new Float64Array(calls.fn.length));
     for (let cell = 0; cell < cells.row.length; ++cell) {
       const row = cells.row[cell];
       if (cells.slice[cell] < first || cells.slice[cell] >= end || !threads[rows.thread[row]]) continue;
+      this.bytes[rows.measure[row]] += cells.samples[cell];
+      if (rows.measure[row] !== measure) continue;
       const state = rows.waiting[row] ? 'waiting' : 'running';
       this.seconds[state] += cells.samples[cell] * sides[rows.side[row]].period;
       if (view.state === state || view.state === 'both')

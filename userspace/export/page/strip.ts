@@ -1,21 +1,24 @@
-// CPU use over time, on which a range is chosen.
+// CPU use, events or allocations over time, on which a range is chosen.
 
 import { blankCanvas, element } from './dom';
 import type { Profile } from './profile';
 import { Memo, type Scene } from './scene';
-import { chosenSlices, chosenThreads } from './selection';
-import type { Update } from './view';
+import { chosenMeasure, chosenSlices, chosenThreads } from './selection';
+import { quantityText } from './text';
+import type { Update, View } from './view';
 
 const AXIS_HEIGHT = 14;
 const PIXELS_PER_TICK = 70;
 
-/** How many CPUs the threads kept busy in each slice. */
-function cpuUse(profile: Profile, thread: string): Float64Array {
+/** For each slice, how many CPUs the threads kept busy, or their occurrences or bytes a second. */
+function useOverTime(profile: Profile, { thread, heap }: View): Float64Array {
   const { cells, rows, slices, sides } = profile;
   const threads = chosenThreads(profile, thread);
+  const measure = chosenMeasure(profile, heap);
   const use = new Float64Array(slices.count);
   cells.row.forEach((row, cell) => {
-    if (!rows.waiting[row] && threads[rows.thread[row]]) use[cells.slice[cell]] += cells.samples[cell];
+    if (!rows.waiting[row] && rows.measure[row] === measure && threads[rows.thread[row]])
+      use[cells.slice[cell]] += cells.samples[cell];
   });
   return use.map((samples) => (samples * sides[0].period) / slices.width);
 }
@@ -66,7 +69,7 @@ export class Strip {
   }
 
   show({ view }: Scene): void {
-    this.use = this.useMemo.get([view.thread], () => cpuUse(this.profile, view.thread));
+    this.use = this.useMemo.get([view.thread, view.heap], () => useOverTime(this.profile, view));
     this.range = chosenSlices(this.profile, view);
     this.inputs.forEach((input, index) => {
       input.value = String(this.timeOf(this.range[index]));
@@ -74,7 +77,11 @@ export class Strip {
     const chosen = this.use.subarray(...this.range);
     const mean = chosen.reduce((sum, cpus) => sum + cpus, 0) / (chosen.length || 1);
     const isWhole = chosen.length === this.use.length;
-    const figures = `CPUs busy: mean ${mean.toFixed(2)}, peak ${Math.max(0, ...chosen).toFixed(2)}`;
+    const { unit, event } = this.profile;
+    const kept = { allocated: '', peak: ' and live at the peak', live: ' and never freed' }[view.heap];
+    const what = { time: 'CPUs busy', occurrences: `${event} a second`, bytes: `Allocated${kept}, a second` }[unit];
+    const text = (value: number) => (unit === 'time' ? value.toFixed(2) : quantityText(this.profile, value));
+    const figures = `${what}: mean ${text(mean)}, peak ${text(Math.max(0, ...chosen))}`;
     element('strip-caption').textContent = isWhole ? `${figures}. Drag to choose a range.` : figures;
     element('whole-time').hidden = isWhole;
     this.painted.get([this.use, ...this.range], () => this.paint(this.range));

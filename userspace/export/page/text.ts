@@ -1,12 +1,30 @@
 // Numbers and functions in words.
 
-import type { Fn } from './profile';
+import type { Fn, Profile } from './profile';
 import type { Counts, Selection } from './selection';
 
-export function durationText(seconds: number): string {
+function durationText(seconds: number): string {
   if (seconds === 0) return '0';
   if (seconds >= 99.95) return `${seconds.toFixed(0)} s`;
   return seconds >= 0.9995 ? `${seconds.toPrecision(3)} s` : `${Number((1000 * seconds).toPrecision(3))} ms`;
+}
+
+function bytesText(bytes: number): string {
+  if (bytes < 999.5) return `${bytes.toFixed(0)} B`;
+  let prefix = 0;
+  let scaled = bytes / 1024;
+  for (; scaled >= 999.5 && prefix < 5; ++prefix) scaled /= 1024;
+  return `${scaled.toFixed(scaled < 9.995 ? 2 : scaled < 99.95 ? 1 : 0)} ${'KMGTPE'[prefix]}iB`;
+}
+
+/** Seconds, bytes or occurrences, whichever the profile counts. */
+export function quantityText({ unit }: Profile, amount: number): string {
+  return unit === 'time' ? durationText(amount) : unit === 'bytes' ? bytesText(amount) : amount.toFixed(0);
+}
+
+/** "time", "page-faults" or "live bytes" */
+export function unitName({ unit, event, heapMeasure }: Profile): string {
+  return unit === 'time' ? 'time' : unit === 'bytes' ? `${heapMeasure} bytes` : event;
 }
 
 /** Only all is "100%", and only nothing is "0%". */
@@ -29,16 +47,19 @@ export function countText(count: number, one: string, many = `${one}s`): string 
   return `${count} ${count === 1 ? one : many}`;
 }
 
-export function secondsOf({ profile }: Selection, counts: Counts): number[] {
+export function amountsOf({ profile }: Selection, counts: Counts): number[] {
   return profile.sides.map(({ period }, side) => counts[side] * period);
 }
 
 /** "120 ms, 4.0%, 120 samples", or in a diff "120 ms → 180 ms (+50%)". */
 export function amountText(selection: Selection, counts: Counts): string {
-  const [first, second] = secondsOf(selection, counts);
-  return selection.profile.changes
-    ? `${durationText(first)} → ${durationText(second)} (${changeText(first, second)})`
-    : `${durationText(first)}, ${percentText(counts[0], selection.whole[0])}, ${countText(counts[0], 'sample')}`;
+  const [first, second] = amountsOf(selection, counts);
+  const { profile } = selection;
+  const amount = quantityText(profile, first);
+  if (profile.changes) return `${amount} → ${quantityText(profile, second)} (${changeText(first, second)})`;
+  const share = percentText(counts[0], selection.whole[0]);
+  if (profile.unit === 'time') return `${amount}, ${share}, ${countText(counts[0], 'sample')}`;
+  return profile.unit === 'bytes' ? `${amount}, ${share}` : `${amount} ${profile.event}, ${share}`;
 }
 
 /** "/src/app.js:12 in [jit]" */

@@ -1,18 +1,20 @@
-// The choice of thread, state, widths and direction.
+// The choice of thread, state, heap measure, widths and direction.
 
 import { element, Switch } from './dom';
 import { functionView } from './graphs';
-import type { Profile } from './profile';
+import { hasHeapMeasures, type Profile } from './profile';
 import type { Scene } from './scene';
 import { threadLabel } from './selection';
-import { durationText } from './text';
+import { quantityText } from './text';
 import type { Update, View } from './view';
 
 /** The busiest first. Threads that share a name can be chosen together or alone. */
-function threadOptions({ threads, cells, rows, sides }: Profile): HTMLOptionElement[] {
+function threadOptions(profile: Profile): HTMLOptionElement[] {
+  const { threads, cells, rows, sides } = profile;
   const members = threads.map((thread) => ({ thread, running: 0 }));
   cells.row.forEach((row, cell) => {
-    if (!rows.waiting[row]) members[rows.thread[row]].running += cells.samples[cell] * sides[rows.side[row]].period;
+    if (!rows.waiting[row] && rows.measure[row] === 0)
+      members[rows.thread[row]].running += cells.samples[cell] * sides[rows.side[row]].period;
   });
   const groups = new Map<string, { members: typeof members; running: number }>();
   for (const member of members.sort((a, b) => b.running - a.running)) {
@@ -23,8 +25,9 @@ function threadOptions({ threads, cells, rows, sides }: Profile): HTMLOptionElem
     group.running += member.running;
   }
 
+  const what = { time: 'of CPU', occurrences: profile.event, bytes: 'allocated' }[profile.unit];
   const option = (text: string, running: number, value = text) =>
-    new Option(sides.length === 1 ? `${text}: ${durationText(running)} of CPU` : text, value);
+    new Option(sides.length === 1 ? `${text}: ${quantityText(profile, running)} ${what}` : text, value);
   return [...groups]
     .sort(([, a], [, b]) => b.running - a.running)
     .flatMap(([name, { members, running }]) => {
@@ -40,6 +43,7 @@ export class Toolbar {
   private readonly thread = element<HTMLSelectElement>('thread');
   private readonly direction: Switch<View['direction']>;
   private readonly state: Switch<View['state']> | null = null;
+  private readonly heap: Switch<View['heap']> | null = null;
   private readonly widths: Switch<View['widths']> | null = null;
 
   constructor(
@@ -56,6 +60,10 @@ export class Toolbar {
       this.state = new Switch('state', { running: 'Running', waiting: 'Waiting', both: 'Both' }, (state) =>
         update({ state }),
       );
+    if (hasHeapMeasures(profile))
+      this.heap = new Switch('heap', { allocated: 'Allocated', peak: 'Peak', live: 'Live' }, (heap) =>
+        update({ heap }),
+      );
     if (profile.changes)
       this.widths = new Switch('widths', { both: 'Before + after', before: 'Before', after: 'After' }, (widths) =>
         update({ widths }),
@@ -69,8 +77,15 @@ export class Toolbar {
     this.thread.value = view.thread;
     this.direction.show(view.direction);
     this.widths?.show(view.widths);
+    const text = (amount: number) => quantityText(this.profile, amount);
+    const [allocated, peak, live] = selection.bytes.map(text);
+    this.heap?.show(view.heap, {
+      allocated: `Allocated ${allocated}`,
+      peak: `At the peak ${peak}`,
+      live: `Live at the end ${live}`,
+    });
     const { running, waiting } = selection.seconds;
-    const times = { running: `Running ${durationText(running)}`, waiting: `Waiting ${durationText(waiting)}` };
+    const times = { running: `Running ${text(running)}`, waiting: `Waiting ${text(waiting)}` };
     this.state?.show(view.state, this.profile.changes ? {} : times);
   }
 }

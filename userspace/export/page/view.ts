@@ -1,6 +1,6 @@
 // Everything that the reader has chosen. It lives in the address, so that a reload, Back and a sent link keep it.
 
-import type { Profile } from './profile';
+import { HEAP_MEASURES, type HeapMeasure, hasHeapMeasures, type Profile } from './profile';
 
 /** The functions that lead from a graph's root to one of its frames. */
 export type Path = readonly number[];
@@ -8,6 +8,7 @@ export type Path = readonly number[];
 export interface View {
   thread: string; // empty: all
   state: 'running' | 'waiting' | 'both';
+  heap: HeapMeasure;
   from: number | null;
   to: number | null;
   widths: 'both' | 'before' | 'after';
@@ -29,6 +30,7 @@ function firstView(profile: Profile): View {
   return {
     thread: '',
     state: onlyRunning ? 'running' : 'both',
+    heap: profile.heapMeasure,
     from: null,
     to: null,
     widths: 'both',
@@ -73,6 +75,7 @@ export class Address {
     return {
       thread: fields.get('thread') ?? '',
       state: profile.rows.waiting.includes(1) ? choice('state', ['running', 'waiting', 'both']) : first.state,
+      heap: choice('heap', hasHeapMeasures(profile) ? [...HEAP_MEASURES] : []),
       from: number('from', isTime),
       to: number('to', isTime),
       widths: choice('widths', profile.changes ? ['before', 'after'] : []),

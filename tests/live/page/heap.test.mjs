@@ -1,0 +1,26 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { page, reader } from './suite.mjs';
+
+test('the heap has a switch for allocated, peak and live bytes', async () => {
+  await reader.open('heap.html');
+  assert.deepEqual(await reader.labels(), ['all', 'main', 'load', 'leak']);
+  assert.match(await reader.hover('load'), /6\.00 MiB, 75\.0%/);
+  await reader.choose('At the peak 7.00 MiB');
+  assert.match(await reader.hover('leak'), /1\.00 MiB, 14\.3%/);
+  await reader.choose('Live at the end 2.00 MiB');
+  await page.reload();
+  await reader.ready();
+  assert.deepEqual(await reader.labels(), ['all', 'main', 'leak']);
+});
+
+test('a range of time chooses blocks by their allocation', async () => {
+  await reader.open('heap.html', '#heap=live&from=0.25');
+  assert.match(await reader.hover('leak'), /1\.00 MiB, 100%/);
+  assert.match(await reader.text('#strip-caption'), /never freed/);
+});
+
+test('another event is counted in its occurrences', async () => {
+  await reader.open('faults.html');
+  assert.match(await reader.hover('touch'), /30 page-faults, 100%/);
+});
