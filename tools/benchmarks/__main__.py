@@ -14,6 +14,7 @@ from pathlib import Path
 
 from . import (
     collector_rows,
+    heap_rows,
     interruption_rows,
     page_rows,
     perf_data_rows,
@@ -53,6 +54,10 @@ ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "lifetime": wait_rows.lifetime,
     "postgres": wait_rows.postgres,
     "critical-path": wait_rows.critical_path,
+    "heap-loop": heap_rows.heap_loop,
+    "heap-program": heap_rows.heap_program,
+    "heap-sizes": heap_rows.heap_sizes,
+    "heap-memory": heap_rows.heap_memory,
     "top": top_rows.top,
     "reading": reading_rows.reading,
     "page": page_rows.page,

@@ -6,6 +6,8 @@
 
 #include <csignal>
 
+#include "session/heap_library.h"
+
 namespace skewless::session {
 
 LaunchedCommand::LaunchedCommand(const Request& request, markers::Collector& markers, Observer& observer)
@@ -14,6 +16,12 @@ LaunchedCommand::LaunchedCommand(const Request& request, markers::Collector& mar
   Environment environment = environment_for(user);
   if (request.jit)
     observer_.detail("--jit added to the command's environment: " + jit_.emplace(environment, user).added());
+  if (request.sampling.heap_interval != 0) {
+    heap_library_ = install_heap_library(user);
+    preload_heap_library(heap_library_, request.sampling.heap_interval, environment);
+    if (const auto missed = heap_blind_spot(find_executable(request.command.front(), environment, user), user))
+      observer_.notice(notices_.emplace_back(*missed));
+  }
   markers.prepare_launch(environment, user);
   held_.emplace(request.command, environment, user);
 }

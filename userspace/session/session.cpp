@@ -51,10 +51,24 @@ collect::Target target_without_command(const Request& request) {
   return collect::Target::processes({pids.begin(), pids.end()}, request.children);
 }
 
+void check_heap_target(const Request& request) {
+  if (request.sampling.heap_interval == 0 || request.targets_command()) return;
+  fail_usage(
+      "--heap needs a command to start, since a process that runs already cannot load its library. '-e page-faults' "
+      "needs none, and shows where memory is first used.");
+}
+
+void check_pushed_event(const Request& request) {
+  if (!request.push_url.empty() && !request.sampling.samples_cpu_time())
+    fail_usage("--push sends CPU and waiting time only. Add -e cpu-clock, or export the other events as pprof files.");
+}
+
 }  // namespace
 
 Session::Session(const Request& request, Outputs& outputs, Observer& observer)
     : request_(request), outputs_(outputs), observer_(observer) {
+  check_heap_target(request_);
+  check_pushed_event(request_);
   collect::check_requirements(request_.sampling);
   if (!request_.pid_file.empty()) pid_file_.emplace(request_.pid_file);
   markers_.emplace();
@@ -64,12 +78,18 @@ Session::Session(const Request& request, Outputs& outputs, Observer& observer)
   target_ = request_.targets_command()
                 ? collect::Target::command(command_->pid(), description_of_command(request_), request_.children)
                 : target_without_command(request_);
-  load(request_.sampling);
+  load(with_heap_of_command(request_.sampling));
   target_->add_descendants();
 }
 
 Session::~Session() {
   if (pid_file_) pid_file_->remove();
+}
+
+collect::Settings Session::with_heap_of_command(collect::Settings settings) const {
+  settings.heap_interval = request_.sampling.heap_interval;
+  if (command_) settings.heap_library = command_->heap_library();
+  return settings;
 }
 
 void Session::load(const collect::Settings& settings) {
@@ -91,6 +111,8 @@ void Session::begin_recording(Nanos start) {
   span_.start = start;
   recording_.emplace(outputs_.new_recording(), description);
   for (const std::string& notice : capture_->notices()) recording_->add(recording::Notice{notice});
+  if (command_)
+    for (const std::string& notice : command_->notices()) recording_->add(recording::Notice{notice});
   if (pause_ && pause_->end > start) recording_->add(recording::Pause{std::max(pause_->start, start), pause_->end});
 }
 
@@ -112,7 +134,8 @@ void Session::start_sampling() {
 void Session::start_by_signal() {
   if (sampling_) return;
   try {
-    const collect::Settings settings = request_.current_sampling ? request_.current_sampling() : request_.sampling;
+    const collect::Settings settings =
+        with_heap_of_command(request_.current_sampling ? request_.current_sampling() : request_.sampling);
     collect::check_requirements(settings);
     if (settings != capture_->settings()) load(settings);
   } catch (const Error& error) {
@@ -120,7 +143,8 @@ void Session::start_by_signal() {
   }
   start_sampling();
   if (recording_) recording_->file().publish();
-  observer_.notice(fmt::format("sampling at {} Hz.", capture_->settings().frequency));
+  const collect::Settings& settings = capture_->settings();
+  observer_.notice(settings.samples_cpu_time() ? fmt::format("sampling at {} Hz.", settings.frequency) : "sampling.");
 }
 
 void Session::end_recording(recording::End end) {

@@ -23,6 +23,8 @@ class Session {
   void allow_interruption();
 
  private:
+  // The command has its library and its interval for good, whatever the options say later.
+  collect::Settings with_heap_of_command(collect::Settings settings) const;
   void load(const collect::Settings& settings);
   void write_pid_file();
   void sample_until_done();
