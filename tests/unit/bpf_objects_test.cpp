@@ -3,6 +3,8 @@
 #include <doctest/doctest.h>
 
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <set>
 
 #include "base/files.h"
@@ -19,6 +21,8 @@ constexpr int kLastMapType = BPF_MAP_TYPE_TASK_STORAGE;
 constexpr unsigned kLastMapFlag = BPF_F_INNER_MAP;
 constexpr int kLastProgramType = BPF_PROG_TYPE_SYSCALL;
 constexpr int kLastAttachType = BPF_PERF_EVENT;
+
+constexpr int kMostCallFrames = 8;
 
 using Findings = std::set<std::string>;
 
@@ -64,6 +68,48 @@ void read_map(bpf_map* map, Findings& found) {
   if (bpf_map* inner = bpf_map__inner_map(map)) read_map(inner, found);
 }
 
+// The frames of the deepest chain of calls. A function is known by its section and its first instruction.
+int call_depth(const elf::ElfFile& file) {
+  const auto table = file.section(".symtab"), text = file.section(".text");
+  if (!table || !text) return 1;
+  const auto symbol_at = [&](std::size_t index) {
+    return elf::load<Elf64_Sym>(file.contents(*table), index * sizeof(Elf64_Sym));
+  };
+  using Place = std::pair<std::size_t, std::uint64_t>;
+  std::map<Place, Elf64_Sym> functions, relocated;
+  for (std::size_t index = 0; index < table->header.sh_size / sizeof(Elf64_Sym); ++index)
+    if (const Elf64_Sym symbol = symbol_at(index); ELF64_ST_TYPE(symbol.st_info) == STT_FUNC)
+      functions[{symbol.st_shndx, symbol.st_value}] = symbol;
+  std::map<std::size_t, std::string_view> contents;
+  for (elf::ElfFile::Section section{}; (section.handle = elf_nextscn(file.handle(), section.handle)) != nullptr;) {
+    gelf_getshdr(section.handle, &section.header);
+    const std::string_view bytes = contents[elf_ndxscn(section.handle)] = file.contents(section);
+    for (std::size_t at = 0; section.header.sh_type == SHT_REL && at < bytes.size(); at += sizeof(Elf64_Rel)) {
+      const auto relocation = elf::load<Elf64_Rel>(bytes, at);
+      relocated[{section.header.sh_info, relocation.r_offset}] = symbol_at(ELF64_R_SYM(relocation.r_info));
+    }
+  }
+
+  std::map<Place, int> depths;
+  const std::function<int(Place)> depth_of = [&](Place start) {
+    if (depths.contains(start) || !functions.contains(start)) return depths[start];
+    int deepest = 0;
+    for (std::uint64_t at = start.second; at < start.second + functions[start].st_size; at += sizeof(bpf_insn)) {
+      const auto call = elf::load<bpf_insn>(contents[start.first], at);
+      if (call.code != (BPF_JMP | BPF_CALL) || call.src_reg != BPF_PSEUDO_CALL) continue;
+      Place callee{start.first, at};
+      if (const auto symbol = relocated.find(callee); symbol != relocated.end())
+        callee = {symbol->second.st_shndx, symbol->second.st_value};
+      callee.second += static_cast<std::uint64_t>(call.imm + 1) * sizeof(bpf_insn);
+      deepest = std::max(deepest, depth_of(callee));
+    }
+    return depths[start] = deepest + 1;
+  };
+  int deepest = 0;
+  for (const auto& function : functions) deepest = std::max(deepest, depth_of(function.first));
+  return deepest;
+}
+
 Findings newer_than_5_15(const std::string& path) {
   Findings found;
   const Fd fd = open_regular(path);
@@ -74,6 +120,7 @@ Findings newer_than_5_15(const std::string& path) {
     if ((section.header.sh_flags & SHF_EXECINSTR) != 0) read_code(file->contents(section), found);
     if (section.header.sh_type == SHT_SYMTAB) read_symbols(*file, section, found);
   }
+  if (const int depth = call_depth(*file); depth > kMostCallFrames) found.insert(fmt::format("{} call frames", depth));
 
   const std::unique_ptr<bpf_object, void (*)(bpf_object*)> object(bpf_object__open(path.c_str()), bpf_object__close);
   REQUIRE(object);
@@ -111,14 +158,18 @@ TEST_CASE("that check finds each kind of thing that came after Linux 5.15") {
     struct { int (*type)[29]; int (*map_flags)[1 << 13 | 1]; int* key; int* value; } task_storage SEC(".maps");
     extern void bpf_rcu_read_lock(void) __attribute__((section(".ksyms")));
     __attribute__((noinline)) long in_a_function(void) { return ((long (*)(void))175)() + ((long (*)(void))176)(); }
+    #define CALLS(name, callee) __attribute__((noinline)) long name(void) { return callee() + 1; }
+    CALLS(f8, in_a_function) static CALLS(f7, f8) static CALLS(f6, f7) CALLS(f5, f6) CALLS(f4, f5) CALLS(f3, f4)
+    static CALLS(f2, f3)
     SEC("kprobe.multi") int program(void* context) {
       asm volatile(".quad 0x91, 0x800bf, 0x1003f, 0x10000000d7, 0x06, 0xe5, 0x100000000db");
       bpf_rcu_read_lock();
-      return in_a_function();
+      return f2();
     })c");
   must("clang -target bpf -O2 -g -c new.c", folder.path());
   CHECK(text_of(newer_than_5_15(folder / "new.o")) ==
-        "helper 176, instruction 0x06, instruction 0x3f, instruction 0x91, instruction 0xbf, instruction 0xd7, "
+        "9 call frames, helper 176, instruction 0x06, instruction 0x3f, instruction 0x91, instruction 0xbf, "
+        "instruction 0xd7, "
         "instruction 0xdb, instruction 0xe5, kernel symbol bpf_rcu_read_lock, map flags 0x2001, map type 30, "
         "program type kprobe.multi");
 }
