@@ -29,8 +29,7 @@ TEST_CASE("Node shows its own functions under --jit") {
   need("nodejs");
   const TempDir folder;
   must("cp " + source("chain.js") + " .", folder.path());
-  // V8 does not report what it has inlined.
-  const Recorded recorded = record(folder, "--jit -- sh -c 'echo $$; exec node --no-turbo-inlining chain.js'");
+  const Recorded recorded = record(folder, "--jit -- sh -c 'echo $$; exec node chain.js'");
   check_chain(recorded.stacks, {"outer", "middle", "inner"});
   check_nothing_is_left(folder, recorded);
 }

@@ -90,8 +90,24 @@ constexpr const char* kPhpPlumbing[]{
     "execute_ex",  "execute_internal",      "zend_execute*",       "ZEND_*_HANDLER", "zend_*_helper*",
     "zend_call_*", "zend_generator_resume", "php_execute_script*", "do_cli"};
 
-constexpr std::pair<Patterns, Patterns> kFilesAndPlumbing[]{
-    {kPythonFiles, kPythonPlumbing}, {kRubyFiles, kRubyPlumbing}, {kPhpFiles, kPhpPlumbing}};
+constexpr const char* kNodeFiles[]{"node", "nodejs", "libnode.so*"};
+constexpr const char* kNodePlumbing[]{"Builtins_*Handler",
+                                      "Builtins_*_Baseline",
+                                      "Builtins_Baseline*",
+                                      "Builtins_Interpreter*",
+                                      "Builtins_JS*Entry*",
+                                      "Builtins_JS*ConstructStub*",
+                                      "Builtins_CEntry_*",
+                                      "Builtins_Call*",
+                                      "Builtins_Construct*",
+                                      "Builtins_AdaptorWithBuiltinExitFrame*",
+                                      "Builtins_ResumeGeneratorTrampoline",
+                                      "v8::internal::Execution::*"};
+
+constexpr std::pair<Patterns, Patterns> kFilesAndPlumbing[]{{kPythonFiles, kPythonPlumbing},
+                                                            {kRubyFiles, kRubyPlumbing},
+                                                            {kPhpFiles, kPhpPlumbing},
+                                                            {kNodeFiles, kNodePlumbing}};
 
 bool matches_any(Patterns patterns, std::string_view text) {
   const std::string terminated(text);

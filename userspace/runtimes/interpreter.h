@@ -87,9 +87,9 @@ struct InterpreterKind {
   const char* library = nullptr;  // in the name of its library, if `command` is not
 };
 
-extern const InterpreterKind kPython, kRuby, kPhp;
+extern const InterpreterKind kPython, kRuby, kPhp, kV8;
 // A kind's place here is its reader's number.
-inline constexpr std::array kInterpreterKinds{&kPython, &kRuby, &kPhp};
+inline constexpr std::array kInterpreterKinds{&kPython, &kRuby, &kPhp, &kV8};
 
 template <typename Layout>
 skl_script_layout to_script_layout(const Layout& layout) {

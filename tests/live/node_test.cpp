@@ -1,0 +1,223 @@
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <csignal>
+#include <map>
+#include <regex>
+#include <sstream>
+
+#include "profile/load.h"
+#include "support/recorder.h"
+
+namespace skewless::test::node_test {
+namespace {
+
+std::string script(const std::string& name) { return source_path("tests/workloads/scripts/" + name); }
+
+std::string system_node() {
+  need("nodejs");
+  return "/usr/bin/node";
+}
+
+std::string conda_node(int version) { return need(fmt::format("--conda nodejs={}", version)) + "/bin/node"; }
+
+// Debian's own, even where another has taken its package's name. It loads some of its scripts from /usr/share.
+std::string debian_node() {
+  std::string root = must(source_path("tools/unpack-debian") + " amd64 nodejs");
+  root.pop_back();
+  return fmt::format(R"(unshare --mount sh -c 'mount --bind {0}/usr/share /usr/share && )"
+                     R"(LD_LIBRARY_PATH={0}/usr/lib/x86_64-linux-gnu exec {0}/usr/bin/node "$@"' node)",
+                     root);
+}
+
+// A stack trace gives a function's `name` property, which Node sets for some of its own.
+std::string without_names_in_node(const std::string& frames) {
+  static const std::regex name(R"([^;|]*\|node:)");
+  return std::regex_replace(frames, name, "|node:");
+}
+
+// Calls `visit` with the JavaScript frames of each stack, leaf first, as "function|file|line".
+void for_each_stack(const std::string& path,
+                    const std::function<void(const std::vector<std::string>&, std::uint64_t)>& visit) {
+  const Fd file = profile::open_recording(path);
+  const profile::Profile profile = profile::load(file.get(), path, {.filters = {.frames = profile::Frames::script}});
+  for (const profile::Tally& tally : profile.tallies) {
+    std::vector<std::string> frames;
+    for (profile::StackId stack = tally.stack; stack != 0; stack = profile.stacks[stack].caller) {
+      const profile::SourceLine& line = profile.locations[profile.stacks[stack].location].lines.front();
+      const profile::Function& function = profile.functions[line.function];
+      if (!function.is_label())
+        frames.push_back(fmt::format("{}|{}|{}", function.name, profile.files[line.file], line.line));
+    }
+    visit(frames, tally.periods);
+  }
+}
+
+std::map<std::string, std::uint64_t> callers_of_spin(const std::string& path) {
+  std::map<std::string, std::uint64_t> seen, normalized;
+  for_each_stack(path, [&](const std::vector<std::string>& frames, std::uint64_t count) {
+    auto frame = std::ranges::find_if(frames, [](const std::string& text) { return text.starts_with("spin|"); });
+    if (frame == frames.end()) return;
+    std::string callers;
+    while (++frame != frames.end()) callers = *frame + (callers.empty() ? "" : ";") + callers;
+    seen[callers] += count;
+  });
+  for (const auto& [callers, count] : seen) normalized[without_names_in_node(callers)] += count;
+  return normalized;
+}
+
+void check_known_points(const std::string& node, const std::string& flags = "") {
+  INFO(node, " ", flags);
+  const TempDir folder;
+  must(fmt::format("gcc -O2 -fomit-frame-pointer -shared -fPIC {} -o calls_back.node", script("calls_back.c")),
+       folder.path());
+  const Recorded recorded = record(folder, fmt::format("-- {} {} --allow-natives-syntax --expose-gc {} {}", node, flags,
+                                                       script("known_points.js"), folder / "calls_back.node"));
+  std::map<std::string, std::uint64_t> seen = callers_of_spin(folder / "profile.skl");
+  std::istringstream lines(recorded.outcome.out);
+  int points = 0;
+  for (std::string trace; std::getline(lines, trace); ++points) {
+    // Each point has about 60 samples.
+    CHECK_MESSAGE(seen[without_names_in_node(trace)] >= 20, trace.substr(0, 2000));
+    seen.erase(without_names_in_node(trace));
+  }
+  CHECK(points >= 25);
+  for (const auto& [callers, count] : seen) FAIL_CHECK(count, " samples have no trace: ", callers.substr(0, 2000));
+
+  CHECK_MESSAGE(recorded.stacks.through("spin").share_whole() >= 0.99, recorded.stacks.text());
+  const Stacks callback = recorded.stacks.through("atCallback");
+  CHECK_MESSAGE(callback.share([](const FoldedStack& stack) {
+    return stack.has_in_order({"_start", "main", "addon_calls_back", "napi_call_function", "atCallback"});
+  }) == 1,
+                callback.text());
+  CHECK(callback.through("Builtins_InterpreterEntryTrampoline").count() == 0);
+  const Stacks native(must("skewless export profile.skl -o - --format folded --frames native", folder.path()));
+  CHECK(native.through("spin").count() == 0);
+  CHECK(native.through("addon_calls_back").count() >= callback.count());
+}
+
+TEST_CASE("Node: the system's has the stacks of its own traces, in every tier") { check_known_points(system_node()); }
+
+TEST_CASE("Node: the current LTS has the stacks of its own traces, in every tier") {
+  check_known_points(conda_node(24));
+}
+
+TEST_CASE("Node: every other version has the stacks of its own traces" * doctest::test_suite("full")) {
+  check_known_points(debian_node());
+  for (const int version : {20, 22, 26}) check_known_points(conda_node(version));
+}
+
+TEST_CASE("Node: its flags for perf change no stack" * doctest::test_suite("full")) {
+  check_known_points(conda_node(24), "--interpreted-frames-native-stack");
+}
+
+// moving.js gives each function a caller of its own, and a line of its own.
+void check_moving(const std::string& node) {
+  INFO(node);
+  const TempDir folder;
+  const Background program(fmt::format("exec {} --expose-gc --compact-on-every-full-gc {}", node, script("moving.js")));
+  wait_until([&] { return !program.out().empty(); });
+  BackgroundRecord recorder(folder, fmt::format("-p {}", program.pid()));
+  let_run(program.pid(), 2);
+  recorder.signal(SIGINT);
+  REQUIRE(recorder.wait().status == 0);
+
+  std::uint64_t right = 0, without_line = 0, wrong = 0;
+  for_each_stack(folder / "profile.skl", [&](const std::vector<std::string>& frames, std::uint64_t count) {
+    unsigned number = 0;
+    if (frames.size() < 2 || std::sscanf(frames[0].c_str(), "callee%u|", &number) != 1) return;
+    const std::string callee = fmt::format("callee{0}|made{0}.js|", number);
+    const std::string caller = fmt::format("caller{0}|made{0}.js|", number);
+    const auto is_at = [](const std::string& frame, const std::string& function, unsigned line) {
+      return frame == function + std::to_string(line);
+    };
+    const unsigned line = number % 50 + 1;
+    if (is_at(frames[0], callee, line) && is_at(frames[1], caller, line + 1)) {
+      right += count;
+    } else if ((is_at(frames[0], callee, line) || is_at(frames[0], callee, 0)) &&
+               (is_at(frames[1], caller, line + 1) || is_at(frames[1], caller, 0))) {
+      without_line += count;
+    } else {
+      wrong += count;
+      MESSAGE(frames[0], " called by ", frames[1]);
+    }
+  });
+  MESSAGE(right, " right, ", without_line, " without a line, ", wrong, " wrong");
+  CHECK(right > 100);
+  CHECK(wrong == 0);
+}
+
+TEST_CASE("Node: an attached process has its names while the garbage collector moves and frees them") {
+  check_moving(conda_node(24));
+}
+
+TEST_CASE("Node: every other version has its names while they are moved" * doctest::test_suite("full")) {
+  check_moving(debian_node());
+  for (const int version : {20, 22, 26}) check_moving(conda_node(version));
+}
+
+void check_chain(const Stacks& stacks) {
+  const Stacks hot = stacks.through("inner");
+  CHECK_MESSAGE(hot.count() > stacks.count() / 2, stacks.text());
+  CHECK_MESSAGE(hot.share_with({"outer", "middle", "inner"}) >= 0.98, hot.text());
+}
+
+TEST_CASE("Node: a child in namespaces of its own has its inlined functions") {
+  check_chain(record(fmt::format("-- unshare --mount --pid --fork --mount-proc {} {}", system_node(),
+                                 source_path("tests/workloads/naming/chain.js")))
+                  .stacks);
+}
+
+TEST_CASE("Node: builtins that were copied, as they are from a deleted file, are named" * doctest::test_suite("full")) {
+  const TempDir folder;
+  const std::string prefix = need("--conda nodejs=22");
+  must(fmt::format("cp {}/lib/libnode.so.* libnode.so", prefix), folder.path());
+  spit(folder / "copied.js", R"(require('fs').unlinkSync('libnode.so');
+    new (require('worker_threads').Worker)(`const values = Array.from({length: 1e4}, Math.random);
+      function order(a, b) { return a - b; }
+      while (process.cpuUsage().user < 1e6) values.slice().sort(order);`, {eval: true});)");
+  const Background program(fmt::format("LD_PRELOAD=./libnode.so exec {}/bin/node -e \"process.once('SIGUSR2', () => "
+                                       "require('./copied.js')); setTimeout(() => {{}}, 6e4); console.log()\"",
+                                       prefix),
+                           folder.path());
+  wait_until([&] { return !program.out().empty(); });
+  BackgroundRecord recorder(folder, fmt::format("-p {}", program.pid()));
+  program.signal(SIGUSR2);
+  let_run(program.pid(), 0.7);
+  recorder.signal(SIGINT);
+  REQUIRE(recorder.wait().status == 0);
+  const Stacks sorting = open_recording(folder / "profile.skl").stacks.through("order");
+  CHECK_MESSAGE(sorting.share([](const FoldedStack& stack) { return stack.has("Builtins_ArrayTimSort"); }) > 0.9,
+                sorting.text());
+}
+
+TEST_CASE("Node: a thread that was asleep before the capture has its frames") {
+  const Background program(fmt::format(
+      "exec {} -e 'function nap() {{ console.log(); Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0); }}"
+      "function outer() {{ nap(); }} outer()'",
+      system_node()));
+  wait_until([&] {
+    return slurp(fmt::format("/proc/{}/wchan", program.pid())).find("futex") != std::string::npos &&
+           !program.out().empty();
+  });
+  const Stacks blocked = record(fmt::format("--off-cpu -d 0.3 -p {}", program.pid())).stacks.through("[blocked]");
+  CHECK_MESSAGE(blocked.through("nap").count() > 200, blocked.text());
+  CHECK(blocked.through("nap").share_with({"outer", "nap"}) == 1);
+}
+
+TEST_CASE("Node: an unknown version gives the native stack, a reason and a remedy") {
+  const TempDir folder;
+  const std::string prefix = need("--conda nodejs=24");
+  must(fmt::format("sed 's/v8dbg_TaggedSize/v8dbg_TaggedSiz_/g' {}/lib/libnode.so.* >libnode.so", prefix),
+       folder.path());
+  const Recorded recorded = record(folder, fmt::format("-- env LD_PRELOAD=./libnode.so {}/bin/node {}", prefix,
+                                                       source_path("tests/workloads/naming/chain.js")));
+  CHECK(recorded.stacks.through("inner").count() == 0);
+  CHECK(recorded.stacks.share_whole() > 0.9);
+  REQUIRE(recorded.report["scripts"].Size() == 1);
+  CHECK(recorded.report["scripts"][0]["failed"]["unsupported version"].GetUint64() > 500);
+  CHECK_MESSAGE(recorded.outcome.err.find("--jit") != std::string::npos, recorded.outcome.err);
+}
+
+}  // namespace
+}  // namespace skewless::test::node_test
