@@ -30,7 +30,7 @@ class Follower {
     const std::vector<char> record(
         rest.begin(), rest.begin() + std::min<std::size_t>(rest.size(), runtimes::jitdump_record_size(rest)));
     recording::JitCode described{.start = entry.start, .size = entry.size, .function = label.function};
-    runtimes::read_jitdump_lines({record.data(), record.size()}, label.from_v8, described);
+    runtimes::read_jitdump_lines({record.data(), record.size()}, label.is_from_v8(), described);
   }
 
  private:

@@ -30,6 +30,11 @@ TEST_CASE("each runtime's label gives its language, function, file and line") {
            {"int java.lang.String.indexOf(int, int)", Language::java, "java.lang.String.indexOf(int, int)", "", 0},
            {"instance void [App] Shop.Cart::Add(int32)[OptimizedTier1]", Language::dotnet, "Shop.Cart::Add(int32)", "",
             0},
+           {"$lists:map/2", Language::erlang, "lists:map/2", "", 0},
+           {"'Elixir.Enum':'-map/2-fun-0-'/1-CodeInfoPrologue", Language::erlang, "'Elixir.Enum':'-map/2-fun-0-'/1", "",
+            0},
+           {"$global::call_bif_shared", Language::other, "global::call_bif_shared", "", 0},
+           {"RegExp:a:b/2", Language::other, "RegExp:a:b/2", "", 0},
            {"Builtin:ArrayMap", Language::other, "Builtin:ArrayMap", "", 0},
            {"StubRoutines (1)", Language::other, "StubRoutines (1)", "", 0},
            {"RegExp:a b.(c)", Language::other, "RegExp:a b.(c)", "", 0}}) {

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "abi/registers.h"
 #include "support/shell.h"
 
 namespace skewless::test::jit_setup_test {
@@ -11,7 +12,7 @@ namespace {
 
 TEST_CASE("--jit adds to the user's settings, and opens no sandbox") {
   Environment environment{{"NODE_OPTIONS", "--max-old-space-size=64 --perf_prof"}, {"IONPERF", "src"}};
-  const runtimes::JitSetup setup(environment, std::nullopt);
+  const runtimes::JitSetup setup(environment, std::nullopt, false);
   CHECK(environment["NODE_OPTIONS"] == "--interpreted-frames-native-stack --max-old-space-size=64 --perf_prof");
   CHECK(environment["IONPERF"] == "src");
   CHECK(environment.count("PYTHONPERFSUPPORT") == 0);
@@ -22,10 +23,17 @@ TEST_CASE("--jit adds to the user's settings, and opens no sandbox") {
   CHECK(runtimes::describe_runtimes({"libjvm.so"}, true).find("MOZ_") == std::string::npos);
 }
 
+TEST_CASE("--jit leaves out what the readers of frames make needless") {
+  Environment environment{{"ERL_FLAGS", "+JPperf map"}};
+  const runtimes::JitSetup setup(environment, std::nullopt, true);
+  CHECK((environment["NODE_OPTIONS"] == "--perf-basic-prof") == !SKL_ARM64);
+  CHECK(environment.count("ERL_AFLAGS") == 0);
+}
+
 TEST_CASE("--jit has .NET report stubs singly only where a jitdump is all that it writes") {
   for (const std::string wanted : {"", "1", "2"}) {
     Environment environment{{"DOTNET_PerfMapEnabled", wanted}};
-    const runtimes::JitSetup setup(environment, std::nullopt);
+    const runtimes::JitSetup setup(environment, std::nullopt, false);
     CHECK(environment["DOTNET_PerfMapStubGranularity"] == (wanted == "2" ? "2" : ""));
   }
 }
@@ -38,7 +46,7 @@ TEST_CASE("--jit removes the files that it caused, and no others") {
   usleep(30000);
   Environment environment{{"PYTHONPERFSUPPORT", "1"}};
   {
-    runtimes::JitSetup setup(environment, std::nullopt);
+    runtimes::JitSetup setup(environment, std::nullopt, false);
     for (int index = 0; index < 4; ++index) setup.process_seen(first + index);
     spit(map(1), "1 1 Builtin:Abort\n");
     spit(map(2), "1 1 py::f:a.py\n");

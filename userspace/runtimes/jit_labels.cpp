@@ -32,7 +32,7 @@ std::optional<std::uint32_t> take_line(std::string_view& place) {
 }
 
 JitLabel script(Language language, std::string_view name, std::string_view file = {}, std::uint32_t line = 0) {
-  return {language, {std::string(name.empty() ? "(anonymous)" : name), std::string(file), line}};
+  return {language, {std::string(name.empty() ? "(anonymous)" : name), std::string(file), line}, language};
 }
 
 // "JS:*name /path/file.js:12:3", "JS:name-7-turbofan"
@@ -95,16 +95,35 @@ std::optional<JitLabel> java_label(std::string_view text) {
   return script(Language::java, text.substr(space + 1));
 }
 
+// "$lists:map/2", "lists:map/2-CodeInfoPrologue", "$global::call_bif_shared". A jitdump leaves out the "$".
+std::optional<JitLabel> erlang_label(std::string_view text) {
+  constexpr std::string_view kPrologue = "-CodeInfoPrologue";
+  const bool is_marked = take_prefix(text, {"$"});
+  if (is_marked && text.starts_with("global::"))
+    return JitLabel{.function = {std::string(text)}, .runtime = Language::erlang};
+  if (text.ends_with(kPrologue)) text.remove_suffix(kPrologue.size());
+  const std::size_t colon = text.find(':'), slash = text.find_last_not_of("0123456789");
+  if (colon >= slash || slash >= text.size() - 1 || text[slash] != '/' || text.find(' ') < colon + 2)
+    return std::nullopt;
+  return script(Language::erlang, text);
+}
+
 }  // namespace
 
 JitLabel parse_jit_label(std::string_view label) {
-  for (const auto parse : {v8_label, spidermonkey_label, python_label, dotnet_label, java_label}) {
-    if (auto parsed = parse(label)) {
-      parsed->from_v8 = parse == v8_label;
-      return std::move(*parsed);
-    }
+  if (auto parsed = v8_label(label)) {
+    parsed->runtime = Language::javascript;
+    return std::move(*parsed);
   }
-  return {.function = {std::string(label)}, .from_v8 = take_prefix(label, {"Builtin:", "BytecodeHandler:", "RegExp:"})};
+  if (std::string_view stub = label; take_prefix(stub, {"Builtin:", "BytecodeHandler:", "RegExp:"}))
+    return {.function = {std::string(label)}, .runtime = Language::javascript};
+  if (auto parsed = spidermonkey_label(label)) {
+    parsed->runtime = Language::other;
+    return std::move(*parsed);
+  }
+  for (const auto parse : {python_label, dotnet_label, java_label, erlang_label})
+    if (auto parsed = parse(label)) return std::move(*parsed);
+  return {.function = {std::string(label)}};
 }
 
 }  // namespace skewless::runtimes

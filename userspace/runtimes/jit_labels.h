@@ -10,7 +10,9 @@ namespace skewless::runtimes {
 struct JitLabel {
   recording::Language language = recording::Language::other;
   recording::SourceFrame function;  // without the tier, so that a function is one row however it was compiled
-  bool from_v8 = false;
+  recording::Language runtime = recording::Language::other;  // whose it is, even for a stub. JavaScript's is V8.
+
+  bool is_from_v8() const { return runtime == recording::Language::javascript; }
 };
 
 // A label of no known form is the name of a stub, as it stands.

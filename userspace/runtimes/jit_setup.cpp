@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 
+#include "abi/registers.h"
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -63,15 +63,19 @@ std::string working_directory_of(const std::string& process) {
 
 }  // namespace
 
-JitSetup::JitSetup(Environment& environment, const std::optional<User>& user)
+JitSetup::JitSetup(Environment& environment, const std::optional<User>& user, bool with_bpf)
     : user_(user), start_unix_(read_clock(CLOCK_REALTIME_COARSE)), working_directories_{working_directory_of("self")} {
   Settings settings(environment);
 
-  const bool node_is_set_up =
-      settings.mentions("NODE_OPTIONS", "--perf-basic-prof") || settings.mentions("NODE_OPTIONS", "--perf-prof");
-  settings.prepend("NODE_OPTIONS",
-                   fmt::format("{}--interpreted-frames-native-stack", node_is_set_up ? "" : "--perf-basic-prof "));
-  if (!node_is_set_up) caused_.insert(Language::javascript);
+  // The readers of virtual machines know x86-64 alone.
+  const bool reads_frames = with_bpf && SKL_ARM64 == 0;
+
+  if (!reads_frames) settings.prepend("NODE_OPTIONS", "--interpreted-frames-native-stack");
+  // Only a perf map names WebAssembly and regular expressions, or anything in a version that we do not know.
+  if (!settings.mentions("NODE_OPTIONS", "--perf-basic-prof") && !settings.mentions("NODE_OPTIONS", "--perf-prof")) {
+    settings.prepend("NODE_OPTIONS", "--perf-basic-prof");
+    caused_.insert(Language::javascript);
+  }
 
   if (!settings.mentions("JAVA_TOOL_OPTIONS", "DumpPerfMapAtExit") &&
       !settings.mentions("JDK_JAVA_OPTIONS", "DumpPerfMapAtExit"))
@@ -89,6 +93,13 @@ JitSetup::JitSetup(Environment& environment, const std::optional<User>& user)
       settings.value("DOTNET_PerfMapEnabled") == "2" || settings.value("COMPlus_PerfMapEnabled") == "2";
   if (jitdump_alone && !settings.is_set("COMPlus_PerfMapStubGranularity"))
     settings.set("DOTNET_PerfMapStubGranularity", "2");
+
+  // This turns on frame pointers too.
+  if (!settings.mentions("ERL_AFLAGS", "+JPperf") && !settings.mentions("ERL_FLAGS", "+JPperf") &&
+      !settings.mentions("ERL_ZFLAGS", "+JPperf")) {
+    settings.prepend("ERL_AFLAGS", "+JPperf true");
+    caused_.insert(Language::erlang);
+  }
 
   if (!settings.is_set("PERF_SPEW_DIR")) {
     const ActAs as_user(user_);
@@ -116,15 +127,18 @@ bool JitSetup::is_new_file(const std::string& path) const {
 }
 
 // A program may write a perf map of its own accord; its labels tell whose it is.
-void JitSetup::remove_perf_map(const std::string& path) const {
+void JitSetup::remove_perf_map(Pid pid) const {
+  const std::string path = fmt::format("/tmp/perf-{}.map", pid);
   if (!is_new_file(path)) return;
-  bool ours = false;
+  std::optional<Language> ours;
   PerfMapParser().parse(read_at(open_regular(path).get(), 0, kMapBytesExamined), [&](const JitEntry& entry) {
     if (ours) return;
     const JitLabel label = parse_jit_label(entry.label);
-    ours = caused_.contains(label.from_v8 ? Language::javascript : label.language);
+    if (caused_.contains(label.runtime)) ours = label.runtime;
   });
   if (ours) unlink(path.c_str());
+  const std::string jitdump = fmt::format("/tmp/jit-{}.dump", pid);
+  if (ours == Language::erlang && is_new_file(jitdump)) unlink(jitdump.c_str());
 }
 
 void JitSetup::remove_v8_logs(const std::string& directory) const {
@@ -143,7 +157,7 @@ JitSetup::~JitSetup() {
   try {
     const ActAs as_user(user_);
     for (const Pid pid : pids_) {
-      remove_perf_map(fmt::format("/tmp/perf-{}.map", pid));
+      remove_perf_map(pid);
       const std::string images = fmt::format("/tmp/perfinfo-{}.map", pid);
       if (caused_.contains(Language::dotnet) && is_new_file(images)) unlink(images.c_str());
     }
@@ -157,17 +171,14 @@ JitSetup::~JitSetup() {
 }
 
 std::string describe_runtimes(const std::vector<std::string>& file_names, bool has_unnamed_code) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kRuntimeOfFile{{{"node", "Node.js"},
-                                                                                         {"nodejs", "Node.js"},
-                                                                                         {"libnode", "Node.js"},
-                                                                                         {"libjvm", "Java"},
-                                                                                         {"libcoreclr", ".NET"},
-                                                                                         {"libxul", "Firefox"}}};
+  constexpr std::pair<std::string_view, std::string_view> kRuntimeOfFile[]{
+      {"node", "Node.js"},    {"nodejs", "Node.js"}, {"libnode", "Node.js"}, {"libjvm", "Java"},
+      {"libcoreclr", ".NET"}, {"beam", "Erlang"},    {"libxul", "Firefox"}};
   std::set<std::string_view> seen;
   for (const std::string& name : file_names)
     for (const auto& [file, runtime] : kRuntimeOfFile)
       if (name.substr(0, name.find('.')) == file) seen.insert(runtime);
-  if (seen.empty()) return "--jit: no Node.js, Java, .NET or Firefox was sampled.";
+  if (seen.empty()) return "--jit: no Node.js, Java, .NET, Erlang or Firefox was sampled.";
   const bool sandboxed = seen.contains("Firefox") && has_unnamed_code;
   return fmt::format("--jit: asked {} to name generated code{}.", fmt::join(seen, " and "),
                      sandboxed ? "; pages need MOZ_DISABLE_CONTENT_SANDBOX=1, so only if you trust them" : "");

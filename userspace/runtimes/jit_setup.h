@@ -14,8 +14,9 @@ namespace skewless::runtimes {
 
 class JitSetup {
  public:
-  // Adds to the settings in `environment`, which is that of a command that will run as `user`.
-  JitSetup(Environment& environment, const std::optional<User>& user);
+  // Adds to the settings in `environment`, which is that of a command that will run as `user`. With BPF, frames
+  // are read from a runtime's memory, so the settings which that makes needless are left out.
+  JitSetup(Environment& environment, const std::optional<User>& user, bool with_bpf);
   JitSetup(const JitSetup&) = delete;
   // Removes the files that the settings caused, so it must outlive JitWatcher::finish().
   ~JitSetup();
@@ -26,7 +27,7 @@ class JitSetup {
   void process_seen(Pid pid_in_namespace);
 
  private:
-  void remove_perf_map(const std::string& path) const;
+  void remove_perf_map(Pid pid) const;
   void remove_v8_logs(const std::string& directory) const;
   bool is_new_file(const std::string& path) const;
 

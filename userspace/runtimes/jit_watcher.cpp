@@ -59,7 +59,7 @@ struct JitWatcher::State {
     JitLabel label = parse_jit_label(code.label);
     recording::JitCode record{process.module,        code.time,      code.start,
                               code.end - code.start, label.language, std::move(label.function)};
-    if (code.line_table != 0) code.dump->add_lines(code.line_table, label.from_v8, record);
+    if (code.line_table != 0) code.dump->add_lines(code.line_table, label.is_from_v8(), record);
     emit(record);
   }
 

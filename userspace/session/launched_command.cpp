@@ -6,6 +6,7 @@
 
 #include <csignal>
 
+#include "collect/capture.h"
 #include "session/heap_library.h"
 
 namespace skewless::session {
@@ -14,8 +15,10 @@ LaunchedCommand::LaunchedCommand(const Request& request, markers::Collector& mar
     : observer_(observer) {
   const std::optional<User> user = request.as_root ? std::nullopt : invoking_user();
   Environment environment = environment_for(user);
-  if (request.jit)
-    observer_.detail("--jit added to the command's environment: " + jit_.emplace(environment, user).added());
+  if (request.jit) {
+    jit_.emplace(environment, user, collect::expects_bpf(request.sampling));
+    observer_.detail("--jit added to the command's environment: " + jit_->added());
+  }
   if (request.sampling.heap_interval != 0) {
     heap_library_ = install_heap_library(user);
     preload_heap_library(heap_library_, request.sampling.heap_interval, environment);
