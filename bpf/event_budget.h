@@ -59,8 +59,12 @@ static __always_inline __u64 count_occurrences(struct skl_event_tally* tally, __
   return periods > 0xffff ? 0xffff : periods;
 }
 
-static __always_inline bool is_bearable(__u64 periods, __u64 backlog) {
-  return backlog <= BEARABLE_BACKLOG_DOUBLINGS || periods >= doubled(backlog - BEARABLE_BACKLOG_DOUBLINGS);
+/* The gap that a backlog enforces grows from that part of what came before to a half, so the rarest yield last. */
+static __always_inline bool is_bearable(const struct skl_event_tally* tally, __u64 periods, __u64 period,
+                                        __u64 backlog) {
+  if (backlog <= BEARABLE_BACKLOG_DOUBLINGS || periods >= doubled(backlog)) return true;
+  const __u64 gaps = OCCURRENCES_PER_GAP / doubled((backlog - BEARABLE_BACKLOG_DOUBLINGS) / 2);
+  return periods * period >= tally->occurred / (gaps > 2 ? gaps : 2);
 }
 
 /* The gaps vary so as not to keep step with the program. */

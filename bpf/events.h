@@ -41,7 +41,7 @@ static __always_inline bool is_due(struct occurrence* occurrence, __u64 tally_in
   occurrence->periods = count_occurrences(tally, occurrences, period);
   if (!occurrence->periods) return false;
   const __u64 backlog = backlog_doublings(occurrence->events);
-  if (!is_bearable(occurrence->periods, backlog)) return false;
+  if (!is_bearable(tally, occurrence->periods, period, backlog)) return false;
   __sync_fetch_and_add(&tally->covered, occurrence->periods * period);
   occurrence->time = bpf_ktime_get_ns();
   choose_gap(tally, divisor_at(&occurrence->events->counters[occurrence->index], occurrence->time, backlog), period);

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from . import (
     collector_rows,
+    event_rows,
     heap_rows,
     interruption_rows,
     node_rows,
@@ -62,6 +63,8 @@ ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "heap-program": heap_rows.heap_program,
     "heap-sizes": heap_rows.heap_sizes,
     "heap-memory": heap_rows.heap_memory,
+    "event": event_rows.event,
+    "storm": event_rows.storm,
     "top": top_rows.top,
     "reading": reading_rows.reading,
     "page": page_rows.page,
@@ -70,7 +73,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "flight": soak_rows.flight,
 }
 # These run long or switch heavily, and only when they are named.
-NAMED_ONLY = {"soak", "flight", "switch", "lifetime", "postgres"}
+NAMED_ONLY = {"soak", "flight", "switch", "lifetime", "postgres", "storm"}
 ROWS_WITH_SAMPLY = {"interrupt", "build"}
 
 
