@@ -125,6 +125,18 @@ TEST_CASE("doctor takes a real sample, and leaves nothing behind") {
   CHECK(must("ls -A", directory.path()).empty());
 }
 
+TEST_CASE("doctor --report names the kernel, and tries each engine and program") {
+  const std::string said = must("skewless doctor --report");
+  INFO(said);
+  CHECK(has(said, must("printf %s \"$(uname -rvm)\"")));
+  for (const char* topic : {"BPF", "tick", "waits", "perf", "python"})
+    CHECK(has(said, fmt::format("ok       {} ", topic)));
+
+  const std::string without_bpf = must(as_ordinary_user() + " skewless doctor --report");
+  CHECK(has(without_bpf, "warning  BPF"));
+  CHECK(has(without_bpf, "ok       perf"));
+}
+
 TEST_CASE("doctor gives the remedy for each thing that is wrong") {
   // In a mount namespace, where files of ours stand in for the kernel's.
   const auto doctor_after = [](const std::string& change) {

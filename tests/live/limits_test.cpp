@@ -41,7 +41,11 @@ TEST_CASE("a clock that the kernel throttles is counted") {
                   "throttling a CPU clock may hang this kernel");
   const TempDir directory;
   const Background target("exec chain 1000");
-  BackgroundRecord recorder(directory, fmt::format("-F 3989 -p {}", target.pid()));
+  std::string clocks;
+  SUBCASE("of a CPU") {}
+  SUBCASE("of a thread") { clocks = "--per-task"; }
+  SUBCASE("without BPF") { clocks = "--engine perf"; }
+  BackgroundRecord recorder(directory, fmt::format("{} -F 3989 -p {}", clocks, target.pid()));
   {
     const LoweredSetting limit("/proc/sys/kernel/perf_event_max_sample_rate", 2000);
     let_run(target.pid(), 0.1);

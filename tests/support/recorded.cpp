@@ -79,8 +79,22 @@ Recorded open_recording(const std::string& path) {
   return recorded;
 }
 
+Engine tested_engine() {
+  const char* name = std::getenv("TEST_ENGINE");
+  if (name == nullptr) return Engine::bpf;
+  return std::string_view(name) == "perf" ? Engine::perf : Engine::perf_as_user;
+}
+
+std::string record_line(const std::string& arguments, const std::string& prefix) {
+  const Engine engine = tested_engine();
+  const char* option = engine == Engine::bpf ? "--engine bpf" : "--engine perf";
+  return fmt::format("{} {} skewless record -o profile.skl {} {}", prefix,
+                     engine == Engine::perf_as_user ? as_ordinary_user() : "",
+                     arguments.find("--engine ") == std::string::npos ? option : "", arguments);
+}
+
 Recorded record(const TempDir& directory, const std::string& arguments, const std::string& prefix) {
-  const Outcome outcome = run(fmt::format("{} skewless record -o profile.skl {}", prefix, arguments), directory.path());
+  const Outcome outcome = run(record_line(arguments, prefix), directory.path());
   REQUIRE_MESSAGE(outcome.status == 0, arguments << "\n" << outcome.err);
   Recorded recorded = open_recording(directory / "profile.skl");
   recorded.outcome = outcome;

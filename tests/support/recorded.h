@@ -52,7 +52,14 @@ struct Recorded {
 // Opens a recording, and checks that taken = recorded + lost.
 Recorded open_recording(const std::string& path);
 
-// Runs "PREFIX skewless record -o profile.skl ARGUMENTS" in `directory`, which must succeed, and opens the result.
+// What TEST_ENGINE asks for: nothing, "perf" or "perf-as-user".
+enum class Engine : std::uint8_t { bpf, perf, perf_as_user };
+Engine tested_engine();
+// "PREFIX skewless record -o profile.skl ARGUMENTS", on that engine unless the arguments name one. It is never `auto`,
+// which would hide a rejected BPF program.
+std::string record_line(const std::string& arguments, const std::string& prefix);
+
+// Runs that line in `directory`, which must succeed, and opens the result.
 Recorded record(const TempDir& directory, const std::string& arguments, const std::string& prefix = "");
 Recorded record(const std::string& arguments);
 

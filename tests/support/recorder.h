@@ -16,8 +16,7 @@ inline void wait_for_file(const std::string& path) {
 class BackgroundRecord : public Background {
  public:
   BackgroundRecord(const TempDir& directory, const std::string& arguments, const std::string& prefix = "")
-      : Background(fmt::format("exec {} skewless record --pid-file pid -o profile.skl {}", prefix, arguments),
-                   directory.path()) {
+      : Background("exec " + record_line("--pid-file pid " + arguments, prefix), directory.path()) {
     wait_for_file(directory / "pid");
   }
 };

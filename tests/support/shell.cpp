@@ -72,6 +72,15 @@ Outcome Background::wait() {
   return {shell_status(status), out(), err()};
 }
 
+std::string as_ordinary_user() {
+  // The build may lie in a folder that is closed to others.
+  static const TempDir copies;
+  if (std::filesystem::is_empty(copies.path()))
+    must(fmt::format("cp -r '{}' '{}'* '{}'", skewless_path(), workload(""), copies.path()));
+  return fmt::format("setpriv --reuid 65534 --regid 65534 --clear-groups env HOME={0} PATH={0}:/usr/bin",
+                     copies.path());
+}
+
 Outcome run(const std::string& line, const std::string& directory) { return Background(line, directory).wait(); }
 
 std::string must(const std::string& line, const std::string& directory) {

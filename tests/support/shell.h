@@ -62,6 +62,9 @@ Outcome run(const std::string& line, const std::string& directory = ".");
 // Likewise, but fails the test unless it succeeds, and gives its stdout.
 std::string must(const std::string& line, const std::string& directory = ".");
 
+// A prefix for a command line: nobody runs it, with copies of skewless and the workloads on its PATH.
+std::string as_ordinary_user();
+
 // Runs tools/need with these arguments, and gives the folder that it prints, if any.
 std::string need(const std::string& arguments);
 

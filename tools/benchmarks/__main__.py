@@ -14,6 +14,7 @@ from pathlib import Path
 
 from . import (
     collector_rows,
+    engine_rows,
     event_rows,
     heap_rows,
     interruption_rows,
@@ -68,13 +69,14 @@ ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "top": top_rows.top,
     "reading": reading_rows.reading,
     "page": page_rows.page,
+    "perf-engine": engine_rows.perf_engine,
     "perf-data": perf_data_rows.perf_data,
     "soak": soak_rows.soak,
     "flight": soak_rows.flight,
 }
 # These run long or switch heavily, and only when they are named.
 NAMED_ONLY = {"soak", "flight", "switch", "lifetime", "postgres", "storm"}
-ROWS_WITH_SAMPLY = {"interrupt", "build"}
+ROWS_WITH_SAMPLY = {"interrupt", "build", "perf-engine"}
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -52,11 +52,14 @@ def cpu_ms(configuration: Any) -> list[float]:
     return [run["profiler_cpu_ms"] for run in configuration["runs"]]
 
 
+def perf_to_names(bench: Bench) -> Words:
+    # --no-inline spares perf from starting addr2line, which would take it several times as long.
+    return ["sh", "-c", '"$@" && perf script --no-inline -i dwarf.data >/dev/null', "sh", *bench.perf("dwarf")]
+
+
 def build(bench: Bench) -> Iterator[Line]:
     """CPU time to a named profile, and memory, on a g++ build"""
-    # --no-inline spares perf from starting addr2line, which would take it several times as long.
-    then_script = ["sh", "-c", '"$@" && perf script --no-inline -i dwarf.data >/dev/null', "sh"]
-    prefixes = [bench.record("-o", "run.json.gz"), [*then_script, *bench.perf("dwarf")]]
+    prefixes = [bench.record("-o", "run.json.gz"), perf_to_names(bench)]
     if bench.samply:
         prefixes.append(bench.samply_record(997, "--unstable-presymbolicate"))
     plain, ours, dwarf, *samply = bench.overhead(bench.rounds(4), ["--", *bench.build_command()], prefixes, warmup=0)

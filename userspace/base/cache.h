@@ -10,9 +10,9 @@
 
 namespace skewless {
 
-// A folder that only our own user may enter: SKEWLESS_CACHE, or by default one in /var/cache. Where there is none to be
-// had, or the variable is empty, nothing is found and nothing is stored. Entries belong to one build of skewless. Any
-// thread may call it.
+// A folder that only our own user may enter: SKEWLESS_CACHE, or by default one in /var/cache or ~/.cache. Where there
+// is none to be had, or the variable is empty, nothing is found and nothing is stored. Entries belong to one build of
+// skewless. Any thread may call it.
 class Cache {
  public:
   static constexpr std::uint64_t kMostBytes = 256 * kMiB;

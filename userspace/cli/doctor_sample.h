@@ -4,7 +4,13 @@
 
 namespace skewless::cli::doctor {
 
-// Runs our own `record` on a shell loop. Gives up our privileges before it reads the result.
-kernel::Finding take_sample();
+struct Trial {
+  std::string topic;
+  std::vector<std::string> options;  // of `record`
+  bool is_optional = false;          // if it fails, that is a warning, with the end of the verifier's log
+};
+
+// Runs our own `record` on a shell loop for each. Gives up our privileges before it reads the results.
+std::vector<kernel::Finding> take_samples(const std::vector<Trial>& trials);
 
 }  // namespace skewless::cli::doctor

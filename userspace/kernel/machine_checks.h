@@ -14,6 +14,7 @@ struct Finding {
   std::string topic;
   Verdict verdict{};
   std::string text;  // with the remedy, unless all is well
+  std::string log;   // lines that follow it
 };
 
 std::vector<Finding> examine_machine();

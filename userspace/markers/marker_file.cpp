@@ -14,6 +14,9 @@ constexpr std::size_t kMaxLineBytes = 4 * kKiB;
 
 }  // namespace
 
+MarkerFile::MarkerFile(Pid pid, Pid tid, Fd file)
+    : pid_(pid), tid_(tid), clock_offset_(clock_offset_of(pid)), file_(std::move(file)) {}
+
 // Also marker-PID-TID.txt.
 bool MarkerFile::is_name_of_one(std::string_view path) {
   constexpr std::string_view kStart = "marker-";
@@ -40,7 +43,7 @@ bool MarkerFile::drain(const Deliver& deliver, Nanos since, Tally& tally) {
   const FileOffset size = std::min(end_, file_size(file_.get()));
   if (size < offset_ && end_ == kMaxBytes) offset_ = 0;  // it was begun again
   const std::string block = read_at(file_.get(), offset_, std::min(size - std::min(size, offset_), kFileBytesPerDrain));
-  const Nanos time = now();
+  const Nanos time = now() + clock_offset_;
   std::string_view rest = block;
   Event event;
   for (std::size_t length = 0; (length = rest.find('\n')) != std::string_view::npos; rest.remove_prefix(length + 1)) {
@@ -52,7 +55,8 @@ bool MarkerFile::drain(const Deliver& deliver, Nanos since, Tally& tally) {
     if (length > kMaxLineBytes || !parse_line(line, event) ||
         event.marker.time + event.marker.duration > time + kSecond) {
       ++tally.lost;
-    } else if (event.marker.time + event.marker.duration >= since) {
+    } else if (event.marker.time + event.marker.duration >= since + clock_offset_) {
+      event.marker.time -= clock_offset_;
       event.pid = pid_;
       event.tid = tid_;
       deliver(event);

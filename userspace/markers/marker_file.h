@@ -12,7 +12,7 @@ class MarkerFile {
  public:
   static bool is_name_of_one(std::string_view path);
 
-  MarkerFile(Pid pid, Pid tid, Fd file) : pid_(pid), tid_(tid), file_(std::move(file)) {}
+  MarkerFile(Pid pid, Pid tid, Fd file);
 
   Pid pid() const { return pid_; }
   void stop();  // at what is written now
@@ -27,6 +27,7 @@ class MarkerFile {
 
   Pid pid_;
   Pid tid_;
+  Nanos clock_offset_;
   Fd file_;
   FileOffset offset_ = 0;
   FileOffset end_ = kMaxBytes;

@@ -47,6 +47,7 @@ bool SharedMemory::is_sealed(int fd) {
 
 SharedMemory::SharedMemory(Pid pid, int fd)
     : pid_(pid),
+      clock_offset_(clock_offset_of(pid)),
       // A lock belongs to an open file, so we need one of our own.
       file_(check(open(path_of_fd(fd).c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK), "open its marker memory")),
       memory_("map its marker memory", sizeof(skewless_marker_memory), PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -157,11 +158,13 @@ bool SharedMemory::read_chunk(std::uint32_t index, const Deliver& deliver, const
       ++tally.work;
       event.pid = pid_;
       event.tid = progress.tid;
-      if (event.tid == 0 || event.marker.time < window.opened || event.marker.time > time) {
+      if (event.tid == 0 || event.marker.time < window.opened + clock_offset_ ||
+          event.marker.time > time + clock_offset_) {
         ++tally.lost;
-      } else if (event.marker.time >= window.resumed) {
-        deliver(event);
+        continue;
       }
+      event.marker.time -= clock_offset_;
+      if (event.marker.time >= window.resumed) deliver(event);
     }
     if (offset != used) ++tally.lost;
   }

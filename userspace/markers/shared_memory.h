@@ -60,6 +60,7 @@ class SharedMemory {
 
   Pid pid_;
   Pid own_pid_ = 0;
+  Nanos clock_offset_;
   Fd file_;
   MappedMemory memory_;
   bool recording_ = false;

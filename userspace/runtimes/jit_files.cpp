@@ -121,12 +121,13 @@ JitdumpFile::JitdumpFile(Fd file) : file_(std::move(file)) {
   from_llvm_ = path.parent_path().filename().string().starts_with("llvm-IR-jit-");
 }
 
-std::size_t JitdumpFile::read(Nanos now, const JitVisitor& visit) {
+std::size_t JitdumpFile::read(Nanos now, Nanos clock_offset, const JitVisitor& visit) {
   const FileOffset before = parser_.position();
   const std::string window = parser_.damaged() ? "" : read_window(fd(), before, file_size(fd()));
-  const Nanos latest = skewless::now();
+  const Nanos latest = skewless::now() + clock_offset;
   parser_.parse(window, [&](JitEntry entry) {
-    if (!entry.time || *entry.time <= 0 || *entry.time > latest) entry.time = ++entry_time_;
+    const bool is_possible = entry.time && *entry.time > clock_offset && *entry.time <= latest;
+    entry.time = is_possible ? *entry.time - clock_offset : ++entry_time_;
     visit(entry);
   });
   if (parser_.position() != before) return window.size();

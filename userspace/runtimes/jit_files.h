@@ -47,7 +47,8 @@ class JitdumpFile {
   explicit JitdumpFile(Fd file);
 
   int fd() const { return file_.get(); }
-  std::size_t read(Nanos now, const JitVisitor& visit);  // as above
+  // As above. The file's times are `clock_offset` ahead of ours.
+  std::size_t read(Nanos now, Nanos clock_offset, const JitVisitor& visit);
   void add_lines(FileOffset line_table, bool from_v8, recording::JitCode& code) const;
 
  private:

@@ -38,6 +38,7 @@ struct JitWatcher::State {
     std::optional<User> user;
     std::optional<PerfMapFile> map;  // from watch() on
     std::list<JitdumpFile> dumps;
+    Nanos clock_offset = 0;
     JitCodeMap code;
     std::set<Address> sampled;
     bool ended = false;
@@ -89,7 +90,7 @@ struct JitWatcher::State {
     if (process.map) {
       bytes += process.map->read(now, [&](const JitEntry& entry) { add(process, entry, nullptr); });
       for (JitdumpFile& dump : process.dumps)
-        bytes += dump.read(now, [&](const JitEntry& entry) { add(process, entry, &dump); });
+        bytes += dump.read(now, process.clock_offset, [&](const JitEntry& entry) { add(process, entry, &dump); });
     }
     if (bytes == 0 && process.ended) {
       bytes_held -= process.code.bytes();
@@ -123,6 +124,7 @@ void JitWatcher::watch(recording::ModuleId module, const JitProcess& process) {
   if (watched.map) return;
   watched.pid = process.pid;
   watched.user = process.user;
+  watched.clock_offset = clock_offset_of(process.pid);
   const auto predecessor = state_->predecessors.extract(process.pid);
   watched.map.emplace(process, predecessor ? predecessor.mapped() : ReadMark{});
   std::erase_if(watched.dumps, [&](const JitdumpFile& dump) { return !belongs_to_target(dump.fd(), process.user); });

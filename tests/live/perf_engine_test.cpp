@@ -1,0 +1,105 @@
+// Sampling where BPF cannot be had. tools/check also runs the tests of stacks, files and processes on this engine.
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "support/recorder.h"
+
+namespace skewless::test::perf_engine_test {
+namespace {
+
+void check_whole_chain(const Recorded& profile, const std::string& engine, const std::string& notice) {
+  INFO(profile.outcome.err);
+  CHECK(profile.report["capture"]["engine"].GetString() == engine);
+  CHECK(profile.stacks.through("chain_end").count() > 150);
+  CHECK(profile.stacks.through("chain_end").share_with({"main", "link_100"}) == 1);
+  CHECK(profile.outcome.err.find(notice) != std::string::npos);
+}
+
+const std::string kChain = "--engine auto -- chain 0.2";
+
+TEST_CASE("an ordinary user gets whole stacks of their own program, and is told what root would add") {
+  const TempDir directory;
+  const Recorded profile = record(directory, kChain, as_ordinary_user());
+  check_whole_chain(profile, "perf", "Sampling without BPF (permission denied)");
+  CHECK(profile.report["capture"]["user_only"].GetBool());
+
+  const Background target("exec " + as_ordinary_user() + " chain 1000");
+  wait_until([&] { return slurp(fmt::format("/proc/{}/comm", target.pid())) == "chain\n"; });
+  const Stacks attached =
+      record(directory, fmt::format("--engine auto -d 0.4 -p {}", target.pid()), as_ordinary_user()).stacks;
+  CHECK(attached.through("chain_end").share_with({"main", "link_100"}) == 1);
+}
+
+TEST_CASE("an ordinary user gets whole stacks of g++ and xz") {
+  need("xz-utils");
+  const TempDir directory;
+  spit(directory / "source.cpp", "#include <regex>\nstd::regex pattern(\"a\");\n");
+  for (const std::string command : {"g++ -fsyntax-only source.cpp", "sh -c 'head -c 1M /usr/bin/perl | xz >packed'"}) {
+    const Stacks stacks = record(directory, "--engine perf -- " + command, as_ordinary_user()).stacks;
+    INFO(command, stacks.where([](const FoldedStack& stack) { return !stack.whole(); }).text());
+    CHECK(stacks.share_whole() >= 0.99);
+  }
+}
+
+TEST_CASE("without BTF, after a rejection, and on kernels that could deadlock, the profile is whole") {
+  need("strace");
+  const TempDir directory;
+  spit(directory / "without-btf", "mount -t tmpfs none /sys/kernel/btf && exec \"$@\"");
+  check_whole_chain(record(directory, kChain, "unshare --mount sh without-btf"), "perf", "no BTF");
+  // The first few calls, which make the set of targets, succeed.
+  check_whole_chain(record(directory, kChain, "strace -o /dev/null -e trace=bpf -e inject=bpf:error=EINVAL:when=8+"),
+                    "perf", "rejects the BPF programs");
+  check_whole_chain(record(directory, kChain, "SKEWLESS_ASSUME_KERNEL=6.2.0"), "perf", "can deadlock");
+  check_whole_chain(record(directory, kChain, "SKEWLESS_ASSUME_KERNEL='6.6.1 PREEMPT_RT'"), "perf", "PREEMPT_RT");
+}
+
+TEST_CASE("a rejected optional program costs only what it would have given") {
+  need("strace");
+  const TempDir directory;
+  const std::string traced = "strace -o calls -e trace=bpf";
+  record(directory, "-- true", traced);
+  const std::string call = must("grep ^bpf calls | grep -n -m 1 'prog_name=\"on_exec' | cut -d: -f1", directory.path());
+  // libbpf tries once more, for the verifier's log.
+  const std::string rejecting =
+      fmt::format("{0} -e inject=bpf:error=EACCES:when={1}..{2}", traced, std::stoi(call), std::stoi(call) + 1);
+  check_whole_chain(record(directory, kChain, rejecting), "bpf", "without the optional BPF programs");
+}
+
+TEST_CASE("a stack that is deeper than its copy is joined to earlier ones, but never to the wrong caller") {
+  const Recorded profile = record("--engine perf -- two_descents 0.8");
+  const Stacks first = profile.stacks.through("under_left"), second = profile.stacks.through("under_right");
+  INFO(first.text(), second.text());
+  CHECK(first.share([](const FoldedStack& stack) {
+    return stack.has_exactly({"main", "left", "descend"}) && std::ranges::count(stack.frames, "descend") == 200;
+  }) == 1);
+  CHECK(profile.samples("joined") >= first.count());
+  CHECK(second.share([](const FoldedStack& stack) {
+    return stack.has("right") || stack.frames.front() == "[incomplete: snapshot_limit]";
+  }) == 1);
+}
+
+TEST_CASE("a deep stack whose outer frames were never seen is labelled as cut") {
+  const Recorded profile = record("--engine perf -- heavy_stack 200 0.1");
+  CHECK(profile.stacks.through("at_bottom").share([](const FoldedStack& stack) {
+    return stack.frames.front() == "[incomplete: snapshot_limit]" && std::ranges::count(stack.frames, "descend") > 55;
+  }) == 1);
+}
+
+TEST_CASE("without BPF too, samples lost while the collector is stopped are counted") {
+  const TempDir directory;
+  const Background target("exec chain 1000");
+  BackgroundRecord recorder(directory, fmt::format("--engine perf -p {}", target.pid()));
+  recorder.signal(SIGSTOP);
+  let_run(target.pid(), 0.8);
+  recorder.signal(SIGCONT);
+  recorder.signal(SIGINT);
+  recorder.wait();
+  const Recorded profile = open_recording(directory / "profile.skl");
+  CHECK(profile.samples("lost") > 400);
+  CHECK(profile.samples("taken") > 750);
+}
+
+}  // namespace
+}  // namespace skewless::test::perf_engine_test
