@@ -52,5 +52,5 @@ static __always_inline bool make_plain(struct plain_rule* entry, __u64 key, stru
 }
 
 static __always_inline struct skl_rule rule_of(const struct plain_rule* entry) {
-  return (struct skl_rule){entry->kind & 15U, -entry->bx, -entry->fp, -entry->ra, entry->cfa_offset};
+  return (struct skl_rule){entry->kind & 31U, -entry->bx, -entry->fp, -entry->ra, entry->cfa_offset};
 }

@@ -158,9 +158,13 @@ __noinline int walk_one(struct cpu_state* cpu) {
   if (depth >= SKL_MAX_FRAMES) return SKL_END_DEPTH_LIMIT;
   cpu->frames[depth] = pc;
   cpu->depth = depth + 1;
-  if (rule.kind == SKL_RULE_REGISTER || rule.kind == SKL_RULE_CLONE) load_registers(cpu);
+  if (skl_needs_registers(rule)) load_registers(cpu);
   struct skl_memory memory = {.cpu = cpu};
-  return (int)skl_step(&memory, &cpu->frame, rule, depth ? 0 : &cpu->registers);
+  const int end =
+      (int)skl_step(&memory, &cpu->frame, rule, skl_sees_registers(&cpu->frame, depth) ? &cpu->registers : 0);
+  if (end != SKL_STEP_AGAIN) return end;
+  --cpu->depth;
+  return SKL_WALK_GOES_ON;
 }
 
 /* Takes at least one step, unless the stack ends. Returns an skl_stack_end. */

@@ -11,6 +11,8 @@
 #define SKL_REGISTER_FP 29
 #define SKL_REGISTER_LINK 30
 #define SKL_REGISTER_SP 31
+/* A bit for each register that a function need not preserve. */
+#define SKL_SCRATCH_REGISTERS 0x7ffffU
 /* In bytes from the first general register of a struct sigcontext. */
 #define SKL_SIGCONTEXT_BX (19 * 8UL)
 #define SKL_SIGCONTEXT_FP (29 * 8UL)
@@ -29,6 +31,7 @@
 #define SKL_REGISTER_LINK 5
 #define SKL_REGISTER_FP 6
 #define SKL_REGISTER_SP 7
+#define SKL_SCRATCH_REGISTERS 0xf37U
 #define SKL_SIGCONTEXT_LINK (8 * 8UL)
 #define SKL_SIGCONTEXT_FP (10 * 8UL)
 #define SKL_SIGCONTEXT_BX (11 * 8UL)
@@ -54,7 +57,7 @@ struct skl_frame {
   __u64 bx;
   __u64 link;              /* only if interrupted */
   __u32 interrupted;       /* pc is the next instruction to run, not a return address */
-  __u32 sp_is_lower_bound; /* after a step by frame pointer, where the frame record floats */
+  __u32 sp_is_lower_bound; /* after a step by frame pointer, where the frame record floats; or in a search */
 };
 
 static inline __attribute__((always_inline)) void skl_first_frame(const struct skl_registers* registers,

@@ -4,6 +4,7 @@
  * Before including it, define
  *   struct skl_memory;
  *   bool skl_read_word(struct skl_memory* memory, __u64 address, __u64* word);
+ * and, if that reads only a copy of the stack, SKL_READS_COPY.
  */
 #pragma once
 
@@ -15,6 +16,10 @@
 
 /* A frame pointer further up than this is taken for an ordinary value in that register. */
 #define SKL_LARGEST_UNDESCRIBED_FRAME (1 << 20)
+
+/* From skl_step: the frame has not been left yet, so the next step is for the same one, and must not record it again.
+ */
+#define SKL_STEP_AGAIN ((enum skl_stack_end)127)
 
 /* A call can be a function's last instruction, so its return address may lie in the next function. */
 SKL_INLINE __u64 skl_lookup_pc(const struct skl_frame* frame) { return frame->interrupted ? frame->pc : frame->pc - 1; }
@@ -78,8 +83,32 @@ SKL_INLINE enum skl_stack_end skl_leave_signal_frame(struct skl_memory* memory, 
   return SKL_WALK_GOES_ON;
 }
 
+#include "abi/step_luajit.h"
+
+/* Whether the sampled registers are those of a frame that has `depth` frames below it. Assembly that keeps its frame in
+ * a scratch register calls only subroutines that leave that register alone. */
+SKL_INLINE bool skl_sees_registers(const struct skl_frame* frame, __u64 depth) {
+  return depth == 0 || (depth == 1 && !frame->interrupted && !SKL_ARM64);
+}
+
+SKL_INLINE bool skl_needs_registers(struct skl_rule rule) {
+  const unsigned kinds =
+      1 << SKL_RULE_REGISTER | 1 << SKL_RULE_CLONE | 1 << SKL_RULE_DEREF_REGISTER | 1 << SKL_RULE_DEREF_INDEXED;
+  return (kinds >> rule.kind & 1) != 0;
+}
+
+/* Takes the register that a rule names in place of a slot for rbx. */
+SKL_INLINE bool skl_take_register(const struct skl_frame* frame, struct skl_rule* rule,
+                                  const struct skl_registers* sampled, __u64* value) {
+  const __u64 name = (__u64)rule->bx_slot & (SKL_REGISTER_COUNT - 1);
+  if (!sampled || (!frame->interrupted && !(SKL_SCRATCH_REGISTERS >> name & 1))) return false;
+  *value = sampled->by_dwarf_number[name];
+  rule->bx_slot = 0;
+  return true;
+}
+
 /* Makes `frame` its caller and returns SKL_WALK_GOES_ON, or says why the stack ends. After a failure `frame` is
- * spoilt. `sampled` holds all registers if this is the frame that was sampled, and is null above it. */
+ * spoilt. `sampled` holds all registers where skl_sees_registers, and is null elsewhere. */
 SKL_INLINE enum skl_stack_end skl_step(struct skl_memory* memory, struct skl_frame* frame, struct skl_rule rule,
                                        const struct skl_registers* sampled) {
   const __u64 offset = (__u64)(__s64)rule.cfa_offset;
@@ -97,6 +126,7 @@ SKL_INLINE enum skl_stack_end skl_step(struct skl_memory* memory, struct skl_fra
       }
       break;
     case SKL_RULE_OTHER_STACK:
+      if (frame->fp == 0 && !frame->interrupted) return SKL_END_COMPLETE;
       frame->sp = frame->fp;
       cfa = frame->fp + offset;
       break;
@@ -104,13 +134,12 @@ SKL_INLINE enum skl_stack_end skl_step(struct skl_memory* memory, struct skl_fra
     case SKL_RULE_FP: cfa = frame->fp + offset; break;
     case SKL_RULE_WIDE_SP: break;
     case SKL_RULE_CLONE:
-      if (sampled && sampled->by_dwarf_number[0] == 0) return SKL_END_COMPLETE;
+      if (sampled && frame->interrupted && sampled->by_dwarf_number[0] == 0) return SKL_END_COMPLETE;
       break;
     case SKL_RULE_BX: cfa = frame->bx + offset; break;
     case SKL_RULE_REGISTER:
-      if (!sampled) return SKL_END_UNSUPPORTED_RULE;
-      cfa = sampled->by_dwarf_number[rule.bx_slot & (SKL_REGISTER_COUNT - 1)] + offset;
-      rule.bx_slot = 0;
+      if (!skl_take_register(frame, &rule, sampled, &cfa)) return SKL_END_UNSUPPORTED_RULE;
+      cfa += offset;
       if (rule.fp_slot == SKL_SLOT_AT_FP) {
         /* GCC's CFI goes on saying so once fp is restored, and may then point anywhere. */
         __u64 saved_fp;
@@ -123,13 +152,24 @@ SKL_INLINE enum skl_stack_end skl_step(struct skl_memory* memory, struct skl_fra
       if (!skl_read_word(memory, frame->fp + offset, &cfa) || !skl_read_word(memory, frame->fp, &frame->fp))
         return SKL_END_UNREADABLE_STACK;
       break;
+    case SKL_RULE_DEREF_REGISTER:
+    case SKL_RULE_DEREF_INDEXED: {
+      __u64 value;
+      if (!skl_take_register(frame, &rule, sampled, &value)) return SKL_END_UNSUPPORTED_RULE;
+      cfa = rule.kind == SKL_RULE_DEREF_INDEXED ? cfa + value * 8 : value + offset;
+    }
+      __attribute__((fallthrough));
     case SKL_RULE_DEREF_SP:
-      if (!skl_read_word(memory, frame->sp + offset, &cfa)) return SKL_END_UNREADABLE_STACK;
-      cfa += 8;
+      if (!skl_read_word(memory, cfa, &cfa)) return SKL_END_UNREADABLE_STACK;
+      cfa = skl_slot_address(cfa, rule.ra_slot);
+      rule.ra_slot = -1;
       break;
+    case SKL_RULE_LUAJIT: return SKL_ARM64 ? SKL_END_UNSUPPORTED_RULE : skl_leave_luajit_trace(memory, frame, offset);
     case SKL_RULE_PLT: cfa = frame->sp + (frame->pc % 16 >= offset ? 16 : 8); break;
     case SKL_RULE_SIGNAL: return skl_leave_signal_frame(memory, frame, frame->sp + offset);
-    case SKL_RULE_END: return SKL_END_COMPLETE;
+    case SKL_RULE_END:
+      if (!rule.ra_slot || !frame->interrupted) return SKL_END_COMPLETE;
+      break;
     case SKL_RULE_NO_INFO: return skl_follow_frame_pointer(memory, frame);
     default: return SKL_END_UNSUPPORTED_RULE;
   }

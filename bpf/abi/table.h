@@ -10,17 +10,20 @@ enum skl_rule_kind {
   SKL_RULE_SP,          /* sp + cfa_offset */
   SKL_RULE_FP,          /* fp + cfa_offset */
   SKL_RULE_BX,          /* rbx + cfa_offset: the dynamic linker's resolver */
-  SKL_RULE_REGISTER,    /* DWARF register bx_slot + cfa_offset; only in the frame that was sampled */
+  SKL_RULE_REGISTER,    /* DWARF register bx_slot + cfa_offset; only where skl_sees_registers */
   SKL_RULE_DEREF_FP,    /* *(fp + cfa_offset), the caller's fp at *fp: a realigned stack */
-  SKL_RULE_DEREF_SP,    /* *(sp + cfa_offset) + 8 */
+  SKL_RULE_DEREF_SP,    /* *(sp + cfa_offset) + 8 * ra_slot; the return address is just below that */
   SKL_RULE_PLT,         /* sp + 8, and 8 more once pc % 16 reaches cfa_offset */
   SKL_RULE_SIGNAL,      /* a sigcontext's registers lie at sp + cfa_offset */
-  SKL_RULE_END,         /* an outermost frame */
+  SKL_RULE_END,         /* an outermost frame; with an ra_slot only if it is returned to, and otherwise as SP */
   SKL_RULE_UNSUPPORTED,
-  SKL_RULE_WIDE_SP,     /* as SP and FP, but slots count from SKL_WIDE_SLOT_BIAS bytes below that register: */
-  SKL_RULE_WIDE_FP,     /*   arm64 saves registers at the bottom of a frame, however large */
-  SKL_RULE_OTHER_STACK, /* as FP, but the caller may be on another stack: Go's runtime */
-  SKL_RULE_CLONE,       /* sp + 8, but outermost in the new thread, where the system call gave 0 */
+  SKL_RULE_WIDE_SP,        /* as SP and FP, but slots count from SKL_WIDE_SLOT_BIAS bytes below that register: */
+  SKL_RULE_WIDE_FP,        /*   arm64 saves registers at the bottom of a frame, however large */
+  SKL_RULE_OTHER_STACK,    /* as FP, but the caller may be on another stack, and a null fp is a base: Go, Erlang */
+  SKL_RULE_CLONE,          /* sp + 8, but outermost in the new thread, where the system call gave 0 */
+  SKL_RULE_DEREF_REGISTER, /* as DEREF_SP, from the DWARF register bx_slot; only where skl_sees_registers */
+  SKL_RULE_DEREF_INDEXED,  /* likewise, from sp + 8 * that register */
+  SKL_RULE_LUAJIT,         /* the interpreter's frame lies somewhere above sp + cfa_offset: see step_luajit.h */
 };
 
 #define SKL_WIDE_SLOT_BIAS 16
@@ -30,10 +33,10 @@ enum skl_rule_kind {
 /* A slot counts 8-byte words from the CFA to a saved register. Slot 0 means that the register was not saved: it keeps
  * its value, and the return address is in the link register (on x86-64 rdi, where vfork keeps it). */
 struct skl_rule {
-  __u64 kind : 4;
+  __u64 kind : 5;
   __s64 bx_slot : 6;
   __s64 fp_slot : 14;
-  __s64 ra_slot : 14;
+  __s64 ra_slot : 13;
   __s64 cfa_offset : 26; /* bytes */
 };
 

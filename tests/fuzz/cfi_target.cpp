@@ -2,6 +2,7 @@
 #include <array>
 
 #include "fuzz/targets.h"
+#include "process/copied_code.h"
 #include "unwind/functions.h"
 #include "unwind/table.h"
 #include "unwind/walk.h"
@@ -26,6 +27,10 @@ std::size_t parse(std::string_view input) {
   std::array<skl_rule, 64> storage{};
   unwind::RuleSet rules(storage);
   const unwind::Table table = unwind::compile(*file, rules);
+
+  const process::Mapping copy{0x10000, 0x20000};
+  for (const process::Mapping& place : process::places_of_code(*file, {0x10000, 0x11000}, copy))
+    expect(copy.start <= place.start && place.start < place.end && place.end <= copy.end, "code lies in its copy");
 
   std::size_t with_a_rule = 0;
   ElfAddress previous_end = 0;
@@ -57,11 +62,13 @@ std::vector<std::string> seeds() {
   const std::string push_rbp = "\x41\x0e\x10\x86\x02\x43\x0d\x06\x0a\x50\x0c\x07\x08\x41\x0b";
   const std::string plt = "\x46\x0f\x0b\x77\x08\x80\x00\x3f\x1a\x3b\x2a\x33\x24\x22"s;
   const std::string realigned = "\x44\x0c\x0a\x00\x49\x10\x06\x02\x76\x00\x44\x0f\x03\x76\x78\x06"s;
+  const std::string openssl =
+      "\x44\x0f\x06\x76\xd8\x00\x06\x23\x08\x44\x0f\x0a\x77\x08\x79\x00\x38\x1e\x22\x06\x23\x08"s;
   const std::string arm64 =
       eh_frame("\x04\x78\x1e\x01\x1b\x0c\x1f\x00"s, "\x41\x2d\x41\x0e\x20\x9d\x04\x9e\x03\x48\xde");
   const std::string debug_frame = entry("\xff\xff\xff\xff\x01\x00\x01\x78\x10\x0c\x07\x08\x90\x01"s) +
                                   entry(packed(0U, kCodeAddress, std::uint64_t{100}) + push_rbp);
-  return {'\0' + eh_frame(x86_cie, push_rbp), '\0' + eh_frame(x86_cie, plt + realigned), kForArm64 + arm64,
+  return {'\0' + eh_frame(x86_cie, push_rbp), '\0' + eh_frame(x86_cie, plt + realigned + openssl), kForArm64 + arm64,
           kInDebugFrame + debug_frame, as_elf('\0' + eh_frame(x86_cie, push_rbp))};
 }
 

@@ -17,8 +17,8 @@ struct Target {
   std::vector<std::string> (*seeds)();
 };
 
-extern const Target kRecording, kCfi, kPerfMap, kJitdump, kMarkers, kGopclntab, kPerfData, kScriptCode, kScriptFrames,
-    kV8Heap;
+extern const Target kRecording, kCfi, kMachineCode, kPerfMap, kJitdump, kMarkers, kGopclntab, kPerfData, kScriptCode,
+    kScriptFrames, kV8Heap;
 std::span<const Target* const> targets();
 
 // Throws if a parser has broken a promise of its header.

@@ -28,6 +28,20 @@ TEST_CASE("samples before and after an exec carry their own names and mappings")
   }
 }
 
+TEST_CASE("a set-uid program is named from its first sample, though the kernel reports an exit in its exec") {
+  const TempDir directory;
+  must(fmt::format("install -o 65534 -m 4755 '{}' chain && install -o 65534 -m 4755 /usr/bin/id id", workload("chain")),
+       directory.path());
+  REQUIRE(must("./id -u", directory.path()) == "65534\n");
+  for (const std::string engine : {"bpf", "perf"}) {
+    INFO(engine);
+    const Recorded profile = record(directory, "--engine " + engine + " -- lives exec ./chain");
+    check_work(profile, "lives", "in_parent", 160);
+    check_work(profile, "chain", "chain_end", 160);
+    CHECK(profile.stacks.share_whole() > 0.99);
+  }
+}
+
 TEST_CASE("children of fork and vfork, and daemons, are followed with their parent's mappings") {
   check_work(record("-- lives fork"), "lives", "in_child", 160);
   check_work(record("-- lives vfork"), "lives", "in_child", 160);

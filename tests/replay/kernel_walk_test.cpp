@@ -8,6 +8,8 @@
 #include "process/procfs.h"
 #include "replay/host_kernel/host_kernel.h"
 #include "replay/stepped_process.h"
+#include "support/library_workloads.h"
+#include "unwind/luajit.h"
 
 namespace skewless::test::kernel_walk_test {
 namespace {
@@ -18,6 +20,10 @@ class PublishedProcess {
   explicit PublishedProcess(Pid pid) : memory_(open(fmt::format("/proc/{}/mem", pid).c_str(), O_RDONLY | O_CLOEXEC)) {
     for (const process::Mapping& mapping : process::read_executable_mappings(pid, 0)) {
       const std::string& path = mapping.backing->path;
+      if (unwind::holds_luajit_traces(process::read_memory(pid, mapping.start, unwind::kLuajitHeaderBytes),
+                                      mapping.end - mapping.start))
+        mappings_.push_back({mapping.start, mapping.end, 0, rule_set_.number_of(unwind::luajit_trace_rule())});
+      if (path.empty()) continue;
       const auto file = elf::ElfFile::from_memory(
           path == "[vdso]" ? process::read_memory(pid, mapping.start, mapping.end - mapping.start) : slurp(path));
       if (!file) continue;
@@ -46,9 +52,11 @@ struct Counts {
 };
 
 // Samples the program wherever `run_on` stops it, until that gives false, and loses one sample in eight.
-Counts compare_walks(const std::vector<std::string>& command, const std::function<bool(SteppedProcess&)>& run_on) {
+Counts compare_walks(const std::vector<std::string>& command, const std::function<bool(SteppedProcess&)>& run_on,
+                     const std::string& first_function = "") {
   SteppedProcess process(command);
   process.run_to_main();
+  if (!first_function.empty()) REQUIRE(process.run_to(process.address_of(first_function)));
   const PublishedProcess published(process.pid());
   collect::KnownStacks collector;
   std::mt19937 random(7);
@@ -87,6 +95,15 @@ TEST_CASE("the kernel's walk gives the plain walk's frames, through odd frames a
   CHECK(counts.samples > 2000);
   CHECK(counts.shared_frames > counts.frames / 4);
 }
+
+#ifdef __x86_64__
+TEST_CASE("the kernel's walk gives the plain walk's frames, through OpenSSL's assembly and LuaJIT's traces") {
+  for (const std::vector<std::string>& command : {std::vector<std::string>{assembly_workload(), "0", "aes-128-xts"},
+                                                  {assembly_workload(), "0", "sha512"},
+                                                  {lua_workload(), lua_script(), "0", "callback"}})
+    CHECK(compare_walks(command, at_random_within(4, 600), "work_begins").samples > 500);
+}
+#endif
 
 TEST_CASE("callers that change under an unchanged stack pointer are never reused") {
   for (const char* program : {"changing_callers", "changing_callers_fp"}) {

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "base/files.h"
+#include "unwind/luajit.h"
 
 namespace skewless::test {
 namespace {
@@ -31,16 +32,17 @@ skl_registers registers_of(Pid pid) {
 
 }  // namespace
 
-SteppedProcess::SteppedProcess(const std::vector<std::string>& command) : program_(command.front()) {
+SteppedProcess::SteppedProcess(const std::vector<std::string>& command, std::string variable)
+    : program_(command.front()) {
   std::vector<char*> words;
   words.reserve(command.size() + 1);
   for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
   words.push_back(nullptr);
   pid_ = check(fork(), "fork");
   if (pid_ == 0) {
-    char* no_environment[] = {nullptr};
+    char* environment[] = {variable.empty() ? nullptr : variable.data(), nullptr};
     ptrace(PTRACE_TRACEME, 0, 0, 0);
-    execve(words[0], words.data(), no_environment);
+    execve(words[0], words.data(), environment);
     _exit(kExitNotFound);
   }
   REQUIRE(wait_for_stop());
@@ -90,6 +92,13 @@ bool SteppedProcess::run_to(Address address) {
   constexpr std::uint64_t kReplacedBits = SKL_ARM64 ? 0xffffffff : 0xff;
   const std::uint64_t original = word_at(address);
   if (registers_.pc == address && !step()) return false;
+#if !SKL_ARM64
+  // A program that saves and restores its flags while it is stepped makes the trap flag its own.
+  constexpr long kTrapFlag = 0x100;
+  constexpr std::size_t kFlagsAt = offsetof(user_regs_struct, eflags);
+  check(ptrace(PTRACE_POKEUSER, pid_, kFlagsAt, ptrace(PTRACE_PEEKUSER, pid_, kFlagsAt, 0) & ~kTrapFlag),
+        "stop stepping");
+#endif
   check(ptrace(PTRACE_POKETEXT, pid_, address, (original & ~kReplacedBits) | kBreakpoint), "set a breakpoint");
   do {
     check(ptrace(PTRACE_CONT, pid_, 0, pending_signal_), "run to a breakpoint");
@@ -108,7 +117,8 @@ bool SteppedProcess::step() {
   check(ptrace(PTRACE_SINGLESTEP, pid_, 0, pending_signal_), "step");
   if (!wait_for_stop()) return false;
   const Region* region = region_at(registers_.pc);
-  if (region == nullptr || !region->is_executable) read_regions();
+  if (region == nullptr || !region->is_executable || region_at(registers_.by_dwarf_number[SKL_REGISTER_SP]) == nullptr)
+    read_regions();
   return true;
 }
 
@@ -167,6 +177,11 @@ Walked SteppedProcess::walk() {
   const auto find_rule = [&](Address address) -> std::optional<skl_rule> {
     const Region* region = region_at(address);
     if (region == nullptr || !region->is_executable) return std::nullopt;
+    if (region->path.empty()) {
+      const std::string header = read_at(memory_.get(), region->start, unwind::kLuajitHeaderBytes);
+      if (!unwind::holds_luajit_traces(header, region->end - region->start)) return std::nullopt;
+      return unwind::luajit_trace_rule();
+    }
     return file_of(*region).rule_at_offset(region->offset + (address - region->start));
   };
   skl_frame frame;

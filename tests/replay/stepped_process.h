@@ -21,8 +21,8 @@ struct Walked {
 
 class SteppedProcess {
  public:
-  // Stops at the first instruction after exec.
-  explicit SteppedProcess(const std::vector<std::string>& command);
+  // Stops at the first instruction after exec. Its environment is empty but for `variable`, as NAME=VALUE.
+  explicit SteppedProcess(const std::vector<std::string>& command, std::string variable = "");
   SteppedProcess(const SteppedProcess&) = delete;
   ~SteppedProcess();
 

@@ -48,7 +48,9 @@ std::string words_of(skl_rule rule) {
       return words(sum(rule.bx_slot, rule.cfa_offset), at(rule.ra_slot),
                    rule.fp_slot == SKL_SLOT_AT_FP ? 0 : at(rule.fp_slot), 0);
     case SKL_RULE_DEREF_FP: return with("*" + sum(SKL_REGISTER_FP, rule.cfa_offset));
-    case SKL_RULE_DEREF_SP: return with("8+*" + sum(SKL_REGISTER_SP, rule.cfa_offset));
+    case SKL_RULE_DEREF_SP:
+      return words(fmt::format("{}+*{}", at(rule.ra_slot), sum(SKL_REGISTER_SP, rule.cfa_offset)), -8, at(rule.fp_slot),
+                   at(rule.bx_slot));
     case SKL_RULE_PLT: return with(fmt::format("plt{}", std::int64_t{rule.cfa_offset}));
     case SKL_RULE_SIGNAL: return "signal";
     case SKL_RULE_END: return "end";

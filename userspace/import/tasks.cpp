@@ -97,7 +97,9 @@ void Tasks::rename(const PerfRecord& record, const PerfRename& rename) {
   const std::string name(rename.name.substr(0, kLongestTaskName));
   Task& task = find(record.pid, record.tid);
   if (rename.by_exec) {
-    begin_task(begin_image(record.pid, task.image->record.parent, name, record.time), record.tid, name, record.time);
+    const auto image = begin_image(record.pid, task.image->record.parent, name, record.time);
+    image->is_loading = true;
+    begin_task(image, record.tid, name, record.time);
     return;
   }
   task.record.name = name;
@@ -114,8 +116,22 @@ void Tasks::exit(const PerfRecord& record) {
 }
 
 void Tasks::map(const PerfRecord& record, const process::Mapping& mapping) {
-  Image& image = *find(record.pid, record.tid).image;
-  image.memory.map(mapping);
+  Task& task = find(record.pid, record.tid);
+  Image& image = *task.image;
+  if (std::exchange(image.is_loading, false)) {
+    image.program = mapping.backing;
+    // The kernel reports an exit in the middle of a set-uid exec.
+    if (std::exchange(task.record.end, 0) != 0) {
+      ++image.running_threads;
+      image.record.end = 0;
+      changed_(task);
+    }
+  }
+  // A program cannot be unloaded, so memory that takes the place of its code is a copy, as for huge pages.
+  const auto is_copied = [&](const process::Mapping& old) {
+    return old.backing == image.program && !mapping.backing->file;
+  };
+  for (const process::Mapping& piece : image.memory.pieces_that_replace(mapping, is_copied)) image.memory.map(piece);
   image.memory.forget_before(INT64_MAX);
   mappings_ += image.memory.current().size() - std::exchange(image.own_mappings, image.memory.current().size());
   if (mappings_ > kMostMappings) fail_too_many("mappings");

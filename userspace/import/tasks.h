@@ -17,6 +17,8 @@ struct Image {
   recording::Process record;
   recording::ThreadId first_thread = 0;
   process::AddressSpace memory;
+  bool is_loading = false;  // from an exec until its program is mapped
+  std::shared_ptr<process::Backing> program;
   std::string jitdump;  // the path of one that it mapped
   std::size_t running_threads = 0;
   std::size_t own_mappings = 0;  // 0 while it shares its parent's

@@ -5,13 +5,6 @@
 namespace skewless::process {
 namespace {
 
-Mapping piece_of(Mapping mapping, Address start, Address end) {
-  mapping.offset = mapping.to_file(start);
-  mapping.start = start;
-  mapping.end = end;
-  return mapping;
-}
-
 // JIT compilers make the same pages executable over and over.
 bool repeats(const Mapping& old, const Mapping& fresh) {
   return fresh.backing->inode == 0 && old.backing->inode == 0 && old.backing->path == fresh.backing->path &&
@@ -30,14 +23,29 @@ bool AddressSpace::map(const Mapping& mapping) {
   while (at != current_->end() && at->first < mapping.end) {
     const Mapping old = std::move(at->second);
     at = current_->erase(at);
-    if (old.start < mapping.start) current_->emplace(old.start, piece_of(old, old.start, mapping.start));
-    if (old.end > mapping.end) current_->emplace(mapping.end, piece_of(old, mapping.end, old.end));
-    replaced_.push_back(
-        {piece_of(old, std::max(old.start, mapping.start), std::min(old.end, mapping.end)), mapping.since});
+    if (old.start < mapping.start) current_->emplace(old.start, old.piece(old.start, mapping.start));
+    if (old.end > mapping.end) current_->emplace(mapping.end, old.piece(mapping.end, old.end));
+    replaced_.push_back({old.piece(std::max(old.start, mapping.start), std::min(old.end, mapping.end)), mapping.since});
     last_replacement_ = mapping.since;
   }
   current_->emplace(mapping.start, mapping);
   return true;
+}
+
+std::vector<Mapping> AddressSpace::pieces_that_replace(const Mapping& fresh,
+                                                       const std::function<bool(const Mapping&)>& stays) const {
+  std::vector<Mapping> pieces;
+  Address next = fresh.start;
+  auto at = current_->upper_bound(fresh.start);
+  if (at != current_->begin() && std::prev(at)->second.end > fresh.start) --at;
+  for (; at != current_->end() && at->first < fresh.end; ++at) {
+    const Mapping old = at->second.piece(std::max(at->first, fresh.start), std::min(at->second.end, fresh.end));
+    if (!stays(old)) continue;
+    if (next < old.start) pieces.push_back(fresh.piece(next, old.start));
+    next = old.end;
+  }
+  if (next < fresh.end) pieces.push_back(fresh.piece(next, fresh.end));
+  return pieces;
 }
 
 const Mapping* AddressSpace::find(Address pc, Nanos time) const {

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "base/units.h"
 
@@ -19,7 +22,10 @@ struct Backing {
   std::uint64_t inode = 0;       // 0: no file
   std::uint64_t generation = 0;  // of the inode; 0 if unknown
 
-  Pid mapper = 0;  // the thread that made it; 0 if it was found in /proc
+  Pid mapper = 0;           // the thread that made it; 0 if it was found in /proc
+  bool is_program = false;  // the file that was executed, if we saw that happen
+  // If a copy has replaced this mapping, the range of another part of its file.
+  std::pair<Address, Address> still_mapped{};
 
   // Filled in when the process is first sampled.
   bool looked_for = false;
@@ -36,6 +42,7 @@ struct Mapping {
 
   bool contains(Address pc) const { return pc >= start && pc < end; }
   FileOffset to_file(Address pc) const { return offset + (pc - start); }
+  Mapping piece(Address from, Address to) const { return {from, to, to_file(from), since, backing}; }
 };
 
 // The kernel reports no unmapping: a mapping lasts until another takes its place.
@@ -45,6 +52,9 @@ class AddressSpace {
 
   // Mappings must come in the order of their times. Returns false if that memory was already mapped this way.
   bool map(const Mapping& mapping);
+  // What is left of `fresh` where it would not replace something that `stays`. That is given each overlapped piece.
+  std::vector<Mapping> pieces_that_replace(const Mapping& fresh,
+                                           const std::function<bool(const Mapping&)>& stays) const;
   // The pointer lasts until the next change.
   const Mapping* find(Address pc, Nanos time) const;
   const ByStart& current() const { return *current_; }

@@ -81,7 +81,9 @@ Fd open_mapped_file(const Process& process, const Mapping& mapping) {
   };
   // The first survives deletion and mount namespaces. The others are for a process that is gone: events give the path
   // from its root, and /proc/PID/maps from ours.
-  Fd file = attempt(fmt::format("/proc/{}/map_files/{:x}-{:x}", process.running_tid(), mapping.start, mapping.end), -1);
+  const auto [start, end] =
+      mapping.backing->still_mapped.second != 0 ? mapping.backing->still_mapped : std::pair(mapping.start, mapping.end);
+  Fd file = attempt(fmt::format("/proc/{}/map_files/{:x}-{:x}", process.running_tid(), start, end), -1);
   if (!file) file = attempt(fmt::format("/proc/{}/exe", process.running_tid()), -1);
   if (!file && process.origin.root) file = attempt(mapping.backing->path, process.origin.root_fd());
   if (!file) file = attempt(mapping.backing->path, -1);

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/clock.h"
+#include "process/copied_code.h"
 
 namespace skewless::process {
 namespace {
@@ -71,10 +72,14 @@ void ProcessTable::end_process(Pid pid, Nanos time) {
 }
 
 void ProcessTable::add_mapping(const std::shared_ptr<Process>& process, const Mapping& mapping) {
-  if (!process->memory.map(mapping)) return;
-  if (mapping.since != 0 && process->memory.last_replacement() == mapping.since)
-    replacements_.emplace_back(mapping.since, process);
-  observer_.mapped(*process, mapping);
+  if (mapping.backing->inode != 0 && std::exchange(process->is_loading, false))
+    mapping.backing->is_program = mapping.backing->mapper != 0;
+  for (const Mapping& piece : without_copied_code(*process, mapping)) {
+    if (!process->memory.map(piece)) continue;
+    if (piece.since != 0 && process->memory.last_replacement() == piece.since)
+      replacements_.emplace_back(piece.since, process);
+    observer_.mapped(*process, piece);
+  }
 }
 
 void ProcessTable::on_fork(const Event& event, const Forked& fork) {
@@ -103,7 +108,19 @@ void ProcessTable::on_exec(const Event& event, const std::string& name) {
   const Pid creator = before != nullptr ? before->creator : 0;
   const auto process = begin_process(event.pid, before != nullptr ? before->parent : 0, name, event.time, before);
   if (before == nullptr) process->known_target = others_ == OtherProcesses::are_targets;
+  process->is_loading = true;
   begin_thread(process, event.pid, name, event.time, creator);
+}
+
+// The kernel detaches a task's own perf events when it executes a set-uid or unreadable program, and reports that as an
+// exit, before the program is mapped. An exec that fails at that point looks the same, until no mapping follows.
+void ProcessTable::on_exit(const Event& event, const std::shared_ptr<Process>& process) {
+  if (process->is_loading && event.tid == event.pid && !std::exchange(process->was_detached, true)) {
+    doubtful_exits_.emplace_back(event.time, process);
+    return;
+  }
+  end_thread(*process, event.tid, event.time);
+  if (process->running.empty()) end_process(event.pid, event.time);
 }
 
 void ProcessTable::apply(const Event& event) {
@@ -117,10 +134,8 @@ void ProcessTable::apply(const Event& event) {
   if (renamed != nullptr && renamed->by_exec) return on_exec(event, renamed->name);
   if (!process) return;
   if (const auto* mapping = std::get_if<Mapping>(&event.what)) return add_mapping(process, *mapping);
-  if (renamed == nullptr) {
-    end_thread(*process, event.tid, event.time);
-    if (process->running.empty()) end_process(event.pid, event.time);
-  } else if (const auto thread = running_thread(*process, event.tid)) {
+  if (renamed == nullptr) return on_exit(event, process);
+  if (const auto thread = running_thread(*process, event.tid)) {
     thread->name = renamed->name;
     if (event.tid == event.pid) process->name = renamed->name;
     observer_.changed(*thread);
@@ -154,8 +169,11 @@ void ProcessTable::read(Pid pid, Nanos since) {
   process->origin = read_origin(process->running_tid(), process->origin).value_or(process->origin);
   if (reads_commands_ && process->command.empty()) process->command = read_command(process->running_tid());
   const Nanos mapped_since = is_new ? 0 : std::max(since, process->memory.last_replacement());
-  for (const Mapping& mapping : read_executable_mappings(process->running_tid(), mapped_since))
-    if (!is_known(*process, mapping)) add_mapping(process, mapping);
+  std::vector<Mapping> mappings = read_executable_mappings(process->running_tid(), mapped_since);
+  std::erase_if(mappings, [&](const Mapping& mapping) { return is_known(*process, mapping); });
+  for (const Mapping& original : find_originals(*process, mappings))
+    if (!is_known(*process, original)) add_mapping(process, original);
+  for (const Mapping& mapping : mappings) add_mapping(process, mapping);
 }
 
 void ProcessTable::read_all_again(Nanos since) {
@@ -195,6 +213,10 @@ Process* ProcessTable::find_running(Pid pid) const {
 }
 
 void ProcessTable::forget_before(Nanos time) {
+  for (; !doubtful_exits_.empty() && doubtful_exits_.front().first < time; doubtful_exits_.pop_front()) {
+    const auto process = doubtful_exits_.front().second.lock();
+    if (process && process->is_loading && process->end == 0) end_process(process->pid, doubtful_exits_.front().first);
+  }
   for (; !ended_threads_.empty() && ended_threads_.front()->end < time; ended_threads_.pop_front()) {
     const std::shared_ptr<Thread>& thread = ended_threads_.front();
     auto& owners = threads_[thread->tid];

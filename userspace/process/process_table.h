@@ -30,6 +30,8 @@ struct Process {
   bool known_target = true;     // false while it is followed only because it may be in the target's cgroup
   bool sampled = false;         // from then on its files are opened as they are mapped
   bool sampled_lately = false;  // since its counters were read
+  bool is_loading = false;      // from an exec until its program is mapped
+  bool was_detached = false;    // an exit was reported meanwhile
   std::uint32_t first_thread_id = 0;
   std::unordered_map<Pid, std::weak_ptr<Thread>> running;
 
@@ -91,6 +93,7 @@ class ProcessTable {
   void add_mapping(const std::shared_ptr<Process>& process, const Mapping& mapping);
   void on_fork(const Event& event, const Forked& fork);
   void on_exec(const Event& event, const std::string& name);
+  void on_exit(const Event& event, const std::shared_ptr<Process>& process);
 
   Observer& observer_;
   OtherProcesses others_;
@@ -102,6 +105,7 @@ class ProcessTable {
   std::deque<std::shared_ptr<Thread>> ended_threads_;
   std::deque<std::shared_ptr<Process>> ended_processes_;
   std::deque<std::pair<Nanos, std::weak_ptr<Process>>> replacements_;
+  std::deque<std::pair<Nanos, std::weak_ptr<Process>>> doubtful_exits_;
 };
 
 }  // namespace skewless::process

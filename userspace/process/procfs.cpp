@@ -33,6 +33,25 @@ bool same_directory(int one, int other) {
   return identify(one) == identify(other);
 }
 
+std::vector<Mapping> read_mappings(Pid tid, Nanos since, bool only_executable) {
+  std::vector<Mapping> mappings;
+  std::ifstream maps(fmt::format("/proc/{}/maps", tid));
+  for (std::string line; std::getline(maps, line);) {
+    if (only_executable && line[line.find(' ') + 3] != 'x') continue;
+    Mapping mapping{.since = since, .backing = std::make_shared<Backing>()};
+    unsigned major = 0;
+    unsigned minor = 0;
+    int path = 0;
+    if (std::sscanf(line.c_str(), "%" SCNx64 "-%" SCNx64 " %*s %" SCNx64 " %x:%x %" SCNu64 " %n", &mapping.start,
+                    &mapping.end, &mapping.offset, &major, &minor, &mapping.backing->inode, &path) != 6)
+      continue;
+    mapping.backing->device = makedev(major, minor);
+    mapping.backing->path = line.substr(static_cast<std::size_t>(path));
+    mappings.push_back(std::move(mapping));
+  }
+  return mappings;
+}
+
 }  // namespace
 
 std::vector<Pid> list_ids(const std::string& directory) {
@@ -64,22 +83,11 @@ bool has_spare_cpu() {
   return sched_getaffinity(0, sizeof allowed, &allowed) != 0 || runnable <= CPU_COUNT(&allowed);
 }
 
-std::vector<Mapping> read_executable_mappings(Pid tid, Nanos since) {
-  std::vector<Mapping> mappings;
-  std::ifstream maps(fmt::format("/proc/{}/maps", tid));
-  for (std::string line; std::getline(maps, line);) {
-    if (line[line.find(' ') + 3] != 'x') continue;
-    Mapping mapping{.since = since, .backing = std::make_shared<Backing>()};
-    unsigned major = 0;
-    unsigned minor = 0;
-    int path = 0;
-    if (std::sscanf(line.c_str(), "%" SCNx64 "-%" SCNx64 " %*s %" SCNx64 " %x:%x %" SCNu64 " %n", &mapping.start,
-                    &mapping.end, &mapping.offset, &major, &minor, &mapping.backing->inode, &path) != 6)
-      continue;
-    mapping.backing->device = makedev(major, minor);
-    mapping.backing->path = line.substr(static_cast<std::size_t>(path));
-    mappings.push_back(std::move(mapping));
-  }
+std::vector<Mapping> read_executable_mappings(Pid tid, Nanos since) { return read_mappings(tid, since, true); }
+
+std::vector<Mapping> read_file_mappings(Pid tid) {
+  std::vector<Mapping> mappings = read_mappings(tid, 0, false);
+  std::erase_if(mappings, [](const Mapping& mapping) { return mapping.backing->inode == 0; });
   return mappings;
 }
 

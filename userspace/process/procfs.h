@@ -34,6 +34,7 @@ bool has_spare_cpu();
 
 // These take any running thread of the process: the first one shows nothing once it has exited.
 std::vector<Mapping> read_executable_mappings(Pid tid, Nanos since);
+std::vector<Mapping> read_file_mappings(Pid tid);  // executable or not
 std::vector<std::string> read_command(Pid tid);
 struct Resident {
   std::uint64_t bytes;

@@ -9,20 +9,23 @@ namespace skewless::unwind {
 CfiProgram::CfiProgram(const Cfi& cfi, const Machine& machine) : cfi_(cfi), machine_(machine) {}
 
 // A large program has a million rows, and its first samples wait for them.
-[[gnu::flatten]] void CfiProgram::add_rows(const Fde& fde, TableBuilder& table) {
+[[gnu::flatten]] std::span<const Row> CfiProgram::rows_of(const Fde& fde) {
   begin(fde.cie);
-  if (cie_->is_signal_frame) return table.add(fde.start, signal_rule(machine_));
+  rows_.clear();
+  if (cie_->is_signal_frame) return rows_ = {{fde.start, signal_rule(machine_)}};
   Cursor code(cfi_.instructions(fde));
   if (!cie_is_sound_) code.fail();
   ElfAddress address = fde.start;
   while (!code.empty()) {
     const std::uint64_t advance = execute(code) * cie_->code_alignment;
     if (advance == 0) continue;
-    table.add(address, rule_for(state_, machine_));
-    if (advance >= fde.end() - address) return;
+    rows_.push_back({address, rule_for(state_, machine_)});
+    if (advance >= fde.end() - address) return rows_;
     address += advance;
+    if (rows_.size() == kMostRowsInFunction) code.fail();
   }
-  table.add(address, code.failed() ? make_rule(SKL_RULE_UNSUPPORTED) : rule_for(state_, machine_));
+  rows_.push_back({address, code.failed() ? make_rule(SKL_RULE_UNSUPPORTED) : rule_for(state_, machine_)});
+  return rows_;
 }
 
 void CfiProgram::begin(std::uint32_t cie) {

@@ -1,12 +1,13 @@
 // Running the instructions of CFI entries.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "unwind/cfi.h"
 #include "unwind/cursor.h"
 #include "unwind/frame_state.h"
-#include "unwind/table_builder.h"
+#include "unwind/rule.h"
 
 namespace skewless::unwind {
 
@@ -15,10 +16,12 @@ class CfiProgram {
   CfiProgram(const Cfi& cfi, const Machine& machine);
 
   // From an instruction that cannot be understood, the rest of the function is SKL_RULE_UNSUPPORTED.
-  void add_rows(const Fde& fde, TableBuilder& table);
+  // There is at least one row. They last until the next call.
+  std::span<const Row> rows_of(const Fde& fde);
 
  private:
   static constexpr std::size_t kMostRememberedStates = 64;
+  static constexpr std::size_t kMostRowsInFunction = std::size_t{1} << 20;
 
   void begin(std::uint32_t cie);
   // Runs one instruction, and gives the number of code units that it moves on by.
@@ -35,6 +38,7 @@ class CfiProgram {
   FrameState initial_;
   FrameState state_;
   std::vector<FrameState> remembered_;
+  std::vector<Row> rows_;
 };
 
 }  // namespace skewless::unwind

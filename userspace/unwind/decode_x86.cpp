@@ -1,5 +1,7 @@
 #include <Zydis/Decoder.h>
 
+#include <array>
+#include <optional>
 #include <span>
 
 #include "unwind/instruction.h"
@@ -75,6 +77,55 @@ Instruction::Transfer transfer_of(ZydisMnemonic mnemonic, Operands operands, Zyd
   return {};
 }
 
+std::optional<std::uint8_t> dwarf_number(ZydisRegister name) {
+  constexpr std::array<std::uint8_t, 16> kByEncoding{0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
+  if (name < ZYDIS_REGISTER_RAX || name > ZYDIS_REGISTER_R15) return std::nullopt;
+  return kByEncoding[name - ZYDIS_REGISTER_RAX];
+}
+
+std::uint16_t registers_written(Operands all) {
+  std::uint16_t written = 0;
+  for (const ZydisDecodedOperand& operand : all) {
+    if (operand.type != ZYDIS_OPERAND_TYPE_REGISTER || (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) == 0)
+      continue;
+    if (const auto name = dwarf_number(ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand.reg.value)))
+      written |= static_cast<std::uint16_t>(1U << *name);
+  }
+  return written;
+}
+
+Instruction::Move move_of(ZydisMnemonic mnemonic, Operands operands) {
+  using Move = Instruction::Move;
+  const auto register_of = [](const ZydisDecodedOperand& operand) {
+    return operand.type == ZYDIS_OPERAND_TYPE_REGISTER ? operand.reg.value : ZYDIS_REGISTER_NONE;
+  };
+  const auto move = [](Move::Kind kind, ZydisRegister name, ZydisRegister base, std::int64_t offset) {
+    const auto numbers = std::pair(dwarf_number(name), dwarf_number(base));
+    if (!numbers.first || !numbers.second) return Move{};
+    return Move{kind, *numbers.first, *numbers.second, static_cast<std::int32_t>(offset)};
+  };
+  const auto with_memory = [&](Move::Kind kind, const ZydisDecodedOperand& name, const ZydisDecodedOperand& memory) {
+    if (!is_offset_from(memory, memory.mem.base)) return Move{};
+    return move(kind, register_of(name), memory.mem.base, displacement(memory));
+  };
+  switch (mnemonic) {
+    case ZYDIS_MNEMONIC_PUSH: return move(Move::store, register_of(operands[0]), ZYDIS_REGISTER_RSP, 0);
+    case ZYDIS_MNEMONIC_POP: return move(Move::load, register_of(operands[0]), ZYDIS_REGISTER_RSP, -8);
+    case ZYDIS_MNEMONIC_LEAVE: return move(Move::load, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP, -8);
+    case ZYDIS_MNEMONIC_LEA: return with_memory(Move::address, operands[0], operands[1]);
+    case ZYDIS_MNEMONIC_ADD:
+    case ZYDIS_MNEMONIC_SUB:
+      if (operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE) return {};
+      return move(Move::address, register_of(operands[0]), register_of(operands[0]),
+                  mnemonic == ZYDIS_MNEMONIC_ADD ? operands[1].imm.value.s : -operands[1].imm.value.s);
+    case ZYDIS_MNEMONIC_MOV:
+      if (operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY) return with_memory(Move::store, operands[1], operands[0]);
+      if (operands[1].type == ZYDIS_OPERAND_TYPE_MEMORY) return with_memory(Move::load, operands[0], operands[1]);
+      return move(Move::address, register_of(operands[0]), register_of(operands[1]), 0);
+    default: return {};
+  }
+}
+
 void describe(const ZydisDecodedInstruction& decoded, Operands operands, Instruction& instruction) {
   const ZydisMnemonic mnemonic = decoded.mnemonic;
   instruction.size = decoded.length;
@@ -86,6 +137,7 @@ void describe(const ZydisDecodedInstruction& decoded, Operands operands, Instruc
   instruction.fp = change_of(mnemonic, operands, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP);
   instruction.fp_transfer = transfer_of(mnemonic, operands, ZYDIS_REGISTER_RBP);
   instruction.bx_transfer = transfer_of(mnemonic, operands, ZYDIS_REGISTER_RBX);
+  instruction.move = move_of(mnemonic, operands);
   if (decoded.meta.category == ZYDIS_CATEGORY_PUSH) instruction.sp = {Instruction::Change::add, -8};
   if (decoded.meta.category == ZYDIS_CATEGORY_POP && instruction.sp.kind == Instruction::Change::none)
     instruction.sp = {Instruction::Change::add, 8};
@@ -112,9 +164,10 @@ void decode_x86(const Code& code, std::vector<Instruction>& instructions) {
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
     if (ZYAN_FAILED(
             ZydisDecoderDecodeInstruction(&decoder, &context, &code.bytes[at], code.bytes.size() - at, &decoded)) ||
-        ZYAN_FAILED(ZydisDecoderDecodeOperands(&decoder, &context, &decoded, operands, decoded.operand_count_visible)))
+        ZYAN_FAILED(ZydisDecoderDecodeOperands(&decoder, &context, &decoded, operands, decoded.operand_count)))
       continue;
     describe(decoded, {operands, decoded.operand_count_visible}, instruction);
+    instruction.written = registers_written({operands, decoded.operand_count});
     between_functions = instruction.flow >= Instruction::jump || instruction.flow == Instruction::padding;
   }
 }

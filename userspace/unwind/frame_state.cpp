@@ -27,11 +27,24 @@ skl_rule rule_for_expression(const FrameState& state, const Machine& machine, Sa
   Cursor cursor(state.cfa_expression);
   const std::uint64_t base = cursor.byte() - std::uint64_t{DW_OP_breg0};
   const std::int64_t offset = cursor.sleb();
-  constexpr auto kDeref = "\x06"sv;
-  constexpr auto kDerefPlus8 = "\x06\x23\x08"sv;
-  if (base == machine.fp && cursor.rest() == kDeref && state.fp.kind == Place::at_frame_pointer)
+  if (base == machine.fp && cursor.rest() == "\x06"sv && state.fp.kind == Place::at_frame_pointer)
     return make_rule(SKL_RULE_DEREF_FP, offset, saved);
-  if (base == machine.sp && cursor.rest() == kDerefPlus8) return make_rule(SKL_RULE_DEREF_SP, offset, saved);
+
+  // OpenSSL's: *(REGISTER + N) + M, and *(rsp + N + REGISTER * 8) + M.
+  constexpr auto kTimes8Plus = "\x00\x38\x1e\x22"sv;
+  skl_rule_kind kind = base == machine.sp ? SKL_RULE_DEREF_SP : SKL_RULE_DEREF_REGISTER;
+  std::uint64_t named = base;
+  if (base == machine.sp && !cursor.empty() && cursor.rest().substr(1).starts_with(kTimes8Plus)) {
+    kind = SKL_RULE_DEREF_INDEXED;
+    named = cursor.byte() - std::uint64_t{DW_OP_breg0};
+    cursor.take(kTimes8Plus.size());
+  }
+  if (named < machine.general_registers && cursor.byte() == DW_OP_deref) {
+    const std::uint64_t depth = cursor.empty() ? 0 : cursor.byte() == DW_OP_plus_uconst ? cursor.uleb() : 1;
+    if (kind != SKL_RULE_DEREF_SP) saved.bx = static_cast<std::int64_t>(named) * 8;
+    if (cursor.empty() && !cursor.failed())
+      return make_deref_rule(kind, offset, static_cast<std::int64_t>(depth), saved);
+  }
   return plt_rule(state.cfa_expression, saved);
 }
 

@@ -58,7 +58,9 @@ class Inference {
   static constexpr std::size_t kStepsPerInstruction = 32;
   static constexpr std::size_t kMostSwitchShapes = 3;
   static constexpr std::uint32_t kUnknown = UINT32_MAX;
-  enum class Proof : std::uint8_t { not_needed, needed_at_calls, needed };
+  // The last is for a function that makes its frame and goes straight into a switch: the code after the jump is taken
+  // for a case of it.
+  enum class Proof : std::uint8_t { not_needed, needed_at_calls, needed, by_first_case };
 
   struct Path {
     std::size_t index;
@@ -86,6 +88,7 @@ class Inference {
         continue;
       for (const FrameShape& shape : std::vector(switch_shapes_)) guess(i, shape, Proof::needed);
       guess(i, at_entry_, Proof::needed);
+      guess(i, at_entry_, Proof::by_first_case);
       // A function that defeated every guess is left whole: its tail alone could pass for another function.
       if (shape_of_[i] == kUnknown)
         while (i + 1 < end && runs_on(i) && code_[i].flow < Instruction::jump) ++i;
@@ -128,6 +131,7 @@ class Inference {
       const Path path = paths_.back();
       paths_.pop_back();
       holds = follow(path.index, path.shape);
+      if (holds && proof == Proof::by_first_case && !is_borne_out_) add_first_case();
     }
     if (holds && (is_borne_out_ || proof == Proof::not_needed || (proof == Proof::needed_at_calls && !makes_calls_))) {
       for (const std::size_t i : visited_) note_switch(i);
@@ -136,6 +140,14 @@ class Inference {
     for (const std::size_t i : visited_) shape_of_[i] = kUnknown;
     shapes_.resize(first_new_shape_);
     after_calls_.resize(earlier_calls);
+  }
+
+  void add_first_case() {
+    std::size_t i = visited_.back();
+    const FrameShape& shape = shapes_[shape_of_[i]];
+    if (code_[i].flow != Instruction::computed_jump || shape.agrees_with(at_entry_)) return;
+    while (runs_on(i) && code_[i + 1].flow == Instruction::padding) ++i;
+    if (runs_on(i) && !begins_function_[i + 1] && shape_of_[i + 1] == kUnknown) paths_.push_back({i + 1, shape});
   }
 
   // Follows one path to its end, and says whether it met no contradiction.

@@ -37,6 +37,15 @@ struct Instruction {
     Kind kind = none;
     std::int32_t offset = 0;
   };
+  // A whole register's move to or from `base` + `offset`, or that sum's into it. Registers have DWARF's numbers. A push
+  // and a pop count from the stack pointer that they leave.
+  struct Move {
+    enum Kind : std::uint8_t { none, store, load, address };
+    Kind kind = none;
+    std::uint8_t name = 0;
+    std::uint8_t base = 0;
+    std::int32_t offset = 0;
+  };
 
   ElfAddress address = 0;
   ElfAddress target = 0;  // of a direct call or jump
@@ -47,6 +56,9 @@ struct Instruction {
   Transfer fp_transfer;
   Transfer bx_transfer;
   Transfer link_transfer;
+  // Only on x86-64.
+  Move move;
+  std::uint16_t written = 0;  // a bit for each register
 };
 
 // Append every instruction of the code, from its first byte on. Bytes that are no instruction become traps.

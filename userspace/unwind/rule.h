@@ -56,4 +56,11 @@ inline skl_rule make_rule(skl_rule_kind kind, std::int64_t cfa_offset = 0, Saved
       .value_or(kUnsupported);
 }
 
+// For the kinds that load a pointer, which lies `depth` bytes below the CFA.
+inline skl_rule make_deref_rule(skl_rule_kind kind, std::int64_t offset, std::int64_t depth, SavedAt saved) {
+  if (saved.ra != -8) return make_rule(SKL_RULE_UNSUPPORTED);
+  saved.ra = depth;
+  return make_rule(kind, offset, saved);
+}
+
 }  // namespace skewless::unwind

@@ -4,10 +4,13 @@
 
 #include <algorithm>
 
+#include "unwind/boost_context.h"
 #include "unwind/cfi_program.h"
 #include "unwind/gaps.h"
 #include "unwind/go_rows.h"
 #include "unwind/inference.h"
+#include "unwind/luajit.h"
+#include "unwind/repair.h"
 #include "unwind/trampolines.h"
 
 namespace skewless::unwind {
@@ -43,6 +46,14 @@ std::vector<Row> join_rows(std::vector<Row> go, const std::vector<Row>& inferred
   return go;
 }
 
+std::span<const Row> function_rows(std::span<const Row> rows, const Fde& fde, const CodeSegments& code,
+                                   const Machine& machine, std::vector<Row>& repaired) {
+  if (machine.is_arm64 || !rows_are_suspect(rows, fde.size)) return rows;
+  const Code function = code.read(fde.start, fde.end());
+  if (function.bytes.empty() || !code_is_suspect(rows, function)) return rows;
+  return repaired = repair_rows(rows, function);
+}
+
 }  // namespace
 
 Table compile(const elf::ElfFile& file, RuleSet& rules) {
@@ -59,13 +70,21 @@ Table compile(const elf::ElfFile& file, RuleSet& rules) {
   const std::vector<Code> gaps = read_gaps(file, code, cfi.fdes, go.range);
   const std::vector<Row> rows = join_rows(std::move(go.rows), infer_rows(gaps, file.header().e_entry, machine));
   std::vector<Patch> patches = std::move(go.patches);
-  for (const Code& gap : gaps) find_trampolines(gap, machine, patches);
+  for (const Code& gap : gaps) {
+    find_trampolines(gap, machine, patches);
+    find_boost_context(gap, machine, patches);
+  }
+  CfiProgram program(cfi, machine);
+  for (const Fde& fde : cfi.fdes) {
+    if (!machine.is_arm64 && fde.size >= kSmallestInterpreter && is_interpreter(program.rows_of(fde), fde.size))
+      find_luajit_transitions(code.read(fde.start, fde.end()), patches);
+  }
   find_glibc_trampolines(code, cfi, machine, patches);
   if (const CodeSegment& first = code.all().front(); machine.is_arm64 && could_be_dynamic_linker(file, first))
     find_trampolines(code.read(first.start, first.end), machine, patches);
 
   TableBuilder table(code, rules, std::move(patches), rows.size() + (cfi.eh_frame.size() + cfi.debug_frame.size()) / 2);
-  CfiProgram program(cfi, machine);
+  std::vector<Row> repaired;
   auto row = rows.begin();
   auto fde = cfi.fdes.begin();
   const auto add_rows_up_to = [&](ElfAddress last) {
@@ -74,7 +93,8 @@ Table compile(const elf::ElfFile& file, RuleSet& rules) {
   for (const CodeSegment& segment : code.all()) {
     for (; fde != cfi.fdes.end() && fde->start < segment.end; ++fde) {
       add_rows_up_to(fde->start);
-      program.add_rows(*fde, table);
+      for (const Row& own : function_rows(program.rows_of(*fde), *fde, code, machine, repaired))
+        table.add(own.start, own.rule);
       table.add(fde->end(), make_rule(SKL_RULE_NO_INFO));
     }
     add_rows_up_to(segment.end - 1);

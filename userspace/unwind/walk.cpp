@@ -18,6 +18,7 @@ static bool skl_read_word(skl_memory* memory, __u64 address, __u64* word) {
   return false;
 }
 
+#define SKL_READS_COPY
 #include "abi/step.h"
 
 namespace skewless::unwind {
@@ -37,16 +38,40 @@ skl_stack_end walk(skl_frame frame, const skl_registers* sampled, std::span<cons
                    const FindRule& find_rule, std::vector<Address>& frames, std::vector<skl_frame>* visited) {
   SKEWLESS_STATS("unwind a snapshot");
   skl_memory memory{stack};
-  for (; frames.size() < SKL_MAX_FRAMES; sampled = nullptr) {
+  // What a search finds may be the remains of a frame that has returned. Its callers then lead to no code.
+  struct Search {
+    skl_frame frame;
+    skl_rule rule;
+    std::size_t frames;
+  };
+  std::optional<Search> search;
+  const auto step = [&](skl_rule rule, const skl_registers* registers) {
+    if (rule.kind != SKL_RULE_LUAJIT) return skl_step(&memory, &frame, rule, registers);
+    skl_stack_end end = SKL_STEP_AGAIN;
+    while (end == SKL_STEP_AGAIN) {
+      search = {frame, rule, frames.size()};
+      end = skl_step(&memory, &frame, rule, registers);
+    }
+    return end;
+  };
+  constexpr int kMostRetries = 8;
+  int retries = 0;
+  for (std::size_t depth = 0; frames.size() < SKL_MAX_FRAMES; ++depth) {
     const Address pc = skl_lookup_pc(&frame);
-    const std::optional<skl_rule> rule = find_rule(pc);
+    std::optional<skl_rule> rule = find_rule(pc);
     // The sampled instruction is a fact wherever it lies; a return address outside code is not a frame.
     if (rule || frames.empty()) {
       frames.push_back(pc);
       if (visited != nullptr) visited->push_back(frame);
+    } else if (search) {
+      if (visited != nullptr) visited->resize(visited->size() - (frames.size() - search->frames));
+      frames.resize(search->frames);
+      frame = search->frame;
+      if (++retries > kMostRetries || skl_search_on(&frame) != SKL_STEP_AGAIN) return SKL_END_NO_UNWIND_INFO;
+      rule = search->rule;
     }
     if (!rule) return SKL_END_BAD_RETURN_ADDRESS;
-    const skl_stack_end end = skl_step(&memory, &frame, *rule, sampled);
+    const skl_stack_end end = step(*rule, skl_sees_registers(&frame, depth) ? sampled : nullptr);
     if (end != SKL_WALK_GOES_ON) return end;
   }
   return SKL_END_DEPTH_LIMIT;

@@ -29,8 +29,8 @@ struct StackRange {
 using FindRule = std::function<std::optional<skl_rule>(Address)>;
 
 // Walks up from `frame`, and appends each frame's lookup address (see skl_lookup_pc) to `frames`, which may hold those
-// below it already. `sampled` is as for skl_step. A read outside `stack` ends with SKL_END_UNREADABLE_STACK.
-// `visited`, if given, gets the registers of each of those frames.
+// below it already. `sampled` is null unless `frame` is the sampled one. A read outside `stack` ends with
+// SKL_END_UNREADABLE_STACK. `visited`, if given, gets the registers of each of those frames.
 skl_stack_end walk(skl_frame frame, const skl_registers* sampled, std::span<const StackRange> stack,
                    const FindRule& find_rule, std::vector<Address>& frames, std::vector<skl_frame>* visited = nullptr);
 

@@ -1,0 +1,3 @@
+#include "spin.h"
+
+FRAME void in_library(double seconds) { burn(seconds); }
