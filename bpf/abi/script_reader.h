@@ -268,14 +268,9 @@ SKL_GLOBAL int skl_send_code(struct skl_script_reader* reader) {
   return skl_send_record(reader, *used);
 }
 
-/* Leaves in reader->key one key for the first `count` frames of reader->chain, whose code has been sent. */
+/* Tells the collector that reader->key stands for the first `count` frames of reader->chain, whose code it has. */
 SKL_GLOBAL int skl_send_chain(struct skl_script_reader* reader, __u64 count) {
-  if (!reader || count > SKL_MAX_CHAIN_FRAMES) return SKL_SCRIPT_BAD_FRAME;
-  reader->hash = reader->task.salt;
-  SKL_NO_UNROLL
-  for (__u64 i = 0; i < count; ++i)
-    reader->hash = skl_mix(reader->hash, reader->chain[i].code + reader->chain[i].position);
-  if (skl_is_known_code(reader)) return SKL_SCRIPT_GOES_ON;
+  if (!reader) return SKL_SCRIPT_BAD_FRAME;
   SKL_OPAQUE(count);
   if (count > SKL_MAX_CHAIN_FRAMES) return SKL_SCRIPT_BAD_FRAME;
   SKL_NO_UNROLL

@@ -25,6 +25,7 @@ enum skl_script_end {
   SKL_SCRIPT_NO_READER,
   SKL_SCRIPT_CODE_FORGOTTEN,
   SKL_SCRIPT_CODE_GONE,
+  SKL_SCRIPT_FRAMES_ON_HEAP,
   SKL_SCRIPT_END_COUNT,
   /* The results of a step after which the walk goes on: */
   SKL_SCRIPT_FOUND_FRAME = 64,
@@ -104,7 +105,7 @@ struct skl_script_process {
   __u32 layout; /* among the reader's */
   __u64 bias;   /* what loading added to the addresses in the interpreter's file */
   struct skl_own_code own_code;
-  __u64 addresses[6]; /* of what a virtual machine has made in this process, as its reader defines them */
+  __u64 addresses[7]; /* of what a virtual machine has made in this process, as its reader defines them */
 };
 
 static inline __attribute__((always_inline)) int skl_takes_turns(const struct skl_own_code* code) {

@@ -8,8 +8,9 @@
 namespace skewless::fuzz {
 
 std::span<const Target* const> targets() {
-  static const std::array all{&kRecording, &kCfi,      &kMachineCode, &kPerfMap,      &kJitdump, &kMarkers,
-                              &kGopclntab, &kPerfData, &kScriptCode,  &kScriptFrames, &kV8Heap};
+  static const std::array all{&kRecording, &kCfi,           &kMachineCode,  &kPerfMap,    &kJitdump,
+                              &kMarkers,   &kGopclntab,     &kPerfData,     &kScriptCode, &kScriptFrames,
+                              &kV8Heap,    &kHotSpotFrames, &kHotSpotTables};
   return all;
 }
 

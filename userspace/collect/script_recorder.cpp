@@ -28,7 +28,8 @@ Address ScriptRecorder::word_of(const runtimes::InterpreterKind& kind, const run
   Defined& function = functions_[code.identity];
   if (function.id == 0) function.id = last_function_ = last_function_ % kMostFunctionIds + 1;
   if (std::exchange(function.segment, segment_) != segment_)
-    writer_.add(recording::ScriptCode{module_of(kind), function.id, kind.language, code.function});
+    writer_.add(recording::ScriptCode{module_of(kind), function.id,
+                                      code.is_stub ? recording::Language::other : kind.language, code.function});
   return kScriptWord | recording::ScriptPosition{function.id, line}.offset();
 }
 

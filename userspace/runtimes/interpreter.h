@@ -82,29 +82,13 @@ struct InterpreterKind {
   // For a virtual machine, whose reader takes turns with the native walk. It takes the place of `inspect`, and is asked
   // again for as long as it gives nothing, which means that the machine is still starting.
   std::optional<Attachment> (*attach)(const elf::ElfFile& file, Address bias, const ReadMemory& read) = nullptr;
-  void (*name_code)(const RawCode& code, recording::SourceFrame& function) = nullptr;  // corrects the usual names
-  bool keeps_records = false;                                                          // for its FrameResolver
-  const char* library = nullptr;  // in the name of its library, if `command` is not
+  void (*name_code)(const RawCode& raw, ScriptCode& code) = nullptr;  // corrects the usual names
+  bool keeps_records = false;                                         // for its FrameResolver
+  const char* library = nullptr;                                      // in the name of its library, if `command` is not
 };
 
-extern const InterpreterKind kPython, kRuby, kPhp, kV8;
+extern const InterpreterKind kPython, kRuby, kPhp, kV8, kHotSpot;
 // A kind's place here is its reader's number.
-inline constexpr std::array kInterpreterKinds{&kPython, &kRuby, &kPhp, &kV8};
-
-template <typename Layout>
-skl_script_layout to_script_layout(const Layout& layout) {
-  skl_script_layout words{};
-  static_assert(sizeof layout <= sizeof words);
-  std::memcpy(&words, &layout, sizeof layout);
-  return words;
-}
-
-// For a decoder, which gives positions in order.
-inline void add_line(LineTable& table, std::uint64_t position, std::int64_t line) {
-  const auto known = static_cast<std::uint32_t>(line > 0 && line <= INT32_MAX ? line : 0);
-  if (position >= SKL_UNKNOWN_POSITION) return;
-  if (!table.empty() && table.back().position == position) table.pop_back();
-  if (table.empty() || table.back().line != known) table.push_back({static_cast<std::uint32_t>(position), known});
-}
+inline constexpr std::array kInterpreterKinds{&kPython, &kRuby, &kPhp, &kV8, &kHotSpot};
 
 }  // namespace skewless::runtimes

@@ -222,7 +222,7 @@ void Interpreters::append(const process::Process& process, Nanos time, std::stri
   const KnownProcess& known = processes_.at(process.id);
   const bool takes_turns = known.file->kind->attach != nullptr;
   // What a later turn finds does not make up for what the collector has missed in an earlier one.
-  if (stack.end < SKL_SCRIPT_CODE_FORGOTTEN)
+  if (stack.end != SKL_SCRIPT_CODE_FORGOTTEN && stack.end != SKL_SCRIPT_CODE_GONE)
     stack.end = static_cast<skl_script_end>(elf::load<std::uint16_t>(record, offsetof(skl_script_stack, end)));
   stack.waits_for_lock = elf::load<std::uint8_t>(record, offsetof(skl_script_stack, waits_for_lock)) != 0;
   if (takes_turns && stack.starts.empty()) stack.starts.push_back(0);

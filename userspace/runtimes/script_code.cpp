@@ -59,11 +59,11 @@ ScriptCode parse_script_code(const InterpreterKind& kind, std::string_view recor
   std::string& name = code.function.function;
   if (name.empty()) name = kind.top_level_name;
   if (!raw.parts[SKL_CODE_SCOPE].empty()) name = text_of(raw, SKL_CODE_SCOPE) + "::" + name;
-  if (kind.name_code != nullptr) kind.name_code(raw, code.function);
   if (kind.keeps_records) code.record = record;
-  code.identity = identity_of(kind, code.function);
   if (kind.decode_lines != nullptr && !raw.parts[SKL_CODE_LINES].empty()) code.lines = kind.decode_lines(raw);
   code.lines.shrink_to_fit();
+  if (kind.name_code != nullptr) kind.name_code(raw, code);
+  code.identity = identity_of(kind, code.function);
   return code;
 }
 

@@ -67,6 +67,7 @@ std::string_view name_of(skl_script_end end) {
     case SKL_SCRIPT_NO_READER: return "reader not loaded";
     case SKL_SCRIPT_CODE_FORGOTTEN: return "too much new code";
     case SKL_SCRIPT_CODE_GONE: return "compiled code was gone";
+    case SKL_SCRIPT_FRAMES_ON_HEAP: return "a virtual thread's callers are on the heap";
     default: return "inconsistent frames";
   }
 }
