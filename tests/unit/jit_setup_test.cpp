@@ -27,6 +27,7 @@ TEST_CASE("--jit leaves out what the readers of frames make needless") {
   Environment environment{{"ERL_FLAGS", "+JPperf map"}};
   const runtimes::JitSetup setup(environment, std::nullopt, true);
   CHECK((environment["NODE_OPTIONS"] == "--perf-basic-prof") == !SKL_ARM64);
+  CHECK((environment["JAVA_TOOL_OPTIONS"].find("PreserveFramePointer") == std::string::npos) == !SKL_ARM64);
   CHECK(environment.count("ERL_AFLAGS") == 0);
 }
 

@@ -48,7 +48,7 @@ const Registration registration({
     .usage = "[OPTION...] [ -p PID|NAME,... | --cgroup PATH | -a ] [ -- COMMAND [ARG...] ]",
     .examples = "  sudo skewless record -- make -j8\n"
                 "  sudo skewless record -d 30s -p nginx -o server.skl -o server.html\n"
-                "  sudo skewless record --jit --off-cpu -- node app.js\n"
+                "  sudo skewless record --off-cpu -- node app.js\n"
                 "  sudo skewless record -e page-faults -e syscalls -- ./server\n"
                 "  sudo skewless record --heap -- ./server\n"
                 "  sudo skewless record --all --last 30 --pid-file skewless.pid\n",

@@ -10,6 +10,7 @@
 #include "profile/account_text.h"
 #include "profile/event_text.h"
 #include "runtimes/jit_setup.h"
+#include "runtimes/script_stack.h"
 #include "session/export_file.h"
 
 namespace skewless::cli {
@@ -55,7 +56,10 @@ void say_shortcomings(const profile::Profile& profile) {
   const std::uint64_t periods = account.samples.periods;
   say_losses(account);
   for (const auto& [runtime, counts] : account.scripts)
-    if (20 * (counts.total - counts.complete) > counts.total)
+    if (counts.failed.contains(std::string(runtimes::name_of(SKL_SCRIPT_UNKNOWN_VERSION))))
+      say(fmt::format("{} is not a version whose frames can be read. {}.", runtime,
+                      runtimes::remedy_for_version(runtime)));
+    else if (20 * (counts.total - counts.complete) > counts.total)
       say(fmt::format("{} of {} stacks lack script frames; 'skewless report' gives the reasons.",
                       profile::percent_text(counts.total - counts.complete, counts.total), runtime));
   const std::uint64_t truncated = periods - account.samples.complete_periods;

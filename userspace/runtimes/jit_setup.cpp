@@ -80,10 +80,11 @@ JitSetup::JitSetup(Environment& environment, const std::optional<User>& user, bo
   if (!settings.mentions("JAVA_TOOL_OPTIONS", "DumpPerfMapAtExit") &&
       !settings.mentions("JDK_JAVA_OPTIONS", "DumpPerfMapAtExit"))
     caused_.insert(Language::java);
-  // A JVM before 17 would refuse to start over an option that it does not know.
+  if (!reads_frames) settings.prepend("JAVA_TOOL_OPTIONS", "-XX:+PreserveFramePointer");
+  // The map costs nothing until the exit, and names the code of a version that we do not know. A JVM before 17 would
+  // refuse to start over an option that it does not know.
   settings.prepend("JAVA_TOOL_OPTIONS",
-                   "-XX:+IgnoreUnrecognizedVMOptions -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
-                   "-XX:+DumpPerfMapAtExit");
+                   "-XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit");
 
   if (!settings.is_set("COMPlus_PerfMapEnabled") && settings.set("DOTNET_PerfMapEnabled", "3"))
     caused_.insert(Language::dotnet);
@@ -168,6 +169,12 @@ JitSetup::~JitSetup() {
   } catch (const std::exception&) {
     // Files left in /tmp are no reason to lose a profile.
   }
+}
+
+std::string_view remedy_for_version(std::string_view runtime) {
+  if (runtime.starts_with("Java")) return "Run it with -XX:+PreserveFramePointer, and record with --jit";
+  if (runtime.starts_with("Node")) return "Run it with --interpreted-frames-native-stack, and record with --jit";
+  return "See docs/languages.md";
 }
 
 std::string describe_runtimes(const std::vector<std::string>& file_names, bool has_unnamed_code) {
