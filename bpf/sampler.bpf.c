@@ -35,7 +35,7 @@ int identify(void* context) {
   return 0;
 }
 
-/* SymbolStatus the few sampled addresses this way spares reading all of /proc/kallsyms. */
+/* Symbolizing the few sampled addresses this way spares reading all of /proc/kallsyms. */
 __u64 address_to_name;
 char kernel_name[512];
 

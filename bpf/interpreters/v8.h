@@ -205,7 +205,8 @@ SKL_INLINE int v8_send_function(struct skl_script_reader* reader, __u64 script) 
   v8_find_text(reader, v8_read_field(reader, script, layout->script_name), SKL_CODE_FILE);
 
   v8_find_bytecode(reader, skl_object_field(reader, layout->shared_data));
-  reader->parts[SKL_CODE_LINES].bytes = reader->code_bytes = 0;
+  reader->parts[SKL_CODE_LINES].bytes = 0;
+  reader->code_bytes = 0;
   if (reader->code_start) {
     reader->code_bytes = v8_integer(v8_read_field(reader, reader->code_start, layout->array_length));
     const __u64 table = v8_read_field(reader, reader->code_start, layout->bytecode_positions);
@@ -340,7 +341,7 @@ SKL_GLOBAL int v8_read_frame(struct skl_script_reader* reader, __u64 return_addr
   /* With two objects where they belong, this is a function's frame, whatever has become of the function. */
   if (result != SKL_SCRIPT_GOES_ON)
     return v8_found_native(reader, return_address - 1,
-                           result == V8_NOT_A_FUNCTION ? SKL_SCRIPT_BAD_FRAME : (__u64)result);
+                           result == V8_NOT_A_FUNCTION ? (__u64)SKL_SCRIPT_BAD_FRAME : (__u64)result);
   if (!reader->key) return v8_found_native(reader, return_address - 1, V8_NATIVE);
   if (reader->count <= 1) v8_note_code(reader, reader->key + (reader->native.pc >> 12));
   return v8_found_function(reader, return_address);
@@ -387,7 +388,7 @@ SKL_INLINE int v8_step(struct skl_script_reader* reader) {
   reader->own[V8_IS_FIRST] = 0;
   if (reader->native.interrupted && !stack_top) return v8_step_from_sampled(reader);
 
-  const __u64 below = fp - sp < V8_FRAME_OFFSET ? fp - sp : V8_FRAME_OFFSET;
+  const __u64 below = fp - sp < V8_FRAME_OFFSET ? fp - sp : (__u64)V8_FRAME_OFFSET;
   if (!skl_read_frame(reader, fp - below, below + 16, SKL_CALLERS_ABOVE)) return SKL_SCRIPT_UNREADABLE;
   const __u64 pc = reader->native.pc;
   int result = v8_read_frame(reader, stack_top ? stack_top : pc);

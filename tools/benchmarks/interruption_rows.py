@@ -85,7 +85,7 @@ def interrupt(bench: Bench) -> Iterator[Line]:
 def tick(bench: Bench) -> Iterator[Line]:
     """what a sample adds to the scheduler's tick, beside a sample of perf's"""
     rates = {"tick": round(1 / time.clock_getres(CLOCK_MONOTONIC_COARSE)), "dwarf": RATES[1]}
-    options: Words = ["-s", 3.5 * FEWEST_GAPS / rates["tick"]]
+    options: Words = ["-s", 6 * FEWEST_GAPS / rates["tick"]]
     added_us, ratios, reports = [], [], []
     for _ in range(bench.rounds(15)):
         # perf runs in both, so that the tick finds the same caches. It is timed where our program is not there.

@@ -91,4 +91,20 @@ extern const InterpreterKind kPython, kRuby, kPhp, kV8, kHotSpot;
 // A kind's place here is its reader's number.
 inline constexpr std::array kInterpreterKinds{&kPython, &kRuby, &kPhp, &kV8, &kHotSpot};
 
+template <typename Layout>
+skl_script_layout to_script_layout(const Layout& layout) {
+  skl_script_layout words{};
+  static_assert(sizeof layout <= sizeof words);
+  std::memcpy(&words, &layout, sizeof layout);
+  return words;
+}
+
+// For a decoder, which gives positions in order.
+inline void add_line(LineTable& table, std::uint64_t position, std::int64_t line) {
+  const auto known = static_cast<std::uint32_t>(line > 0 && line <= INT32_MAX ? line : 0);
+  if (position >= SKL_UNKNOWN_POSITION) return;
+  if (!table.empty() && table.back().position == position) table.pop_back();
+  if (table.empty() || table.back().line != known) table.push_back({static_cast<std::uint32_t>(position), known});
+}
+
 }  // namespace skewless::runtimes
