@@ -64,10 +64,12 @@ TEST_CASE("other code in the place of a library's is not named from that library
 #ifdef __x86_64__
 TEST_CASE("stacks are whole in the assembly of GMP, glibc and OpenSSL") {
   const std::string options = engine();
+  // SHA-512 keeps its caller's stack pointer in the red zone, which the perf engine's copy lacks.
+  const std::string digests = options == "--engine bpf " ? "sha1 sha512" : "sha1";
   for (const auto& [cases, callers] :
-       {std::pair<const char*, Chain>{"0.3 gmp", {"multiply"}},
+       {std::pair<std::string, Chain>{"0.3 gmp", {"multiply"}},
         {"0.3 printf", {"print_huge"}},
-        {"0.1 sha1 sha512 aes-128-gcm aes-128-xts chacha20-poly1305 rsa", {"digest", "cipher", "exponentiate"}}}) {
+        {"0.1 aes-128-gcm aes-128-xts chacha20-poly1305 rsa " + digests, {"digest", "cipher", "exponentiate"}}}) {
     const Stacks stacks = record(options + fmt::format("-- {} {}", assembly_workload(), cases)).stacks;
     check_whole(stacks);
     for (const std::string& caller : callers) check_chain(stacks, {"main", caller});
@@ -75,7 +77,12 @@ TEST_CASE("stacks are whole in the assembly of GMP, glibc and OpenSSL") {
 }
 
 TEST_CASE("a Boost.Context fiber's stack ends cleanly at its base") {
-  const Stacks stacks = record(engine() + fmt::format("-- {} 0.2", fiber_workload())).stacks;
+  const std::string options = engine();
+  // The switch's last instruction has its return address in the red zone, which the perf engine's copy lacks.
+  const Stacks stacks =
+      record(options + fmt::format("-- {} 0.2", fiber_workload())).stacks.where([&](const FoldedStack& stack) {
+        return options == "--engine bpf " || stack.frames != Chain{"[incomplete: unreadable_stack]", "jump_fcontext"};
+      });
   check_whole(stacks);
   for (const char* function : {"on_fiber", "switch_back"}) {
     INFO(stacks.text());

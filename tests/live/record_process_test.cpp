@@ -33,13 +33,14 @@ TEST_CASE("a set-uid program is named from its first sample, though the kernel r
   must(fmt::format("install -o 65534 -m 4755 '{}' chain && install -o 65534 -m 4755 /usr/bin/id id", workload("chain")),
        directory.path());
   REQUIRE(must("./id -u", directory.path()) == "65534\n");
-  for (const std::string engine : {"bpf", "perf"}) {
-    INFO(engine);
-    const Recorded profile = record(directory, "--engine " + engine + " -- lives exec ./chain");
-    check_work(profile, "lives", "in_parent", 160);
+  const Recorded profile = record(directory, "-- lives exec ./chain");
+  check_work(profile, "lives", "in_parent", 160);
+  CHECK(profile.stacks.share_whole() > 0.99);
+  // The perf engine's clocks are the threads' own, which is what the kernel takes away.
+  if (tested_engine() == Engine::bpf)
     check_work(profile, "chain", "chain_end", 160);
-    CHECK(profile.stacks.share_whole() > 0.99);
-  }
+  else
+    CHECK_MESSAGE(profile.outcome.err.find("'chain' is set-uid") != std::string::npos, profile.outcome.err);
 }
 
 TEST_CASE("children of fork and vfork, and daemons, are followed with their parent's mappings") {

@@ -1,6 +1,7 @@
 // The engine without BPF: the kernel copies the top of each sampled stack, and the collector walks it.
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include "base/clock.h"
 #include "collect/copied_stacks.h"
@@ -74,7 +75,9 @@ class PerfEngine final : public Engine {
 
   Nanos drain(Nanos since) override {
     const Nanos until = now();
-    parts_.apply(tasks_.take_until(until), since, until);
+    const kernel::TaskEvents::Batch batch = tasks_.take_until(until);
+    parts_.apply(batch, since, until);
+    if (parts_.description.per_task) tell_of_detached(batch);
     parts_.tables.load_built();
     stacks_.advance(until);
     note(copier_.read_until(until, [this](kernel::CopiedSample& sample) { take(sample); }), until);
@@ -131,6 +134,19 @@ class PerfEngine final : public Engine {
     lost_ += losses.samples;
   }
 
+  void tell_of_detached(const kernel::TaskEvents::Batch& batch) {
+    constexpr std::size_t kMostNamed = 5;
+    for (const process::Event& event : batch.events) {
+      const process::Process* process = parts_.tracker.processes().find_running(event.pid);
+      if (process != nullptr && process->was_detached && detached_names_.size() < kMostNamed &&
+          detached_names_.insert(process->name).second)
+        parts_.tell(
+            fmt::format("'{}' is set-uid or unreadable, so the kernel ended the sampling of it and of what it "
+                        "starts. The BPF engine, which needs sudo, follows such programs.",
+                        process->name));
+    }
+  }
+
   void note_joined(Nanos time) {
     if (const std::uint64_t count = stacks_.take_joined()) parts_.recorder.add(recording::JoinedStacks{time, count});
   }
@@ -146,6 +162,7 @@ class PerfEngine final : public Engine {
   Collection parts_;
   CopiedStacks stacks_;
   InterruptMeter interrupts_;
+  std::set<std::string> detached_names_;
   std::uint32_t divisor_ = 1;
   std::uint32_t launcher_ = 0;  // the id of the command's process until its exec, which is a fork of ours
   std::uint64_t delivered_ = 0;
