@@ -67,7 +67,7 @@ TEST_CASE("a sample within the tick has the interrupted kernel's frames, and not
 TEST_CASE("the tick serves a whole system, waits and intervals") {
   const TempDir directory;
   spit(directory / "script",
-       "chain 0.6 & sleep 0.7 &\nskewless record --clock tick --all --off-cpu --every 0.3 -d 0.5 -o p.skl\n");
+       "chain 60 & sleep 60 &\nskewless record --clock tick --all --off-cpu --every 0.3 -d 0.5 -o p.skl\n");
   must("unshare --pid --fork --mount-proc sh script", directory.path());
   for (const char* name : {"p.1.skl", "p.2.skl"}) {
     const Stacks stacks = open_recording(directory / name).stacks;

@@ -1,5 +1,7 @@
 #include <doctest/doctest.h>
 
+#include <algorithm>
+
 #include "support/recorded.h"
 
 namespace skewless::test::record_llvm_jit_test {
@@ -17,9 +19,14 @@ TEST_CASE("samples in code from LLVM's JIT have their own source line") {
        "}\n");
   must("clang-14 -g -c -emit-llvm hot.c", directory.path());
   const Recorded profile = record(directory, "-- lli-14 -jit-kind=mcjit hot.bc", "JITDUMPDIR=$PWD");
-  REQUIRE(profile.report["lines"].Size() > 0);
-  CHECK(std::string(profile.report["lines"][0]["file"].GetString()).ends_with("hot.c"));
-  CHECK(profile.report["lines"][0]["line"].GetInt() == 3);
+  const auto lines = profile.report["lines"].GetArray();
+  // Loading LLVM from a cold disk can take longer than the loop.
+  const auto* busiest = std::find_if(lines.begin(), lines.end(), [](const auto& line) {
+    return std::string(line["file"].GetString()).ends_with("hot.c");
+  });
+  REQUIRE(busiest != lines.end());
+  CHECK((*busiest)["line"].GetInt() == 3);
+  CHECK((*busiest)["self"].GetInt() > 20);
 }
 
 }  // namespace

@@ -155,7 +155,7 @@ test('the strip shows a spike, which can be dragged over and looked at alone', a
   await page.mouse.down();
   await page.mouse.move(x + (width * 505) / 800, y + 10);
   await page.mouse.up();
-  assert.match(page.url(), /#from=0.5&to=0.7$/);
+  assert.match(await page.evaluate(() => location.href), /#from=0.5&to=0.7$/);
   assert.deepEqual((await reader.labels()).sort(), ['all', 'compress', 'draw', 'main', 'malloc', 'start']);
   assert.match(await reader.text('#shown'), / 400 samples/);
   await page.click('#whole-time');

@@ -95,11 +95,14 @@ int main(int argc, char** argv) {
   if (argc < 2) return 2;
   const std::string_view way = argv[1];
   const double seconds = argc > 2 ? std::atof(argv[2]) : 0;
-  work = seconds > 0 ? 100'000 : 0;
   if (way == "longjmp") way_out = Exit::by_longjmp;
   if (way == "exceptions") way_out = Exit::by_exception, between = 0;
   if (way == "deep") between = 300;
   std::signal(SIGUSR1, handler);
   std::signal(SIGUSR2, handler);
-  for (int turn = 0; turn < 7 || (seconds > 0 && thread_cpu_seconds() < seconds); ++turn) take_turn(way, turn);
+  for (int turn = 0; turn < 7 || (seconds > 0 && thread_cpu_seconds() < seconds); ++turn) {
+    // Turns of one length could keep step with the clock.
+    if (seconds > 0 && turn % 2 == 0) work = 30'000 + static_cast<unsigned>(std::rand()) % 100'000;
+    take_turn(way, turn);
+  }
 }
