@@ -168,13 +168,17 @@ TEST_CASE("Java: a sample between two methods has the right callers in other ver
   for (const int version : {11, 21, 25}) check_short_calls(version);
 }
 
-void check_unloading(int version) {
+// While the collector is stopped, the samples that it must finish grow old.
+void check_unloading(int version, bool stop_collector = false) {
   INFO("Java ", version);
   const TempDir folder;
   const Background program(fmt::format("exec {} -Xbatch -Xmx32m -XX:+UseSerialGC Unloading", java(version)));
   wait_until([&] { return !program.out().empty(); });
-  BackgroundRecord recorder(folder, fmt::format("-p {}", program.pid()));
-  let_run(program.pid(), 2);
+  BackgroundRecord recorder(folder, fmt::format("--buffer-size 64M -p {}", program.pid()));
+  if (stop_collector) recorder.signal(SIGSTOP);
+  let_run(program.pid(), 1);
+  recorder.signal(SIGCONT);
+  let_run(program.pid(), 1);
   recorder.signal(SIGINT);
   REQUIRE(recorder.wait().status == 0);
 
@@ -184,16 +188,22 @@ void check_unloading(int version) {
     if (!whole || methods.size() < 3 || !methods[2].name.starts_with(kMade)) return;
     const std::string number = methods[2].name.substr(kMade.size(), 5), made = fmt::format("{}{}.", kMade, number);
     const std::array expected{made + "run", made + "caller" + number, made + "callee" + number};
-    CHECK(methods[1].name == (number.back() % 2 == 0 ? "Unloading.even" : "Unloading.odd"));
+    CHECK(methods[1].name == std::string(number.back() % 2 == 0 ? "Unloading.even" : "Unloading.odd"));
     for (std::size_t i = 2; i < std::min<std::size_t>(methods.size(), 5); ++i)
       CHECK(methods[i].name == expected[i - 2]);
     classes_seen.insert(number);
   });
   CHECK(classes_seen.size() > 10);
+  if (stop_collector)
+    CHECK(open_recording(folder / "profile.skl").report["scripts"][0]["failed"].HasMember("compiled code was gone"));
 }
 
 TEST_CASE("Java: in an attached process, a class that takes the place of an unloaded one has its own names") {
   check_unloading(17);
+}
+
+TEST_CASE("Java: a sample that is finished late is not named after the classes of that time") {
+  check_unloading(17, true);
 }
 
 TEST_CASE("Java: classes have their own names in other versions" * doctest::test_suite("full")) {

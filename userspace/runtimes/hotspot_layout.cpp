@@ -36,6 +36,7 @@ class Jvm {
     require(found <= SKL_OBJECT_BYTES);
     return static_cast<__u16>(found);
   }
+  std::string bytes(Address address, std::size_t size) const { return read_(address, size); }
   template <typename T = Address>
   T at(Address address) const {
     return elf::load<T>(read_(address, sizeof(T)), 0);
@@ -162,6 +163,16 @@ hotspot_process process_of(Jvm& jvm, const skl_own_code& code, hotspot_layout& l
   return process;
 }
 
+// Among the counters that jstat reads, where a value follows its name. There are none with -XX:-UsePerfData.
+Address find_unloadings(Jvm jvm) {
+  using namespace std::string_view_literals;
+  constexpr std::size_t kMostBytes = 64 << 10;
+  constexpr std::string_view kName = "java.cls.unloadedClasses\0"sv;
+  const Address start = jvm.variable("PerfMemory::_start"), end = jvm.variable("PerfMemory::_top");
+  const std::size_t at = jvm.bytes(start, std::min<std::size_t>(end - start, kMostBytes)).find(kName);
+  return at == std::string::npos ? 0 : (start + at + kName.size() + 7) / 8 * 8;
+}
+
 }  // namespace
 
 std::optional<Attachment> describe(const FindVariable& variable, std::uint64_t library_bytes, const ReadMemory& read) {
@@ -186,6 +197,7 @@ std::optional<Attachment> describe(const FindVariable& variable, std::uint64_t l
   layout.library_bytes = static_cast<__u32>(library_bytes);
   attachment.layout = to_script_layout(layout);
   attachment.own_code = code;
+  attachment.unloadings = find_unloadings(jvm);
   static_assert(sizeof process <= sizeof attachment.addresses && sizeof(hotspot_state) <= sizeof HostReader::cache);
   std::memcpy(attachment.addresses.data(), &process, sizeof process);
   return attachment;

@@ -64,6 +64,7 @@ struct Attachment {
   skl_own_code own_code{};
   std::array<Address, std::extent_v<decltype(skl_script_process::addresses)>> addresses{};
   std::shared_ptr<FrameResolver> resolver{};
+  Address unloadings = 0;  // of a 64-bit count that rises before the machine frees what frames have pointed to
 };
 
 struct InterpreterKind {

@@ -170,6 +170,8 @@ void Interpreters::attach(const process::Process& process, KnownProcess& known) 
   own->build = {attached->version, attached->layout};
   known.interpreter.file = own;
   known.resolver = std::move(attached->resolver);
+  known.unloadings = attached->unloadings;
+  if (known.unloadings != 0) known.unloadings_seen = read(known.unloadings, sizeof(std::uint64_t));
   if (attached->layout) known.for_reader.own_code = known.interpreter.own_code = attached->own_code;
   std::ranges::copy(attached->addresses, known.for_reader.addresses);
   publish(process, known);
@@ -292,11 +294,18 @@ skl_own_code Interpreters::own_code_of(const process::Process& process) const {
   return known == processes_.end() ? skl_own_code{} : known->second.interpreter.own_code;
 }
 
+bool Interpreters::may_have_unloaded(const process::Process& process, KnownProcess& known, Nanos since) {
+  if (known.unloadings == 0) return false;
+  const std::string count = read_quickly(process.running_tid(), known.unloadings, sizeof(std::uint64_t));
+  if (!count.empty() && std::exchange(known.unloadings_seen, count) != count) known.unloaded_before = now();
+  return since < known.unloaded_before;
+}
+
 std::pair<std::uint32_t, skl_script_end> Interpreters::take_turn(const process::Process& process, Nanos time,
                                                                  std::span<const unwind::StackRange> stack,
                                                                  skl_frame& frame, const skl_registers* sampled,
                                                                  ScriptStack& script) {
-  const KnownProcess& known = processes_.at(process.id);
+  KnownProcess& known = processes_.at(process.id);
   const MappedInterpreter& mapped = script.interpreter = known.interpreter;
   const InterpreterKind& kind = *mapped.file->kind;
   std::unique_ptr<HostReader>& reader = host_readers_[&kind];
@@ -321,6 +330,8 @@ std::pair<std::uint32_t, skl_script_end> Interpreters::take_turn(const process::
   reader->send = [this](std::string_view code) { add_code(code); };
   reader->was_sent = [this](std::uint64_t key) { return codes_.find(key) != nullptr; };
   reader->take_turn(kind, *host_stack_);
+  // The copy is of the sample's time, and what it points to is of now.
+  if (may_have_unloaded(process, known, time)) return {0, script.end = SKL_SCRIPT_CODE_GONE};
   frame = reader->native;
   append(process, time,
          {reinterpret_cast<const char*>(host_stack_.get()),

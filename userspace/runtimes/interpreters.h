@@ -59,6 +59,9 @@ class Interpreters {
     unsigned attempts = 0;
     std::shared_ptr<FrameResolver> resolver;
     std::shared_ptr<Pid> live_thread;  // through which its memory is read; 0 once it has ended
+    Address unloadings = 0;
+    std::string unloadings_seen;
+    Nanos unloaded_before = 0;  // when that count was last found changed
   };
 
   KnownFile& know(const std::shared_ptr<process::MappedFile>& file);
@@ -66,6 +69,7 @@ class Interpreters {
   void withdraw(const process::Process& process, KnownProcess& known);
   void publish(const process::Process& process, KnownProcess& known);
   void attach(const process::Process& process, KnownProcess& known);
+  static bool may_have_unloaded(const process::Process& process, KnownProcess& known, Nanos since);
   void add_code(std::string_view record);
   std::vector<ScriptFrame> chain_of(std::string_view sent) const;
   void append(const process::Process& process, Nanos time, std::string_view record, ScriptStack& stack) const;
