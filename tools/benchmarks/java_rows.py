@@ -112,8 +112,8 @@ def flight_recorder(bench: Bench) -> Iterator[Line]:
         for line in (bench.scratch / "run.folded").read_text().splitlines():
             stack, count = line.rsplit(" ", 1)
             # The recorder takes no sample of a thread that is in the JVM, the kernel or a stub.
-            if method := re.fullmatch(r"([\w$]+\.[\w$.<>]+)\(.*\)", stack.rsplit(";", 1)[-1]):
-                ours[method[1]] += int(count)
+            if match := re.fullmatch(r"([\w$]+\.[\w$.<>]+)\(.*\)", stack.rsplit(";", 1)[-1]):
+                ours[match[1]] += int(count)
 
     def standard_errors(method: str) -> float:
         both = (ours[method] + theirs[method]) / (ours.total() + theirs.total())

@@ -15,11 +15,11 @@ static inline void go_on(int depth) {
 }
 
 #define TIMES_8(each, n) each(n##0) each(n##1) each(n##2) each(n##3) each(n##4) each(n##5) each(n##6) each(n##7)
-#define TIMES_64(each, n)                                                                             \
-  TIMES_8(each, n##0)                                                                                 \
-  TIMES_8(each, n##1)                                                                                 \
-  TIMES_8(each, n##2) TIMES_8(each, n##3) TIMES_8(each, n##4) TIMES_8(each, n##5) TIMES_8(each, n##6) \
-      TIMES_8(each, n##7)
+#define TIMES_64(each, n) \
+  TIMES_8(each, n##0)     \
+  TIMES_8(each, n##1)     \
+  TIMES_8(each, n##2)     \
+  TIMES_8(each, n##3) TIMES_8(each, n##4) TIMES_8(each, n##5) TIMES_8(each, n##6) TIMES_8(each, n##7)
 #define ALL(each)   \
   TIMES_64(each, 0) \
   TIMES_64(each, 1) \

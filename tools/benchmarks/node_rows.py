@@ -81,8 +81,8 @@ def cpu_prof(bench: Bench) -> Iterator[Line]:
     """the busiest functions of the TypeScript compiler, beside those of `node --cpu-prof` in the same run"""
     # V8 gives no function the time of its garbage collector and its compilers.
     not_a_function = "Heap::CollectGarbage", "Compiler::", "IncrementalMarking", "Deoptimiz"
-    command = ["sh", "-c", '"$@" >/dev/null; true', "sh", node(24), "--cpu-prof", "--cpu-prof-name=run.cpuprofile"]
-    bench.run([*bench.record(), *command, *typescript()])
+    quietly = "sh", "-c", '"$@" >/dev/null; true', "sh"
+    bench.run([*bench.record(), *quietly, node(24), "--cpu-prof", "--cpu-prof-name=run.cpuprofile", *typescript()])
     profile = json.loads((bench.scratch / "run.cpuprofile").read_text())
     frames = {each["id"]: each["callFrame"] for each in profile["nodes"]}
     theirs = Counter(frames[id]["functionName"] or "(anonymous)" for id in profile["samples"] if frames[id]["url"])

@@ -36,7 +36,10 @@ test('the keyboard alone reaches everything', async () => {
   await reader.press('End');
   await tabTo('#direction input');
   await reader.press('ArrowRight');
-  assert.match(await page.evaluate(() => location.href), /#thread=worker.*&to=0.6&zoom=[\d.]+&direction=inverted&search=com$/);
+  assert.match(
+    await page.evaluate(() => location.href),
+    /#thread=worker.*&to=0.6&zoom=[\d.]+&direction=inverted&search=com$/,
+  );
 });
 
 test('nothing overflows a window that is 400 px wide', async () => {
