@@ -49,7 +49,7 @@ TEST_CASE("--heap counts every way to allocate once, whatever the allocator") {
     const std::string line = fmt::format("LD_PRELOAD={} {}", preloaded, command);
     INFO(line);
     const TempDir directory;
-    const Recorded recorded = record(directory, kExact + "-- " + command, "LD_PRELOAD=" + preloaded);
+    const Recorded recorded = record(directory, fmt::format("{}-- {}", kExact, command), "LD_PRELOAD=" + preloaded);
     CHECK(units(recorded.report, "allocated_bytes", kAllocated) == kAllocated);
     CHECK(units(recorded.report, "live_bytes", kAllocated) == kLive);
     CHECK(units(recorded.report, "peak_bytes", kAllocated) == kAtThePeak);

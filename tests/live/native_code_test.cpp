@@ -41,7 +41,7 @@ TEST_CASE("code that is copied to other memory at the same address is unwound an
   const std::string options = engine();
   for (const std::string how : {"anonymous", "mremap", "memfd"}) {
     INFO(how);
-    check_copied(record(options + "-- copied_program " + how + " 0.3").stacks);
+    check_copied(record(fmt::format("{}-- copied_program {} 0.3", options, how)).stacks);
 
     const Background target("exec copied_program " + how + " 1000");
     wait_until([&] { return target.out() == "copied\n"; });

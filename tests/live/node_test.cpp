@@ -59,7 +59,7 @@ std::map<std::string, std::uint64_t> callers_of_spin(const std::string& path) {
     auto frame = std::ranges::find_if(frames, [](const std::string& text) { return text.starts_with("spin|"); });
     if (frame == frames.end()) return;
     std::string callers;
-    while (++frame != frames.end()) callers = *frame + (callers.empty() ? "" : ";") + callers;
+    while (++frame != frames.end()) callers.insert(0, *frame + (callers.empty() ? "" : ";"));
     seen[callers] += count;
   });
   for (const auto& [callers, count] : seen) normalized[without_names_in_node(callers)] += count;

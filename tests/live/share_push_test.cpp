@@ -183,7 +183,7 @@ TEST_CASE_FIXTURE(Pushing, "while the server fails or never answers, intervals g
                                   start(answers), target.pid()),
                       directory.path());
   // Pushes that held up their intervals would let no more than four through in the 30 s of the first.
-  wait_until([&] { return run("ls p.1[2-9].pb.gz p.[2-9]?.pb.gz; true", directory.path()).out != ""; });
+  wait_until([&] { return !run("ls p.1[2-9].pb.gz p.[2-9]?.pb.gz; true", directory.path()).out.empty(); });
   CHECK(requests().size() <= (answers == "silent" ? 2 : 100));
   recorder.signal(SIGTERM);
   const Outcome outcome = recorder.wait();
@@ -216,7 +216,7 @@ TEST_CASE("addresses and labels that cannot be pushed are refused beforehand") {
     CHECK_THROWS_AS(share::check_push_labels({label}), Error);
   CHECK_THROWS_AS(share::check_push_labels({{"a.b", "c"}, {"a_b", "d"}}), Error);
   std::vector<recording::Label> many;
-  for (int i = 0; i < 28; ++i) many.push_back({"a" + std::to_string(i), "b"});
+  while (many.size() < 28) many.push_back({"a" + std::to_string(many.size()), "b"});
   CHECK_NOTHROW(share::check_push_labels(many));
   many.push_back({"last", "b"});
   CHECK_THROWS_AS(share::check_push_labels(many), Error);

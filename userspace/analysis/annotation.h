@@ -17,7 +17,7 @@ struct SelfAndTotal {
 struct Place {
   profile::FileId file = 0;
   std::uint32_t line = 0;
-  auto operator<=>(const Place&) const = default;
+  auto operator<=>(const Place&) const = default;  // NOLINT(modernize-use-nullptr): the compiler's own 0
 };
 
 struct LineTime : SelfAndTotal {

@@ -129,7 +129,11 @@ std::string TopView::title() const {
   if (lists_functions) text = order_ == analysis::RankBy::self ? "functions by self time" : "functions by total time";
   for (const analysis::FunctionName& call : page.scope.calls) {
     const bool first = &call == &page.scope.calls.front();
-    text = (!first ? text + " ← " : lists_functions ? "callers of " : text + " that call ") + call.name;
+    if (first && lists_functions)
+      text = "callers of ";
+    else
+      text += first ? " that call " : " ← ";
+    text += call.name;
   }
   if (!page.task.empty()) text += ", in " + page.task;
   if (!page.search.empty()) text += ", matching '" + printable(page.search) + "'";

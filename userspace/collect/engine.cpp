@@ -43,7 +43,7 @@ void Collection::apply(const kernel::TaskEvents::Batch& batch, Nanos since, Nano
 }
 
 std::vector<kernel::TaskEvents::ReturnedCpu> Collection::follow_returning_cpus(kernel::TaskEvents& tasks, Nanos time) {
-  const std::vector<kernel::TaskEvents::ReturnedCpu> returned = tasks.follow_returning_cpus();
+  std::vector<kernel::TaskEvents::ReturnedCpu> returned = tasks.follow_returning_cpus();
   if (returned.empty()) return {};
   std::vector<int> cpus;
   Nanos since = time;

@@ -20,7 +20,8 @@ constexpr Nanos kLongestWithoutMeasurement = 4 * kSecond;
 
 std::uint32_t divisor_within(double percent, Nanos cost, Nanos period) {
   const double interval = static_cast<double>(cost) * (100 + percent) / percent;
-  const double largest = std::clamp<double>(static_cast<double>(kLongestSampleInterval / period), 1, kLargestDivisor);
+  const Nanos most_periods = kLongestSampleInterval / period;
+  const double largest = std::clamp<double>(static_cast<double>(most_periods), 1, kLargestDivisor);
   return static_cast<std::uint32_t>(std::clamp(std::ceil(interval / static_cast<double>(period)), 1.0, largest));
 }
 

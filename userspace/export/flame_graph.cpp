@@ -84,7 +84,7 @@ void write_page(const std::vector<FlameSamples::Side>& sides, const Sink& sink,
            });
            describe(json);
          });
-         data({"", 1});
+         data(std::string(1, '\0'));
          samples.write(data);
        });
 

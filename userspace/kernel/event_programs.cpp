@@ -176,8 +176,9 @@ void EventPrograms::pace_counters(Nanos time) {
   for (Counter& counter : counters_) {
     const std::uint64_t count = std::max(counter.counted, read_counter(counter.fd).count);
     const std::uint64_t unit = settings_.events[counter.index].period;
-    const double periods = static_cast<double>((count - std::exchange(counter.counted, count)) / unit);
-    const double needed = std::clamp(std::ceil(periods / std::max(affordable, 1.0)), 1.0, kMostPeriodsPerInterrupt);
+    const std::uint64_t periods = (count - std::exchange(counter.counted, count)) / unit;
+    const double needed =
+        std::clamp(std::ceil(static_cast<double>(periods) / std::max(affordable, 1.0)), 1.0, kMostPeriodsPerInterrupt);
     std::uint64_t period = unit * static_cast<std::uint64_t>(needed);
     // It shortens only with room to spare, or it would change at every turn.
     if (period <= counter.period && 2 * period > counter.period) continue;

@@ -45,7 +45,8 @@ std::string interpreter_line(const std::string& program) {
   Fd file = program.find('/') != std::string::npos ? open_regular(program) : Fd();
   const char* search_path = std::getenv("PATH");
   std::istringstream folders(search_path != nullptr ? search_path : "");
-  for (std::string folder; !file && std::getline(folders, folder, ':');) file = open_regular(folder + "/" + program);
+  for (std::string folder; !file && std::getline(folders, folder, ':');)
+    file = open_regular(fmt::format("{}/{}", folder, program));
   const std::string start = file ? read_at(file.get(), 0, 256) : "";
   return start.starts_with("#!") ? start.substr(0, start.find('\n')) : "";
 }

@@ -55,7 +55,7 @@ struct alignas(256) Aligned {
 }  // namespace
 
 #define MAP(bytes, protection) \
-  static_cast<char*>(used(mmap(nullptr, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)))
+  (static_cast<char*>(used(mmap(nullptr, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))))
 FRAME void by_malloc() {
   free(used(malloc(2 * kUnit)));
   used(malloc(kUnit));

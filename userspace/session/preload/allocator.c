@@ -77,7 +77,7 @@ static void* sampled(void* pointer, size_t bytes) {
   __attribute__((noinline)) static void* sampling_##name parameters {     \
     return find_allocator() ? sampled(next.name arguments, bytes) : NULL; \
   }                                                                       \
-  EXPORTED void* name parameters { return counts_down(bytes) ? next.name arguments : sampling_##name arguments; }
+  EXPORTED void*(name)parameters { return counts_down(bytes) ? next.name arguments : sampling_##name arguments; }
 
 ALLOCATING(malloc, (size_t bytes), (bytes), bytes)
 ALLOCATING(calloc, (size_t count, size_t each), (count, each), (count * each)) /* an overflow fails */

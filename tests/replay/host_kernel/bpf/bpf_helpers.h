@@ -4,8 +4,8 @@
 #include <linux/types.h>
 
 #define SEC(name)
-#define __uint(name, value) int(*name)[value] /* NOLINT(bugprone-macro-parentheses): declarators */
-#define __type(name, type) __typeof__(type)*(name)
+#define __uint(name, value) int(*name)[value]     /* NOLINT(bugprone-macro-parentheses): declarators */
+#define __type(name, type) __typeof__(type)* name /* NOLINT(bugprone-macro-parentheses) */
 #define __noinline __attribute__((noinline))
 #undef __always_inline
 #define __always_inline inline __attribute__((always_inline))
