@@ -18,7 +18,8 @@ TEST_CASE("samples in code from LLVM's JIT have their own source line") {
        "  return 0;\n"
        "}\n");
   must("clang-14 -g -c -emit-llvm hot.c", directory.path());
-  const Recorded profile = record(directory, "-- lli-14 -jit-kind=mcjit hot.bc", "JITDUMPDIR=$PWD");
+  // Without the cache, the program ends before LLVM's own table is built.
+  const Recorded profile = record(directory, "-- lli-14 -jit-kind=mcjit hot.bc", "SKEWLESS_CACHE= JITDUMPDIR=$PWD");
   const auto lines = profile.report["lines"].GetArray();
   // Loading LLVM from a cold disk can take longer than the loop.
   const auto* busiest = std::find_if(lines.begin(), lines.end(), [](const auto& line) {

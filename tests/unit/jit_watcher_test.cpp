@@ -220,7 +220,24 @@ TEST_CASE_FIXTURE(Watched, "a jitdump cut at any byte gives its whole records, a
     append(dump, whole.substr(cut));
     watcher.process_ended(module, now());
     CHECK(poll() == (cut < first.size() ? Names{"first", "second"} : Names{"second"}));
+    watcher.forget(module);
   }
+}
+
+TEST_CASE_FIXTURE(Watched, "a sample that is finished after its process has ended still gets its name") {
+  append(dump, dump_header() + code_load(1, 0x1000, 4, "late") + code_load(2, 0x2000, 4, "too late"));
+  watcher.jitdump_mapped(1, open_regular(dump));
+  SUBCASE("it is the first in generated code") { watcher.process_ended(1, now()); }
+  SUBCASE("it is not") {}
+  watch();
+  watcher.process_ended(1, now());
+  CHECK(poll().empty());
+  watcher.sampled(1, 0x1000);
+  CHECK(poll() == Names{"late"});
+  watcher.forget(1);
+  poll();
+  watcher.sampled(1, 0x2000);
+  CHECK(poll().empty());
 }
 
 TEST_CASE_FIXTURE(Watched, "a jitdump is read no further than a record of impossible size") {

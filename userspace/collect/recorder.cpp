@@ -107,7 +107,10 @@ void Recorder::ended(const process::Process& process) {
   if (notes->second.jit_module != 0) jit_.process_ended(notes->second.jit_module, process.end);
 }
 
-void Recorder::forget(const process::Process& process) { processes_.erase(process.id); }
+void Recorder::forget(const process::Process& process) {
+  const auto notes = processes_.extract(process.id);
+  if (notes && notes.mapped().jit_module != 0) jit_.forget(notes.mapped().jit_module);
+}
 
 void Recorder::forget_all() {
   threads_.clear();

@@ -42,6 +42,8 @@ struct JitWatcher::State {
     JitCodeMap code;
     std::set<Address> sampled;
     bool ended = false;
+    bool read_to_end = false;  // what its files gain from now on is another's
+    bool forgotten = false;
   };
 
   std::function<void(const recording::JitCode&)> emit;
@@ -84,15 +86,16 @@ struct JitWatcher::State {
     bytes_held += process.code.bytes();
   }
 
-  // One window of each of its files. A process that has ended is forgotten once there is nothing more.
+  // One window of each of its files. A process that is forgotten is freed once there is nothing more.
   std::uint64_t read(WatchedProcess& process, Nanos now) {
     std::uint64_t bytes = 0;
-    if (process.map) {
+    if (process.map && !process.read_to_end) {
       bytes += process.map->read(now, [&](const JitEntry& entry) { add(process, entry, nullptr); });
       for (JitdumpFile& dump : process.dumps)
         bytes += dump.read(now, process.clock_offset, [&](const JitEntry& entry) { add(process, entry, &dump); });
     }
-    if (bytes == 0 && process.ended) {
+    process.read_to_end = bytes == 0 && process.ended;
+    if (bytes == 0 && process.forgotten) {
       bytes_held -= process.code.bytes();
       processes.erase(recording::ModuleId{process.module});
     }
@@ -154,14 +157,15 @@ void JitWatcher::poll(Nanos now) {
 
 void JitWatcher::process_ended(recording::ModuleId module, Nanos when) {
   const auto found = state_->processes.find(module);
-  if (found == state_->processes.end() || std::exchange(found->second.ended, true)) return;
+  if (found == state_->processes.end() || !found->second.map || std::exchange(found->second.ended, true)) return;
   auto& process = found->second;
-  if (!process.map) {
-    state_->processes.erase(found);
-    return;
-  }
   if (state_->predecessors.size() == kMostPredecessors) state_->predecessors.clear();
   state_->predecessors[process.pid] = process.map->end(when);
+}
+
+void JitWatcher::forget(recording::ModuleId module) {
+  if (const auto found = state_->processes.find(module); found != state_->processes.end())
+    found->second.forgotten = true;
 }
 
 void JitWatcher::begin_segment() {

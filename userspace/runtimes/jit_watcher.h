@@ -36,8 +36,11 @@ class JitWatcher {
   void sampled(recording::ModuleId module, Address address);
   // About every 100 ms.
   void poll(Nanos now);
-  // At an exit or an exec. The rest of its files is read by the next poll() or finish(), which then frees it.
+  // At an exit or an exec, and again after a watch() that comes later. Samples that waited for a table may still
+  // follow.
   void process_ended(recording::ModuleId module, Nanos when);
+  // None follows now. It is freed once poll() has read the rest of its files.
+  void forget(recording::ModuleId module);
   // A segment stands alone, so code is emitted again once it is sampled again.
   void begin_segment();
   // Reads what is left of every file.
