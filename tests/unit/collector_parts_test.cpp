@@ -5,12 +5,23 @@
 #include <random>
 
 #include "base/text.h"
+#include "kernel/interrupt_cost.h"
 #include "kernel/requirements.h"
 #include "process/address_space.h"
 #include "tables/range_allocator.h"
 
 namespace skewless::test::collector_parts_test {
 namespace {
+
+TEST_CASE("an interrupt's cost is found among many short gaps and a few long ones") {
+  constexpr Nanos kPeriod = 229 * kMicrosecond;
+  std::mt19937 random(1);
+  std::vector<kernel::ClockGap> gaps{{300 * kMicrosecond, 90 * kMicrosecond}, {1300 * kMicrosecond, 90 * kMicrosecond}};
+  CHECK(kernel::typical_periodic_gap(gaps, kPeriod) == 0);
+  for (Nanos step = 0; step < 9; ++step) gaps.push_back({step * kPeriod + step % 3 * kMicrosecond, 20 * kMicrosecond});
+  for (int noise = 0; noise < 200; ++noise) gaps.push_back({static_cast<Nanos>(random() % (9 * kPeriod)), 400});
+  CHECK(kernel::typical_periodic_gap(gaps, kPeriod) == 20 * kMicrosecond);
+}
 
 TEST_CASE("mappings over time match a model that keeps every address at every time") {
   constexpr Address kAddresses = 40;

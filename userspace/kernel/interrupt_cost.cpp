@@ -9,7 +9,7 @@
 
 #include <algorithm>
 #include <array>
-#include <span>
+#include <numeric>
 
 #include "base/clock.h"
 #include "base/fd.h"
@@ -25,11 +25,7 @@ constexpr int kInterruptsWatched = 9;
 constexpr int kCalibrationAttempts = 3;
 constexpr std::size_t kFewestInterrupts = 5;
 constexpr std::size_t kMostGaps = 256;
-
-struct ClockGap {
-  Nanos start = 0;
-  Nanos length = 0;
-};
+constexpr Nanos kJitter = 10 * kMicrosecond;
 
 Fd load_empty_program() {
   const std::array<bpf_insn, 2> return_zero{{{.code = BPF_ALU64 | BPF_MOV | BPF_K}, {.code = BPF_JMP | BPF_EXIT}}};
@@ -88,26 +84,29 @@ std::span<const ClockGap> watch_for_gaps(std::span<ClockGap> room, Nanos duratio
 }
 
 // The mean of the middle half: the first interrupts are cold, and some coincide with the scheduler's tick.
-Nanos typical_periodic_gap(std::span<const ClockGap> gaps, Nanos period) {
-  const auto gap_near = [&](Nanos time) {
-    return std::ranges::any_of(gaps,
-                               [&](const ClockGap& gap) { return std::abs(gap.start - time) < 10 * kMicrosecond; });
-  };
-  std::array<Nanos, kMostGaps> lengths{};
-  std::size_t count = 0;
+Nanos typical_gap_in_step(std::span<const ClockGap> gaps, Nanos first, Nanos period) {
+  std::array<Nanos, kInterruptsWatched> longest{};
   for (const ClockGap& gap : gaps) {
-    const auto recurs = [&](int step) { return gap_near(gap.start + step * period); };
-    if (recurs(-2) + recurs(-1) + recurs(1) + recurs(2) >= 2) lengths[count++] = gap.length;
+    const Nanos since = gap.start - first + kJitter;
+    const auto step = static_cast<std::size_t>(since / period);
+    if (since >= 0 && since % period < 2 * kJitter && step < longest.size())
+      longest[step] = std::max(longest[step], gap.length);
   }
-  if (count < kFewestInterrupts) return 0;
-  std::sort(lengths.begin(), lengths.begin() + count);
-  const auto middle = std::span(lengths).subspan(count / 4, count - count / 4 * 2);
-  Nanos sum = 0;
-  for (const Nanos length : middle) sum += length;
-  return sum / std::ssize(middle);
+  std::ranges::sort(longest);
+  const std::span<const Nanos> found(std::ranges::upper_bound(longest, 0), longest.end());
+  if (found.size() < kFewestInterrupts) return 0;
+  const auto middle = found.subspan(found.size() / 4, found.size() - found.size() / 4 * 2);
+  return std::reduce(middle.begin(), middle.end()) / std::ssize(middle);
 }
 
 }  // namespace
+
+// On a busy host, short gaps are so many that some are in step with any period. Ours are the longest that are.
+Nanos typical_periodic_gap(std::span<const ClockGap> gaps, Nanos period) {
+  Nanos typical = 0;
+  for (const ClockGap& first : gaps) typical = std::max(typical, typical_gap_in_step(gaps, first.start, period));
+  return typical;
+}
 
 Nanos measure_interrupt_cost(std::uint32_t frequency, const std::function<Fd(Nanos period)>& start_clock) {
   if (frequency == 0) return 0;

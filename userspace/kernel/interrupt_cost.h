@@ -3,11 +3,21 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 
 #include "base/fd.h"
 #include "base/units.h"
 
 namespace skewless::kernel {
+
+// A time for which a thread that spins on the clock did not run.
+struct ClockGap {
+  Nanos start = 0;
+  Nanos length = 0;
+};
+
+// The length of the gaps that recur with that period; 0 if too few do.
+Nanos typical_periodic_gap(std::span<const ClockGap> gaps, Nanos period);
 
 // How long a timer interrupt around an empty BPF program keeps a running thread from its work, when `frequency` of
 // them come each second. It spins on the calling thread for up to 2 ms. 0 if it cannot be measured.
