@@ -143,6 +143,7 @@ TEST_CASE_FIXTURE(Terminal, "top restores the terminal on every way out") {
 
 TEST_CASE_FIXTURE(Terminal, "top keeps a command's output off the screen, and shows it and a last table at the end") {
   spit(directory / "job", "echo first; echo second >&2; shares 1000 & until [ -e go ]; do sleep 0.05; done; kill $!");
+  tmux("resize-window -y 40");  // room for a full table below the output
   type("skewless top -- sh job");
   CHECK(!matches(wait_for(" sixty\n[^]*q:quit"), "first"));
   spit(directory / "go", "");

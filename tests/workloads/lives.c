@@ -1,10 +1,13 @@
 /* lives CASE [ARGUMENT]: the ways in which processes and threads begin, change and end. */
-#include <fcntl.h>
+#include <linux/sched.h>
 #include <pthread.h>
+#include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -68,9 +71,9 @@ static void first_exits(void) {
 /* In a PID namespace of its own. */
 static void reuse_pid(void) {
   for (int i = 0; i < 2; ++i) {
-    const int last_pid = open("/proc/sys/kernel/ns_last_pid", O_WRONLY);
-    if (write(last_pid, "499", 3) != 3) exit(1);
-    if (fork() == 0) {
+    const pid_t wanted = 500;
+    struct clone_args arguments = {.exit_signal = SIGCHLD, .set_tid = (uintptr_t)&wanted, .set_tid_size = 1};
+    if (syscall(SYS_clone3, &arguments, sizeof arguments) == 0) {
       prctl(PR_SET_NAME, i == 0 ? "first" : "second");
       (i == 0 ? in_parent : in_child)(0.15);
       _exit(0);
