@@ -56,6 +56,7 @@ class Capture::State {
 
   void flush() {
     const Nanos begun = now();
+    tracker.processes().look_for_vanished(begun);
     tracker.processes().forget_before(settled_until() - kHistory);
     parts.tables.forget_unused();
     parts.files.forget_unused();

@@ -20,6 +20,14 @@ bool is_known(const Process& process, const Mapping& mapping) {
          (mapping.backing->inode == 0 || known->to_file(mapping.start) == mapping.offset);
 }
 
+bool is_alive(Pid pid) {
+  const auto runs = [pid](Pid tid) {
+    const auto task = read_task(pid, tid);
+    return task && !task->exited;
+  };
+  return runs(pid) || std::ranges::any_of(list_ids(fmt::format("/proc/{}/task", pid)), runs);
+}
+
 }  // namespace
 
 std::shared_ptr<Process> ProcessTable::begin_process(Pid pid, Pid parent, std::string name, Nanos start,
@@ -180,6 +188,13 @@ void ProcessTable::read_all_again(Nanos since) {
   for (const auto& [pid, process] : std::unordered_map(running_)) read(pid, since);
 }
 
+void ProcessTable::look_for_vanished(Nanos time) {
+  for (const auto& [pid, process] : running_) {
+    if (is_alive(pid)) return;
+    vanished_.emplace_back(time, process);
+  }
+}
+
 const std::shared_ptr<Thread>& ProcessTable::thread_at(Pid pid, Pid tid, Nanos time) {
   const auto lookup = [&]() -> const std::shared_ptr<Thread>* {
     const auto owners = threads_.find(tid);
@@ -217,6 +232,9 @@ void ProcessTable::forget_before(Nanos time) {
     const auto process = doubtful_exits_.front().second.lock();
     if (process && process->is_loading && process->end == 0) end_process(process->pid, doubtful_exits_.front().first);
   }
+  for (; !vanished_.empty() && vanished_.front().first < time; vanished_.pop_front())
+    if (const auto process = vanished_.front().second.lock(); process && process->end == 0)
+      end_process(process->pid, vanished_.front().first);
   for (; !ended_threads_.empty() && ended_threads_.front()->end < time; ended_threads_.pop_front()) {
     const std::shared_ptr<Thread>& thread = ended_threads_.front();
     auto& owners = threads_[thread->tid];

@@ -76,6 +76,9 @@ class ProcessTable {
   void read(Pid pid, Nanos since);
   // Does that for every process, after events were lost or not listened to.
   void read_all_again(Nanos since);
+  // No exit is reported for a process that was forked while its parent's events were being opened. Those that /proc no
+  // longer has will end in forget_before(), unless an event ends them first. It stops at the first that is alive.
+  void look_for_vanished(Nanos time);
 
   // The thread that had this id at this time. One that is unknown is read from /proc or, failing that, has no name.
   const std::shared_ptr<Thread>& thread_at(Pid pid, Pid tid, Nanos time);
@@ -106,6 +109,7 @@ class ProcessTable {
   std::deque<std::shared_ptr<Process>> ended_processes_;
   std::deque<std::pair<Nanos, std::weak_ptr<Process>>> replacements_;
   std::deque<std::pair<Nanos, std::weak_ptr<Process>>> doubtful_exits_;
+  std::deque<std::pair<Nanos, std::weak_ptr<Process>>> vanished_;
 };
 
 }  // namespace skewless::process
