@@ -76,11 +76,14 @@ TEST_CASE("a pid that is used again is two processes") {
 TEST_CASE("2,000 threads are all sampled under a limit of 1,024 descriptors") {
   const TempDir directory;
   // Each works for 30 periods, so that none can be missed by chance.
-  const Recorded profile = record(directory, "-F 9973 -- lives threads", "ulimit -n 1024;");
+  // Among so many, the collector seldom runs, and no buffer would hold copies of their stacks.
+  const bool copies_stacks = tested_engine() != Engine::bpf;
+  const Recorded profile = record(
+      directory, fmt::format("-F 9973 --unwind {} -- lives threads", copies_stacks ? "fp" : "auto"), "ulimit -n 1024;");
   std::set<recording::ThreadId> sampled;
   for (const auto& sample : records_in<recording::Sample>(directory / "profile.skl")) sampled.insert(sample.thread);
   CHECK(sampled.size() == 2001);
-  CHECK(profile.stacks.through("in_child").share_whole() > 0.999);
+  if (!copies_stacks) CHECK(profile.stacks.through("in_child").share_whole() > 0.999);
 }
 
 TEST_CASE("a thread renamed to control bytes and cut UTF-8 stays text") {

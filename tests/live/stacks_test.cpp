@@ -31,6 +31,25 @@ void check_order(const Stacks& stacks, const Chain& chain) {
   CHECK(stacks.share([&](const FoldedStack& stack) { return stack.whole() && stack.has_in_order(chain); }) == 1);
 }
 
+// The perf engine has a copy of the top of one stack, and no more.
+bool has_only_a_copy() { return tested_engine() != Engine::bpf; }
+
+// The callers in `outer` lie on another stack, or far down this one. Without them the stack is labelled.
+void check_beyond_copy(const Stacks& all, Chain outer, const Chain& inner) {
+  const Stacks stacks = all.through(inner.back());
+  INFO(all.text());
+  if (has_only_a_copy()) {
+    CHECK(stacks.share([&](const FoldedStack& stack) {
+      return !stack.whole() && stack.has_in_order(inner) && !stack.has(outer.front());
+    }) == 1);
+    return;
+  }
+  outer.insert(outer.end(), inner.begin(), inner.end());
+  check_order(stacks, outer);
+}
+
+Stacks whole_unless_copied(const Recorded& profile) { return has_only_a_copy() ? profile.stacks : all_whole(profile); }
+
 TEST_CASE("prologues, epilogues, PLT stubs and the vDSO skip no caller") {
   const Stacks stacks = all_whole(record("-- hard_stacks 0.3 prologues stubs vdso"));
   check_chain(stacks, {"main", "prologues", "save_registers"});
@@ -54,8 +73,8 @@ TEST_CASE("a stack continues from a signal handler into the interrupted code") {
 }
 
 TEST_CASE("a stack continues from nested handlers on an alternate stack") {
-  check_order(all_whole(record("-- hard_stacks 0.2 nested_handlers")).through("spin"),
-              {"_start", "main", "nested_handlers", "outer_handler", "inner_handler", "spin"});
+  check_beyond_copy(whole_unless_copied(record("-- hard_stacks 0.2 nested_handlers")),
+                    {"_start", "main", "nested_handlers"}, {"outer_handler", "inner_handler", "spin"});
 }
 
 TEST_CASE("a call that is a function's last instruction is named for that function") {
@@ -64,10 +83,14 @@ TEST_CASE("a call that is a function's last instruction is named for that functi
 
 // Until the tables are in, each sample copies the frame of 100 KB. On a loaded machine that takes a while.
 const std::string kLargeRing = "--buffer-size 64M ";
-const Chain kOddFrames{"main", "odd_frames", "realigned", "realigned_with_alloca", "huge_frame", "spin"};
+
+void check_odd_frames(const Stacks& stacks) {
+  if (has_only_a_copy()) return check_beyond_copy(stacks, {"main"}, {"huge_frame", "spin"});
+  check_chain(stacks, {"main", "odd_frames", "realigned", "realigned_with_alloca", "huge_frame", "spin"});
+}
 
 TEST_CASE("alloca, realigned stacks and a frame of 100 KB are whole") {
-  check_chain(all_whole(record(kLargeRing + "-- hard_stacks 0.2 odd_frames")), kOddFrames);
+  check_odd_frames(whole_unless_copied(record(kLargeRing + "-- hard_stacks 0.2 odd_frames")));
 }
 
 TEST_CASE("recursion 1,000 deep is whole, and 2,000 deep is cut and labelled") {
@@ -91,12 +114,16 @@ TEST_CASE("a fiber's stack ends cleanly at its base") {
 #ifdef __x86_64__
 TEST_CASE("from the first sample, a stack continues from an alternate stack into the fiber that was interrupted") {
   // The rate is high so that some samples come before the tables.
-  check_order(all_whole(record(kLargeRing + "-F 10000 -- hard_stacks 0.1 fiber_handlers")).through("spin"),
-              {"signalled_fiber", "nested_handlers", "outer_handler", "inner_handler", "spin"});
+  check_beyond_copy(whole_unless_copied(record(kLargeRing + "-F 10000 -- hard_stacks 0.1 fiber_handlers")),
+                    {"signalled_fiber", "nested_handlers"}, {"outer_handler", "inner_handler", "spin"});
 }
 #endif
 
-TEST_CASE("in a system call or a page fault, kernel frames stand above the whole user stack") {
+// An ordinary user gets no sample of time in the kernel.
+const bool kSeesKernel = tested_engine() != Engine::perf_as_user;
+
+TEST_CASE("in a system call or a page fault, kernel frames stand above the whole user stack" *
+          doctest::skip(!kSeesKernel)) {
   const Stacks stacks = all_whole(record("-- hard_stacks 0.3 system_calls page_faults")).where(is_in_kernel);
   check_chain(stacks, {"main", "system_calls", "syscall"});
   check_chain(stacks, {"main", "page_faults", "touch"});
@@ -106,16 +133,17 @@ TEST_CASE("in a system call or a page fault, kernel frames stand above the whole
 TEST_CASE("stacks are whole on both sides of clone and vfork") {
   const Stacks stacks = all_whole(record("-- hard_stacks 0.3 thread many_threads vforks"));
   check_chain(stacks, {"on_thread", "spin"});
+  if (!kSeesKernel) return;
   check_chain(stacks, {"main", "many_threads"});
   check_chain(stacks, {"main", "vforks", "vfork_once"});
 }
 
 void check_build(const TempDir& directory, const std::string& program) {
   INFO(program);
-  const Stacks stacks =
-      all_whole(record(directory, kLargeRing + "-- " + program + " 0.06 odd_frames nested_handlers thread library"));
-  check_chain(stacks.through("odd_frames"), kOddFrames);
-  check_order(stacks.through("inner_handler"), {"_start", "main", "nested_handlers", "outer_handler", "inner_handler"});
+  const Stacks stacks = whole_unless_copied(
+      record(directory, kLargeRing + "-- " + program + " 0.06 odd_frames nested_handlers thread library"));
+  check_odd_frames(stacks.through("huge_frame"));
+  check_beyond_copy(stacks, {"_start", "main", "nested_handlers"}, {"outer_handler", "inner_handler"});
   check_chain(stacks.through("on_thread"), {"on_thread", "spin"});
   check_chain(stacks, {"main", "library"});
 }
@@ -146,10 +174,14 @@ TEST_CASE("built by Go, a program has whole stacks through stack switches and cg
       directory.path());
   for (const std::string program : {"./stripped", "./whole"}) {
     INFO(program);
-    const Stacks stacks = all_whole(record(directory, "-- " + program));
-    check_chain(stacks, {"main.callsLeaf", "main.framelessLeaf"});
+    const Stacks stacks = whole_unless_copied(record(directory, "-- " + program));
+    check_chain(has_only_a_copy() ? stacks.through("main.main") : stacks, {"main.callsLeaf", "main.framelessLeaf"});
     check_order(stacks.through("main.callsLeaf").where([](const FoldedStack& stack) { return stack.has("main.main"); }),
                 {"runtime.main", "main.main", "main.callsLeaf"});
+    if (has_only_a_copy()) {
+      check_beyond_copy(stacks, {"main.main"}, {"runtime.cgocallback", "main.backInGo"});
+      continue;
+    }
     // The clock is read in the vDSO, on the system's stack.
     const Stacks clock = stacks.through("time.now");
     INFO(clock.text());
