@@ -73,11 +73,13 @@ static void* sampled(void* pointer, size_t bytes) {
 }
 
 /* The slow way is a function of its own, so that the quick one needs no stack frame. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it defines functions, and its arguments are lists */
 #define ALLOCATING(name, parameters, arguments, bytes)                    \
   __attribute__((noinline)) static void* sampling_##name parameters {     \
     return find_allocator() ? sampled(next.name arguments, bytes) : NULL; \
   }                                                                       \
-  EXPORTED void*(name)parameters { return counts_down(bytes) ? next.name arguments : sampling_##name arguments; }
+  EXPORTED void* name parameters { return counts_down(bytes) ? next.name arguments : sampling_##name arguments; }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 ALLOCATING(malloc, (size_t bytes), (bytes), bytes)
 ALLOCATING(calloc, (size_t count, size_t each), (count, each), (count * each)) /* an overflow fails */
