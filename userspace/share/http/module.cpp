@@ -1,5 +1,6 @@
 // The only user of cpp-httplib. It is loaded by share/http.cpp, and can call nothing else of ours.
 #include <httplib.h>
+#include <openssl/crypto.h>
 
 #include <future>
 #include <utility>
