@@ -74,15 +74,17 @@ SKL_GLOBAL int hotspot_leave_frameless(struct skl_script_reader* reader) {
 }
 
 /* For one of C2's, which build a frame as its methods do. Frames are aligned to 16 bytes, so there is none if the stack
- * is not. An exception goes from stub to stub with the return address popped into rdx. */
+ * is not. An exception goes from stub to stub with the return address popped into rdx. A stub that has a frame may hold
+ * a copy there too, and an old one below it. */
 SKL_GLOBAL int hotspot_leave_sampled_small_stub(struct skl_script_reader* reader) {
   if (!reader) return SKL_SCRIPT_BAD_FRAME;
   const __u64 sp = reader->native.sp, rdx = reader->registers.by_dwarf_number[HOTSPOT_RDX];
   const __u64 next = hotspot_bytes_at(reader, 0);
   const __u64 bytes = sp % 16 ? 8 : ((__u8)next == HOTSPOT_POP_RBP ? 16 : hotspot_state_of(reader)->frame_bytes);
-  if (bytes != 8 && hotspot_stack_word(reader, sp - 8) == rdx && hotspot_call_before(reader, rdx))
+  const __u64 in_frame = hotspot_stack_word(reader, sp + bytes - 8);
+  if (bytes != 8 && in_frame != rdx && hotspot_stack_word(reader, sp - 8) == rdx && hotspot_call_before(reader, rdx))
     return hotspot_return_to(reader, rdx, sp);
-  if (!hotspot_call_before(reader, hotspot_stack_word(reader, sp + bytes - 8))) return SKL_SCRIPT_BAD_FRAME;
+  if (!hotspot_call_before(reader, in_frame)) return SKL_SCRIPT_BAD_FRAME;
   return hotspot_leave(reader, bytes, bytes != 8 && !hotspot_saves_rbp(next));
 }
 
