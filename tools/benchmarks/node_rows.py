@@ -79,8 +79,8 @@ def node_walk(bench: Bench) -> Iterator[Line]:
 
 def cpu_prof(bench: Bench) -> Iterator[Line]:
     """the busiest functions of the TypeScript compiler, beside those of `node --cpu-prof` in the same run"""
-    # V8 gives no function the time of its garbage collector and its compilers.
-    not_a_function = "Heap::CollectGarbage", "Compiler::", "IncrementalMarking", "Deoptimiz"
+    # V8 gives no function the time of its garbage collector. That of its parser and its compilers goes to the caller.
+    not_a_function = "Heap::CollectGarbage", "IncrementalMarking"
     quietly = "sh", "-c", '"$@" >/dev/null; true', "sh"
     bench.run([*bench.record(), *quietly, node(24), "--cpu-prof", "--cpu-prof-name=run.cpuprofile", *typescript()])
     profile = json.loads((bench.scratch / "run.cpuprofile").read_text())

@@ -100,7 +100,7 @@ class BpfEngine final : public Engine {
     parts_.ledger.start();
     if (run_times_) run_times_->start();
     events_.start(tasks_);
-    clocks_.start(parts_.target, tasks_);
+    if (auto notice = clocks_.start(parts_.target, tasks_)) parts_.tell(std::move(*notice));
   }
 
   // Every mapping older than a sample is known before the sample is read.

@@ -44,14 +44,15 @@ class PerfEngine final : public Engine {
         }) {
     divisor_ = interrupts_.first_divisor(settings_.max_overhead_percent, settings_.period());
     parts_.target.add_descendants();
-    // A thread that begins between this and the opening of its creator's events is missed, so little may come between.
-    const kernel::Scope scope = parts_.target.scope();
-    tasks_.attach(scope);
-    copier_.attach(scope, divisor_ * settings_.period());
+    const auto notice = parts_.target.open_events([this](const kernel::Scope& scope) {
+      tasks_.attach(scope);
+      copier_.attach(scope, divisor_ * settings_.period());
+    });
+    if (notice) parts_.notices.push_back(*notice);
     for (const auto& [cpu, fd] : tasks_.fds()) parts_.watch(fd);
     for (const int fd : copier_.fds()) parts_.watch(fd);
     parts_.description.engine = recording::Engine::perf;
-    parts_.description.per_task = scope.is_of_threads;
+    parts_.description.per_task = order.target.pids() != nullptr;
     parts_.description.user_only = !kernel::may_sample_kernel();
     if (copier_.copy_bytes() != 0 && copier_.copy_bytes() < kernel::kLargestStackCopy)
       parts_.notices.push_back(

@@ -36,24 +36,24 @@ void SampleClocks::start_cpu(int number, int buffer) {
   Cpu& cpu = known != cpus_.end() ? *known : cpus_.emplace_back(Cpu{number, rides_tick, first_divisor_});
   cpu.noted = sampler_.counters(static_cast<std::size_t>(number));
   set_divisor(cpu, cpu.divisor);
-  if (!rides_tick && !settings_.has_task_clocks()) timers_->add_cpu(number, buffer, cpu.divisor * settings_.period());
+  if (!rides_tick && !settings_.has_task_clocks()) timers_->add({}, number, buffer, cpu.divisor * settings_.period());
 }
 
-void SampleClocks::start(const Target& target, const kernel::TaskEvents& events) {
+std::optional<std::string> SampleClocks::start(Target& target, const kernel::TaskEvents& events) {
   const Nanos time = now();
   timers_.emplace(sampler_.tick_program());
   const std::map<int, int> buffers = events.fds();
   for (const auto& [cpu, buffer] : buffers) start_cpu(cpu, buffer);
   interrupts_.start(time, timer_samples());
-  if (settings_.has_task_clocks()) {
-    // Listed first: a thread that begins meanwhile inherits a clock, and must not get a second.
-    const kernel::Scope threads = target.scope();
+  const auto add_clocks = [&](const kernel::Scope& scope) {
     for (const Cpu& cpu : cpus_)
       if (buffers.contains(cpu.number))
-        timers_->add_threads(threads, cpu.number, buffers.at(cpu.number), first_divisor_ * settings_.period());
-  }
+        timers_->add(scope, cpu.number, buffers.at(cpu.number), first_divisor_ * settings_.period());
+  };
+  auto notice = settings_.has_task_clocks() ? target.open_events(add_clocks) : std::nullopt;
   sampler_.ride_tick(settings_.clock == recording::Clock::tick);
   begin_segment(time);
+  return notice;
 }
 
 void SampleClocks::stop() {

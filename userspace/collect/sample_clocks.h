@@ -17,7 +17,8 @@ class SampleClocks {
  public:
   SampleClocks(const Settings& settings, kernel::Sampler& sampler, Recorder& recorder);
 
-  void start(const Target& target, const kernel::TaskEvents& events);
+  // Returns a notice if a thread may have no clock.
+  [[nodiscard]] std::optional<std::string> start(Target& target, const kernel::TaskEvents& events);
   // Also for one that has come online. The records of its clock go to `buffer`.
   void start_cpu(int number, int buffer);
   void stop();

@@ -7,9 +7,11 @@
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <set>
 
 #include "base/files.h"
 
@@ -28,6 +30,24 @@ void add_cgroup_members(const std::filesystem::path& directory, std::vector<Pid>
   std::ifstream list(directory / "cgroup.procs");
   for (Pid pid = 0; list >> pid;)
     if (pid != 0) pids.push_back(pid);
+}
+
+struct Offspring {
+  std::vector<Pid> threads, children;  // sorted
+
+  bool includes(const Offspring& other) const {
+    return std::ranges::includes(threads, other.threads) && std::ranges::includes(children, other.children);
+  }
+};
+
+Offspring offspring_of(Pid pid, bool with_children) {
+  Offspring found{.threads = process::list_ids(fmt::format("/proc/{}/task", pid))};
+  if (with_children)
+    for (const Pid tid : found.threads)
+      std::ranges::copy(process::list_children(pid, tid), std::back_inserter(found.children));
+  std::ranges::sort(found.threads);
+  std::ranges::sort(found.children);
+  return found;
 }
 
 }  // namespace
@@ -109,12 +129,38 @@ void Target::set_member(Pid pid, bool is_member) {
   if (pids_) pids_->add(pid, is_member ? SKL_TARGET : SKL_NOT_TARGET);
 }
 
-kernel::Scope Target::scope() const {
-  if (!pids_) return {.cgroup = cgroup_.get()};
-  kernel::Scope scope{.is_of_threads = true, .with_children = pids_->follows_children()};
-  for (const Pid pid : members())
-    for (const Pid tid : process::list_ids(fmt::format("/proc/{}/task", pid))) scope.threads.push_back({pid, tid});
-  return scope;
+// Nothing tells whether a thread or a child that began while the events were opened has inherited them, and it must not
+// get a second set. So they are opened anew until none has begun.
+std::optional<std::string> Target::open_events(const std::function<void(const kernel::Scope&)>& open) {
+  constexpr int kMostTries = 8;
+  if (!pids_) {
+    open({.cgroup = cgroup_.get()});
+    return std::nullopt;
+  }
+  const bool with_children = pids_->follows_children();
+  std::vector<Pid> queue = members();
+  std::set<Pid> queued(queue.begin(), queue.end());
+  std::optional<std::string> notice;
+  for (std::size_t next = 0; next < queue.size(); ++next) {
+    const Pid pid = queue[next];
+    Offspring before, after = offspring_of(pid, with_children);
+    for (int tries = 0; tries < kMostTries && (tries == 0 || !before.includes(after)); ++tries) {
+      before = after;
+      open({.process = pid, .threads = before.threads, .with_children = with_children});
+      after = offspring_of(pid, with_children);
+    }
+    if (!before.includes(after))
+      notice = fmt::format(
+          "Process {} kept starting threads or processes while its clocks were opened, so a few may not be sampled. "
+          "The BPF engine misses none, without --per-task.",
+          pid);
+    for (const Pid child : before.children) {
+      if (child == getpid() || !queued.insert(child).second) continue;
+      pids_->add(child, SKL_TARGET);
+      queue.push_back(child);
+    }
+  }
+  return notice;
 }
 
 process::OtherProcesses Target::other_processes() const {

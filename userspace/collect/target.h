@@ -1,6 +1,7 @@
 // What to sample.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,7 +37,9 @@ class Target {
   process::OtherProcesses other_processes() const;
   // The processes that it holds now.
   std::vector<Pid> members() const;
-  kernel::Scope scope() const;
+  // Has `open` give perf events to each of its processes, or to the CPUs if it is not a set of processes. A second call
+  // for a process must replace the events of the first. Returns a notice if a thread may have been left without.
+  [[nodiscard]] std::optional<std::string> open_events(const std::function<void(const kernel::Scope&)>& open);
   // A pidfd of one that has not exited. Empty if there is none, or if the target is not a set of processes.
   Fd open_any_member() const;
   // Whether this is the command, while it is still a fork of ours.

@@ -1,10 +1,6 @@
 // The CPU clocks whose ticks run our BPF program.
 #pragma once
 
-#include <map>
-#include <span>
-#include <vector>
-
 #include "kernel/scope.h"
 
 namespace skewless::kernel {
@@ -16,20 +12,15 @@ class Clocks {
   Clocks(const Clocks&) = delete;
   ~Clocks();
 
-  // A clock that ticks whatever the CPU runs, in place of any that it has. If the kernel throttles it, the record of
-  // that goes to `buffer`.
-  void add_cpu(int cpu, int buffer, Nanos period);
-  // Does nothing for a CPU that has no clock.
+  // Clocks that tick while the scope runs on `cpu`, in place of any that it has there. If the kernel throttles one, the
+  // record of that goes to `buffer`.
+  void add(const Scope& scope, int cpu, int buffer, Nanos period);
+  // For clocks that no thread has inherited.
   void set_period(int cpu, Nanos period);
-  // Likewise, clocks that tick while these threads run on `cpu`.
-  void add_threads(const Scope& threads, int cpu, int buffer, Nanos period);
 
  private:
-  int start(Fd event);
-
   int program_;
-  std::vector<Fd> events_;
-  std::map<int, int> event_of_cpu_;
+  ScopeEvents events_;
 };
 
 }  // namespace skewless::kernel

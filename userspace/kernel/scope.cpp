@@ -2,33 +2,52 @@
 
 #include <sys/ioctl.h>
 
+#include <algorithm>
+#include <iterator>
+
 #include "kernel/perf_event.h"
 
 namespace skewless::kernel {
 
-std::vector<Fd> open_in_scope(perf_event_attr event, const Scope& scope, int cpu, int buffer) {
-  std::vector<Fd> events;
+std::span<const Fd> ScopeEvents::open(perf_event_attr event, const Scope& scope, int cpu, int buffer) {
+  std::vector<Fd>& events = by_cpu_and_process_[cpu][scope.process];
+  events.clear();
   const auto keep = [&](Fd opened) {
     if (!opened && (errno == ESRCH || errno == ENODEV)) return;
     if (!opened) fail_to_open("a perf event");
     check(ioctl(opened.get(), PERF_EVENT_IOC_SET_OUTPUT, buffer), "give a perf event its buffer");
     events.push_back(std::move(opened));
   };
-  if (!scope.is_of_threads)
+  if (scope.process == 0)
     keep(scope.cgroup < 0 ? open_event(event, -1, cpu) : open_event(event, scope.cgroup, cpu, PERF_FLAG_PID_CGROUP));
   event.inherit = 1;
   event.inherit_thread = scope.with_children ? 0 : 1;
-  for (const auto& [pid, tid] : scope.threads) {
+  for (const Pid tid : scope.threads) {
     Fd opened = open_event(event, tid, cpu);
     if (!opened && errno == EACCES)
-      fail("cannot attach to {}: it is another user's process, or one that may not be traced. Run with sudo.", pid);
+      fail("cannot attach to {}: it is another user's process, or one that may not be traced. Run with sudo.",
+           scope.process);
     keep(std::move(opened));
   }
   return events;
 }
 
-void set_enabled(const std::vector<Fd>& events, bool enabled) {
-  for (const Fd& event : events) set_enabled(event.get(), enabled);
+std::vector<int> ScopeEvents::on_cpu(int cpu) const {
+  std::vector<int> fds;
+  if (const auto found = by_cpu_and_process_.find(cpu); found != by_cpu_and_process_.end())
+    for (const auto& [process, events] : found->second)
+      for (const Fd& event : events) fds.push_back(event.get());
+  return fds;
+}
+
+std::vector<int> ScopeEvents::all() const {
+  std::vector<int> fds;
+  for (const auto& [cpu, processes] : by_cpu_and_process_) std::ranges::copy(on_cpu(cpu), std::back_inserter(fds));
+  return fds;
+}
+
+void ScopeEvents::set_enabled(bool enabled) const {
+  for (const int event : all()) kernel::set_enabled(event, enabled);
 }
 
 }  // namespace skewless::kernel

@@ -3,6 +3,8 @@
 
 #include <linux/perf_event.h>
 
+#include <map>
+#include <span>
 #include <vector>
 
 #include "base/fd.h"
@@ -11,21 +13,24 @@
 namespace skewless::kernel {
 
 struct Scope {
-  struct Thread {
-    Pid pid;
-    Pid tid;
-  };
-  bool is_of_threads = false;   // otherwise it is whatever runs on a CPU
-  std::vector<Thread> threads;  // and the threads that they create
-  bool with_children = false;   // and the processes
-  int cgroup = -1;              // narrows what runs on a CPU
+  Pid process = 0;             // if 0, it is whatever runs on a CPU
+  std::vector<Pid> threads;    // of that process, and the threads that they create
+  bool with_children = false;  // and the processes
+  int cgroup = -1;             // narrows what runs on a CPU
 };
 
-// Opens an event for all of the scope on one CPU, with its records going to `buffer`. Threads that have exited get
-// none, and nor does a CPU that is offline.
-std::vector<Fd> open_in_scope(perf_event_attr event, const Scope& scope, int cpu, int buffer);
+class ScopeEvents {
+ public:
+  // Opens an event for all of the scope on one CPU, in place of any that it has there, with its records going to
+  // `buffer`. Threads that have exited get none, and nor does a CPU that is offline.
+  std::span<const Fd> open(perf_event_attr event, const Scope& scope, int cpu, int buffer);
+  std::vector<int> on_cpu(int cpu) const;
+  std::vector<int> all() const;
+  // The events that they have passed on to new threads follow.
+  void set_enabled(bool enabled) const;
 
-// The events that they have passed on to new threads follow.
-void set_enabled(const std::vector<Fd>& events, bool enabled);
+ private:
+  std::map<int, std::map<Pid, std::vector<Fd>>> by_cpu_and_process_;
+};
 
 }  // namespace skewless::kernel

@@ -74,20 +74,16 @@ std::vector<int> StackCopier::fds() const {
 void StackCopier::attach(Scope scope, Nanos period) {
   scope_ = std::move(scope);
   clock_.sample_period = static_cast<__u64>(period);
-  for (Buffer& buffer : buffers_) buffer.clocks = open_in_scope(clock_, scope_, buffer.ring.cpu(), buffer.ring.fd());
+  for (const Buffer& buffer : buffers_) clocks_.open(clock_, scope_, buffer.ring.cpu(), buffer.ring.fd());
 }
 
-void StackCopier::set_enabled(bool enabled) {
-  for (const Buffer& buffer : buffers_) kernel::set_enabled(buffer.clocks, enabled);
-}
+void StackCopier::set_enabled(bool enabled) { clocks_.set_enabled(enabled); }
 
 void StackCopier::restart_cpu(int cpu) {
-  for (Buffer& buffer : buffers_) {
-    if (buffer.ring.cpu() != cpu || scope_.is_of_threads) continue;
-    std::vector<Fd> clocks = open_in_scope(clock_, scope_, cpu, buffer.ring.fd());
-    kernel::set_enabled(clocks, true);
-    buffer.clocks = std::move(clocks);
-  }
+  for (const Buffer& buffer : buffers_)
+    if (buffer.ring.cpu() == cpu && scope_.process == 0)
+      for (const Fd& clock : clocks_.open(clock_, scope_, cpu, buffer.ring.fd()))
+        kernel::set_enabled(clock.get(), true);
 }
 
 std::optional<Nanos> StackCopier::next_sample(Buffer& buffer, Nanos time, Losses& losses) {
@@ -156,9 +152,9 @@ StackCopier::Losses StackCopier::read_last_losses() {
   Losses losses;
   for (Buffer& buffer : buffers_) {
     std::uint64_t lost = 0;
-    for (const Fd& clock : buffer.clocks) {
+    for (const int clock : clocks_.on_cpu(buffer.ring.cpu())) {
       std::array<std::uint64_t, 2> count_and_lost{};
-      if (read(clock.get(), count_and_lost.data(), sizeof count_and_lost) > 0) lost += count_and_lost[1];
+      if (read(clock, count_and_lost.data(), sizeof count_and_lost) > 0) lost += count_and_lost[1];
     }
     pass_on(lost, buffer.lost_passed_on, buffer.last_sample, losses);
   }

@@ -46,7 +46,7 @@ class StackCopier {
   std::size_t memory_bytes() const { return buffer_bytes() * buffers_.size(); }
   std::size_t copy_bytes() const { return clock_.sample_stack_user; }
 
-  // Opens the clocks, stopped. Those that threads inherit keep their period.
+  // Opens the scope's clocks, stopped, in place of any that it has. Those that threads inherit keep their period.
   void attach(Scope scope, Nanos period);
   void set_enabled(bool enabled);
   // For a CPU that has come online, if the clocks are not the threads' own.
@@ -68,7 +68,6 @@ class StackCopier {
  private:
   struct Buffer {
     PerfBuffer ring;
-    std::vector<Fd> clocks;
     Nanos last_sample = 0;
     std::uint64_t lost_by_records = 0;
     std::uint64_t lost_passed_on = 0;
@@ -79,6 +78,7 @@ class StackCopier {
   perf_event_attr clock_;
   Scope scope_;
   std::vector<Buffer> buffers_;
+  ScopeEvents clocks_;
   CopiedSample sample_;
 };
 

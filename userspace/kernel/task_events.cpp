@@ -98,13 +98,12 @@ bool TaskEvents::add_cpu(int cpu) {
 void TaskEvents::attach(const Scope& scope) {
   if (!of_threads_) return;
   for (const Buffer& buffer : buffers_)
-    std::ranges::move(open_in_scope(task_event(true), scope, buffer.ring.cpu(), buffer.ring.fd()),
-                      std::back_inserter(thread_events_));
+    thread_events_.open(task_event(true), scope, buffer.ring.cpu(), buffer.ring.fd());
 }
 
 void TaskEvents::set_enabled(bool enabled) {
   checked_ = now();
-  if (of_threads_) return kernel::set_enabled(thread_events_, enabled);
+  if (of_threads_) return thread_events_.set_enabled(enabled);
   for (Buffer& buffer : buffers_) {
     buffer.enabled_for = time_enabled(buffer.ring.fd());
     kernel::set_enabled(buffer.ring.fd(), enabled);

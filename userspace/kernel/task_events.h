@@ -50,7 +50,7 @@ class TaskEvents {
 
   bool of_threads_;
   std::vector<Buffer> buffers_;
-  std::vector<Fd> thread_events_;
+  ScopeEvents thread_events_;
   Nanos checked_ = 0;
 };
 

@@ -63,6 +63,13 @@ std::vector<Pid> list_ids(const std::string& directory) {
   return ids;
 }
 
+std::vector<Pid> list_children(Pid pid, Pid tid) {
+  std::vector<Pid> children;
+  std::ifstream list(fmt::format("/proc/{}/task/{}/children", pid, tid));
+  for (Pid child = 0; list >> child;) children.push_back(child);
+  return children;
+}
+
 std::optional<TaskStatus> read_task(Pid pid, Pid tid) {
   // "TID (NAME) STATE PARENT ...", where the name may hold anything.
   const std::string stat = read_file(fmt::format("/proc/{}/task/{}/stat", pid, tid)).value_or("");

@@ -15,6 +15,8 @@ namespace skewless::process {
 
 // The numbered entries of a directory such as /proc or /proc/PID/task.
 std::vector<Pid> list_ids(const std::string& directory);
+// The processes that a thread has forked.
+std::vector<Pid> list_children(Pid pid, Pid tid);
 
 struct TaskStatus {
   std::string name;
