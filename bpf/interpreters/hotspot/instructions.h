@@ -41,6 +41,11 @@ SKL_INLINE __u32 hotspot_three(__u64 bytes) { return bytes & 0xffffff; }
 /* mov [rsp + n], rbp */
 SKL_INLINE bool hotspot_saves_rbp(__u64 bytes) { return (bytes & 0xff3fffff) == 0x242c8948; }
 
+/* pop [rsp + n], with or without a prefix. It ends a copy from one slot to another. */
+SKL_INLINE bool hotspot_pops_to_slot(__u64 bytes) {
+  return (((__u8)bytes == 0x48 ? bytes >> 8 : bytes) & 0xff3fff) == 0x24048f;
+}
+
 /* The length of an instruction of the checks that stand between a frame's removal and its `ret`, or 0. */
 SKL_GLOBAL int hotspot_length_in_epilogue(__u64 bytes) {
   if ((bytes & 0xf0ff) == 0x800f) return 6; /* a conditional jump */
@@ -80,9 +85,9 @@ SKL_INLINE __s64 hotspot_length_of(__u64 bytes, __u64 push_or_pop) {
 /* What compiled code has pushed below its frame: the two arguments of C1's check for a subtype, or a value on its way
  * from one slot to another. */
 SKL_GLOBAL int hotspot_pushed_bytes(struct skl_script_reader* reader) {
-  enum { PUSH = 0x50, POP = 0x58, POP_TO_STACK = 0x24048f };
+  enum { PUSH = 0x50, POP = 0x58 };
   if (!reader) return 0;
-  if ((hotspot_bytes_at(reader, 0) & 0xff3fff) == POP_TO_STACK) return 8;
+  if (hotspot_pops_to_slot(hotspot_bytes_at(reader, 0))) return 8;
   const __s64 push = hotspot_length_of(hotspot_bytes_at(reader, 0), PUSH);
   const __s64 at = push + ((__u8)hotspot_bytes_at(reader, push) == HOTSPOT_CALL ? 5 : 0);
   const __s64 pop = hotspot_length_of(hotspot_bytes_at(reader, at), POP);

@@ -80,6 +80,7 @@ SKL_GLOBAL int hotspot_leave_sampled_small_stub(struct skl_script_reader* reader
   if (!reader) return SKL_SCRIPT_BAD_FRAME;
   const __u64 sp = reader->native.sp, rdx = reader->registers.by_dwarf_number[HOTSPOT_RDX];
   const __u64 next = hotspot_bytes_at(reader, 0);
+  if (hotspot_pops_to_slot(next)) return hotspot_leave(reader, hotspot_state_of(reader)->frame_bytes + 8, 1);
   const __u64 bytes = sp % 16 ? 8 : ((__u8)next == HOTSPOT_POP_RBP ? 16 : hotspot_state_of(reader)->frame_bytes);
   const __u64 in_frame = hotspot_stack_word(reader, sp + bytes - 8);
   if (bytes != 8 && in_frame != rdx && hotspot_stack_word(reader, sp - 8) == rdx && hotspot_call_before(reader, rdx))
