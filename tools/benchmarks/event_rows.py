@@ -20,7 +20,8 @@ def cost_beside_perf(bench: Bench, kind: str) -> Iterator[Line]:
     count = bench.size(10_000)
     command: Words = [CAUSE, kind, count, 30_000]
     ours, theirs = EVENTS[kind]
-    perf: Words = [*WITH_TRACEFS, "perf", "record", "-NB", "-m", "64M", "-e", theirs, "-c", 1, "--call-graph", "dwarf", "--"]
+    options: Words = ["-NB", "-m", "64M", "-o", "perf.data", "-e", theirs, "-c", 1, "--call-graph", "dwarf"]
+    perf: Words = [*WITH_TRACEFS, "perf", "record", *options, "--"]
     own, perfs = [], []
     for _ in range(bench.rounds(5)):
         alone = float(bench.run(command).out)

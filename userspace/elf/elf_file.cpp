@@ -44,7 +44,9 @@ std::string_view string_at(std::string_view table, std::uint64_t offset) {
 
 std::optional<ElfFile> ElfFile::open(int fd) {
   if (!libelf_is_ready() || !has_bounded_section_count(read_at(fd, 0, sizeof(Elf64_Ehdr)))) return std::nullopt;
-  return adopt(elf_begin(fd, ELF_C_READ, nullptr), nullptr);
+  auto file = adopt(elf_begin(fd, ELF_C_READ, nullptr), nullptr);
+  if (file) file->fd_ = fd;
+  return file;
 }
 
 std::optional<ElfFile> ElfFile::map(int fd) {
@@ -102,9 +104,15 @@ std::string_view ElfFile::contents(const Section& section) const {
   return view_of(elf_getdata(section.handle, nullptr));
 }
 
+// elf_getdata_rawchunk searches a list of all its earlier ranges, and a large program needs tens of thousands.
 std::string_view ElfFile::bytes(FileOffset offset, std::uint64_t size) const {
-  if (size > kLargestRead) return {};
-  return view_of(elf_getdata_rawchunk(handle(), static_cast<std::int64_t>(offset), size, ELF_T_BYTE));
+  std::size_t whole = fd_ >= 0 ? file_size(fd_) : 0;
+  const char* image = fd_ >= 0 ? nullptr : elf_rawfile(handle(), &whole);
+  if (size > kLargestRead || offset > whole || size > whole - offset) return {};
+  if (image != nullptr) return {image + offset, size};
+  const auto [range, is_new] = ranges_read_.try_emplace({offset, size});
+  if (is_new) range->second = read_at(fd_, offset, size);
+  return range->second.size() == size ? range->second : std::string_view();
 }
 
 std::string_view ElfFile::mapped_bytes(ElfAddress address) const {

@@ -3,6 +3,7 @@
 
 #include <gelf.h>
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -61,6 +62,8 @@ class ElfFile {
 
   std::unique_ptr<std::string> image_;
   std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
+  int fd_ = -1;  // if it is read with pread
+  mutable std::map<std::pair<FileOffset, std::uint64_t>, std::string> ranges_read_;
   bool mapped_ = false;
   GElf_Ehdr header_{};
   std::vector<GElf_Phdr> segments_;
