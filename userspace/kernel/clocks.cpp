@@ -16,11 +16,14 @@ void Clocks::add(const Scope& scope, int cpu, int buffer, Nanos period) {
     check(ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, program_), "attach the BPF program to a CPU clock");
     check(ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0), "start a CPU clock");
   }
+  if (scope.process == 0) keep_ticks_apart(period);
 }
 
 void Clocks::set_period(int cpu, Nanos period) {
-  for (const int event : events_.on_cpu(cpu))
+  for (const int event : events_.on_cpu(cpu)) {
     check(ioctl(event, PERF_EVENT_IOC_PERIOD, &period), "change the rate of a CPU clock");
+    keep_ticks_apart(period);
+  }
 }
 
 }  // namespace skewless::kernel

@@ -5,9 +5,17 @@
 #include <algorithm>
 #include <iterator>
 
+#include "base/clock.h"
 #include "kernel/perf_event.h"
 
 namespace skewless::kernel {
+
+void keep_ticks_apart(Nanos period) {
+  constexpr Nanos kLongerThanATick = 250 * kMicrosecond;
+  static const Nanos cpus = sysconf(_SC_NPROCESSORS_ONLN);
+  // A sleep would not be exact enough.
+  for (const Nanos end = now() + std::min(period / cpus, kLongerThanATick); now() < end;) continue;
+}
 
 std::span<const Fd> ScopeEvents::open(perf_event_attr event, const Scope& scope, int cpu, int buffer) {
   std::vector<Fd>& events = by_cpu_and_process_[cpu][scope.process];

@@ -19,6 +19,10 @@ struct Scope {
   int cgroup = -1;             // narrows what runs on a CPU
 };
 
+// Call it between starting one CPU's clock and the next's. A tick holds a thread up, and with it those on other CPUs
+// that wait for it, so a tick that always came just after another CPU's would find them waiting far too often.
+void keep_ticks_apart(Nanos period);
+
 class ScopeEvents {
  public:
   // Opens an event for all of the scope on one CPU, in place of any that it has there, with its records going to

@@ -77,7 +77,12 @@ void StackCopier::attach(Scope scope, Nanos period) {
   for (const Buffer& buffer : buffers_) clocks_.open(clock_, scope_, buffer.ring.cpu(), buffer.ring.fd());
 }
 
-void StackCopier::set_enabled(bool enabled) { clocks_.set_enabled(enabled); }
+void StackCopier::set_enabled(bool enabled) {
+  for (const Buffer& buffer : buffers_) {
+    for (const int clock : clocks_.on_cpu(buffer.ring.cpu())) kernel::set_enabled(clock, enabled);
+    if (enabled && scope_.process == 0) keep_ticks_apart(static_cast<Nanos>(clock_.sample_period));
+  }
+}
 
 void StackCopier::restart_cpu(int cpu) {
   for (const Buffer& buffer : buffers_)
