@@ -24,7 +24,7 @@ def switch(bench: Bench) -> Iterator[Line]:
     if bench.released:
         forms["… by the released build"] = [bench.released, *ours[1:]]
     added: dict[str, list[float]] = {title: [] for title in forms}
-    for _ in range(bench.rounds(2)):
+    for _ in range(bench.rounds(FEW_ROUNDS)):
         alone = float(bench.run(command).out)
         for title, prefix in forms.items():
             added[title].append((float(bench.run([*prefix, *command]).out) - alone) / 1000)
@@ -39,8 +39,9 @@ def lifetime(bench: Bench) -> Iterator[Line]:
     report = bench.report()
     periods = {thread["name"]: thread["samples"] for thread in report["threads"]}
     lives = {line.split()[0]: float(line.split()[1]) for line in played.splitlines()}
-    errors = [100 * abs(periods[name] / report["capture"]["frequency"] / life - 1) for name, life in lives.items()]
-    yield Line("running + waiting against a thread's life, the worse of two", f"{max(errors):.1f}%", "within 2%", max(errors) <= 2)
+    errors = [100 * (periods[name] / report["capture"]["frequency"] / life - 1) for name, life in lives.items()]
+    result = " and ".join(f"{error:+.1f}%" for error in errors)
+    yield Line("running + waiting against the lives of two threads", result, "within 2%", max(map(abs, errors)) <= 2)
 
 
 def wait_for(path: Path) -> None:
