@@ -53,8 +53,6 @@ static __always_inline __u64 leave_cpu(void* context, struct switch_state* state
     bpf_map_delete_elem(&waiters, &key);
     return time;
   }
-  /* The idle task. A tick that falls due from here on samples the next thread, so its wait ends now. */
-  if (!task->pid) return time ? time : bpf_ktime_get_ns();
   const __u32 pid = pid_of(task);
   const __u32 number = bpf_get_smp_processor_id();
   if (!is_target(task, pid) || is_ignored(number)) return time;
