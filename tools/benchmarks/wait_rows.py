@@ -18,16 +18,18 @@ FEW_ROUNDS = 3
 
 def switch(bench: Bench) -> Iterator[Line]:
     """the time that --off-cpu adds to a context switch"""
-    command: Words = [PROBES / "switching", 1]
+    command: Words = [PROBES / "switching", 0.4]
     ours = bench.record("--off-cpu")
     forms: dict[str, Words] = {"": ours, "… as on a kernel before 6.15": ["env", "SKEWLESS_ASSUME_KERNEL=6.6", *ours]}
     if bench.released:
         forms["… by the released build"] = [bench.released, *ours[1:]]
     added: dict[str, list[float]] = {title: [] for title in forms}
-    for _ in range(bench.rounds(FEW_ROUNDS)):
-        alone = float(bench.run(command).out)
+    before = float(bench.run(command).out)
+    for _ in range(bench.rounds(5)):
         for title, prefix in forms.items():
-            added[title].append((float(bench.run([*prefix, *command]).out) - alone) / 1000)
+            profiled, after = float(bench.run([*prefix, *command]).out), float(bench.run(command).out)
+            added[title].append((profiled - (before + after) / 2) / 1000)
+            before = after
     yield at_most("time that `--off-cpu` adds to each switch, at 50,000 a second", Figure.of(added.pop("")), 1, " µs")
     for title, rounds in added.items():
         yield Line(title, Figure.of(rounds).text(" µs"))
