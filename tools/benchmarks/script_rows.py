@@ -15,7 +15,7 @@ THIRTY_FRAMES = ROOT / "tools/benchmarks/thirty_frames.py"
 # Parses and prints the standard library. The argument is the number of files.
 REAL_WORK = """
 import ast, glob, os, sys
-for path in sorted(glob.glob(os.path.dirname(ast.__file__) + "/*.py"))[: int(sys.argv[1])]:
+for path in sorted(glob.glob(os.path.dirname(ast.__file__) + "/*.py") * 4)[: int(sys.argv[1])]:
     ast.unparse(ast.parse(open(path, "rb").read()))
 """
 
@@ -107,7 +107,7 @@ def py_spy(bench: Bench) -> Iterator[Line]:
         return ["sh", "-c", PY_SPY.format(rate=rate), conda("py-spy", "py-spy")]
 
     command: Words = ["--", conda("python=3.14", "python"), THIRTY_FRAMES, bench.size(8000)]
-    results = bench.overhead(bench.rounds(10), command, [spy(997), ["env", "PYTHONPERFSUPPORT=1"]])
+    results = bench.overhead(bench.rounds(30), command, [spy(997), ["env", "PYTHONPERFSUPPORT=1"]])
     ours, theirs, trampolines = (Figure.interval(result["wall"]) for result in results)
     yield Line("slowdown of Python 3.14 with 30 frames", ours.text("%", 1))
     for title, other, times in ("under py-spy", theirs, 50), ("with `PYTHONPERFSUPPORT=1` alone", trampolines, 5):
@@ -118,7 +118,7 @@ def py_spy(bench: Bench) -> Iterator[Line]:
 
     # Both watch one run. py-spy keeps its usual rate: at 997 Hz it falls behind, and samples a paused target again.
     (bench.scratch / "work.py").write_text(REAL_WORK)
-    bench.run([*bench.record(), *spy(100), DEBIAN_PYTHON, "work.py", bench.size(170)])
+    bench.run([*bench.record(), *spy(100), DEBIAN_PYTHON, "work.py", bench.size(680)])
     bench.run([bench.skewless, "export", "run.skl", "--frames", "script", "-o", "run.folded"])
     a, b = self_samples(bench.scratch / "run.folded"), self_samples(bench.scratch / "spy.folded")
 

@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 
 #include "base/clock.h"
 #include "base/fd.h"
@@ -83,7 +82,7 @@ std::span<const ClockGap> watch_for_gaps(std::span<ClockGap> room, Nanos duratio
   return room.first(count);
 }
 
-// The mean of the middle half: the first interrupts are cold, and some coincide with the scheduler's tick.
+// The first interrupts are cold, and others meet the scheduler's tick or a hypervisor's, so up to half are too long.
 Nanos typical_gap_in_step(std::span<const ClockGap> gaps, Nanos first, Nanos period) {
   std::array<Nanos, kInterruptsWatched> longest{};
   for (const ClockGap& gap : gaps) {
@@ -94,9 +93,7 @@ Nanos typical_gap_in_step(std::span<const ClockGap> gaps, Nanos first, Nanos per
   }
   std::ranges::sort(longest);
   const std::span<const Nanos> found(std::ranges::upper_bound(longest, 0), longest.end());
-  if (found.size() < kFewestInterrupts) return 0;
-  const auto middle = found.subspan(found.size() / 4, found.size() - found.size() / 4 * 2);
-  return std::reduce(middle.begin(), middle.end()) / std::ssize(middle);
+  return found.size() < kFewestInterrupts ? 0 : found[found.size() / 3];
 }
 
 }  // namespace
