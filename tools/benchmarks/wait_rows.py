@@ -43,7 +43,7 @@ def lifetime(bench: Bench) -> Iterator[Line]:
     lives = {line.split()[0]: float(line.split()[1]) for line in played.splitlines()}
     errors = [100 * (periods[name] / report["capture"]["frequency"] / life - 1) for name, life in lives.items()]
     result = " and ".join(f"{error:+.1f}%" for error in errors)
-    yield Line("running + waiting against the lives of two threads", result, "within 2%", max(map(abs, errors)) <= 2)
+    yield Line("running + waiting against the lives of two threads", result, "within 2%", all(abs(error) <= 2 for error in errors))
 
 
 def wait_for(path: Path) -> None:
