@@ -88,12 +88,13 @@ def tick(bench: Bench) -> Iterator[Line]:
     options: Words = ["-s", 6 * FEWEST_GAPS / rates["tick"]]
     added_us, ratios, reports = [], [], []
     for _ in range(bench.rounds(15)):
-        # perf runs in both, so that the tick finds the same caches. It is timed where our program is not there.
+        # perf runs in both, so that the tick finds the same caches.
         perf = bench.perf("dwarf", rates["dwarf"])
         without = probe(bench, perf, "interruptions", options, rates)
         within = probe(bench, [*perf, *bench.record("--clock", "tick")], "interruptions", options, rates)
-        added_us.append((gap_ns(within, "tick") - gap_ns(without, "tick")) / 1000)
-        ratios.append(1000 * added_us[-1] / gap_ns(without, "dwarf"))
+        # What an interrupt costs drifts between two runs, so each tick is held against perf's samples of its own run.
+        ratios.append(gap_ns(within, "tick") / gap_ns(within, "dwarf") - gap_ns(without, "tick") / gap_ns(without, "dwarf"))
+        added_us.append(ratios[-1] * gap_ns(within, "dwarf") / 1000)
         reports.append(bench.report())
     yield Line("time that a sample of 64 frames adds to the scheduler's tick", Figure.of(added_us).text(" µs", 1))
     yield at_most("… to a whole interruption by `perf record --call-graph dwarf`", Figure.of(ratios), 0.25)
