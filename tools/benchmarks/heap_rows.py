@@ -38,7 +38,7 @@ def heap_loop(bench: Bench) -> Iterator[Line]:
 def heap_program(bench: Bench) -> Iterator[Line]:
     """--heap on clang-format"""
     bench.run([ROOT / "tools/need", "clang-format"])
-    sources = sorted((ROOT / "userspace/export").glob("*.cpp"))
+    sources = sorted((ROOT / "userspace").glob("*/*.cpp"))
     (bench.scratch / "large.cpp").write_text("".join(source.read_text() for source in sources))
     timed = 'start=$(date +%s%N); clang-format --style=LLVM large.cpp >/dev/null; echo $(($(date +%s%N) - start))'
     prefixes: list[Words] = [[], bench.record("--heap")]
