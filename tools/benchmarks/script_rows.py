@@ -12,10 +12,10 @@ from .table import Figure, Line, at_most
 DEBIAN_PYTHON = Path("/usr/bin/python3")
 THIRTY_FRAMES = ROOT / "tools/benchmarks/thirty_frames.py"
 
-# Parses and prints the standard library. The argument is the number of files.
+# Parses and prints the standard library. The argument is the number of files, which come round again.
 REAL_WORK = """
 import ast, glob, os, sys
-for path in sorted(glob.glob(os.path.dirname(ast.__file__) + "/*.py") * 4)[: int(sys.argv[1])]:
+for path in (sorted(glob.glob(os.path.dirname(ast.__file__) + "/*.py")) * 4)[: int(sys.argv[1])]:
     ast.unparse(ast.parse(open(path, "rb").read()))
 """
 
