@@ -132,13 +132,12 @@ void check_moving(const std::string& node) {
       return frame == function + std::to_string(line);
     };
     const unsigned line = number % 50 + 1;
+    const bool names_callee = is_at(frames[0], callee, line) || is_at(frames[0], callee, 0);
     if (is_at(frames[0], callee, line) && is_at(frames[1], caller, line + 1)) {
       right += count;
-    } else if ((is_at(frames[0], callee, line) || is_at(frames[0], callee, 0)) &&
-               (is_at(frames[1], caller, line + 1) || is_at(frames[1], caller, 0))) {
+    } else if (names_callee && (is_at(frames[1], caller, line + 1) || is_at(frames[1], caller, 0))) {
       without_line += count;
-    } else if ((is_at(frames[0], callee, line) || is_at(frames[0], callee, 0)) &&
-               frames[1] == "[unknown function]||0") {
+    } else if (names_callee && frames[1] == "[unknown function]||0") {
       unknown += count;
     } else {
       wrong += count;
