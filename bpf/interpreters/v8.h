@@ -192,6 +192,8 @@ SKL_GLOBAL int v8_send_parts(struct skl_script_reader* reader, __u64 script) {
   __builtin_memcpy(reader->code.data + at, &notes, sizeof notes);
   reader->code.bytes[SKL_CODE_INDEX] = sizeof notes;
   reader->version = 0;
+  /* However deep its frame is, the function's script must be read before it is freed. */
+  reader->own[V8_HAS_NEWS] = 1;
   return skl_send_record(reader, at + sizeof notes);
 }
 
