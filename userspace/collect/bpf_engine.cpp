@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "collect/blocked_threads.h"
+#include "collect/early_tables.h"
 #include "collect/engine.h"
 #include "collect/events.h"
 #include "collect/kernel_counts.h"
@@ -86,6 +87,11 @@ class BpfEngine final : public Engine {
   }
 
   Collection& collection() override { return parts_; }
+
+  void prepare_to_attach() override {
+    if (unwind_mode(settings_.unwind) == SKL_UNWIND_TABLES)
+      early_files_ = build_early_tables(parts_.target.members(), parts_.files, parts_.tables);
+  }
 
   void start(Nanos time) override {
     started_ = time;
@@ -217,6 +223,7 @@ class BpfEngine final : public Engine {
   KernelCounts counts_;
   SampleClocks clocks_;
   std::optional<RunTimes> run_times_;
+  std::vector<std::shared_ptr<process::MappedFile>> early_files_;
   Nanos started_ = 0;
 };
 

@@ -137,6 +137,8 @@ recording::Capture Capture::describe(Nanos start) const {
   return description;
 }
 
+void Capture::prepare_to_attach() { state_->engine->prepare_to_attach(); }
+
 void Capture::start(Destination& destination) {
   State& state = *state_;
   const Nanos time = now();

@@ -44,6 +44,8 @@ class Capture {
   // Notices that came up since the last call. They are in the recording already.
   std::vector<std::string> take_news();
 
+  // For targets that run already. It may take up to two seconds, and makes their first samples as good as the others.
+  void prepare_to_attach();
   void start(Destination& destination);
   // Sleeps until there is work, `fd` is readable or `deadline` comes, and does the work.
   void run_once(int fd, Nanos deadline);

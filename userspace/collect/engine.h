@@ -49,6 +49,8 @@ class Engine : protected Tracker::Listener {
  public:
   virtual Collection& collection() = 0;
 
+  // Before the first start, if the targets run already.
+  virtual void prepare_to_attach() {}
   // The first segment has begun.
   virtual void start(Nanos time) = 0;
   // Reads what the kernel has sent since `since`, and gives the time until which that goes.

@@ -41,7 +41,7 @@ struct Offspring {
 };
 
 Offspring offspring_of(Pid pid, bool with_children) {
-  Offspring found{.threads = process::list_ids(fmt::format("/proc/{}/task", pid))};
+  Offspring found{.threads = process::list_threads(pid)};
   if (with_children)
     for (const Pid tid : found.threads)
       std::ranges::copy(process::list_children(pid, tid), std::back_inserter(found.children));

@@ -1,1 +1,1 @@
-skewless_module(markers USES base recording)
+skewless_module(markers USES base process recording)

@@ -1,10 +1,7 @@
 #include "markers/thread_ids.h"
 
-#include <dirent.h>
-
-#include <memory>
-
 #include "base/files.h"
+#include "process/procfs.h"
 
 namespace skewless::markers {
 namespace {
@@ -46,15 +43,12 @@ std::optional<Pid> ThreadIds::known(Pid pid, Pid own_tid) const {
 }
 
 void ThreadIds::read_threads(Pid pid) {
-  const std::string folder = fmt::format("/proc/{}/task/", pid);
-  const std::unique_ptr<DIR, int (*)(DIR*)> tasks(opendir(folder.c_str()), closedir);
-  while (const dirent* task = tasks ? readdir(tasks.get()) : nullptr) {
-    if (task->d_name[0] == '.') continue;
-    const std::string status = read_file(folder + task->d_name + "/status").value_or("");
+  for (const Pid tid : process::list_threads(pid)) {
+    const std::string status = read_file(fmt::format("/proc/{}/task/{}/status", pid, tid)).value_or("");
     const std::size_t line = status.find("\nNSpid:");
     if (line == std::string::npos) continue;
     const std::size_t innermost = status.rfind('\t', status.find('\n', line + 1));
-    announced(pid, std::atoi(status.c_str() + innermost), std::atoi(task->d_name));
+    announced(pid, std::atoi(status.c_str() + innermost), tid);
   }
 }
 

@@ -25,7 +25,7 @@ bool is_alive(Pid pid) {
     const auto task = read_task(pid, tid);
     return task && !task->exited;
   };
-  return runs(pid) || std::ranges::any_of(list_ids(fmt::format("/proc/{}/task", pid)), runs);
+  return runs(pid) || std::ranges::any_of(list_threads(pid), runs);
 }
 
 }  // namespace
@@ -154,7 +154,7 @@ void ProcessTable::read(Pid pid, Nanos since) {
   const Nanos read_time = now();
   const std::optional<TaskStatus> first = read_task(pid, pid);
   std::map<Pid, std::string> names;
-  for (const Pid tid : list_ids(fmt::format("/proc/{}/task", pid)))
+  for (const Pid tid : list_threads(pid))
     if (const auto task = tid == pid ? first : read_task(pid, tid); task && !task->exited) names[tid] = task->name;
   if (!first || names.empty()) return end_process(pid, read_time);
 

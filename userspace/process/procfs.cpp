@@ -63,6 +63,8 @@ std::vector<Pid> list_ids(const std::string& directory) {
   return ids;
 }
 
+std::vector<Pid> list_threads(Pid pid) { return list_ids(fmt::format("/proc/{}/task", pid)); }
+
 std::vector<Pid> list_children(Pid pid, Pid tid) {
   std::vector<Pid> children;
   std::ifstream list(fmt::format("/proc/{}/task/{}/children", pid, tid));

@@ -13,8 +13,9 @@
 
 namespace skewless::process {
 
-// The numbered entries of a directory such as /proc or /proc/PID/task.
+// The numbered entries of a directory such as /proc.
 std::vector<Pid> list_ids(const std::string& directory);
+std::vector<Pid> list_threads(Pid pid);
 // The processes that a thread has forked.
 std::vector<Pid> list_children(Pid pid, Pid tid);
 

@@ -79,6 +79,12 @@ bool Interpreters::is_likely(std::string_view path) {
                              [&](const InterpreterKind* kind) { return is_named_after(path, *kind); });
 }
 
+bool Interpreters::is_likely_virtual_machine(std::string_view path) {
+  return std::ranges::any_of(kInterpreterKinds, [&](const InterpreterKind* kind) {
+    return kind->attach != nullptr && is_named_after(path, *kind);
+  });
+}
+
 void Interpreters::expect(std::string_view command_line) {
   const std::string line(command_line);
   std::istringstream words(line + ' ' + interpreter_line(line.substr(0, line.find(' '))));

@@ -20,6 +20,7 @@ class Interpreters {
 
   // Whether a file's name alone suggests one.
   static bool is_likely(std::string_view path);
+  static bool is_likely_virtual_machine(std::string_view path);
   // Loads the readers that this command is likely to need, so that they are there for its first samples.
   void expect(std::string_view command_line);
   // For each mapping whose file has been opened.

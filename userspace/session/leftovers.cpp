@@ -13,8 +13,7 @@ std::string describe_leftovers(const std::vector<Pid>& pids) {
   for (const Pid pid : pids) {
     const auto task = process::read_task(pid, pid);
     // A first thread may exit before the others.
-    if (task && (!task->exited || process::list_ids(fmt::format("/proc/{}/task", pid)).size() > 1))
-      running.emplace(pid, *task);
+    if (task && (!task->exited || process::list_threads(pid).size() > 1)) running.emplace(pid, *task);
   }
   std::vector<Pid> roots;
   for (const auto& [pid, task] : running)

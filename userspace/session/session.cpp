@@ -80,6 +80,7 @@ Session::Session(const Request& request, Outputs& outputs, Observer& observer)
                 : target_without_command(request_);
   load(with_heap_of_command(request_.sampling));
   target_->add_descendants();
+  if (request_.targets_processes()) capture_->prepare_to_attach();
 }
 
 Session::~Session() {

@@ -60,6 +60,7 @@ void TableStore::build_tables(const std::stop_token& stop) {
     large_jobs_running_ -= large;
     built_.push_back(std::move(job));
     eventfd_write(ready_.get(), 1);
+    finished_.notify_one();
   }
 }
 
@@ -99,6 +100,12 @@ void TableStore::wake_builders() {
   while (builders_.size() < std::min(kMostBuilders, jobs_running_ + to_build_.size()))
     builders_.emplace_back([this](const std::stop_token& stop) { build_tables(stop); });
   requested_.notify_all();
+}
+
+void TableStore::wait_for_builders(Nanos at_most) {
+  std::unique_lock lock(mutex_);
+  finished_.wait_for(lock, std::chrono::nanoseconds(at_most),
+                     [this] { return to_build_.empty() && jobs_running_ == 0; });
 }
 
 std::uint64_t TableStore::load_built() {

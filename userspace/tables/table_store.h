@@ -24,7 +24,7 @@ struct LoadedTable {
 };
 
 // Tables are built on threads of its own, which touch nothing but the two queues, the rules and the cache. Everything
-// here is called from the thread that drains the ring, and never waits for those.
+// here is called from the thread that drains the ring, and only wait_for_builders() waits for those.
 class TableStore {
  public:
   TableStore(std::span<std::uint32_t> kernel_words, std::span<skl_rule> kernel_rules);
@@ -39,6 +39,8 @@ class TableStore {
 
   // While it is paused, requests only queue up.
   void set_paused(bool paused);
+  // Until all that was requested is ready for load_built().
+  void wait_for_builders(Nanos at_most);
   // Readable when there are tables for load_built().
   int ready_fd() const { return ready_.get(); }
   // Returns how many did not fit in the kernel's array.
@@ -73,6 +75,7 @@ class TableStore {
 
   std::mutex mutex_;
   std::condition_variable_any requested_;
+  std::condition_variable finished_;
   std::multimap<std::uint64_t, Job> to_build_;  // by the size of the file
   std::deque<Job> built_;
   bool paused_ = false;
