@@ -122,7 +122,7 @@ void check_moving(const std::string& node) {
   recorder.signal(SIGINT);
   REQUIRE(recorder.wait().status == 0);
 
-  std::uint64_t right = 0, without_line = 0, unknown = 0, wrong = 0;
+  std::uint64_t right = 0, without_line = 0, wrong = 0;
   for_each_stack(folder / "profile.skl", [&](const std::vector<std::string>& frames, std::uint64_t count) {
     unsigned number = 0;
     if (frames.size() < 2 || std::sscanf(frames[0].c_str(), "callee%u|", &number) != 1) return;
@@ -137,21 +137,14 @@ void check_moving(const std::string& node) {
       right += count;
     } else if (names_callee && (is_at(frames[1], caller, line + 1) || is_at(frames[1], caller, 0))) {
       without_line += count;
-    } else if (names_callee && frames[1] == "[unknown function]||0") {
-      unknown += count;
     } else {
       wrong += count;
       MESSAGE(frames[0], " called by ", frames[1]);
     }
   });
-  MESSAGE(right, " right, ", without_line, " without a line, ", unknown, " unknown, ", wrong, " wrong");
+  MESSAGE(right, " right, ", without_line, " without a line, ", wrong, " wrong");
   CHECK(right > 100);
   CHECK(wrong == 0);
-  // The first samples wait for the collector, and a function may move meanwhile. The account must own up to each.
-  const Recorded recorded = open_recording(folder / "profile.skl");
-  const rapidjson::Value& walks = recorded.report["scripts"][0];
-  CHECK(unknown <= walks["total"].GetUint64() - walks["complete"].GetUint64());
-  CHECK(unknown <= right / 20);
 }
 
 TEST_CASE("Node: an attached process has its names while the garbage collector moves and frees them") {

@@ -116,12 +116,13 @@ class BpfEngine final : public Engine {
     parts_.apply(tasks_.take_until(until), since, until);
 
     parts_.tables.set_paused(spares_short_command(until));
-    const std::uint64_t without_room = parts_.tables.load_built() + views_.take_without_room();
+    parts_.tables.load_built();
     samples_.advance(until);
     for (std::string_view record; !(record = sampler_.ring().next(ring_end)).empty();) take(record);
 
     counts_.note_losses(since, until);
     events_.note_losses(since, until, samples_.held_bytes());
+    const std::uint64_t without_room = parts_.tables.take_without_room() + views_.take_without_room();
     parts_.ledger.note_loss(recording::LossKind::tables_full, since, until, without_room);
     parts_.ledger.note_loss(recording::LossKind::waits, since, until, waits_.take_lost());
     return until;

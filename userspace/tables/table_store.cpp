@@ -108,15 +108,14 @@ void TableStore::wait_for_builders(Nanos at_most) {
                      [this] { return to_build_.empty() && jobs_running_ == 0; });
 }
 
-std::uint64_t TableStore::load_built() {
+void TableStore::load_built() {
   std::unique_lock lock(mutex_);
-  if (built_.empty()) return 0;
+  if (built_.empty()) return;
   std::deque<Job> jobs = std::exchange(built_, {});
   eventfd_t count = 0;
   eventfd_read(ready_.get(), &count);
   lock.unlock();
 
-  std::uint64_t without_room = 0;
   for (Job& job : jobs) {
     LoadedTable& loaded = entries_[job.file->id].loaded.emplace(std::move(job.result));
     loaded.words = loaded.table.words;
@@ -124,7 +123,7 @@ std::uint64_t TableStore::load_built() {
     if (loaded.table.blocks == 0) continue;
     loaded.first_word = allocator_.take(loaded.words.size(), now());
     if (!loaded.first_word) {
-      ++without_room;
+      ++without_room_;
       continue;
     }
     const auto place = kernel_words_.subspan(*loaded.first_word, loaded.words.size());
@@ -132,7 +131,6 @@ std::uint64_t TableStore::load_built() {
     loaded.words = place;
     loaded.table.words = std::vector<std::uint32_t>();
   }
-  return without_room;
 }
 
 void TableStore::forget_unused() {

@@ -43,8 +43,9 @@ class TableStore {
   void wait_for_builders(Nanos at_most);
   // Readable when there are tables for load_built().
   int ready_fd() const { return ready_.get(); }
-  // Returns how many did not fit in the kernel's array.
-  std::uint64_t load_built();
+  void load_built();
+  // Tables that did not fit in the kernel's array, since the last call.
+  std::uint64_t take_without_room() { return std::exchange(without_room_, 0); }
   // Grows with each table that is loaded.
   std::uint64_t version() const { return version_; }
   void forget_unused();
@@ -71,6 +72,7 @@ class TableStore {
   TableCache cache_{rules_};
   std::unordered_map<std::uint32_t, Entry> entries_;  // by file id
   std::uint64_t version_ = 0;
+  std::uint64_t without_room_ = 0;
   Fd ready_;
 
   std::mutex mutex_;
