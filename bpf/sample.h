@@ -31,8 +31,9 @@ static __always_inline bool has_user_stack(struct task_struct* task) {
 static __always_inline bool find_process(struct cpu_state* cpu, struct task_struct* task) {
   const __u64 edits = *(volatile __u64*)&cpu->counters.process_edits;
   if (cpu->process_pid != cpu->sample.pid || cpu->process_edits != edits) {
-    const struct skl_process* process = element(&processes, cpu->sample.pid);
+    struct skl_process* process = element(&processes, cpu->sample.pid);
     if (!process) return false;
+    if (!process->identity.start_time) process->identity = identity_of(task);
     if (process->generation != cpu->process.generation) cpu->mapping.start = cpu->mapping.end = 0;
     cpu->process = *process;
     cpu->process_pid = cpu->sample.pid;

@@ -14,6 +14,10 @@ static __always_inline void stamp(struct skl_record* record, const struct cpu_st
   record->kind = kind;
 }
 
+static __always_inline struct skl_identity identity_of(struct task_struct* task) {
+  return (struct skl_identity){task->group_leader->start_time, task->self_exec_id};
+}
+
 /* A page that was never touched cannot be read, and a large frame may hold many: the collector gets those that can. */
 __noinline int copy_page(struct cpu_state* cpu, __u64 start) {
   if (!cpu) return 0;
@@ -80,8 +84,7 @@ __noinline int send_snapshot(struct cpu_state* cpu) {
   struct skl_resume* resume = bpf_ringbuf_reserve(&ring, sizeof *resume, 0);
   if (!resume) return 0;
   stamp(&resume->record, cpu, SKL_RECORD_RESUME);
-  resume->identity.start_time = task->group_leader->start_time;
-  resume->identity.exec_id = task->self_exec_id;
+  resume->identity = identity_of(task);
   resume->frame = cpu->frame;
   resume->registers = cpu->registers;
   bpf_ringbuf_submit(resume, BPF_RB_NO_WAKEUP);

@@ -48,7 +48,8 @@ struct skl_mapping {
 #define SKL_MAPPING_SEARCH_STEPS 16
 #define SKL_MAX_MAPPINGS (1 << SKL_MAPPING_SEARCH_STEPS)
 
-/* Tells a process from an earlier one with its pid, and from itself before an exec. */
+/* Tells a process from an earlier one with its pid, and from itself before an exec. If the collector leaves it 0,
+ * the next sample fills it in. */
 struct skl_identity {
   __u64 start_time;
   __u64 exec_id;

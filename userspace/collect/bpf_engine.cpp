@@ -4,12 +4,12 @@
 
 #include "base/clock.h"
 #include "collect/blocked_threads.h"
-#include "collect/early_tables.h"
 #include "collect/engine.h"
 #include "collect/events.h"
 #include "collect/kernel_counts.h"
 #include "collect/process_lives.h"
 #include "collect/run_times.h"
+#include "collect/running_machines.h"
 #include "collect/sample_clocks.h"
 #include "kernel/requirements.h"
 #include "kernel/scheduler_tick.h"
@@ -90,7 +90,7 @@ class BpfEngine final : public Engine {
 
   void prepare_to_attach() override {
     if (unwind_mode(settings_.unwind) == SKL_UNWIND_TABLES)
-      early_files_ = build_early_tables(parts_.target.members(), parts_.files, parts_.tables);
+      machines_.prepare(parts_.target.members(), parts_.files, parts_.tables);
   }
 
   void start(Nanos time) override {
@@ -98,6 +98,7 @@ class BpfEngine final : public Engine {
     tasks_.set_enabled(true);
     sampler_.follow_processes(true);
     parts_.read_targets(time);
+    machines_.publish(parts_.tracker, views_);
     if (settings_.off_cpu) {
       waits_.forget_all();
       sampler_.wait_programs().attach(settings_.cpus);
@@ -224,7 +225,7 @@ class BpfEngine final : public Engine {
   KernelCounts counts_;
   SampleClocks clocks_;
   std::optional<RunTimes> run_times_;
-  std::vector<std::shared_ptr<process::MappedFile>> early_files_;
+  RunningMachines machines_;
   Nanos started_ = 0;
 };
 

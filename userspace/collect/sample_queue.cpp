@@ -77,7 +77,7 @@ void SampleQueue::add_sample(std::string_view ring_record) {
   if (!has_waiting(*thread) && !has_snapshot && !views_.may_be_stale(*thread->process, sample.generation))
     return deliver(thread, sample, stack, true);
 
-  Item item{.thread = thread, .sample = sample};
+  Item item{.thread = thread, .sample = sample, .in_kernel = !has_snapshot};
   item.stack.assign(stack);
   if (has_snapshot) {
     item.snapshot = std::move(cpu.snapshot);
@@ -90,6 +90,8 @@ void SampleQueue::add_sample(std::string_view ring_record) {
       processes_.read(process.pid, time_of(sample));
     // Its next samples need not wait behind others for the tables that are there already.
     views_.sample_finished(process, item.snapshot.resume.identity, false);
+    // Only its delivery has to wait for the thread's earlier samples. What a runtime's frames point to will not.
+    if (script && has_waiting(*thread)) walk(item, true);
   }
   enqueue(std::move(item));
 }
@@ -196,14 +198,18 @@ bool SampleQueue::walk_snapshot(Item& item, bool may_wait) {
   return true;
 }
 
+bool SampleQueue::walk(Item& item, bool may_wait) {
+  item.is_walked = item.is_walked || (cut_at_stale_frame(item, may_wait) && walk_snapshot(item, may_wait));
+  return item.is_walked;
+}
+
 bool SampleQueue::finish(Item& item, bool may_wait) {
   if (item.sample.record.kind == SKL_RECORD_WAIT) {
     waits_.ended(item.thread, item.wait);
     return true;
   }
-  const bool in_kernel = item.sample.end != SKL_WALK_NEEDS_TABLE;
-  if (!cut_at_stale_frame(item, may_wait) || !walk_snapshot(item, may_wait)) return false;
-  deliver(item.thread, item.sample, item.stack.view(), in_kernel);
+  if (!walk(item, may_wait)) return false;
+  deliver(item.thread, item.sample, item.stack.view(), item.in_kernel);
   return true;
 }
 

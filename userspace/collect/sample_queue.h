@@ -57,6 +57,8 @@ class SampleQueue {
     skl_wait wait{};  // if that is the sample's kind
     StackCopy stack;
     Snapshot snapshot;
+    bool in_kernel = false;  // the kernel walked it to its end
+    bool is_walked = false;
   };
 
   struct Cpu {
@@ -70,6 +72,7 @@ class SampleQueue {
   void enqueue(Item item);
   // These return false while a table is missing, unless they may not wait.
   bool finish(Item& item, bool may_wait);
+  bool walk(Item& item, bool may_wait);
   bool cut_at_stale_frame(Item& item, bool may_wait);
   bool walk_snapshot(Item& item, bool may_wait);
   skl_stack_end take_turn(Item& item, std::span<const unwind::StackRange> ranges, skl_own_code& own);

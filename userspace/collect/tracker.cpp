@@ -17,15 +17,18 @@ const std::shared_ptr<process::Thread>& Tracker::sampled_thread(Pid pid, Pid tid
   const auto& thread = processes_.thread_at(pid, tid, time);
   process::Process& process = *thread->process;
   if (!std::exchange(process.sampled_lately, true)) recently_sampled_.push_back(thread->process);
-  if (std::exchange(process.sampled, true)) return thread;
+  if (!process.sampled) expect_samples(process);
+  return thread;
+}
 
+void Tracker::expect_samples(process::Process& process) {
+  process.sampled = true;
   if (process.end == 0) process.origin = read_origin(process.running_tid(), process.origin).value_or(process.origin);
   for (const auto& [start, mapping] : process.memory.current()) {
     open(process, mapping);
     parts_.listener.opened(process, mapping, false);
   }
   if (!std::exchange(process.known_target, true)) look_for_markers(process);
-  return thread;
 }
 
 void Tracker::open(const process::Process& process, const process::Mapping& mapping) {

@@ -34,7 +34,8 @@ class Tracker final : public process::Observer {
   Tracker(const Parts& parts, process::OtherProcesses others) : parts_(parts), processes_(*this, others) {}
 
   process::ProcessTable& processes() { return processes_; }
-  // The thread of a sample. The first of a process makes us open its files, while they are most likely still there.
+  // Opens its files, while they are most likely still there. A process's first sample does that too.
+  void expect_samples(process::Process& process);
   const std::shared_ptr<process::Thread>& sampled_thread(Pid pid, Pid tid, Nanos time);
   void look_for_markers(const process::Process& process);
   // Of the processes that have been sampled since the last call.

@@ -111,12 +111,14 @@ const Compiled* Catalog::code_at(Address pc, Address lowest, Nanos time, const F
       return known;
     }
   }
+  // Code that has gone since it was last seen may have gone before the sample. Only its own frame vouches for it.
+  if (known != nullptr && (likely_owner == nullptr || !fits(*known))) known = nullptr;
   // What was not there after the sample will not come back.
   const auto searched = searched_.find(pc / kSearchedPiece);
   if (searched != searched_.end() && time <= searched->second) return known;
 
   std::optional<Compiled> found = read_compiled(pc, lowest);
-  if (!found || (known != nullptr && fits(*known) && !fits(*found))) {
+  if (!found || (known != nullptr && !fits(*found))) {
     if (searched_.insert_or_assign(pc / kSearchedPiece, now()).second) count(0);
     return known;
   }

@@ -14,6 +14,8 @@ class ProcessViews {
  public:
   ProcessViews(kernel::Sampler& sampler, TableStore& tables);
 
+  // The exception, for one whose first sample must not wait. That sample fills in its identity.
+  void publish_unsampled(const process::Process& process) { publish(process, views_[process.id]); }
   // The collector has had to finish a sample. `futile`: its stack led to no code.
   void sample_finished(const process::Process& process, const skl_identity& identity, bool futile);
   void mapped(const process::Process& process, const process::Mapping& mapping);
