@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "profile/load.h"
+#include "support/cgroup.h"
 #include "support/recorder.h"
 
 namespace skewless::test::java_test {
@@ -168,14 +169,19 @@ TEST_CASE("Java: a sample between two methods has the right callers in other ver
   for (const int version : {11, 21, 25}) check_short_calls(version);
 }
 
-// While the collector is stopped, the samples that it must finish grow old.
+// While the collector is stopped, the samples that it must finish grow old. -p leaves it none to finish.
 void check_unloading(int version, bool stop_collector = false) {
   INFO("Java ", version);
   const TempDir folder;
-  const Background program(fmt::format("exec {} -Xbatch -Xmx32m -XX:+UseSerialGC Unloading", java(version)));
+  const TestCgroup cgroup;
+  const Background program(fmt::format("echo $$ >{}/cgroup.procs; exec {} -Xbatch -Xmx32m -XX:+UseSerialGC Unloading",
+                                       cgroup.path(), java(version)));
   wait_until([&] { return !program.out().empty(); });
-  BackgroundRecord recorder(folder, fmt::format("--buffer-size 64M -p {}", program.pid()));
+  const std::string target = stop_collector ? "--cgroup " + cgroup.path() : fmt::format("-p {}", program.pid());
+  if (stop_collector) program.signal(SIGSTOP);
+  BackgroundRecord recorder(folder, "--buffer-size 64M " + target);
   if (stop_collector) recorder.signal(SIGSTOP);
+  program.signal(SIGCONT);
   let_run(program.pid(), 1);
   recorder.signal(SIGCONT);
   let_run(program.pid(), 1);

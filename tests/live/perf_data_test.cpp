@@ -138,7 +138,9 @@ TEST_CASE("perf.data: a file that has changed lends no names, and a copy of the 
     const Outcome changed = folded("HOME=/nowhere", "");
     CHECK(holds(changed.err, "program is gone or changed"));
     CHECK(holds(changed.out, "[incomplete: file_unreadable]"));
-    CHECK(!holds(changed.out, "link_"));
+    // The kernel has link_path_walk and unlink_anon_vmas.
+    CHECK(!holds(changed.out, "link_1"));
+    CHECK(!holds(changed.out, "link_2"));
     CHECK(!holds(changed.out, "sixty"));
     if (options == "-z") continue;
     CHECK(holds(folded("HOME=/nowhere", "--symbols kept").out, "main;sixty"));

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <csignal>
 
+#include "support/cgroup.h"
 #include "support/recorder.h"
 #include "support/stolen_time.h"
 
@@ -100,24 +101,6 @@ TEST_CASE("-p ends when the process does") {
   const Background target("until [ -e pid ]; do sleep 0.01; done; exec shares 0.2", directory.path());
   CHECK(record(directory, fmt::format("--pid-file pid -p {}", target.pid())).stacks.through("sixty").count() > 80);
 }
-
-class TestCgroup {
- public:
-  TestCgroup() {
-    path_ =
-        must("findmnt -n -t cgroup2 -o TARGET | head -1 | tr -d '\\n'") + fmt::format("/skewless-test-{}", getpid());
-    must(fmt::format("mkdir -p {}/inner", path_));
-  }
-  TestCgroup(const TestCgroup&) = delete;
-  ~TestCgroup() {
-    rmdir((path_ + "/inner").c_str());
-    rmdir(path_.c_str());
-  }
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
 
 TEST_CASE("--cgroup samples its subtree, with processes that join later") {
   const TempDir directory;
