@@ -149,13 +149,36 @@ TEST_CASE("a target in other PID and mount namespaces has our pids and its own f
   CHECK(profile.report["threads"][0]["pid"].GetInt() > 1);
 }
 
-TEST_CASE("short-lived processes in a chroot are named from the files inside it") {
-  const TempDir directory;
-  must(fmt::format("mkdir root && cp '{0}' root/ && ldd '{0}' | grep -o '/[^ ]*' | xargs cp --parents -t root",
+void make_root(const TempDir& directory) {
+  must(fmt::format("mkdir root && cp '{0}' /bin/sh root/ && ldd '{0}' | grep -o '/[^ ]*' | xargs cp --parents -t root",
                    workload("lives")),
        directory.path());
+}
+
+TEST_CASE("short-lived processes in a chroot are named from the files inside it") {
+  const TempDir directory;
+  make_root(directory);
   const Stacks stacks = record(directory, "-- /usr/sbin/chroot root /lives spawn 40").stacks.through("in_child");
   CHECK(stacks.count() > 170);
+  CHECK(stacks.share_with({"main", "work", "in_child"}) == 1);
+}
+
+TEST_CASE("a process in a chroot that ends before the collector looks is named through its parent") {
+  const TempDir directory;
+  make_root(directory);
+  const Background target(
+      "until [ -e go ]; do sleep 0.01; done; exec /usr/sbin/chroot root /sh -c '/lives work 0.05; : >done; kill -STOP "
+      "$$'",
+      directory.path());
+  BackgroundRecord recorder(directory, fmt::format("-p {}", target.pid()));
+  recorder.signal(SIGSTOP);
+  spit(directory / "go", "");
+  wait_for_file(directory / "root/done");
+  recorder.signal(SIGCONT);
+  recorder.signal(SIGINT);
+  recorder.wait();
+  const Stacks stacks = open_recording(directory / "profile.skl").stacks.through("in_child");
+  CHECK(stacks.count() > 20);
   CHECK(stacks.share_with({"main", "work", "in_child"}) == 1);
 }
 

@@ -23,7 +23,7 @@ const std::shared_ptr<process::Thread>& Tracker::sampled_thread(Pid pid, Pid tid
 
 void Tracker::expect_samples(process::Process& process) {
   process.sampled = true;
-  if (process.end == 0) process.origin = read_origin(process.running_tid(), process.origin).value_or(process.origin);
+  processes_.update_origin(process);
   for (const auto& [start, mapping] : process.memory.current()) {
     open(process, mapping);
     parts_.listener.opened(process, mapping, false);

@@ -195,18 +195,33 @@ void ProcessTable::look_for_vanished(Nanos time) {
   }
 }
 
+const std::shared_ptr<Thread>* ProcessTable::find_thread(Pid pid, Pid tid, Nanos time) const {
+  const auto owners = threads_.find(tid);
+  if (owners == threads_.end()) return nullptr;
+  for (auto thread = owners->second.rbegin(); thread != owners->second.rend(); ++thread)
+    if ((*thread)->start <= time && (*thread)->process->pid == pid) return &*thread;
+  return nullptr;
+}
+
+void ProcessTable::update_origin(Process& process) {
+  constexpr int kMostGenerations = 32;
+  Process* asked = &process;
+  for (int generation = 0; generation < kMostGenerations; ++generation) {
+    const auto origin = asked->end == 0 ? read_origin(asked->running_tid(), asked->origin) : std::nullopt;
+    if (origin) asked->origin = *origin;
+    if (origin || asked->origin.root) break;
+    const auto* parent = find_thread(asked->parent, asked->parent, asked->start);
+    if (parent == nullptr) break;
+    asked = (*parent)->process.get();
+  }
+  process.origin.root = asked->origin.root;
+}
+
 const std::shared_ptr<Thread>& ProcessTable::thread_at(Pid pid, Pid tid, Nanos time) {
-  const auto lookup = [&]() -> const std::shared_ptr<Thread>* {
-    const auto owners = threads_.find(tid);
-    if (owners == threads_.end()) return nullptr;
-    for (auto thread = owners->second.rbegin(); thread != owners->second.rend(); ++thread)
-      if ((*thread)->start <= time && (*thread)->process->pid == pid) return &*thread;
-    return nullptr;
-  };
-  if (const auto* known = lookup()) return *known;
+  if (const auto* known = find_thread(pid, tid, time)) return *known;
   if (!running_.contains(pid)) {
     read(pid, time);
-    if (const auto* found = lookup()) return *found;
+    if (const auto* found = find_thread(pid, tid, time)) return *found;
   }
 
   // No exit may ever be reported for a thread that /proc does not show, so it ends here.

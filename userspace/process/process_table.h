@@ -83,6 +83,8 @@ class ProcessTable {
   // The thread that had this id at this time. One that is unknown is read from /proc or, failing that, has no name.
   const std::shared_ptr<Thread>& thread_at(Pid pid, Pid tid, Nanos time);
   Process* find_running(Pid pid) const;
+  // One that is gone is taken to have had the root directory of its nearest ancestor that can still be asked.
+  void update_origin(Process& process);
   std::size_t running_count() const { return running_.size(); }
 
   void forget_before(Nanos time);
@@ -91,6 +93,7 @@ class ProcessTable {
   std::shared_ptr<Process> begin_process(Pid pid, Pid parent, std::string name, Nanos start, const Process* from);
   const std::shared_ptr<Thread>& begin_thread(const std::shared_ptr<Process>& process, Pid tid, std::string name,
                                               Nanos start, Pid creator = 0);
+  const std::shared_ptr<Thread>* find_thread(Pid pid, Pid tid, Nanos time) const;
   void end_thread(Process& process, Pid tid, Nanos time);
   void end_process(Pid pid, Nanos time);
   void add_mapping(const std::shared_ptr<Process>& process, const Mapping& mapping);
