@@ -46,6 +46,7 @@ static __always_inline bool find_process(struct cpu_state* cpu, struct task_stru
 }
 
 enum { WALKED, WALKED_AND_WAKE, WALK_BY_KERNEL };
+enum { WOKE_FOR_TABLE = 1, WOKE_FOR_MAPPINGS = 2 };
 
 /* Walks as far as it can, and sets the sample's `end`. */
 __noinline int walk_user_stack(struct cpu_state* cpu) {
@@ -69,14 +70,18 @@ __noinline int walk_user_stack(struct cpu_state* cpu) {
   if (!find_process(cpu, task)) return WALKED_AND_WAKE;
   cpu->sample.generation = cpu->process.generation;
   cpu->sample.end = (__u8)walk(cpu);
-  if (cpu->sample.end != SKL_WALK_NEEDS_TABLE) return WALKED;
-  if (cpu->process.skip_snapshots && !cpu->frame.interrupted && !find_mapping(cpu, skl_lookup_pc(&cpu->frame))) {
+  if (cpu->sample.end == SKL_END_COMPLETE || cpu->sample.end == SKL_WALK_NEEDS_READER) return WALKED;
+  const bool needs_table = cpu->sample.end == SKL_WALK_NEEDS_TABLE;
+  const bool has_mapping = needs_table && find_mapping(cpu, skl_lookup_pc(&cpu->frame));
+  if (needs_table && !has_mapping && cpu->process.skip_snapshots && !cpu->frame.interrupted) {
     cpu->sample.end = SKL_END_BAD_RETURN_ADDRESS;
     return WALKED;
   }
+  /* A table that is slow to come must not silence the news that a library may have been replaced. */
+  const __u32 cause = has_mapping ? WOKE_FOR_TABLE : WOKE_FOR_MAPPINGS;
   struct skl_process* process = element(&processes, cpu->sample.pid);
-  if (!process || process->woke_collector) return WALKED;
-  process->woke_collector = 1;
+  if (!process || process->woke_collector & cause) return WALKED;
+  process->woke_collector |= cause;
   return WALKED_AND_WAKE;
 }
 

@@ -63,7 +63,7 @@ struct skl_process {
   __u32 first_mapping;
   __u32 mapping_count;
   __u32 skip_snapshots; /* copies of its stack have not helped: label an unknown return address instead */
-  __u32 woke_collector;
+  __u32 woke_collector; /* a bit for each cause, which wakes it only once */
 };
 
 /* The first bytes of each CPU's state. */
