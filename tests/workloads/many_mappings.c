@@ -20,5 +20,6 @@ int main(int argc, char** argv) {
     among_mappings(strtod(argv[2], NULL));
     return 0;
   }
-  return wait(NULL) < 0 || wait(NULL) < 0;
+  while (wait(NULL) > 0) continue;
+  return 0;
 }
