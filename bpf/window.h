@@ -17,6 +17,9 @@ __noinline int refill_window(struct cpu_state* cpu, __u64 address) {
   __u64 to_top = (cpu->stack_top - start + 7) & ~7ULL;
   OPAQUE(to_top);
   if (to_top < bytes && address < cpu->stack_top) bytes = to_top;
+  /* This never holds, but the verifier of Linux 6.1 takes no bound from a comparison of two variables. */
+  OPAQUE(bytes);
+  if (bytes > SKL_PAGE_BYTES) return 0;
   cpu->window_start = start;
   cpu->window_bytes = bpf_probe_read_user(cpu->window, (__u32)bytes, (const void*)start) ? 0 : bytes;
   return cpu->window_bytes != 0;
