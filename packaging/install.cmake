@@ -8,7 +8,7 @@ set(data ${CMAKE_INSTALL_DATADIR})
 install(TARGETS skewless)
 install(DIRECTORY include/skewless TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC RENAME copyright)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 install(FILES ${here}/skewless.service DESTINATION lib/systemd/system)
 

@@ -124,7 +124,7 @@ def varints(*numbers: int) -> bytes:
 
 def write_relay(bench: Bench, waits: int) -> str:
     """A recording of two threads that take turns of a millisecond, so that every wait is on the critical path. No
-    capture of a few seconds keeps so many. See docs/recording-format.md; signed numbers are doubled."""
+    capture of a few seconds keeps so many. See docs/reference/recording-format.md; signed numbers are doubled."""
 
     def record(kind: int, *fields: int) -> bytes:
         body = varints(*fields)
