@@ -21,11 +21,7 @@ include(cmake/modules.cmake)
 # Headers that the build writes, which the linter needs too.
 add_custom_target(generated)
 add_subdirectory(bpf)
-# Each folder depends only on those before it.
-foreach(folder base elf unwind process recording kernel tables runtimes markers collect symbols import profile analysis export
-               share session overhead cli)
-  add_subdirectory(userspace/${folder})
-endforeach()
+add_subdirectory(userspace)
 
 include(packaging/install.cmake)
 

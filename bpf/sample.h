@@ -2,9 +2,9 @@
 /* Putting a sample together in the CPU's state, and sending it. */
 #pragma once
 
-#include "script_frames.h"
-#include "snapshot.h"
-#include "walk.h"
+#include "walk/script_frames.h"
+#include "walk/snapshot.h"
+#include "walk/walk.h"
 
 const volatile __u32 possible_cpus;
 

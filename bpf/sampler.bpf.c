@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* The programs that the kernel runs for us. */
-#include "clocks.h"
-#include "events.h"
 #include "filter.h"
-#include "process_lives.h"
-#include "waits.h"
+#include "sources/clocks.h"
+#include "sources/events.h"
+#include "sources/process_lives.h"
+#include "sources/waits.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 

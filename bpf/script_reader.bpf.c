@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The program around a reader. It is compiled once for each file in interpreters/, whose name is INTERPRETER. */
+/* The program around a reader. It is compiled once for each file in runtimes/, whose name is INTERPRETER. */
 #include <linux/bpf.h>
 #include <stdbool.h>
 
@@ -9,7 +9,7 @@
 
 #define TEXT(words) #words
 /* clang-format off */
-#define HEADER(name) TEXT(interpreters/name.h) /* NOLINT(bugprone-macro-parentheses): a path */
+#define HEADER(name) TEXT(runtimes/name.h) /* NOLINT(bugprone-macro-parentheses): a path */
 /* clang-format on */
 #define JOIN(name, suffix) name##suffix
 #define FUNCTION(name, suffix) JOIN(name, suffix)
@@ -94,7 +94,7 @@ SKL_INLINE int read_stack(void) {
   struct skl_script_reader* reader = element(&readers, bpf_get_smp_processor_id() * context_count + context);
   const struct skl_script_layout* layout = element(&layouts, exchange->task.process.layout);
   if (!reader || !layout) return 0;
-  if (!exchange->turn) {
+  if (!exchange->pass) {
     if (reader->task.salt != exchange->task.salt || reader->task.process.layout != exchange->task.process.layout)
       reader->layout = *layout;
     reader->task = exchange->task;

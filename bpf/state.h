@@ -4,8 +4,8 @@
 
 #include "abi/scripts.h"
 #include "kernel_types.h"
-#include "known_stack.h"
-#include "rule_cache.h"
+#include "walk/known_stack.h"
+#include "walk/rule_cache.h"
 
 const volatile struct skl_settings settings;
 
@@ -28,7 +28,7 @@ struct cpu_state {
   __u64 process_edits;
   struct skl_process process;
   __u64 salt;
-  struct skl_own_code own_code;
+  struct skl_vm_code vm_code;
 
   __u64 depth;       /* user frames so far */
   __u64 script_hash; /* of the script frames, or 0 if no reader ran */

@@ -12,12 +12,17 @@ if(SKEWLESS_SANITIZE)
 endif()
 
 # Makes the sources of this folder the library skewless_NAME.
-#   USES      folders of userspace/ that it may include
-#   PACKAGES  pkg-config names
-#   LINKS     other CMake targets
+#   USES        the modules that it may include
+#   SUBFOLDERS  the sources are those of its subfolders, one for each runtime, feature or source
+#   PACKAGES    pkg-config names
+#   LINKS       other CMake targets
 function(skewless_module name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;PACKAGES;LINKS")
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "SUBFOLDERS" "" "USES;PACKAGES;LINKS")
+  if(arg_SUBFOLDERS)
+    file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp)
+  else()
+    file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  endif()
   add_library(skewless_${name} STATIC ${sources})
   list(TRANSFORM arg_USES PREPEND skewless_)
   target_link_libraries(skewless_${name} PUBLIC skewless_options ${arg_USES} ${arg_LINKS})

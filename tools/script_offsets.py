@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes userspace/runtimes/NAME_offsets.h from the headers of each version of an interpreter, on x86-64.
+"""Writes userspace/capture/runtimes/NAME/offsets.h from the headers of each version of an interpreter, on x86-64.
 
     tools/script_offsets.py python|ruby|php FOLDER[:FOLDER...]...
 
@@ -291,12 +291,12 @@ def main() -> None:
         sys.exit(__doc__)
     name = sys.argv[1]
     interpreter = interpreters[name]
-    table = TOP / f"userspace/runtimes/{name}_offsets.h"
+    table = TOP / f"userspace/capture/runtimes/{name}/offsets.h"
     old = re.findall(r"(?s)^    (\{.*?\},)$", table.read_text() if table.exists() else "", re.MULTILINE)
     rows = [" ".join(row.split()) for row in old] + [measure(interpreter, path) for path in sys.argv[2:]]
     by_version = {version_of(row): row for row in rows}
     table.write_text(
-        f'// Written by tools/script_offsets.py.\n#pragma once\n\n#include "interpreters/{name}.h"\n\n'
+        f'// Written by tools/script_offsets.py.\n#pragma once\n\n#include "runtimes/{name}.h"\n\n'
         f"namespace skewless::runtimes::{name} {{\n\n{interpreter.declarations}"
         f"// clang-format off\ninline constexpr {interpreter.row_type} kOffsets[]{{\n"
         + "".join(wrap(by_version[version]) for version in sorted(by_version))

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What the readers in interpreters/ are made of. They run in the kernel, and in the collector for a sleeping thread.
+/* What the readers in runtimes/ are made of. They run in the kernel, and in the collector for a sleeping thread.
  *
  * The reader NAME has two functions. NAME_begin finds the thread's innermost frame, and each NAME_step moves outwards
  * by one. Both return a skl_script_end. All that they read belongs to the target, and may be anything.
  *
- * A virtual machine keeps its frames on the native stack, so its reader takes turns with the native walk. NAME_begin is
+ * A virtual machine keeps its frames on the native stack, so its reader alternates with the native walk. NAME_begin is
  * called whenever that walk reaches the machine's own code, with the frame in reader->native. Each step moves that to
  * its caller, and SKL_SCRIPT_COMPLETE hands it back. A step that fails leaves it at the first frame that has not been
  * given, or sets its pc to 0 if that is not known. After SKL_SCRIPT_UNREADABLE the collector tries again from there,
@@ -83,7 +83,7 @@ struct skl_script_reader {
   struct skl_script_frame found; /* by a step. With no frame, `is_entry` is said of the one before. */
 
   struct skl_frame native;
-  __u64 is_sampled_frame; /* the turn began at the sampled frame, whose registers these are */
+  __u64 is_sampled_frame; /* the pass began at the sampled frame, whose registers these are */
   struct skl_registers registers;
 
   /* The code of the frame before, which a recursion meets again. */
@@ -218,7 +218,7 @@ SKL_INLINE void skl_set_part(struct skl_text* part, __u64 address, __u64 bytes, 
 }
 
 /* Makes reader->hash the key of the present code. False if the collector has yet to be told what that is. */
-SKL_INLINE bool skl_is_known_code(struct skl_script_reader* reader) {
+SKL_INLINE bool skl_is_knvm_code(struct skl_script_reader* reader) {
   const __u64 key = reader->key = reader->hash;
   __u64* recent = &reader->recent[key % SKL_RECENT_CODES];
   if (*recent == key) return true;
@@ -297,7 +297,7 @@ SKL_INLINE int skl_found_frame(struct skl_script_reader* reader, __u64 position)
   return SKL_SCRIPT_FOUND_FRAME;
 }
 
-/* For a frame of a turn that is to be named from symbols or a perf map. `pc` is as skl_lookup_pc gives it. */
+/* For a frame of a pass that is to be named from symbols or a perf map. `pc` is as skl_lookup_pc gives it. */
 SKL_INLINE int skl_found_native(struct skl_script_reader* reader, __u64 pc) {
   reader->found.code = pc;
   reader->found.position = 0;
@@ -336,8 +336,8 @@ SKL_INLINE int skl_take_step(struct skl_script_reader* reader, struct skl_script
 
 SKL_INLINE void skl_end_walk(struct skl_script_reader* reader, struct skl_script_stack* stack, int end) {
   stack->end = (__u16)(end == SKL_SCRIPT_GOES_ON ? SKL_SCRIPT_DEPTH_LIMIT : end);
-  const bool takes_turns = skl_takes_turns(&reader->task.process.own_code);
-  stack->count = stack->end <= SKL_SCRIPT_DEPTH_LIMIT || takes_turns ? (__u32)reader->count : 0;
+  const bool is_vm = skl_is_vm(&reader->task.process.vm_code);
+  stack->count = stack->end <= SKL_SCRIPT_DEPTH_LIMIT || is_vm ? (__u32)reader->count : 0;
   /* The thread's state may have been freed, and only look like its own. */
   if (end == SKL_SCRIPT_BAD_FRAME || end == SKL_SCRIPT_UNREADABLE) skl_remembered_thread(reader)->found = 0;
   stack->waits_for_lock = (__u8)reader->waits_for_lock;

@@ -7,7 +7,7 @@
 
 #define SKL_MAX_SCRIPT_FRAMES 1024
 #define SKL_MAX_SCRIPT_READERS 8
-/* No reader has this number, so the collector takes every turn. */
+/* No reader has this number, so the collector makes every pass. */
 #define SKL_NO_READER (SKL_MAX_SCRIPT_READERS - 1)
 #define SKL_MAX_SCRIPT_PROCESSES 4096
 #define SKL_MAX_SCRIPT_LAYOUTS 256
@@ -88,38 +88,39 @@ struct skl_script_layout {
   __u64 words[40];
 };
 
-/* The code that a virtual machine's reader walks through, taking turns with the native walk. All 0 for an interpreter,
+/* The code that a virtual machine's reader walks through, alternating with the native walk. All 0 for an interpreter,
  * whose frames are not on the native stack. */
-struct skl_own_code {
+struct skl_vm_code {
   __u64 start;
   __u64 bytes;
   __u32 also_undescribed;   /* all code whose rule is SKL_RULE_NO_INFO */
   __u32 has_frame_pointers; /* so the native walk can go on where the reader fails */
 };
 
-/* Among a sample's native frames, this plus n stands for the next n script frames: one turn of such a reader. */
-#define SKL_TURN_MARK (1ULL << 61)
+/* Among a sample's native frames, this plus n stands for the next n script frames: what such a reader found in one
+ * pass over consecutive frames of its virtual machine. */
+#define SKL_VM_PASS_MARK (1ULL << 61)
 
 struct skl_script_process {
   __u32 reader;
   __u32 layout; /* among the reader's */
   __u64 bias;   /* what loading added to the addresses in the interpreter's file */
-  struct skl_own_code own_code;
+  struct skl_vm_code vm_code;
   __u64 addresses[7]; /* of what a virtual machine has made in this process, as its reader defines them */
 };
 
-static inline __attribute__((always_inline)) int skl_takes_turns(const struct skl_own_code* code) {
+static inline __attribute__((always_inline)) int skl_is_vm(const struct skl_vm_code* code) {
   return (code->bytes | code->also_undescribed) != 0;
 }
 
 /* Whether the native walk goes on alone from `frame`, where such a reader has failed. */
-static inline __attribute__((always_inline)) int skl_walks_on_after(const struct skl_own_code* code,
+static inline __attribute__((always_inline)) int skl_walks_on_after(const struct skl_vm_code* code,
                                                                     const struct skl_frame* frame, __u32 script_end) {
   return code->has_frame_pointers && frame->pc && script_end != SKL_SCRIPT_DEPTH_LIMIT;
 }
 
 /* What a stack's end is called when such a reader can go no further. */
-static inline __attribute__((always_inline)) enum skl_stack_end skl_end_of_turn(__u32 script_end) {
+static inline __attribute__((always_inline)) enum skl_stack_end skl_end_after_vm_pass(__u32 script_end) {
   if (script_end == SKL_SCRIPT_DEPTH_LIMIT) return SKL_END_DEPTH_LIMIT;
   return script_end == SKL_SCRIPT_UNREADABLE ? SKL_END_UNREADABLE_STACK : SKL_END_NO_UNWIND_INFO;
 }
@@ -141,9 +142,9 @@ struct skl_script_exchange {
   __u32 waiting_tid; /* by the kernel's own numbers, until the reader runs: it may find another sample's choice */
   struct skl_script_task task;
   __u64 hash; /* of the stack; 0 if no reader ran */
-  /* For a reader that takes turns. It moves `native` on to where the native walk is to resume. */
-  __u32 turn;
-  __u32 frames_before_turn;
+  /* For the reader of a virtual machine. It moves `native` on to where the native walk is to resume. */
+  __u32 pass;
+  __u32 frames_before_pass;
   __u32 is_sampled_frame; /* only then are the registers filled in */
   struct skl_frame native;
   struct skl_registers registers;

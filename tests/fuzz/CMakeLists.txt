@@ -2,8 +2,8 @@
 # fuzzer itself, with clang.
 file(GLOB sources CONFIGURE_DEPENDS *_target.cpp)
 add_library(fuzz_targets STATIC ${sources} targets.cpp)
-target_link_libraries(fuzz_targets PUBLIC skewless_export skewless_import skewless_markers skewless_runtimes
-                                          skewless_unwind)
+target_link_libraries(fuzz_targets PUBLIC skewless_formats skewless_report skewless_import skewless_features
+                                          skewless_runtimes)
 target_include_directories(fuzz_targets PUBLIC ..)
 
 if(SKEWLESS_SANITIZE MATCHES fuzzer)

@@ -1,11 +1,11 @@
 // The input is an ELF file, or else a byte that picks the machine and the section, and then that section.
 #include <array>
 
+#include "core/process/copied_code.h"
+#include "core/unwind/functions.h"
+#include "core/unwind/table.h"
+#include "core/unwind/walk.h"
 #include "fuzz/targets.h"
-#include "process/copied_code.h"
-#include "unwind/functions.h"
-#include "unwind/table.h"
-#include "unwind/walk.h"
 
 namespace skewless::fuzz::cfi {
 namespace {

@@ -1,7 +1,7 @@
 // The input is read as a table alone, and again as the data of a program, which adds the inlined calls.
-#include "elf/gopclntab.h"
+#include "core/elf/gopclntab.h"
+#include "core/unwind/table.h"
 #include "fuzz/targets.h"
-#include "unwind/table.h"
 
 namespace skewless::fuzz::gopclntab {
 namespace {

@@ -3,13 +3,13 @@
 
 #include <map>
 
-#include "elf/bytes.h"
+#include "capture/runtimes/common/host_reader.h"
+#include "capture/runtimes/common/script_code.h"
+#include "capture/runtimes/hotspot/tables.h"
+#include "core/elf/bytes.h"
 #include "fuzz/targets.h"
-#include "runtimes/host_reader.h"
-#include "runtimes/hotspot_tables.h"
-#include "runtimes/script_code.h"
 // After host_reader.h, which supplies what it calls.
-#include "interpreters/hotspot/layout.h"
+#include "runtimes/hotspot/layout.h"
 
 namespace skewless::fuzz::hotspot {
 namespace {
@@ -127,7 +127,7 @@ std::string frames_seed(Object leaf) {
                                 .interpreter_bytes = 128,
                                 .call_stub_return = at(kInterpreter, 128) - at(kNmethod)};
   Start start{runtimes::to_script_layout(layout),
-              {.own_code = {.start = at(kNmethod), .bytes = at(kObjects) - at(kNmethod)}},
+              {.vm_code = {.start = at(kNmethod), .bytes = at(kObjects) - at(kNmethod)}},
               {.pc = at(leaf, 101)}};
   std::memcpy(start.process.addresses, &process, sizeof process);
   start.registers.by_dwarf_number[SKL_REGISTER_SP] = at(kStack, leaf == kNmethod ? 16 : 8);

@@ -1,14 +1,14 @@
 // Perf maps and jitdump files, read as if they were still growing, and on into labels and the map of code.
+#include "core/jit/code_map.h"
+#include "core/jit/formats.h"
+#include "core/jit/labels.h"
 #include "fuzz/targets.h"
-#include "runtimes/jit_code_map.h"
-#include "runtimes/jit_formats.h"
-#include "runtimes/jit_labels.h"
 
-namespace skewless::fuzz::jit {
+namespace skewless::fuzz::jit_files {
 namespace {
 
 using namespace std::string_literals;
-using runtimes::JitEntry;
+using jit::JitEntry;
 
 class Follower {
  public:
@@ -17,31 +17,31 @@ class Follower {
 
   void operator()(const JitEntry& entry) {
     ++count_;
-    expect(entry.label.size() <= runtimes::kLongestJitLabel, "a long label is cut");
-    const runtimes::JitLabel label = runtimes::parse_jit_label(entry.label);
+    expect(entry.label.size() <= jit::kLongestJitLabel, "a long label is cut");
+    const jit::JitLabel label = jit::parse_jit_label(entry.label);
     if (entry.start + entry.size <= entry.start) return;  // as JitWatcher does
-    const auto code = std::make_shared<runtimes::GeneratedCode>();
+    const auto code = std::make_shared<jit::GeneratedCode>();
     code->start = entry.start;
     code->end = entry.start + entry.size;
     map_.add(code);
     expect(map_.at(entry.start)[0] == code.get(), "the latest code names its address");
     if (entry.line_table == 0) return;
     const std::string_view rest = file_.substr(entry.line_table);
-    const std::vector<char> record(
-        rest.begin(), rest.begin() + std::min<std::size_t>(rest.size(), runtimes::jitdump_record_size(rest)));
+    const std::vector<char> record(rest.begin(),
+                                   rest.begin() + std::min<std::size_t>(rest.size(), jit::jitdump_record_size(rest)));
     recording::JitCode described{.start = entry.start, .size = entry.size, .function = label.function};
-    runtimes::read_jitdump_lines({record.data(), record.size()}, label.is_from_v8(), described);
+    jit::read_jitdump_lines({record.data(), record.size()}, label.is_from_v8(), described);
   }
 
  private:
   std::string_view file_;
-  runtimes::JitCodeMap map_;
+  jit::JitCodeMap map_;
   std::size_t count_ = 0;
 };
 
 std::size_t parse_perf_map(std::string_view input) {
   Follower follower(input);
-  runtimes::PerfMapParser parser;
+  jit::PerfMapParser parser;
   std::size_t position = 0;
   for (const std::size_t written : {input.size() / 3, input.size()}) {
     position += parser.parse(input.substr(position, written - position), std::ref(follower));
@@ -52,7 +52,7 @@ std::size_t parse_perf_map(std::string_view input) {
 
 std::size_t parse_jitdump(std::string_view input) {
   Follower follower(input);
-  runtimes::JitdumpParser parser;
+  jit::JitdumpParser parser;
   for (const std::size_t written : {input.size() / 3, input.size(), input.size()})
     if (parser.position() < written)
       parser.parse(input.substr(parser.position(), written - parser.position()), std::ref(follower));
@@ -81,7 +81,7 @@ std::vector<std::string> jitdump_seeds() {
 }
 
 }  // namespace
-}  // namespace skewless::fuzz::jit
+}  // namespace skewless::fuzz::jit_files
 
-const skewless::fuzz::Target skewless::fuzz::kPerfMap{"perf-map", jit::parse_perf_map, jit::perf_map_seeds};
-const skewless::fuzz::Target skewless::fuzz::kJitdump{"jitdump", jit::parse_jitdump, jit::jitdump_seeds};
+const skewless::fuzz::Target skewless::fuzz::kPerfMap{"perf-map", jit_files::parse_perf_map, jit_files::perf_map_seeds};
+const skewless::fuzz::Target skewless::fuzz::kJitdump{"jitdump", jit_files::parse_jitdump, jit_files::jitdump_seeds};

@@ -2,12 +2,12 @@
 #include <algorithm>
 #include <array>
 
+#include "core/unwind/boost_context.h"
+#include "core/unwind/cursor.h"
+#include "core/unwind/luajit.h"
+#include "core/unwind/repair.h"
+#include "core/unwind/walk.h"
 #include "fuzz/targets.h"
-#include "unwind/boost_context.h"
-#include "unwind/cursor.h"
-#include "unwind/luajit.h"
-#include "unwind/repair.h"
-#include "unwind/walk.h"
 
 namespace skewless::fuzz::machine_code {
 namespace {

@@ -1,15 +1,15 @@
 // The input is read as records from a program's shared memory, and again as the lines of a marker file.
 #include <skewless/detail/marker_layout.h>
 
+#include "capture/features/markers/parse.h"
 #include "fuzz/targets.h"
-#include "markers/parse.h"
 
 namespace skewless::fuzz::marked {
 namespace {
 
 std::size_t parse(std::string_view input) {
   std::size_t found = 0;
-  markers::Event event;
+  markers::RawMarker event;
   for (std::size_t offset = 0, before = 0; markers::parse_record(input, offset, event); before = offset, ++found)
     expect(before < offset && offset <= input.size(), "each record moves on, within the chunk");
   for (std::size_t start = 0, end = 0; start < input.size(); start = end + 1) {

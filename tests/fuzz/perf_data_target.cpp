@@ -1,10 +1,10 @@
 // The input is a perf.data. It is refused, or gives a sound recording whose samples add up.
 #include <sys/mman.h>
 
-#include "base/files.h"
+#include "core/base/files.h"
+#include "core/recording/reader.h"
 #include "fuzz/targets.h"
-#include "import/perf_data.h"
-#include "recording/reader.h"
+#include "read/import/perf_data.h"
 #include "support/perf_data.h"
 
 namespace skewless::fuzz::perf_data {

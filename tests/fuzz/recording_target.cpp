@@ -4,16 +4,16 @@
 
 #include <cstring>
 
-#include "base/files.h"
-#include "export/folded.h"
-#include "export/gecko.h"
-#include "export/pprof.h"
-#include "export/report_json.h"
+#include "core/base/files.h"
+#include "core/recording/encoding.h"
+#include "core/recording/writer.h"
 #include "fuzz/targets.h"
-#include "profile/account_text.h"
-#include "profile/load.h"
-#include "recording/encoding.h"
-#include "recording/writer.h"
+#include "read/formats/folded.h"
+#include "read/formats/gecko.h"
+#include "read/formats/pprof.h"
+#include "read/profile/account_text.h"
+#include "read/profile/load.h"
+#include "read/report/report_json.h"
 
 namespace skewless::fuzz::recorded {
 namespace {
@@ -39,14 +39,14 @@ std::string as_recording(std::string_view input) {
 
 void export_all(const profile::Profile& profile, bool compensate) {
   std::size_t written = 0;
-  const exporting::Sink sink = [&](std::string_view bytes) {
+  const Sink sink = [&](std::string_view bytes) {
     if ((written += bytes.size()) > kEnoughOutput) throw EnoughOutput{};
   };
   profile::describe(profile.account);
-  exporting::write_folded(profile, sink);
-  exporting::write_report_json(profile, {.tree = true}, sink);
-  exporting::write_pprof(profile, {.compensate = compensate}, sink);
-  exporting::write_gecko(profile, {.compensate = compensate}, sink);
+  formats::write_folded(profile, sink);
+  report::write_report_json(profile, {.tree = true}, sink);
+  formats::write_pprof(profile, {.compensate = compensate}, sink);
+  formats::write_gecko(profile, {.compensate = compensate}, sink);
 }
 
 std::size_t parse(std::string_view input) {

@@ -1,13 +1,13 @@
 // The decoders of names and line tables, and the readers of frames on memory that holds anything.
 #include <algorithm>
 
-#include "elf/bytes.h"
+#include "capture/runtimes/common/host_reader.h"
+#include "capture/runtimes/common/script_code.h"
+#include "capture/runtimes/php/offsets.h"
+#include "capture/runtimes/python/offsets.h"
+#include "capture/runtimes/ruby/offsets.h"
+#include "core/elf/bytes.h"
 #include "fuzz/targets.h"
-#include "runtimes/host_reader.h"
-#include "runtimes/php_offsets.h"
-#include "runtimes/python_offsets.h"
-#include "runtimes/ruby_offsets.h"
-#include "runtimes/script_code.h"
 
 namespace skewless::fuzz::script {
 namespace {

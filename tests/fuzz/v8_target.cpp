@@ -1,11 +1,11 @@
 // V8's reader, and all that the collector then reads from the heap, on memory that holds anything.
 #include <algorithm>
 
-#include "elf/bytes.h"
+#include "capture/runtimes/common/script_code.h"
+#include "capture/runtimes/v8/frames.h"
+#include "core/elf/bytes.h"
+#include "core/process/address_space.h"
 #include "fuzz/targets.h"
-#include "process/address_space.h"
-#include "runtimes/script_code.h"
-#include "runtimes/v8_frames.h"
 
 namespace skewless::fuzz::v8_heap {
 namespace {
@@ -79,7 +79,7 @@ std::size_t walk(const runtimes::v8::Build& build, std::string_view memory) {
   };
   IdMap<std::uint64_t, std::shared_ptr<const runtimes::ScriptCode>> codes;
   reader->layout = runtimes::to_script_layout(build.layout);
-  reader->task = {.process = {.own_code = {.also_undescribed = 1}}, .salt = 1};
+  reader->task = {.process = {.vm_code = {.also_undescribed = 1}}, .salt = 1};
   reader->native = {.pc = elf::load<Address>(memory, 0), .sp = kBase + 8, .fp = kBase + 64, .interrupted = 1};
   reader->read = [&](void* to, std::size_t bytes, Address address) {
     return read(address, bytes).copy(static_cast<char*>(to), bytes) == bytes;

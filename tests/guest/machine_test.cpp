@@ -21,7 +21,7 @@ void check_odd_frames(const Stacks& all) {
   CHECK(stacks.share_with({"main", "odd_frames", "realigned", "realigned_with_alloca", "huge_frame", "spin"}) == 1);
 }
 
-TEST_CASE("quick: a program without frame pointers has whole stacks, walked in the kernel") {
+TEST_CASE("quick: a program without frame pointers has complete stacks, walked in the kernel") {
   const Recorded profile = record("-F 199 --buffer-size 128M -- hard_stacks 1.5 odd_frames");
   check_odd_frames(profile.stacks);
   CHECK(profile.samples("lost") == 0);
@@ -41,7 +41,7 @@ TEST_CASE("--all samples every process, and kernel threads") {
   const Stacks thread = profile.stacks.where([](const FoldedStack& stack) { return stack.thread == "ksmd"; });
   INFO(thread.text());
   CHECK(thread.share([](const FoldedStack& stack) {
-    return stack.whole() &&
+    return stack.is_complete() &&
            std::ranges::all_of(stack.frames, [](const auto& frame) { return frame.ends_with("_[k]"); });
   }) == 1);
   CHECK(thread.share_with({"ksm_scan_thread_[k]"}) > 0.9);
@@ -74,7 +74,7 @@ TEST_CASE("a 32-bit process has frame-pointer stacks, and their label") {
   }) == 1);
 }
 #else
-TEST_CASE("return addresses that are signed give whole stacks") {
+TEST_CASE("return addresses that are signed give complete stacks") {
   REQUIRE(slurp("/proc/cpuinfo").find(" paca") != std::string::npos);
   check_odd_frames(record("-F 199 --buffer-size 128M -- signed_stacks 1 odd_frames").stacks);
 }

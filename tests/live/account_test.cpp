@@ -4,8 +4,8 @@
 #include <cstring>
 #include <random>
 
-#include "recording/encoding.h"
-#include "recording/writer.h"
+#include "core/recording/encoding.h"
+#include "core/recording/writer.h"
 #include "support/reading.h"
 
 namespace skewless::test::account_test {

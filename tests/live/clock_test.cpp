@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "kernel/scheduler_tick.h"
+#include "capture/kernel/scheduler_tick.h"
 #include "support/recorder.h"
 #include "support/records.h"
 #include "support/stolen_time.h"
@@ -22,7 +22,7 @@ bool warns_of_run_time(const Recorded& profile) {
 
 Recorded record_complete(const std::string& arguments, const std::string& prefix = "") {
   Recorded profile = record(TempDir(), arguments, prefix);
-  CHECK_MESSAGE(profile.stacks.share_whole() > 0.98, profile.stacks.text());
+  CHECK_MESSAGE(profile.stacks.share_complete() > 0.98, profile.stacks.text());
   return profile;
 }
 

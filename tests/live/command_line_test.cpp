@@ -1,8 +1,8 @@
 // Help, suggestions, completion, the options file and `doctor`.
 #include <doctest/doctest.h>
 
-#include "base/files.h"
-#include "recording/reader.h"
+#include "core/base/files.h"
+#include "core/recording/reader.h"
 #include "support/json.h"
 #include "support/shell.h"
 

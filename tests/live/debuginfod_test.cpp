@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "base/fd.h"
+#include "core/base/fd.h"
 #include "live/symbol_support.h"
 
 namespace skewless::test::naming::debuginfod_test {

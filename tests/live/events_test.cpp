@@ -57,7 +57,7 @@ TEST_CASE("page faults are as many as perf stat counts") {
   INFO(faults.stacks.text());
   check_near(faults.occurred, counted);
   check_near(faults.stacks.count(), counted);
-  CHECK(faults.stacks.share_whole() > 0.99);
+  CHECK(faults.stacks.share_complete() > 0.99);
 }
 
 TEST_CASE("system calls have the names and the counts that strace gives") {
@@ -67,7 +67,7 @@ TEST_CASE("system calls have the names and the counts that strace gives") {
   must("strace -fc -U calls,name -o counts " + command, directory.path());
   // On a busy machine the collector falls behind at the start, and a smaller ring would thin even the rarer calls.
   const EventView calls = record_event("syscalls", "--buffer-size 128M -- " + command);
-  CHECK(calls.stacks.share_whole() == 1);
+  CHECK(calls.stacks.share_complete() == 1);
 
   std::istringstream lines(must("grep -E '^ *[0-9]+ ' counts", directory.path()));
   double count = 0;
@@ -83,7 +83,7 @@ TEST_CASE("system calls have the names and the counts that strace gives") {
   CHECK(compared >= 5);
 }
 
-TEST_CASE("each kind of event is counted under the whole stack that caused it") {
+TEST_CASE("each kind of event is counted under the complete stack that caused it") {
   struct Case {
     std::string event, work;
     std::vector<std::string> frames;
@@ -156,7 +156,7 @@ TEST_CASE("events within ticks and within one another keep their own stacks and 
   const auto check_only = [&](const std::string& event, const std::vector<std::string>& frames, double expected) {
     const EventView view(directory, event);
     INFO(event, view.stacks.text());
-    CHECK(view.stacks.share_whole() == 1);
+    CHECK(view.stacks.share_complete() == 1);
     const Stacks caused = view.stacks.where([&](const FoldedStack& stack) { return stack.has_exactly(frames); });
     // On a kernel that preempts them, twelve threads can want more states than a CPU has.
     if (view.samples("lost") == 0) check_near(caused.count(), expected, 0.02);
@@ -169,7 +169,7 @@ TEST_CASE("events within ticks and within one another keep their own stacks and 
   for (const std::string event : {"cpu-clock", "timer:hrtimer_expire_entry"}) {
     const Stacks stacks = EventView(directory, event).stacks;
     INFO(event, stacks.text());
-    CHECK(stacks.share_whole() > 0.99);
+    CHECK(stacks.share_complete() > 0.99);
     CHECK(stacks.through("call").share_with({"member", "call"}) == 1);
   }
   // The timer fired while a probe's program ran.

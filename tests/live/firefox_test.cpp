@@ -8,7 +8,7 @@
 namespace skewless::test::firefox_test {
 namespace {
 
-TEST_CASE("Firefox has whole stacks in every process, and its profile loads" * doctest::test_suite("full")) {
+TEST_CASE("Firefox has complete stacks in every process, and its profile loads" * doctest::test_suite("full")) {
   need("firefox-esr");
   const TempDir directory;
   const Recorded recorded =
@@ -16,10 +16,10 @@ TEST_CASE("Firefox has whole stacks in every process, and its profile loads" * d
   REQUIRE(recorded.outcome.out.find("page took") != std::string::npos);
   MESSAGE(recorded.outcome.err);
   CHECK(recorded.samples("lost") == 0);
-  CHECK(recorded.stacks.share_whole() >= 0.98);
+  CHECK(recorded.stacks.share_complete() >= 0.98);
   const Stacks scripts = recorded.stacks.through("[jit]");
   CHECK(scripts.count() > 500);
-  CHECK(scripts.share_whole() >= 0.98);
+  CHECK(scripts.share_complete() >= 0.98);
 
   const Json list = ProfilerCli(directory / "p.json.gz").ask("thread list --limit 0");
   CHECK(list["threads"].Size() > 50);

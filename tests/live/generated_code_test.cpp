@@ -29,7 +29,7 @@ TEST_CASE("a perf map from before an exec names nothing after it") {
   const Stacks stacks = record_generated("exec");
   INFO(stacks.text());
   CHECK(stacks.through("spin_first").share_with({"run_first", "first_code", "spin_first"}) == 1);
-  CHECK(stacks.through("spin_second").share_whole() == 1);
+  CHECK(stacks.through("spin_second").share_complete() == 1);
   CHECK(stacks.through("spin_second").through("first_code").count() == 0);
 }
 

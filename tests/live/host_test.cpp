@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/fd.h"
+#include "core/base/fd.h"
 #include "support/recorder.h"
 #include "support/records.h"
 

@@ -6,7 +6,7 @@
 #include <set>
 #include <sstream>
 
-#include "profile/load.h"
+#include "read/profile/load.h"
 #include "support/cgroup.h"
 #include "support/recorder.h"
 
@@ -48,31 +48,31 @@ struct Method {
 
 // Calls `visit` with the Java frames of each stack, root first.
 void for_each_stack(const TempDir& folder,
-                    const std::function<void(const std::vector<Method>&, bool whole, std::uint64_t)>& visit) {
+                    const std::function<void(const std::vector<Method>&, bool complete, std::uint64_t)>& visit) {
   const std::string path = folder / "profile.skl";
   const Fd file = profile::open_recording(path);
   const profile::Profile profile = profile::load(file.get(), path, {.filters = {.frames = profile::Frames::script}});
   for (const profile::Tally& tally : profile.tallies) {
     std::vector<Method> methods;
-    bool whole = true;
+    bool complete = true;
     for (profile::StackId stack = tally.stack; stack != 0; stack = profile.stacks[stack].caller) {
       const profile::SourceLine& line = profile.locations[profile.stacks[stack].location].lines.front();
       const profile::Function& function = profile.functions[line.function];
-      whole = whole && !function.name.starts_with("[incomplete");
+      complete = complete && !function.name.starts_with("[incomplete");
       if (!function.is_label())
         methods.push_back({function.name.substr(0, function.name.find('(')), profile.files[line.file], line.line});
     }
     std::ranges::reverse(methods);
-    visit(methods, whole, tally.periods);
+    visit(methods, complete, tally.periods);
   }
 }
 
 // As KnownPoints.java prints them.
 std::map<std::string, std::uint64_t> callers_of_spin(const TempDir& folder) {
   std::map<std::string, std::uint64_t> seen;
-  for_each_stack(folder, [&](const std::vector<Method>& methods, bool whole, std::uint64_t count) {
+  for_each_stack(folder, [&](const std::vector<Method>& methods, bool complete, std::uint64_t count) {
     const auto spin = std::ranges::find(methods, "KnownPoints.spin", &Method::name);
-    if (spin == methods.end() || !whole) return;
+    if (spin == methods.end() || !complete) return;
     std::string callers;
     for (auto method = methods.begin(); method + 1 < spin; ++method)
       callers += fmt::format("{}{}|{}|{}", callers.empty() ? "" : ";", method->name,
@@ -102,7 +102,7 @@ void check_known_points(int version, const std::string& flags = "", const std::s
   CHECK(points == 21);
   for (const auto& [callers, count] : seen) FAIL_CHECK(count, " samples have no trace: ", callers.substr(0, 2000));
 
-  CHECK_MESSAGE(recorded.stacks.through("KnownPoints.spin()").share_whole() >= 0.98, recorded.stacks.text());
+  CHECK_MESSAGE(recorded.stacks.through("KnownPoints.spin()").share_complete() >= 0.98, recorded.stacks.text());
   CHECK(recorded.stacks.through("KnownPoints.middle(int, java.lang.String, long[][])").count() > 0);
   const Stacks callback = recorded.stacks.through("KnownPoints.atCallback()").through("KnownPoints.spin()");
   CHECK_MESSAGE(callback.share([](const FoldedStack& stack) {
@@ -137,12 +137,12 @@ void check_short_calls(int version, const std::string& flags, std::string_view i
   const Recorded recorded =
       record(folder, fmt::format("-F 4999 -- {} -XX:+UseG1GC {} {} ShortCalls 500", java(version), flags, commands));
   std::uint64_t right = 0, truncated = 0, wrong = 0;
-  for_each_stack(folder, [&](const std::vector<Method>& methods, bool whole, std::uint64_t count) {
+  for_each_stack(folder, [&](const std::vector<Method>& methods, bool complete, std::uint64_t count) {
     std::string steps;
     for (const Method& method : methods)
       if (method.name.starts_with("ShortCalls") && method.name.find(".step") != std::string::npos)
         steps += method.name.back();
-    if (!whole) {
+    if (!complete) {
       truncated += count;
     } else if (!std::string_view("1234567").starts_with(steps) ||
                (!steps.empty() && methods.front().name != "ShortCalls.main")) {
@@ -154,7 +154,8 @@ void check_short_calls(int version, const std::string& flags, std::string_view i
   });
   CHECK(right > 500);
   CHECK(wrong == 0);
-  CHECK_MESSAGE(truncated <= right / 50, recorded.stacks.where([](const FoldedStack& s) { return !s.whole(); }).text());
+  CHECK_MESSAGE(truncated <= right / 50,
+                recorded.stacks.where([](const FoldedStack& s) { return !s.is_complete(); }).text());
 }
 
 void check_short_calls(int version) {
@@ -189,9 +190,9 @@ void check_unloading(int version, bool stop_collector = false) {
   REQUIRE(recorder.wait().status == 0);
 
   std::set<std::string> classes_seen;
-  for_each_stack(folder, [&](const std::vector<Method>& methods, bool whole, std::uint64_t) {
+  for_each_stack(folder, [&](const std::vector<Method>& methods, bool complete, std::uint64_t) {
     constexpr std::string_view kMade = "Unloading$Made";
-    if (!whole || methods.size() < 3 || !methods[2].name.starts_with(kMade)) return;
+    if (!complete || methods.size() < 3 || !methods[2].name.starts_with(kMade)) return;
     const std::string number = methods[2].name.substr(kMade.size(), 5), made = fmt::format("{}{}.", kMade, number);
     const std::array expected{made + "run", made + "caller" + number, made + "callee" + number};
     CHECK(methods[1].name == std::string(number.back() % 2 == 0 ? "Unloading.even" : "Unloading.odd"));
@@ -223,18 +224,18 @@ TEST_CASE("Java: a thread that was asleep before the capture has its frames") {
   const Stacks asleep = blocked.through("Threads.nap()");
   CHECK_MESSAGE(asleep.count() > 200, blocked.text());
   CHECK(asleep.share_with({"Threads.main(java.lang.String[])", "Threads.nap()"}) == 1);
-  CHECK(asleep.share_whole() == 1);
+  CHECK(asleep.share_complete() == 1);
 }
 
 TEST_CASE("Java: a virtual thread's stack is complete, or says that its callers are on the heap") {
   const Recorded recorded = record(fmt::format("-- {} Threads virtual", java(25)));
   const Stacks fresh = recorded.stacks.through("Threads.beforeYield()");
   CHECK_MESSAGE(fresh.count() > 100, recorded.stacks.text());
-  CHECK_MESSAGE(fresh.share_whole() >= 0.95, fresh.text());
+  CHECK_MESSAGE(fresh.share_complete() >= 0.95, fresh.text());
   const Stacks resumed = recorded.stacks.through("Threads.afterYield()");
   CHECK(resumed.count() > 100);
   CHECK_MESSAGE(resumed.share([](const FoldedStack& stack) {
-    return !stack.whole() || stack.has("Threads.onVirtualThread()");
+    return !stack.is_complete() || stack.has("Threads.onVirtualThread()");
   }) == 1,
                 resumed.text());
   CHECK(recorded.report["scripts"][0]["failed"]["a virtual thread's callers are on the heap"].GetUint64() > 100);
@@ -251,7 +252,7 @@ TEST_CASE("Java: an unknown version gives the native stack, a reason and a remed
   const Recorded recorded =
       record(folder, fmt::format("-- other/bin/java -XX:+PreserveFramePointer -cp {} ShortCalls 500", classes()));
   CHECK(recorded.stacks.through("ShortCalls.step1(int)").count() == 0);
-  CHECK(recorded.stacks.share_whole() > 0.8);
+  CHECK(recorded.stacks.share_complete() > 0.8);
   REQUIRE(recorded.report["scripts"].Size() == 1);
   CHECK(recorded.report["scripts"][0]["failed"]["unsupported version"].GetUint64() > 300);
   CHECK_MESSAGE(recorded.outcome.err.find("-XX:+PreserveFramePointer") != std::string::npos, recorded.outcome.err);

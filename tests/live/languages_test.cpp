@@ -8,13 +8,14 @@ namespace skewless::test::naming::languages_test {
 namespace {
 
 // The hot loop's samples are those with any function of the chain. They must be most of all samples, so that stacks
-// which lost the whole chain cannot hide.
+// which lost the complete chain cannot hide.
 void check_chain(const Stacks& stacks, const std::vector<std::string>& chain) {
   const Stacks hot = stacks.where([&](const FoldedStack& stack) {
     return std::ranges::any_of(chain, [&](const std::string& function) { return stack.has(function); });
   });
   CHECK_MESSAGE(hot.count() > stacks.count() / 2, stacks.text());
-  const double share = hot.share([&](const FoldedStack& stack) { return stack.whole() && stack.has_in_order(chain); });
+  const double share =
+      hot.share([&](const FoldedStack& stack) { return stack.is_complete() && stack.has_in_order(chain); });
   MESSAGE(chain.back() << ": " << share << " of " << hot.count() << " samples, of " << stacks.count());
   CHECK_MESSAGE(share >= 0.95, hot.text());
 }

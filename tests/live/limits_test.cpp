@@ -79,7 +79,7 @@ TEST_CASE("a first sample of a stack that is too large to copy is labelled, and 
   INFO(stacks.text());
   CHECK(share_labelled(stacks, "snapshot_limit") > 0);
   CHECK(share_labelled(stacks, "snapshot_limit") + stacks.share_with({"main", "descend"}) == doctest::Approx(1));
-  CHECK(stacks.share_whole() > 0.5);
+  CHECK(stacks.share_complete() > 0.5);
 }
 
 TEST_CASE("tables that are slow to build hold up no other process's samples") {
@@ -94,10 +94,10 @@ TEST_CASE("tables that are slow to build hold up no other process's samples") {
   const Stacks stacks =
       record(directory, "-F 4999 -- sh -c 'LD_PRELOAD=$(echo ./?.so) /bin/true; heavy_stack 40 0.6'", "SKEWLESS_CACHE=")
           .stacks;
-  INFO(stacks.where([](const FoldedStack& stack) { return !stack.whole(); }).text());
+  INFO(stacks.where([](const FoldedStack& stack) { return !stack.is_complete(); }).text());
   CHECK(stacks.through("at_bottom").share_with({"main", "descend"}) == 1);
   const Stacks loading = stacks.through("at_load");
-  CHECK(loading.share_whole() + share_labelled(loading, "table_not_ready") == doctest::Approx(1));
+  CHECK(loading.share_complete() + share_labelled(loading, "table_not_ready") == doctest::Approx(1));
 }
 
 TEST_CASE("with few descriptors a capture works, or names the limit") {
@@ -112,7 +112,7 @@ TEST_CASE("with few descriptors a capture works, or names the limit") {
       record(directory, "-- sh -c 'LD_PRELOAD=$(echo ./*.so) /bin/true'", "ulimit -n $((84 + 2 * $(nproc --all)));");
   const Stacks stacks = profile.stacks.where([](const FoldedStack& stack) { return stack.thread == "true"; });
   INFO(stacks.text());
-  CHECK(stacks.share_whole() > 0.99);
+  CHECK(stacks.share_complete() > 0.99);
   CHECK(stacks.through("at_load").count() > stacks.count() * 3 / 4);
 }
 

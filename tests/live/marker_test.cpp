@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <map>
 
-#include "base/files.h"
-#include "recording/reader.h"
+#include "core/base/files.h"
+#include "core/recording/reader.h"
 #include "support/json_rows.h"
 #include "support/profiler_cli.h"
 #include "support/recorded.h"

@@ -19,9 +19,9 @@ std::string engine() {
   return option;
 }
 
-void check_whole(const Stacks& stacks) {
-  INFO(stacks.where([](const FoldedStack& stack) { return !stack.whole(); }).text());
-  CHECK(stacks.share_whole() >= 0.99);
+void check_complete(const Stacks& stacks) {
+  INFO(stacks.where([](const FoldedStack& stack) { return !stack.is_complete(); }).text());
+  CHECK(stacks.share_complete() >= 0.99);
 }
 
 // Every stack through the chain's last function has all of it, and there are enough of them.
@@ -32,7 +32,7 @@ void check_chain(const Stacks& all, const Chain& chain, std::uint64_t least = 50
 }
 
 void check_copied(const Stacks& stacks) {
-  check_whole(stacks);
+  check_complete(stacks);
   check_chain(stacks, {"main", "in_program", "in_library"}, 10);
   CHECK(stacks.through("[jit]").count() == 0);
 }
@@ -62,7 +62,7 @@ TEST_CASE("other code in the place of a library's is not named from that library
 }
 
 #ifdef __x86_64__
-TEST_CASE("stacks are whole in the assembly of GMP, glibc and OpenSSL") {
+TEST_CASE("stacks are complete in the assembly of GMP, glibc and OpenSSL") {
   const std::string options = engine();
   // SHA-512 keeps its caller's stack pointer in the red zone, which the perf engine's copy lacks.
   const std::string digests = options == "--engine bpf " ? "sha1 sha512" : "sha1";
@@ -71,7 +71,7 @@ TEST_CASE("stacks are whole in the assembly of GMP, glibc and OpenSSL") {
         {"0.3 printf", {"print_huge"}},
         {"0.1 aes-128-gcm aes-128-xts chacha20-poly1305 rsa " + digests, {"digest", "cipher", "exponentiate"}}}) {
     const Stacks stacks = record(options + fmt::format("-- {} {}", assembly_workload(), cases)).stacks;
-    check_whole(stacks);
+    check_complete(stacks);
     for (const std::string& caller : callers) check_chain(stacks, {"main", caller});
   }
 }
@@ -83,7 +83,7 @@ TEST_CASE("a Boost.Context fiber's stack ends cleanly at its base") {
       record(options + fmt::format("-- {} 0.2", fiber_workload())).stacks.where([&](const FoldedStack& stack) {
         return options == "--engine bpf " || stack.frames != Chain{"[incomplete: unreadable_stack]", "jump_fcontext"};
       });
-  check_whole(stacks);
+  check_complete(stacks);
   for (const char* function : {"on_fiber", "switch_back"}) {
     INFO(stacks.text());
     CHECK(stacks.through(function).share([](const FoldedStack& stack) { return stack.frames[0] == "make_fcontext"; }) ==
@@ -91,7 +91,7 @@ TEST_CASE("a Boost.Context fiber's stack ends cleanly at its base") {
   }
 }
 
-TEST_CASE("native stacks are whole through LuaJIT's interpreter and its traces") {
+TEST_CASE("native stacks are complete through LuaJIT's interpreter and its traces") {
   const std::string options = engine();
   for (const std::string compiler : {"recompile", "off"}) {
     const Stacks stacks =
@@ -99,10 +99,10 @@ TEST_CASE("native stacks are whole through LuaJIT's interpreter and its traces")
                                      lua_workload(), lua_script(), compiler))
             .stacks;
     INFO(compiler, "\n", stacks.text());
-    check_whole(stacks);
+    check_complete(stacks);
     for (const char* function : {"called_by_ffi", "call_back"}) {
       CHECK(stacks.through(function).share([&](const FoldedStack& stack) {
-        return stack.whole() && stack.has_in_order({"main", "run_script", "lua_pcall", function});
+        return stack.is_complete() && stack.has_in_order({"main", "run_script", "lua_pcall", function});
       }) == 1);
     }
     CHECK((stacks.through("[jit]").count() > 200) == (compiler != "off"));

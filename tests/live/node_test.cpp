@@ -6,7 +6,7 @@
 #include <regex>
 #include <sstream>
 
-#include "profile/load.h"
+#include "read/profile/load.h"
 #include "support/recorder.h"
 
 namespace skewless::test::node_test {
@@ -84,7 +84,7 @@ void check_known_points(const std::string& node, const std::string& flags = "") 
   CHECK(points >= 25);
   for (const auto& [callers, count] : seen) FAIL_CHECK(count, " samples have no trace: ", callers.substr(0, 2000));
 
-  CHECK_MESSAGE(recorded.stacks.through("spin").share_whole() >= 0.99, recorded.stacks.text());
+  CHECK_MESSAGE(recorded.stacks.through("spin").share_complete() >= 0.99, recorded.stacks.text());
   const Stacks callback = recorded.stacks.through("atCallback");
   CHECK_MESSAGE(callback.share([](const FoldedStack& stack) {
     return stack.has_in_order({"_start", "main", "addon_calls_back", "napi_call_function", "atCallback"});
@@ -213,7 +213,7 @@ TEST_CASE("Node: an unknown version gives the native stack, a reason and a remed
   const Recorded recorded = record(folder, fmt::format("-- env LD_PRELOAD=./libnode.so {}/bin/node {}", prefix,
                                                        source_path("tests/workloads/naming/chain.js")));
   CHECK(recorded.stacks.through("inner").count() == 0);
-  CHECK(recorded.stacks.share_whole() > 0.9);
+  CHECK(recorded.stacks.share_complete() > 0.9);
   REQUIRE(recorded.report["scripts"].Size() == 1);
   CHECK(recorded.report["scripts"][0]["failed"]["unsupported version"].GetUint64() > 500);
   CHECK_MESSAGE(recorded.outcome.err.find("--jit") != std::string::npos, recorded.outcome.err);

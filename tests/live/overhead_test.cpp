@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <set>
 
-#include "kernel/interrupt_cost.h"
+#include "capture/kernel/interrupt_cost.h"
 #include "support/json.h"
 #include "support/shell.h"
 

@@ -5,8 +5,8 @@
 #include <map>
 #include <sstream>
 
-#include "base/files.h"
-#include "import/kernel_symbols.h"
+#include "core/base/files.h"
+#include "read/import/kernel_symbols.h"
 #include "support/perf_data.h"
 #include "support/recorded.h"
 

@@ -9,7 +9,7 @@
 namespace skewless::test::perf_engine_test {
 namespace {
 
-void check_whole_chain(const Recorded& profile, const std::string& engine, const std::string& notice) {
+void check_complete_chain(const Recorded& profile, const std::string& engine, const std::string& notice) {
   INFO(profile.outcome.err);
   CHECK(profile.report["capture"]["engine"].GetString() == engine);
   CHECK(profile.stacks.through("chain_end").count() > 150);
@@ -19,10 +19,10 @@ void check_whole_chain(const Recorded& profile, const std::string& engine, const
 
 const std::string kChain = "--engine auto -- chain 0.2";
 
-TEST_CASE("an ordinary user gets whole stacks of their own program, and is told what root would add") {
+TEST_CASE("an ordinary user gets complete stacks of their own program, and is told what root would add") {
   const TempDir directory;
   const Recorded profile = record(directory, kChain, as_ordinary_user());
-  check_whole_chain(profile, "perf", "Sampling without BPF (permission denied)");
+  check_complete_chain(profile, "perf", "Sampling without BPF (permission denied)");
   CHECK(profile.report["capture"]["user_only"].GetBool());
 
   const Background target("exec " + as_ordinary_user() + " chain 1000");
@@ -32,27 +32,27 @@ TEST_CASE("an ordinary user gets whole stacks of their own program, and is told 
   CHECK(attached.through("chain_end").share_with({"main", "link_100"}) == 1);
 }
 
-TEST_CASE("an ordinary user gets whole stacks of g++ and xz") {
+TEST_CASE("an ordinary user gets complete stacks of g++ and xz") {
   need("xz-utils");
   const TempDir directory;
   spit(directory / "source.cpp", "#include <regex>\nstd::regex pattern(\"a\");\n");
   for (const std::string command : {"g++ -fsyntax-only source.cpp", "sh -c 'head -c 1M /usr/bin/perl | xz >packed'"}) {
     const Stacks stacks = record(directory, "--engine perf -- " + command, as_ordinary_user()).stacks;
-    INFO(command, stacks.where([](const FoldedStack& stack) { return !stack.whole(); }).text());
-    CHECK(stacks.share_whole() >= 0.99);
+    INFO(command, stacks.where([](const FoldedStack& stack) { return !stack.is_complete(); }).text());
+    CHECK(stacks.share_complete() >= 0.99);
   }
 }
 
-TEST_CASE("without BTF, after a rejection, and on kernels that could deadlock, the profile is whole") {
+TEST_CASE("without BTF, after a rejection, and on kernels that could deadlock, the profile is complete") {
   need("strace");
   const TempDir directory;
   spit(directory / "without-btf", "mount -t tmpfs none /sys/kernel/btf && exec \"$@\"");
-  check_whole_chain(record(directory, kChain, "unshare --mount sh without-btf"), "perf", "no BTF");
+  check_complete_chain(record(directory, kChain, "unshare --mount sh without-btf"), "perf", "no BTF");
   // The first few calls, which make the set of targets, succeed.
-  check_whole_chain(record(directory, kChain, "strace -o /dev/null -e trace=bpf -e inject=bpf:error=EINVAL:when=8+"),
-                    "perf", "rejects the BPF programs");
-  check_whole_chain(record(directory, kChain, "SKEWLESS_ASSUME_KERNEL=6.2.0"), "perf", "can deadlock");
-  check_whole_chain(record(directory, kChain, "SKEWLESS_ASSUME_KERNEL='6.6.1 PREEMPT_RT'"), "perf", "PREEMPT_RT");
+  check_complete_chain(record(directory, kChain, "strace -o /dev/null -e trace=bpf -e inject=bpf:error=EINVAL:when=8+"),
+                       "perf", "rejects the BPF programs");
+  check_complete_chain(record(directory, kChain, "SKEWLESS_ASSUME_KERNEL=6.2.0"), "perf", "can deadlock");
+  check_complete_chain(record(directory, kChain, "SKEWLESS_ASSUME_KERNEL='6.6.1 PREEMPT_RT'"), "perf", "PREEMPT_RT");
 }
 
 TEST_CASE("a rejected optional program costs only what it would have given") {
@@ -64,7 +64,7 @@ TEST_CASE("a rejected optional program costs only what it would have given") {
   // libbpf tries once more, for the verifier's log.
   const std::string rejecting =
       fmt::format("{0} -e inject=bpf:error=EACCES:when={1}..{2}", traced, std::stoi(call), std::stoi(call) + 1);
-  check_whole_chain(record(directory, kChain, rejecting), "bpf", "without the optional BPF programs");
+  check_complete_chain(record(directory, kChain, rejecting), "bpf", "without the optional BPF programs");
 }
 
 TEST_CASE("a stack that is deeper than its copy is joined to earlier ones, but never to the wrong caller") {

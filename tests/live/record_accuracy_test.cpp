@@ -16,20 +16,20 @@ void check_share(const Stacks& stacks, const std::string& function, double expec
                 function);
 }
 
-void check_whole(const Recorded& profile) {
-  INFO(profile.stacks.where([](const FoldedStack& stack) { return !stack.whole(); }).text());
+void check_complete(const Recorded& profile) {
+  INFO(profile.stacks.where([](const FoldedStack& stack) { return !stack.is_complete(); }).text());
   CHECK(profile.samples("lost") == 0);
   CHECK(ratio(profile.samples("complete"), profile.samples("recorded")) >= 0.99);
 }
 
-void check_whole_in_kernel(const Recorded& profile) {
-  check_whole(profile);
+void check_complete_in_kernel(const Recorded& profile) {
+  check_complete(profile);
   CHECK(ratio(profile.samples("unwound_in_kernel"), profile.samples("recorded")) >= 0.95);
 }
 
-Recorded record_whole(const std::string& arguments) {
+Recorded record_complete(const std::string& arguments) {
   Recorded profile = record(arguments);
-  check_whole(profile);
+  check_complete(profile);
   return profile;
 }
 
@@ -49,7 +49,7 @@ TEST_CASE("a chain of 200 frames without frame pointers comes out exactly") {
 }
 
 TEST_CASE("samples follow CPU time, in their shares and in their number") {
-  const Recorded profile = undisturbed(0.01, [] { return record_whole("-- shares 3"); });
+  const Recorded profile = undisturbed(0.01, [] { return record_complete("-- shares 3"); });
   check_share(profile.stacks, "sixty", 0.6);
   check_share(profile.stacks, "thirty", 0.3);
   check_share(profile.stacks, "ten", 0.1);
@@ -60,36 +60,36 @@ TEST_CASE("samples follow CPU time, in their shares and in their number") {
 // The samples creep through the millisecond three times a second. Another CPU's clock is elsewhere in that sweep, so a
 // move to it would add an error that does not shrink with the number of samples.
 TEST_CASE("work that repeats every millisecond gets its true shares") {
-  const Recorded profile = undisturbed(0.01, [] { return record_whole("-- taskset -c 0 rhythm 2"); });
+  const Recorded profile = undisturbed(0.01, [] { return record_complete("-- taskset -c 0 rhythm 2"); });
   check_share(profile.stacks, "early", 0.7);
   check_share(profile.stacks, "late", 0.3);
 }
 
-TEST_CASE("Debian's xz has whole stacks, walked in the kernel") {
+TEST_CASE("Debian's xz has complete stacks, walked in the kernel") {
   need("xz-utils");
-  check_whole_in_kernel(record("-d 5 -- xz -T2 </dev/urandom >/dev/null"));
+  check_complete_in_kernel(record("-d 5 -- xz -T2 </dev/urandom >/dev/null"));
 }
 
-TEST_CASE("Debian's python3 has whole stacks, walked in the kernel") {
+TEST_CASE("Debian's python3 has complete stacks, walked in the kernel") {
   need("python3");
-  check_whole_in_kernel(record(R"(-d 5 -- /usr/bin/python3 -c '
+  check_complete_in_kernel(record(R"(-d 5 -- /usr/bin/python3 -c '
 import json, re, zlib
 while True:
     text = json.dumps([{"n": n, "s": str(n) * 3} for n in range(2000)])
     sorted(re.findall(r"\d+", text)), json.loads(text), zlib.compress(text.encode())')"));
 }
 
-TEST_CASE("a g++ build has whole stacks") {
+TEST_CASE("a g++ build has complete stacks") {
   const Recorded profile = record(
       fmt::format("-- g++ -O2 -std=c++20 -c -I'{0}' '{0}'/base/{{error,files,user}}.cpp", source_path("userspace")));
-  check_whole(profile);
+  check_complete(profile);
   CHECK(profile.stacks.share([](const FoldedStack& stack) { return stack.thread == "cc1plus"; }) > 0.8);
 }
 
-TEST_CASE("500 processes of 5 ms each are sampled in proportion, whole and named") {
+TEST_CASE("500 processes of 5 ms each are sampled in proportion, complete and named") {
   need("libc6-dbg");
   const Stacks working = undisturbed(0.05, [] {
-    const Recorded profile = record_whole("-- lives spawn 500");
+    const Recorded profile = record_complete("-- lives spawn 500");
     CHECK(ratio(profile.report["frames"]["unnamed"].GetUint64(), profile.report["frames"]["total"].GetUint64()) <=
           0.01);
     Stacks stacks = profile.stacks.through("in_child");
@@ -120,7 +120,7 @@ TEST_CASE("--unwind leaf and --unwind fp label what they cannot know") {
   const Recorded fallback = record(directory, "--engine bpf -- ./framed 0.2", "SKEWLESS_ASSUME_KERNEL=6.2.0");
   CHECK(fallback.outcome.err.find("can deadlock") != std::string::npos);
   CHECK(fallback.stacks.through("chain_end").share([](const FoldedStack& stack) {
-    return !stack.whole() && stack.has_exactly({"link_298", "link_299", "chain_end"});
+    return !stack.is_complete() && stack.has_exactly({"link_298", "link_299", "chain_end"});
   }) > 0.95);
 }
 

@@ -46,7 +46,7 @@ TEST_CASE("the recording stays when an export fails") {
   CHECK(open_recording(directory / "out.json.skl").stacks.through("sixty").count() > 0);
 }
 
-TEST_CASE("-d, Ctrl-C and SIGTERM each end with a whole profile") {
+TEST_CASE("-d, Ctrl-C and SIGTERM each end with a complete profile") {
   const TempDir directory;
   int expected = 0;
   std::string command = "shares 1000";

@@ -12,12 +12,12 @@
 namespace skewless::test::record_process_test {
 namespace {
 
-// At least that many samples are in the function, all whole and all in a thread of that name.
+// At least that many samples are in the function, all complete and all in a thread of that name.
 void check_work(const Recorded& profile, const std::string& thread, const std::string& function, std::uint64_t least) {
   const Stacks stacks = profile.stacks.through(function);
   INFO(function << profile.stacks.text());
   CHECK(stacks.count() >= least);
-  CHECK(stacks.share([&](const FoldedStack& stack) { return stack.whole() && stack.thread == thread; }) == 1);
+  CHECK(stacks.share([&](const FoldedStack& stack) { return stack.is_complete() && stack.thread == thread; }) == 1);
 }
 
 TEST_CASE("samples before and after an exec carry their own names and mappings") {
@@ -35,7 +35,7 @@ TEST_CASE("a set-uid program is named from its first sample, though the kernel r
   REQUIRE(must("./id -u", directory.path()) == "65534\n");
   const Recorded profile = record(directory, "-- lives exec ./chain");
   check_work(profile, "lives", "in_parent", 160);
-  CHECK(profile.stacks.share_whole() > 0.99);
+  CHECK(profile.stacks.share_complete() > 0.99);
   // The perf engine's clocks are the threads' own, which is what the kernel takes away.
   if (tested_engine() == Engine::bpf)
     check_work(profile, "chain", "chain_end", 160);
@@ -83,7 +83,7 @@ TEST_CASE("2,000 threads are all sampled under a limit of 1,024 descriptors") {
   std::set<recording::ThreadId> sampled;
   for (const auto& sample : records_in<recording::Sample>(directory / "profile.skl")) sampled.insert(sample.thread);
   CHECK(sampled.size() == 2001);
-  if (!copies_stacks) CHECK(profile.stacks.through("in_child").share_whole() > 0.999);
+  if (!copies_stacks) CHECK(profile.stacks.through("in_child").share_complete() > 0.999);
 }
 
 TEST_CASE("a thread renamed to control bytes and cut UTF-8 stays text") {

@@ -52,7 +52,7 @@ TEST_CASE("while paused, no clock exists and the collector does not wake") {
   check_asleep();
 }
 
-TEST_CASE("each signalled start gives a numbered profile with whole stacks, and shows the pause before it") {
+TEST_CASE("each signalled start gives a numbered profile with complete stacks, and shows the pause before it") {
   const TempDir directory;
   BackgroundRecord recorder(directory, "--paused -- sh -c 'chain 1000 & echo $!; wait'");
   wait_until([&] { return !recorder.out().empty(); });
@@ -76,7 +76,7 @@ TEST_CASE("the options file is read again at each start, and a bad one changes n
   BackgroundRecord recorder(directory, fmt::format("--paused --options options --unwind auto -p {}", target.pid()));
   const auto rate_of_profile = [&](int number) {
     const Recorded profile = sample_by_signal(directory, recorder, target.pid(), number);
-    CHECK(profile.stacks.through("chain_end").share_whole() == 1);
+    CHECK(profile.stacks.through("chain_end").share_complete() == 1);
     return profile.report["capture"]["frequency"].GetInt();
   };
   CHECK(rate_of_profile(1) == 199);
@@ -128,7 +128,7 @@ std::pair<int, std::uint64_t> check_intervals(const TempDir& directory) {
   return {count, samples};
 }
 
-TEST_CASE("--every writes whole profiles with no gap between them, and --keep bounds them") {
+TEST_CASE("--every writes complete profiles with no gap between them, and --keep bounds them") {
   const auto [folder, count, share_sampled] = undisturbed(0.02, [] {
     auto fresh = std::make_unique<TempDir>();
     const std::string out = must("skewless record --every 0.4 --label team=a -o p.skl -- shares 1.5", fresh->path());

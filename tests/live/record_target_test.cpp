@@ -194,10 +194,10 @@ TEST_CASE("--cpu samples only there, and a collector confined to one CPU still s
 TEST_CASE("--per-task follows threads and children too") {
   const Recorded launched = record("--per-task -- lives fork");
   CHECK(launched.stacks.through("in_child").count() > 170);
-  CHECK(launched.stacks.share_whole() > 0.98);
+  CHECK(launched.stacks.share_complete() > 0.98);
   const Background target("exec lives first-exits 1000");
   wait_until([&] { return !target.out().empty(); });
-  CHECK(record(fmt::format("--per-task -d 0.4 -p {}", target.pid())).stacks.through("in_child").share_whole() == 1);
+  CHECK(record(fmt::format("--per-task -d 0.4 -p {}", target.pid())).stacks.through("in_child").share_complete() == 1);
 }
 
 TEST_CASE("two captures of one process at once each get their own samples") {

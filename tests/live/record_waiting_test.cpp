@@ -69,8 +69,9 @@ TEST_CASE("a thread that sleeps through the whole capture is shown with its stac
   const Recorded profile = record(fmt::format("--off-cpu -d 0.5 -p {}", target.pid()));
   INFO(profile.stacks.text());
   CHECK(std::abs(seconds_in(profile.stacks) - profile.report["capture"]["seconds"].GetDouble()) < 0.02);
-  CHECK(profile.stacks.share(
-            [](const FoldedStack& stack) { return stack.whole() && waits(stack) && stack.has("nanosleep"); }) == 1);
+  CHECK(profile.stacks.share([](const FoldedStack& stack) {
+    return stack.is_complete() && waits(stack) && stack.has("nanosleep");
+  }) == 1);
 }
 
 TEST_CASE("waits on a CPU that is not sampled are left out") {

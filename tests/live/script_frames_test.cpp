@@ -5,7 +5,7 @@
 #include <map>
 #include <sstream>
 
-#include "profile/load.h"
+#include "read/profile/load.h"
 #include "support/recorder.h"
 
 namespace skewless::test::script_frames_test {

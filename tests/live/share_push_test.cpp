@@ -7,10 +7,10 @@
 #include <optional>
 #include <sstream>
 
-#include "base/error.h"
-#include "base/files.h"
-#include "session/pushes.h"
-#include "share/pyroscope.h"
+#include "apps/record/pushes.h"
+#include "apps/share/pyroscope.h"
+#include "core/base/error.h"
+#include "core/base/files.h"
 #include "support/json_rows.h"
 #include "support/recorder.h"
 #include "support/records.h"

@@ -14,9 +14,9 @@ using Chain = std::vector<std::string>;
 bool is_in_kernel(const FoldedStack& stack) { return stack.frames.back().ends_with("_[k]"); }
 
 // A cut stack has lost the frames that would select it, so the check is of all samples.
-Stacks all_whole(const Recorded& profile, double least = 0.99) {
-  INFO(profile.stacks.where([](const FoldedStack& stack) { return !stack.whole(); }).text());
-  CHECK(profile.stacks.share_whole() >= least);
+Stacks all_complete(const Recorded& profile, double least = 0.99) {
+  INFO(profile.stacks.where([](const FoldedStack& stack) { return !stack.is_complete(); }).text());
+  CHECK(profile.stacks.share_complete() >= least);
   return profile.stacks;
 }
 
@@ -28,7 +28,7 @@ void check_chain(const Stacks& all, const Chain& chain) {
 
 void check_order(const Stacks& stacks, const Chain& chain) {
   INFO(stacks.text());
-  CHECK(stacks.share([&](const FoldedStack& stack) { return stack.whole() && stack.has_in_order(chain); }) == 1);
+  CHECK(stacks.share([&](const FoldedStack& stack) { return stack.is_complete() && stack.has_in_order(chain); }) == 1);
 }
 
 // The perf engine has a copy of the top of one stack, and no more.
@@ -40,7 +40,7 @@ void check_beyond_copy(const Stacks& all, Chain outer, const Chain& inner) {
   INFO(all.text());
   if (has_only_a_copy()) {
     CHECK(stacks.share([&](const FoldedStack& stack) {
-      return !stack.whole() && stack.has_in_order(inner) && !stack.has(outer.front());
+      return !stack.is_complete() && stack.has_in_order(inner) && !stack.has(outer.front());
     }) == 1);
     return;
   }
@@ -48,10 +48,12 @@ void check_beyond_copy(const Stacks& all, Chain outer, const Chain& inner) {
   check_order(stacks, outer);
 }
 
-Stacks whole_unless_copied(const Recorded& profile) { return has_only_a_copy() ? profile.stacks : all_whole(profile); }
+Stacks complete_unless_copied(const Recorded& profile) {
+  return has_only_a_copy() ? profile.stacks : all_complete(profile);
+}
 
 TEST_CASE("prologues, epilogues, PLT stubs and the vDSO skip no caller") {
-  const Stacks stacks = all_whole(record("-- hard_stacks 0.3 prologues stubs vdso"));
+  const Stacks stacks = all_complete(record("-- hard_stacks 0.3 prologues stubs vdso"));
   check_chain(stacks, {"main", "prologues", "save_registers"});
   check_chain(stacks, {"main", "stubs", "rand_r"});
   check_chain(stacks, {"main", "vdso"});
@@ -59,7 +61,7 @@ TEST_CASE("prologues, epilogues, PLT stubs and the vDSO skip no caller") {
 }
 
 TEST_CASE("a stack passes through the lazy-binding resolver") {
-  const Stacks stacks = all_whole(record("-- env LD_BIND_NOT=1 hard_stacks 0.3 resolver"));
+  const Stacks stacks = all_complete(record("-- env LD_BIND_NOT=1 hard_stacks 0.3 resolver"));
   check_chain(stacks, {"main", "resolver"});
   // Enough samples are in what the resolver calls, so that its frame is stepped over and not only out of.
   CHECK(stacks.share([](const FoldedStack& stack) {
@@ -68,17 +70,17 @@ TEST_CASE("a stack passes through the lazy-binding resolver") {
 }
 
 TEST_CASE("a stack continues from a signal handler into the interrupted code") {
-  check_order(all_whole(record("-- hard_stacks 0.2 handler")).through("spin"),
+  check_order(all_complete(record("-- hard_stacks 0.2 handler")).through("spin"),
               {"_start", "main", "handler", "inner_handler", "spin"});
 }
 
 TEST_CASE("a stack continues from nested handlers on an alternate stack") {
-  check_beyond_copy(whole_unless_copied(record("-- hard_stacks 0.2 nested_handlers")),
+  check_beyond_copy(complete_unless_copied(record("-- hard_stacks 0.2 nested_handlers")),
                     {"_start", "main", "nested_handlers"}, {"outer_handler", "inner_handler", "spin"});
 }
 
 TEST_CASE("a call that is a function's last instruction is named for that function") {
-  check_chain(all_whole(record("-- hard_stacks 0.2 last_call")), {"main", "last_call", "never_returns", "spin"});
+  check_chain(all_complete(record("-- hard_stacks 0.2 last_call")), {"main", "last_call", "never_returns", "spin"});
 }
 
 // Until the tables are in, each sample copies the frame of 100 KB. On a loaded machine that takes a while.
@@ -89,15 +91,15 @@ void check_odd_frames(const Stacks& stacks) {
   check_chain(stacks, {"main", "odd_frames", "realigned", "realigned_with_alloca", "huge_frame", "spin"});
 }
 
-TEST_CASE("alloca, realigned stacks and a frame of 100 KB are whole") {
-  check_odd_frames(whole_unless_copied(record(kLargeRing + "-- hard_stacks 0.2 odd_frames")));
+TEST_CASE("alloca, realigned stacks and a frame of 100 KB are complete") {
+  check_odd_frames(complete_unless_copied(record(kLargeRing + "-- hard_stacks 0.2 odd_frames")));
 }
 
-TEST_CASE("recursion 1,000 deep is whole, and 2,000 deep is cut and labelled") {
+TEST_CASE("recursion 1,000 deep is complete, and 2,000 deep is cut and labelled") {
   Chain chain{"main", "deep"};
   chain.insert(chain.end(), 1000, "recurse");
   chain.emplace_back("spin");
-  check_chain(all_whole(record("-- hard_stacks 0.2 deep")), chain);
+  check_chain(all_complete(record("-- hard_stacks 0.2 deep")), chain);
 
   const Stacks cut = record("-- hard_stacks 0.2 too_deep").stacks.through("spin");
   CHECK(cut.share([](const FoldedStack& stack) {
@@ -106,15 +108,16 @@ TEST_CASE("recursion 1,000 deep is whole, and 2,000 deep is cut and labelled") {
 }
 
 TEST_CASE("a fiber's stack ends cleanly at its base") {
-  const Stacks stacks = all_whole(record("-- hard_stacks 0.2 fiber")).through("spin");
+  const Stacks stacks = all_complete(record("-- hard_stacks 0.2 fiber")).through("spin");
   INFO(stacks.text());
-  CHECK(stacks.share([](const FoldedStack& stack) { return stack.whole() && stack.frames.at(1) == "on_fiber"; }) == 1);
+  CHECK(stacks.share(
+            [](const FoldedStack& stack) { return stack.is_complete() && stack.frames.at(1) == "on_fiber"; }) == 1);
 }
 
 #ifdef __x86_64__
 TEST_CASE("from the first sample, a stack continues from an alternate stack into the fiber that was interrupted") {
   // The rate is high so that some samples come before the tables.
-  check_beyond_copy(whole_unless_copied(record(kLargeRing + "-F 10000 -- hard_stacks 0.1 fiber_handlers")),
+  check_beyond_copy(complete_unless_copied(record(kLargeRing + "-F 10000 -- hard_stacks 0.1 fiber_handlers")),
                     {"signalled_fiber", "nested_handlers"}, {"outer_handler", "inner_handler", "spin"});
 }
 #endif
@@ -122,16 +125,16 @@ TEST_CASE("from the first sample, a stack continues from an alternate stack into
 // An ordinary user gets no sample of time in the kernel.
 const bool kSeesKernel = tested_engine() != Engine::perf_as_user;
 
-TEST_CASE("in a system call or a page fault, kernel frames stand above the whole user stack" *
+TEST_CASE("in a system call or a page fault, kernel frames stand above the complete user stack" *
           doctest::skip(!kSeesKernel)) {
-  const Stacks stacks = all_whole(record("-- hard_stacks 0.3 system_calls page_faults")).where(is_in_kernel);
+  const Stacks stacks = all_complete(record("-- hard_stacks 0.3 system_calls page_faults")).where(is_in_kernel);
   check_chain(stacks, {"main", "system_calls", "syscall"});
   check_chain(stacks, {"main", "page_faults", "touch"});
   CHECK(stacks.through("touch").share([](const FoldedStack& stack) { return stack.has("handle_mm_fault_[k]"); }) > 0.1);
 }
 
-TEST_CASE("stacks are whole on both sides of clone and vfork") {
-  const Stacks stacks = all_whole(record("-- hard_stacks 0.3 thread many_threads vforks"));
+TEST_CASE("stacks are complete on both sides of clone and vfork") {
+  const Stacks stacks = all_complete(record("-- hard_stacks 0.3 thread many_threads vforks"));
   check_chain(stacks, {"on_thread", "spin"});
   if (!kSeesKernel) return;
   check_chain(stacks, {"main", "many_threads"});
@@ -140,7 +143,7 @@ TEST_CASE("stacks are whole on both sides of clone and vfork") {
 
 void check_build(const TempDir& directory, const std::string& program) {
   INFO(program);
-  const Stacks stacks = whole_unless_copied(
+  const Stacks stacks = complete_unless_copied(
       record(directory, kLargeRing + "-- " + program + " 0.06 odd_frames nested_handlers thread library"));
   check_odd_frames(stacks.through("huge_frame"));
   check_beyond_copy(stacks, {"_start", "main", "nested_handlers"}, {"outer_handler", "inner_handler"});
@@ -164,7 +167,7 @@ TEST_CASE("built without section headers, a program has the same stacks") {
   check_build(directory, "./bare");
 }
 
-TEST_CASE("built by Go, a program has whole stacks through stack switches and cgo, stripped or not") {
+TEST_CASE("built by Go, a program has complete stacks through stack switches and cgo, stripped or not") {
   need("golang-go");
   const TempDir directory;
   must(
@@ -174,7 +177,7 @@ TEST_CASE("built by Go, a program has whole stacks through stack switches and cg
       directory.path());
   for (const std::string program : {"./stripped", "./whole"}) {
     INFO(program);
-    const Stacks stacks = whole_unless_copied(record(directory, "-- " + program));
+    const Stacks stacks = complete_unless_copied(record(directory, "-- " + program));
     check_chain(has_only_a_copy() ? stacks.through("main.main") : stacks, {"main.callsLeaf", "main.framelessLeaf"});
     check_order(stacks.through("main.callsLeaf").where([](const FoldedStack& stack) { return stack.has("main.main"); }),
                 {"runtime.main", "main.main", "main.callsLeaf"});

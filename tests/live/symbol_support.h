@@ -28,7 +28,7 @@ inline constexpr const char* kSplitOff = "objcopy --only-keep-debug program prog
 inline constexpr const char* kBuildIdPath =
     R"(.build-id/$(readelf -n program | sed -n 's|.*Build ID: \(..\)\(.*\)|\1/\2|p').debug)";
 
-// The share of the samples in the program's own code that have the whole chain, with the inlined function.
+// The share of the samples in the program's own code that have the complete chain, with the inlined function.
 inline double share_with_source(const Stacks& stacks) {
   const Stacks own = stacks.through("hot_loop");
   return own.count() < stacks.count() / 2 ? 0 : own.share_with({"main", "outer_call", "inlined_step", "hot_loop"});

@@ -124,7 +124,7 @@ TEST_CASE("a wait that begins amid constant switching and outlasts the capture h
   REQUIRE(recorder.wait().status == 0);
   const Stacks stopped = open_recording(directory / "profile.skl").stacks.through("get_signal_[k]").through("play");
   CHECK(stopped.count() > 2 * 280);
-  CHECK(stopped.share_whole() == 1);
+  CHECK(stopped.share_complete() == 1);
 }
 
 TEST_CASE("a wait that spans segments counts once") {

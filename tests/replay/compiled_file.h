@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "elf/elf_file.h"
+#include "core/elf/elf_file.h"
+#include "core/unwind/table.h"
+#include "core/unwind/walk.h"
 #include "support/shell.h"
-#include "unwind/table.h"
-#include "unwind/walk.h"
 
 namespace skewless::test {
 

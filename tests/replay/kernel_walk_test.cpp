@@ -4,12 +4,12 @@
 #include <climits>
 #include <random>
 
-#include "collect/known_stacks.h"
-#include "process/procfs.h"
+#include "capture/collect/known_stacks.h"
+#include "core/process/procfs.h"
+#include "core/unwind/luajit.h"
 #include "replay/host_kernel/host_kernel.h"
 #include "replay/stepped_process.h"
 #include "support/library_workloads.h"
-#include "unwind/luajit.h"
 
 namespace skewless::test::kernel_walk_test {
 namespace {

@@ -48,7 +48,7 @@ TEST_CASE("at every instruction, the step gives the calls in progress") {
   CHECK(check_against_calls(process) > 10'000);
 }
 
-TEST_CASE("the dynamic linker's start-up and a program's constructors have whole stacks" *
+TEST_CASE("the dynamic linker's start-up and a program's constructors have complete stacks" *
           doctest::test_suite("full")) {
   SteppedProcess process({workload("hard_stacks")});
   CHECK(check_against_calls(process) > 10'000);

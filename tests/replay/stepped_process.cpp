@@ -8,8 +8,8 @@
 
 #include <sstream>
 
-#include "base/files.h"
-#include "unwind/luajit.h"
+#include "core/base/files.h"
+#include "core/unwind/luajit.h"
 
 namespace skewless::test {
 namespace {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "base/fd.h"
+#include "core/base/fd.h"
 #include "replay/compiled_file.h"
 
 namespace skewless::test {

@@ -9,9 +9,9 @@
 #include <optional>
 #include <random>
 
+#include "core/unwind/functions.h"
+#include "core/unwind/inference.h"
 #include "replay/compiled_file.h"
-#include "unwind/functions.h"
-#include "unwind/inference.h"
 
 namespace skewless::test::table_test {
 namespace {

@@ -54,10 +54,10 @@ double Stacks::share(const std::function<bool(const FoldedStack&)>& condition) c
   return static_cast<double>(where(condition).count()) / static_cast<double>(count());
 }
 
-double Stacks::share_whole() const { return share(&FoldedStack::whole); }
+double Stacks::share_complete() const { return share(&FoldedStack::is_complete); }
 
 double Stacks::share_with(const std::vector<std::string>& chain) const {
-  return share([&](const FoldedStack& stack) { return stack.whole() && stack.has_exactly(chain); });
+  return share([&](const FoldedStack& stack) { return stack.is_complete() && stack.has_exactly(chain); });
 }
 
 std::string Stacks::text() const {

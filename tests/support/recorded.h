@@ -16,7 +16,7 @@ struct FoldedStack {
   std::vector<std::string> frames;  // root first
   std::uint64_t count = 0;
 
-  bool whole() const { return frames.empty() || !frames.front().starts_with("[incomplete"); }
+  bool is_complete() const { return frames.empty() || !frames.front().starts_with("[incomplete"); }
   bool has(const std::string& frame) const;
   bool has_in_order(const std::vector<std::string>& chain) const;  // others may stand between
   bool has_exactly(const std::vector<std::string>& chain) const;   // one directly after another
@@ -33,8 +33,8 @@ class Stacks {
   Stacks through(const std::string& frame) const;
   // Shares of the samples, from 0 to 1. Asking for one of no samples fails the test.
   double share(const std::function<bool(const FoldedStack&)>& condition) const;
-  double share_whole() const;
-  double share_with(const std::vector<std::string>& chain) const;  // whole, with these frames one after another
+  double share_complete() const;
+  double share_with(const std::vector<std::string>& chain) const;  // complete, with these frames one after another
   std::string text() const;                                        // the heaviest, for INFO()
 
  private:

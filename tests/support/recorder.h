@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "base/clock.h"
+#include "core/base/clock.h"
 #include "support/recorded.h"
 
 namespace skewless::test {

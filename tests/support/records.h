@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "base/files.h"
-#include "recording/reader.h"
+#include "core/base/files.h"
+#include "core/recording/reader.h"
 
 namespace skewless::test {
 

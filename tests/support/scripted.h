@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "recording/writer.h"
+#include "core/recording/writer.h"
 
 namespace skewless::test {
 

@@ -9,8 +9,8 @@
 #include <fstream>
 #include <sstream>
 
-#include "base/clock.h"
-#include "base/command.h"
+#include "core/base/clock.h"
+#include "core/base/command.h"
 
 namespace skewless::test {
 namespace {

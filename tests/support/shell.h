@@ -6,7 +6,7 @@
 #include <functional>
 #include <string>
 
-#include "base/units.h"
+#include "core/base/units.h"
 
 namespace skewless::test {
 

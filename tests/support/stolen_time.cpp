@@ -7,7 +7,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "base/clock.h"
+#include "core/base/clock.h"
 
 namespace skewless::test {
 namespace {

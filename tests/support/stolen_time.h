@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "base/units.h"
+#include "core/base/units.h"
 
 namespace skewless::test {
 

@@ -7,9 +7,9 @@
 #include <map>
 #include <set>
 
-#include "base/files.h"
-#include "elf/bytes.h"
-#include "elf/elf_file.h"
+#include "core/base/files.h"
+#include "core/elf/bytes.h"
+#include "core/elf/elf_file.h"
 #include "support/shell.h"
 
 namespace skewless::test::bpf_objects_test {

@@ -1,14 +1,14 @@
-#include "base/cache.h"
+#include "core/base/cache.h"
 
 #include <doctest/doctest.h>
 
 #include <filesystem>
 #include <random>
 
+#include "capture/tables/table_cache.h"
+#include "core/unwind/rule.h"
+#include "core/unwind/walk.h"
 #include "support/shell.h"
-#include "tables/table_cache.h"
-#include "unwind/rule.h"
-#include "unwind/walk.h"
 
 namespace skewless::test::cache_test {
 namespace {

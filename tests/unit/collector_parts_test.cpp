@@ -4,11 +4,11 @@
 #include <array>
 #include <random>
 
-#include "base/text.h"
-#include "kernel/interrupt_cost.h"
-#include "kernel/requirements.h"
-#include "process/address_space.h"
-#include "tables/range_allocator.h"
+#include "capture/kernel/interrupt_cost.h"
+#include "capture/kernel/requirements.h"
+#include "capture/tables/range_allocator.h"
+#include "core/base/text.h"
+#include "core/process/address_space.h"
 
 namespace skewless::test::collector_parts_test {
 namespace {

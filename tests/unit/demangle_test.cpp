@@ -1,4 +1,4 @@
-#include "symbols/demangle.h"
+#include "read/symbols/demangle.h"
 
 #include <doctest/doctest.h>
 

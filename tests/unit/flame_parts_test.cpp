@@ -1,14 +1,14 @@
 #include <doctest/doctest.h>
 
-#include "export/flame_style.h"
-#include "export/time_slices.h"
+#include "read/page/flame_style.h"
+#include "read/page/time_slices.h"
 
 namespace skewless::test::flame_parts_test {
 namespace {
 
 std::string shorter(const std::string& name, profile::CodeKind kind = profile::CodeKind::native) {
   std::string all;
-  for (const std::string& each : exporting::shorter_names({.name = name, .library = "app", .kind = kind}))
+  for (const std::string& each : page::shorter_names({.name = name, .library = "app", .kind = kind}))
     all += (all.empty() ? "" : " | ") + each;
   return all;
 }
@@ -40,13 +40,13 @@ TEST_CASE("slices of time get wider to stay within their budget, and lose no sam
     profile.timeline.add(thread, profile::TimedSample{.time = 0, .stack = 1, .periods = 100'000, .waiting = true});
     rows.push_back(thread);
   }
-  CHECK(exporting::slice_time(profile, rows, 100'000).width == 100 * kMillisecond);
+  CHECK(page::slice_time(profile, rows, 100'000).width == 100 * kMillisecond);
 
-  const exporting::TimeSlices slices = exporting::slice_time(profile, rows, 7000);
+  const page::TimeSlices slices = page::slice_time(profile, rows, 7000);
   CHECK(slices.width == 800 * kMillisecond);
   CHECK(slices.count == 125);
   REQUIRE(slices.cells.size() == kThreads * 125);
-  for (const exporting::SliceCell& cell : slices.cells) REQUIRE(cell.periods == 800);
+  for (const page::SliceCell& cell : slices.cells) REQUIRE(cell.periods == 800);
 }
 
 }  // namespace

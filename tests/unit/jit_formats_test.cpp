@@ -1,8 +1,8 @@
-#include "runtimes/jit_formats.h"
+#include "core/jit/formats.h"
 
 #include <doctest/doctest.h>
 
-#include "runtimes/jit_labels.h"
+#include "core/jit/labels.h"
 
 namespace skewless::test::jit_formats_test {
 namespace {
@@ -39,7 +39,7 @@ TEST_CASE("each runtime's label gives its language, function, file and line") {
            {"StubRoutines (1)", Language::other, "StubRoutines (1)", "", 0},
            {"RegExp:a b.(c)", Language::other, "RegExp:a b.(c)", "", 0}}) {
     CAPTURE(std::string(expected.label));
-    const runtimes::JitLabel parsed = runtimes::parse_jit_label(expected.label);
+    const jit::JitLabel parsed = jit::parse_jit_label(expected.label);
     CHECK(parsed.language == expected.language);
     CHECK(parsed.function.function == expected.function);
     CHECK(parsed.function.file == expected.file);
@@ -47,16 +47,16 @@ TEST_CASE("each runtime's label gives its language, function, file and line") {
   }
 }
 
-std::vector<std::string> map_entries(runtimes::PerfMapParser& parser, std::string_view text, std::size_t used) {
+std::vector<std::string> map_entries(jit::PerfMapParser& parser, std::string_view text, std::size_t used) {
   std::vector<std::string> entries;
-  CHECK(parser.parse(text, [&](const runtimes::JitEntry& entry) {
+  CHECK(parser.parse(text, [&](const jit::JitEntry& entry) {
     entries.push_back(std::to_string(entry.start) + " " + std::to_string(entry.size) + " " + std::string(entry.label));
   }) == used);
   return entries;
 }
 
 TEST_CASE("a perf map may have a BOM, CRLF, blank lines, 0x, capitals and junk") {
-  runtimes::PerfMapParser parser;
+  jit::PerfMapParser parser;
   const std::string text =
       "\xef\xbb\xbf"
       "a 1 first one\r\n\r\n  0x0B\t0X2  second \nzz 1 no\n1 2\n1x 2 no\n";
@@ -65,9 +65,9 @@ TEST_CASE("a perf map may have a BOM, CRLF, blank lines, 0x, capitals and junk")
 }
 
 TEST_CASE("an endless line in a perf map is cut, and its rest is not taken for another") {
-  runtimes::PerfMapParser parser;
+  jit::PerfMapParser parser;
   const std::string start = "1 2 " + std::string(20000, 'x');
-  CHECK(map_entries(parser, start, start.size()) == std::vector{"1 2 " + std::string(runtimes::kLongestJitLabel, 'x')});
+  CHECK(map_entries(parser, start, start.size()) == std::vector{"1 2 " + std::string(jit::kLongestJitLabel, 'x')});
   CHECK(map_entries(parser, "3 4 rest\n5 6 next\n", 18) == std::vector<std::string>{"5 6 next"});
 }
 

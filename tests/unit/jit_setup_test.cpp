@@ -1,4 +1,4 @@
-#include "runtimes/jit_setup.h"
+#include "capture/runtimes/jit_flags/jit_setup.h"
 
 #include <doctest/doctest.h>
 

@@ -1,4 +1,4 @@
-#include "runtimes/jit_watcher.h"
+#include "core/jit/watcher.h"
 
 #include <doctest/doctest.h>
 #include <fcntl.h>
@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "base/clock.h"
-#include "base/files.h"
+#include "core/base/clock.h"
+#include "core/base/files.h"
 #include "support/shell.h"
 
 namespace skewless::test::jit_watcher_test {
@@ -24,7 +24,7 @@ struct Watched {
   std::string map = root / "tmp/perf-7.map";
   std::string dump = root / "jit-7.dump";
   std::vector<recording::JitCode> emitted;
-  runtimes::JitWatcher watcher{[this](const recording::JitCode& code) { emitted.push_back(code); }};
+  jit::JitWatcher watcher{[this](const recording::JitCode& code) { emitted.push_back(code); }};
 
   Watched() { std::filesystem::create_directory(root / "tmp"); }
   void watch(recording::ModuleId module = 1, Nanos start = now() - kSecond) {

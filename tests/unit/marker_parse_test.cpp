@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "markers/collector.h"
-#include "markers/parse.h"
+#include "capture/features/markers/collector.h"
+#include "capture/features/markers/parse.h"
 
 namespace skewless::test::marker_parse_test {
 namespace {
@@ -14,7 +14,7 @@ using namespace std::string_view_literals;
 constexpr auto kRecord = "\2\1\0\0\0\0\0\0\1\1\0\2\1\0\2\0\x10\x20\0\0\0\0\0\0abcde\0\0\0"sv;
 
 TEST_CASE("a marker record is read whole or not at all") {
-  markers::Event event;
+  markers::RawMarker event;
   std::size_t offset = 0;
   for (std::size_t size = 0; size < kRecord.size(); ++size)
     CHECK(!markers::parse_record(kRecord.substr(0, size), offset, event));
@@ -29,7 +29,7 @@ TEST_CASE("a marker record is read whole or not at all") {
 TEST_CASE("a repeat takes the name of an earlier record, and only of an earlier one") {
   // A begin of "ab" at 258 ns, its end 5 ns later, and a repeat that points at itself.
   constexpr auto kChunk = "\2\1\0\0\0\0\0\0\1\0\0\2\0\0\0\0ab\0\0\0\0\0\0\5\0\0\0\0\0\0\x82\5\0\0\0\0\x20\0\x80"sv;
-  markers::Event event;
+  markers::RawMarker event;
   std::size_t offset = 24;
   REQUIRE(markers::parse_record(kChunk, offset, event));
   CHECK(event.marker.name == "ab");
@@ -46,7 +46,7 @@ TEST_CASE("a damaged marker record never gives more than its bytes hold") {
     std::string damaged(kRecord);
     damaged[random() % 16] = static_cast<char>(random());
     std::size_t offset = 0;
-    markers::Event event;
+    markers::RawMarker event;
     if (markers::parse_record(damaged, offset, event))
       oversized += event.stack.size() * 8 + (event.marker.name + event.marker.category + event.marker.text).size() > 16;
   }
@@ -54,7 +54,7 @@ TEST_CASE("a damaged marker record never gives more than its bytes hold") {
 }
 
 TEST_CASE("lines and names of marker files") {
-  markers::Event event;
+  markers::RawMarker event;
   REQUIRE(markers::parse_line("100 250 a b\r", event));
   CHECK(event.marker.duration == 150);
   CHECK(event.marker.name == "a b");

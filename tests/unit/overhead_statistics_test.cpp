@@ -3,9 +3,9 @@
 #include <cmath>
 #include <random>
 
-#include "base/error.h"
-#include "overhead/score.h"
-#include "overhead/statistics.h"
+#include "apps/overhead/score.h"
+#include "apps/overhead/statistics.h"
+#include "core/base/error.h"
 
 namespace skewless::test::overhead_statistics_test {
 namespace {

@@ -1,8 +1,8 @@
-#include "process/process_table.h"
+#include "core/process/process_table.h"
 
 #include <doctest/doctest.h>
 
-#include "base/clock.h"
+#include "core/base/clock.h"
 #include "support/shell.h"
 
 namespace skewless::test::process_table_test {

@@ -5,9 +5,9 @@
 #include <map>
 #include <random>
 
-#include "base/files.h"
-#include "recording/reader.h"
-#include "recording/writer.h"
+#include "core/base/files.h"
+#include "core/recording/reader.h"
+#include "core/recording/writer.h"
 #include "support/shell.h"
 
 namespace skewless::test::recording_test {
@@ -150,7 +150,7 @@ TEST_CASE("any prefix of a recording opens, from its first chunk on, with what i
     }
     const Read read = read_bytes(made.bytes.substr(0, size));
     REQUIRE(is_prefix(read.records, made.records));
-    REQUIRE(read.result.warning.empty() == (read.result.whole_bytes == size));
+    REQUIRE(read.result.warning.empty() == (read.result.intact_bytes == size));
   }
 }
 
@@ -194,7 +194,7 @@ TEST_CASE("a value of an enum that a later version added costs at most its recor
   writer.flush();
 
   Read read = read_bytes(bytes);
-  CHECK(read.result.whole_bytes == bytes.size());
+  CHECK(read.result.intact_bytes == bytes.size());
   CHECK(read.result.warning.find("5 records with values") != std::string::npos);
   CHECK(!read.records.contains(Record(r::Loss{}).index()));
   CHECK(read.records[Record(r::Sample{}).index()] ==

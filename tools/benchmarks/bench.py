@@ -104,7 +104,7 @@ class Bench:
     def build_command(self) -> Words:
         """One of our own folders, a file at a time on every CPU: some twenty seconds of CPU time."""
         includes = shell([f"-I{ROOT / folder}" for folder in ("userspace", "bpf", "include")])
-        sources = sorted((ROOT / "userspace/unwind").glob("*.cpp"))[: self.size(15)]
+        sources = sorted((ROOT / "userspace/core/unwind").glob("*.cpp"))[: self.size(15)]
         return ["sh", "-c", f'printf "%s\\0" "$@" | xargs -0n1 -P{cpu_count()} g++ -std=c++20 -O2 {includes} -c', "sh", *sources]
 
 

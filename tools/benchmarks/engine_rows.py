@@ -9,7 +9,7 @@ from .collector_rows import busy_on_every_cpu, cpu_ms, perf_to_names
 from .table import Figure, Line, at_most
 
 
-def whole_as_nobody(bench: Bench) -> Iterator[Line]:
+def complete_as_nobody(bench: Bench) -> Iterator[Line]:
     bench.scratch.chmod(0o777)
     copied = replace(bench, skewless=bench.scratch / "skewless")
     shutil.copy(bench.skewless, copied.skewless)
@@ -22,13 +22,13 @@ def whole_as_nobody(bench: Bench) -> Iterator[Line]:
             bench.run([*as_nobody, *copied.record("--engine", "perf", output="nobody.skl"), *command])
             samples = bench.report("nobody.skl")["samples"]
             shares.append(100 * samples["complete"] / samples["taken"])
-        whole = Figure.of(shares)
-        yield Line(f"`--engine perf`, as an ordinary user: whole stacks of {title}", whole.text("%", 1), "at least 99%", whole.value >= 99)
+        complete = Figure.of(shares)
+        yield Line(f"`--engine perf`, as an ordinary user: complete stacks of {title}", complete.text("%", 1), "at least 99%", complete.value >= 99)
 
 
 def perf_engine(bench: Bench) -> Iterator[Line]:
-    """--engine perf: whole stacks, CPU time to a named profile, and size"""
-    yield from whole_as_nobody(bench)
+    """--engine perf: complete stacks, CPU time to a named profile, and size"""
+    yield from complete_as_nobody(bench)
     prefixes = [bench.record("--engine", "perf", output="perf.skl"), bench.record(output="bpf.skl"), perf_to_names(bench)]
     if bench.samply:
         prefixes.append(bench.samply_record(997, "--unstable-presymbolicate"))

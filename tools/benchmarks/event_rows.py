@@ -36,7 +36,7 @@ def cost_beside_perf(bench: Bench, kind: str) -> Iterator[Line]:
 
 
 def event(bench: Bench) -> Iterator[Line]:
-    """the cost of an event with its whole stack, against perf record -e with DWARF"""
+    """the cost of an event with its complete stack, against perf record -e with DWARF"""
     probe = EVENTS["calls"][1]
     bench.run([*WITH_TRACEFS, "perf", "probe", "-q", "-x", CAUSE, "--add", f"{probe}=probed"])
     try:

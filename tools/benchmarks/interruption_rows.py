@@ -34,10 +34,10 @@ def gap_ns(found: Any, name: str) -> float:
     return float(found[name]["median_ns"])
 
 
-def wholeness(reports: Sequence[Any]) -> Line:
+def completeness(reports: Sequence[Any]) -> Line:
     """A fast wrong walk counts for nothing."""
-    whole = Figure.of(100 * each["samples"]["complete"] / each["samples"]["taken"] for each in reports)
-    return Line("… whole stacks meanwhile", whole.text("%", 1), "at least 99%", whole.value >= 99)
+    complete = Figure.of(100 * each["samples"]["complete"] / each["samples"]["taken"] for each in reports)
+    return Line("… complete stacks meanwhile", complete.text("%", 1), "at least 99%", complete.value >= 99)
 
 
 def interrupt(bench: Bench) -> Iterator[Line]:
@@ -70,7 +70,7 @@ def interrupt(bench: Bench) -> Iterator[Line]:
     yield at_most("interruption by skewless, 64 frames without frame pointers, to the floor", ours, 1.15)
     above = Figure.of((mine - 1) / (theirs - 1) for mine, theirs in zip(ratios["skewless"], ratios["dwarf"]))
     yield at_most("… its cost above the floor, to that of `perf record --call-graph dwarf`", above, 0.5)
-    yield wholeness(reports)
+    yield completeness(reports)
     peers = {"fp": "`perf record -g`, with frame pointers", "dwarf": "`perf record --call-graph dwarf`", "samply": "samply"}
     for name, title in peers.items():
         if name not in ratios:
@@ -98,7 +98,7 @@ def tick(bench: Bench) -> Iterator[Line]:
         reports.append(bench.report())
     yield Line("time that a sample of 64 frames adds to the scheduler's tick", Figure.of(added_us).text(" µs", 1))
     yield at_most("… to a whole interruption by `perf record --call-graph dwarf`", Figure.of(ratios), 0.25)
-    yield wholeness(reports)
+    yield completeness(reports)
 
 
 def calibration(bench: Bench) -> Iterator[Line]:
@@ -152,7 +152,7 @@ def changing(bench: Bench) -> Iterator[Line]:
     yield Line(title, Figure.of(ns / 1000 for ns in ours).text(" µs"))
     yield at_most("… to `bpf_get_stack` at that depth, in a loop", Figure.of(a / b for a, b in zip(ours, warm)), 1.1)
     yield Line("… the same, when that loop roams over 8 MB", Figure.of(a / b for a, b in zip(ours, cold)).text())
-    yield wholeness(reports)
+    yield completeness(reports)
 
 
 def bystander(bench: Bench) -> Iterator[Line]:

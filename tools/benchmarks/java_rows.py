@@ -50,10 +50,10 @@ def java_frames(bench: Bench) -> Iterator[Line]:
     """complete stacks and named frames of javac, attached with no flags"""
     for version in VERSIONS:
         reports = [attach(bench, javac(bench, version)) for _ in range(bench.rounds(3))]
-        whole = (report["samples"]["complete"] / report["samples"]["recorded"] for report in reports)
+        complete = (report["samples"]["complete"] / report["samples"]["recorded"] for report in reports)
         read = (report["scripts"][0]["complete"] / report["scripts"][0]["total"] for report in reports)
         named = (1 - report["frames"]["unnamed"] / report["frames"]["total"] for report in reports)
-        for title, shares in ("complete stacks", whole), ("… of those in Java code", read), ("frames named", named):
+        for title, shares in ("complete stacks", complete), ("… of those in Java code", read), ("frames named", named):
             share = Figure.of(100 * each for each in shares)
             yield Line(f"javac {version}: {title}", share.text("%", 1), "at least 98%", share.value >= 98)
 

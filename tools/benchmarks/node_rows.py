@@ -47,10 +47,10 @@ def node_frames(bench: Bench) -> Iterator[Line]:
     """complete stacks and named frames of the TypeScript compiler, attached with no flags"""
     for version in VERSIONS:
         reports = [attach(bench, [node(version), *typescript()]) for _ in range(bench.rounds(3))]
-        whole = (report["samples"]["complete"] / report["samples"]["recorded"] for report in reports)
+        complete = (report["samples"]["complete"] / report["samples"]["recorded"] for report in reports)
         named = (1 - report["frames"]["unnamed"] / report["frames"]["total"] for report in reports)
         read = (report["scripts"][0]["complete"] / report["scripts"][0]["total"] for report in reports)
-        for title, shares in ("complete stacks", whole), ("frames named", named), ("every script frame", read):
+        for title, shares in ("complete stacks", complete), ("frames named", named), ("every script frame", read):
             share = Figure.of(100 * each for each in shares)
             yield Line(f"tsc on Node {version}: {title}", share.text("%", 1), "at least 98%", share.value >= 98)
 

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "walk.h"
+#include "walk/walk.h"
 
 static const struct host_process* process;
 static struct saved_registers saved;

@@ -1,0 +1,258 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* CPython's frames. */
+#pragma once
+
+#include "abi/script_reader.h"
+
+/* Offsets are named STRUCT_FIELD, and are 0 where a version has no such field. STRUCT_bytes covers those that we read.
+ */
+SKL_LAYOUT python_layout {
+  __u64 runtime; /* the address of _PyRuntime in the file */
+  __u16 version; /* 311 */
+  __u16 free_threaded;
+  __u16 runtime_interpreters, runtime_gil;
+  __u16 interpreter_next, interpreter_threads, interpreter_gil, interpreter_freed_code;
+  __u16 gil_bytes;
+  __u16 thread_next, thread_interpreter, thread_id, thread_frame, thread_bytes;
+  __u8 cframe_frame;
+  __u8 frame_previous, frame_code, frame_position, frame_owner, frame_is_entry, frame_copy, frame_bytes;
+  __u8 code_name, code_file, code_lines, code_first_line, code_version, code_first_traceable, code_copies;
+  __u8 code_bytes; /* from 3.11, also where the instructions begin */
+  __u8 object_type, object_size, type_size, type_flags, bytes_data;
+  __u8 text_length, text_state, text_kind_shift, text_ascii_data, text_data;
+};
+
+/* The words of reader->own. */
+enum {
+  PYTHON_CODE_TYPE,
+  PYTHON_TEXT_TYPE,
+  PYTHON_INTERPRETER,
+  PYTHON_THREAD,
+  PYTHON_FIRST_TRACEABLE,
+  PYTHON_GENERATION
+};
+enum { PYTHON_OWNED_BY_GENERATOR = 1, PYTHON_FIRST_MARK_OWNER = 3, PYTHON_POINTER_TAGS = 3, PYTHON_IS_TEXT = 1 << 28 };
+
+SKL_INLINE const struct python_layout* python_layout_of(const struct skl_script_reader* reader) {
+  return (const struct python_layout*)&reader->layout;
+}
+
+/* Whether this is the state of the running thread. If so, sets reader->frame. A pthread_t is the thread pointer on
+ * x86-64, and a little below it on arm64. */
+SKL_GLOBAL int python_try_thread(struct skl_script_reader* reader, __u64 state) {
+  if (!reader) return 0;
+  const struct python_layout* layout = python_layout_of(reader);
+  if (!skl_read_object(reader, state, layout->thread_bytes)) return -1;
+  if (reader->task.thread_pointer - skl_object_field(reader, layout->thread_id) >= SKL_PAGE_BYTES) return 0;
+  reader->frame = skl_object_field(reader, layout->thread_frame);
+  if (layout->version == 311 || layout->version == 312)
+    reader->frame = skl_read_pointer(reader, reader->frame + layout->cframe_frame);
+  const __u64 interpreter = skl_object_field(reader, layout->thread_interpreter);
+  if (layout->interpreter_freed_code)
+    reader->own[PYTHON_GENERATION] =
+        skl_mix(interpreter, skl_read_pointer(reader, interpreter + layout->interpreter_freed_code));
+  if (reader->task.futex) {
+    const __u64 gil = layout->runtime_gil ? reader->task.process.bias + layout->runtime + layout->runtime_gil
+                                          : skl_read_pointer(reader, interpreter + layout->interpreter_gil);
+    reader->waits_for_lock = reader->task.futex - gil < layout->gil_bytes;
+  }
+  return 1;
+}
+
+/* Looks at the next state in the interpreters' lists. Returns 0 at their end, or at one of ours that has a frame: a
+ * thread has a state in each interpreter that it has entered, and lends its id to those that it makes for others. */
+SKL_GLOBAL int python_search_step(struct skl_script_reader* reader) {
+  if (!reader) return 0;
+  const struct python_layout* layout = python_layout_of(reader);
+  const __u64 state = reader->own[PYTHON_THREAD], interpreter = reader->own[PYTHON_INTERPRETER];
+  if (!state) {
+    if (!interpreter) return 0;
+    reader->own[PYTHON_THREAD] = skl_read_pointer(reader, interpreter + layout->interpreter_threads);
+    reader->own[PYTHON_INTERPRETER] = skl_read_pointer(reader, interpreter + layout->interpreter_next);
+    return 1;
+  }
+  const int is_ours = python_try_thread(reader, state);
+  if (is_ours > 0) skl_remembered_thread(reader)->found = state;
+  reader->own[PYTHON_THREAD] = skl_object_field(reader, layout->thread_next);
+  return is_ours >= 0 && !reader->frame;
+}
+
+#define PYTHON_SEARCH_STEPS 48
+SKL_GLOBAL int python_search_some(struct skl_script_reader* reader) {
+  SKL_NO_UNROLL
+  for (int i = 0; i < PYTHON_SEARCH_STEPS; ++i)
+    if (!python_search_step(reader)) return 0;
+  return 1;
+}
+
+/* The lists need no lock, so a thread that has released the GIL is found too. */
+SKL_GLOBAL int python_begin(struct skl_script_reader* reader) {
+  if (!reader) return SKL_SCRIPT_BAD_FRAME;
+  const struct python_layout* layout = python_layout_of(reader);
+  struct skl_script_thread* thread = skl_remembered_thread(reader);
+  if (thread->found && python_try_thread(reader, thread->found) <= 0) thread->found = 0;
+  if (!reader->frame && reader->time >= thread->next_search) {
+    reader->own[PYTHON_THREAD] = 0;
+    reader->own[PYTHON_INTERPRETER] =
+        skl_read_pointer(reader, reader->task.process.bias + layout->runtime + layout->runtime_interpreters);
+    __u64 pause_ns = 0; /* keeps searches that find nothing to about a hundredth of the thread's time */
+    SKL_NO_UNROLL
+    for (int i = 0; i < PYTHON_SEARCH_STEPS && python_search_some(reader); ++i) pause_ns += 500000;
+    thread->next_search = reader->frame ? 0 : reader->time + pause_ns;
+  }
+  return thread->found ? SKL_SCRIPT_GOES_ON : SKL_SCRIPT_NO_THREAD;
+}
+
+/* Types are known by what they hold, since a program that links with libpython may have its own copies of them. */
+SKL_INLINE bool python_has_type(struct skl_script_reader* reader, __u64 type, int which) {
+  if (reader->own[which] == (type ^ reader->task.salt)) return true;
+  const struct python_layout* layout = python_layout_of(reader);
+  if (which == PYTHON_CODE_TYPE ? skl_read_pointer(reader, type + layout->type_size) != layout->code_bytes
+                                : !(skl_read_pointer(reader, type + layout->type_flags) & PYTHON_IS_TEXT))
+    return false;
+  reader->own[which] = type ^ reader->task.salt;
+  return true;
+}
+
+/* Finds the characters of the code's name or file, and mixes them into reader->hash. */
+SKL_GLOBAL int python_read_text(struct skl_script_reader* reader, __u64 address, int is_file) {
+  if (!reader) return SKL_SCRIPT_BAD_FRAME;
+  const struct python_layout* layout = python_layout_of(reader);
+  if (!skl_read_text_object(reader, address, layout->text_ascii_data)) return SKL_SCRIPT_UNREADABLE;
+  const __u64 state = skl_text_field(reader, layout->text_state) >> layout->text_kind_shift % 32;
+  const __u64 width = state & 7, is_compact = state & 8, is_ascii = state & 16;
+  const __u64 bytes = skl_text_field(reader, layout->text_length) * width;
+  const __u64 characters = address + (is_ascii ? layout->text_ascii_data : layout->text_data);
+  skl_set_part(&reader->parts[is_file ? SKL_CODE_FILE : SKL_CODE_NAME], characters, bytes, width);
+  if (!is_compact || bytes >> 24 ||
+      !python_has_type(reader, skl_text_field(reader, layout->object_type), PYTHON_TEXT_TYPE))
+    return SKL_SCRIPT_BAD_FRAME;
+  return skl_hash_text(reader, characters, bytes) ? SKL_SCRIPT_GOES_ON : SKL_SCRIPT_UNREADABLE;
+}
+
+/* These two take the code from reader->object. */
+SKL_GLOBAL int python_send_code(struct skl_script_reader* reader) {
+  if (!reader) return SKL_SCRIPT_BAD_FRAME;
+  const struct python_layout* layout = python_layout_of(reader);
+  int result = python_read_text(reader, skl_object_field(reader, layout->code_name), 0);
+  if (result == SKL_SCRIPT_GOES_ON) result = python_read_text(reader, skl_object_field(reader, layout->code_file), 1);
+  if (result != SKL_SCRIPT_GOES_ON) return result;
+  const __u64 lines = skl_object_field(reader, layout->code_lines);
+  skl_set_part(&reader->parts[SKL_CODE_LINES], lines + layout->bytes_data,
+               skl_read_pointer(reader, lines + layout->object_size), 0);
+  reader->parts[SKL_CODE_SCOPE].bytes = reader->parts[SKL_CODE_INDEX].bytes = 0;
+  reader->first_line = (__u32)skl_object_field(reader, layout->code_first_line);
+  reader->version = layout->version;
+  return skl_send_code(reader);
+}
+
+SKL_GLOBAL int python_hash_names(struct skl_script_reader* reader) {
+  if (!reader) return SKL_SCRIPT_BAD_FRAME;
+  const struct python_layout* layout = python_layout_of(reader);
+  const __u64 file = skl_object_field(reader, layout->code_file), hash = reader->hash;
+  if (file != reader->file_address) {
+    reader->hash = 0;
+    const int result = python_read_text(reader, file, 1);
+    if (result != SKL_SCRIPT_GOES_ON) return result;
+    reader->file_address = file;
+    reader->file_hash = reader->hash;
+  }
+  reader->hash = hash ^ reader->file_hash;
+  return python_read_text(reader, skl_object_field(reader, layout->code_name), 0);
+}
+
+SKL_GLOBAL int python_read_code(struct skl_script_reader* reader, __u64 code) {
+  if (!reader) return SKL_SCRIPT_BAD_FRAME;
+  const struct python_layout* layout = python_layout_of(reader);
+  if (!skl_read_object(reader, code, layout->code_bytes)) return SKL_SCRIPT_UNREADABLE;
+  /* Up to 3.11 a frame can outlast its code for a moment. Freeing overwrites the reference count. */
+  if (layout->version <= 311 && (skl_object_field(reader, 0) - 1) >> 31) return SKL_SCRIPT_BAD_FRAME;
+  if (!python_has_type(reader, skl_object_field(reader, layout->object_type), PYTHON_CODE_TYPE))
+    return SKL_SCRIPT_BAD_FRAME;
+  reader->code_address = code;
+  reader->code_bytes = 2 * skl_object_field(reader, layout->object_size);
+  reader->own[PYTHON_FIRST_TRACEABLE] = 2ULL * (__u32)skl_object_field(reader, layout->code_first_traceable);
+
+  /* From 3.12 each code object has a number of its own, which spares reading its names. */
+  const __u64 number = layout->code_version ? (__u32)skl_object_field(reader, layout->code_version) : 0;
+  reader->hash =
+      skl_mix(skl_mix(skl_mix(reader->task.salt, code), skl_object_field(reader, layout->code_lines)),
+              number << 32 ^ reader->code_bytes << 20 ^ (__u32)skl_object_field(reader, layout->code_first_line));
+  const int result = number ? SKL_SCRIPT_GOES_ON : python_hash_names(reader);
+  if (result != SKL_SCRIPT_GOES_ON) return result;
+  return skl_is_knvm_code(reader) ? SKL_SCRIPT_GOES_ON : python_send_code(reader);
+}
+
+/* Reading a code object is most of a frame's cost. 3.14 counts those that it frees, so none need be read again until
+ * the count moves, and since 3.12 it is enough to read its number. */
+SKL_INLINE int python_find_code(struct skl_script_reader* reader, __u64 code) {
+  const struct python_layout* layout = python_layout_of(reader);
+  __u64 proof = 0;
+  if (layout->interpreter_freed_code)
+    proof = reader->own[PYTHON_GENERATION];
+  else if (layout->code_version)
+    proof = (__u32)skl_read_pointer(reader, code + layout->code_version);
+  if (!proof) return python_read_code(reader, code);
+
+  const __u64 tag = skl_mix(skl_mix(reader->task.salt, proof), code);
+  __u64 index = tag;
+  SKL_OPAQUE(index);
+  struct skl_remembered_code* known = &reader->codes[index % SKL_REMEMBERED_CODES];
+  if (known->tag == tag) {
+    reader->code_address = code;
+    reader->key = known->key;
+    reader->code_bytes = known->bytes;
+    reader->own[PYTHON_FIRST_TRACEABLE] = known->first_position;
+    return SKL_SCRIPT_GOES_ON;
+  }
+  const int result = python_read_code(reader, code);
+  known->tag = result == SKL_SCRIPT_GOES_ON ? tag : 0;
+  known->key = reader->key;
+  known->bytes = (__u32)reader->code_bytes;
+  known->first_position = (__u32)reader->own[PYTHON_FIRST_TRACEABLE];
+  return result;
+}
+
+/* The position in bytes of a frame of 3.11 or later, whose code has been read. */
+SKL_INLINE int python_locate(struct skl_script_reader* reader, __u64 frame) {
+  const struct python_layout* layout = python_layout_of(reader);
+  __u64 start = reader->code_address + layout->code_bytes;
+  /* Without the GIL, threads run copies of the instructions. */
+  const __u64 copy = layout->frame_copy ? (__u32)skl_frame_field(reader, frame, layout->frame_copy) : 0;
+  if (copy)
+    start =
+        skl_read_pointer(reader, skl_read_pointer(reader, reader->code_address + layout->code_copies) + 8 + 8 * copy);
+  const __s64 position = (__s64)(skl_frame_field(reader, frame, layout->frame_position) - start);
+  if (position < -2 || position > (__s64)reader->code_bytes) return SKL_SCRIPT_BAD_FRAME;
+  /* Like a traceback, leave out a frame that has not begun, and the interpreter's own helpers, which never do. */
+  if (position < (__s64)reader->own[PYTHON_FIRST_TRACEABLE] &&
+      (__u8)skl_frame_field(reader, frame, layout->frame_owner) != PYTHON_OWNED_BY_GENERATOR)
+    return SKL_SCRIPT_GOES_ON;
+  return skl_found_frame(reader, (__u64)position);
+}
+
+SKL_INLINE int python_step(struct skl_script_reader* reader) {
+  const struct python_layout* layout = python_layout_of(reader);
+  const __u64 frame = reader->frame;
+  if (!frame) return reader->last_is_entry ? SKL_SCRIPT_COMPLETE : SKL_SCRIPT_BAD_FRAME;
+  if (!skl_read_frame(reader, frame, layout->frame_bytes,
+                      layout->version >= 311 ? SKL_CALLERS_BELOW : SKL_CALLERS_ANYWHERE))
+    return SKL_SCRIPT_UNREADABLE;
+  reader->frame = skl_frame_field(reader, frame, layout->frame_previous);
+  if (reader->frame == frame) return SKL_SCRIPT_BAD_FRAME;
+  /* Up to 3.10 every frame has a native call of its own. 3.11 flags those that have, and later versions put a mark
+   * before them. */
+  if (layout->version >= 312 && (__u8)skl_frame_field(reader, frame, layout->frame_owner) >= PYTHON_FIRST_MARK_OWNER) {
+    reader->found.is_entry = 1;
+    return SKL_SCRIPT_GOES_ON;
+  }
+  reader->found.is_entry =
+      layout->frame_is_entry ? (__u8)skl_frame_field(reader, frame, layout->frame_is_entry) : layout->version < 311;
+
+  const __u64 code = skl_frame_field(reader, frame, layout->frame_code) & ~(__u64)PYTHON_POINTER_TAGS;
+  const int result = code && code == reader->code_address ? SKL_SCRIPT_GOES_ON : python_find_code(reader, code);
+  if (result != SKL_SCRIPT_GOES_ON) return result;
+  if (layout->version >= 311) return python_locate(reader, frame);
+  const __s32 last = (__s32)skl_frame_field(reader, frame, layout->frame_position);
+  return skl_found_frame(reader, last < 0 ? SKL_UNKNOWN_POSITION : (__u64)last << (layout->version == 310));
+}

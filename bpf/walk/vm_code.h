@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Where the native walk must stop, so that a virtual machine's reader can go on from there. */
+#pragma once
+
+#include "abi/scripts.h"
+#include "state.h"
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, SKL_MAX_SCRIPT_PROCESSES);
+  __type(key, __u32);
+  __type(value, struct skl_script_process);
+} script_processes SEC(".maps");
+
+/* The salt's top bit keeps rules that were cached for this code, by walks that did not stop at it, from those that do.
+ */
+static __always_inline void set_vm_code(struct cpu_state* cpu, const struct skl_vm_code* code) {
+  cpu->vm_code = code ? *code : (struct skl_vm_code){};
+  cpu->salt = cpu->salt << 1 >> 1 | (__u64)skl_is_vm(&cpu->vm_code) << 63;
+}
+
+__noinline int find_vm_code(struct cpu_state* cpu) {
+  if (!cpu) return 0;
+  const struct skl_script_process* process = element(&script_processes, cpu->sample.pid);
+  set_vm_code(cpu, process ? &process->vm_code : 0);
+  return 0;
+}
+
+static __always_inline bool is_in_vm_range(const struct cpu_state* cpu, __u64 pc) {
+  return settings.script_frames && pc - cpu->vm_code.start < cpu->vm_code.bytes;
+}
+
+static __always_inline bool is_vm_rule(const struct cpu_state* cpu, const struct skl_rule* rule) {
+  return settings.script_frames && cpu->vm_code.also_undescribed && rule->kind == SKL_RULE_NO_INFO;
+}

@@ -1,0 +1,159 @@
+#include "apps/cli/capture_options.h"
+
+#include <boost/algorithm/string.hpp>
+#include <charconv>
+#include <set>
+
+#include "apps/cli/option_values.h"
+#include "capture/kernel/requirements.h"
+
+namespace skewless::cli {
+namespace values {
+namespace {
+
+std::uint64_t buffer_size(const std::string& text) { return size_within(text, 4 * kKiB, kGiB); }
+
+recording::UnwindMode unwind_mode(const std::string& text) {
+  using enum recording::UnwindMode;
+  for (const recording::UnwindMode mode : {automatic, frame_pointers, leaf})
+    if (boost::iequals(text, name_of(mode))) return mode;
+  fail_usage("'{}' is not a way to unwind. Use auto, fp or leaf.", text);
+}
+
+// As perf takes it. What follows a comma is the size of a stack's copy, of which we need none.
+recording::UnwindMode call_graph(const std::string& text) {
+  const std::string method = boost::to_lower_copy(text.substr(0, text.find(',')));
+  if (method == "dwarf" || method == "lbr") return recording::UnwindMode::automatic;
+  if (method == "fp") return recording::UnwindMode::frame_pointers;
+  fail_usage("'{}' is not dwarf, fp or lbr. Leave --call-graph out: complete stacks are the default.", text);
+}
+
+recording::Clock sampling_clock(const std::string& text) {
+  for (const recording::Clock clock : {recording::Clock::timer, recording::Clock::tick})
+    if (boost::iequals(text, name_of(clock))) return clock;
+  fail_usage("'{}' is not a clock. Use timer or tick.", text);
+}
+
+// Nothing for "auto".
+std::optional<recording::Engine> engine(const std::string& text) {
+  for (const recording::Engine engine : {recording::Engine::bpf, recording::Engine::perf})
+    if (boost::iequals(text, name_of(engine))) return engine;
+  if (!boost::iequals(text, "auto")) fail_usage("'{}' is not an engine. Use auto, bpf or perf.", text);
+  return std::nullopt;
+}
+
+std::vector<int> cpu_list(const std::string& text) { return kernel::parse_cpu_list(text); }
+
+struct ProcessList {
+  std::set<Pid> pids;
+  std::vector<std::string> names;
+};
+
+// Pids may also be separated by blanks, as pidof and pgrep print them. A name may hold blanks.
+ProcessList process_list(const std::string& text) {
+  const auto refuse = [&] { fail_usage("'{}' is not a list of processes. Write it like 1200,1207 or nginx.", text); };
+  ProcessList list;
+  std::vector<std::string> items, words;
+  for (std::string& item : boost::split(items, text, boost::is_any_of(",\n"), boost::token_compress_on)) {
+    boost::trim(item);
+    if (item.find_first_not_of("0123456789 -") != std::string::npos) {
+      list.names.push_back(item);
+      continue;
+    }
+    for (const std::string& word : boost::split(words, item, boost::is_space(), boost::token_compress_on)) {
+      Pid pid = 0;
+      if (std::from_chars(word.data(), word.data() + word.size(), pid).ptr != word.data() + word.size() || pid <= 0)
+        refuse();
+      list.pids.insert(pid);
+    }
+  }
+  return list;
+}
+
+void check_target(const Arguments& arguments, const session::Request& request, const char* command) {
+  if (!arguments.operands.empty())
+    fail_usage("unexpected '{0}'. Put the command after two dashes: skewless {1} -- {0} ...", arguments.operands[0],
+               command);
+  if (arguments.has("pid") + arguments.has("cgroup") + request.all + request.targets_command() != 1)
+    fail_usage("give one target: -- COMMAND, -p PID, --cgroup PATH or --all. See 'skewless {} --help'.", command);
+  const bool has_pids = request.targets_command() || arguments.has("pid");
+  check_needs(arguments, command, "as-root", !request.command.empty(), "a command to launch");
+  check_needs(arguments, command, "jit", request.targets_command(), "a command to launch and sample");
+  check_needs(arguments, command, "per-task", has_pids, "a command or -p");
+  check_needs(arguments, command, "no-children", has_pids, "a command or -p");
+  check_needs(arguments, command, "call-graph", !arguments.has("unwind"), "--unwind left out");
+}
+
+}  // namespace
+}  // namespace values
+
+void check_needs(const Arguments& arguments, const char* command, const char* option, bool met, const char* what) {
+  if (arguments.has(option) && !met) fail_usage("--{} needs {}. See 'skewless {} --help'.", option, what, command);
+}
+
+void describe_target_options(po::options_description& options) {
+  using namespace values;
+  // clang-format off
+  options.add_options()
+    ("pid,p", many<process_list>("PID|NAME,..."), "attach to running processes and their descendants")
+    ("cgroup", text("PATH"), "sample a cgroup v2 and those below it")
+    ("all,a", "sample the whole system")
+    ("no-children", "sample only the command or the given processes")
+    ("duration,d", one<duration>("TIME"), "stop after this long, as in 10, 30s or 2m");
+  // clang-format on
+}
+
+void describe_sampling_options(po::options_description& options, const char* frequency_help) {
+  using namespace values;
+  // clang-format off
+  options.add_options()
+    ("frequency,F", one<hertz>("HZ"), frequency_help)
+    ("clock", one<sampling_clock>("timer|tick"), "sample on a timer of our own (default), or far more cheaply within the scheduler's tick")
+    ("engine", one<engine>("auto|bpf|perf"), "walk stacks in the kernel with BPF, or from copies, which needs no root (default: BPF where it works)")
+    ("max-overhead", one<percent>("PERCENT"), "lower a CPU's rate while sampling would slow it by more than this (default: 50)")
+    ("unwind", one<unwind_mode>("auto|fp|leaf"), "walk stacks from unwind tables (default), by frame pointers alone, or not at all")
+    ("stacks,g", "as in perf; changes nothing, since stacks are the default")
+    ("call-graph", one<call_graph>("dwarf|fp"), "as in perf: --unwind auto, or --unwind fp")
+    ("cpu,C", one<cpu_list>("LIST"), "sample only these CPUs, as in 0-3,8")
+    ("buffer-size", one<buffer_size>("SIZE"), "of the ring buffer, rounded up to a power of two (default: a second of samples, at least 4M)")
+    ("per-task", "put the clock on the target's threads, so that other work takes no interrupt")
+    ("as-root", "under sudo, run the command as root")
+    ("jit", "make the command's runtimes name their generated code")
+    ("no-command-lines", "leave the arguments of processes out of the recording")
+    ("symbols", many<folder>("DIR"), "also look for debug files here");
+  // clang-format on
+}
+
+session::Request read_capture_options(const Arguments& arguments, const char* command) {
+  using namespace values;
+  const recording::UnwindMode unwind =
+      given<call_graph>(arguments, "call-graph").value_or(recording::UnwindMode::automatic);
+  const auto clock = given<sampling_clock>(arguments, "clock").value_or(recording::Clock::timer);
+  session::Request request{
+      .sampling = {.engine = given<engine>(arguments, "engine"),
+                   .frequency = given<hertz>(arguments, "frequency").value_or(collect::default_frequency(clock)),
+                   .unwind = given<unwind_mode>(arguments, "unwind").value_or(unwind),
+                   .cpus = given<cpu_list>(arguments, "cpu").value_or(std::vector<int>()),
+                   .buffer_bytes = given<buffer_size>(arguments, "buffer-size").value_or(0),
+                   .command_lines = !arguments.has("no-command-lines"),
+                   .per_task = arguments.has("per-task"),
+                   .clock = clock,
+                   .max_overhead_percent =
+                       given<percent>(arguments, "max-overhead").value_or(collect::Settings::kDefaultMaxOverhead)},
+      .command = arguments.command,
+      .cgroup = arguments.get<std::string>("cgroup"),
+      .all = arguments.has("all"),
+      .children = !arguments.has("no-children"),
+      .as_root = arguments.has("as-root"),
+      .jit = arguments.has("jit"),
+      .duration = given<duration>(arguments, "duration"),
+      .symbol_directories = all_given<folder>(arguments, "symbols")};
+  for (const ProcessList& list : all_given<process_list>(arguments, "pid")) {
+    request.pids.insert(request.pids.end(), list.pids.begin(), list.pids.end());
+    request.process_names.insert(request.process_names.end(), list.names.begin(), list.names.end());
+  }
+  check_target(arguments, request, command);
+  return request;
+}
+
+}  // namespace skewless::cli

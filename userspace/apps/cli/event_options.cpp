@@ -1,0 +1,71 @@
+#include "apps/cli/event_options.h"
+
+#include <algorithm>
+#include <boost/algorithm/string.hpp>
+
+#include "apps/cli/capture_options.h"
+#include "apps/cli/option_values.h"
+#include "apps/cli/suggest.h"
+#include "capture/kernel/event.h"
+
+namespace skewless::cli {
+namespace values {
+namespace {
+
+constexpr std::uint64_t kDefaultHeapInterval = 512 * kKiB;
+
+std::uint64_t heap_interval(const std::string& text) { return size_within(text, 1, kGiB); }
+
+// A list, as in perf. A path and a C++ function may hold commas themselves.
+std::vector<std::string> event_names(const std::string& text) {
+  std::vector<std::string> names{text};
+  if (text.find('/') == std::string::npos) boost::split(names, text, boost::is_any_of(","));
+  for (std::string& name : names) {
+    boost::trim(name);
+    if (name.empty()) fail_usage("'{}' is not a list of events. Write it like page-faults,syscalls.", text);
+  }
+  return names;
+}
+
+void check_event(const std::string& name, std::uint64_t period) {
+  try {
+    if (name != recording::kCpuClockEvent) kernel::find_event(name, period);
+  } catch (const kernel::UnknownEvent& unknown) {
+    fail_usage("{}{} {}", unknown.what(), did_you_mean(unknown.typed, unknown.candidates), unknown.remedy);
+  }
+}
+
+}  // namespace
+}  // namespace values
+
+void describe_event_options(po::options_description& options) {
+  using namespace values;
+  // clang-format off
+  options.add_options()
+    ("event,e", many<event_names>("EVENT"), "sample this instead of CPU time, or beside it with -e cpu-clock; see 'skewless events'")
+    ("count,c", one<count>("N"), "sample one in N occurrences of each such event")
+    ("heap", "sample the command's allocations, and follow their frees")
+    ("heap-interval", one<heap_interval>("SIZE"), "the mean number of bytes between two sampled allocations (default: 512K)");
+  // clang-format on
+}
+
+void read_event_options(const Arguments& arguments, collect::Settings& settings) {
+  using namespace values;
+  for (const std::vector<std::string>& names : all_given<event_names>(arguments, "event"))
+    for (const std::string& name : names)
+      if (std::ranges::count(settings.events, name) == 0) settings.events.push_back(name);
+  settings.event_count = given<count>(arguments, "count").value_or(0);
+  for (const std::string& name : settings.events) check_event(name, settings.event_count);
+  check_needs(arguments, "record", "count", settings.has_other_events(),
+              "an event other than cpu-clock, whose rate is -F");
+
+  if (arguments.has("heap"))
+    settings.heap_interval = given<heap_interval>(arguments, "heap-interval").value_or(kDefaultHeapInterval);
+  check_needs(arguments, "record", "heap-interval", arguments.has("heap"), "--heap");
+  check_needs(arguments, "record", "frequency", settings.samples_cpu_time(),
+              "-e cpu-clock, since other events are sampled by their count, -c");
+  for (const char* option : {"clock", "per-task", "off-cpu"})
+    check_needs(arguments, "record", option, settings.samples_cpu_time(), "-e cpu-clock beside the other events");
+}
+
+}  // namespace skewless::cli

@@ -1,0 +1,13 @@
+// The options of `record` that choose what is sampled: -e, -c and the heap's.
+#pragma once
+
+#include "apps/cli/command.h"
+#include "capture/collect/settings.h"
+
+namespace skewless::cli {
+
+void describe_event_options(po::options_description& options);
+// Throws for an event that this machine lacks, and usage errors.
+void read_event_options(const Arguments& arguments, collect::Settings& settings);
+
+}  // namespace skewless::cli

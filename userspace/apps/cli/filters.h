@@ -1,0 +1,35 @@
+// The options of every command that reads a recording: its filters, and --symbols.
+#pragma once
+
+#include "apps/cli/command.h"
+#include "read/import/perf_data.h"
+#include "read/profile/load.h"
+#include "read/symbols/symbolize.h"
+
+namespace skewless::cli {
+
+struct ReadOptions : profile::LoadOptions {
+  symbols::Resymbolize resymbolize = symbols::Resymbolize::none;
+  symbols::SymbolizeOptions symbolize;
+  importing::Options perf_data;
+};
+
+void describe_filters(po::options_description& options);
+
+// Throws a usage error for a bad value. Call it before giving up privileges.
+ReadOptions load_options(const Arguments& arguments);
+
+// The folders that an option gives. Throws a usage error for one that is none.
+std::vector<std::string> directories(const Arguments& arguments, const char* option, std::string_view contents);
+inline std::vector<std::string> symbol_directories(const Arguments& arguments) {
+  return directories(arguments, "symbols", "debug files");
+}
+
+// The command's one operand, or else what `record` writes by default.
+std::string recording_path(const Arguments& arguments, std::string_view command);
+
+// Symbolizes and loads a recording or a perf.data, and says what is wrong with it or if the filters leave nothing. Call
+// it without privilege. A file that only root may read must have been opened before that was given up.
+profile::Profile load_profile(const Fd& file, const std::string& path, const ReadOptions& options);
+
+}  // namespace skewless::cli

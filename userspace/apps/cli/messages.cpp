@@ -1,0 +1,43 @@
+#include "apps/cli/messages.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "core/base/files.h"
+#include "core/base/text.h"
+
+namespace skewless::cli {
+namespace {
+
+bool status_is_shown = false;
+
+void print_over_status(const std::string& text) {
+  // A closed stderr is no reason to fail a capture.
+  static_cast<void>(write_all(STDERR_FILENO, status_is_shown ? "\r\033[K" + text : text));
+}
+
+}  // namespace
+
+void say(std::string_view text) {
+  print_over_status("skewless: " + printable(text) + "\n");
+  status_is_shown = false;
+}
+
+void say_table(const report::Table& table) {
+  winsize window{};
+  const bool has_width = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0;
+  for (const std::string& line : table.lines(has_width ? window.ws_col : report::TextStyle::kUnlimited)) {
+    print_over_status(printable(line) + "\n");
+    status_is_shown = false;
+  }
+}
+
+void show_status(std::string_view text) {
+  winsize window{};
+  if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0 || tcgetpgrp(STDERR_FILENO) != getpgrp()) return;
+  // A line that wraps could not be erased.
+  print_over_status(printable(printable(text).substr(0, window.ws_col > 8 ? window.ws_col - 8U : 72U)));
+  status_is_shown = !text.empty();
+}
+
+}  // namespace skewless::cli

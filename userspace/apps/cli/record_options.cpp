@@ -1,0 +1,125 @@
+#include "apps/cli/record_options.h"
+
+#include <boost/algorithm/string/trim.hpp>
+#include <set>
+
+#include "apps/cli/capture_options.h"
+#include "apps/cli/event_options.h"
+#include "apps/cli/option_values.h"
+#include "apps/cli/options_file.h"
+#include "apps/cli/view.h"
+#include "apps/share/pyroscope.h"
+
+namespace skewless::cli {
+namespace values {
+namespace {
+
+constexpr std::string_view kStandardOutput = "-";
+
+std::uint64_t memory_size(const std::string& text) { return size_within(text, 64 * kKiB, 64 * kGiB); }
+
+std::string output_path(const std::string& text) {
+  if (text != kStandardOutput) formats::check_format(text);
+  return text;
+}
+
+formats::Format format_name(const std::string& text) { return formats::format_named(text); }
+
+recording::Label label(const std::string& text) {
+  const std::size_t equals = text.find('=');
+  const std::string key = boost::trim_copy(text.substr(0, equals));
+  if (key.empty() || equals == std::string::npos) fail_usage("'{}' is not a label. Write KEY=VALUE.", text);
+  return {key, boost::trim_copy(text.substr(equals + 1))};
+}
+
+std::string push_url(const std::string& text) {
+  share::check_push_url(text);
+  return text;
+}
+
+void read_outputs(const Arguments& arguments, RecordOptions& options) {
+  std::vector<std::string>& paths = options.request.outputs = all_given<output_path>(arguments, "output");
+  if (paths.empty()) paths = {"profile.skl", "profile.json.gz"};
+  if (std::set(paths.begin(), paths.end()).size() != paths.size())
+    fail_usage("an output is named twice. Give each -o a name of its own.");
+  const bool to_stdout = std::erase(paths, kStandardOutput) != 0;
+  options.stdout_format = given<format_name>(arguments, "format");
+  check_needs(arguments, "record", "format", to_stdout, "-o -, since a file's extension gives its format");
+  if (!to_stdout) return;
+  if (!options.stdout_format) fail_usage("-o - needs --format, one of {}.", formats::format_names());
+  if (options.request.every || options.request.paused)
+    fail_usage("-o - takes one profile, and --every and --paused write many. Name a file.");
+}
+
+void check_combination(const Arguments& arguments, const session::Request& request) {
+  const auto needs = [&](const char* option, bool met, const char* what) {
+    check_needs(arguments, "record", option, met, what);
+  };
+  needs("memory", request.last.has_value(), "--last");
+  needs("keep", request.every || request.last || request.paused, "numbered profiles, from --every, --last or --paused");
+  needs("every", !request.last, "every sample, and --last keeps only the newest");
+  needs("open", !request.every, "one profile, and --every writes many");
+}
+
+}  // namespace
+}  // namespace values
+
+void describe_record_options(po::options_description& options) {
+  using namespace values;
+  describe_target_options(options);
+  const std::string outputs = fmt::format(
+      "write this file: {}; or - for stdout (default: profile.skl and profile.json.gz)", formats::format_extensions());
+  // clang-format off
+  options.add_options()
+    ("output,o", many<output_path>("FILE"), outputs.c_str())
+    ("format", one<format_name>("NAME"), ("for -o -: " + formats::format_names()).c_str())
+    ("off-cpu", "also show where threads wait");
+  describe_event_options(options);
+  describe_sampling_options(options, "samples a second on each CPU (default: 997, or every tick)");
+  options.add_options()
+    ("last", one<duration>("TIME"), "keep only the newest samples, in memory; SIGUSR2 writes them")
+    ("memory", one<memory_size>("SIZE"), "the memory for --last (default: 16M)")
+    ("paused", "sample only from SIGUSR1 to SIGUSR2, which writes a numbered profile")
+    ("pid-file", text("FILE"), "write our pid here once signals are safe to send")
+    ("options", text("FILE"), "read 'name = value' lines, and again at each SIGUSR1")
+    ("every", one<duration>("TIME"), "write a numbered profile for each interval")
+    ("keep", one<count>("N"), "keep only the newest N numbered profiles")
+    ("label", many<label>("KEY=VALUE"), "tag the profiles")
+    ("push", one<push_url>("URL"), "send each profile to a Grafana Pyroscope server")
+    ("open", "open the profile in the Firefox Profiler")
+    ("profiler-url", text("URL"), "for --open: a self-hosted Firefox Profiler")
+    ("verbose,v", "end with the whole account of samples, losses and overhead");
+  // clang-format on
+}
+
+RecordOptions read_record_options(const Arguments& command_line) {
+  using namespace values;
+  Arguments arguments = command_line;
+  if (arguments.has("options")) {
+    po::options_description known;
+    describe_record_options(known);
+    arguments.options = with_options_file(command_line.options, known, arguments.get<std::string>("options"));
+  }
+  RecordOptions options{.request = read_capture_options(arguments, "record"),
+                        .verbose = arguments.has("verbose"),
+                        .open = arguments.has("open"),
+                        .profiler_url = arguments.get<std::string>("profiler-url")};
+  session::Request& request = options.request;
+  request.sampling.off_cpu = arguments.has("off-cpu");
+  read_event_options(arguments, request.sampling);
+  request.paused = arguments.has("paused");
+  request.pid_file = arguments.get<std::string>("pid-file");
+  request.labels = all_given<label>(arguments, "label");
+  request.last = given<duration>(arguments, "last");
+  request.memory_bytes = given<memory_size>(arguments, "memory").value_or(16 * kMiB);
+  request.every = given<duration>(arguments, "every");
+  request.keep = given<count>(arguments, "keep");
+  request.push_url = given<push_url>(arguments, "push").value_or("");
+  read_outputs(arguments, options);
+  check_combination(arguments, request);
+  if (!request.push_url.empty()) share::check_push_labels(request.labels);
+  if (!options.profiler_url.empty()) check_profiler_url(options.profiler_url);
+  return options;
+}
+
+}  // namespace skewless::cli

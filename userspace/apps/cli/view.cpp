@@ -1,0 +1,169 @@
+#include "apps/cli/view.h"
+
+#include <sys/random.h>
+#include <sys/utsname.h>
+
+#include <array>
+#include <csignal>
+#include <iostream>
+
+#include "apps/cli/filters.h"
+#include "apps/cli/messages.h"
+#include "apps/share/browser.h"
+#include "apps/share/http.h"
+#include "core/base/files.h"
+#include "core/base/json_check.h"
+#include "core/base/text.h"
+#include "read/formats/gecko.h"
+
+namespace skewless::cli {
+namespace view_command {
+namespace {
+
+constexpr const char* kPublicProfiler = "https://profiler.firefox.com";
+constexpr std::uint64_t kJsonThatFails = 500'000'000;
+constexpr std::uint64_t kMaxExportBytes = 2 * kGiB;
+
+struct Request {
+  std::string path;
+  std::string profiler_url;
+  int port = 0;
+  bool open = true;
+  ReadOptions load;
+  bool changes_profile = false;  // which only a recording allows
+};
+
+share::Url profiler_at(const std::string& text) {
+  const auto url = share::http().parse_url(text.empty() ? kPublicProfiler : text);
+  if (!url || !url->user.empty())
+    fail_usage("'{}' is not the address of a Firefox Profiler. Write it like http://localhost:4242.", text);
+  return *url;
+}
+
+std::string read_export(int fd, const Request& request) {
+  if (request.changes_profile)
+    fail_usage("{} is already exported, and cannot be filtered or symbolized. View its recording instead.",
+               request.path);
+  if (file_size(fd) > kMaxExportBytes)
+    fail("{} is far too large for the Firefox Profiler. View a part of its recording, with --from and --to.",
+         request.path);
+  const std::optional<std::uint64_t> json_bytes = checked_json_bytes(fd);
+  if (!json_bytes)
+    fail("{} is cut short, damaged or not JSON. Copy or export it again, or view its recording.", request.path);
+  if (*json_bytes > kJsonThatFails * 4 / 5)
+    say(
+        fmt::format("{} holds {} MB of JSON, and the Firefox Profiler fails near 500 MB. View a part of its recording, "
+                    "with --from, --to, --pid or --merge.",
+                    request.path, *json_bytes / 1'000'000));
+  return read_at(fd, 0, file_size(fd));
+}
+
+std::string gecko_bytes(const Fd& file, Request request) {
+  for (const char* other : {".html", ".folded", ".pb.gz", ".svg", ".speedscope.json"})
+    if (request.path.ends_with(other))
+      fail_usage("view takes a recording or a Firefox Profiler .json or .json.gz, and {} is none of them.",
+                 request.path);
+  const std::string start = read_at(file.get(), 0, 2);
+  if (start == "\x1f\x8b" || start.starts_with('{')) return read_export(file.get(), request);
+
+  request.load.resymbolize = std::max(request.load.resymbolize, symbols::Resymbolize::unnamed);
+  const profile::Profile profile = load_profile(file, request.path, request.load);
+  show_status("skewless: converting for the Firefox Profiler");
+  std::string bytes;
+  std::string warning;
+  gzip([&](std::string_view part) { bytes += part; },
+       [&](const Sink& sink) { warning = formats::write_gecko(profile, {}, sink); });
+  show_status("");
+  if (!warning.empty()) say(warning);
+  return bytes;
+}
+
+std::string unguessable_path() {
+  std::array<char, 16> random{};
+  check(getrandom(random.data(), random.size(), 0), "get random bytes");
+  return "/" + to_hex({random.data(), random.size()}) + "/profile";
+}
+
+int view(const Request& request) {
+  const Environment environment = environment_for(invoking_user());
+  const share::Url profiler = profiler_at(request.profiler_url);
+  const Fd file = profile::open_recording(request.path);
+  drop_privileges();
+  const std::string bytes = gecko_bytes(file, request);
+
+  sigset_t stops;
+  sigemptyset(&stops);
+  for (const int signal : {SIGINT, SIGTERM}) sigaddset(&stops, signal);
+  sigprocmask(SIG_SETMASK, &stops, nullptr);  // before the server's threads, which inherit it
+  const share::Site site{
+      .port = request.port, .path = unguessable_path(), .bytes = bytes, .reader_origin = profiler.origin};
+  const share::Serving serving = share::http().serve(site);
+  if (serving.port == 0) fail("cannot listen on 127.0.0.1:{}: {}. Choose another --port.", request.port, reason(errno));
+
+  const std::string file_url = fmt::format("http://127.0.0.1:{}{}", serving.port, site.path);
+  const std::string page =
+      fmt::format("{}{}/from-url/{}", profiler.origin, profiler.path, share::http().percent_encoded(file_url));
+  say(fmt::format("serving {} at {} until Ctrl-C.", request.path, file_url));
+  if (request.open && share::open_in_browser(page, environment)) {
+    say("opening this address in your browser:");
+  } else {
+    utsname system{};
+    uname(&system);
+    const std::string login = environment.contains("USER") ? environment.at("USER") + "@" : "";
+    say(fmt::format("if your browser is on another machine, first run there: ssh -N -L {0}:127.0.0.1:{0} {1}{2}",
+                    serving.port, login, system.nodename));
+    say("open this address:");
+  }
+  std::cout << page << std::endl;
+  int signal = 0;
+  sigwait(&stops, &signal);
+  return 0;
+}
+
+void describe(po::options_description& options) {
+  auto add = options.add_options();
+  add("profiler-url", po::value<std::string>()->value_name("URL"),
+      "a self-hosted Firefox Profiler (default: https://profiler.firefox.com)");
+  add("port", po::value<int>()->value_name("PORT"), "serve on this port of 127.0.0.1 (default: any free one)");
+  add("no-open", "print the address, and start no browser");
+  describe_filters(options);
+}
+
+int run(const Arguments& arguments) {
+  if (arguments.operands.size() != 1 || !arguments.command.empty())
+    fail_usage("view takes one file. See 'skewless view --help'.");
+  const int port = arguments.get<int>("port");
+  if (port < 0 || port > UINT16_MAX) fail_usage("{} is not a port. Give a number up to 65535.", port);
+  const std::size_t own_options =
+      arguments.options.count("profiler-url") + arguments.options.count("port") + arguments.options.count("no-open");
+  const auto given =
+      std::ranges::count_if(arguments.options, [](const auto& option) { return !option.second.defaulted(); });
+  return view({.path = arguments.operands[0],
+               .profiler_url = arguments.get<std::string>("profiler-url"),
+               .port = port,
+               .open = !arguments.has("no-open"),
+               .load = load_options(arguments),
+               .changes_profile = std::cmp_greater(given, own_options)});
+}
+
+const Registration registration({
+    .name = "view",
+    .summary = "open a profile in the Firefox Profiler",
+    .usage = "FILE [OPTION...]",
+    .examples = "  skewless view profile.skl\n"
+                "  skewless view profile.skl --merge --from 1 --to 2.5\n"
+                "  skewless view profile.json.gz --port 8123 --no-open\n",
+    .describe = describe,
+    .run = run,
+});
+
+}  // namespace
+}  // namespace view_command
+
+void check_profiler_url(const std::string& profiler_url) { view_command::profiler_at(profiler_url); }
+
+int view_file(const std::string& path, const std::string& profiler_url) {
+  return view_command::view({.path = path, .profiler_url = profiler_url});
+}
+
+}  // namespace skewless::cli

@@ -1,0 +1,70 @@
+// What `skewless overhead` is asked to do, and the runs that come of it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "apps/overhead/statistics.h"
+#include "core/base/units.h"
+#include "core/recording/records.h"
+
+namespace skewless::overhead {
+
+// One way to run the workload. The baseline has neither options nor a prefix.
+struct Configuration {
+  std::string name;
+  std::vector<std::string> record_options;  // for one of skewless's own
+  std::string prefix;                       // for another profiler: shell text that goes before the command
+};
+
+std::string own_configuration_name(std::uint32_t frequency, std::string_view unwind, recording::Clock clock);
+
+struct Plan {
+  std::vector<std::string> command;  // or:
+  Pid pid = 0;
+  Nanos window = kSecond;  // how long a run watches `pid`
+
+  std::vector<Configuration> configurations;  // without the baseline
+  std::size_t rounds = 0;                     // 0: until `precision_percent`
+  double precision_percent = 1;
+  Nanos max_time = 0;  // 0: no limit
+  std::size_t warmup_rounds = 1;
+  std::string prepare;
+  std::string score_pattern;
+  bool lower_score_is_better = false;
+
+  Stopping stopping() const { return rounds == 0 ? Stopping::at_precision : Stopping::fixed; }
+};
+
+struct Run {
+  std::size_t position = 0;  // in its round, from 0
+  // The workload's, measured inside the prefix.
+  Nanos wall = 0;
+  Nanos cpu = 0;
+  std::optional<double> score;
+  bool left_processes = false;
+  // The prefix's own.
+  Nanos start = 0;
+  Nanos finish = 0;
+  Nanos profiler_cpu = 0;
+  std::uint64_t profiler_memory_bytes = 0;
+  // What skewless's recording says of itself.
+  std::optional<double> estimated_percent;
+  std::uint64_t samples = 0;
+  std::uint64_t samples_lost = 0;
+};
+
+enum class Ending : std::uint8_t { runs, precision, max_time, interrupted, failed };
+
+// Finished rounds only, so that every list has a run for each.
+struct Runs {
+  std::vector<Run> baseline;
+  std::vector<std::vector<Run>> configurations;  // as in the plan
+  Ending ending = Ending::runs;
+
+  std::size_t rounds() const { return baseline.size(); }
+};
+
+}  // namespace skewless::overhead

@@ -1,0 +1,27 @@
+// The ways to write down an experiment's summary.
+#pragma once
+
+#include <string>
+
+#include "apps/overhead/summary.h"
+
+namespace skewless::overhead {
+
+inline constexpr const char* kResultFormat = "skewless-overhead";
+// Adding a member keeps the version. Changing what one means raises it.
+inline constexpr int kResultVersion = 1;
+
+std::string as_text(const Summary& summary);
+std::string as_markdown(const Summary& summary);
+std::string as_csv(const Summary& summary);
+std::string as_json(const Summary& summary);  // describes this machine too
+std::string as_svg(const Summary& summary);
+
+using Format = std::string (*)(const Summary&);
+// By the path's extension. Throws a usage error for one that it does not know.
+Format format_for(const std::string& path);
+
+// "xz -9 data: 20 rounds"
+std::string headline(const Summary& summary);
+
+}  // namespace skewless::overhead

@@ -1,0 +1,117 @@
+#include <fmt/chrono.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+
+#include <boost/algorithm/string/trim.hpp>
+#include <cmath>
+#include <fstream>
+
+#include "apps/overhead/formats.h"
+#include "apps/overhead/json.h"
+
+namespace skewless::overhead {
+namespace {
+
+// What follows `label` on the first line that begins with it.
+std::string line_after(const char* path, const std::string& label) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);)
+    if (line.starts_with(label))
+      return printable(boost::trim_copy_if(line.substr(label.size()), boost::is_any_of(" \t:")));
+  return "";
+}
+
+void write_machine(JsonWriter& json) {
+  utsname system{};
+  uname(&system);
+  json.key("machine").object([&] {
+    json.field("host", printable(system.nodename));
+    json.field("architecture", printable(system.machine));
+    json.field("cpu_model", line_after("/proc/cpuinfo", "model name"));
+    json.field("cpu_count", get_nprocs());
+    json.field("cpu_governor", line_after("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor", ""));
+    json.field("clock_source", line_after("/sys/devices/system/clocksource/clocksource0/current_clocksource", ""));
+  });
+  json.field("kernel", printable(system.release));
+}
+
+template <typename Value>
+std::optional<Value> if_set(const Value& value) {
+  return value == Value{} ? std::nullopt : std::optional(value);
+}
+
+void write_settings(JsonWriter& json, const Plan& plan) {
+  json.key("settings").object([&] {
+    write_optional(json, "runs", if_set(plan.rounds));
+    write_optional(json, "precision_percent", if_set(plan.rounds == 0 ? plan.precision_percent : 0));
+    write_optional(json, "max_time_seconds", if_set(to_seconds(plan.max_time)));
+    write_optional(json, "window_seconds", if_set(plan.pid != 0 ? to_seconds(plan.window) : 0));
+    json.field("warmup", plan.warmup_rounds);
+    write_optional(json, "prepare", if_set(printable(plan.prepare)));
+    write_optional(json, "score", if_set(printable(plan.score_pattern)));
+    json.field("lower_is_better", plan.lower_score_is_better);
+  });
+}
+
+void write_medians_and_runs(JsonWriter& json, const Finding& finding) {
+  const Typical& typical = finding.typical;
+  json.key("median").object([&] {
+    json.field("wall_seconds", typical.wall_seconds);
+    json.field("cpu_seconds", typical.cpu_seconds);
+    json.field("cpu_use_percent", typical.cpu_use_percent);
+    write_optional(json, "score", typical.score);
+  });
+  json.key("runs").objects(finding.runs, [&](const Run& run) {
+    json.field("position", run.position);
+    json.field("wall_seconds", to_seconds(run.wall));
+    json.field("cpu_seconds", to_seconds(run.cpu));
+    write_optional(json, "score", run.score);
+    json.field("start_ms", to_milliseconds(run.start));
+    json.field("finish_ms", to_milliseconds(run.finish));
+    json.field("profiler_cpu_ms", to_milliseconds(run.profiler_cpu));
+    json.field("profiler_memory_bytes", run.profiler_memory_bytes);
+    if (!run.estimated_percent) return;
+    write_optional(json, "estimated_percent", run.estimated_percent);
+    json.field("samples", run.samples);
+    json.field("samples_lost", run.samples_lost);
+  });
+}
+
+void write_configuration(JsonWriter& json, const Finding& finding) {
+  json.field("name", printable(finding.name));
+  for (const Measure measure : kMeasures) write_interval(json, key_of(measure), finding.overheads[measure]);
+  write_interval(json, "cpu_use", finding.cpu_points, "points");
+  write_optional(json, "estimated_percent", finding.typical.estimated_percent);
+  json.key("profiler").object([&] {
+    json.field("start_ms", finding.typical.start_ms);
+    json.field("finish_ms", finding.typical.finish_ms);
+    json.field("cpu_ms", finding.typical.profiler_cpu_ms);
+    json.field("memory_bytes", std::llround(finding.typical.profiler_memory_bytes));
+  });
+  write_medians_and_runs(json, finding);
+}
+
+}  // namespace
+
+std::string as_json(const Summary& summary) {
+  constexpr std::array kEndings{"runs", "precision", "max-time", "interrupted", "failed"};
+  return json_document([&](JsonWriter& json) {
+    json.field("format", kResultFormat);
+    json.field("version", kResultVersion);
+    json.field("skewless", SKEWLESS_VERSION);
+    json.field("date", fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))));
+    write_texts(json, "command", summary.plan.command);
+    write_optional(json, "pid", if_set(summary.plan.pid));
+    write_machine(json);
+    write_settings(json, summary.plan);
+    json.field("rounds", summary.rounds());
+    json.field("ended_by", kEndings.at(static_cast<std::size_t>(summary.ending)));
+    write_texts(json, "warnings", summary.warnings);
+    json.key("configurations").objects(summary.configurations, [&](const auto& each) {
+      write_configuration(json, each);
+    });
+    json.key("baseline").object([&] { write_medians_and_runs(json, summary.baseline); });
+  });
+}
+
+}  // namespace skewless::overhead

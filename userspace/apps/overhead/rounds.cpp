@@ -1,0 +1,88 @@
+#include "apps/overhead/rounds.h"
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+
+#include "apps/overhead/summary.h"
+#include "apps/overhead/trial.h"
+#include "core/base/clock.h"
+
+namespace skewless::overhead {
+namespace {
+
+class RoundRunner {
+ public:
+  RoundRunner(const Plan& plan, const std::function<void(std::string_view)>& show_progress)
+      : plan_(plan), show_progress_(show_progress), trials_(plan) {}
+
+  void run_all(Runs& runs) {
+    // The estimate of a round's length leaves out the warm-up, which may be far slower.
+    for (std::size_t round = 1; round <= plan_.warmup_rounds; ++round) run_round(fmt::format("warm-up {}", round));
+    const Nanos measuring_since = now();
+    for (;;) {
+      const std::string of_all = plan_.rounds == 0 ? "" : fmt::format(" of {}", plan_.rounds);
+      const std::vector<Run> round = run_round(fmt::format("round {}{}", runs.rounds() + 1, of_all));
+      for (std::size_t index = 0; index < runs.configurations.size(); ++index)
+        runs.configurations[index].push_back(round[index]);
+      runs.baseline.push_back(round.back());
+      if (const auto ending = ending_after(runs, (now() - measuring_since) / std::ssize(runs.baseline))) {
+        runs.ending = *ending;
+        return;
+      }
+    }
+  }
+
+ private:
+  // A run of each configuration, and last that of the baseline.
+  std::vector<Run> run_round(const std::string& title) {
+    const Configuration baseline{.name = "baseline"};
+    std::vector<std::size_t> order(plan_.configurations.size() + 1);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::shuffle(order, random_);
+    std::vector<Run> round(order.size());
+    for (std::size_t position = 0; position < order.size(); ++position) {
+      const std::size_t index = order[position];
+      const Configuration& configuration = index < plan_.configurations.size() ? plan_.configurations[index] : baseline;
+      show_progress_(fmt::format("{}, {:.0f} s: {}", title, to_seconds(now() - began_), configuration.name));
+      round[index] = trials_.run(configuration);
+      round[index].position = position;
+    }
+    return round;
+  }
+
+  std::optional<Ending> ending_after(const Runs& runs, Nanos round_time) const {
+    if (runs.rounds() < kFewestRounds) return std::nullopt;
+    if (runs.rounds() == plan_.rounds) return Ending::runs;
+    if (plan_.rounds == 0 && has_reached_precision(plan_, runs)) return Ending::precision;
+    if (plan_.max_time != 0 && now() + round_time - began_ > plan_.max_time) return Ending::max_time;
+    return std::nullopt;
+  }
+
+  const Plan& plan_;
+  const std::function<void(std::string_view)>& show_progress_;
+  Trials trials_;
+  std::mt19937 random_{std::random_device{}()};
+  Nanos began_ = now();
+};
+
+}  // namespace
+
+RoundsOutcome run_rounds(const Plan& plan, const std::function<void(std::string_view)>& show_progress) {
+  RoundRunner runner(plan, show_progress);
+  RoundsOutcome outcome;
+  outcome.runs.configurations.resize(plan.configurations.size());
+  try {
+    runner.run_all(outcome.runs);
+  } catch (const Interrupted& interrupted) {
+    outcome.runs.ending = Ending::interrupted;
+    outcome.signal = interrupted.signal;
+  } catch (const Error&) {
+    outcome.runs.ending = Ending::failed;
+    outcome.error = std::current_exception();
+  }
+  show_progress("");
+  return outcome;
+}
+
+}  // namespace skewless::overhead

@@ -1,0 +1,56 @@
+#include "apps/overhead/score.h"
+
+#include <boost/algorithm/string/trim.hpp>
+#include <charconv>
+#include <cmath>
+#include <regex>
+
+#include "core/base/error.h"
+
+namespace skewless::overhead {
+namespace {
+
+double parse_score(const std::string& matched) {
+  const std::string text = boost::trim_copy(matched);
+  const char* const end = text.data() + text.size();
+  double score = 0;
+  const auto parsed = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), end, score);
+  if (parsed.ec != std::errc{} || parsed.ptr != end || !std::isfinite(score))
+    fail(
+        "--score matched '{}', which is not a number such as 1234.5. Put the number alone in the first group, with no "
+        "commas, as in 'score: ([0-9.]+)'.",
+        text);
+  return score;
+}
+
+}  // namespace
+
+struct ScorePattern::Compiled {
+  std::regex expression;
+};
+
+ScorePattern::ScorePattern(const std::string& pattern) {
+  try {
+    compiled_ = std::make_unique<Compiled>(Compiled{std::regex(pattern)});
+  } catch (const std::regex_error& error) {
+    fail_usage("--score '{}' is not a regular expression ({}). Write one like 'score: ([0-9.]+)'.", pattern,
+               error.what());
+  }
+}
+
+ScorePattern::~ScorePattern() = default;
+
+std::optional<double> ScorePattern::find_in(std::string_view output) const {
+  while (!output.empty()) {
+    const std::size_t break_at = output.find_last_of("\r\n");
+    const std::string_view line = output.substr(break_at + 1);
+    output = output.substr(0, break_at == std::string_view::npos ? 0 : break_at);
+    std::cmatch match;
+    if (!line.empty() && line.size() <= kLongestLine &&
+        std::regex_search(line.data(), line.data() + line.size(), match, compiled_->expression))
+      return parse_score(match.str(match.size() > 1 ? 1 : 0));
+  }
+  return std::nullopt;
+}
+
+}  // namespace skewless::overhead

@@ -1,0 +1,70 @@
+// What the runs of an experiment show.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "apps/overhead/experiment.h"
+
+namespace skewless::overhead {
+
+enum class Measure : std::uint8_t { wall, cpu, score };
+inline constexpr std::array kMeasures{Measure::wall, Measure::cpu, Measure::score};
+const char* key_of(Measure measure);    // in JSON and CSV
+const char* title_of(Measure measure);  // for people
+
+// In percent of the baseline, with positive meaning worse. A measure that does not apply is empty.
+class Overheads {
+ public:
+  std::optional<Interval>& operator[](Measure measure) { return each_[static_cast<std::size_t>(measure)]; }
+  const std::optional<Interval>& operator[](Measure measure) const { return each_[static_cast<std::size_t>(measure)]; }
+
+ private:
+  std::array<std::optional<Interval>, kMeasures.size()> each_;
+};
+
+// Medians over the runs.
+struct Typical {
+  double wall_seconds = 0;
+  double cpu_seconds = 0;
+  double cpu_use_percent = 0;  // of one core
+  std::optional<double> score;
+  double start_ms = 0;  // these three are beyond the baseline's, which are the cost of measuring
+  double finish_ms = 0;
+  double profiler_cpu_ms = 0;
+  double profiler_memory_bytes = 0;
+  std::optional<double> estimated_percent;
+};
+
+struct Finding {
+  std::string name;
+  Overheads overheads;
+  Interval cpu_points;  // added CPU use, in percent of one core
+  Typical typical;
+  std::vector<Run> runs;
+};
+
+struct Summary {
+  Plan plan;
+  Ending ending{};
+  Finding baseline;  // has no overheads
+  std::vector<Finding> configurations;
+  std::vector<std::string> warnings;
+
+  std::size_t rounds() const { return baseline.runs.size(); }
+};
+
+// Needs kFewestRounds.
+Summary summarize(const Plan& plan, const Runs& runs);
+
+bool has_reached_precision(const Plan& plan, const Runs& runs);
+
+// A sentence for each interval that lies wholly above the limit.
+std::vector<std::string> breaches(const Summary& summary, double limit_percent);
+
+// "+1.20% (+0.80 to +1.61)"
+std::string to_text(const Interval& interval, std::string_view unit = "%");
+
+}  // namespace skewless::overhead

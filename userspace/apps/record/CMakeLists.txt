@@ -1,0 +1,20 @@
+# What --heap preloads. It goes into other people's programs, so it is always optimized, never sanitized, and needs the
+# C library alone. The executable carries it.
+file(GLOB preload_sources CONFIGURE_DEPENDS preload/*.c)
+add_library(skewless_heap MODULE ${preload_sources})
+target_compile_options(skewless_heap PRIVATE -O2 -g0 -Wall -Wextra -Wconversion -Werror -fno-builtin -fno-plt
+                                             -fasynchronous-unwind-tables -fcf-protection=none)
+target_compile_definitions(skewless_heap PRIVATE _GNU_SOURCE)
+target_link_libraries(skewless_heap PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(skewless_heap PRIVATE -Wl,-z,now,-z,defs,--build-id)
+set_target_properties(skewless_heap PROPERTIES UNITY_BUILD OFF C_VISIBILITY_PRESET hidden)
+
+add_custom_command(
+  OUTPUT heap_library_image.o
+  COMMAND ${CMAKE_C_COMPILER} -c -DLIBRARY="$<TARGET_FILE:skewless_heap>" ${CMAKE_CURRENT_SOURCE_DIR}/preload/embed.S -o
+          heap_library_image.o
+  DEPENDS skewless_heap preload/embed.S
+  VERBATIM)
+
+skewless_module(record USES base elf process recording kernel runtimes features collect symbols profile formats share)
+target_sources(skewless_record PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/heap_library_image.o)

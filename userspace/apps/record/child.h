@@ -1,0 +1,20 @@
+// The processes of a session.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "apps/record/observer.h"
+
+namespace skewless::session {
+
+// For a process that holds every sampled file open.
+void raise_file_limit();
+
+// Runs `work` in a fork that has no privilege and no kernel object. What it throws becomes a notice.
+Pid run_unprivileged(Observer& observer, const std::function<void()>& work);
+
+// Whether such a child has succeeded, or nothing while it runs. `job` completes "the process that was ...".
+std::optional<bool> reap(Pid child, std::string_view job, Observer& observer);
+
+}  // namespace skewless::session

@@ -1,0 +1,48 @@
+// The files of a session: their names, and finishing and pushing them.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "apps/record/observer.h"
+#include "apps/record/outputs.h"
+#include "apps/record/pushes.h"
+#include "apps/record/request.h"
+
+namespace skewless::session {
+
+class FileOutputs final : public Outputs {
+ public:
+  // Throws if an output cannot be written.
+  FileOutputs(const Request& request, Observer& observer);
+
+  // It takes its name when it is published.
+  OutputFile new_recording() override { return create(recording_path_); }
+  // Finishes it in a child, to the next numbered files. Each appears only when it is complete.
+  void take_numbered(collect::RecordingFile& recording, Span span) override;
+  void take_last(collect::RecordingFile& recording, Span span) override;
+  std::string preserve(collect::RecordingFile& recording) override;
+  Backlog backlog(bool capture_is_over) override;
+  void abandon() override { pushes_.abandon(); }
+
+ private:
+  OutputFile create(const std::string& path);
+  void keep_in_place(OutputFile& file);
+  // Symbolizes, exports, and tells the observer. Number 0 is the last recording.
+  void finish(collect::RecordingFile& recording, std::uint64_t number);
+  void export_all(const OutputFile& recording, bool is_wanted, std::uint64_t number);
+  void remove_old(std::uint64_t number) const;
+
+  const Request& request_;
+  Observer& observer_;
+  std::string recording_path_;
+  bool recording_wanted_ = false;
+  std::vector<std::string> exports_;
+  std::string spare_folder_;              // for when an output's own is gone for good
+  std::uint64_t number_ = 0;              // the last one used
+  std::map<Pid, Pushes::Job> finishers_;  // a job has no recording unless it is to be pushed
+  Pushes pushes_;
+  bool failed_ = false;
+};
+
+}  // namespace skewless::session

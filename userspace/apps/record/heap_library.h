@@ -1,0 +1,20 @@
+// Putting the library in preload/ into a command, for --heap.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/base/command.h"
+
+namespace skewless::session {
+
+// Gives the path of a copy that `user` can load and only we can change. It stays after the capture, since what the
+// command has started may go on running other programs.
+std::string install_heap_library(const std::optional<User>& user);
+
+void preload_heap_library(const std::string& library, std::uint64_t interval, Environment& environment);
+
+// What the library will miss in this program, as a sentence for the user; or nothing.
+std::optional<std::string> heap_blind_spot(const std::string& executable, const std::optional<User>& user);
+
+}  // namespace skewless::session

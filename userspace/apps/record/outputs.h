@@ -1,0 +1,41 @@
+// Where a session's recordings go.
+#pragma once
+
+#include <string>
+
+#include "capture/collect/destination.h"
+
+namespace skewless::session {
+
+// The time that a recording covers.
+struct Span {
+  Nanos start = 0;
+  Nanos end = 0;
+};
+
+class Outputs {
+ public:
+  virtual ~Outputs() = default;
+
+  // The file to stream the next recording to.
+  virtual OutputFile new_recording() = 0;
+  // Takes one recording of many. The capture may go on meanwhile, so it must be quick.
+  virtual void take_numbered(collect::RecordingFile& recording, Span span) = 0;
+  // Takes the only or last recording, once the capture is over. It may give up our privileges.
+  virtual void take_last(collect::RecordingFile& recording, Span span) = 0;
+  // After a failure: makes sure that the recording can be found, and gives its path, or an empty one.
+  virtual std::string preserve(collect::RecordingFile& recording) = 0;
+
+  struct Backlog {
+    bool closed = false;   // nobody wants further recordings
+    bool full = false;     // another numbered one should wait
+    bool writing = false;  // work that is always waited for
+    bool pushing = false;  // work that abandon() may end
+    bool failed = false;
+  };
+  // Reaps the children that have exited, and starts those whose turn it is.
+  virtual Backlog backlog(bool capture_is_over) = 0;
+  virtual void abandon() = 0;
+};
+
+}  // namespace skewless::session

@@ -1,0 +1,110 @@
+#include "apps/record/pushes.h"
+
+#include <fcntl.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+
+#include "apps/record/child.h"
+#include "apps/share/pyroscope.h"
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "core/process/procfs.h"
+#include "read/formats/pprof_parts.h"
+#include "read/profile/load.h"
+
+namespace skewless::session {
+namespace {
+
+// Each holds a recording on the disk.
+constexpr std::size_t kMostWaitingPushes = 8;
+
+// The same for every interval, or each would begin a series of its own.
+std::string service_name_of(const Request& request) {
+  if (request.targets_command()) return std::filesystem::path(request.command.front()).filename();
+  if (!request.process_names.empty()) return request.process_names.front();
+  if (!request.pids.empty())
+    if (const auto task = process::read_task(request.pids.front(), request.pids.front())) return task->name;
+  utsname system{};
+  uname(&system);
+  return system.nodename;
+}
+
+}  // namespace
+
+Pushes::Pushes(const Request& request, Observer& observer)
+    : request_(request), observer_(observer), default_service_name_(printable(service_name_of(request))) {}
+
+Pushes::Job Pushes::prepare(int recording_fd, Span span) {
+  // A flight recorder's windows may overlap.
+  const Nanos start = std::max(span.start, std::exchange(covered_until_, span.end));
+  const Nanos to_unix = read_clock(CLOCK_REALTIME) - now();
+  Job job{.recording = Fd(check(fcntl(recording_fd, F_DUPFD_CLOEXEC, 0), "keep the recording open")),
+          .skipped = start - span.start,
+          .start_unix = start + to_unix,
+          .end_unix = span.end + to_unix};
+  // The two clocks are never read at quite the same moment.
+  if (std::abs(job.start_unix - covered_until_unix_) < 100 * kMillisecond)
+    job.start_unix = std::max(job.start_unix, covered_until_unix_);
+  covered_until_unix_ = job.end_unix;
+  return job;
+}
+
+void Pushes::add(Job job) {
+  waiting_.push_back(std::move(job));
+  if (waiting_.size() > kMostWaitingPushes) drop_waiting(1, "the server does not keep up");
+}
+
+void Pushes::drop_waiting(std::size_t count, std::string_view cause) {
+  if (count == 0) return;
+  waiting_.erase(waiting_.begin(), waiting_.begin() + static_cast<std::ptrdiff_t>(count));
+  failed_ = true;
+  observer_.notice(
+      fmt::format("{} not pushed: {}.", count == 1 ? "a profile is" : fmt::format("{} profiles are", count), cause));
+}
+
+void Pushes::advance(bool give_up_on_failure) {
+  if (child_ != 0) {
+    const std::optional<bool> succeeded = reap(child_, "pushing a profile", observer_);
+    if (!succeeded) return;
+    child_ = 0;
+    failed_ = failed_ || !*succeeded;
+    if (!*succeeded && give_up_on_failure) drop_waiting(waiting_.size(), "the push before has failed");
+  }
+  if (waiting_.empty()) return;
+  const Job job = std::move(waiting_.front());
+  waiting_.pop_front();
+  child_ = run_unprivileged(observer_, [&] {
+    waiting_.clear();
+    send(job);
+  });
+}
+
+void Pushes::abandon() {
+  if (child_ != 0) {
+    kill(child_, SIGKILL);
+    waitpid(std::exchange(child_, 0), nullptr, 0);
+    waiting_.emplace_front();
+  }
+  drop_waiting(waiting_.size(), "the server had not answered when a signal ended the capture");
+}
+
+void Pushes::send(const Job& job) const {
+  profile::LoadOptions options{.event = std::string(recording::kCpuClockEvent), .timeline = false};
+  if (job.skipped > 0) options.filters.from = job.skipped;
+  const profile::Profile profile = profile::load(job.recording.get(), "the recording", options);
+  share::Pusher pusher(request_.push_url, request_.labels, default_service_name_);
+  const formats::PartLimits limits{.start_unix = std::max(job.start_unix, job.end_unix - share::kLongestPushedSpan),
+                                   .end_unix = job.end_unix,
+                                   .samples = share::kMostPushedSamples,
+                                   .frames = share::kMostPushedFrames,
+                                   .bytes = share::kMostPushedBytes};
+  formats::write_pprof_parts(profile, limits, [&](const formats::PprofPart& part) {
+    pusher.push(part.waiting ? "off_cpu" : "process_cpu", part.gzipped, part.plain_bytes);
+  });
+}
+
+}  // namespace skewless::session

@@ -1,0 +1,51 @@
+// HTTP and URLs, through cpp-httplib and uriparser in a module that is loaded on first use.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "apps/share/url.h"
+
+namespace skewless::share {
+
+struct Post {
+  Url url;  // its user, if it has one, is for basic authentication
+  std::string content_type;
+  std::string_view body;
+  std::chrono::seconds timeout{};  // for all of it, once the host's name is resolved
+};
+
+struct Reply {
+  int status = 0;           // 0 if there was none
+  std::string text;         // the start of its body, or what went wrong
+  std::string retry_after;  // that header
+};
+
+// One file on 127.0.0.1.
+struct Site {
+  int port = 0;  // 0: any
+  std::string path;
+  std::string_view bytes;
+  std::string reader_origin;  // the one web page that may read it
+};
+
+struct Serving {
+  int port = 0;                  // 0 if it could not be had, with errno set
+  std::shared_ptr<void> server;  // runs on threads of its own for as long as this lives
+};
+
+struct Http {
+  Reply (*post)(const Post& request);
+  Serving (*serve)(const Site& site);
+  // An http or https address with no query or fragment.
+  std::optional<Url> (*parse_url)(const std::string& text);
+  std::string (*percent_encoded)(const std::string& text);
+};
+
+// Throws if a library is not installed.
+const Http& http();
+
+}  // namespace skewless::share

@@ -1,0 +1,13 @@
+// The module's URL functions, which share/http.h describes.
+#pragma once
+
+#include <optional>
+
+#include "apps/share/url.h"
+
+namespace skewless::share {
+
+std::optional<Url> parse_url(const std::string& text);
+std::string percent_encoded(const std::string& text);
+
+}  // namespace skewless::share

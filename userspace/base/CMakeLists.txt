@@ -1,1 +1,0 @@
-skewless_module(base PACKAGES fmt libcap libdeflate LINKS Threads::Threads)

@@ -1,0 +1,26 @@
+// Making ready for the virtual machines that run before a capture starts.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "capture/collect/tracker.h"
+#include "capture/tables/process_views.h"
+
+namespace skewless::collect {
+
+// A sample that the collector has to finish has its machine's frames read late, when the garbage collector may have
+// moved what they point to. So the kernel is given what it needs for the very first one.
+class RunningMachines {
+ public:
+  // Finds them among these processes, and waits up to two seconds for their tables.
+  void prepare(const std::vector<Pid>& pids, process::FileCache& files, tables::TableStore& tables);
+  // Once the tracker has read the processes, and before a clock runs.
+  void publish(Tracker& tracker, tables::ProcessViews& views);
+
+ private:
+  std::vector<Pid> pids_;
+  std::vector<std::shared_ptr<process::MappedFile>> files_;  // which keep their tables
+};
+
+}  // namespace skewless::collect

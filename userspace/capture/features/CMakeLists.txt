@@ -1,0 +1,1 @@
+skewless_module(features SUBFOLDERS USES base process recording)

@@ -1,0 +1,29 @@
+#include "capture/kernel/clocks.h"
+
+#include <sys/ioctl.h>
+
+#include "capture/kernel/perf_event.h"
+
+namespace skewless::kernel {
+
+Clocks::~Clocks() {
+  // Closing would not be enough while a child, between its fork and its exec, has the descriptors too.
+  for (const int event : events_.all()) ioctl(event, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void Clocks::add(const Scope& scope, int cpu, int buffer, Nanos period) {
+  for (const Fd& event : events_.open(cpu_clock(period), scope, cpu, buffer)) {
+    check(ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, program_), "attach the BPF program to a CPU clock");
+    check(ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0), "start a CPU clock");
+  }
+  if (scope.process == 0) keep_ticks_apart(period);
+}
+
+void Clocks::set_period(int cpu, Nanos period) {
+  for (const int event : events_.on_cpu(cpu)) {
+    check(ioctl(event, PERF_EVENT_IOC_PERIOD, &period), "change the rate of a CPU clock");
+    keep_ticks_apart(period);
+  }
+}
+
+}  // namespace skewless::kernel

@@ -1,0 +1,53 @@
+#include "capture/kernel/perf_rights.h"
+
+#include <sched.h>
+#include <sys/resource.h>
+
+#include "capture/kernel/perf_event.h"
+#include "core/base/files.h"
+
+namespace skewless::kernel {
+namespace {
+
+int paranoia() { return std::atoi(read_file("/proc/sys/kernel/perf_event_paranoid").value_or("").c_str()); }
+
+Fd try_clock(bool in_kernel, Pid tid, int cpu) {
+  perf_event_attr clock = cpu_clock(kSecond);
+  clock.exclude_kernel = in_kernel ? 0 : 1;
+  return open_event(clock, tid, cpu);
+}
+
+}  // namespace
+
+void require_perf_events() {
+  if (try_clock(false, 0, -1)) return;
+  const int cause = errno;
+  if (cause != EACCES && cause != EPERM && cause != ENOSYS) fail_to_open("a perf event");
+  if (const int level = paranoia(); level > 2 && cause != ENOSYS)
+    fail(
+        "cannot sample: kernel.perf_event_paranoid is {}, which keeps perf events from ordinary users. "
+        "Run with sudo, or lower it once: sudo sysctl kernel.perf_event_paranoid=2",
+        level);
+  fail(
+      "cannot sample: a seccomp filter or a security module refuses perf_event_open. Allow it, as Docker's --cap-add "
+      "PERFMON does.");
+}
+
+void require_cpu_events() {
+  if (try_clock(false, -1, sched_getcpu())) return;
+  if (errno != EACCES) fail_to_open("a perf event");
+  fail(
+      "cannot sample other users' processes, as --all and --cgroup do: permission denied. Run with sudo, or give a "
+      "command or -p.");
+}
+
+bool may_sample_kernel() { return static_cast<bool>(try_clock(true, 0, -1)); }
+
+void raise_memory_lock_limit() {
+  rlimit locked{};
+  getrlimit(RLIMIT_MEMLOCK, &locked);
+  locked.rlim_cur = locked.rlim_max;
+  setrlimit(RLIMIT_MEMLOCK, &locked);
+}
+
+}  // namespace skewless::kernel

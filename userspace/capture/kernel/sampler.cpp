@@ -1,0 +1,246 @@
+#include "capture/kernel/sampler.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <skewless/stats.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstring>
+#include <future>
+
+#include "capture/kernel/kernel_types.h"
+#include "capture/kernel/requirements.h"
+#include "capture/kernel/script_readers.h"
+#include "capture/kernel/shared_memory.h"
+#include "core/base/files.h"
+#include "sampler.skel.h"
+
+namespace skewless::kernel {
+namespace {
+
+// libbpf's messages and the verifier's log are for those who work on the programs.
+bool wants_bpf_log() { return std::getenv("SKEWLESS_BPF_LOG") != nullptr; }
+
+int print_if_wanted(libbpf_print_level, const char* format, va_list arguments) {
+  return wants_bpf_log() ? std::vfprintf(stderr, format, arguments) : 0;
+}
+
+[[noreturn]] void fail_to_load(int cause) {
+  if (cause == ENOMEM) fail("cannot load the BPF programs: there is no memory for their maps. Lower --buffer-size.");
+  if (cause == EMFILE) fail("cannot load the BPF programs: {}. Raise the limit (ulimit -Hn).", reason(cause));
+  if (cause == EPERM || cause == ENOSYS)
+    throw BpfUnavailable("BPF is refused, as under kernel lockdown or a container's seccomp filter",
+                         "Run 'skewless doctor' for the remedy.");
+  throw BpfUnavailable(fmt::format("this kernel rejects the BPF programs: {}", reason(cause)),
+                       "They are written for Linux 5.15 and later; please send us 'skewless doctor --report'.");
+}
+
+std::size_t bytes_of(const bpf_map* map) { return std::size_t{bpf_map__value_size(map)} * bpf_map__max_entries(map); }
+
+// Of a hash map, with what the kernel keeps beside the values, roughly.
+std::size_t footprint_of(const bpf_map* map) {
+  constexpr std::size_t kHashElementOverhead = 72;
+  return bytes_of(map) + kHashElementOverhead * bpf_map__max_entries(map);
+}
+
+Fd create_table_pages(std::size_t bytes) {
+  constexpr __u32 kPageBytes = SKL_WORDS_PER_PAGE * sizeof(__u32);
+  const bpf_map_create_opts options{.sz = sizeof options, .map_flags = BPF_F_MMAPABLE};
+  Fd map(bpf_map_create(BPF_MAP_TYPE_ARRAY, "table_pages", sizeof(__u32), kPageBytes,
+                        static_cast<__u32>(bytes / kPageBytes), &options));
+  if (!map) fail_to_load(errno);
+  return map;
+}
+
+MappedMemory map_array(const bpf_map* map) { return map_shared(bpf_map__fd(map), bytes_of(map)); }
+
+bool run(const bpf_program* program) {
+  bpf_test_run_opts options{.sz = sizeof options};
+  return bpf_prog_test_run_opts(bpf_program__fd(program), &options) == 0 && options.retval == 0;
+}
+
+std::string_view sampler_object() {
+  std::size_t size = 0;
+  const void* bytes = sampler_bpf__elf_bytes(&size);
+  return {static_cast<const char*>(bytes), size};
+}
+
+std::size_t contexts_for(const SamplerSettings& settings) {
+  if (!settings.events.events.empty()) return SKL_FIRST_EVENT_CONTEXT + SKL_EVENT_STATES;
+  return settings.off_cpu ? 2 : 1;
+}
+
+bpf_link* attach(const bpf_program* program) {
+  bpf_link* link = bpf_program__attach(program);
+  if (link == nullptr) fail_to_load(errno);
+  return link;
+}
+
+}  // namespace
+
+Sampler::Sampler(const SamplerSettings& settings)
+    : bpf_(nullptr, sampler_bpf__destroy), fork_link_(nullptr, bpf_link__destroy) {
+  SKEWLESS_STATS("load the BPF programs");
+  libbpf_set_print(print_if_wanted);
+  // The kernel takes as long to clear this map as libbpf takes to open the programs.
+  std::future<Fd> table_pages = std::async(std::launch::async, create_table_pages, settings.table_bytes);
+  const Fd types = excerpt_of_kernel_types("sampler", sampler_object());
+  const std::string types_path = path_of_fd(types.get());
+  const bpf_object_open_opts open_options{.sz = sizeof open_options, .btf_custom_path = types_path.c_str()};
+  bpf_.reset(sampler_bpf__open_opts(&open_options));
+  if (!bpf_) fail_to_load(errno);
+  const auto& maps = bpf_->maps;
+  const auto& programs = bpf_->progs;
+  const skl_filter filter =
+      settings.pids != nullptr ? SKL_FILTER_PIDS : (settings.cgroup >= 0 ? SKL_FILTER_CGROUP : SKL_FILTER_NONE);
+  bpf_->rodata->settings = {
+      .period_ns = static_cast<__u64>(settings.period),
+      .ring_bytes = settings.ring_bytes,
+      .filter = filter,
+      .unwind = settings.unwind,
+      .nested_pids = in_nested_pid_namespace(),
+      .per_task = settings.per_task,
+      .script_frames = settings.unwind == SKL_UNWIND_TABLES && settings.optional_parts && can_call_script_readers(),
+      .brake_ns = static_cast<__u32>(settings.brake_share * SKL_BRAKE_WINDOW_NS)};
+  bpf_->rodata->follows_children = settings.pids != nullptr && settings.pids->follows_children();
+  cpu_count_ = static_cast<std::size_t>(check(libbpf_num_possible_cpus(), "count the CPUs"));
+  state_count_ = contexts_for(settings) * cpu_count_;
+  bpf_->rodata->possible_cpus = static_cast<__u32>(cpu_count_);
+  bpf_->rodata->sends_command_lines = settings.command_lines;
+  WaitPrograms::configure(*bpf_, settings.off_cpu);
+  EventPrograms::configure(*bpf_, settings.events, cpu_count_);
+  bpf_map__set_max_entries(maps.script_exchange, static_cast<__u32>(context_count()));
+  bpf_map__set_max_entries(maps.cpus, static_cast<__u32>(state_count_));
+  bpf_map__set_max_entries(maps.ring, static_cast<__u32>(settings.ring_bytes));
+  if (settings.pids != nullptr && settings.pids->share() < 0) fail_to_load(errno);
+  if (settings.pids != nullptr)
+    check(bpf_map__reuse_fd(maps.targets, settings.pids->share()), "share the set of targets");
+  for (bpf_program* program : {programs.on_exec, programs.on_exit})
+    bpf_program__set_autoload(program, settings.optional_parts);
+  bpf_program__set_autoload(programs.on_tick, settings.on_timer);
+  bpf_program__set_autoload(programs.on_timer, settings.in_tick);
+  bpf_program__set_autoload(programs.on_exit_run_time, settings.in_tick);
+  bpf_program__set_autoload(programs.on_fork, settings.pids != nullptr);
+  for (bpf_program* program = nullptr;
+       wants_bpf_log() && (program = bpf_object__next_program(bpf_->obj, program)) != nullptr;) {
+    constexpr __u32 kStatisticsOnly = 4;
+    if (std::string_view(std::getenv("SKEWLESS_BPF_LOG")) == "stats")
+      bpf_program__set_log_level(program, kStatisticsOnly);
+  }
+  check(bpf_map__reuse_fd(maps.table_pages, table_pages.get().get()), "share the map of tables");
+  if (const int error = sampler_bpf__load(bpf_.get()); error != 0) fail_to_load(-error);
+
+  if (!run(programs.identify)) fail_to_load(errno);
+  const __u32 first = 0;
+  if (settings.cgroup >= 0 && bpf_map_update_elem(bpf_map__fd(maps.target_cgroup), &first, &settings.cgroup, 0) != 0)
+    fail("cannot select the cgroup: {}. Give a directory of the cgroup v2 hierarchy.", reason(errno));
+  if (settings.pids != nullptr) fork_link_.reset(attach(programs.on_fork));
+
+  wait_programs_.emplace(*bpf_);
+  event_programs_.emplace(*bpf_, settings.events);
+  cpus_ = map_array(maps.cpus);
+  for (std::size_t state = cpu_count_; state < state_count_; ++state)
+    shared_counters(state).context = static_cast<__u32>(state / cpu_count_);
+  table_words_ = map_array(maps.table_pages);
+  mappings_ = map_array(maps.mappings);
+  rules_ = map_array(maps.rules);
+  ring_.emplace(bpf_map__fd(maps.ring), settings.ring_bytes);
+  memory_bytes_ =
+      settings.ring_bytes + footprint_of(maps.processes) + (settings.off_cpu ? footprint_of(maps.waiters) : 0);
+  for (const bpf_map* array : {maps.cpus, maps.targets, maps.mappings, maps.table_pages, maps.rules})
+    memory_bytes_ += bytes_of(array);
+}
+
+Sampler::~Sampler() = default;
+
+int Sampler::tick_program() const { return bpf_program__fd(bpf_->progs.on_tick); }
+
+int Sampler::map_fd(const char* name) const {
+  return check(bpf_object__find_map_fd_by_name(bpf_->obj, name), "find a BPF map");
+}
+
+bool Sampler::reads_script_frames() const { return bpf_->rodata->settings.script_frames != 0; }
+
+bool Sampler::walks_in(std::string_view section) const {
+  const auto& programs = bpf_->progs;
+  return std::ranges::any_of(
+      std::array{programs.on_tick, programs.on_timer, programs.on_switch, programs.on_counter, programs.on_tracepoint,
+                 programs.on_syscall, programs.on_call, programs.on_allocation},
+      [&](const bpf_program* program) {
+        return bpf_program__autoload(program) &&
+               std::string_view(bpf_program__section_name(program)).starts_with(section);
+      });
+}
+
+void Sampler::set_script_epoch(std::uint32_t epoch) {
+  for (std::size_t cpu = 0; cpu < state_count_; ++cpu) store_release(shared_counters(cpu).script_epoch, epoch);
+}
+
+skl_counters& Sampler::shared_counters(std::size_t cpu) const {
+  return *reinterpret_cast<skl_counters*>(cpus_.data() + cpu * (cpus_.size() / state_count_));
+}
+
+skl_counters Sampler::counters(std::size_t cpu) const {
+  const skl_counters& shared = shared_counters(cpu);
+  return {.taken = load_acquire(shared.taken),
+          .lost = load_acquire(shared.lost),
+          .loss_start = load_acquire(shared.loss_start),
+          .loss_end = load_acquire(shared.loss_end),
+          .waits_lost = load_acquire(shared.waits_lost),
+          .program_ns = load_acquire(shared.program_ns)};
+}
+
+void Sampler::set_clock_periods(int cpu, const ClockPeriods& periods) {
+  skl_counters& shared = shared_counters(static_cast<std::size_t>(cpu));
+  store_release(shared.ns_per_tick, static_cast<__u32>(periods.tick));
+  store_release(shared.ns_per_sample, static_cast<__u32>(periods.sample));
+  store_release(shared.rides_tick, static_cast<__u32>(periods.rides_tick));
+}
+
+void Sampler::ride_tick(bool ride) {
+  tick_links_.clear();
+  if (!ride) return;
+  for (const bpf_program* program : {bpf_->progs.on_exit_run_time, bpf_->progs.on_timer})
+    tick_links_.emplace_back(attach(program), bpf_link__destroy);
+}
+
+void Sampler::forget_last_ticks() {
+  for (std::size_t cpu = 0; cpu < cpu_count_; ++cpu) shared_counters(cpu).previous_tick = 0;
+}
+
+bool Sampler::set_process(Pid pid, const skl_process& process) {
+  const bool stored = bpf_map_update_elem(bpf_map__fd(bpf_->maps.processes), &pid, &process, BPF_ANY) == 0;
+  count_process_edit();
+  return stored;
+}
+
+void Sampler::remove_process(Pid pid) {
+  bpf_map_delete_elem(bpf_map__fd(bpf_->maps.processes), &pid);
+  count_process_edit();
+}
+
+void Sampler::count_process_edit() {
+  ++process_edits_;
+  for (std::size_t cpu = 0; cpu < state_count_; ++cpu)
+    store_release(shared_counters(cpu).process_edits, process_edits_);
+}
+
+void Sampler::follow_processes(bool follow) {
+  process_links_.clear();
+  if (!follow || !bpf_program__autoload(bpf_->progs.on_exec)) return;
+  for (const bpf_program* program : {bpf_->progs.on_exec, bpf_->progs.on_exit})
+    process_links_.emplace_back(attach(program), bpf_link__destroy);
+}
+
+std::uint64_t Sampler::process_events_lost() const { return load_acquire(bpf_->bss->process_events_lost); }
+
+std::string Sampler::name_kernel_address(Address address) {
+  bpf_->bss->address_to_name = address;
+  if (!run(bpf_->progs.name_kernel_address)) return {};
+  const std::string name(bpf_->bss->kernel_name, strnlen(bpf_->bss->kernel_name, sizeof bpf_->bss->kernel_name));
+  return name.starts_with("0x") ? std::string() : name;
+}
+
+}  // namespace skewless::kernel

@@ -1,0 +1,115 @@
+// The loaded BPF programs and their maps.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "abi/maps.h"
+#include "abi/table.h"
+#include "capture/kernel/event_programs.h"
+#include "capture/kernel/sample_ring.h"
+#include "capture/kernel/target_set.h"
+#include "capture/kernel/wait_programs.h"
+
+struct sampler_bpf;
+struct bpf_link;
+
+namespace skewless::kernel {
+
+struct SamplerSettings {
+  Nanos period = 0;
+  skl_unwind_mode unwind{};
+  bool off_cpu = false;
+  bool command_lines = false;
+  bool per_task = false;
+  bool on_timer = true;  // which clocks will take samples
+  bool in_tick = false;
+  double brake_share = 1;      // of a CPU's time in the program, past which it skips ticks
+  std::size_t ring_bytes = 0;  // a power of two
+  std::size_t table_bytes = 0;
+  TargetSet* pids = nullptr;  // with neither of these, every process is a target
+  int cgroup = -1;
+  bool optional_parts = true;  // script frames, and the programs behind follow_processes()
+  EventSettings events;
+};
+
+// How one CPU is sampled.
+struct ClockPeriods {
+  Nanos tick = 0;    // between the ticks of its clock
+  Nanos sample = 0;  // between samples: a multiple of the period
+  bool rides_tick = false;
+};
+
+// Nothing is pinned: whatever way the process ends, the kernel removes it all.
+class Sampler {
+ public:
+  // Follows forks from here on. Samples come once Clocks run tick_program().
+  explicit Sampler(const SamplerSettings& settings);
+  ~Sampler();
+
+  int tick_program() const;
+  // For programs that are loaded later, and share our maps.
+  int map_fd(const char* name) const;
+  bool reads_script_frames() const;
+  // Whether a program of this type walks stacks, by libbpf's name for its section: "perf_event", "raw_tp" and so on.
+  bool walks_in(std::string_view section) const;
+  void set_script_epoch(std::uint32_t epoch);
+  void set_clock_periods(int cpu, const ClockPeriods& periods);
+  // Samples within the scheduler's tick, on the CPUs whose pace says so, and reports the run time of threads that exit.
+  void ride_tick(bool ride);
+  SampleRing& ring() { return *ring_; }
+  std::size_t cpu_count() const { return cpu_count_; }  // of possible CPUs
+  // Each CPU has a state for its walks, and more for those of waits and events. A record's `cpu` numbers these.
+  std::size_t state_count() const { return state_count_; }
+  std::size_t context_count() const { return state_count_ / cpu_count_; }
+  skl_counters counters(std::size_t cpu) const;
+  // Once the clocks have stopped: their next ticks will not follow the last.
+  void forget_last_ticks();
+  std::size_t memory_bytes() const { return memory_bytes_; }  // of all the maps
+
+  // Memory that the programs read as it is written.
+  std::span<std::uint32_t> table_words() const { return span_of<std::uint32_t>(table_words_); }
+  std::span<skl_mapping> mappings() const { return span_of<skl_mapping>(mappings_); }
+  std::span<skl_rule> rules() const { return span_of<skl_rule>(rules_); }
+
+  // False if the map is full.
+  bool set_process(Pid pid, const skl_process& process);
+  void remove_process(Pid pid);
+
+  // Sends the targets' execs and exits.
+  void follow_processes(bool follow);
+  std::uint64_t process_events_lost() const;
+  // Only with `off_cpu` may they be attached.
+  WaitPrograms& wait_programs() { return *wait_programs_; }
+  EventPrograms& event_programs() { return *event_programs_; }
+
+  // "name", "name [module]", or empty.
+  std::string name_kernel_address(Address address);
+
+ private:
+  template <typename T>
+  static std::span<T> span_of(const MappedMemory& memory) {
+    return {memory.data<T>(), memory.size() / sizeof(T)};
+  }
+  skl_counters& shared_counters(std::size_t cpu) const;
+  void count_process_edit();
+
+  using Link = std::unique_ptr<bpf_link, int (*)(bpf_link*)>;
+  std::unique_ptr<sampler_bpf, void (*)(sampler_bpf*)> bpf_;
+  Link fork_link_;
+  std::vector<Link> process_links_;
+  std::optional<WaitPrograms> wait_programs_;
+  std::optional<EventPrograms> event_programs_;
+  std::vector<Link> tick_links_;
+  std::size_t cpu_count_ = 0;
+  std::size_t state_count_ = 0;
+  std::size_t memory_bytes_ = 0;
+  __u64 process_edits_ = 0;
+  MappedMemory cpus_, table_words_, mappings_, rules_;
+  std::optional<SampleRing> ring_;
+};
+
+}  // namespace skewless::kernel

@@ -1,0 +1,350 @@
+#include "capture/runtimes/common/interpreters.h"
+
+#include <sys/uio.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <sstream>
+
+#include "capture/runtimes/common/host_reader.h"
+#include "capture/runtimes/common/loop_code.h"
+#include "capture/runtimes/common/sleeping_thread.h"
+#include "core/base/clock.h"
+#include "core/base/files.h"
+#include "core/elf/bytes.h"
+#include "core/elf/find_symbol.h"
+
+namespace skewless::runtimes {
+namespace {
+
+std::uint32_t number_of(const InterpreterKind& kind) {
+  return static_cast<std::uint32_t>(std::ranges::find(kInterpreterKinds, &kind) - kInterpreterKinds.begin());
+}
+
+std::shared_ptr<Interpreter> recognize(const process::MappedFile& mapped) {
+  const std::optional<elf::ElfFile> file = mapped.fd ? elf::ElfFile::open(mapped.fd.get()) : std::nullopt;
+  if (!file || file->header().e_ident[EI_CLASS] != ELFCLASS64) return nullptr;
+  for (const InterpreterKind* kind : kInterpreterKinds) {
+    const auto symbol = elf::find_exported(*file, kind->exported_symbol);
+    const auto offset = symbol ? file->to_offset(symbol->st_value) : std::nullopt;
+    if (!symbol || !offset) continue;
+    const InterpreterBuild build = kind->attach != nullptr ? InterpreterBuild{} : kind->inspect(*file);
+    return std::make_shared<Interpreter>(
+        Interpreter{kind,
+                    kind->attach != nullptr ? kind->name : fmt::format("{} {}", kind->name, build.version),
+                    build,
+                    {},
+                    symbol->st_value,
+                    *offset});
+  }
+  return nullptr;
+}
+
+// The "#!" line of the program that a command names, if it has one.
+std::string interpreter_line(const std::string& program) {
+  Fd file = program.find('/') != std::string::npos ? open_regular(program) : Fd();
+  const char* search_path = std::getenv("PATH");
+  std::istringstream folders(search_path != nullptr ? search_path : "");
+  for (std::string folder; !file && std::getline(folders, folder, ':');)
+    file = open_regular(fmt::format("{}/{}", folder, program));
+  const std::string start = file ? read_at(file.get(), 0, 256) : "";
+  return start.starts_with("#!") ? start.substr(0, start.find('\n')) : "";
+}
+
+// In one system call, where that is allowed.
+std::string read_quickly(Pid tid, Address address, std::size_t size) {
+  std::string bytes(size, '\0');
+  const iovec to{bytes.data(), size},
+      from{reinterpret_cast<void*>(address), size};  // NOLINT(performance-no-int-to-ptr)
+  const ssize_t got = process_vm_readv(tid, &to, 1, &from, 1, 0);
+  if (got < 0 && errno != EFAULT && errno != ESRCH) return process::read_memory(tid, address, size);
+  bytes.resize(static_cast<std::size_t>(std::max<ssize_t>(got, 0)));
+  return bytes;
+}
+
+bool is_named_after(std::string_view path, const InterpreterKind& kind) {
+  std::string_view name = path.substr(path.find_last_of("/'") + 1);
+  if (name.starts_with("lib")) name.remove_prefix(3);
+  return name.starts_with(kind.command) || (kind.library != nullptr && name.starts_with(kind.library));
+}
+
+}  // namespace
+
+Interpreters::Interpreters(kernel::Sampler& sampler) : readers_(sampler), last_stacks_(sampler.state_count()) {}
+
+Interpreters::~Interpreters() = default;
+
+bool Interpreters::is_likely(std::string_view path) {
+  return std::ranges::any_of(kInterpreterKinds,
+                             [&](const InterpreterKind* kind) { return is_named_after(path, *kind); });
+}
+
+bool Interpreters::is_likely_virtual_machine(std::string_view path) {
+  return std::ranges::any_of(kInterpreterKinds, [&](const InterpreterKind* kind) {
+    return kind->attach != nullptr && is_named_after(path, *kind);
+  });
+}
+
+void Interpreters::expect(std::string_view command_line) {
+  const std::string line(command_line);
+  std::istringstream words(line + ' ' + interpreter_line(line.substr(0, line.find(' '))));
+  for (std::string word; words >> word;)
+    for (const InterpreterKind* kind : kInterpreterKinds)
+      if (is_named_after(word, *kind)) load_reader(*kind);
+}
+
+bool Interpreters::load_reader(const InterpreterKind& kind) {
+  std::size_t size = 0;
+  const void* bytes = kind.object(&size);
+  return readers_.load(number_of(kind), {static_cast<const char*>(bytes), size});
+}
+
+Interpreters::KnownFile& Interpreters::know(const std::shared_ptr<process::MappedFile>& file) {
+  if (files_.size() >= files_at_next_purge_) {
+    std::erase_if(files_, [](const auto& entry) { return entry.second.file.expired(); });
+    files_at_next_purge_ += files_.size();
+  }
+  const auto [entry, is_new] = files_.try_emplace(file->id);
+  if (is_new) entry->second = {file, recognize(*file)};
+  return entry->second;
+}
+
+void Interpreters::mapped(const process::Process& process, const process::Mapping& mapping) {
+  if (const auto known = processes_.find(process.id); known != processes_.end()) attach(process, known->second);
+  if (!mapping.backing->file) return;
+  KnownFile& file = know(mapping.backing->file);
+  if (!file.interpreter || file.interpreter->anchor_offset - mapping.offset >= mapping.end - mapping.start) return;
+  Interpreter& interpreter = *file.interpreter;
+  const Address bias = mapping.start + (interpreter.anchor_offset - mapping.offset) - interpreter.anchor;
+  KnownProcess& known = processes_[process.id];
+  if (known.file == file.interpreter && known.interpreter.bias == bias) return;
+  known = {.file = file.interpreter,
+           .interpreter = {file.interpreter, bias, mapping.start, mapping.end},
+           .published = known.published,
+           .for_reader = {.reader = number_of(*interpreter.kind), .bias = bias}};
+  if (interpreter.kind->attach != nullptr) {
+    known.unattached = mapping.backing->file;
+    // Until its reader is ready, its samples are finished here, so that none lacks its frames.
+    if (process.end == 0) known.published = readers_.defer_process(process.pid);
+    return attach(process, known);
+  }
+
+  publish(process, known);
+  // This takes milliseconds, and only the collector needs it.
+  if (std::exchange(file.has_cold_loop, true)) return;
+  if (const auto elf = elf::ElfFile::open(mapping.backing->file->fd.get()))
+    interpreter.cold_loop = find_cold_part(*elf, interpreter.build.loop);
+}
+
+void Interpreters::publish(const process::Process& process, KnownProcess& known) {
+  const MappedInterpreter& mapped = known.interpreter;
+  const InterpreterKind& kind = *mapped.file->kind;
+  if (!mapped.file->build.layout) {
+    known.without_record = SKL_SCRIPT_UNKNOWN_VERSION;
+  } else if (!load_reader(kind)) {
+    known.without_record = SKL_SCRIPT_NO_READER;
+  } else if (process.end == 0) {
+    const bool added = readers_.add_process(process.pid, known.for_reader, *mapped.file->build.layout);
+    known.published = known.published || added;
+    known.without_record = added ? SKL_SCRIPT_NOT_READ : SKL_SCRIPT_NO_READER;
+  }
+  if (known.without_record != SKL_SCRIPT_NOT_READ) withdraw(process, known);
+}
+
+void Interpreters::withdraw(const process::Process& process, KnownProcess& known) {
+  if (std::exchange(known.published, false)) readers_.remove_process(process.pid);
+}
+
+void Interpreters::attach(const process::Process& process, KnownProcess& known) {
+  // A process may load the library and never start the machine.
+  constexpr unsigned kEagerAttempts = 500;
+  if (!known.unattached || process.end != 0 || now() < known.next_attempt) return;
+  if (++known.attempts == kEagerAttempts) withdraw(process, known);
+  known.next_attempt = now() + (known.attempts < kEagerAttempts ? kMillisecond : kSecond / 4);
+  const std::optional<elf::ElfFile> file = elf::ElfFile::open(known.unattached->fd.get());
+  known.live_thread = std::make_shared<Pid>(process.running_tid());
+  const ReadMemory read = [thread = known.live_thread](Address address, std::size_t bytes) {
+    return *thread != 0 ? read_quickly(*thread, address, bytes) : std::string();
+  };
+  const InterpreterKind& kind = *known.file->kind;
+  std::optional<Attachment> attached = file ? kind.attach(*file, known.interpreter.bias, read) : std::nullopt;
+  if (!attached) return;
+
+  known.unattached = nullptr;
+  // What one process says of itself must not be used for another.
+  const auto own = std::make_shared<Interpreter>(*known.file);
+  own->name = fmt::format("{} {}", kind.name, attached->version);
+  own->build = {attached->version, attached->layout};
+  known.interpreter.file = own;
+  known.resolver = std::move(attached->resolver);
+  known.unloadings = attached->unloadings;
+  if (known.unloadings != 0) known.unloadings_seen = read(known.unloadings, sizeof(std::uint64_t));
+  if (attached->layout) known.for_reader.vm_code = known.interpreter.vm_code = attached->vm_code;
+  std::ranges::copy(attached->addresses, known.for_reader.addresses);
+  publish(process, known);
+}
+
+void Interpreters::ended(const process::Process& process) {
+  const auto known = processes_.find(process.id);
+  if (known == processes_.end()) return;
+  if (known->second.live_thread) *known->second.live_thread = 0;
+  withdraw(process, known->second);
+}
+
+void Interpreters::forget(const process::Process& process) { processes_.erase(process.id); }
+
+void Interpreters::add(std::string_view ring_record) {
+  const auto header = elf::load<skl_record>(ring_record, 0);
+  if (header.kind == SKL_RECORD_SCRIPT_CODE) return add_code(ring_record);
+  last_stacks_.at(header.cpu) = ring_record;
+}
+
+void Interpreters::add_code(std::string_view record) {
+  const InterpreterKind& kind =
+      *kInterpreterKinds.at(elf::load<std::uint8_t>(record, offsetof(skl_script_code, reader)));
+  ScriptCode code;
+  if (const RawCode raw = raw_code_of(record); raw.version != SKL_CHAIN_VERSION) {
+    code = parse_script_code(kind, record);
+  } else {
+    code.chain = chain_of(raw.parts[SKL_CODE_LINES]);
+    if (code.chain.empty()) return;
+  }
+  if (!codes_.add(elf::load<std::uint64_t>(record, offsetof(skl_script_code, key)), std::move(code))) return;
+  readers_.forget_sent_code();
+  ++codes_dropped_;
+}
+
+// Empty if some of its code is not known.
+std::vector<ScriptFrame> Interpreters::chain_of(std::string_view sent) const {
+  std::vector<ScriptFrame> chain;
+  for (std::size_t at = 0; at < sent.size(); at += sizeof(skl_script_frame)) {
+    const auto frame = elf::load<skl_script_frame>(sent, at);
+    const std::shared_ptr<const ScriptCode> code = codes_.find(frame.code);
+    if (!code) return {};
+    chain.push_back({code, code->line_at(frame.position)});
+  }
+  return chain;
+}
+
+void Interpreters::append(const process::Process& process, Nanos time, std::string_view record,
+                          ScriptStack& stack) const {
+  const KnownProcess& known = processes_.at(process.id);
+  const bool is_vm = known.file->kind->attach != nullptr;
+  // What a later pass finds does not make up for what the collector has missed in an earlier one.
+  if (stack.end != SKL_SCRIPT_CODE_FORGOTTEN && stack.end != SKL_SCRIPT_CODE_GONE)
+    stack.end = static_cast<skl_script_end>(elf::load<std::uint16_t>(record, offsetof(skl_script_stack, end)));
+  stack.waits_for_lock = elf::load<std::uint8_t>(record, offsetof(skl_script_stack, waits_for_lock)) != 0;
+  if (is_vm && stack.starts.empty()) stack.starts.push_back(0);
+  const std::string_view sent = elf::bytes_from(record, offsetof(skl_script_stack, frames));
+  std::vector<ScriptFrame>& frames = stack.frames;
+  frames.reserve(frames.size() + sent.size() / sizeof(skl_script_frame));
+  for (std::size_t at = 0; at < sent.size(); at += sizeof(skl_script_frame)) {
+    const auto frame = elf::load<skl_script_frame>(sent, at);
+    std::shared_ptr<const ScriptCode> code = frame.is_native != 0 ? nullptr : codes_.find(frame.code);
+    if (!code && frame.is_native == 0) {
+      if (!is_vm) return void(stack = {known.interpreter, SKL_SCRIPT_CODE_FORGOTTEN});
+      stack.end = SKL_SCRIPT_CODE_FORGOTTEN;
+      frames.push_back({});  // shown as unknown
+    } else if (code && !code->chain.empty()) {
+      frames.insert(frames.end(), code->chain.begin(), code->chain.end());
+    } else if (known.resolver) {
+      const skl_script_end end = known.resolver->expand(process.memory, time, frame, code, frames);
+      if (stack.end == SKL_SCRIPT_COMPLETE) stack.end = end;
+    } else if (code) {
+      const std::uint32_t line = code->line_at(frame.position);
+      frames.push_back({std::move(code), line, frame.is_entry != 0});
+    } else {
+      frames.push_back({.native = frame.code});
+    }
+    if (is_vm) stack.starts.push_back(static_cast<std::uint32_t>(frames.size()));
+  }
+}
+
+std::shared_ptr<const ScriptStack> Interpreters::resolve(const process::Process& process, Nanos time,
+                                                         std::string_view record) const {
+  auto stack = std::make_shared<ScriptStack>(processes_.at(process.id).interpreter, SKL_SCRIPT_COMPLETE);
+  append(process, time, record, *stack);
+  return stack;
+}
+
+std::shared_ptr<const ScriptStack> Interpreters::stack_of(const process::Process& process, const skl_record& sample) {
+  const auto known = processes_.empty() ? processes_.end() : processes_.find(process.id);
+  if (known == processes_.end()) return nullptr;
+  attach(process, known->second);
+  if (known->second.live_thread && process.end == 0) *known->second.live_thread = process.running_tid();
+  const std::string& record = last_stacks_.at(sample.cpu);
+  if (elf::load<skl_record>(record, 0).time != sample.time)
+    return std::make_shared<ScriptStack>(known->second.interpreter, known->second.without_record);
+  if (const auto absent = elf::load<Address>(record, offsetof(skl_script_stack, absent));
+      absent != 0 && process.end == 0)
+    process::read_memory(process.running_tid(), absent, SKL_MAX_NAME_BYTES);
+  return resolve(process, static_cast<Nanos>(sample.time), record);
+}
+
+std::shared_ptr<const ScriptStack> Interpreters::read_sleeping(const process::Thread& thread) {
+  const auto known = processes_.find(thread.process->id);
+  if (known == processes_.end()) return nullptr;
+  const MappedInterpreter& interpreter = known->second.interpreter;
+  // A virtual machine's frames are found as the stack is walked.
+  if (interpreter.file->kind->attach != nullptr)
+    return std::make_shared<ScriptStack>(interpreter, known->second.without_record);
+  const std::optional<skl_script_layout>& layout = interpreter.file->build.layout;
+  if (!layout || !known->second.published) return nullptr;
+  const InterpreterKind& kind = *interpreter.file->kind;
+  const std::string record = read_sleeping_thread(thread, kind, *layout, known->second.for_reader,
+                                                  [this](std::string_view code) { add_code(code); });
+  return record.empty() ? nullptr : resolve(*thread.process, now(), record);
+}
+
+skl_vm_code Interpreters::vm_code_of(const process::Process& process) const {
+  const auto known = processes_.find(process.id);
+  return known == processes_.end() ? skl_vm_code{} : known->second.interpreter.vm_code;
+}
+
+bool Interpreters::may_have_unloaded(const process::Process& process, KnownProcess& known, Nanos since) {
+  if (known.unloadings == 0) return false;
+  const std::string count = read_quickly(process.running_tid(), known.unloadings, sizeof(std::uint64_t));
+  if (!count.empty() && std::exchange(known.unloadings_seen, count) != count) known.unloaded_before = now();
+  return since < known.unloaded_before;
+}
+
+std::pair<std::uint32_t, skl_script_end> Interpreters::run_vm_pass(const process::Process& process, Nanos time,
+                                                                   std::span<const unwind::StackRange> stack,
+                                                                   skl_frame& frame, const skl_registers* sampled,
+                                                                   ScriptStack& script) {
+  KnownProcess& known = processes_.at(process.id);
+  const MappedInterpreter& mapped = script.interpreter = known.interpreter;
+  const InterpreterKind& kind = *mapped.file->kind;
+  std::unique_ptr<HostReader>& reader = host_readers_[&kind];
+  if (!reader) reader = std::make_unique<HostReader>();
+  if (!host_stack_) host_stack_ = std::make_unique<skl_script_stack>();
+  reader->task = {.process = known.for_reader, .salt = skl_mix(skl_mix(1, process.id), codes_dropped_)};
+  reader->layout = mapped.file->build.layout.value_or(skl_script_layout{});
+  reader->time = static_cast<__u64>(now());
+  reader->native = frame;
+  reader->is_sampled_frame = sampled != nullptr;
+  if (sampled != nullptr) reader->registers = *sampled;
+  reader->read = [&](void* to, std::size_t bytes, Address address) {
+    for (const auto& [start, copy] : stack) {
+      if (address - start >= copy.size()) continue;
+      std::memset(to, 0, bytes);
+      return copy.copy(static_cast<char*>(to), bytes, address - start) > 0;
+    }
+    // The live stack has moved on.
+    if (to == reader->window || process.end != 0) return false;
+    return read_quickly(process.running_tid(), address, bytes).copy(static_cast<char*>(to), bytes) == bytes;
+  };
+  reader->send = [this](std::string_view code) { add_code(code); };
+  reader->was_sent = [this](std::uint64_t key) { return codes_.find(key) != nullptr; };
+  reader->run_vm_pass(kind, *host_stack_);
+  // The copy is of the sample's time, and what it points to is of now.
+  if (may_have_unloaded(process, known, time)) return {0, script.end = SKL_SCRIPT_CODE_GONE};
+  frame = reader->native;
+  append(process, time,
+         {reinterpret_cast<const char*>(host_stack_.get()),
+          offsetof(skl_script_stack, frames) + host_stack_->count * sizeof(skl_script_frame)},
+         script);
+  return {host_stack_->count, static_cast<skl_script_end>(host_stack_->end)};
+}
+
+}  // namespace skewless::runtimes

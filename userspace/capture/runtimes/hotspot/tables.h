@@ -1,0 +1,30 @@
+// The tables in which libjvm describes its own classes, for debuggers: gHotSpotVMStructs and its companions.
+#pragma once
+
+#include <map>
+
+#include "capture/runtimes/common/interpreter.h"
+
+namespace skewless::runtimes::hotspot {
+
+// The address in the process of a variable that libjvm exports, or 0.
+using FindVariable = std::function<Address(std::string_view name)>;
+
+class Tables {
+ public:
+  // They are empty or partial until the library's constructors have run.
+  Tables(const FindVariable& variable, const ReadMemory& read);
+
+  bool exist() const { return exist_; }
+  // For "Class::_field" its offset, or its address if it is static; for "Class" its size; for a constant its value.
+  std::optional<std::uint64_t> find(std::string_view name) const;
+
+ private:
+  bool exist_ = false;
+  std::map<std::string, std::uint64_t, std::less<>> entries_;
+};
+
+// What the reader needs to know of a JVM. Nothing while that is still starting.
+std::optional<Attachment> describe(const FindVariable& variable, std::uint64_t library_bytes, const ReadMemory& read);
+
+}  // namespace skewless::runtimes::hotspot

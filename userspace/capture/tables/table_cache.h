@@ -1,0 +1,32 @@
+// Unwind tables on disk, so that a file's table is built once and not in every capture.
+#pragma once
+
+#include <optional>
+
+#include "core/base/cache.h"
+#include "core/process/file_cache.h"
+#include "core/unwind/table.h"
+
+namespace skewless::tables {
+
+// Any user can give a file another's build id. So an entry also names the inode and the time at which that last
+// changed, which only the kernel sets.
+class TableCache {
+ public:
+  explicit TableCache(unwind::RuleSet& rules) : rules_(rules) {}
+
+  // `fd` is the open file.
+  std::optional<unwind::Table> find(const process::MappedFile& file, int fd) const;
+  void store(const process::MappedFile& file, int fd, const unwind::Table& table) const;
+
+ private:
+  Cache cache_;
+  unwind::RuleSet& rules_;
+};
+
+// The stored form, which numbers the rules by itself.
+std::string encode(const unwind::Table& table, const unwind::RuleSet& rules);
+// Nothing unless every lookup in the result would stay within it.
+std::optional<unwind::Table> decode(std::string_view bytes, unwind::RuleSet& rules);
+
+}  // namespace skewless::tables

@@ -1,0 +1,1 @@
+skewless_module(base PACKAGES fmt libcap libdeflate zlib LINKS Threads::Threads)

@@ -1,0 +1,52 @@
+#include "core/base/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <boost/nowide/utf/utf.hpp>
+#include <cctype>
+
+namespace skewless {
+
+std::string printable(std::string_view bytes) {
+  namespace utf = boost::nowide::utf;
+  std::string text;
+  text.reserve(bytes.size());
+  for (const char *at = bytes.data(), *end = at + bytes.size(); at != end;) {
+    const char* next = at;
+    const utf::code_point point = utf::utf_traits<char>::decode(next, end);
+    const bool control = point < 0x20 || (point >= 0x7f && point < 0xa0);
+    if (control || point == utf::illegal || point == utf::incomplete) {
+      text += fmt::format("\\x{:02x}", static_cast<unsigned char>(*at++));
+    } else {
+      text.append(at, next);
+      at = next;
+    }
+  }
+  return text;
+}
+
+std::string to_hex(std::string_view bytes) {
+  const auto* first = reinterpret_cast<const unsigned char*>(bytes.data());
+  return fmt::format("{:02x}", fmt::join(first, first + bytes.size(), ""));
+}
+
+std::string shell_words(std::span<const std::string> words) {
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("%+,-./:=@_").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  std::string line;
+  for (const std::string& word : words) {
+    if (!line.empty()) line += ' ';
+    if (!word.empty() && std::ranges::all_of(word, plain)) {
+      line += word;
+      continue;
+    }
+    line += '\'';
+    for (const char c : word) line += c == '\'' ? std::string("'\\''") : std::string(1, c);
+    line += '\'';
+  }
+  return line;
+}
+
+}  // namespace skewless

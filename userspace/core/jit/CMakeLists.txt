@@ -1,0 +1,1 @@
+skewless_module(jit USES base elf recording)

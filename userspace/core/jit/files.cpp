@@ -1,0 +1,143 @@
+#include "core/jit/files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <sstream>
+
+#include <filesystem>
+
+#include "core/base/clock.h"
+#include "core/base/files.h"
+#include "core/base/target_files.h"
+
+namespace skewless::jit {
+namespace {
+
+constexpr std::size_t kJitWindow = 128 * kKiB;
+constexpr std::size_t kLargestLineTable = 256 * kKiB;
+constexpr std::size_t kMarkBytes = 64;
+
+// On our clock. The kernel stamps files by its tick, so the write was at this time or up to a tick later.
+Nanos modified_at(const struct stat& status) {
+  return status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec - (read_clock(CLOCK_REALTIME) - now());
+}
+constexpr Nanos kLongestTick = 10 * kMillisecond;
+
+// On our clock, to a tick; 0 if the process is gone.
+Nanos process_start(Pid pid) {
+  const std::string stat = read_file(fmt::format("/proc/{}/stat", pid)).value_or("");
+  std::istringstream fields(stat.substr(stat.rfind(')') + 1));
+  std::string passed;
+  for (int field = 3; field < 22; ++field) fields >> passed;
+  Nanos ticks = 0;
+  if (!(fields >> ticks)) return 0;
+  return ticks * (kSecond / sysconf(_SC_CLK_TCK)) - (read_clock(CLOCK_BOOTTIME) - now());
+}
+
+std::string read_window(int file, FileOffset offset, std::uint64_t size) {
+  return offset < size ? read_at(file, offset, std::min<std::uint64_t>(kJitWindow, size - offset)) : std::string();
+}
+
+}  // namespace
+
+bool belongs_to_target(int file, const std::optional<User>& user) {
+  struct stat status {};
+  return fstat(file, &status) == 0 && S_ISREG(status.st_mode) &&
+         (status.st_uid == 0 || status.st_uid == (user ? user->uid : geteuid()));
+}
+
+PerfMapFile::PerfMapFile(const JitProcess& process, ReadMark predecessor)
+    : path_(fmt::format("/tmp/perf-{}.map", process.pid_in_namespace)),
+      root_(fcntl(process.root, F_DUPFD_CLOEXEC, 0)),
+      has_root_(process.root >= 0),
+      user_(process.user),
+      start_(process.start != 0 ? process.start : process_start(process.pid)),
+      mark_(std::move(predecessor)),
+      entry_time_(process.start) {}
+
+ReadMark PerfMapFile::mark_at(FileOffset offset) const {
+  const std::size_t length = std::min<FileOffset>(offset, kMarkBytes);
+  return {offset, read_at(file_.get(), offset - length, length)};
+}
+
+bool PerfMapFile::open_file() {
+  if (has_root_ && !root_) return false;
+  Fd file = open_as_target(path_, root_.get(), user_);
+  struct stat status {};
+  if (!file || !belongs_to_target(file.get(), user_) || fstat(file.get(), &status) != 0) return false;
+  file_ = std::move(file);
+  // Some runtimes append to a stale file, so what it holds is passed over and the file is still followed.
+  if (modified_at(status) + kLongestTick < start_) mark_ = mark_at(static_cast<FileOffset>(status.st_size));
+  return true;
+}
+
+std::size_t PerfMapFile::read(Nanos now, const JitVisitor& visit) {
+  struct stat status {};
+  std::string window;
+  if ((file_ || (!ended_ && open_file())) && fstat(file_.get(), &status) == 0) {
+    const auto size = static_cast<std::uint64_t>(status.st_size);
+    const Nanos modified = status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec;
+    if (size != seen_size_ || modified != seen_modified_) {
+      if (mark_at(mark_.offset).before != mark_.before) {
+        if (taken_over_) return 0;
+        mark_ = {};
+        parser_ = {};
+      }
+      window = read_window(file_.get(), mark_.offset, size);
+    }
+    const std::size_t used = parser_.parse(window, [&](JitEntry entry) {
+      entry.time = ++entry_time_;  // of two lines for one address, the later wins
+      visit(entry);
+    });
+    if (used != 0) {
+      mark_ = mark_at(mark_.offset + used);
+      return window.size();
+    }
+    seen_size_ = size;
+    seen_modified_ = modified;
+    if (status.st_nlink == 0) file_ = Fd();  // another may take its place
+  }
+  entry_time_ = std::max(entry_time_, now);
+  return 0;
+}
+
+ReadMark PerfMapFile::end(Nanos when) {
+  struct stat status {};
+  if (!file_ || (fstat(file_.get(), &status) == 0 && status.st_nlink == 0)) open_file();
+  ended_ = true;
+  if (fstat(file_.get(), &status) != 0) return {};
+  taken_over_ = modified_at(status) > when;
+  if (!taken_over_) return mark_at(static_cast<FileOffset>(status.st_size));
+  // The rest may be the next image's. Dated after every sample, it names only what nothing else does.
+  entry_time_ = std::max(entry_time_, when);
+  return mark_;
+}
+
+JitdumpFile::JitdumpFile(Fd file) : file_(std::move(file)) {
+  // Nothing in the file tells who wrote it, but LLVM gives each a folder of its own.
+  std::error_code gone;
+  const std::filesystem::path path = std::filesystem::read_symlink(path_of_fd(fd()), gone);
+  from_llvm_ = path.parent_path().filename().string().starts_with("llvm-IR-jit-");
+}
+
+std::size_t JitdumpFile::read(Nanos now, Nanos clock_offset, const JitVisitor& visit) {
+  const FileOffset before = parser_.position();
+  const std::string window = parser_.damaged() ? "" : read_window(fd(), before, file_size(fd()));
+  const Nanos latest = skewless::now() + clock_offset;
+  parser_.parse(window, [&](JitEntry entry) {
+    const bool is_possible = entry.time && *entry.time > clock_offset && *entry.time <= latest;
+    entry.time = is_possible ? *entry.time - clock_offset : ++entry_time_;
+    visit(entry);
+  });
+  if (parser_.position() != before) return window.size();
+  entry_time_ = std::max(entry_time_, now);
+  return 0;
+}
+
+void JitdumpFile::add_lines(FileOffset line_table, bool from_v8, recording::JitCode& code) const {
+  const std::size_t size = jitdump_record_size(read_at(fd(), line_table, 8));
+  if (size <= kLargestLineTable) read_jitdump_lines(read_at(fd(), line_table, size), from_v8 || from_llvm_, code);
+}
+
+}  // namespace skewless::jit

@@ -1,0 +1,157 @@
+#include "core/process/file_cache.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <sys/auxv.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+
+#include "core/base/clock.h"
+#include "core/base/files.h"
+#include "core/elf/elf_file.h"
+
+namespace skewless::process {
+namespace {
+
+Nanos modified(const struct stat& status) { return status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec; }
+
+// File systems hand a freed inode number straight to the next file, so a rebuilt program often has its old one.
+bool is_mapped_file(int fd, const Mapping& mapping, struct stat& status) {
+  const Backing& backing = *mapping.backing;
+  if (fd < 0 || fstat(fd, &status) != 0 || status.st_ino != backing.inode) return false;
+  if (status.st_dev != backing.device) {
+    // These show stat() another device than they show in mappings.
+    struct statfs system {};
+    if (fstatfs(fd, &system) != 0 || (system.f_type != OVERLAYFS_SUPER_MAGIC && system.f_type != BTRFS_SUPER_MAGIC))
+      return false;
+  }
+  long generation = 0;
+  return backing.generation == 0 || ioctl(fd, FS_IOC_GETVERSION, &generation) != 0 ||
+         static_cast<std::uint32_t>(generation) == backing.generation;
+}
+
+bool is_unchanged(const MappedFile& file, const struct stat& status) {
+  return status.st_dev == file.device && status.st_ino == file.inode && modified(status) == file.modified_unix &&
+         static_cast<std::uint64_t>(status.st_size) == file.size;
+}
+
+// The kernel gives out the lowest that is free. The last ones are left for reading /proc and building tables.
+bool is_among_last_descriptors(const Fd& file) {
+  constexpr long kSpareDescriptors = 24;
+  return file.get() + kSpareDescriptors >= sysconf(_SC_OPEN_MAX);
+}
+
+bool written_since_mapped(const struct stat& status, const Mapping& mapping) {
+  const Nanos age = read_clock(CLOCK_REALTIME) - modified(status);
+  return mapping.since != 0 && age >= 0 && now() - age > mapping.since + kMillisecond;
+}
+
+// A user may be allowed to run a program and not to read it.
+bool user_may_read(const Fd& file, const struct stat& status, const std::optional<User>& user) {
+  if ((status.st_mode & (S_IRGRP | S_IROTH)) == (S_IRGRP | S_IROTH)) return true;
+  try {
+    const ActAs as_user(user);
+    return static_cast<bool>(open_regular(path_of_fd(file.get())));
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::string without_deleted_mark(std::string path) {
+  constexpr std::string_view kMark = " (deleted)";
+  if (path.ends_with(kMark)) path.resize(path.size() - kMark.size());
+  return path;
+}
+
+// Shared and named memory has an inode too, and JIT compilers put code there.
+bool is_plain_memory(std::string_view path) {
+  return path.starts_with("/memfd:") || path.starts_with("/dev/zero") || path.starts_with("/SYSV") ||
+         path.starts_with("/anon_hugepage") || !path.starts_with('/');
+}
+
+}  // namespace
+
+Fd open_mapped_file(const Process& process, const Mapping& mapping) {
+  struct stat status {};
+  const auto attempt = [&](const std::string& path, int root) {
+    Fd file = open_regular(path, root);
+    return is_mapped_file(file.get(), mapping, status) ? std::move(file) : Fd();
+  };
+  // The first survives deletion and mount namespaces. The others are for a process that is gone: events give the path
+  // from its root, and /proc/PID/maps from ours.
+  const auto [start, end] =
+      mapping.backing->still_mapped.second != 0 ? mapping.backing->still_mapped : std::pair(mapping.start, mapping.end);
+  Fd file = attempt(fmt::format("/proc/{}/map_files/{:x}-{:x}", process.running_tid(), start, end), -1);
+  if (!file) file = attempt(fmt::format("/proc/{}/exe", process.running_tid()), -1);
+  if (!file && process.origin.root) file = attempt(mapping.backing->path, process.origin.root_fd());
+  if (!file) file = attempt(mapping.backing->path, -1);
+  return file && user_may_read(file, status, process.origin.user) ? std::move(file) : Fd();
+}
+
+Fd reopen(const MappedFile& file) {
+  Fd fd = file.inode != 0 ? open_regular(file.path, file.origin.root_fd()) : Fd();
+  struct stat status {};
+  return fd && fstat(fd.get(), &status) == 0 && is_unchanged(file, status) ? std::move(fd) : Fd();
+}
+
+std::shared_ptr<MappedFile> FileCache::open_file(const Process& process, const Mapping& mapping) {
+  const Backing& backing = *mapping.backing;
+  std::weak_ptr<MappedFile>& cached = files_[{backing.device, backing.inode}];
+  std::shared_ptr<MappedFile> known = cached.lock();
+  struct stat status {};
+  if (known) {
+    const Fd reopened = known->fd ? Fd() : reopen(*known);
+    if (is_mapped_file(known->fd ? known->fd.get() : reopened.get(), mapping, status) && is_unchanged(*known, status))
+      return known;
+  }
+
+  auto file = std::make_shared<MappedFile>(MappedFile{
+      .path = without_deleted_mark(backing.path), .fd = open_mapped_file(process, mapping), .origin = process.origin});
+  const std::optional<elf::ElfFile> elf = file->fd ? elf::ElfFile::open(file->fd.get()) : std::nullopt;
+  if (!elf && (file->fd || is_plain_memory(backing.path))) return nullptr;
+  if (elf && fstat(file->fd.get(), &status) == 0 && !written_since_mapped(status, mapping)) {
+    file->build_id = elf->build_id();
+    file->size = static_cast<std::uint64_t>(status.st_size);
+    file->modified_unix = modified(status);
+    file->device = status.st_dev;
+    file->inode = status.st_ino;
+    if (is_among_last_descriptors(file->fd)) file->fd = Fd();
+  } else {
+    if (known && known->inode == 0 && known->path == file->path) return known;
+    file->fd = Fd();
+  }
+  file->id = new_id();
+  cached = file;
+  return file;
+}
+
+std::shared_ptr<MappedFile> FileCache::vdso(const Mapping& mapping) {
+  const bool narrow = mapping.end <= UINT32_MAX;
+  std::shared_ptr<MappedFile>& file = vdso_[narrow ? 1 : 0];
+  if (file) return file;
+  file = std::make_shared<MappedFile>(MappedFile{.id = new_id(), .path = "[vdso]", .is_vdso = true});
+  // Every 64-bit process on a kernel has the same one, and its section headers come last.
+  if (const auto* ours = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR)); ours != nullptr && !narrow) {
+    file->size = ours->e_shoff + std::uint64_t{ours->e_shnum} * ours->e_shentsize;
+    file->vdso_image.assign(reinterpret_cast<const char*>(ours), file->size);
+    if (const auto elf = elf::ElfFile::from_memory(file->vdso_image)) file->build_id = elf->build_id();
+  }
+  return file;
+}
+
+void FileCache::open(const Process& process, const Mapping& mapping) {
+  Backing& backing = *mapping.backing;
+  if (std::exchange(backing.looked_for, true)) return;
+  if (backing.inode != 0)
+    backing.file = open_file(process, mapping);
+  else if (backing.path == "[vdso]")
+    backing.file = vdso(mapping);
+}
+
+void FileCache::forget_unused() {
+  std::erase_if(files_, [](const auto& entry) { return entry.second.expired(); });
+}
+
+}  // namespace skewless::process

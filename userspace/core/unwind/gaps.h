@@ -1,0 +1,22 @@
+// The code that no CFI describes.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/unwind/cfi.h"
+#include "core/unwind/code_segments.h"
+#include "core/unwind/functions.h"
+
+namespace skewless::unwind {
+
+// Reading instructions is slow beside reading CFI. A file with more code than this outside its CFI was built for frame
+// pointers, and its largest gaps are left to them.
+inline constexpr std::uint64_t kMostGapBytes = kMiB;
+inline constexpr std::size_t kMostGaps = 2048;
+
+// Sorted and apart, without the padding between functions. `described` is left out too.
+std::vector<Code> read_gaps(const elf::ElfFile& file, const CodeSegments& code, std::span<const Fde> fdes,
+                            FunctionRange described);
+
+}  // namespace skewless::unwind

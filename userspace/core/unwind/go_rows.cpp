@@ -1,0 +1,102 @@
+#include "core/unwind/go_rows.h"
+
+#include <algorithm>
+
+#include "core/elf/gopclntab.h"
+#include "core/unwind/gaps.h"
+#include "core/unwind/inference.h"
+#include "core/unwind/trampolines.h"
+
+namespace skewless::unwind {
+namespace {
+
+using elf::GoTable;
+
+skl_rule go_rule(std::int64_t delta, const Machine& machine) {
+  // On arm64 the link register lies at the bottom of the frame. The frame pointer lies below that, where the next
+  // signal may write over it.
+  if (machine.is_arm64) return make_rule(SKL_RULE_SP, delta, {.ra = -delta});
+  return make_rule(SKL_RULE_SP, delta + 8, {.ra = -8, .fp = delta > 0 ? -16 : 0});
+}
+
+// Go gives a function in assembly this suffix where it also has a wrapper.
+std::string_view plain_name(std::string_view name) {
+  return name.ends_with(".abi0") ? name.substr(0, name.size() - 5) : name;
+}
+
+bool is_outermost(const GoTable::Function& function) {
+  const std::string_view name = plain_name(function.name);
+  // The runtime's own tracebacks stop at its signal handler, but ours can go on.
+  if (name == "runtime.sigtramp") return false;
+  if (name.starts_with("_rt0_")) return true;
+  // The first three lack the flag before Go 1.17. The others leave a goroutine, which may then run elsewhere.
+  for (const std::string_view base :
+       {"runtime.goexit", "runtime.mstart", "runtime.rt0_go", "runtime.mcall", "runtime.morestack", "runtime.clone"})
+    if (name == base) return true;
+  return (function.flags & GoTable::kTopFrame) != 0;
+}
+
+// A function that moves to the system's stack can be crossed if it keeps a frame pointer into the goroutine's. If it
+// keeps none, it is the base of the stack that it moves to.
+void add_stack_switch(const Code& code, const Machine& machine, GoRows& go) {
+  std::vector<Row> rows = infer_rows({&code, 1}, 0, machine);
+  const bool can_cross =
+      !machine.is_arm64 && std::ranges::any_of(rows, [](const Row& row) { return row.rule.kind == SKL_RULE_FP; });
+  if (!can_cross) return go.patches.push_back({code.start, code.start + code.bytes.size(), make_rule(SKL_RULE_END)});
+  for (std::size_t i = 0; i + 1 < rows.size(); ++i) {
+    if (rows[i].rule.kind != SKL_RULE_FP) continue;
+    rows[i].rule.kind = SKL_RULE_OTHER_STACK;
+    go.patches.push_back({rows[i].start, rows[i + 1].start, rows[i].rule});
+  }
+}
+
+}  // namespace
+
+GoRows go_rows(const elf::ElfFile& file, const CodeSegments& code, const Machine& machine) {
+  const std::optional<GoTable> table = GoTable::find(file);
+  if (!table || table->size() == 0) return {};
+  GoRows go{.range = {table->function(0).entry, table->function(table->size() - 1).end}};
+  if (!code.holds(go.range.start, go.range.end - go.range.start)) return {};
+
+  std::uint64_t bytes_left = kMostGapBytes;
+  const auto read = [&](const GoTable::Function& function) {
+    const std::uint64_t cost = std::max(function.end - function.entry, kMostGapBytes / kMostGaps);
+    if (cost > bytes_left) return Code{function.entry, {}};
+    bytes_left -= cost;
+    return code.read(function.entry, function.end);
+  };
+  ElfAddress covered = go.range.start;
+  std::size_t runs_seen = 0;
+  for (std::size_t i = 0; i < table->size() && runs_seen < kMostRows / 2; ++i) {
+    const GoTable::Function function = table->function(i);
+    if (function.entry < covered || function.end <= function.entry || function.end > go.range.end) continue;
+    covered = function.end;
+    if (is_outermost(function)) {
+      go.rows.push_back({function.entry, make_rule(SKL_RULE_END)});
+      go.rows.push_back({function.end, make_rule(SKL_RULE_NO_INFO)});
+      continue;
+    }
+    ElfAddress described = function.entry;
+    for (const GoTable::Run& run : table->sp_deltas(function)) {
+      ++runs_seen;
+      if (run.start < described || run.end <= run.start || run.start >= function.end) continue;
+      go.rows.push_back({run.start, go_rule(run.value, machine)});
+      described = std::min(run.end, function.end);
+    }
+    go.rows.push_back({described, make_rule(SKL_RULE_NO_INFO)});
+
+    if (described == function.entry) {
+      // C code that Go's own linker has taken in. It drops the CFI.
+      const Code bytes = read(function);
+      for (const Row& row : infer_rows({&bytes, 1}, 0, machine)) go.rows.push_back(row);
+    } else if ((function.flags & GoTable::kWritesSp) != 0) {
+      add_stack_switch(read(function), machine, go);
+    } else if (function.name.starts_with("runtime.sigreturn")) {
+      find_trampolines(read(function), machine, go.patches);
+    }
+  }
+  go.rows.push_back({go.range.end, make_rule(SKL_RULE_NO_INFO)});
+  return go;
+}
+
+}  // namespace skewless::unwind

@@ -1,0 +1,80 @@
+#include "core/unwind/walk.h"
+
+#include <skewless/stats.h>
+
+#include <algorithm>
+#include <cstring>
+
+struct skl_memory {
+  std::span<const skewless::unwind::StackRange> ranges;
+};
+
+static bool skl_read_word(skl_memory* memory, __u64 address, __u64* word) {
+  for (const auto& [start, bytes] : memory->ranges) {
+    if (bytes.size() < sizeof *word || address - start > bytes.size() - sizeof *word) continue;
+    std::memcpy(word, bytes.data() + (address - start), sizeof *word);
+    return true;
+  }
+  return false;
+}
+
+#define SKL_READS_COPY
+#include "abi/step.h"
+
+namespace skewless::unwind {
+
+std::uint32_t find_rule_number(std::span<const std::uint32_t> words, FileOffset first, std::uint32_t blocks,
+                               FileOffset offset) {
+  const std::uint64_t block = (offset - first) >> SKL_BLOCK_BITS;
+  if (block >= blocks) return 0;
+  const auto last_that_could_match =
+      static_cast<std::uint32_t>(offset - first) << SKL_ROW_RULE_BITS | SKL_ROW_RULE_MASK;
+  const auto after =
+      std::upper_bound(words.begin() + words[block], words.begin() + words[block + 1], last_that_could_match);
+  return after[-1] & SKL_ROW_RULE_MASK;
+}
+
+skl_stack_end walk(skl_frame frame, const skl_registers* sampled, std::span<const StackRange> stack,
+                   const FindRule& find_rule, std::vector<Address>& frames, std::vector<skl_frame>* visited) {
+  SKEWLESS_STATS("unwind a snapshot");
+  skl_memory memory{stack};
+  // What a search finds may be the remains of a frame that has returned. Its callers then lead to no code.
+  struct Search {
+    skl_frame frame;
+    skl_rule rule;
+    std::size_t frames;
+  };
+  std::optional<Search> search;
+  const auto step = [&](skl_rule rule, const skl_registers* registers) {
+    if (rule.kind != SKL_RULE_LUAJIT) return skl_step(&memory, &frame, rule, registers);
+    skl_stack_end end = SKL_STEP_AGAIN;
+    while (end == SKL_STEP_AGAIN) {
+      search = {frame, rule, frames.size()};
+      end = skl_step(&memory, &frame, rule, registers);
+    }
+    return end;
+  };
+  constexpr int kMostRetries = 8;
+  int retries = 0;
+  for (std::size_t depth = 0; frames.size() < SKL_MAX_FRAMES; ++depth) {
+    const Address pc = skl_lookup_pc(&frame);
+    std::optional<skl_rule> rule = find_rule(pc);
+    // The sampled instruction is a fact wherever it lies; a return address outside code is not a frame.
+    if (rule || frames.empty()) {
+      frames.push_back(pc);
+      if (visited != nullptr) visited->push_back(frame);
+    } else if (search) {
+      if (visited != nullptr) visited->resize(visited->size() - (frames.size() - search->frames));
+      frames.resize(search->frames);
+      frame = search->frame;
+      if (++retries > kMostRetries || skl_search_on(&frame) != SKL_STEP_AGAIN) return SKL_END_NO_UNWIND_INFO;
+      rule = search->rule;
+    }
+    if (!rule) return SKL_END_BAD_RETURN_ADDRESS;
+    const skl_stack_end end = step(*rule, skl_sees_registers(&frame, depth) ? sampled : nullptr);
+    if (end != SKL_WALK_GOES_ON) return end;
+  }
+  return SKL_END_DEPTH_LIMIT;
+}
+
+}  // namespace skewless::unwind

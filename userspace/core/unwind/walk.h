@@ -1,0 +1,37 @@
+// The host side of the unwind step: walking a copy of a stack.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "abi/registers.h"
+#include "abi/stack_end.h"
+#include "abi/table.h"
+#include "core/base/units.h"
+
+namespace skewless::unwind {
+
+// The number of the rule for a file offset, in a table laid out as abi/table.h says. 0 outside the table.
+std::uint32_t find_rule_number(std::span<const std::uint32_t> words, FileOffset first, std::uint32_t blocks,
+                               FileOffset offset);
+
+// A copy of some of a thread's stack.
+struct StackRange {
+  Address start = 0;
+  std::string_view bytes;
+};
+
+// The rule for an address, or nothing if it is not in executable memory.
+using FindRule = std::function<std::optional<skl_rule>(Address)>;
+
+// Walks up from `frame`, and appends each frame's lookup address (see skl_lookup_pc) to `frames`, which may hold those
+// below it already. `sampled` is null unless `frame` is the sampled one. A read outside `stack` ends with
+// SKL_END_UNREADABLE_STACK. `visited`, if given, gets the registers of each of those frames.
+skl_stack_end walk(skl_frame frame, const skl_registers* sampled, std::span<const StackRange> stack,
+                   const FindRule& find_rule, std::vector<Address>& frames, std::vector<skl_frame>* visited = nullptr);
+
+}  // namespace skewless::unwind

@@ -1,1 +1,0 @@
-skewless_module(import USES base elf unwind process recording runtimes symbols PACKAGES libzstd)

@@ -1,1 +1,0 @@
-skewless_module(markers USES base process recording)

@@ -1,1 +1,0 @@
-skewless_module(overhead USES base recording import profile export)

@@ -1,0 +1,111 @@
+#include "read/analysis/call_sites.h"
+
+#include <algorithm>
+#include <array>
+#include <initializer_list>
+
+namespace skewless::analysis {
+namespace call_sites {
+namespace {
+
+using Words = std::initializer_list<std::string_view>;
+
+bool starts_with_any(std::string_view text, Words words) {
+  return std::ranges::any_of(words, [&](auto word) { return text.starts_with(word); });
+}
+
+bool holds_any(std::string_view text, Words words) {
+  return std::ranges::any_of(words, [&](auto word) { return text.find(word) != std::string_view::npos; });
+}
+
+bool is_kernel_entry(std::string_view name) {
+  return starts_with_any(
+      name, {"entry_", "do_syscall", "x64_sys_call", "asm_", "el0", "do_el0", "invoke_syscall", "ret_from_fork",
+             "kthread", "irqentry_", "exit_to_user_mode", "syscall_exit_", "arch_do_signal", "get_signal"});
+}
+
+bool is_libc(const profile::Function& function) {
+  // In a static program, only their names tell.
+  constexpr std::array<std::string_view, 33> kWrappers{
+      "syscall",     "read",     "write",     "pread",    "pwrite",  "pread64",   "pwrite64",
+      "recv",        "recvfrom", "recvmsg",   "send",     "sendto",  "sendmsg",   "accept",
+      "accept4",     "connect",  "poll",      "ppoll",    "select",  "pselect",   "epoll_wait",
+      "epoll_pwait", "fsync",    "fdatasync", "sleep",    "usleep",  "nanosleep", "clock_nanosleep",
+      "wait4",       "waitpid",  "flock",     "sem_wait", "sem_post"};
+  return starts_with_any(function.library, {"libc.so", "libc-2", "libc.musl", "libpthread", "librt.so", "libm.so",
+                                            "ld-linux", "ld-musl", "[vdso]"}) ||
+         starts_with_any(function.name, {"pthread_", "__pthread", "___pthread", "__lll_", "__futex", "__libc_", "__GI_",
+                                         "__new_sem", "__syscall_cancel", "__internal_syscall", "_IO_"}) ||
+         std::ranges::count(kWrappers, function.name) != 0;
+}
+
+bool is_runtime_library(std::string_view library) {
+  const std::string_view program = library.substr(0, library.find_first_of("0123456789"));
+  return std::ranges::count(Words{"python", "ruby", "php", "php-fpm", "node", "java", "dotnet"}, program) != 0 ||
+         starts_with_any(library, {"libstdc++", "libc++", "libgcc_s", "libgomp", "libomp", "libpython", "libruby",
+                                   "libphp", "libnode", "libuv.", "libjvm", "libjava", "libjli", "libnio", "libnet.so",
+                                   "libcoreclr", "libSystem."}) ||
+         holds_any(library, {".cpython-3"});
+}
+
+bool is_runtime_source(std::string_view file) {
+  if (holds_any(file, {"site-packages/", "dist-packages/", "/gems/"})) return false;
+  return starts_with_any(file, {"/usr/include/", "/rustc/", "node:", "<frozen ", "<internal:", "<cfunc"}) ||
+         holds_any(file, {"/include/c++/", "/lib/python3", "/lib/ruby/"});
+}
+
+bool is_runtime_function(std::string_view name) {
+  return starts_with_any(name,
+                         {"std::",     "<std::",      "core::",   "<core::",  "alloc::", "<alloc::", "__gnu_cxx::",
+                          "__gthread", "parking_lot", "runtime.", "runtime/", "sync.",   "syscall.", "internal/",
+                          "os.",       "time.",       "net.",     "java.",    "jdk.",    "sun.",     "System."});
+}
+
+}  // namespace
+}  // namespace call_sites
+
+std::string_view bare_name(std::string_view function) {
+  const std::string_view name = function.substr(0, function.find_first_of("<(", 1));
+  return name.starts_with('<') ? name : name.substr(name.rfind(' ') + 1);
+}
+
+CallSites::Layer CallSites::layer_of(profile::FunctionId id) {
+  using namespace call_sites;
+  std::optional<Layer>& layer = layers_[id];
+  if (layer) return *layer;
+  const profile::Function& function = profile_.functions[id];
+  if (function.is_label()) return layer.emplace(Layer::label);
+  if (function.kind == profile::CodeKind::kernel)
+    return layer.emplace(is_kernel_entry(function.name) ? Layer::kernel_entry : Layer::kernel);
+  if (!function.is_script() && is_libc(function)) return layer.emplace(Layer::libc);
+  const bool runtime = (!function.is_script() && is_runtime_library(function.library)) ||
+                       is_runtime_source(profile_.files[function.file]) ||
+                       is_runtime_function(bare_name(function.name));
+  return layer.emplace(runtime ? Layer::runtime : Layer::own);
+}
+
+CallSites::Site CallSites::of(profile::StackId stack) {
+  constexpr std::size_t kMostCallers = 3;
+  std::vector<profile::SourceLine> lines;  // innermost first
+  std::size_t best = 0;
+  Site site;
+  for (; stack != 0 && site.callers.size() < kMostCallers; stack = profile_.stacks[stack].caller) {
+    const std::vector<profile::SourceLine>& inlined = profile_.locations[profile_.stacks[stack].location].lines;
+    for (auto line = inlined.rbegin(); line != inlined.rend() && site.callers.size() < kMostCallers; ++line) {
+      const Layer layer = layer_of(line->function);
+      lines.push_back(*line);
+      const Layer so_far = layer_of(lines[best].function);
+      if (layer > so_far || (layer == Layer::kernel && so_far == Layer::kernel))
+        best = lines.size() - 1;
+      else if (layer == Layer::own && best != lines.size() - 1)
+        site.callers.push_back(line->function);
+    }
+  }
+  site.place = lines[best];
+  site.is_vm_code = layer_of(site.place.function) == Layer::own;
+  for (std::size_t i = best; i-- > 0 && layer_of(lines[i].function) > Layer::kernel;)
+    site.callees.push_back(lines[i].function);
+  return site;
+}
+
+}  // namespace skewless::analysis

@@ -1,0 +1,37 @@
+// Finding the user's own code in a stack.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "read/profile/profile.h"
+
+namespace skewless::analysis {
+
+class CallSites {
+ public:
+  explicit CallSites(const profile::Profile& profile) : profile_(profile), layers_(profile.functions.size()) {}
+
+  struct Site {
+    // The innermost frame outside the kernel, libc and the language's runtime. A stack without one gives the innermost
+    // frame of the runtime, or else of libc, or else what the kernel was entered for.
+    profile::SourceLine place;
+    bool is_vm_code = false;
+    std::vector<profile::FunctionId> callees;  // outside the kernel, outermost first
+    std::vector<profile::FunctionId> callers;  // the nearest few in the user's code, nearest first
+  };
+  // The stack must not be empty.
+  Site of(profile::StackId stack);
+
+ private:
+  enum class Layer : std::uint8_t { label, kernel_entry, kernel, libc, runtime, own };
+  Layer layer_of(profile::FunctionId id);
+
+  const profile::Profile& profile_;
+  std::vector<std::optional<Layer>> layers_;
+};
+
+// Without a return type, template arguments or parameters.
+std::string_view bare_name(std::string_view function);
+
+}  // namespace skewless::analysis

@@ -1,0 +1,205 @@
+#include "read/analysis/critical_path.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+namespace skewless::analysis {
+namespace path {
+namespace {
+
+using profile::kNoTask;
+using profile::Task;
+using profile::TaskId;
+using profile::TimedWait;
+using recording::ThreadState;
+
+// Walks back through time, and looks at each wait once.
+class Walker {
+ public:
+  Walker(const profile::Profile& profile, const std::vector<WaitCause>& causes)
+      : profile_(profile), waits_(profile.waits), tasks_(profile.waits.tasks), causes_(causes) {
+    for (TaskId id = 0; id < tasks_.size(); ++id) {
+      const Task& task = tasks_[id];
+      by_tid_[task.tid].emplace(task.start, id);
+      waits_left_.push_back(task.waits.size());
+      if (program_of(id).exited && task.tid == program_of(id).pid) exits_[program_of(id).parent].emplace(task.end, id);
+    }
+  }
+
+  std::vector<PathStep> walk() {
+    for (task_ = last_task(); task_ != kNoTask && time_ > profile_.start;) step_back();
+    std::ranges::reverse(steps_);
+    return std::move(steps_);
+  }
+
+ private:
+  struct Exit {
+    Nanos time;
+    TaskId task;
+  };
+
+  const profile::Program& program_of(TaskId id) const { return waits_.programs[tasks_[id].program]; }
+  bool is_alive_at_end(const Task& task) const { return task.end == 0 || task.end > profile_.end; }
+
+  Nanos last_ran(const Task& task) const {
+    if (!is_alive_at_end(task)) return task.end;
+    const auto after = std::ranges::lower_bound(task.waits, profile_.end, {}, &TimedWait::start);
+    if (after == task.waits.begin()) return task.runs.empty() ? profile_.start : profile_.end;
+    const TimedWait& last = *std::prev(after);
+    return waits_.tallies[last.tally].unfinished || last.end >= profile_.end ? last.start : profile_.end;
+  }
+
+  TaskId last_task() {
+    std::vector<TaskId> shown;
+    for (TaskId id = 0; id < tasks_.size(); ++id)
+      if (tasks_[id].thread && tasks_[id].start < profile_.end) shown.push_back(id);
+    if (shown.empty()) return kNoTask;
+    // The command is the first process. What it left running did not hold it up.
+    const Pid first = program_of(std::ranges::min(shown, {}, [&](TaskId id) { return program_of(id).start; })).pid;
+    const auto is_other = [&](TaskId id) { return program_of(id).pid != first; };
+    if (std::ranges::none_of(shown, [&](TaskId id) { return !is_other(id) && is_alive_at_end(tasks_[id]); }))
+      std::erase_if(shown, is_other);
+    const TaskId last = std::ranges::max(shown, {}, [&](TaskId id) { return last_ran(tasks_[id]); });
+    time_ = is_alive_at_end(tasks_[last]) ? profile_.end : tasks_[last].end;
+    return last;
+  }
+
+  // Gives the present thread the time back to `start`.
+  void add_step(Nanos start, ThreadState state, std::uint32_t tally = 0) {
+    start = std::max({start, profile_.start, unseen_exit_ ? unseen_exit_->time : start});
+    if (start >= time_) return;
+    PathStep step{task_, start, std::exchange(time_, start), state, tally};
+    if (state != ThreadState::running) step.kind = state == ThreadState::blocked ? causes_[tally].kind : WaitKind::cpu;
+    steps_.push_back(step);
+  }
+
+  void step_back() {
+    if (unseen_exit_ && time_ <= unseen_exit_->time) task_ = std::exchange(unseen_exit_, {})->task;
+    const Task& task = tasks_[task_];
+    std::size_t& left = waits_left_[task_];
+    while (left > 0 && task.waits[left - 1].start >= time_) --left;
+    if (left == 0) {
+      add_step(task.start, ThreadState::running);
+      if (!unseen_exit_ || time_ > unseen_exit_->time) go_to_origin();
+      return;
+    }
+    const TimedWait& wait = task.waits[--left];
+    add_step(wait.end, ThreadState::running);
+    add_step(wait.woken, ThreadState::preempted, wait.tally);
+    const TaskId waker = waits_.tallies[wait.tally].waker;
+    if (waker != kNoTask && wait.woken == time_ && !unseen_exit_)
+      task_ = waker;
+    else
+      add_step(wait.start, ThreadState::blocked, wait.tally);
+  }
+
+  // The thread that had this tid just before `time`.
+  TaskId owner_of(Pid tid, Nanos time) const {
+    const auto owners = by_tid_.find(tid);
+    if (owners == by_tid_.end()) return kNoTask;
+    const auto after = owners->second.lower_bound(time);
+    return after == owners->second.begin() ? kNoTask : std::prev(after)->second;
+  }
+
+  void go_to_origin() {
+    const Task& task = tasks_[task_];
+    unseen_exit_.reset();
+    const TaskId before_exec = owner_of(task.tid, task.start);
+    const bool by_exec = before_exec != kNoTask && program_of(before_exec).end == task.start;
+    task_ = by_exec ? before_exec : owner_of(task.creator, task.start);
+    if (!by_exec && task_ != kNoTask) unseen_exit_ = find_unseen_exit();
+  }
+
+  // A child that exits while its parent is busy wakes nobody, yet may be what the parent's next fork was waiting for.
+  // Of those that ended since the parent last began to wait for one, the longest-lived is taken to be the cause.
+  std::optional<Exit> find_unseen_exit() const {
+    constexpr std::ptrdiff_t kMostLookedAt = 64;
+    const std::vector<TimedWait>& waits = tasks_[task_].waits;
+    const auto exits = exits_.find(program_of(task_).pid);
+    if (exits == exits_.end()) return std::nullopt;
+    const auto after = std::ranges::lower_bound(waits, time_, {}, &TimedWait::start);
+    for (auto wait = after; wait != waits.begin() && after - wait < kMostLookedAt;) {
+      const WaitCause& cause = causes_[(--wait)->tally];
+      const TaskId waker = waits_.tallies[wait->tally].waker;
+      if (waker != kNoTask && cause.kind != WaitKind::child) break;
+      if (!cause.ended_by_exit) continue;
+      TaskId longest = waker;
+      auto exit = exits->second.lower_bound(wait->start);
+      for (int i = 0; i < kMostLookedAt && exit != exits->second.end() && exit->first < time_; ++i, ++exit)
+        if (program_of(exit->second).start < program_of(longest).start) longest = exit->second;
+      if (longest == waker) break;
+      return Exit{tasks_[longest].end, longest};
+    }
+    return std::nullopt;
+  }
+
+  const profile::Profile& profile_;
+  const profile::Waits& waits_;
+  const std::vector<Task>& tasks_;
+  const std::vector<WaitCause>& causes_;
+  std::unordered_map<Pid, std::multimap<Nanos, TaskId>> by_tid_;  // and by start
+  std::unordered_map<Pid, std::multimap<Nanos, TaskId>> exits_;   // of processes, by parent and end
+  std::vector<std::size_t> waits_left_;                           // by task
+  TaskId task_ = kNoTask;
+  Nanos time_ = 0;
+  std::optional<Exit> unseen_exit_;  // the path stays in the parent back to this
+  std::vector<PathStep> steps_;
+};
+
+// Calls `visit` with each step that a sample of `runs` falls in.
+template <typename Visit>
+void match(const std::vector<profile::TimedRun>& runs, std::vector<PathStep>& steps, const Visit& visit) {
+  auto step = steps.begin();
+  for (const profile::TimedRun& run : runs) {
+    if (step != steps.end() && step->end <= run.time)
+      step = std::ranges::upper_bound(step, steps.end(), run.time, {}, &PathStep::end);
+    if (step == steps.end()) return;
+    if (step->start <= run.time) visit(*step, run);
+  }
+}
+
+void add(PathShare& share, const PathStep& step) {
+  if (share.total() == 0) share.first = step.start;
+  if (step.state == ThreadState::running) share.running += step.length();
+  if (step.state == ThreadState::preempted) share.preempted += step.length();
+  if (step.state == ThreadState::blocked) share.blocked += step.length();
+  share.busy_ns += step.busy_ns;
+}
+
+}  // namespace
+}  // namespace path
+
+CriticalPath critical_path(const profile::Profile& profile) {
+  const std::vector<WaitCause> causes = wait_causes(profile);
+  CriticalPath found{.steps = path::Walker(profile, causes).walk()};
+
+  std::map<profile::StackId, Nanos> running;
+  for (profile::TaskId id = 0; id < profile.waits.tasks.size(); ++id) {
+    path::match(profile.waits.tasks[id].runs, found.steps, [&](PathStep& step, const profile::TimedRun& run) {
+      const Nanos time = std::min<Nanos>(run.periods * profile.period(), kSecond);
+      step.busy_ns += static_cast<double>(time);
+      if (step.task == id) running[run.stack] += time;
+    });
+  }
+
+  std::map<std::uint32_t, PathProgram> programs;
+  std::map<std::pair<profile::FunctionId, std::optional<WaitKind>>, Nanos> functions;
+  CallSites sites(profile);
+  for (const auto& [stack, time] : running) functions[{sites.of(stack).place.function, std::nullopt}] += time;
+  for (const PathStep& step : found.steps) {
+    const std::uint32_t program = profile.waits.tasks[step.task].program;
+    programs[program].program = program;
+    path::add(programs[program], step);
+    path::add(found.whole, step);
+    if (step.state != recording::ThreadState::running)
+      functions[{causes[step.tally].place.function, step.kind}] += step.length();
+  }
+  for (const auto& [id, program] : programs) found.programs.push_back(program);
+  for (const auto& [key, time] : functions) found.functions.push_back({key.first, key.second, time});
+  std::ranges::stable_sort(found.programs, std::greater{}, &PathShare::total);
+  std::ranges::stable_sort(found.functions, std::greater{}, &PathFunction::time);
+  return found;
+}
+
+}  // namespace skewless::analysis

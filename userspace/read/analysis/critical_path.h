@@ -1,0 +1,56 @@
+// The chain of work that decided a command's wall time.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "read/analysis/wait_causes.h"
+
+namespace skewless::analysis {
+
+struct PathStep {
+  profile::TaskId task = 0;
+  Nanos start = 0;
+  Nanos end = 0;
+  recording::ThreadState state{};
+  std::uint32_t tally = 0;  // of its wait, unless it is running
+  WaitKind kind{};          // likewise
+  double busy_ns = 0;       // the CPU time of all the recording's threads meanwhile
+
+  Nanos length() const { return end - start; }
+};
+
+// Time on the path.
+struct PathShare {
+  Nanos first = 0;  // when it first came onto it
+  Nanos running = 0;
+  Nanos preempted = 0;
+  Nanos blocked = 0;
+  double busy_ns = 0;
+
+  Nanos total() const { return running + preempted + blocked; }
+  double busy_cpus() const { return busy_ns / static_cast<double>(total()); }
+};
+
+struct PathProgram : PathShare {
+  std::uint32_t program = 0;
+};
+
+struct PathFunction {
+  profile::FunctionId function = 0;  // see CallSites
+  std::optional<WaitKind> kind;      // none: running, by the samples
+  Nanos time = 0;
+};
+
+struct CriticalPath {
+  std::vector<PathStep> steps;  // each begins where the one before ends
+  PathShare whole;
+  std::vector<PathProgram> programs;  // these two have the longest first
+  std::vector<PathFunction> functions;
+};
+
+// The profile must have been loaded for it. It goes back from the command's exit or, without one, from the thread that
+// ran last. Filters choose where it begins and ends, and remove nothing from it.
+CriticalPath critical_path(const profile::Profile& profile);
+
+}  // namespace skewless::analysis

@@ -1,0 +1,40 @@
+// The busiest functions, callers, threads or processes of a part of a profile. The part is chosen by names and ids that
+// mean the same in the next profile of that capture.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "read/profile/profile.h"
+
+namespace skewless::analysis {
+
+struct FunctionName {
+  std::string name;
+  std::string library;
+  bool operator==(const FunctionName&) const = default;
+};
+
+struct RankingScope {
+  Pid pid = 0;  // 0: any
+  Pid tid = 0;
+  // A function, its caller, and so on. Only stacks that hold these calls count.
+  std::vector<FunctionName> calls;
+};
+
+enum class Ranked : std::uint8_t { functions, threads, processes };
+enum class RankBy : std::uint8_t { self, total };
+
+// Counts are in periods.
+struct RankedRow {
+  FunctionName name;  // of a thread, its process's name stands as the library
+  Pid pid = 0;
+  Pid tid = 0;
+  std::uint64_t self = 0;  // with `calls`: where the first of them is the innermost frame
+  std::uint64_t total = 0;
+};
+
+// With `calls`, the functions are the callers of the last of them. The largest comes first.
+std::vector<RankedRow> rank(const profile::Profile& profile, const RankingScope& scope, Ranked what, RankBy order);
+
+}  // namespace skewless::analysis

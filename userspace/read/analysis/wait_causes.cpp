@@ -1,0 +1,185 @@
+#include "read/analysis/wait_causes.h"
+
+#include <algorithm>
+#include <array>
+#include <initializer_list>
+
+namespace skewless::analysis {
+namespace causes {
+namespace {
+
+using recording::WakerKind;
+
+// Of a wait's stack, the first that it has decides.
+enum Clue : std::uint8_t {
+  kFault,
+  kChild,
+  kPoll,
+  kPipe,
+  kBlockIo,
+  kAccept,
+  kSocket,
+  kFutex,
+  kKernelLock,
+  kFileSystem,
+  kTimedSleep,
+  kSignalWait,
+  // Those of a waker's stack.
+  kExiting,
+  kSignalling,
+  kKnown,
+};
+constexpr std::array kKindOfClue{WaitKind::page_fault, WaitKind::child,   WaitKind::poll,    WaitKind::pipe,
+                                 WaitKind::disk,       WaitKind::network, WaitKind::network, WaitKind::lock,
+                                 WaitKind::lock,       WaitKind::disk,    WaitKind::sleep,   WaitKind::sleep};
+
+struct Clues {
+  unsigned bits = 0;
+  bool has(unsigned clue) const { return (bits >> clue & 1) != 0; }
+};
+
+Clues clues_in(std::string_view function) {
+  // A system call's entry has a prefix that differs between architectures and compilers.
+  if (const std::size_t call = function.find("_sys_"); call != std::string_view::npos) function.remove_prefix(call + 1);
+  function.remove_prefix(std::min(function.find_first_not_of('_'), function.size()));
+  const auto clue = [&](Clue found, std::initializer_list<std::string_view> prefixes) {
+    return std::ranges::any_of(prefixes, [&](auto prefix) { return function.starts_with(prefix); }) ? 1U << found : 0U;
+  };
+  return {
+      1U << kKnown | clue(kFault, {"exc_page_fault", "asm_exc_page_fault", "do_user_addr_fault", "do_page_fault"}) |
+      clue(kChild, {"do_wait", "kernel_wait", "sys_wait", "wait_for_vfork_done", "sys_vfork"}) |
+      clue(kPoll, {"ep_poll", "do_epoll_", "sys_epoll_", "sys_poll", "sys_ppoll", "do_poll", "do_select", "sys_select",
+                   "sys_pselect", "io_cqring_wait"}) |
+      clue(kPipe, {"pipe_", "anon_pipe_", "fifo_"}) |
+      clue(kBlockIo, {"io_schedule", "blk_", "submit_bio", "folio_wait_", "wait_on_page_", "wait_on_buffer", "jbd2_",
+                      "balance_dirty_pages", "xlog_", "sys_io_getevents"}) |
+      clue(kAccept, {"sys_accept", "inet_csk_accept", "unix_accept"}) |
+      clue(kSocket, {"sock_", "sk_", "skb_wait", "tcp_", "udp_", "inet_", "inet6_", "unix_", "rpc_", "sys_connect"}) |
+      clue(kFutex, {"futex_", "do_futex", "sys_futex", "do_semtimedop"}) |
+      clue(kKernelLock, {"mutex_lock", "rt_mutex_", "rwsem_", "down_read", "down_write", "percpu_rwsem_", "locks_",
+                         "sys_flock", "fcntl_setlk", "futex_lock_pi"}) |
+      clue(kFileSystem, {"vfs_fsync", "sys_fsync", "sys_fdatasync", "sys_sync", "ext4_", "xfs_", "btrfs_", "iomap_"}) |
+      clue(kTimedSleep, {"do_nanosleep", "hrtimer_nanosleep", "sys_nanosleep", "sys_clock_nanosleep", "timerfd_read"}) |
+      clue(kSignalWait, {"sys_pause", "sigsuspend", "sys_rt_sigsuspend", "do_sigtimedwait", "signalfd_"}) |
+      clue(kExiting, {"do_exit"}) | clue(kSignalling, {"zap_other_threads", "complete_signal", "signal_wake_up"})};
+}
+
+bool holds(std::string_view text, std::string_view word) { return text.find(word) != std::string_view::npos; }
+
+bool names_a_mutex(std::string_view name) {
+  for (std::size_t at = 0; (at = name.find("lock", at)) != std::string_view::npos; ++at)
+    if (at == 0 || !holds("bcBC", name.substr(at - 1, 1))) return true;
+  return std::ranges::any_of(std::array{"Lock", "mutex", "Mutex", "onitorenter", "take_gil", "critical"},
+                             [&](const char* word) { return holds(name, word); });
+}
+
+bool names_an_event(std::string_view name) {
+  return name.ends_with("wait") || std::ranges::any_of(std::array{"cond", "Cond", "join", "queue", "Queue", "sleep"},
+                                                       [&](const char* word) { return holds(name, word); });
+}
+
+class Classifier {
+ public:
+  explicit Classifier(const profile::Profile& profile)
+      : profile_(profile), sites_(profile), clues_(profile.functions.size()) {}
+
+  WaitCause cause_of(const profile::WaitTally& tally) {
+    CallSites::Site site = sites_.of(tally.stack);
+    WaitCause cause{.kind = WaitKind::cpu, .place = site.place};
+    const Clues waking = kernel_clues(tally.waker_walked);
+    cause.ended_by_exit = waking.has(kExiting);
+    cause.ended_by_work = !tally.blocks || tally.waker_kind == WakerKind::disk ||
+                          tally.waker_kind == WakerKind::network ||
+                          (tally.waker_kind == WakerKind::thread && (cause.ended_by_exit || !waking.has(kSignalling)));
+    name_waker(tally, cause);
+    if (tally.blocks) choose_kind(tally, site, cause);
+    cause.callers = std::move(site.callers);
+    return cause;
+  }
+
+ private:
+  std::string_view name(profile::FunctionId id) const { return bare_name(profile_.functions[id].name); }
+
+  Clues kernel_clues(profile::StackId stack) {
+    Clues all;
+    for (; stack != 0; stack = profile_.stacks[stack].caller) {
+      const profile::FunctionId id = profile_.locations[profile_.stacks[stack].location].lines.front().function;
+      if (profile_.functions[id].kind != profile::CodeKind::kernel) break;
+      if (!clues_[id].has(kKnown)) clues_[id] = clues_in(profile_.functions[id].name);
+      all.bits |= clues_[id].bits;
+      // The parent of a vfork waits here.
+      if (profile_.functions[id].name == "kernel_clone" && !all.has(kKernelLock)) all.bits |= 1U << kChild;
+    }
+    return all;
+  }
+
+  // A futex serves every kind of lock and condition. The outermost function that says which is believed.
+  bool waits_for_mutex(const CallSites::Site& site) const {
+    for (const profile::FunctionId callee : site.callees) {
+      if (names_a_mutex(name(callee))) return true;
+      if (names_an_event(name(callee)) && !name(callee).starts_with("sem_") && !holds(name(callee), "sem_wait"))
+        return false;
+    }
+    return names_a_mutex(name(site.place.function));
+  }
+
+  void choose_kind(const profile::WaitTally& tally, const CallSites::Site& site, WaitCause& cause) {
+    const Clues clues = kernel_clues(tally.walked);
+    unsigned first = 0;
+    while (first < kKindOfClue.size() && !clues.has(first)) ++first;
+    if (first < kKindOfClue.size())
+      cause.kind = kKindOfClue.at(first);
+    else if (tally.waker_kind == WakerKind::disk)
+      cause.kind = WaitKind::disk;
+    else
+      cause.kind = tally.waker_kind == WakerKind::network ? WaitKind::network : WaitKind::other;
+
+    const bool condition = first == kFutex && !clues.has(kKernelLock) && !waits_for_mutex(site);
+    const bool any_event = condition || first == kPoll || first == kSignalWait;
+    const bool joins = std::ranges::any_of(site.callees, [&](auto callee) { return holds(name(callee), "join"); });
+    if ((any_event && cause.ended_by_exit) || (condition && joins))
+      cause.kind = WaitKind::child;
+    else if (condition && tally.waker_kind == WakerKind::timer)
+      cause.kind = WaitKind::sleep;
+    const bool never_served = !cause.ended_by_work && tally.waker_kind != WakerKind::timer &&
+                              (tally.unfinished || tally.waker_kind != WakerKind::unknown);
+    cause.may_be_idle = any_event || first == kChild || first == kAccept ||
+                        (never_served && cause.kind != WaitKind::lock && cause.kind != WaitKind::disk);
+  }
+
+  void name_waker(const profile::WaitTally& tally, WaitCause& cause) {
+    if (tally.waker == profile::kNoTask) {
+      constexpr std::array kNames{"", "[another process]", "[timer]", "[disk]", "[network]", "[interrupt]"};
+      cause.waker =
+          tally.outside_waker.empty() ? kNames.at(static_cast<std::size_t>(tally.waker_kind)) : tally.outside_waker;
+      return;
+    }
+    cause.waker = profile_.waits.tasks[tally.waker].name;
+    const CallSites::Site site = sites_.of(tally.waker_stack);
+    const bool only_exits = cause.ended_by_exit && !site.is_vm_code;
+    cause.waker_function = only_exits ? "[exit]" : profile_.functions[site.place.function].name;
+    if (!only_exits) cause.waker_place = site.place;
+  }
+
+  const profile::Profile& profile_;
+  CallSites sites_;
+  std::vector<Clues> clues_;  // by function
+};
+
+}  // namespace
+}  // namespace causes
+
+std::string_view name_of(WaitKind kind) {
+  return std::array{"lock", "disk", "network", "pipe", "poll", "child", "sleep", "page_fault", "cpu", "other"}.at(
+      static_cast<std::size_t>(kind));
+}
+
+std::vector<WaitCause> wait_causes(const profile::Profile& profile) {
+  causes::Classifier classifier(profile);
+  std::vector<WaitCause> all;
+  all.reserve(profile.waits.tallies.size());
+  for (const profile::WaitTally& tally : profile.waits.tallies) all.push_back(classifier.cause_of(tally));
+  return all;
+}
+
+}  // namespace skewless::analysis

@@ -1,0 +1,1 @@
+skewless_module(formats USES base recording profile analysis page)

@@ -1,0 +1,299 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "core/base/path_tree.h"
+#include "read/formats/gecko_document.h"
+#include "read/profile/account_text.h"
+
+namespace skewless::formats::gecko {
+namespace {
+
+using recording::MarkerPhase;
+
+Category category_of(const profile::Function& function) {
+  switch (function.kind) {
+    case profile::CodeKind::native: return kUser;
+    case profile::CodeKind::kernel: return kKernel;
+    case profile::CodeKind::javascript: return kJavaScript;
+    case profile::CodeKind::script: return kScript;
+    case profile::CodeKind::waiting: return kWaiting;
+    case profile::CodeKind::label: return kOther;
+  }
+  return kOther;
+}
+
+// Writes the samples and markers first, and then the tables of what they turned out to need.
+class ThreadWriter {
+ public:
+  ThreadWriter(Document& document, std::set<profile::LibraryId>& libraries)
+      : document_(document), profile_(document.profile), json_(document.json), libraries_(libraries) {}
+
+  void write(const Track& track) {
+    document_.stack_nodes.resize(profile_.stacks.size());
+    identity(track);
+    if (profile_.unit() == profile::Unit::time)
+      document_.table("samples", {"stack", "time", "eventDelay", "threadCPUDelta"}, [&] {
+        if (track.thread != nullptr) samples(*track.thread);
+      });
+    else
+      document_.table("samples", {"stack", "time", "eventDelay"}, [&] {
+        if (track.thread != nullptr) occurrences(*track.thread);
+      });
+    document_.table("markers", {"name", "startTime", "endTime", "phase", "category", "data"}, [&] {
+      if (track.shows_account) account_markers();
+      if (track.is_main) command_marker(track.process);
+      if (track.thread == nullptr) return;
+      const auto [first, last] = document_.tasks.equal_range(*track.thread);
+      for (auto task = first; task != last; ++task)
+        for (const profile::TimedWait& wait : task->second->waits) wait_marker(wait);
+      cost_marker(profile_.threads[*track.thread]);
+      profile_.timeline.markers(*track.thread, [&](const profile::TimedMarker& own) { program_marker(own); });
+      profile_.timeline.blocks(*track.thread, [&](const profile::TimedBlock& block) { allocation_markers(block); });
+    });
+    tables();
+    for (const profile::StackId stack : seen_) document_.stack_nodes[stack] = 0;
+  }
+
+ private:
+  static constexpr std::uint32_t kNoRow = ~0U;
+
+  void identity(const Track& track) {
+    const profile::Process& process = track.process;
+    const profile::Thread thread = track.thread != nullptr
+                                       ? profile_.threads[*track.thread]
+                                       : profile::Thread{.start = process.start, .end = process.end};
+    // Only a thread of this name is a main thread to the reader, which then labels it with `processName`.
+    json_.field("name", track.is_main ? "GeckoMain" : thread.name == "GeckoMain" ? "GeckoMain\u00a0" : thread.name);
+    json_.field("processName",
+                process.merged == 1 ? process.name : fmt::format("{} ×{}", process.name, process.merged));
+    json_.field("processType", "default");
+    document_.id("pid", track.pid);
+    document_.id("tid", track.tid);
+    json_.field("registerTime", document_.milliseconds(std::max(thread.start, profile_.start)));
+    json_.key("unregisterTime");
+    thread.end == 0 || thread.end > profile_.end ? json_.value(nullptr)
+                                                 : json_.value(document_.milliseconds(thread.end));
+  }
+
+  void samples(profile::ThreadId thread) {
+    const Nanos period = profile_.period();
+    profile_.timeline.samples(thread, period, [&](const profile::TimedSample& sample) {
+      const Nanos cpu = sample.waiting ? 0 : period - (document_.options.compensate ? sample.cost_ns : 0);
+      json_.row(stack_row(sample.stack), document_.milliseconds(sample.time), 0, std::max<Nanos>(cpu, 0));
+    });
+  }
+
+  // The format has no weights, so a row stands for Event::per_sample, and a thinned sample is several.
+  void occurrences(profile::ThreadId thread) {
+    profile_.timeline.samples(thread, 0, [&](const profile::TimedSample& sample) {
+      json_.row(stack_row(sample.stack), document_.milliseconds(sample.time), 0);
+    });
+  }
+
+  // The reader takes these for its table of native allocations, and pairs them by address within a thread. So a
+  // release goes to the thread that allocated, and has that stack.
+  void allocation_markers(const profile::TimedBlock& block) {
+    const profile::HeapTally& tally = profile_.heap.tallies[block.tally];
+    const std::uint64_t address = ++document_.blocks_written;
+    const auto change = [&](Nanos time, std::int64_t bytes) {
+      json_.array([&] {
+        json_.value(string_row("Native allocation"));
+        for (int edge = 0; edge < 2; ++edge) json_.value(document_.milliseconds(time));
+        json_.value(static_cast<int>(MarkerPhase::instant));
+        json_.value(static_cast<int>(kOther));
+        json_.object([&] {
+          json_.field("type", "Native allocation");
+          json_.field("size", bytes);
+          json_.field("memoryAddress", address);
+          json_.field("threadId", profile_.threads[tally.thread].tid);
+          marker_stack(tally.stack, time);
+        });
+      });
+    };
+    if (block.bytes == 0) return;
+    change(block.time, static_cast<std::int64_t>(block.bytes));
+    // The page shows no marker after the end, and would take the block for retained.
+    if (block.freed) change(std::min(block.until, profile_.end), -static_cast<std::int64_t>(block.bytes));
+  }
+
+  // A marker of the profiler's own, cut to the part of the capture that is shown.
+  void own_marker(const std::string& name, const char* type, Nanos start, Nanos end, const std::string& text) {
+    if (end < profile_.start || start > profile_.end) return;
+    marker({.phase = MarkerPhase::interval,
+            .start = std::max(start, profile_.start),
+            .end = std::min(std::max(start, end), profile_.end),
+            .name = name,
+            .text = text},
+           type, kProfiler);
+  }
+
+  void account_markers() {
+    const profile::Account& account = profile_.account;
+    const auto throughout = [&](const std::string& topic, const std::string& text) {
+      own_marker("skewless: " + topic, "ProfilerAccount", profile_.start, profile_.end, text);
+    };
+    for (const profile::AccountLine& line : profile::describe(account)) throughout(line.topic, line.text);
+    for (const recording::Label& label : account.capture.labels) throughout("label", label.key + "=" + label.value);
+    for (const std::string& notice : account.notices) throughout("notice", notice);
+    for (const std::string& warning : account.warnings) throughout("warning", warning);
+    if (document_.options.compensate)
+      throughout("compensated", "CPU figures are without the estimated cost of sampling");
+
+    for (const recording::Loss& loss : account.losses)
+      own_marker(fmt::format("Lost: {}", name_of(loss.kind)), "ProfilerHole", loss.start, loss.end,
+                 profile::loss_text(loss.kind, loss.count));
+    for (const profile::Gap& gap : account.gaps)
+      own_marker("Sampling gap", "ProfilerHole", gap.start, gap.end, fmt::format("no tick on CPU {}", gap.cpu));
+    for (const recording::Pause& pause : account.pauses)
+      own_marker("Sampling paused", "ProfilerHole", pause.start, pause.end, "");
+    for (const recording::RateChange& change : account.rate_changes)
+      own_marker("Sampling rate", "ProfilerHole", change.time, change.time,
+                 fmt::format("CPU {} takes {} Hz from here", change.cpu,
+                             account.capture.frequency / std::max(change.divisor, 1U)));
+  }
+
+  void command_marker(const profile::Process& process) {
+    if (process.command.empty()) return;
+    own_marker("skewless: command line", "ProfilerAccount", process.start,
+               process.end != 0 ? process.end : profile_.end, process.command);
+  }
+
+  // Its own stack is in the samples, so the marker has the waker's.
+  void wait_marker(const profile::TimedWait& wait) {
+    if (!wait.passes_filters) return;
+    const profile::WaitTally& tally = profile_.waits.tallies[wait.tally];
+    const analysis::WaitCause& cause = document_.wait_causes[wait.tally];
+    std::string text = "in " + profile_.functions[cause.place.function].name;
+    if (!cause.waker.empty()) text += ", woken by " + cause.waker;
+    if (!cause.waker_function.empty()) text += " in " + cause.waker_function + " (whose stack this is)";
+    if (tally.blocks && wait.end > wait.woken)
+      text += fmt::format(", then {} for a CPU", profile::duration_text(static_cast<double>(wait.end - wait.woken)));
+    if (tally.throttled) text += ", held back by its cgroup's CPU limit";
+    marker({.phase = MarkerPhase::interval,
+            .start = std::max(wait.start, profile_.start),
+            .end = std::min(wait.end, profile_.end),
+            .stack = tally.waker_stack,
+            .name = fmt::format("Wait: {}", name_of(cause.kind)),
+            .text = std::move(text)},
+           "Wait", kWaiting);
+  }
+
+  void cost_marker(const profile::Thread& thread) {
+    if (thread.samples == 0) return;
+    own_marker("skewless: cost to this thread", "ProfilerAccount", thread.start,
+               thread.end != 0 ? thread.end : profile_.end,
+               fmt::format("an estimated {:.2f}% slowdown: {} in {} samples", profile_.slowdown_percent(thread),
+                           profile::duration_text(thread.cost_ns), thread.samples));
+  }
+
+  void program_marker(const profile::TimedMarker& own) {
+    // The reader keeps category indexes in bytes.
+    constexpr std::size_t kMostCategories = 200;
+    std::map<std::string, std::size_t>& known = document_.marker_categories;
+    if (!own.category.empty() && known.size() < kMostCategories)
+      known.try_emplace(own.category, kFixedCategories + known.size());
+    const auto found = known.find(own.category);
+    marker(own, "ProgramMarker", found != known.end() ? found->second : std::size_t{kOther});
+  }
+
+  void marker(const profile::TimedMarker& marker, const char* type, std::size_t category) {
+    json_.array([&] {
+      json_.value(string_row(marker.name));
+      json_.value(document_.milliseconds(marker.start));
+      json_.value(document_.milliseconds(marker.end));
+      json_.value(static_cast<int>(marker.phase));  // Gecko numbers the phases as the recording does
+      json_.value(category);
+      json_.object([&] {
+        json_.field("type", type);
+        if (!marker.text.empty()) json_.field("text", marker.text);
+        if (marker.stack != 0) marker_stack(marker.stack, marker.start);
+      });
+    });
+  }
+
+  void marker_stack(profile::StackId stack, Nanos time) {
+    json_.key("stack").object([&] {
+      json_.field("name", "SyncProfile");
+      document_.table("samples", {"stack", "time", "eventDelay"},
+                      [&] { json_.row(stack_row(stack), document_.milliseconds(time), 0); });
+    });
+  }
+
+  void tables() {
+    document_.table("stackTable", {"prefix", "frame"}, [&] {
+      for (const auto& [prefix, frame] : stacks_)
+        prefix == kNoRow ? json_.row(nullptr, frame) : json_.row(prefix, frame);
+    });
+    const auto frame_rows = [&] {
+      for (const profile::SourceLine& frame : frames_) {
+        const profile::Function& function = profile_.functions[frame.function];
+        const auto row = [&](auto line) {
+          json_.row(string_row(location_of(profile_, function)), function.is_label(), nullptr, nullptr, line, nullptr,
+                    static_cast<int>(category_of(function)), 0);
+        };
+        frame.line == 0 ? row(nullptr) : row(frame.line);
+      }
+    };
+    document_.table(
+        "frameTable",
+        {"location", "relevantForJS", "innerWindowID", "implementation", "line", "column", "category", "subcategory"},
+        frame_rows);
+    json_.key("stringTable").array([&] {
+      for (const std::string* text : strings_) json_.value(*text);
+    });
+  }
+
+  // A row is its node in `stack_nodes_`, less one.
+  std::uint32_t stack_row(profile::StackId stack) {
+    std::vector<std::uint32_t>& node_of = document_.stack_nodes;
+    const std::size_t known = seen_.size();
+    for (; stack != 0 && node_of[stack] == 0; stack = profile_.stacks[stack].caller) seen_.push_back(stack);
+    std::uint32_t node = node_of[stack];
+    for (std::size_t i = seen_.size(); i-- > known;) {
+      const profile::Location& location = profile_.locations[profile_.stacks[seen_[i]].location];
+      if (location.library != profile::kNoLibrary) libraries_.insert(location.library);
+      for (const profile::SourceLine& line : location.lines) {
+        const std::uint32_t frame = frame_row(line);
+        const auto [child, is_new] = stack_nodes_.child(node, frame);
+        if (is_new) stacks_.emplace_back(node - 1, frame);
+        node = child;
+      }
+      node_of[seen_[i]] = node;
+    }
+    return node - 1;
+  }
+
+  std::uint32_t frame_row(const profile::SourceLine& line) {
+    const auto [found, is_new] =
+        frame_rows_.try_emplace(profile::pair_key(line.function, line.line), profile::next_id(frames_));
+    if (is_new) frames_.push_back(line);
+    return found->second;
+  }
+
+  std::uint32_t string_row(const std::string& text) {
+    const auto [found, is_new] = string_rows_.try_emplace(text, profile::next_id(strings_));
+    if (is_new) strings_.push_back(&found->first);
+    return found->second;
+  }
+
+  Document& document_;
+  const profile::Profile& profile_;
+  JsonWriter& json_;
+  std::set<profile::LibraryId>& libraries_;
+
+  std::vector<profile::StackId> seen_;
+  PathTree stack_nodes_;
+  IdMap<std::uint64_t, std::uint32_t> frame_rows_;  // by function and line
+  std::unordered_map<std::string, std::uint32_t> string_rows_;
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> stacks_;
+  std::vector<profile::SourceLine> frames_;
+  std::vector<const std::string*> strings_;
+};
+
+}  // namespace
+
+void write_thread(Document& document, const Track& track, std::set<profile::LibraryId>& libraries) {
+  document.json.object([&] { ThreadWriter(document, libraries).write(track); });
+}
+
+}  // namespace skewless::formats::gecko

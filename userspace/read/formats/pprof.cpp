@@ -1,0 +1,88 @@
+#include "read/formats/pprof.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "read/formats/pprof_writer.h"
+#include "read/profile/account_text.h"
+
+namespace skewless::formats {
+namespace {
+
+void add_values(const profile::Profile& profile, profile::ThreadId id, profile::StackId stack,
+                const std::vector<std::uint64_t>& values, PprofWriter& writer) {
+  const profile::Thread& thread = profile.threads[id];
+  const profile::Process& process = profile.processes[thread.process];
+  std::vector<PprofWriter::Label> labels{
+      {"thread", thread.name}, {"process", process.name}, {"tid", "", thread.tid}, {"pid", "", process.pid}};
+  for (const recording::Label& own : profile.account.capture.labels) labels.push_back({own.key, own.value});
+  writer.add_sample(writer.locations_of(stack), values, labels);
+}
+
+void add_time(const profile::Profile& profile, const Options& options, PprofWriter& writer) {
+  const bool off_cpu = profile.account.capture.off_cpu;
+  std::vector<PprofWriter::ValueType> types{{"samples", "count"}, {"cpu", "nanoseconds"}};
+  if (off_cpu) types.push_back({"wall", "nanoseconds"});
+  writer.set_types(types, {"cpu", "nanoseconds"});
+  for (const profile::Tally& tally : profile.tallies) {
+    const std::uint64_t time = tally.periods * static_cast<std::uint64_t>(profile.period());
+    const std::uint64_t cost = options.compensate ? std::min(tally.cost_ns, time) : 0;
+    std::vector<std::uint64_t> values{tally.periods, tally.waiting ? 0 : time - cost};
+    if (off_cpu) values.push_back(time);
+    add_values(profile, tally.thread, tally.stack, values, writer);
+  }
+}
+
+void add_occurrences(const profile::Profile& profile, PprofWriter& writer) {
+  const PprofWriter::ValueType type{profile.account.event.name, "count"};
+  writer.set_types({type}, type);
+  for (const profile::Tally& tally : profile.tallies)
+    add_values(profile, tally.thread, tally.stack, {tally.periods}, writer);
+}
+
+// As Go writes a heap profile. "In use" is at the end, or at the peak if that is the chosen measure.
+void add_heap(const profile::Profile& profile, PprofWriter& writer) {
+  using profile::HeapMeasure;
+  const HeapMeasure in_use = profile.heap.measure == HeapMeasure::peak ? HeapMeasure::peak : HeapMeasure::live;
+  writer.set_types(
+      {{"alloc_objects", "count"}, {"alloc_space", "bytes"}, {"inuse_objects", "count"}, {"inuse_space", "bytes"}},
+      {"space", "bytes"});
+  writer.set_default_type(profile.heap.measure == HeapMeasure::allocated ? "alloc_space" : "inuse_space");
+  writer.add_comment(fmt::format("in use: {}", description_of(in_use)));
+  // What rounding takes from one stack's blocks goes to the next, so that the sums hold.
+  const auto whole = [](double blocks, double& carried) {
+    const double rounded = std::max(std::round(carried += blocks), 0.0);
+    carried -= rounded;
+    return static_cast<std::uint64_t>(rounded);
+  };
+  double carried_allocated = 0;
+  double carried_in_use = 0;
+  for (const auto& [thread, stack, totals] : profile.heap.tallies) {
+    const profile::HeapEstimate& all = totals[HeapMeasure::allocated];
+    const profile::HeapEstimate& used = totals[in_use];
+    add_values(profile, thread, stack,
+               {whole(all.blocks, carried_allocated), all.bytes,
+                used.bytes > 0 ? whole(used.blocks, carried_in_use) : 0, used.bytes},
+               writer);
+  }
+}
+
+}  // namespace
+
+void write_pprof(const profile::Profile& profile, const Options& options, const Sink& sink) {
+  const recording::Capture& capture = profile.account.capture;
+  gzip(sink, [&](const Sink& compressed) {
+    PprofWriter writer(profile, compressed);
+    writer.set_time(capture.start_unix + (profile.start - capture.start), profile.end - profile.start);
+    for (const profile::AccountLine& line : profile::describe(profile.account))
+      writer.add_comment(line.topic + ": " + line.text);
+    switch (profile.unit()) {
+      case profile::Unit::time: add_time(profile, options, writer); break;
+      case profile::Unit::occurrences: add_occurrences(profile, writer); break;
+      case profile::Unit::bytes: add_heap(profile, writer); break;
+    }
+    writer.finish();
+  });
+}
+
+}  // namespace skewless::formats

@@ -1,0 +1,174 @@
+#include "read/import/mapped_files.h"
+
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include <cstdlib>
+
+#include "core/base/files.h"
+#include "core/base/text.h"
+#include "core/unwind/walk.h"
+#include "read/symbols/debug_files.h"
+
+namespace skewless::importing {
+namespace {
+
+constexpr std::size_t kMostPathBytes = 64 * kMiB;
+constexpr std::size_t kBytesOfBacking = 256;
+constexpr std::size_t kLargestVdso = kMiB;
+constexpr std::string_view kVdsoPath = "[vdso]";
+
+// JIT compilers put code in all of these.
+bool is_memory(std::string_view path) {
+  return path.starts_with("//anon") || path.starts_with("/memfd:") || path.starts_with("/dev/zero") ||
+         path.starts_with("/SYSV") || path.starts_with("/anon_hugepage") || !path.starts_with('/');
+}
+
+// Where `perf record` keeps a copy of each file that it has a build id for.
+Fd open_in_perf_cache(const std::string& build_id, const char* kind) {
+  const char* own_home = std::getenv("HOME");
+  const std::string home = invoking_user() ? invoking_user()->home : own_home != nullptr ? own_home : "";
+  if (home.empty() || build_id.empty()) return {};
+  return open_regular(fmt::format("{}/.debug/.build-id/{}/{}", home, to_hex(build_id).insert(2, "/"), kind));
+}
+
+Nanos modified_unix(const struct stat& status) { return status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec; }
+
+bool is_same_inode(int fd, const std::string& path) {
+  struct stat one {};
+  struct stat other {};
+  return fstat(fd, &one) == 0 && stat(path.c_str(), &other) == 0 && one.st_dev == other.st_dev &&
+         one.st_ino == other.st_ino;
+}
+
+}  // namespace
+
+MappedFiles::MappedFiles(const PerfHeader& header, KernelSymbols& kernel, const symbols::SymbolizeOptions& options)
+    : header_(header), kernel_(kernel), options_(options), rule_storage_(SKL_MAX_RULES), rules_(rule_storage_) {}
+
+std::shared_ptr<process::Backing> MappedFiles::backing_of(const PerfMapping& mapping) {
+  const bool is_file = !is_memory(mapping.path) || mapping.path == kVdsoPath;
+  // A 32-bit process has another vDSO under the same name.
+  const bool is_narrow_vdso = mapping.path == kVdsoPath && mapping.end <= UINT32_MAX;
+  const std::string path(is_narrow_vdso ? "[vdso32]" : is_file ? mapping.path : "");
+  auto& backing =
+      backings_[{path, std::string(mapping.build_id), is_file ? mapping.inode : 0, is_file ? mapping.generation : 0}];
+  if (backing) return backing;
+  if ((path_bytes_ += 3 * path.size() + 2 * kBytesOfBacking) > kMostPathBytes)
+    fail("cannot convert the perf.data: it maps too many files. Record fewer processes, or for less time.");
+  backing = std::make_shared<process::Backing>(process::Backing{.path = path, .looked_for = !is_file});
+  if (!is_file) return backing;
+  backing->inode = mapping.inode;
+  backing->generation = mapping.generation;
+  const auto listed = header_.build_ids.find(path);
+  backing->file = std::make_shared<process::MappedFile>(process::MappedFile{
+      .id = new_id(),
+      .path = path,
+      .is_vdso = mapping.path == kVdsoPath,
+      .build_id = mapping.build_id.empty() && listed != header_.build_ids.end() ? listed->second
+                                                                                : std::string(mapping.build_id)});
+  return backing;
+}
+
+// Without a build id, it must be the inode that was mapped, and not have been written since.
+Fd MappedFiles::open_by_inode(const process::Backing& backing) const {
+  Fd file = open_regular(backing.path);
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) != 0 || status.st_ino != backing.inode ||
+      modified_unix(status) > header_.modified_unix)
+    return {};
+  long generation = 0;
+  const bool is_reused = backing.generation != 0 && ioctl(file.get(), FS_IOC_GETVERSION, &generation) == 0 &&
+                         static_cast<std::uint32_t>(generation) != backing.generation;
+  return is_reused ? Fd() : std::move(file);
+}
+
+void MappedFiles::find_file(const process::Backing& backing, process::MappedFile& file) {
+  Fd found;
+  if (file.build_id.empty()) {
+    found = open_by_inode(backing);
+  } else {
+    symbols::SymbolizeJob job{.module = {.path = file.path, .build_id = file.build_id}};
+    auto program = symbols::FileSearch(job, options_).program();
+    const Fd cached = program ? Fd() : open_in_perf_cache(file.build_id, "elf");
+    job.held.file = cached.get();
+    if (cached) program = symbols::FileSearch(job, options_).program();
+    if (program) found = std::move(program->fd);
+  }
+  struct stat status {};
+  const auto elf = found ? elf::ElfFile::open(found.get()) : std::nullopt;
+  if (!elf || fstat(found.get(), &status) != 0) return;
+  file.build_id = elf->build_id();
+  file.size = static_cast<std::uint64_t>(status.st_size);
+  file.modified_unix = modified_unix(status);
+  file.device = status.st_dev;
+  file.inode = status.st_ino;
+  if (!is_same_inode(found.get(), file.path)) file.fd = std::move(found);
+}
+
+void MappedFiles::find_vdso(const process::Mapping& mapping, process::MappedFile& file) {
+  process::Mapping ours = mapping;
+  ours.backing = std::make_shared<process::Backing>(process::Backing{.path = std::string(kVdsoPath)});
+  own_files_.open({}, ours);
+  const process::MappedFile& running = *ours.backing->file;
+  if (file.build_id.empty() ? kernel_.is_running() : file.build_id == running.build_id) {
+    file.build_id = running.build_id;
+    file.vdso_image = running.vdso_image;
+  } else {
+    file.vdso_image = read_at(open_in_perf_cache(file.build_id, "vdso").get(), 0, kLargestVdso);
+  }
+  file.size = file.vdso_image.size();
+}
+
+const process::MappedFile* MappedFiles::file_of(const process::Mapping& mapping) {
+  process::Backing& backing = *mapping.backing;
+  if (std::exchange(backing.looked_for, true)) return backing.file.get();
+  if (backing.file->is_vdso)
+    find_vdso(mapping, *backing.file);
+  else
+    find_file(backing, *backing.file);
+  if (backing.file->size == 0) missing_.push_back(backing.path);
+  return backing.file.get();
+}
+
+bool MappedFiles::is_missing(const process::Mapping& mapping) {
+  const process::MappedFile* file = file_of(mapping);
+  return file != nullptr && file->size == 0;
+}
+
+const unwind::Table& MappedFiles::table_of(const process::MappedFile& file) {
+  const auto [entry, is_new] = tables_.try_emplace(file.id);
+  if (!is_new) return entry->second;
+  const Fd reopened = file.fd ? Fd() : process::reopen(file);
+  const auto elf = file.is_vdso ? elf::ElfFile::from_memory(file.vdso_image)
+                                : elf::ElfFile::open(file.fd ? file.fd.get() : reopened.get());
+  if (elf) entry->second = unwind::compile(*elf, rules_);
+  return entry->second;
+}
+
+skl_rule MappedFiles::rule_at(const process::Mapping& mapping, Address pc) {
+  const process::MappedFile* file = file_of(mapping);
+  if (file == nullptr) return rule_storage_[unwind::RuleSet::kNoInfo];
+  const unwind::Table& table = table_of(*file);
+  return rule_storage_[unwind::find_rule_number(table.words, table.first, table.blocks, mapping.to_file(pc))];
+}
+
+std::string MappedFiles::missing_files() const {
+  if (missing_.empty()) return {};
+  return fmt::format(
+      "{}{} gone or changed since perf ran, so frames there have no names and stacks may end there. If perf noted "
+      "build "
+      "ids (it does not under -z or into a pipe, without --buildid-mmap), pass --symbols DIR with the files that ran.",
+      printable(missing_.front()),
+      missing_.size() == 1 ? " is" : fmt::format(" and {} more files are", missing_.size() - 1));
+}
+
+FilesFoundElsewhere MappedFiles::take_files_found_elsewhere() {
+  FilesFoundElsewhere files;
+  for (const auto& [key, backing] : backings_)
+    if (backing->file && backing->file->fd) files.emplace(backing->file->id, std::move(backing->file->fd));
+  return files;
+}
+
+}  // namespace skewless::importing

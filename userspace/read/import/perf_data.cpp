@@ -1,0 +1,65 @@
+#include "read/import/perf_data.h"
+
+#include <fcntl.h>
+
+#include <cstdlib>
+
+#include "core/base/files.h"
+#include "read/import/conversion.h"
+#include "read/import/perf_stream.h"
+#include "read/import/time_order.h"
+
+namespace skewless::importing {
+namespace {
+
+[[noreturn]] void fail_to_keep(const std::string& name) {
+  fail("cannot convert {} in a temporary file: {}. Set TMPDIR to a folder that has room.", name, reason(errno));
+}
+
+Fd file_without_name(const std::string& name) {
+  const char* folder = std::getenv("TMPDIR");
+  std::string path = std::string(folder != nullptr && *folder != '\0' ? folder : "/tmp") + "/skewless-XXXXXX";
+  Fd file(mkostemp(path.data(), O_CLOEXEC));
+  if (!file) fail_to_keep(name);
+  unlink(path.c_str());
+  return file;
+}
+
+}  // namespace
+
+std::shared_ptr<Fd> open_kallsyms() { return std::make_shared<Fd>(open("/proc/kallsyms", O_RDONLY | O_CLOEXEC)); }
+
+bool is_perf_data(int fd) {
+  const std::string magic = read_at(fd, 0, kMagic.size());
+  return magic == kMagic || magic == kSwappedMagic || magic == kFirstMagic;
+}
+
+FilesFoundElsewhere write_recording(int fd, const std::string& name, const Options& options,
+                                    const symbols::SymbolizeOptions& symbolize, const recording::Writer::Sink& sink) {
+  const Survey found = survey(fd, name, options.event);
+  sink(recording::file_header());
+  Conversion conversion(found, options, symbolize, sink);
+  TimeOrder order(found.horizons, [&](std::string_view bytes) { conversion.add(decode(found.header, bytes)); });
+  // The survey has told of any damage.
+  for_each_record(fd, found.header, [&](std::string_view bytes) {
+    const PerfRecord record = decode(found.header, bytes);
+    order.add(found.wants(record) ? std::optional(record.time) : std::nullopt, bytes);
+  });
+  order.finish();
+  return conversion.finish();
+}
+
+Fd convert_perf_data(int fd, const std::string& name, const Options& options, symbols::SymbolizeOptions symbolize) {
+  if (symbolize.progress) symbolize.progress("reading " + name);
+  Fd converted = file_without_name(name);
+  const FilesFoundElsewhere held = write_recording(fd, name, options, symbolize, [&](std::string_view chunk) {
+    if (!write_all(converted.get(), chunk)) fail_to_keep(name);
+  });
+  symbolize.held = [&](recording::ModuleId id) {
+    return symbols::HeldFile{.file = held.contains(id) ? held.at(id).get() : -1};
+  };
+  symbols::append_names(converted.get(), symbolize);
+  return converted;
+}
+
+}  // namespace skewless::importing

@@ -1,0 +1,146 @@
+#include "read/page/flame_graph.h"
+
+#include <flame_graph_page.h>
+#include <fmt/core.h>
+
+#include <array>
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
+#include <numeric>
+
+#include "core/base/json_writer.h"
+#include "read/page/flame_samples.h"
+#include "read/page/flame_style.h"
+#include "read/profile/account_text.h"
+#include "read/profile/event_text.h"
+
+namespace skewless::page {
+namespace {
+
+// The JSON that follows is `Description` in page/profile.ts.
+
+void describe_side(JsonWriter& json, const profile::Profile& side) {
+  std::vector<profile::AccountLine> lines = profile::describe(side.account);
+  for (const std::string& notice : side.account.notices) lines.push_back({"notice", notice});
+  if (side.filtered) lines.push_back({"filtered", "to " + side.periods_with_unit(side.total_periods())});
+  if (side.heap.recorded) lines.push_back({"heap", profile::heap_text(side.heap)});
+  json.field("target", side.account.capture.target);
+  json.field("period", side.amount_per_period());
+  double variance = 0;
+  for (const profile::Tally& tally : side.tallies) variance += tally.variance;
+  json.field("dispersion", side.tallies.empty() ? 1 : variance / static_cast<double>(side.total_periods()));
+  json.key("account").objects(lines, [&](const profile::AccountLine& line) {
+    json.field("topic", line.topic);
+    json.field("text", line.text);
+  });
+}
+
+void describe_texts(JsonWriter& json, std::string_view key, const std::vector<std::string>& texts) {
+  json.key(key).array([&] {
+    for (const std::string& text : texts) json.value(text);
+  });
+}
+
+void describe_function(JsonWriter& json, const profile::Function& function, const std::string& file) {
+  json.field("name", function.name);
+  describe_texts(json, "shorter", shorter_names(function));
+  json.field("library", function.library);
+  json.field("kind", name_of(function.kind));
+  json.field("file", file);
+  json.field("line", function.line);
+}
+
+void describe_changes(JsonWriter& json, const analysis::Diff& diff, const analysis::Matching& matching) {
+  const auto key = [](const profile::Function& of) { return std::tie(of.name, of.library, of.kind, of.file, of.line); };
+  json.objects(diff.changes, [&](const analysis::Change& change) {
+    json.field("fn", std::ranges::find(matching.functions, key(change.function), key) - matching.functions.begin());
+    json.field("before", change.before);
+    json.field("after", change.after);
+  });
+}
+
+// The page's data is gzip in base64, so no name can be taken for markup: JSON, a NUL, then the samples.
+void write_page(const std::vector<FlameSamples::Side>& sides, const Sink& sink,
+                const std::function<void(JsonWriter&)>& describe) {
+  const FlameSamples samples(sides);
+  std::string packed;
+  gzip([&](std::string_view bytes) { packed += bytes; },
+       [&](const Sink& data) {
+         JsonWriter json(data);
+         json.object([&] {
+           const profile::Profile& first = sides.front().profile;
+           json.field("unit", std::array{"time", "occurrences", "bytes"}.at(static_cast<std::size_t>(first.unit())));
+           json.field("event", first.account.event.name);
+           json.field("heapMeasure", name_of(first.heap.measure));
+           json.key("sides").objects(sides, [&](const FlameSamples::Side& side) { describe_side(json, side.profile); });
+           json.key("threads").objects(samples.threads(), [&](const FlameSamples::Thread& thread) {
+             json.field("name", thread.name);
+             json.field("tid", thread.tid);
+           });
+           json.key("slices").object([&] {
+             json.field("start", to_seconds(first.start - first.account.capture.start));
+             json.field("width", to_seconds(samples.slices().width));
+             json.field("count", samples.slices().count);
+           });
+           describe(json);
+         });
+         data(std::string(1, '\0'));
+         samples.write(data);
+       });
+
+  namespace iterators = boost::archive::iterators;
+  using Base64 = iterators::base64_from_binary<iterators::transform_width<std::string::const_iterator, 6, 8>>;
+  sink(kPageBeforeProfile);
+  sink(std::string(Base64(packed.cbegin()), Base64(packed.cend())));
+  sink(kPageAfterProfile);
+}
+
+}  // namespace
+
+void write_flame_graph(const profile::Profile& profile, const Sink& sink) {
+  std::vector<profile::FunctionId> same(profile.functions.size());
+  std::iota(same.begin(), same.end(), 0);
+  const Palette palette(profile);
+  write_page({{profile, same}}, sink, [&](JsonWriter& json) {
+    describe_texts(json, "warnings", profile.account.warnings);
+    json.key("functions").objects(profile.functions, [&](const profile::Function& function) {
+      describe_function(json, function, profile.files[function.file]);
+      json.field("color", palette.color_of(function));
+    });
+    json.key("legend").objects(palette.legend(), [&](const LegendEntry& entry) {
+      json.field("text", entry.text);
+      json.field("color", entry.color);
+    });
+  });
+}
+
+void write_differential_flame_graph(const profile::Profile& before, const profile::Profile& after,
+                                    const Verdict& verdict, const Sink& sink) {
+  const analysis::Matching matching = analysis::match_functions(before, after);
+  // A function's file is an index into its own profile's. Where both have it, the later one's is shown.
+  std::vector<profile::Function> functions = matching.functions;
+  std::vector<const std::string*> files(functions.size());
+  const std::vector<FlameSamples::Side> sides{{before, matching.of_before}, {after, matching.of_after}};
+  std::vector<std::string> warnings = verdict.warnings;
+  for (const auto& [side, places] : sides) {
+    for (std::size_t id = 0; id < places.size(); ++id) {
+      files[places[id]] = &side.files[side.functions[id].file];
+      functions[places[id]].line = side.functions[id].line;
+    }
+    for (const std::string& warning : side.account.warnings)
+      warnings.push_back((&side == &before ? "before: " : "after: ") + warning);
+  }
+
+  write_page(sides, sink, [&](JsonWriter& json) {
+    describe_texts(json, "warnings", warnings);
+    json.key("functions").objects(functions, [&](const profile::Function& function) {
+      describe_function(json, function, *files[static_cast<std::size_t>(&function - functions.data())]);
+    });
+    json.key("changes").object([&] {
+      describe_changes(json.key("self"), verdict.by_self, matching);
+      describe_changes(json.key("total"), verdict.by_total, matching);
+    });
+  });
+}
+
+}  // namespace skewless::page

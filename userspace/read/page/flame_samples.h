@@ -1,0 +1,66 @@
+// The samples of the flame graph page, packed as web/profile.ts reads them. A side is a profile: there is one, or
+// two to compare.
+#pragma once
+
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "core/base/path_tree.h"
+#include "core/base/sink.h"
+#include "read/page/time_slices.h"
+
+namespace skewless::page {
+
+class FlameSamples {
+ public:
+  struct Thread {
+    std::string name;
+    Pid tid = 0;  // 0: all threads of that name
+    bool operator<(const Thread& other) const { return std::tie(name, tid) < std::tie(other.name, other.tid); }
+  };
+
+  // `functions` has, for each of the profile's, its index among the page's.
+  struct Side {
+    const profile::Profile& profile;
+    const std::vector<profile::FunctionId>& functions;
+  };
+
+  // A single side is sliced in time, and needs its timeline. If it is the heap, it has rows for every measure.
+  explicit FlameSamples(const std::vector<Side>& sides);
+
+  const std::vector<Thread>& threads() const { return threads_; }
+  const TimeSlices& slices() const { return slices_; }
+  void write(const Sink& sink) const;
+
+ private:
+  struct Call {
+    std::uint32_t caller = 0;
+    profile::FunctionId function = 0;
+  };
+  // The samples that one thread of one side has with one stack.
+  struct Row {
+    std::uint32_t call = 0;
+    std::uint32_t thread = 0;
+    std::uint32_t side = 0;
+    bool waiting = false;
+    profile::HeapMeasure measure{};
+    auto key() const { return std::tie(call, thread, side, waiting, measure); }
+  };
+
+  // Gives a row for each tally.
+  std::vector<Row> add_side(const Side& side, const std::vector<profile::Tally>& tallies, std::uint32_t index,
+                            bool with_tids, PathTree& known_calls);
+  std::uint32_t thread_id(const Thread& thread);
+  // Renumbers the calls so that each is followed by all that it leads to, and gives the new numbers.
+  std::vector<std::uint32_t> put_calls_in_preorder();
+
+  std::vector<Call> calls_{Call{}};  // the first is the root
+  std::vector<Thread> threads_;
+  std::map<Thread, std::uint32_t> thread_ids_;
+  std::vector<Row> rows_;
+  TimeSlices slices_;
+};
+
+}  // namespace skewless::page

@@ -1,0 +1,31 @@
+// A profile's samples summed over equal slices of time, in bounded memory. The profile needs its timeline.
+#pragma once
+
+#include <vector>
+
+#include "read/profile/profile.h"
+
+namespace skewless::page {
+
+struct SliceCell {
+  std::uint32_t row = 0;
+  std::uint32_t slice = 0;
+  std::uint64_t periods = 0;
+};
+
+struct TimeSlices {
+  Nanos width = 0;  // the first begins at the profile's start
+  std::uint32_t count = 1;
+  std::vector<SliceCell> cells;  // sorted by row, then slice; each pair occurs once
+};
+
+// Sorts them so, and sums those of one row and slice.
+void merge_cells(std::vector<SliceCell>& cells);
+
+// Tallies of one row are summed. There are at most 1000 slices, and fewer if they would take more than `most_cells`.
+TimeSlices slice_time(const profile::Profile& profile, const std::vector<std::uint32_t>& row_of_tally,
+                      std::size_t most_cells);
+// Likewise, by the time of allocation. Each of the heap's tallies has a row for each measure, one after another.
+TimeSlices slice_heap(const profile::Profile& profile, const std::vector<std::uint32_t>& rows, std::size_t most_cells);
+
+}  // namespace skewless::page

@@ -1,0 +1,27 @@
+#include "read/profile/distribution.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace skewless::profile {
+
+void Distribution::add(Nanos duration) {
+  constexpr int kSignificantBits = 11;
+  const int dropped = std::max(0, 64 - std::countl_zero(static_cast<std::uint64_t>(duration)) - kSignificantBits);
+  Bucket& bucket = buckets_[duration >> dropped << dropped];
+  ++bucket.count;
+  bucket.max = std::max(bucket.max, duration);
+  min_ = count_++ == 0 ? duration : std::min(min_, duration);
+  total_ += static_cast<double>(duration);
+}
+
+Nanos Distribution::percentile(unsigned percent) const {
+  std::uint64_t seen = 0;
+  for (const auto& [bound, bucket] : buckets_) {
+    seen += bucket.count;
+    if (seen * 100 >= count_ * percent) return bucket.max;
+  }
+  return 0;
+}
+
+}  // namespace skewless::profile

@@ -1,0 +1,21 @@
+// Events and the heap in words.
+#pragma once
+
+#include <string>
+
+#include "read/profile/account.h"
+#include "read/profile/heap.h"
+
+namespace skewless::profile {
+
+// "1.25 MiB": three digits and a unit.
+std::string bytes_text(double bytes);
+// "±3.1%", or "exact".
+std::string error_text(double error, double of);
+
+// "page-faults: 8012 occurred; 801 samples (one in 10), 0 lost, 100% complete stacks, 2.1 ms in the BPF program"
+std::string event_text(const EventAccount& event);
+// "1.2 GiB (±2.1%) allocated, 200 MiB (±10%) live at the peak, ..."
+std::string heap_text(const Heap& heap);
+
+}  // namespace skewless::profile

@@ -1,0 +1,248 @@
+#include "read/profile/load.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/base/files.h"
+#include "core/base/text.h"
+#include "core/recording/reader.h"
+#include "read/profile/accountant.h"
+#include "read/profile/heap_loader.h"
+#include "read/profile/marker_pairs.h"
+#include "read/profile/stacks.h"
+#include "read/profile/tasks.h"
+#include "read/profile/wait_loader.h"
+#include "skewless/stats.h"
+
+namespace skewless::profile {
+namespace {
+
+std::uint32_t short_nanos(Nanos time) { return static_cast<std::uint32_t>(std::clamp<Nanos>(time, 0, kSecond)); }
+
+Event choose_event(const Catalog& catalog, const LoadOptions& options, const std::string& name) {
+  std::string wanted = printable(options.event);
+  if (wanted.empty() && options.heap_measure) wanted = recording::kHeapEvent;
+  const auto found = wanted.empty() ? catalog.events.begin() : std::ranges::find(catalog.events, wanted, &Event::name);
+  if (found != catalog.events.end()) return *found;
+  std::vector<std::string> names(catalog.events.size());
+  std::ranges::transform(catalog.events, names.begin(), &Event::name);
+  fail_usage("{} has no event '{}', only {}. Record it with {}.", name, wanted, fmt::join(names, ", "),
+             wanted == recording::kHeapEvent ? "--heap" : "-e");
+}
+
+// The second pass.
+class Loader {
+ public:
+  Loader(const Catalog& catalog, const LoadOptions& options, const Event& event, Profile& profile)
+      : options_(options),
+        event_(event),
+        profile_(profile),
+        accountant_(catalog, event, profile.account),
+        stacks_(catalog, profile, options.filters),
+        tasks_(add_tasks(catalog, options.filters, profile)),
+        waits_(catalog, options, tasks_, stacks_, profile),
+        heap_(catalog, profile),
+        marker_pairs_([this](recording::ThreadId thread, const TimedMarker& marker) { keep(thread, marker); }) {
+    kept_.from = catalog.capture.start + options.filters.from.value_or(0);
+    if (options.filters.to) kept_.until = catalog.capture.start + *options.filters.to;
+    if (const auto heap = std::ranges::find(catalog.events, Unit::bytes, &Event::unit); heap != catalog.events.end())
+      heap_event_ = heap->number;
+    const bool in_range = options.filters.from || options.filters.to;
+    profile.heap.measure = options.heap_measure.value_or(in_range ? HeapMeasure::live : HeapMeasure::allocated);
+  }
+
+  void operator()(const recording::Segment&) {
+    accountant_.begin_segment();
+    stacks_.begin_segment();
+  }
+  void operator()(const recording::SegmentEnd& end) { accountant_.check(end); }
+  void operator()(const recording::Loss& loss) { accountant_.check(loss); }
+  void operator()(const recording::EventCount& count) { accountant_.check(count); }
+  void operator()(const recording::HeapRelease& release) { heap_.add(release); }
+  void operator()(const recording::Frame& frame) { stacks_.add(frame); }
+  void operator()(const recording::StackNode& node) { stacks_.add(node); }
+  void operator()(const recording::Wait& wait) { waits_.add(wait); }
+  void operator()(const auto&) {}
+
+  void operator()(recording::Sample sample) {
+    accountant_.check(sample);
+    if (!clip(sample, {.from = profile_.account.capture.start})) return;
+    accountant_.add(sample);
+    if (sample.event == 0) waits_.add(sample);
+    const bool is_chosen = sample.event == event_.number;
+    const bool is_allocation = sample.event == heap_event_;
+    if (!is_chosen && !is_allocation) return;
+    const bool running = sample.state == recording::ThreadState::running;
+    StackId stack = stacks_.resolve(sample.stack, sample.time, sample.end, sample.state);
+    stack = stacks_.shown(is_allocation ? stacks_.outside_allocator(stack) : stack);
+    if (is_chosen) samples_of_stack_[stack] += running ? sample.periods : 1;
+    const auto thread = tasks_.threads.find(sample.thread);
+    const bool passes = thread != tasks_.threads.end() &&
+                        options_.filters.states != (running ? States::waiting : States::running) &&
+                        stacks_.in_focus(stack) && clip(sample, kept_);
+    if (is_allocation)
+      heap_.add(sample, passes ? std::optional(thread->second) : std::nullopt, stack);
+    else if (passes)
+      keep(thread->second, stack, sample);
+  }
+
+  void operator()(const recording::Marker& marker) {
+    if (!tasks_.threads.contains(marker.thread)) return;
+    const bool interval = marker.phase == recording::MarkerPhase::interval;
+    TimedMarker timed{.phase = marker.phase,
+                      .start = marker.time,
+                      .end = marker.time + (interval ? std::max<Nanos>(marker.duration, 0) : 0),
+                      .name = printable(marker.name),
+                      .category = printable(marker.category),
+                      .text = printable(marker.text)};
+    if (marker.stack != 0)
+      timed.stack =
+          stacks_.shown(stacks_.resolve(marker.stack, marker.time, marker.stack_end, recording::ThreadState::running));
+    marker_pairs_.add(marker.thread, std::move(timed));
+  }
+
+  void operator()(const recording::ResidentMemory& memory) {
+    const auto process = tasks_.processes.find(memory.process);
+    // Merged processes have no one resident size.
+    if (options_.timeline && kept_.holds(memory.time) && process != tasks_.processes.end() &&
+        profile_.processes[process->second].merged == 1)
+      profile_.timeline.add(process->second, TimedMemory{memory.time, memory.bytes});
+  }
+
+  void finish() {
+    marker_pairs_.finish();
+    waits_.finish();
+    heap_.finish();
+    if (event_.unit == Unit::bytes) profile_.tallies = profile_.heap_tallies(profile_.heap.measure);
+    for (const Tally& tally : profile_.tallies) profile_.threads[tally.thread].periods += tally.periods;
+    accountant_.finish();
+    count_frames();
+    profile_.start = std::min(kept_.from, profile_.account.end);
+    profile_.end = std::min(kept_.until, profile_.account.end);
+    profile_.filtered = options_.filters.drops_samples();
+  }
+
+ private:
+  // Leaves the periods that begin within `span`, and tells whether there are any.
+  bool clip(recording::Sample& sample, TimeSpan span) const {
+    if (sample.state == recording::ThreadState::running) return span.holds(sample.time);
+    const Nanos period = profile_.period();
+    const auto periods_before = [&](Nanos time) -> Nanos {
+      return time <= sample.time ? 0 : std::min<Nanos>((time - sample.time - 1) / period + 1, sample.periods);
+    };
+    const Nanos first = periods_before(span.from);
+    const Nanos last = std::max(first, periods_before(span.until));
+    sample.time += first * period;
+    sample.periods = static_cast<std::uint32_t>(last - first);
+    return sample.periods > 0;
+  }
+
+  void keep(ThreadId id, StackId stack, const recording::Sample& sample) {
+    const bool waiting = sample.state != recording::ThreadState::running;
+    const bool is_tick = !waiting && event_.unit == Unit::time;
+    const std::uint64_t periods = sample.periods * event_.per_sample;
+    const TimedCost cost{sample.time, short_nanos(sample.walk_cost), short_nanos(sample.ring_cost)};
+    const std::uint32_t cost_ns =
+        (is_tick ? short_nanos(profile_.account.capture.interrupt_cost) : 0) + cost.walk_ns + cost.ring_ns;
+    const auto [found, is_new] = tallies_.try_emplace(pair_key(id, stack), profile_.tallies.size());
+    if (is_new) profile_.tallies.push_back({.thread = id, .stack = stack, .waiting = waiting});
+    Tally& tally = profile_.tallies[found->second];
+    tally.periods += periods;
+    // A wait's length is measured, and it has a sample's chance in each period.
+    tally.variance += static_cast<double>(periods) * (waiting ? 1 : static_cast<double>(periods));
+    tally.cost_ns += cost_ns;
+    Thread& thread = profile_.threads[id];
+    thread.running_periods += is_tick ? sample.periods : 0;
+    thread.samples += is_tick ? 1 : 0;
+    thread.cost_ns += cost_ns;
+    if (!options_.timeline) return;
+    profile_.timeline.add(thread.process, cost);
+    profile_.timeline.add(id, TimedSample{sample.time, stack, sample.periods, cost_ns, waiting});
+  }
+
+  void keep(recording::ThreadId recorded, const TimedMarker& marker) {
+    if (marker.end < kept_.from || marker.start >= kept_.until) return;
+    const ThreadId thread = tasks_.threads.at(recorded);
+    ++profile_.threads[thread].markers;
+    MarkerTotals& totals = profile_.markers[marker.name];
+    ++totals.count;
+    if (marker.phase == recording::MarkerPhase::interval) totals.durations.add(marker.end - marker.start);
+    if (options_.timeline) profile_.timeline.add(thread, marker);
+  }
+
+  void count_frames() {
+    std::vector<std::uint64_t> through(profile_.stacks.size());
+    for (const auto& [stack, samples] : samples_of_stack_) through[stack] = samples;
+    std::map<LibraryId, MissingSymbols> missing;
+    FrameCounts& frames = profile_.account.frames;
+    for (StackId id = next_id(profile_.stacks) - 1; id > 0; --id) {
+      through[profile_.stacks[id].caller] += through[id];
+      const Location& location = profile_.locations[profile_.stacks[id].location];
+      if (location.library == kNoLibrary || through[id] == 0) continue;
+      frames.total += through[id];
+      if (location.status == recording::SymbolStatus::named) continue;
+      frames.unnamed += through[id];
+      frames.unnamed_by_reason[location.status] += through[id];
+      MissingSymbols& file = missing[location.library];
+      const auto own = samples_of_stack_.find(id);
+      file = {location.library, location.status, file.self + (own != samples_of_stack_.end() ? own->second : 0),
+              file.frames + through[id]};
+    }
+    for (const auto& [library, file] : missing) profile_.missing_symbols.push_back(file);
+    std::ranges::stable_sort(profile_.missing_symbols, std::greater{},
+                             [](const MissingSymbols& file) { return std::pair(file.self, file.frames); });
+  }
+
+  const LoadOptions& options_;
+  const Event event_;
+  std::optional<std::uint32_t> heap_event_;
+  Profile& profile_;
+  Accountant accountant_;
+  Stacks stacks_;
+  TaskIds tasks_;
+  WaitLoader waits_;
+  HeapLoader heap_;
+  MarkerPairs marker_pairs_;
+  TimeSpan kept_;
+  IdMap<std::uint64_t, std::size_t> tallies_;             // by thread and stack
+  IdMap<std::uint64_t, std::uint64_t> samples_of_stack_;  // before filtering
+};
+
+}  // namespace
+
+Fd open_recording(const std::string& path) {
+  Fd file = open_regular(path);
+  if (!file && errno == EINVAL) fail("cannot read {}: it is not a regular file. Name a .skl recording.", path);
+  if (!file) fail("cannot read {}: {}.", path, reason(errno));
+  return file;
+}
+
+Profile load(int fd, const std::string& name, const LoadOptions& options, std::vector<recording::Record> new_names) {
+  SKEWLESS_STATS("export: load");
+  Profile profile;
+  Catalog catalog = read_catalog(fd, name, new_names);
+  profile.source = {.file = Fd(check(fcntl(fd, F_DUPFD_CLOEXEC, 0), "keep the recording open")),
+                    .intact_bytes = catalog.intact_bytes,
+                    .new_names = std::move(new_names)};
+  profile.collector_costs = catalog.collector_costs;
+
+  Loader loader(catalog, options, choose_event(catalog, options, name), profile);
+  // A recording that is still being written may have grown since the first pass. What is new then is left out.
+  std::uint64_t records_seen = 0;
+  const recording::ReadResult result = recording::read(fd, name, [&](const recording::Record& record) {
+    if (!std::holds_alternative<recording::Sample>(record) && !std::holds_alternative<recording::StackNode>(record))
+      ++records_seen;
+    if (records_seen <= catalog.records) std::visit(loader, record);
+  });
+  if (!result.warning.empty()) catalog.warning = printable(result.warning);
+  loader.finish();
+  return profile;
+}
+
+Account load_account(const std::string& path) {
+  return load(open_recording(path).get(), path, {.timeline = false}).account;
+}
+
+}  // namespace skewless::profile

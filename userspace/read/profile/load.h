@@ -1,0 +1,55 @@
+// From a recording to a Profile. It opens no other file, starts no process and needs no privilege.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "read/profile/profile.h"
+
+namespace skewless::profile {
+
+enum class States : std::uint8_t { all, running, waiting };
+
+// Which frames a stack shows where an interpreter or a JIT runs scripts.
+enum class Frames : std::uint8_t {
+  mixed,   // script frames in place of the interpreter's loop and call plumbing
+  script,  // those of interpreted and generated code alone
+  native,  // those that the native walk found
+};
+
+// Which part of a recording to keep. A sample must pass every test.
+struct Filters {
+  std::optional<Nanos> from;  // both count from the start of the capture
+  std::optional<Nanos> to;
+  std::set<Pid> pids;                              // empty: all
+  std::function<bool(const std::string&)> thread;  // on its name; empty: all
+  std::string focus;                               // a function that the stack must hold; empty: any
+  States states = States::all;
+  Frames frames = Frames::mixed;
+  bool merge_by_name = false;  // processes of one name become one, and so do their threads
+
+  bool drops_samples() const {
+    return from || to || !pids.empty() || thread || !focus.empty() || states != States::all;
+  }
+};
+
+struct LoadOptions {
+  Filters filters;
+  std::string event;  // empty: the heap if there is a measure, or else the first
+  // Without one: what is live at the end if the time is filtered, or else what was allocated.
+  std::optional<HeapMeasure> heap_measure;
+  bool timeline = true;  // only some formats need it
+  bool critical_path = false;
+};
+
+// Opens a recording for load(), or throws.
+Fd open_recording(const std::string& path);
+
+// Reads the recording twice. Memory follows its distinct stacks, not its samples. `name` is for messages.
+// `new_names`, from symbols::find_names(), replace the stored ones. A frame that has neither gets a placeholder.
+Profile load(int fd, const std::string& name, const LoadOptions& options = {},
+             std::vector<recording::Record> new_names = {});
+
+}  // namespace skewless::profile

@@ -1,0 +1,182 @@
+// The symbolized model that every output reads. All text in it is printable(), and every id is an index.
+#pragma once
+
+#include <limits>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/base/fd.h"
+#include "read/profile/account.h"
+#include "read/profile/heap.h"
+#include "read/profile/ids.h"
+#include "read/profile/timeline.h"
+#include "read/profile/waits.h"
+
+namespace skewless::profile {
+
+// From `from` up to, and without, `until`.
+struct TimeSpan {
+  Nanos from = std::numeric_limits<Nanos>::min();
+  Nanos until = std::numeric_limits<Nanos>::max();
+
+  bool holds(Nanos time) const { return from <= time && time < until; }
+};
+
+struct Library {
+  recording::ModuleKind kind{};
+  std::string path;
+  std::string name;      // the last part of the path
+  std::string build_id;  // hexadecimal, or empty
+};
+
+enum class CodeKind : std::uint8_t {
+  native,
+  kernel,
+  script,
+  javascript,
+  label,    // no code: "[incomplete: REASON]" or "[no frames]"
+  waiting,  // likewise: "[off-cpu]", "[blocked]" or "[preempted]"
+};
+std::string_view name_of(CodeKind kind);
+
+// Functions of one name in libraries of one name are the same, so that they match across processes and rebuilds.
+// So are the pieces and copies that a compiler makes of one.
+struct Function {
+  std::string name;
+  std::string library;  // its name; empty for a label
+  CodeKind kind{};
+  FileId file = 0;         // of its first frame that has one
+  std::uint32_t line = 0;  // where a script's function begins
+
+  bool is_label() const { return kind == CodeKind::label || kind == CodeKind::waiting; }
+  bool is_script() const { return kind == CodeKind::script || kind == CodeKind::javascript; }
+  // Whether a user means it by `wanted`, which may leave out the parameter list.
+  bool is_called(std::string_view wanted) const {
+    return name.starts_with(wanted) && (name.size() == wanted.size() || name[wanted.size()] == '(');
+  }
+};
+
+struct SourceLine {
+  FunctionId function = 0;
+  FileId file = 0;
+  std::uint32_t line = 0;  // 0 if unknown
+};
+
+// One address.
+struct Location {
+  LibraryId library = kNoLibrary;  // a label has none
+  std::uint64_t offset = 0;        // as in recording::Frame
+  recording::SymbolStatus status{};
+  std::vector<SourceLine> lines;  // the real function, then those inlined into it; never empty
+};
+
+// The stack `caller`, which has a lower id, with `location` on top.
+struct Stack {
+  StackId caller = 0;
+  LocationId location = 0;
+};
+
+struct Process {
+  Pid pid = 0;  // of merged processes, the first one's
+  std::string name;
+  Nanos start = 0;  // 0: before the capture
+  Nanos end = 0;    // 0: after it
+  std::uint32_t merged = 1;
+  std::vector<ThreadId> threads;  // the main one first, if it is known
+  Pid parent = 0;
+  std::string command;            // as one would type it; empty if unknown, withheld or merged
+  std::int32_t exit_status = -1;  // as in recording::Process
+};
+
+struct Thread {
+  ProcessId process = 0;
+  Pid tid = 0;
+  std::string name;
+  Nanos start = 0;  // as in Process
+  Nanos end = 0;
+  std::uint64_t periods = 0;  // of all its tallies
+  std::uint64_t running_periods = 0;
+  std::uint64_t samples = 0;  // running ones: fewer than their periods if the rate was lowered
+  double cost_ns = 0;         // of taking them all, estimated
+  std::uint64_t markers = 0;
+};
+
+// How long a thread was seen with one stack, or how much of the chosen event it had there: `periods` are in that
+// event's Unit, here and wherever they are summed.
+// A waiting thread's stack ends in "[blocked]" or "[preempted]", and then "[off-cpu]".
+struct Tally {
+  ThreadId thread = 0;
+  StackId stack = 0;  // never empty
+  bool waiting = false;
+  std::uint64_t periods = 0;
+  // Of `periods`, from sampling noise and in periods squared. Of time, it equals `periods` unless the rate was lowered.
+  double variance = 0;
+  std::uint64_t cost_ns = 0;  // of taking them, estimated
+};
+
+// A begin and its end count once.
+struct MarkerTotals {
+  std::uint64_t count = 0;
+  Distribution durations;  // of those that have both a begin and an end
+};
+
+// A file in which frames have no name, over the whole recording.
+struct MissingSymbols {
+  LibraryId library = 0;
+  recording::SymbolStatus reason{};
+  std::uint64_t self = 0;  // periods whose innermost frame is one of them
+  std::uint64_t frames = 0;
+};
+
+// The recording behind a profile.
+struct Source {
+  Fd file;
+  std::uint64_t intact_bytes = 0;
+  std::vector<recording::Record> new_names;  // that the file lacks
+  std::vector<recording::Module> modules;    // for each library, the first; their text is not printable
+};
+
+struct Profile {
+  Account account;
+  Nanos start = 0;  // of the part that was kept
+  Nanos end = 0;
+  bool filtered = false;
+
+  std::vector<Library> libraries;
+  std::vector<std::string> files{""};  // source files; the first stands for an unknown one
+  std::vector<Function> functions;
+  std::vector<Location> locations;
+  std::vector<Stack> stacks{Stack{}};  // the first is the empty stack
+  std::vector<Process> processes;      // some may have nothing left after filtering
+  std::vector<Thread> threads;
+
+  std::vector<Tally> tallies;
+  std::map<std::string, MarkerTotals> markers;
+  std::vector<MissingSymbols> missing_symbols;  // the most costly first
+  std::vector<recording::CollectorCost> collector_costs;
+  Timeline timeline;  // has only the heap's blocks unless it was asked for
+  Heap heap;
+  Waits waits;
+  Source source;
+
+  Nanos period() const { return account.capture.period(); }
+  Unit unit() const { return account.event.unit; }
+  // An amount is seconds, occurrences or bytes.
+  double amount_per_period() const { return unit() == Unit::time ? to_seconds(period()) : 1; }
+  std::string periods_name() const;                       // "samples", "page-faults" or "bytes"
+  std::string periods_text(std::uint64_t periods) const;  // under that heading
+  std::string periods_with_unit(std::uint64_t periods) const;
+  // Those of that measure that are not empty.
+  std::vector<Tally> heap_tallies(HeapMeasure measure) const;
+  std::uint64_t total_periods() const;
+  double cpu_seconds(const Process& process) const;  // that its samples stand for
+  TimeSpan lifetime(const Process& process) const;   // within the capture
+  double slowdown_percent(const Thread& thread) const {
+    return profile::slowdown_percent(thread.running_periods, period(), thread.cost_ns);
+  }
+  // Where a tally's self time goes.
+  const SourceLine& innermost(const Tally& tally) const { return locations[stacks[tally.stack].location].lines.back(); }
+};
+
+}  // namespace skewless::profile

@@ -1,0 +1,131 @@
+#include "read/profile/stacks.h"
+
+#include <algorithm>
+
+#include "read/profile/allocator_frames.h"
+#include "read/profile/clones.h"
+
+namespace skewless::profile {
+
+Stacks::Stacks(const Catalog& catalog, Profile& profile, const Filters& filters)
+    : profile_(profile),
+      locations_(catalog, profile),
+      frame_filter_(profile, filters.frames),
+      focus_(without_clone_suffix(filters.focus)),
+      in_focus_{false} {
+  begin_segment();
+}
+
+void Stacks::begin_segment() {
+  frames_.assign(1, {});
+  nodes_.assign(1, Node{.span = kAlways});
+  spans_ = {{0, 0}, {}};
+  span_indexes_.clear();
+}
+
+void Stacks::add(const recording::Frame& frame) { frames_.push_back(locations_.history_of(frame)); }
+
+void Stacks::add(const recording::StackNode& node) { nodes_.push_back({.record = node}); }
+
+StackId Stacks::resolve(recording::StackId stack, Nanos time, recording::StackEnd end, recording::ThreadState state) {
+  StackId resolved = resolve_frames(stack, time);
+  if (end != SKL_END_COMPLETE) resolved = under_label(resolved, end);
+  if (state != recording::ThreadState::running) {
+    resolved = push(resolved, locations_.label(state == recording::ThreadState::blocked ? "[blocked]" : "[preempted]",
+                                               CodeKind::waiting));
+    resolved = push(resolved, locations_.label("[off-cpu]", CodeKind::waiting));
+  }
+  return resolved != 0 ? resolved : push(0, locations_.label("[no frames]"));
+}
+
+// Each node remembers its last result and the time for which that holds, which is forever unless JIT code is replaced.
+StackId Stacks::resolve_frames(recording::StackId stack, Nanos time) {
+  for (path_.clear(); stack != 0 && !spans_[nodes_[stack].span].holds(time); stack = nodes_[stack].record.caller)
+    path_.push_back(stack);
+  for (; !path_.empty(); path_.pop_back()) {
+    const Node& caller = nodes_[stack];
+    stack = path_.back();
+    Node& node = nodes_[stack];
+    node.span = caller.span;
+    const LocationHistory history = frames_[node.record.frame];
+    auto current = history.begin();
+    if (history.size() > 1) {
+      const auto next = std::ranges::upper_bound(current + 1, history.end(), time, {}, &TimedLocation::since);
+      current = next - 1;
+      TimeSpan valid = spans_[caller.span];
+      if (current != history.begin()) valid.from = std::max(valid.from, current->since);
+      if (next != history.end()) valid.until = std::min(valid.until, next->since);
+      node.span = span_of(valid);
+    }
+    node.resolved = push(caller.resolved, current->location);
+  }
+  return nodes_[stack].resolved;
+}
+
+std::uint32_t Stacks::span_of(TimeSpan span) {
+  const auto [found, is_new] = span_indexes_.try_emplace({span.from, span.until}, next_id(spans_));
+  if (is_new) spans_.push_back(span);
+  return found->second;
+}
+
+StackId Stacks::shown(StackId stack) {
+  if (!frame_filter_.changes_stacks() || !filter_applies_[stack]) return stack;
+  filtered_.resize(profile_.stacks.size());
+  for (path_.clear(); filtered_[stack] == 0; stack = profile_.stacks[stack].caller) path_.push_back(stack);
+  StackId result = filtered_[stack] - 1;
+  for (; !path_.empty(); path_.pop_back()) {
+    if (const auto location = frame_filter_.shown(profile_.stacks[path_.back()].location))
+      result = push(result, *location);
+    filtered_[path_.back()] = result + 1;
+  }
+  return result != 0 ? result : push(0, locations_.label(frame_filter_.label_for_nothing()));
+}
+
+StackId Stacks::outside_allocator(StackId stack) {
+  if (const auto known = outside_allocator_.find(stack); known != outside_allocator_.end()) return known->second;
+  const auto is_allocator = [&](const SourceLine& line) {
+    const Function& function = profile_.functions[line.function];
+    return function.kind == CodeKind::native && is_allocator_frame(function.name, function.library);
+  };
+  for (Stack top = profile_.stacks[stack];; top = profile_.stacks[top.caller]) {
+    Location location = profile_.locations[top.location];
+    // What is inlined into a function of the allocator is the allocator's, whatever it is called.
+    const auto first = std::ranges::find_if(location.lines, is_allocator);
+    if (first == location.lines.end()) return outside_allocator_[stack] = push(top.caller, top.location);
+    if (first != location.lines.begin()) {
+      location.lines.erase(first, location.lines.end());
+      const auto [found, is_new] = without_inlined_allocator_.try_emplace(top.location, next_id(profile_.locations));
+      if (is_new) profile_.locations.push_back(std::move(location));
+      return outside_allocator_[stack] = push(top.caller, found->second);
+    }
+    if (top.caller == 0) return outside_allocator_[stack] = push(0, locations_.label("[no frames]"));
+  }
+}
+
+StackId Stacks::under_label(StackId stack, recording::StackEnd end) {
+  if (!relabeled_.contains(pair_key(0, end)))
+    relabeled_[pair_key(0, end)] = push(0, locations_.label(fmt::format("[incomplete: {}]", recording::name_of(end))));
+  for (path_.clear(); !relabeled_.contains(pair_key(stack, end)); stack = profile_.stacks[stack].caller)
+    path_.push_back(stack);
+  StackId result = relabeled_[pair_key(stack, end)];
+  for (; !path_.empty(); path_.pop_back()) {
+    result = push(result, profile_.stacks[path_.back()].location);
+    relabeled_[pair_key(path_.back(), end)] = result;
+  }
+  return result;
+}
+
+StackId Stacks::push(StackId caller, LocationId location) {
+  const auto [stack, is_new] = pushed_.child(caller, location);
+  if (is_new) {
+    profile_.stacks.push_back({caller, location});
+    const auto focused = [&](const SourceLine& line) { return profile_.functions[line.function].is_called(focus_); };
+    if (frame_filter_.changes_stacks())
+      filter_applies_.push_back(filter_applies_[caller] || frame_filter_.applies_to_stack_with(location));
+    if (!focus_.empty())
+      in_focus_.push_back(in_focus_[caller] || std::ranges::any_of(profile_.locations[location].lines, focused));
+  }
+  return stack;
+}
+
+}  // namespace skewless::profile

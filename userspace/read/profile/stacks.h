@@ -1,0 +1,59 @@
+// Turns the stacks of a recording's segments into those of a Profile, each stored once.
+#pragma once
+
+#include "core/base/path_tree.h"
+#include "read/profile/frame_filter.h"
+#include "read/profile/locations.h"
+
+namespace skewless::profile {
+
+class Stacks {
+ public:
+  Stacks(const Catalog& catalog, Profile& profile, const Filters& filters);
+
+  void begin_segment();
+  void add(const recording::Frame& frame);
+  void add(const recording::StackNode& node);
+
+  // What a stack of the present segment was at `time`, with labels for how its walk ended and for waiting.
+  StackId resolve(recording::StackId stack, Nanos time, recording::StackEnd end, recording::ThreadState state);
+  // What --frames leaves of such a stack; never nothing.
+  StackId shown(StackId stack);
+  // Without the innermost frames that are the allocator's; never nothing.
+  StackId outside_allocator(StackId stack);
+  bool in_focus(StackId stack) const { return focus_.empty() || in_focus_[stack]; }
+
+ private:
+  struct Node {
+    recording::StackNode record;
+    StackId resolved = 0;
+    std::uint32_t span = kNever;  // in `spans_`: the time for which `resolved` holds
+  };
+  static constexpr std::uint32_t kNever = 0;
+  static constexpr std::uint32_t kAlways = 1;
+
+  StackId resolve_frames(recording::StackId stack, Nanos time);
+  StackId under_label(StackId stack, recording::StackEnd end);
+  std::uint32_t span_of(TimeSpan span);
+  StackId push(StackId caller, LocationId location);
+
+  Profile& profile_;
+  Locations locations_;
+  FrameFilter frame_filter_;
+  std::string focus_;
+  // By StackId. The last holds 1 more than the filtered stack, or 0 until that is known.
+  std::vector<bool> in_focus_;
+  std::vector<bool> filter_applies_{false};
+  std::vector<StackId> filtered_{1};
+  PathTree pushed_;
+  IdMap<std::uint64_t, StackId> relabeled_;  // by stack and end
+  IdMap<std::uint64_t, StackId> outside_allocator_;
+  IdMap<std::uint64_t, LocationId> without_inlined_allocator_;
+  std::vector<LocationHistory> frames_;  // of the present segment
+  std::vector<Node> nodes_;
+  std::vector<TimeSpan> spans_;
+  std::map<std::pair<Nanos, Nanos>, std::uint32_t> span_indexes_;
+  std::vector<std::uint32_t> path_;  // scratch
+};
+
+}  // namespace skewless::profile

@@ -1,0 +1,154 @@
+#include "read/profile/timeline.h"
+
+#include <fcntl.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "core/base/files.h"
+#include "read/profile/reorder.h"
+
+namespace skewless::profile {
+namespace {
+
+constexpr std::size_t kSpillAboveBytes = kMiB / 2;
+
+template <typename Plain>
+std::string_view bytes_of(const Plain& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+template <typename Plain>
+Plain take_plain(std::string_view& bytes) {
+  Plain value;
+  std::memcpy(&value, bytes.data(), sizeof value);
+  bytes.remove_prefix(sizeof value);
+  return value;
+}
+
+struct MarkerHead {
+  Nanos start;
+  Nanos end;
+  StackId stack;
+  recording::MarkerPhase phase;
+};
+
+[[noreturn]] void fail_to_spill() {
+  fail("cannot keep the samples in a temporary file: {}. Set TMPDIR to a folder that has room.", reason(errno));
+}
+
+Fd unlinked_file() {
+  const char* folder = std::getenv("TMPDIR");
+  std::string path = std::string(folder != nullptr && *folder != '\0' ? folder : "/tmp") + "/skewless-XXXXXX";
+  Fd file(mkostemp(path.data(), O_CLOEXEC));
+  if (!file) fail_to_spill();
+  unlink(path.c_str());
+  return file;
+}
+
+}  // namespace
+
+void Timeline::add(ThreadId thread, const TimedSample& sample) { append(Track::samples, thread, bytes_of(sample)); }
+
+void Timeline::add(ThreadId thread, const TimedBlock& block) { append(Track::blocks, thread, bytes_of(block)); }
+
+void Timeline::add(ProcessId process, const TimedCost& cost) { append(Track::costs, process, bytes_of(cost)); }
+
+void Timeline::add(ProcessId process, const TimedMemory& memory) { append(Track::memory, process, bytes_of(memory)); }
+
+void Timeline::add(ThreadId thread, const TimedMarker& marker) {
+  std::string event(bytes_of(MarkerHead{marker.start, marker.end, marker.stack, marker.phase}));
+  // Printable text holds no NUL.
+  for (const std::string* text : {&marker.name, &marker.category, &marker.text})
+    event.append(text->c_str(), text->size() + 1);
+  append(Track::markers, thread, event);
+}
+
+void Timeline::samples(ThreadId thread, Nanos period, const std::function<void(const TimedSample&)>& visit) const {
+  Reorder<TimedSample> ordered([&](const TimedSample& sample) {
+    TimedSample part = sample;
+    part.periods = 1;
+    part.cost_ns /= sample.periods;
+    visit(part);
+    if (sample.periods > 1)
+      ordered.add(
+          {sample.time + period, sample.stack, sample.periods - 1, sample.cost_ns - part.cost_ns, sample.waiting});
+  });
+  read(Track::samples, thread, [&](std::string_view& bytes) {
+    ordered.add(take_plain<TimedSample>(bytes));
+    ordered.release_excess();
+  });
+  ordered.release_all();
+}
+
+template <typename Item>
+void Timeline::in_order(Track track, std::uint32_t id, const std::function<void(const Item&)>& visit) const {
+  Reorder<Item> ordered(visit);
+  read(track, id, [&](std::string_view& bytes) {
+    ordered.add(take_plain<Item>(bytes));
+    ordered.release_excess();
+  });
+  ordered.release_all();
+}
+
+void Timeline::weighted_samples(ThreadId thread, const std::function<void(const TimedSample&)>& visit) const {
+  in_order(Track::samples, thread, visit);
+}
+
+void Timeline::costs(ProcessId process, const std::function<void(const TimedCost&)>& visit) const {
+  in_order(Track::costs, process, visit);
+}
+
+void Timeline::memory(ProcessId process, const std::function<void(const TimedMemory&)>& visit) const {
+  read(Track::memory, process, [&](std::string_view& bytes) { visit(take_plain<TimedMemory>(bytes)); });
+}
+
+void Timeline::blocks(ThreadId thread, const std::function<void(const TimedBlock&)>& visit) const {
+  read(Track::blocks, thread, [&](std::string_view& bytes) { visit(take_plain<TimedBlock>(bytes)); });
+}
+
+void Timeline::markers(ThreadId thread, const std::function<void(const TimedMarker&)>& visit) const {
+  read(Track::markers, thread, [&](std::string_view& bytes) {
+    const auto head = take_plain<MarkerHead>(bytes);
+    TimedMarker marker{.phase = head.phase, .start = head.start, .end = head.end, .stack = head.stack};
+    for (std::string* text : {&marker.name, &marker.category, &marker.text}) {
+      *text = bytes.substr(0, bytes.find('\0'));
+      bytes.remove_prefix(text->size() + 1);
+    }
+    visit(marker);
+  });
+}
+
+void Timeline::append(Track track, std::uint32_t id, std::string_view event) {
+  streams_[pair_key(static_cast<std::uint32_t>(track), id)].buffered += event;
+  buffered_bytes_ += event.size();
+  if (buffered_bytes_ > kSpillAboveBytes) spill();
+}
+
+void Timeline::spill() {
+  if (!file_) file_ = unlinked_file();
+  for (auto& [key, stream] : streams_) {
+    if (stream.buffered.empty()) continue;
+    if (!write_all(file_.get(), stream.buffered)) fail_to_spill();
+    stream.spilled.push_back({file_size_, stream.buffered.size()});
+    file_size_ += stream.buffered.size();
+    std::string().swap(stream.buffered);
+  }
+  buffered_bytes_ = 0;
+}
+
+void Timeline::read(Track track, std::uint32_t id, const std::function<void(std::string_view&)>& take) const {
+  const auto found = streams_.find(pair_key(static_cast<std::uint32_t>(track), id));
+  if (found == streams_.end()) return;
+  const auto take_all = [&](std::string_view bytes) {
+    while (!bytes.empty()) take(bytes);
+  };
+  for (const Extent& extent : found->second.spilled) {
+    const std::string bytes = read_at(file_.get(), extent.offset, extent.size);
+    if (bytes.size() != extent.size) fail_to_spill();
+    take_all(bytes);
+  }
+  take_all(found->second.buffered);
+}
+
+}  // namespace skewless::profile

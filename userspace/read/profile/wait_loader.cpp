@@ -1,0 +1,150 @@
+#include "read/profile/wait_loader.h"
+
+#include <algorithm>
+
+#include "core/base/text.h"
+
+namespace skewless::profile {
+namespace {
+
+// Two years: sums of a few cannot overflow, whatever a file says.
+constexpr Nanos kLongestWait = Nanos{1} << 56;
+
+Nanos sane_length(Nanos length) { return std::clamp<Nanos>(length, 0, kLongestWait); }
+Nanos end_of(const recording::Wait& wait) { return wait.start + wait.blocked + wait.runnable; }
+
+// The part of a weight that lies within `span`.
+double weight_within(TimeSpan span, Nanos start, Nanos length, Nanos weight) {
+  const Nanos within = std::min(start + length, span.until) - std::max(start, span.from);
+  return within <= 0 ? 0 : static_cast<double>(weight) * static_cast<double>(within) / static_cast<double>(length);
+}
+
+}  // namespace
+
+WaitLoader::WaitLoader(const Catalog& catalog, const LoadOptions& options, const TaskIds& ids, Stacks& stacks,
+                       Profile& profile)
+    : options_(options), stacks_(stacks), profile_(profile), waits_(profile.waits) {
+  if (!catalog.capture.off_cpu) return;
+  kept_.from = catalog.capture.start + options.filters.from.value_or(0);
+  if (options.filters.to) kept_.until = catalog.capture.start + *options.filters.to;
+  std::unordered_map<recording::ProcessId, std::uint32_t> programs;
+  for (const auto& [id, process] : catalog.processes) {
+    programs[id] = next_id(waits_.programs);
+    waits_.programs.push_back({process.pid, process.parent, process.name, printable(shell_words(process.command)),
+                               process.start, process.end, process.exit_status >= 0});
+  }
+  for (const auto& [id, thread] : catalog.threads) {
+    task_ids_[id] = next_id(waits_.tasks);
+    const auto shown = ids.threads.find(id);
+    waits_.tasks.push_back({programs.at(thread.process), thread.tid, thread.creator, thread.name, thread.start,
+                            thread.end, shown != ids.threads.end() ? std::optional(shown->second) : std::nullopt});
+  }
+}
+
+void WaitLoader::add(const recording::Sample& sample) {
+  if (task_ids_.empty()) return;
+  if (sample.state == recording::ThreadState::running) {
+    if (!options_.critical_path) return;
+    const StackId stack = stacks_.shown(stacks_.resolve(sample.stack, sample.time, sample.end, sample.state));
+    waits_.tasks[task_ids_.at(sample.thread)].runs.push_back({sample.time, stack, sample.periods});
+  } else if (!waits_.has_wakers) {
+    recording::Wait wait{.thread = sample.thread, .start = sample.time, .stack = sample.stack, .stack_end = sample.end};
+    const bool blocked = sample.state == recording::ThreadState::blocked;
+    (blocked ? wait.blocked : wait.runnable) = (blocked ? wait.blocked_weight : wait.runnable_weight) =
+        sane_length(sample.periods * profile_.period());
+    keep(resolve(wait));
+  }
+}
+
+void WaitLoader::add(const recording::Wait& wait) {
+  if (task_ids_.empty()) return;
+  if (!std::exchange(waits_.has_wakers, true)) {
+    // The samples so far tell of waits that come again as these records.
+    waits_.tallies.clear();
+    tally_ids_.clear();
+    for (Task& task : waits_.tasks) task.waits.clear();
+  }
+  if (!wait.unfinished && wait.start >= profile_.account.capture.start) {
+    ++profile_.account.waits.kept;
+    profile_.account.waits.seen += 1 + std::uint64_t{wait.skipped};
+  }
+  Resolved resolved = resolve(wait);
+  recording::Wait& whole = resolved.wait;
+  const auto before = unfinished_.find(resolved.tally.task);
+  if (before != unfinished_.end() && whole.start >= end_of(before->second.wait)) {
+    const recording::Wait& piece = before->second.wait;
+    if (whole.start == end_of(piece)) {
+      whole.start = piece.start;
+      for (const auto part : {&recording::Wait::blocked, &recording::Wait::runnable, &recording::Wait::blocked_weight,
+                              &recording::Wait::runnable_weight})
+        whole.*part = sane_length(whole.*part + piece.*part);
+    } else {
+      keep(std::move(before->second));
+    }
+    unfinished_.erase(before);
+  }
+  if (wait.unfinished) {
+    unfinished_[resolved.tally.task] = resolved;
+    return;
+  }
+  keep(std::move(resolved));
+}
+
+WaitLoader::Resolved WaitLoader::resolve(const recording::Wait& wait) {
+  Resolved resolved{wait,
+                    {.task = task_ids_.at(wait.thread),
+                     .throttled = wait.throttled,
+                     .unfinished = wait.unfinished,
+                     .waker_kind = wait.waker_kind,
+                     .outside_waker = printable(wait.waker_name)}};
+  recording::Wait& sane = resolved.wait;
+  for (Nanos* length : {&sane.blocked, &sane.runnable, &sane.blocked_weight, &sane.runnable_weight})
+    *length = sane_length(*length);
+  WaitTally& tally = resolved.tally;
+  tally.walked = stacks_.resolve(wait.stack, wait.start, wait.stack_end, recording::ThreadState::running);
+  tally.stack = stacks_.shown(tally.walked);
+  if (wait.waker == 0) return resolved;
+  tally.waker = task_ids_.at(wait.waker);
+  tally.waker_walked = stacks_.resolve(wait.waker_stack, wait.start + sane.blocked, wait.waker_stack_end,
+                                       recording::ThreadState::running);
+  tally.waker_stack = stacks_.shown(tally.waker_walked);
+  return resolved;
+}
+
+void WaitLoader::keep(Resolved resolved) {
+  const recording::Wait& wait = resolved.wait;
+  WaitTally& like = resolved.tally;
+  like.blocks = wait.blocked > 0;
+  const auto [found, is_new] =
+      tally_ids_.try_emplace({like.task, like.walked, like.blocks, like.throttled, like.unfinished, like.waker_kind,
+                              like.waker, like.waker_walked, like.outside_waker},
+                             next_id(waits_.tallies));
+  if (is_new) waits_.tallies.push_back(std::move(like));
+  WaitTally& tally = waits_.tallies[found->second];
+  Task& task = waits_.tasks[tally.task];
+
+  const Nanos woken = wait.start + wait.blocked;
+  const Nanos within = std::min(end_of(wait), kept_.until) - std::max(wait.start, kept_.from);
+  const bool passes =
+      within > 0 && task.thread && options_.filters.states != States::running && stacks_.in_focus(tally.stack);
+  if (options_.timeline || options_.critical_path)
+    task.waits.push_back({wait.start, woken, end_of(wait), found->second, passes});
+  if (!passes) return;
+  tally.blocked_ns += weight_within(kept_, wait.start, wait.blocked, wait.blocked_weight);
+  tally.runnable_ns += weight_within(kept_, woken, wait.runnable, wait.runnable_weight);
+  // A part that had one chance in N of being kept stands for N waits. Only the first part counts, or they would twice.
+  tally.count += tally.blocks ? static_cast<double>(wait.blocked_weight) / static_cast<double>(wait.blocked)
+                              : static_cast<double>(wait.runnable_weight) / static_cast<double>(wait.runnable);
+  tally.longest = std::max(tally.longest, within);
+}
+
+void WaitLoader::finish() {
+  for (auto& [task, resolved] : std::exchange(unfinished_, {})) keep(std::move(resolved));
+  for (Task& task : waits_.tasks) {
+    if (!std::ranges::is_sorted(task.waits, {}, &TimedWait::start))
+      std::ranges::sort(task.waits, {}, &TimedWait::start);
+    if (!std::ranges::is_sorted(task.runs, {}, &TimedRun::time)) std::ranges::sort(task.runs, {}, &TimedRun::time);
+  }
+}
+
+}  // namespace skewless::profile

@@ -1,0 +1,86 @@
+// Who waited where, and who woke them. It is empty unless the recording was made with --off-cpu.
+#pragma once
+
+#include <limits>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/recording/records.h"
+#include "read/profile/ids.h"
+
+namespace skewless::profile {
+
+using TaskId = std::uint32_t;
+inline constexpr TaskId kNoTask = std::numeric_limits<TaskId>::max();
+
+// The waits of one thread that have the same stack and ended in the same way.
+struct WaitTally {
+  TaskId task = 0;
+  StackId walked = 0;   // without labels for waiting
+  StackId stack = 0;    // what --frames leaves of that
+  bool blocks = false;  // false: it only waited for a CPU
+  bool throttled = false;
+  bool unfinished = false;
+  recording::WakerKind waker_kind{};
+  TaskId waker = kNoTask;
+  StackId waker_walked = 0;
+  StackId waker_stack = 0;
+  std::string outside_waker;  // the name of a thread that is not in the recording
+
+  // Of those that pass the filters. Where only some short waits were kept, all but the last are estimates.
+  double count = 0;
+  double blocked_ns = 0;
+  double runnable_ns = 0;
+  Nanos longest = 0;
+
+  double total_ns() const { return blocked_ns + runnable_ns; }
+};
+
+struct TimedWait {
+  Nanos start = 0;
+  Nanos woken = 0;
+  Nanos end = 0;
+  std::uint32_t tally = 0;
+  bool passes_filters = false;
+};
+
+struct TimedRun {
+  Nanos time = 0;
+  StackId stack = 0;
+  std::uint32_t periods = 0;
+};
+
+// A process as it was recorded.
+struct Program {
+  Pid pid = 0;
+  Pid parent = 0;
+  std::string name;
+  std::string command;
+  Nanos start = 0;  // as in Process
+  Nanos end = 0;
+  bool exited = false;  // and did not call exec
+};
+
+// A thread as it was recorded. Filters remove and merge none, since any may have woken one that is shown.
+struct Task {
+  std::uint32_t program = 0;
+  Pid tid = 0;
+  Pid creator = 0;  // as in recording::Thread
+  std::string name;
+  Nanos start = 0;
+  Nanos end = 0;
+  std::optional<ThreadId> thread;  // none if it was filtered out
+  // In order of time. Waits are here with a timeline or for the critical path, and running samples only for the latter.
+  std::vector<TimedWait> waits;
+  std::vector<TimedRun> runs;
+};
+
+struct Waits {
+  bool has_wakers = false;  // false: it is of a version that recorded only samples of waiting
+  std::vector<Program> programs;
+  std::vector<Task> tasks;
+  std::vector<WaitTally> tallies;
+};
+
+}  // namespace skewless::profile

@@ -1,0 +1,1 @@
+skewless_module(report USES base recording symbols profile analysis)

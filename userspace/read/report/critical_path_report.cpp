@@ -1,0 +1,116 @@
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "core/base/error.h"
+#include "read/analysis/critical_path.h"
+#include "read/profile/account_text.h"
+#include "read/report/short_commands.h"
+#include "read/report/waits_report.h"
+
+namespace skewless::report {
+namespace path_report {
+namespace {
+
+std::string time_text(Nanos time) { return time == 0 ? "-" : profile::duration_text(static_cast<double>(time)); }
+
+std::string share_text(Nanos part, Nanos whole) {
+  return profile::percent_text(static_cast<std::uint64_t>(part), static_cast<std::uint64_t>(whole));
+}
+
+analysis::CriticalPath find_path(const profile::Profile& profile) {
+  if (!profile.account.capture.off_cpu || (!profile.waits.has_wakers && !profile.waits.tallies.empty()))
+    fail("cannot find the critical path: this recording has no wakers. Record again with --off-cpu.");
+  return analysis::critical_path(profile);
+}
+
+// One for each program. A terminal gets the short form.
+std::vector<std::string> commands_of(const profile::Profile& profile, const TextWriter& out) {
+  std::vector<std::string> commands;
+  commands.reserve(profile.waits.programs.size());
+  for (const profile::Program& program : profile.waits.programs)
+    commands.push_back(program.command.empty() ? program.name : program.command);
+  if (!out.cuts_lines()) return commands;
+  const std::vector<std::string> shortened = short_commands(profile);
+  for (const profile::Task& task : profile.waits.tasks) {
+    if (!task.thread) continue;
+    const profile::ProcessId process = profile.threads[*task.thread].process;
+    if (!profile.processes[process].command.empty()) commands[task.program] = shortened[process];
+  }
+  return commands;
+}
+
+void write_processes(const profile::Profile& profile, const analysis::CriticalPath& path, std::size_t top,
+                     const TextWriter& out) {
+  const auto longest = std::span(path.programs).first(std::min(path.programs.size(), top));
+  std::vector<analysis::PathProgram> shown(longest.begin(), longest.end());
+  std::ranges::sort(shown, {}, &analysis::PathShare::first);
+  const std::vector<std::string> commands = commands_of(profile, out);
+  Table table({"from", "share", "time", "running", "for a CPU", "blocked", "CPUs busy", "pid", "command"}, 8);
+  for (const analysis::PathProgram& row : shown) {
+    const profile::Program& program = profile.waits.programs[row.program];
+    // A few samples say little of how busy the CPUs were.
+    constexpr Nanos kLeastPeriods = 10;
+    table.add({fmt::format("{:.3f} s", to_seconds(row.first - profile.account.capture.start)),
+               share_text(row.total(), path.whole.total()), time_text(row.total()), time_text(row.running),
+               time_text(row.preempted), time_text(row.blocked),
+               row.total() < kLeastPeriods * profile.period() ? "-" : fmt::format("{:.1f}", row.busy_cpus()),
+               std::to_string(program.pid), commands[row.program]});
+  }
+  out.table("Critical path by process", table, path.programs.size() - shown.size());
+}
+
+void write_functions(const profile::Profile& profile, const analysis::CriticalPath& path, std::size_t top,
+                     const TextWriter& out) {
+  Table table({"share", "time", "state", "library", "function"}, 2);
+  const std::size_t shown = std::min(path.functions.size(), top);
+  for (const analysis::PathFunction& row : std::span(path.functions).first(shown)) {
+    const profile::Function& function = profile.functions[row.function];
+    table.add({share_text(row.time, path.whole.total()), time_text(row.time),
+               row.kind ? fmt::format("waits: {}", name_of(*row.kind)) : "running", function.library, function.name});
+  }
+  out.table("Critical path by function", table, path.functions.size() - shown);
+}
+
+}  // namespace
+}  // namespace path_report
+
+void write_critical_path(const profile::Profile& profile, std::size_t top, const TextWriter& out) {
+  using namespace path_report;
+  const analysis::CriticalPath path = find_path(profile);
+  if (path.steps.empty()) return out.topic("path", "no thread ran in this part of the recording");
+  const analysis::PathShare& whole = path.whole;
+  out.topic("path", fmt::format("{} of the {} recorded: {} running, {} waiting for a CPU, {} blocked. Meanwhile the "
+                                "target kept {:.1f} of {} CPUs busy.",
+                                time_text(whole.total()), time_text(profile.end - profile.start),
+                                share_text(whole.running, whole.total()), share_text(whole.preempted, whole.total()),
+                                share_text(whole.blocked, whole.total()), whole.busy_cpus(),
+                                profile.account.capture.cpu_count));
+  write_processes(profile, path, top, out);
+  write_functions(profile, path, top, out);
+}
+
+void write_critical_path(const profile::Profile& profile, JsonWriter& json) {
+  const analysis::CriticalPath path = path_report::find_path(profile);
+  json.key("critical_path").objects(path.steps, [&](const analysis::PathStep& step) {
+    const profile::Task& task = profile.waits.tasks[step.task];
+    const profile::Program& program = profile.waits.programs[task.program];
+    json.field("pid", program.pid);
+    json.field("tid", task.tid);
+    json.field("name", program.name);
+    json.field("command", program.command);
+    json.field("start", to_seconds(step.start - profile.account.capture.start));
+    json.field("end", to_seconds(step.end - profile.account.capture.start));
+    json.field("state", std::array{"running", "blocked", "preempted"}.at(static_cast<std::size_t>(step.state)));
+    if (step.state != recording::ThreadState::running) json.field("kind", name_of(step.kind));
+    json.field("cpu_seconds", step.busy_ns / kSecond);
+  });
+  json.key("critical_path_functions").objects(path.functions, [&](const analysis::PathFunction& row) {
+    json.field("function", profile.functions[row.function].name);
+    json.field("library", profile.functions[row.function].library);
+    json.field("kind", row.kind ? name_of(*row.kind) : "running");
+    json.field("seconds", to_seconds(row.time));
+  });
+}
+
+}  // namespace skewless::report

@@ -1,0 +1,16 @@
+// The parts of `report` that tell of the heap.
+#pragma once
+
+#include "core/base/json_writer.h"
+#include "read/report/report_views.h"
+#include "read/report/text_writer.h"
+
+namespace skewless::report {
+
+// A table for each measure, the chosen one first; and if the heap is the chosen event, its largest stacks.
+void write_heap_overview(const profile::Profile& profile, std::size_t top, const TextWriter& out);
+void write_heap_stacks(const profile::Profile& profile, std::size_t top, const TextWriter& out);
+
+void write_heap(const profile::Profile& profile, const ReportViews& views, JsonWriter& json);
+
+}  // namespace skewless::report

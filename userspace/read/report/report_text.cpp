@@ -1,0 +1,276 @@
+#include "read/report/report_text.h"
+
+#include <algorithm>
+#include <span>
+
+#include "core/base/text.h"
+#include "read/analysis/breakdown.h"
+#include "read/profile/account_text.h"
+#include "read/profile/event_text.h"
+#include "read/report/heap_report.h"
+#include "read/report/short_commands.h"
+#include "read/report/waits_report.h"
+
+namespace skewless::report {
+namespace report_text {
+namespace {
+
+using Cells = std::vector<std::string>;
+using std::to_string;
+
+std::string time_text(Nanos time) { return profile::duration_text(static_cast<double>(time)); }
+
+class Report {
+ public:
+  Report(const profile::Profile& profile, const ReportViews& views, const TextWriter& out)
+      : profile_(profile),
+        account_(profile.account),
+        views_(views),
+        out_(out),
+        tree_(profile),
+        total_(profile.total_periods()),
+        unit_(profile.periods_name()),
+        is_time_(profile.unit() == profile::Unit::time) {}
+
+  void write() const {
+    account();
+    const bool overview = !views_.tree && !views_.waits && !views_.critical_path && !views_.callers_of &&
+                          !views_.callees_of && views_.by.empty();
+    if (views_.waits) write_waits(profile_, views_.top, out_);
+    if (views_.critical_path) write_critical_path(profile_, views_.top, out_);
+    if (overview) {
+      write_top_waits(profile_, out_);
+      if (profile_.unit() != profile::Unit::bytes) functions();
+      write_heap_overview(profile_, views_.top, out_);
+      markers();
+      missing_symbols();
+      holes();
+    }
+    if (views_.by.contains("process")) processes();
+    if (views_.by.contains("thread") || overview) threads();
+    if (views_.by.contains("library")) libraries();
+    if (views_.by.contains("line")) lines();
+    if (views_.by.contains("stack")) write_heap_stacks(profile_, views_.top, out_);
+    if (views_.callers_of) neighbours(*views_.callers_of, analysis::Direction::callers);
+    if (views_.callees_of) neighbours(*views_.callees_of, analysis::Direction::callees);
+    if (views_.tree) tree();
+  }
+
+ private:
+  std::string share(std::uint64_t periods) const { return profile::percent_text(periods, total_); }
+  std::string count(std::uint64_t periods) const { return profile_.periods_text(periods); }
+
+  template <typename Items, typename CellsOf>
+  void table(std::string_view title, Cells headings, std::size_t numbers, const Items& items, CellsOf cells_of) const {
+    if (items.empty()) return;
+    Table table(std::move(headings), numbers);
+    const std::size_t shown = std::min(items.size(), views_.top);
+    for (std::size_t i = 0; i < shown; ++i) table.add(cells_of(items[i]));
+    out_.table(title, table, items.size() - shown);
+  }
+
+  void account() const {
+    out_.heading(account_.capture.target);
+    for (const profile::AccountLine& line : profile::describe(account_)) out_.topic(line.topic, line.text);
+    for (const recording::Label& label : account_.capture.labels) out_.topic("label", label.key + "=" + label.value);
+    for (const std::string& notice : account_.notices) out_.topic("notice", notice);
+    if (profile_.filtered)
+      out_.topic("filtered", fmt::format("to {}; shares below are of these", profile_.periods_with_unit(total_)));
+    if (profile_.heap.recorded) out_.topic("heap", profile::heap_text(profile_.heap));
+    if (profile_.unit() == profile::Unit::bytes)
+      out_.topic("measure", fmt::format("bytes {}, where a table does not say. --heap takes allocated, peak or live",
+                                        description_of(profile_.heap.measure)));
+  }
+
+  void functions() const {
+    std::vector<analysis::FunctionTotals> totals = tree_.functions();
+    const auto write_table = [&](std::string_view what, const std::vector<analysis::FunctionTotals>& rows) {
+      const std::string title = fmt::format("Functions by {} {}", what, is_time_ ? "time" : unit_);
+      table(title, {"self", unit_, "total", unit_, "library", "function"}, 4, rows, [&](const auto& row) {
+        const profile::Function& function = profile_.functions[row.function];
+        return Cells{share(row.self),  count(row.self),  share(row.total),
+                     count(row.total), function.library, function.name};
+      });
+    };
+    write_table("self", {totals.begin(), std::ranges::find(totals, 0U, &analysis::FunctionTotals::self)});
+    std::ranges::stable_sort(totals, std::greater{}, &analysis::FunctionTotals::total);
+    write_table("total", totals);
+  }
+
+  void markers() const {
+    std::vector<std::pair<std::string, const profile::MarkerTotals*>> rows;
+    rows.reserve(profile_.markers.size());
+    for (const auto& [name, totals] : profile_.markers) rows.emplace_back(name, &totals);
+    std::ranges::stable_sort(rows, std::greater{}, [](const auto& row) {
+      return std::pair(row.second->durations.total(), row.second->count);
+    });
+    table("Markers", {"count", "total", "p50", "p90", "p99", "max", "name"}, 6, rows, [](const auto& row) {
+      const profile::Distribution& durations = row.second->durations;
+      const bool timed = durations.count() > 0;
+      Cells cells{to_string(row.second->count), timed ? profile::duration_text(durations.total()) : "-"};
+      for (const unsigned percent : {50U, 90U, 99U, 100U})
+        cells.push_back(timed ? time_text(durations.percentile(percent)) : "-");
+      cells.push_back(row.first);
+      return cells;
+    });
+  }
+
+  void missing_symbols() const {
+    const std::vector<profile::MissingSymbols>& files = profile_.missing_symbols;
+    std::set<std::string> remedies;
+    table("Files with unsymbolized frames", {"self", "frames", "reason", "file"}, 2, files, [&](const auto& file) {
+      remedies.insert(fmt::format("{}: {}", recording::name_of(file.reason), profile::remedy(profile_, file)));
+      return Cells{profile::percent_text(file.self, account_.samples.periods),
+                   profile::percent_text(file.frames, account_.frames.total),
+                   std::string(recording::name_of(file.reason)), profile_.libraries[file.library].path};
+    });
+    for (const std::string& remedy : remedies) out_.topic("remedy", remedy);
+  }
+
+  void holes() const {
+    struct Hole {
+      Nanos start;
+      Nanos length;
+      std::string what;
+    };
+    std::vector<Hole> holes;
+    holes.reserve(account_.gaps.size() + account_.losses.size() + account_.pauses.size());
+    for (const profile::Gap& gap : account_.gaps)
+      holes.push_back({gap.start, gap.end - gap.start, fmt::format("gap on CPU {}", gap.cpu)});
+    for (const recording::Loss& loss : account_.losses)
+      holes.push_back({loss.start, loss.end - loss.start, fmt::format("lost: {} {}", loss.count, name_of(loss.kind))});
+    for (const recording::Pause& pause : account_.pauses)
+      holes.push_back({pause.start, pause.end - pause.start, "pause"});
+    std::ranges::stable_sort(holes, std::greater{}, &Hole::length);
+    table("Gaps, losses and pauses", {"at", "length", "what"}, 2, holes, [&](const Hole& hole) {
+      return Cells{fmt::format("{:.3f} s", to_seconds(hole.start - account_.capture.start)), time_text(hole.length),
+                   hole.what};
+    });
+  }
+
+  void processes() const {
+    const Cells headings{"share", unit_, "CPU", "start", "wall", "pid", "process"};
+    const std::vector<std::string> shortened =
+        out_.cuts_lines() ? short_commands(profile_) : std::vector<std::string>();
+    const std::vector<bool> replaced = analysis::ended_by_exec(profile_);
+    table("Processes", headings, 6, analysis::by_process(profile_), [&](const analysis::Share& row) {
+      const profile::Process& process = profile_.processes[row.id];
+      const profile::TimeSpan life = profile_.lifetime(process);
+      std::string name = process.command.empty() ? process.name
+                         : shortened.empty()     ? process.command
+                                                 : shortened[row.id];
+      if (replaced[row.id]) name = "(until exec) " + name;
+      if (process.merged > 1) name = fmt::format("{} ({} merged)", process.name, process.merged);
+      if (process.exit_status > 0) name = fmt::format("(exit {}) {}", process.exit_status, name);
+      return Cells{share(row.periods),
+                   count(row.periods),
+                   is_time_ ? profile::duration_text(profile_.cpu_seconds(process) * kSecond) : "-",
+                   fmt::format("{:.3f} s", to_seconds(life.from - account_.capture.start)),
+                   time_text(life.until - life.from),
+                   to_string(process.pid),
+                   name};
+    });
+  }
+
+  void threads() const {
+    const Cells headings{"share", unit_, "overhead", "pid", "tid", "thread"};
+    table("Threads", headings, 5, analysis::by_thread(profile_), [&](const analysis::Share& row) {
+      const profile::Thread& thread = profile_.threads[row.id];
+      const profile::Process& process = profile_.processes[thread.process];
+      const double cost = profile_.slowdown_percent(thread);
+      return Cells{share(row.periods),
+                   count(row.periods),
+                   thread.samples > 0 && account_.capture.imported_from.empty() ? fmt::format("{:.2f}%", cost) : "-",
+                   to_string(process.pid),
+                   to_string(thread.tid),
+                   thread.name};
+    });
+  }
+
+  void libraries() const {
+    table("Libraries", {"self", unit_, "library"}, 2, analysis::by_library(profile_),
+          [&](const analysis::LibraryShare& row) {
+            return Cells{share(row.self), count(row.self), row.name};
+          });
+  }
+
+  void lines() const {
+    const std::vector<analysis::LineShare> rows = analysis::by_line(profile_);
+    if (rows.empty()) out_.topic("lines", "no sample has a source line. Build with -g, or pass --symbols DIR.");
+    const bool waits = std::ranges::any_of(rows, [](const analysis::LineShare& row) { return row.waiting > 0; });
+    Cells headings{"self", unit_, "line", "function"};
+    if (waits) headings = {"share", "running", "waiting", "line", "function"};
+    table("Source lines", headings, headings.size() - 2, rows, [&](const analysis::LineShare& row) {
+      const std::string& path = profile_.files[row.line.file];
+      Cells cells{share(row.self + row.waiting), count(row.self)};
+      if (waits) cells.push_back(to_string(row.waiting));
+      cells.push_back(fmt::format("{}:{}", path.substr(path.rfind('/') + 1), row.line.line));
+      cells.push_back(profile_.functions[row.line.function].name);
+      return cells;
+    });
+  }
+
+  void neighbours(const analysis::Candidate& center, analysis::Direction direction) const {
+    const bool callers = direction == analysis::Direction::callers;
+    const analysis::Neighbour root = analysis::neighbours(tree_, center, direction, views_.depth);
+    const std::string name = printable(center.name);
+    if (root.total == 0) return out_.topic(callers ? "callers" : "callees", "no sampled stack has a call to " + name);
+    Table table({"share", unit_, "self", "library", callers ? "caller" : "callee"}, 3);
+    table.add({share(root.total), count(root.total), share(root.self),
+               profile_.functions[center.functions.front()].library, name});
+    add_neighbours(root, views_.min_percent / 100 * static_cast<double>(root.total), callers ? "← " : "→ ", table);
+    out_.table(fmt::format("{} of {}", callers ? "Callers" : "Callees", name), table,
+               root.next.size() - std::min(root.next.size(), views_.top));
+  }
+
+  // The first level is cut by --top alone.
+  void add_neighbours(const analysis::Neighbour& of, double fewest, const std::string& indent, Table& table) const {
+    const bool first_level = !indent.starts_with(' ');
+    for (const analysis::Neighbour& row : std::span(of.next).first(std::min(of.next.size(), views_.top))) {
+      if (!first_level && static_cast<double>(row.total) < fewest) break;
+      const profile::Function& function = profile_.functions[row.function];
+      table.add({share(row.total), count(row.total), share(row.self), function.library, indent + function.name});
+      add_neighbours(row, fewest, "  " + indent, table);
+    }
+  }
+
+  void tree() const {
+    constexpr std::size_t kDeepestIndent = 24;
+    const std::vector<std::vector<analysis::CallId>> callees = tree_.callees();
+    Table table({"total", unit_, "self", "function"}, 3);
+    std::vector<std::pair<analysis::CallId, std::size_t>> pending{{0, 0}};
+    while (!pending.empty()) {
+      const auto [id, depth] = pending.back();
+      pending.pop_back();
+      const analysis::Call& call = tree_.calls()[id];
+      if (100 * static_cast<double>(call.total) < views_.min_percent * static_cast<double>(total_)) continue;
+      for (auto callee = callees[id].rbegin(); callee != callees[id].rend(); ++callee)
+        pending.emplace_back(*callee, depth + 1);
+      if (id == 0) continue;
+      // Deeper than that, a number takes over, or the names would leave the screen.
+      const std::string indent =
+          depth <= kDeepestIndent ? std::string(depth - 1, ' ') : fmt::format("{:>{}} ", depth, kDeepestIndent - 1);
+      table.add(
+          {share(call.total), count(call.total), share(call.self), indent + profile_.functions[call.function].name});
+    }
+    out_.table(fmt::format("Call tree, down to {}%", views_.min_percent), table);
+  }
+
+  const profile::Profile& profile_;
+  const profile::Account& account_;
+  const ReportViews& views_;
+  const TextWriter& out_;
+  analysis::CallTree tree_;
+  std::uint64_t total_;
+  std::string unit_;
+  bool is_time_;
+};
+
+}  // namespace
+}  // namespace report_text
+
+void write_report_text(const profile::Profile& profile, const ReportViews& views, const TextWriter& out) {
+  report_text::Report(profile, views, out).write();
+}
+
+}  // namespace skewless::report

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include "read/analysis/neighbours.h"
+
+namespace skewless::report {
+
+// With no view chosen, a report is the account and the top functions.
+struct ReportViews {
+  std::size_t top = 15;  // rows in a table
+  bool tree = false;
+  bool waits = false;
+  bool critical_path = false;
+  double min_percent = 1;  // of the tree, or of the function whose callers or callees are shown
+  // A function that was not found has only its name.
+  std::optional<analysis::Candidate> callers_of;
+  std::optional<analysis::Candidate> callees_of;
+  std::size_t depth = 3;
+  std::set<std::string> by;  // "process", "thread", "library", "line", "stack"
+};
+
+}  // namespace skewless::report

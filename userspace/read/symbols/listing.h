@@ -1,0 +1,23 @@
+// The instructions of the functions that were sampled in a file, each with its place in the source.
+#pragma once
+
+#include <span>
+
+#include "read/symbols/disassembler.h"
+#include "read/symbols/symbolize.h"
+
+namespace skewless::symbols {
+
+struct ListedInstruction : Instruction {
+  FileOffset offset = 0;
+  std::vector<recording::SourceFrame> functions;  // as in recording::Name
+  std::string callee;                             // the function at `target`, if that lies outside this one
+};
+
+// Every function, or piece of one, that holds one of the sorted `offsets`; in order of address.
+// Nothing if the file that ran cannot be found. Call it without privilege.
+std::optional<std::vector<ListedInstruction>> list_instructions(const recording::Module& module,
+                                                                std::span<const FileOffset> offsets,
+                                                                const SymbolizeOptions& options);
+
+}  // namespace skewless::symbols

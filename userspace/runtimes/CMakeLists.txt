@@ -1,1 +1,0 @@
-skewless_module(runtimes USES base elf unwind process recording kernel)
