@@ -25,7 +25,6 @@ from . import (
     reading_rows,
     script_rows,
     slowdown_rows,
-    soak_rows,
     top_rows,
     wait_rows,
 )
@@ -75,11 +74,9 @@ ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "page": page_rows.page,
     "perf-engine": engine_rows.perf_engine,
     "perf-data": perf_data_rows.perf_data,
-    "soak": soak_rows.soak,
-    "flight": soak_rows.flight,
 }
-# These run long or switch heavily, and only when they are named.
-NAMED_ONLY = {"soak", "flight", "switch", "lifetime", "postgres", "storm"}
+# These load a machine heavily, and run only when they are named.
+NAMED_ONLY = {"switch", "lifetime", "postgres", "storm"}
 ROWS_WITH_SAMPLY = {"interrupt", "build", "perf-engine"}
 
 
