@@ -1,6 +1,7 @@
-// The man page and shell completions, written from the registered commands when skewless is installed.
+// The man page, the shell completions and docs/reference/options.md, written from the registered commands.
 #include <boost/algorithm/string/replace.hpp>
 #include <iostream>
+#include <map>
 
 #include "apps/cli/command.h"
 #include "core/base/error.h"
@@ -14,6 +15,7 @@ struct Option {
   std::string value;       // "FILE"; empty for a switch
   std::string description;
 
+  std::string forms() const { return short_form.empty() ? long_form : short_form + ", " + long_form; }
   bool takes_path() const {
     return value.find("FILE") != value.npos || value.find("PATH") != value.npos || value.find("DIR") != value.npos;
   }
@@ -65,9 +67,8 @@ runs as the user who typed it, and the files belong to that user.
                        roff(command.usage));
     for (const Option& option : listed_options(command)) {
       if (option.long_form == "--help") continue;
-      const std::string forms =
-          option.short_form.empty() ? option.long_form : option.short_form + ", " + option.long_form;
-      out << fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", roff(forms), roff(option.value), roff(option.description));
+      out << fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", roff(option.forms()), roff(option.value),
+                         roff(option.description));
     }
     out << ".PP\n.EX\n" << roff(command.examples) << ".EE\n";
   }
@@ -77,6 +78,33 @@ launched: 126 if that cannot be run, and 127 if it is not found.
 .SH SEE ALSO
 The pages in share/doc/skewless, under the prefix that skewless is installed in.
 )";
+}
+
+// For a table's cell, outside code.
+std::string markdown(std::string text) {
+  for (const std::string special : {"\\", "`", "*", "_", "[", "<", "|"})
+    boost::replace_all(text, special, "\\" + special);
+  return text;
+}
+
+void write_markdown(std::ostream& out) {
+  out << "<!-- Written by `skewless manual markdown`. To change it, change the program's descriptions. -->\n"
+         "# Options\n\n`skewless help COMMAND` prints the same descriptions. Every command also takes `--help`.\n\n"
+         "| command | purpose |\n|---|---|\n";
+  for (const Command& command : shown_commands())
+    out << fmt::format("| [`{0}`](#{0}) | {1} |\n", command.name, markdown(command.summary));
+  for (const Command& command : shown_commands()) {
+    out << fmt::format("\n## {0}\n\n    skewless {0} {1}\n\n", command.name, command.usage);
+    std::string rows;
+    for (const Option& option : listed_options(command)) {
+      if (option.long_form == "--help") continue;
+      const std::string typed = option.value.empty() ? option.forms() : option.forms() + " " + option.value;
+      // A bar ends a cell even inside code.
+      rows += fmt::format("| `{}` | {} |\n", boost::replace_all_copy(typed, "|", "\\|"), markdown(option.description));
+    }
+    if (!rows.empty()) out << "| option | effect |\n|---|---|\n" << rows << "\n";
+    out << "Examples:\n\n```sh\n" << command.examples << "```\n";
+  }
 }
 
 void write_bash_completion(std::ostream& out) {
@@ -158,16 +186,20 @@ case $words[1] in
 }
 
 int run(const Arguments& arguments) {
-  const std::string kind = arguments.operands.size() == 1 ? arguments.operands[0] : "";
-  if (kind != "man" && kind != "bash" && kind != "zsh") fail_usage("manual takes man, bash or zsh.");
-  (kind == "man" ? write_man_page : kind == "bash" ? write_bash_completion : write_zsh_completion)(std::cout);
+  const std::map<std::string, void (*)(std::ostream&)> writers = {{"man", write_man_page},
+                                                                  {"markdown", write_markdown},
+                                                                  {"bash", write_bash_completion},
+                                                                  {"zsh", write_zsh_completion}};
+  const auto writer = writers.find(arguments.operands.size() == 1 ? arguments.operands[0] : "");
+  if (writer == writers.end()) fail_usage("manual takes man, markdown, bash or zsh.");
+  writer->second(std::cout);
   return 0;
 }
 
 const Registration registration({
     .name = "manual",
     .summary = nullptr,
-    .usage = "man|bash|zsh",
+    .usage = "man|markdown|bash|zsh",
     .examples = "  skewless manual man | man -l -\n",
     .describe = [](po::options_description&) {},
     .run = run,
