@@ -1,4 +1,4 @@
-"""Prints the table of docs/performance.md, or the rows named. Exits 1 if a target is missed or a row cannot run."""
+"""Prints the figures for docs/performance.md, or the rows named. Exits 1 if a target is missed or a row cannot run."""
 
 import argparse
 import os

@@ -5,7 +5,7 @@
 
 namespace skewless::report {
 
-// What `report --json` prints. docs/reading-profiles.md lists its fields. Of `views`, it heeds those that add a part.
+// What `report --json` prints. docs/reference/json.md lists its fields. Of `views`, it heeds those that add a part.
 void write_report_json(const profile::Profile& profile, const ReportViews& views, const Sink& sink);
 
 }  // namespace skewless::report
