@@ -1,4 +1,4 @@
-// What a recording holds. docs/recording-format.md describes how it is stored.
+// What a recording holds. docs/reference/recording-format.md describes how it is stored.
 //
 // `kKind` and the order in `fields()` are the format. Add kinds, and fields at the end; never renumber or reorder.
 #pragma once
