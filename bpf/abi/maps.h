@@ -19,6 +19,7 @@ enum skl_filter { SKL_FILTER_PIDS, SKL_FILTER_CGROUP, SKL_FILTER_NONE };
 struct skl_settings {
   __u64 period_ns;
   __u64 ring_bytes;
+  __u64 unsigned_bits; /* those of a return address that hold no signature */
   __u32 filter;
   __u32 unwind;
   __u32 nested_pids; /* we are not in the machine's first PID namespace */

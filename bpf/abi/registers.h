@@ -22,8 +22,16 @@
 #define SKL_RED_ZONE 0
 /* Whether the saved frame pointer and return address may lie anywhere in a frame, rather than at its top. */
 #define SKL_FRAME_RECORD_FLOATS 1
-/* Pointer authentication signs a return address in the bits above a 48-bit address space. */
-#define skl_strip_signature(address) ((address) & ((1ULL << 48) - 1))
+/* Pointer authentication signs a return address in the bits above the kernel's address space, of 36 to 52 bits. */
+#ifdef __bpf__
+#define skl_strip_signature(address) ((address)&settings.unsigned_bits)
+#else
+static inline __u64 skl_strip_signature(__u64 address) {
+  register __u64 link __asm__("x30") = address;
+  __asm__("hint #7" : "+r"(link)); /* XPACLRI, which does nothing on a CPU that signs nothing */
+  return link;
+}
+#endif
 #else
 #define SKL_ARM64 0
 #define SKL_REGISTER_COUNT 16

@@ -64,6 +64,11 @@ TEST_CASE("where ordinary users may have no perf events, the setting and both re
                             "/dev/null -e inject=perf_event_open:error=EACCES {} skewless record -- touch ran'",
                             directory / "level", kAsNobody),
                 125, "Run with sudo, or lower it once: sudo sysctl kernel.perf_event_paranoid=2");
+  check_refusal(fmt::format("unshare --mount sh -c 'mount --bind {} /proc/sys/kernel/perf_event_paranoid; strace -f -o "
+                            "/dev/null -e inject=perf_event_open:error=EACCES {} --inh-caps +bpf,+perfmon "
+                            "--ambient-caps +bpf,+perfmon skewless record -- touch ran'",
+                            directory / "level", kAsNobody),
+                125, "without CAP_SYS_ADMIN");
 }
 
 TEST_CASE("usage errors name what is wrong") {

@@ -119,6 +119,25 @@ TEST_CASE("--cgroup samples its subtree, with processes that join later") {
   CHECK(count_in(profile, "shares") == 0);
 }
 
+TEST_CASE("where perf_event is on cgroup v1, the perf engine samples a cgroup's processes and says so") {
+  const TempDir directory;
+  const TestCgroup cgroup;
+  spit(directory / "controllers", "#subsys_name\thierarchy\tnum_cgroups\tenabled\nperf_event\t9\t1\t1\n");
+  const std::string line =
+      "unshare --mount sh -c 'mount --bind controllers /proc/cgroups; exec skewless record --engine perf -d 0.5 "
+      "--cgroup " +
+      cgroup.path() + "'";
+  CHECK(run(line, directory.path()).err.find("it is empty") != std::string::npos);
+
+  const Background member(fmt::format("echo $$ >{}/inner/cgroup.procs; exec chain 1000", cgroup.path()));
+  const Background bystander("exec shares 1000");
+  let_run(member.pid(), 0.02);
+  CHECK(run(line, directory.path()).err.find("perf_event on cgroup v1") != std::string::npos);
+  const Recorded profile = open_recording(directory / "profile.skl");
+  CHECK(profile.stacks.through("chain_end").share_with({"main", "link_100"}) == 1);
+  CHECK(count_in(profile, "shares") == 0);
+}
+
 TEST_CASE("--all, inside a container, samples what it can see by the pids that it sees") {
   const TempDir directory;
   const Background outside("exec shares 1000");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,14 +11,18 @@
 namespace skewless::collect {
 
 // A kernel stack that is taken on a tracepoint begins with our program and the tracepoint's own frames, whose number
-// differs between kernels. They are no part of what was sampled.
+// differs between kernels, and has no bound that we could rely on. They are no part of what was sampled.
 class TracepointTrimmer {
  public:
-  // `is_boundary` tells the function at which they end.
-  TracepointTrimmer(kernel::Sampler& sampler, bool (*is_boundary)(std::string_view function))
-      : sampler_(sampler), is_boundary_(is_boundary) {}
+  using NameAddress = std::function<std::string(Address)>;
+  using IsBoundary = bool (*)(std::string_view function);
 
-  // The frames from that function on, and those that follow it. Both give all if it is not near the top.
+  // `is_boundary` tells the function at which they end.
+  TracepointTrimmer(NameAddress name, IsBoundary is_boundary) : name_(std::move(name)), is_boundary_(is_boundary) {}
+  TracepointTrimmer(kernel::Sampler& sampler, IsBoundary is_boundary)
+      : TracepointTrimmer(std::bind_front(&kernel::Sampler::name_kernel_address, &sampler), is_boundary) {}
+
+  // The frames from that function on, and those that follow it. Both give all if it is not there.
   std::span<const Address> trim(std::span<const Address> frames) { return frames.subspan(find(frames).value_or(0)); }
   std::span<const Address> above(std::span<const Address> frames) {
     const auto boundary = find(frames);
@@ -27,8 +32,8 @@ class TracepointTrimmer {
  private:
   std::optional<std::size_t> find(std::span<const Address> frames);
 
-  kernel::Sampler& sampler_;
-  bool (*is_boundary_)(std::string_view);
+  NameAddress name_;
+  IsBoundary is_boundary_;
   IdMap<Address, bool> boundaries_;
 };
 

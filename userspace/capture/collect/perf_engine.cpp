@@ -176,7 +176,13 @@ class PerfEngine final : public Engine {
 std::unique_ptr<Engine> make_perf_engine(const Order& order) {
   if (order.target.pids() == nullptr) kernel::require_cpu_events();
   kernel::raise_memory_lock_limit();
-  return std::make_unique<PerfEngine>(order);
+  if (order.target.cgroup_fd() < 0 || kernel::has_events_for_cgroup_v2()) return std::make_unique<PerfEngine>(order);
+  order.target.replace_cgroup_by_members();
+  auto engine = std::make_unique<PerfEngine>(order);
+  engine->collection().notices.emplace_back(
+      "This machine has perf_event on cgroup v1, so the cgroup's present processes and their children are sampled, "
+      "wherever they move. The BPF engine follows the cgroup itself.");
+  return engine;
 }
 
 }  // namespace skewless::collect

@@ -125,6 +125,19 @@ void Target::add_descendants() {
   }
 }
 
+void Target::replace_cgroup_by_members() {
+  const std::vector<Pid> pids = members();
+  if (pids.empty())
+    fail(
+        "cannot sample {}: it is empty, and without BPF this machine can follow only processes that run already. "
+        "Start them first.",
+        description_);
+  cgroup_ = Fd();
+  pids_.emplace(true);
+  for (const Pid pid : pids)
+    if (pid != getpid()) pids_->add(pid, SKL_TARGET);
+}
+
 void Target::set_member(Pid pid, bool is_member) {
   if (pids_) pids_->add(pid, is_member ? SKL_TARGET : SKL_NOT_TARGET);
 }

@@ -27,6 +27,8 @@ class Target {
   // Adds the descendants that its processes have already. Call it once the BPF programs follow forks, so that no child
   // falls between the two.
   void add_descendants();
+  // Turns a cgroup into the processes that it holds now, and their children.
+  void replace_cgroup_by_members();
   // For an engine that follows forks and exits itself.
   void set_member(Pid pid, bool is_member);
 

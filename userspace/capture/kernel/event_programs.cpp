@@ -9,6 +9,7 @@
 #include <set>
 
 #include "capture/kernel/perf_event.h"
+#include "capture/kernel/perf_rights.h"
 #include "capture/kernel/requirements.h"
 #include "capture/kernel/shared_memory.h"
 #include "core/base/clock.h"

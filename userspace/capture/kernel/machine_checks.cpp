@@ -77,16 +77,10 @@ std::string check_lockdown(Warnings&) {
   return modes.find("[integrity]") != std::string::npos ? "integrity mode, which allows sampling" : "off";
 }
 
-std::string check_sysctls(Warnings& warnings) {
-  const auto setting = [](const std::string& name) {
-    return std::atoi(first_line("/proc/sys/kernel/" + name).c_str());
-  };
+std::string check_sysctls(Warnings&) {
   require_frequency(kDefaultFrequency);
   require_perf_events();
-  // Levels above 2 are Debian's and Ubuntu's own, and some of their kernels do not count CAP_PERFMON there.
-  if (setting("perf_event_paranoid") > 2 && holds(CAP_PERFMON) && !holds(CAP_SYS_ADMIN))
-    warnings.emplace_back("kernel.perf_event_paranoid is above 2, where some kernels want CAP_SYS_ADMIN. Set it to 2.");
-  return fmt::format("up to {} samples a second", setting("perf_event_max_sample_rate"));
+  return fmt::format("up to {} samples a second", first_line("/proc/sys/kernel/perf_event_max_sample_rate"));
 }
 
 // With these arguments the kernel itself answers EINVAL or EFAULT, so another answer is a filter's.

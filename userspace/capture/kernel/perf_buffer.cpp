@@ -1,6 +1,7 @@
 #include "capture/kernel/perf_buffer.h"
 
 #include "capture/kernel/perf_event.h"
+#include "capture/kernel/perf_rights.h"
 #include "capture/kernel/shared_memory.h"
 
 namespace skewless::kernel {

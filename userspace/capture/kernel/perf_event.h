@@ -48,10 +48,4 @@ inline void set_enabled(int event, bool enabled) {
   check(ioctl(event, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0), "switch a perf event");
 }
 
-[[noreturn]] inline void fail_to_open(std::string_view what) {
-  const int cause = errno;
-  fail("cannot open {}: {}. {}", what, reason(cause),
-       cause == EMFILE ? "Raise the limit on open files (ulimit -Hn)." : "Run 'skewless doctor' for the cause.");
-}
-
 }  // namespace skewless::kernel

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <future>
 
+#include "abi/registers.h"
 #include "capture/kernel/kernel_types.h"
 #include "capture/kernel/requirements.h"
 #include "capture/kernel/script_readers.h"
@@ -98,6 +99,7 @@ Sampler::Sampler(const SamplerSettings& settings)
   bpf_->rodata->settings = {
       .period_ns = static_cast<__u64>(settings.period),
       .ring_bytes = settings.ring_bytes,
+      .unsigned_bits = skl_strip_signature(~0ULL >> 9),  // bit 55 would make it an address of the kernel's
       .filter = filter,
       .unwind = settings.unwind,
       .nested_pids = in_nested_pid_namespace(),

@@ -6,6 +6,7 @@
 #include <iterator>
 
 #include "capture/kernel/perf_event.h"
+#include "capture/kernel/perf_rights.h"
 #include "core/base/clock.h"
 
 namespace skewless::kernel {

@@ -5,31 +5,46 @@
 #include <linux/magic.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
+#include <sys/mman.h>
 #include <sys/statfs.h>
 
 #include "core/base/clock.h"
 #include "core/base/files.h"
 #include "core/elf/elf_file.h"
+#include "core/process/procfs.h"
 
 namespace skewless::process {
 namespace {
 
 Nanos modified(const struct stat& status) { return status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec; }
 
-// File systems hand a freed inode number straight to the next file, so a rebuilt program often has its old one.
-bool is_mapped_file(int fd, const Mapping& mapping, struct stat& status) {
-  const Backing& backing = *mapping.backing;
-  if (fd < 0 || fstat(fd, &status) != 0 || status.st_ino != backing.inode) return false;
-  if (status.st_dev != backing.device) {
-    // These show stat() another device than they show in mappings.
-    struct statfs system {};
-    if (fstatfs(fd, &system) != 0 || (system.f_type != OVERLAYFS_SUPER_MAGIC && system.f_type != BTRFS_SUPER_MAGIC))
-      return false;
-  }
-  long generation = 0;
-  return backing.generation == 0 || ioctl(fd, FS_IOC_GETVERSION, &generation) != 0 ||
-         static_cast<std::uint32_t>(generation) == backing.generation;
+// What the kernel would report if a process mapped this file.
+std::optional<Backing> backing_when_mapped(int fd) {
+  void* const page = mmap(nullptr, 1, PROT_READ, MAP_PRIVATE, fd, 0);
+  if (page == MAP_FAILED) return std::nullopt;
+  const std::vector<Mapping> ours = read_file_mappings(getpid());
+  munmap(page, 1);
+  for (const Mapping& mapping : ours)
+    if (mapping.contains(reinterpret_cast<Address>(page))) return *mapping.backing;
+  return std::nullopt;
+}
+
+bool is_same_inode(int fd, const Backing& backing, const struct stat& status) {
+  const auto is_reported = [&](std::uint64_t device, std::uint64_t inode) {
+    return inode == backing.inode && (device == backing.device || backing.device == 0);
+  };
+  if (is_reported(status.st_dev, status.st_ino)) return true;
+  // These two show stat() another device than they show in mappings.
+  struct statfs system {};
+  if (fstatfs(fd, &system) != 0) return false;
+  if (system.f_type != OVERLAYFS_SUPER_MAGIC)
+    return system.f_type == BTRFS_SUPER_MAGIC && status.st_ino == backing.inode;
+  // On Linux 6.1 a mapping shows the layer's inode, to which xino adds the layer's number in the top bits.
+  constexpr int kLayerBits = 16;
+  if ((status.st_ino ^ backing.inode) << kLayerBits == 0) return true;
+  // After a copy-up, one of the two may show the lower file and the other the upper.
+  const std::optional<Backing> ours = backing_when_mapped(fd);
+  return ours && is_reported(ours->device, ours->inode);
 }
 
 bool is_unchanged(const MappedFile& file, const struct stat& status) {
@@ -73,11 +88,19 @@ bool is_plain_memory(std::string_view path) {
 
 }  // namespace
 
+// File systems hand a freed inode number straight to the next file, so a rebuilt program often has its old one.
+bool is_mapped_file(int fd, const Backing& backing, struct stat& status) {
+  if (fd < 0 || fstat(fd, &status) != 0 || !is_same_inode(fd, backing, status)) return false;
+  long generation = 0;
+  return backing.generation == 0 || ioctl(fd, FS_IOC_GETVERSION, &generation) != 0 ||
+         static_cast<std::uint32_t>(generation) == backing.generation;
+}
+
 Fd open_mapped_file(const Process& process, const Mapping& mapping) {
   struct stat status {};
   const auto attempt = [&](const std::string& path, int root) {
     Fd file = open_regular(path, root);
-    return is_mapped_file(file.get(), mapping, status) ? std::move(file) : Fd();
+    return is_mapped_file(file.get(), *mapping.backing, status) ? std::move(file) : Fd();
   };
   // The first survives deletion and mount namespaces. The others are for a process that is gone: events give the path
   // from its root, and /proc/PID/maps from ours.
@@ -103,7 +126,7 @@ std::shared_ptr<MappedFile> FileCache::open_file(const Process& process, const M
   struct stat status {};
   if (known) {
     const Fd reopened = known->fd ? Fd() : reopen(*known);
-    if (is_mapped_file(known->fd ? known->fd.get() : reopened.get(), mapping, status) && is_unchanged(*known, status))
+    if (is_mapped_file(known->fd ? known->fd.get() : reopened.get(), backing, status) && is_unchanged(*known, status))
       return known;
   }
 

@@ -1,6 +1,8 @@
 // Opening the very files that a process runs.
 #pragma once
 
+#include <sys/stat.h>
+
 #include <map>
 #include <memory>
 #include <string>
@@ -23,6 +25,9 @@ struct MappedFile {
   std::uint64_t inode = 0;  // 0 for a file that could not be had
   Origin origin;            // of the first process that was seen to map it
 };
+
+// Whether an open file is the one that the kernel reported, on any device if that is 0. It fills in `status`.
+bool is_mapped_file(int fd, const Backing& backing, struct stat& status);
 
 // The file behind a mapping, checked to be that file and to be readable by the process's user.
 Fd open_mapped_file(const Process& process, const Mapping& mapping);

@@ -19,6 +19,9 @@ static bool skl_read_word(skl_memory* memory, __u64 address, __u64* word) {
 }
 
 #define SKL_READS_COPY
+// The stack may be another machine's, so signatures are left to find_rule_of_signed.
+#undef skl_strip_signature
+#define skl_strip_signature(address) (address)
 #include "abi/step.h"
 
 namespace skewless::unwind {
@@ -32,6 +35,17 @@ std::uint32_t find_rule_number(std::span<const std::uint32_t> words, FileOffset 
   const auto after =
       std::upper_bound(words.begin() + words[block], words.begin() + words[block + 1], last_that_could_match);
   return after[-1] & SKL_ROW_RULE_MASK;
+}
+
+std::optional<skl_rule> find_rule_of_signed(skl_frame& frame, const FindRule& find_rule) {
+  for (const int address_bits : {52, 48, 47, 42, 39, 36}) {
+    const Address plain = frame.pc & ((Address{1} << address_bits) - 1);
+    if (const std::optional<skl_rule> rule = find_rule(plain - 1)) {
+      frame.pc = plain;
+      return rule;
+    }
+  }
+  return std::nullopt;
 }
 
 skl_stack_end walk(skl_frame frame, const skl_registers* sampled, std::span<const StackRange> stack,
@@ -57,8 +71,9 @@ skl_stack_end walk(skl_frame frame, const skl_registers* sampled, std::span<cons
   constexpr int kMostRetries = 8;
   int retries = 0;
   for (std::size_t depth = 0; frames.size() < SKL_MAX_FRAMES; ++depth) {
+    std::optional<skl_rule> rule = find_rule(skl_lookup_pc(&frame));
+    if (SKL_ARM64 && !rule && !frame.interrupted) rule = find_rule_of_signed(frame, find_rule);
     const Address pc = skl_lookup_pc(&frame);
-    std::optional<skl_rule> rule = find_rule(pc);
     // The sampled instruction is a fact wherever it lies; a return address outside code is not a frame.
     if (rule || frames.empty()) {
       frames.push_back(pc);

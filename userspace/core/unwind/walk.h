@@ -28,6 +28,10 @@ struct StackRange {
 // The rule for an address, or nothing if it is not in executable memory.
 using FindRule = std::function<std::optional<skl_rule>(Address)>;
 
+// The same for a frame whose return address arm64 may have signed, which it then strips. Of the sizes that an address
+// space can have there, it takes the widest that leads to executable memory.
+std::optional<skl_rule> find_rule_of_signed(skl_frame& frame, const FindRule& find_rule);
+
 // Walks up from `frame`, and appends each frame's lookup address (see skl_lookup_pc) to `frames`, which may hold those
 // below it already. `sampled` is null unless `frame` is the sampled one. A read outside `stack` ends with
 // SKL_END_UNREADABLE_STACK. `visited`, if given, gets the registers of each of those frames.

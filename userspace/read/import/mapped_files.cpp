@@ -1,7 +1,5 @@
 #include "read/import/mapped_files.h"
 
-#include <linux/fs.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include <cstdlib>
@@ -75,13 +73,8 @@ std::shared_ptr<process::Backing> MappedFiles::backing_of(const PerfMapping& map
 Fd MappedFiles::open_by_inode(const process::Backing& backing) const {
   Fd file = open_regular(backing.path);
   struct stat status {};
-  if (!file || fstat(file.get(), &status) != 0 || status.st_ino != backing.inode ||
-      modified_unix(status) > header_.modified_unix)
-    return {};
-  long generation = 0;
-  const bool is_reused = backing.generation != 0 && ioctl(file.get(), FS_IOC_GETVERSION, &generation) == 0 &&
-                         static_cast<std::uint32_t>(generation) != backing.generation;
-  return is_reused ? Fd() : std::move(file);
+  const bool is_same = process::is_mapped_file(file.get(), backing, status);
+  return is_same && modified_unix(status) <= header_.modified_unix ? std::move(file) : Fd();
 }
 
 void MappedFiles::find_file(const process::Backing& backing, process::MappedFile& file) {
