@@ -8,7 +8,7 @@ else()
   set(architecture x86)
 endif()
 # The headers under asm/ give only integer types here, so the build machine's serve a cross build too.
-set(flags -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra -Wconversion -Werror -D__TARGET_ARCH_${architecture}
+set(flags -target bpf -mcpu=v3 -std=gnu11 -O2 -g ${SKEWLESS_WARNINGS} -D__TARGET_ARCH_${architecture}
           -I${CMAKE_CURRENT_SOURCE_DIR} -idirafter /usr/include/${CMAKE_HOST_SYSTEM_PROCESSOR}-linux-gnu
           -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=.)
 list(JOIN flags "\n" lines)

@@ -1,6 +1,12 @@
+# A newer compiler's new warning must not stop a user's build, so warnings are errors only in one with the tests.
+set(SKEWLESS_WARNINGS -Wall -Wextra -Wconversion)
+if(SKEWLESS_TESTS)
+  list(APPEND SKEWLESS_WARNINGS -Werror)
+endif()
+
 # What every piece of our own C++ is compiled with.
 add_library(skewless_options INTERFACE)
-target_compile_options(skewless_options INTERFACE -Wall -Wextra -Wconversion -Werror -Wno-missing-field-initializers
+target_compile_options(skewless_options INTERFACE ${SKEWLESS_WARNINGS} -Wno-missing-field-initializers
                                                   -fstack-protector-strong)
 target_include_directories(skewless_options INTERFACE ${PROJECT_SOURCE_DIR}/userspace ${PROJECT_SOURCE_DIR}/include
                                                       ${PROJECT_SOURCE_DIR}/bpf)
@@ -28,6 +34,8 @@ function(skewless_module name)
   target_link_libraries(skewless_${name} PUBLIC skewless_options ${arg_USES} ${arg_LINKS})
   foreach(package ${arg_PACKAGES})
     pkg_check_modules(${package} REQUIRED IMPORTED_TARGET GLOBAL ${package})
+    # By name and not by path, so that the portable executable gets the static library.
+    set_target_properties(PkgConfig::${package} PROPERTIES INTERFACE_LINK_LIBRARIES "${${package}_LDFLAGS}")
     target_link_libraries(skewless_${name} PUBLIC PkgConfig::${package})
   endforeach()
   set_property(GLOBAL APPEND PROPERTY SKEWLESS_MODULES skewless_${name})

@@ -52,7 +52,10 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libc6-dbg, xdg-utils")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdebuginfod1, ca-certificates, libcapstone4")  # debug files, https, --asm
+pkg_check_modules(capstone REQUIRED capstone)
+string(REGEX MATCH "^[0-9]+" capstone_major "${capstone_VERSION}")
+# For debug files, https and --asm.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdebuginfod1, ca-certificates, libcapstone${capstone_major}")
 set(CPACK_PROJECT_CONFIG_FILE ${made}/http-dependencies.cmake)
 file(GENERATE OUTPUT ${CPACK_PROJECT_CONFIG_FILE} INPUT ${here}/http-dependencies.cmake.in)
 include(CPack)

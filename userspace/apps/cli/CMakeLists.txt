@@ -1,5 +1,5 @@
 set(Boost_USE_STATIC_LIBS ON)
-find_package(Boost REQUIRED COMPONENTS program_options GLOBAL)
+find_package(Boost CONFIG REQUIRED COMPONENTS program_options GLOBAL)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 get_property(modules GLOBAL PROPERTY SKEWLESS_MODULES)

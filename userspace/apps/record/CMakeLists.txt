@@ -2,10 +2,11 @@
 # C library alone. The executable carries it.
 file(GLOB preload_sources CONFIGURE_DEPENDS preload/*.c)
 add_library(skewless_heap MODULE ${preload_sources})
-target_compile_options(skewless_heap PRIVATE -O2 -g0 -Wall -Wextra -Wconversion -Werror -fno-builtin -fno-plt
+target_compile_options(skewless_heap PRIVATE -O2 -g0 ${SKEWLESS_WARNINGS} -fno-builtin -fno-plt
                                              -fasynchronous-unwind-tables -fcf-protection=none)
 target_compile_definitions(skewless_heap PRIVATE _GNU_SOURCE)
-target_link_libraries(skewless_heap PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+# libdl is empty since glibc 2.34, and needed before.
+target_link_libraries(skewless_heap PRIVATE -Wl,--no-as-needed -l:libdl.so.2)
 target_link_options(skewless_heap PRIVATE -Wl,-z,now,-z,defs,--build-id)
 set_target_properties(skewless_heap PROPERTIES UNITY_BUILD OFF C_VISIBILITY_PRESET hidden)
 
