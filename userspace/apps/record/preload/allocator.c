@@ -1,7 +1,6 @@
 /* malloc and its family. An allocation that is not sampled is a subtraction and a jump. */
 #include "allocator.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
 #include <malloc.h>

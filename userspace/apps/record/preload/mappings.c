@@ -1,5 +1,4 @@
 /* Anonymous mappings that the program makes itself. Those of the allocator would count its blocks twice. */
-#include <dlfcn.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/mman.h>

@@ -1,7 +1,6 @@
 /* C++'s new and delete. Those of a C++ library call malloc and free, where we see them, so we only pass the call on.
  * Those of jemalloc and tcmalloc do not, so there we call malloc and free in their place. We do so too where the
  * program began without any, and has loaded a module that has them. */
-#include <dlfcn.h>
 #include <stdlib.h>
 
 #include "allocator.h"

@@ -135,5 +135,5 @@ static void draw_afresh(void) { countdown = random_state = 0; }
 __attribute__((constructor)) static void start_sampler(void) {
   mean_interval(); /* before the program can clear its environment */
   wipe_on_fork(&tables, sizeof tables);
-  pthread_atfork(NULL, NULL, draw_afresh);
+  call_in_forked_child(draw_afresh);
 }
