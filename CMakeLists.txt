@@ -24,6 +24,7 @@ add_subdirectory(bpf)
 add_subdirectory(userspace)
 
 include(packaging/install.cmake)
+add_subdirectory(packaging/portable)
 
 if(SKEWLESS_TESTS)
   add_subdirectory(tests)

@@ -2,14 +2,16 @@
 
 share_server.py [ANSWER]... prints its port on loopback, and adds a line to requests.jsonl for each request. The first
 requests get the scripted answers: STATUS, STATUS:RETRY_AFTER, "trickle", or "silent" (to that one and all later ones).
-An answer that ends in "*" is repeated for ever.
+An answer that ends in "*" is repeated for ever. If the folder has a server.pem, it speaks TLS.
 """
 import base64
 import collections
 import gzip
 import http.server
 import json
+import os
 import re
+import ssl
 import sys
 import threading
 import time
@@ -141,5 +143,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 
 server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+if os.path.exists("server.pem"):
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain("server.pem")
+    server.socket = tls.wrap_socket(server.socket, server_side=True)
 print(server.server_port, flush=True)
 server.serve_forever()

@@ -126,7 +126,9 @@ Fd fetch_debug_file(const std::string& build_id, std::string_view label, const S
   static debuginfod_client* const client = connect_client();
   if (client == nullptr) {
     failures().given_up = true;
-    options.warn("DEBUGINFOD_URLS is set, but libdebuginfod cannot be loaded. Install libdebuginfod1.");
+    options.warn(
+        "DEBUGINFOD_URLS is set, but libdebuginfod cannot be loaded, so only cached files are used. Install "
+        "libdebuginfod1, then export again; the portable executable can never load it.");
     return open_cached(build_id);
   }
   const auto [result, log] = ask_servers(client, build_id, {label, options});
