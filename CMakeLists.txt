@@ -27,5 +27,6 @@ include(packaging/install.cmake)
 add_subdirectory(packaging/portable)
 
 if(SKEWLESS_TESTS)
+  enable_testing()
   add_subdirectory(tests)
 endif()

@@ -26,7 +26,8 @@ Recorded record_complete(const std::string& arguments, const std::string& prefix
   return profile;
 }
 
-TEST_CASE("within the tick, functions that take 50, 30 and 20% are found within sampling noise") {
+TEST_CASE("within the tick, functions that take 50, 30 and 20% are found within sampling noise" *
+          doctest::test_suite("alone")) {
   const Recorded profile = undisturbed(0.03, [] { return record_complete("--clock tick -- tick_work shares 2"); });
   const auto samples = static_cast<double>(profile.stacks.count());
   for (const auto& [function, expected] : {std::pair("fifty", 0.5), {"thirty", 0.3}, {"twenty", 0.2}})
@@ -37,7 +38,8 @@ TEST_CASE("within the tick, functions that take 50, 30 and 20% are found within 
   CHECK_MESSAGE(!warns_of_run_time(profile), profile.outcome.err);
 }
 
-TEST_CASE("a program that works only between ticks gets a warning with its name, also when it is attached to") {
+TEST_CASE("a program that works only between ticks gets a warning with its name, also when it is attached to" *
+          doctest::test_suite("alone")) {
   const Recorded launched = record("--clock tick -- tick_work hidden 1.5");
   INFO(launched.outcome.err);
   CHECK(warns_of_run_time(launched));
@@ -48,7 +50,7 @@ TEST_CASE("a program that works only between ticks gets a warning with its name,
   CHECK(warns_of_run_time(record(fmt::format("--clock tick -d 1.5 -p {}", target.pid()))));
 }
 
-TEST_CASE("a lower -F takes some of the ticks, and a higher one is refused") {
+TEST_CASE("a lower -F takes some of the ticks, and a higher one is refused" * doctest::test_suite("alone")) {
   const Recorded profile = undisturbed(0.03, [] { return record_complete("--clock tick -F 47 -- chain 1"); });
   CHECK(std::abs(static_cast<double>(profile.samples("recorded")) - 47) < 10);
   const Outcome refused =
@@ -76,7 +78,7 @@ TEST_CASE("the tick serves a whole system, waits and intervals") {
   }
 }
 
-TEST_CASE("a CPU that has no tick while busy gets a timer") {
+TEST_CASE("a CPU that has no tick while busy gets a timer" * doctest::test_suite("alone")) {
   const TempDir directory;
   spit(directory / "script", R"(cpus=/sys/devices/system/cpu
 mkdir copy && cp $cpus/online $cpus/possible copy && cp copy/online copy/nohz_full
@@ -89,7 +91,7 @@ mount --bind copy $cpus && exec "$@")");
   CHECK(std::abs(seconds_of(steady, steady.stacks) / 0.5 - 1) < 0.3);
 }
 
-TEST_CASE("under a budget, fewer samples stand for the same CPU time") {
+TEST_CASE("under a budget, fewer samples stand for the same CPU time" * doctest::test_suite("alone")) {
   for (const char* options : {"-F 20000 --max-overhead 5", "-F 20000 --max-overhead 5 --per-task", "-F 100000"}) {
     INFO(std::string(options));
     const Recorded profile =

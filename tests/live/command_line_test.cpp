@@ -1,56 +1,11 @@
-// Help, suggestions, completion, the options file and `doctor`.
+// The options of `record`, and `doctor`.
 #include <doctest/doctest.h>
 
-#include "core/base/files.h"
-#include "core/recording/reader.h"
+#include "support/command_line.h"
 #include "support/json.h"
-#include "support/shell.h"
 
 namespace skewless::test::command_line_test {
 namespace {
-
-bool has(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
-
-void check_refused(const Outcome& outcome, const std::string& message, int status = 2) {
-  INFO(outcome.out, outcome.err);
-  CHECK(outcome.status == status);
-  CHECK(has(outcome.out + outcome.err, message));
-}
-
-TEST_CASE("a mistyped command or option suggests the right one") {
-  check_refused(run("skewless recrod"), "Did you mean 'record'?");
-  check_refused(run("skewless help veiw"), "Did you mean 'view'?");
-  check_refused(run("skewless record --frequncy=5 -- true"), "Did you mean '--frequency'?");
-  check_refused(run("skewless record --freq 5 -- true"), "Did you mean '--frequency'?");
-  CHECK(!has(run("skewless banana").err, "Did you mean"));
-  CHECK(must("skewless help view") == must("skewless view --help"));
-}
-
-TEST_CASE("bash completes commands and their options") {
-  const auto completed = [](const std::string& words) {
-    return must("source <(skewless manual bash); COMP_WORDS=(skewless " + words +
-                "); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _skewless; echo ${COMPREPLY[*]}");
-  };
-  CHECK(completed("re") == "record report\n");
-  CHECK(completed("record --off") == "--off-cpu\n");
-  CHECK(completed("view --off") == "\n");
-}
-
-struct WithOptions {
-  TempDir directory;
-
-  Outcome record(const std::string& file, const std::string& arguments = "", const std::string& prefix = "") const {
-    spit(directory / "o.conf", file);
-    return run(prefix + " skewless record --options o.conf " + arguments + " -- true", directory.path());
-  }
-  recording::Capture capture(const std::string& name) const {
-    recording::Capture found;
-    recording::read(open_regular(directory / name).get(), name, [&](const recording::Record& each) {
-      if (const auto* capture = std::get_if<recording::Capture>(&each)) found = *capture;
-    });
-    return found;
-  }
-};
 
 TEST_CASE_FIXTURE(WithOptions, "an options file is read as people save it, and the command line wins") {
   const std::string file =
@@ -103,16 +58,7 @@ TEST_CASE("times take units") {
   }
 }
 
-TEST_CASE_FIXTURE(WithOptions, "a mistake in an options file is named with its line") {
-  check_refused(record("\nfrequncy = 5\n"), "o.conf:2: there is no option 'frequncy'. Did you mean 'frequency'?");
-  check_refused(record("jit = no\n\nfrequency = fast\n", "-F 99"), "o.conf:3: 'fast' is not a frequency");
-  check_refused(record("frequency = 5\nfrequency = 6\n"), "o.conf:2:");
-  check_refused(record("off-cpu = maybe\n"), "o.conf:1: 'off-cpu' is true or false");
-  check_refused(record("off-cpu\n"), "o.conf:1: expected 'name = value'");
-  check_refused(record("label = run=a#2\n"), "o.conf:1: a value cannot hold '#'");
-  check_refused(record("options = other\n"), "o.conf:1:");
-  check_refused(record(std::string("\xff\xfej\0i\0t\0", 8)), "UTF-16");
-  check_refused(record(std::string(100000, '\n')), "too large");
+TEST_CASE_FIXTURE(WithOptions, "under sudo, an options file is read as the user") {
   check_refused(record("jit = no\n", "", "chmod 600 o.conf; SUDO_UID=65534 SUDO_GID=65534"), "permission denied");
 }
 
@@ -120,21 +66,21 @@ TEST_CASE("doctor takes a real sample, and leaves nothing behind") {
   const TempDir directory;
   const std::string said = must("SUDO_UID=65534 SUDO_GID=65534 TMPDIR=$PWD skewless doctor", directory.path());
   INFO(said);
-  CHECK(has(said, "ok       sample"));
-  CHECK(!has(said, "FAILED"));
+  CHECK(holds(said, "ok       sample"));
+  CHECK(!holds(said, "FAILED"));
   CHECK(must("ls -A", directory.path()).empty());
 }
 
 TEST_CASE("doctor --report names the kernel, and tries each engine and program") {
   const std::string said = must("skewless doctor --report");
   INFO(said);
-  CHECK(has(said, must("printf %s \"$(uname -rvm)\"")));
+  CHECK(holds(said, must("printf %s \"$(uname -rvm)\"")));
   for (const char* topic : {"BPF", "tick", "waits", "perf", "python"})
-    CHECK(has(said, fmt::format("ok       {} ", topic)));
+    CHECK(holds(said, fmt::format("ok       {} ", topic)));
 
   const std::string without_bpf = must(as_ordinary_user() + " skewless doctor --report");
-  CHECK(has(without_bpf, "warning  BPF"));
-  CHECK(has(without_bpf, "ok       perf"));
+  CHECK(holds(without_bpf, "warning  BPF"));
+  CHECK(holds(without_bpf, "ok       perf"));
 }
 
 TEST_CASE("doctor gives the remedy for each thing that is wrong") {

@@ -5,7 +5,7 @@
 #include <csignal>
 
 #include "core/base/fd.h"
-#include "live/symbol_support.h"
+#include "support/symbols.h"
 
 namespace skewless::test::naming::debuginfod_test {
 namespace {

@@ -64,7 +64,7 @@ TEST_CASE("a time namespace around skewless, its target or both changes nothing"
   CHECK(marked > records_in<recording::Sample>(directory / "profile.skl").at(0).time);
 }
 
-TEST_CASE("ticks that the kernel skips because the CPU is busy with BPF are counted") {
+TEST_CASE("ticks that the kernel skips because the CPU is busy with BPF are counted" * doctest::test_suite("alone")) {
   const Recorded profile = record("-- map_updates 0.5");
   const auto missing = 498 - static_cast<double>(profile.samples("recorded"));
   REQUIRE(missing > 40);

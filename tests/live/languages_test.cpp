@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "live/symbol_support.h"
+#include "support/symbols.h"
 
 namespace skewless::test::naming::languages_test {
 namespace {

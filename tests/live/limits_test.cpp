@@ -35,7 +35,7 @@ class LoweredSetting {
   std::string before_;
 };
 
-TEST_CASE("a clock that the kernel throttles is counted") {
+TEST_CASE("a clock that the kernel throttles is counted" * doctest::test_suite("alone")) {
   const std::string release = must("uname -r");
   REQUIRE_MESSAGE(!(release.starts_with("6.16.") || release.starts_with("6.17.")),
                   "throttling a CPU clock may hang this kernel");
@@ -98,6 +98,10 @@ TEST_CASE("tables that are slow to build hold up no other process's samples") {
   CHECK(stacks.through("at_bottom").share_with({"main", "descend"}) == 1);
   const Stacks loading = stacks.through("at_load");
   CHECK(loading.share_complete() + share_labelled(loading, "table_not_ready") == doctest::Approx(1));
+
+  // Without the other process's copies to crowd them out, the samples wait for their table.
+  const Stacks patient = record(directory, "-F 4999 -- env LD_PRELOAD=./1.so /bin/true", "SKEWLESS_CACHE=").stacks;
+  CHECK_MESSAGE(patient.through("at_load").share_complete() == 1, patient.text());
 }
 
 TEST_CASE("with few descriptors a capture works, or names the limit") {
@@ -118,20 +122,9 @@ TEST_CASE("with few descriptors a capture works, or names the limit") {
 
 TEST_CASE("code whose file cannot be had is labelled with that cause") {
   const TempDir directory;
-  const Background target(
-      fmt::format("cp '{}' gone; until [ -e go ]; do sleep 0.01; done; ./gone 0.2; rm gone; touch done; sleep 1000",
-                  workload("chain")),
-      directory.path());
-  BackgroundRecord recorder(directory, fmt::format("-p {}", target.pid()));
-  recorder.signal(SIGSTOP);
-  spit(directory / "go", "");
-  wait_for_file(directory / "done");
-  recorder.signal(SIGCONT);
-  recorder.signal(SIGINT);
-  recorder.wait();
-  const Stacks stacks = open_recording(directory / "profile.skl").stacks.where([](const FoldedStack& stack) {
-    return stack.thread == "gone";
-  });
+  std::filesystem::copy_file(workload("chain"), directory / "gone");
+  const Recorded profile = record_with_collector_stopped(directory, "./gone 0.2; rm gone; touch done; sleep 1000");
+  const Stacks stacks = profile.stacks.where([](const FoldedStack& stack) { return stack.thread == "gone"; });
   CHECK_MESSAGE(share_labelled(stacks, "file_unreadable") > 0.9, stacks.text());
 }
 

@@ -1,4 +1,5 @@
 #include <doctest/doctest.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <csignal>
@@ -111,7 +112,32 @@ TEST_CASE("Node: its flags for perf change no stack" * doctest::test_suite("full
   check_known_points(conda_node(24), "--interpreted-frames-native-stack");
 }
 
-// moving.js gives each function a caller of its own, and a line of its own.
+enum class Naming : std::uint8_t { right, without_line, unnamed, wrong };
+
+// Judges a frame of moving.js's process, which gives each function a caller of its own, and a line of its own.
+Naming naming_of(const std::string& frame, const std::string& caller) {
+  if (frame.starts_with("[unknown function]|")) return Naming::unnamed;
+  if (holds(frame, "|node:")) return Naming::right;
+  const std::string anonymous = "(anonymous)|" + script("moving.js") + "|", make = "make|" + script("moving.js") + "|";
+  if (frame.starts_with(anonymous) || frame.starts_with(make)) return Naming::right;
+
+  static const std::regex made(R"((.*)\|made(\d+)\.js\|(\d+))");
+  std::smatch parts;
+  if (!std::regex_match(frame, parts, made)) return Naming::wrong;
+  const int number = std::stoi(parts[2]), line = std::stoi(parts[3]), first_line = number % 50 + 1;
+  const auto judged = [&](bool has_its_caller, bool has_its_line) {
+    if (!has_its_caller || (!has_its_line && line != 0)) return Naming::wrong;
+    return line == 0 ? Naming::without_line : Naming::right;
+  };
+  const bool is_caller_unnamed = caller.starts_with("[unknown function]|");
+  if (parts[1] == fmt::format("callee{}", number))
+    return judged(caller.starts_with(fmt::format("caller{0}|made{0}.js|", number)), line == first_line);
+  if (parts[1] == fmt::format("caller{}", number))
+    return judged(caller.starts_with(anonymous) || is_caller_unnamed, line == first_line + 1);
+  if (parts[1] == "(anonymous)") return judged(caller.starts_with(make) || is_caller_unnamed, line <= first_line + 1);
+  return Naming::wrong;
+}
+
 void check_moving(const std::string& node) {
   INFO(node);
   const TempDir folder;
@@ -122,29 +148,20 @@ void check_moving(const std::string& node) {
   recorder.signal(SIGINT);
   REQUIRE(recorder.wait().status == 0);
 
-  std::uint64_t right = 0, without_line = 0, wrong = 0;
+  std::map<Naming, std::uint64_t> samples;
+  std::uint64_t in_callee = 0;
   for_each_stack(folder / "profile.skl", [&](const std::vector<std::string>& frames, std::uint64_t count) {
-    unsigned number = 0;
-    if (frames.size() < 2 || std::sscanf(frames[0].c_str(), "callee%u|", &number) != 1) return;
-    const std::string callee = fmt::format("callee{0}|made{0}.js|", number);
-    const std::string caller = fmt::format("caller{0}|made{0}.js|", number);
-    const auto is_at = [](const std::string& frame, const std::string& function, unsigned line) {
-      return frame == function + std::to_string(line);
-    };
-    const unsigned line = number % 50 + 1;
-    const bool names_callee = is_at(frames[0], callee, line) || is_at(frames[0], callee, 0);
-    if (is_at(frames[0], callee, line) && is_at(frames[1], caller, line + 1)) {
-      right += count;
-    } else if (names_callee && (is_at(frames[1], caller, line + 1) || is_at(frames[1], caller, 0))) {
-      without_line += count;
-    } else {
-      wrong += count;
-      MESSAGE(frames[0], " called by ", frames[1]);
-    }
+    Naming worst = Naming::right;
+    for (std::size_t i = 0; i < frames.size(); ++i)
+      worst = std::max(worst, naming_of(frames[i], i + 1 < frames.size() ? frames[i + 1] : ""));
+    samples[worst] += count;
+    if (worst == Naming::right && !frames.empty() && frames[0].starts_with("callee")) in_callee += count;
+    if (worst >= Naming::unnamed) MESSAGE(count, " samples: ", fmt::format("{}", fmt::join(frames, " < ")));
   });
-  MESSAGE(right, " right, ", without_line, " without a line, ", wrong, " wrong");
-  CHECK(right > 100);
-  CHECK(wrong == 0);
+  MESSAGE(samples[Naming::right], " right, ", samples[Naming::without_line], " without a line");
+  CHECK(in_callee > 100);
+  CHECK(samples[Naming::unnamed] < in_callee / 20);
+  CHECK(samples[Naming::wrong] == 0);
 }
 
 TEST_CASE("Node: an attached process has its names while the garbage collector moves and frees them") {

@@ -23,9 +23,8 @@ bool covers(const Value& interval, double percent) {
   return interval["low"].GetDouble() <= percent && percent <= interval["high"].GetDouble();
 }
 
-bool says(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
-
-TEST_CASE("overhead: env is not told from noise, and a known 20% is found within its interval") {
+TEST_CASE("overhead: env is not told from noise, and a known 20% is found within its interval" *
+          doctest::test_suite("alone")) {
   const TempDir directory;
   // A 95% interval is wrong one time in twenty, so each claim has five attempts.
   bool env_is_noise = false;
@@ -75,8 +74,8 @@ TEST_CASE("overhead: a score is worse in the direction given, and every format k
       run("skewless overhead --warmup 0 --fail-above 19 -o r.json -o r.CSV -o r.md -o r.svg " + arguments,
           directory.path());
   CHECK(outcome.status == 1);
-  CHECK(says(outcome.err, "score is worse by +20.00%"));
-  CHECK(says(slurp(directory / "r.md"), R"(| env S=80 "T=\<b\>\|\&" |)"));
+  CHECK(holds(outcome.err, "score is worse by +20.00%"));
+  CHECK(holds(slurp(directory / "r.md"), R"(| env S=80 "T=\<b\>\|\&" |)"));
   need("python3");
   CHECK(must(R"py(/usr/bin/python3 -c "
 import csv, xml.etree.ElementTree as xml
@@ -100,7 +99,7 @@ TEST_CASE("overhead: a failed run stops it with the cause") {
     const Outcome outcome = run("TMPDIR=$PWD skewless overhead -o r.json " + arguments, directory.path());
     INFO(arguments << "\n" << outcome.err);
     CHECK(outcome.status == status);
-    CHECK(says(outcome.err, cause));
+    CHECK(holds(outcome.err, cause));
     CHECK(std::filesystem::is_empty(directory.path()));
   };
   failure("-- sh -c 'echo out of cheese >&2; exit 3'", 125, "exit status 3");
@@ -125,9 +124,9 @@ TEST_CASE("overhead: Ctrl-C ends the present run and reports the finished rounds
   overhead.signal(SIGINT);
   const Outcome outcome = overhead.wait();
   CHECK(outcome.status == 130);
-  CHECK(says(outcome.out, "3 rounds"));
+  CHECK(holds(outcome.out, "3 rounds"));
   CHECK(parse_json(slurp(directory / "r.json"))["configurations"][0]["runs"].Size() == 3);
-  CHECK_FALSE(says(slurp(fmt::format("/proc/{}/stat", std::stoi(slurp(directory / "stuck")))), "(sleep) S"));
+  CHECK_FALSE(holds(slurp(fmt::format("/proc/{}/stat", std::stoi(slurp(directory / "stuck")))), "(sleep) S"));
 }
 
 TEST_CASE("overhead: -p reports a running process's CPU use with and without sampling") {
@@ -148,54 +147,16 @@ TEST_CASE("overhead: -p reports a running process's CPU use with and without sam
   CHECK(still["configurations"][0]["median"]["cpu_use_percent"].GetDouble() < 0.1);
 }
 
-TEST_CASE("compare: a change beyond noise and a different kernel are found in version 1 results") {
-  const TempDir directory;
-  const std::string before = slurp(source_path("tests/fixtures/overhead-v1.json"));
-  const auto replaced = [](std::string text, const std::string& old_part, const std::string& new_part) {
-    return text.replace(text.find(old_part), old_part.size(), new_part);
-  };
-  spit(directory / "before.json", before);
-  spit(directory / "after.json",
-       "\xef\xbb\xbf" + replaced(replaced(before, R"("percent": 2.0, "low": 1.7, "high": 2.3)",
-                                          R"("percent": 6.0, "low": 5.6, "high": 6.4)"),
-                                 "6.1.0", "6.12.0"));
-  const Json json = parse_json(must("skewless compare --json before.json after.json before.json", directory.path()));
-  const Value& changed = json["comparisons"][0];
-  const Value& wall = changed["configurations"][0]["wall"];
-  // Half widths of 0.3 and 0.4 add up to 0.5, less a little for the greater degrees of freedom.
-  CHECK(wall["percent"].GetDouble() == doctest::Approx(4));
-  CHECK(wall["low"].GetDouble() == doctest::Approx(3.53).epsilon(0.005));
-  CHECK_FALSE(changed["configurations"][0]["cpu"]["beyond_noise"].GetBool());
-  REQUIRE(changed["differences"].Size() == 1);
-  CHECK(std::string(changed["differences"][0]["what"].GetString()) == "kernel");
-  CHECK(json["comparisons"][1]["differences"].Empty());
-
-  CHECK(run("skewless compare before.json after.json --fail-above 3", directory.path()).status == 1);
-  CHECK(run("skewless compare before.json after.json --fail-above 3.8", directory.path()).status == 0);
-  CHECK(run("skewless compare after.json before.json --fail-above 0", directory.path()).status == 0);
-
-  const auto refusal = [&](const std::string& content) {
-    spit(directory / "bad.json", content);
-    const Outcome outcome = run("skewless compare before.json bad.json", directory.path());
-    CHECK(outcome.status == 125);
-    return outcome.err;
-  };
-  CHECK(says(refusal(replaced(before, R"("version": 1)", R"("version": 2)")), "format version 2"));
-  CHECK(says(refusal(replaced(before, R"("low": 1.7)", R"("low": "x")")), "\"low\""));
-  CHECK(says(refusal("{\"meta\": {}}"), "not a result"));
-  CHECK(says(refusal(std::string(1'000'000, '[')), "neither a recording nor JSON"));
-}
-
 TEST_CASE("compare: recordings give their estimates, and fresh results are read back") {
   const TempDir directory;
   must("skewless record -F 499 -o slow.skl -- shares 0.2 && skewless record -F 4999 -o fast.skl -- shares 0.2",
        directory.path());
   const std::string text = must("skewless compare slow.skl fast.skl", directory.path());
-  CHECK(says(text, "estimate"));
-  CHECK(says(text, "499 -> 4999"));
-  CHECK(says(text, "): worse"));
+  CHECK(holds(text, "estimate"));
+  CHECK(holds(text, "499 -> 4999"));
+  CHECK(holds(text, "): worse"));
   measure(directory, "--runs 2 -- true");
-  CHECK(says(must("skewless compare result.json result.json", directory.path()), "not distinguishable from noise"));
+  CHECK(holds(must("skewless compare result.json result.json", directory.path()), "not distinguishable from noise"));
 }
 
 TEST_CASE("the cost of an interrupt can be measured, and the thread may run anywhere afterwards") {

@@ -5,8 +5,6 @@
 #include <map>
 #include <sstream>
 
-#include "core/base/files.h"
-#include "read/import/kernel_symbols.h"
 #include "support/perf_data.h"
 #include "support/recorded.h"
 
@@ -14,9 +12,6 @@ namespace skewless::test::perf_data_test {
 namespace {
 
 using Counts = std::map<std::string, std::uint64_t>;
-using Builder = PerfDataBuilder;
-
-bool holds(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
 
 // HOME is where perf keeps copies of files.
 void perf_record(const TempDir& folder, const std::string& arguments,
@@ -46,16 +41,6 @@ Counts by_thread(const Recorded& read) {
     if (thread["samples"].GetUint64() != 0)
       counts[std::to_string(thread["tid"].GetInt())] += thread["samples"].GetUint64();
   return counts;
-}
-
-std::uint64_t self_count(const Stacks& stacks, const std::string& function) {
-  return stacks.where([&](const FoldedStack& stack) { return stack.frames.back() == function; }).count();
-}
-
-Outcome report_of(const std::string& bytes, const std::string& options = "--json") {
-  const TempDir folder;
-  spit(folder / "perf.data", bytes);
-  return run("skewless report perf.data " + options, folder.path());
 }
 
 TEST_CASE("perf.data: each thread has the samples that perf report gives it, however the file was written") {
@@ -221,35 +206,6 @@ TEST_CASE("perf.data: every command that reads a recording takes one, and none s
     CHECK(holds(run(fmt::format("skewless compare {0} {0}", file), folder.path()).err, "overhead --against"));
 }
 
-TEST_CASE("perf.data: cycles on two kinds of core are one event, with its losses, in perf's newer compression") {
-  Builder perf;
-  for (const Builder::Word cores : {4UL, 8UL}) perf.event(Builder::attributes(PERF_TYPE_HARDWARE, cores << 32));
-  perf.exec(7, 1000, "program");
-  for (Builder::Word i = 0; i < 3000; ++i) perf.sample(1 + i % 2, 7, (i + 1) * kMillisecond, 0x1000, 1000 + i);
-  perf.add_timed(PERF_RECORD_LOST, 0, fuzz::packed(1UL, 5UL), 7, 2 * kSecond);
-  perf.add_timed(PERF_RECORD_LOST_SAMPLES, 0, fuzz::packed(6UL), 0, 0);
-  perf.compress();
-  const Outcome outcome = report_of(perf.file());
-  const Json report = parse_json(outcome.out);
-  CHECK(outcome.err == "");
-  CHECK(report["samples"]["recorded"].GetInt() == 3000);
-  CHECK(report["samples"]["lost"].GetInt() == 6);
-  CHECK(holds(outcome.out, "1000 to 3999 cycles"));
-}
-
-TEST_CASE("perf.data: a sample has the mappings of its time, wherever in the file they lie") {
-  Builder perf;
-  perf.event(Builder::attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK));
-  for (Builder::Word i = 0; i < 2000; ++i) perf.sample(1, 7, (i + 1) * kMillisecond, 0x1010);
-  perf.map(7, 500 * kMillisecond + 1, 0x1000, "/nowhere/second");
-  perf.map(7, 1, 0x1000, "/nowhere/first");
-  const TempDir folder;
-  spit(folder / "perf.data", perf.file());
-  const Stacks stacks = open_recording(folder / "perf.data").stacks;
-  CHECK(self_count(stacks, "first+0x10") == 500);
-  CHECK(self_count(stacks, "second+0x10") == 1500);
-}
-
 TEST_CASE("perf.data: another kernel's frames get none of this one's names") {
   const TempDir folder;
   perf_record(folder, "-g -- dd if=/dev/urandom of=/dev/null bs=1M count=10 2>/dev/null");
@@ -259,47 +215,6 @@ TEST_CASE("perf.data: another kernel's frames get none of this one's names") {
   const Outcome other = report_of(bytes);
   CHECK(!holds(other.out, "vfs_read"));
   CHECK(holds(other.err, "perf ran on another kernel"));
-}
-
-TEST_CASE("perf.data: a kernel that has moved since keeps its names, and a module only if it has not moved") {
-  constexpr Address kRecorded = 0xffffffff81000000, kModules = 0xffffffffc0000000;
-  const TempDir folder;
-  spit(folder / "kallsyms",
-       "ffffffff9a000000 T _text\nffffffff9a000100 t own\nffffffff9a001000 T _etext\n"
-       "ffffffffc0000000 t stayed\t[a_b]\nffffffffc0000f00 t moved\t[c]\n");
-  const Fd kallsyms = open_regular(folder / "kallsyms");
-  const importing::PerfHeader header;
-  const auto recorded = [&](Address length) {
-    importing::KernelSymbols kernel(header, kallsyms.get());
-    kernel.add(importing::PerfMapping{true, kRecorded, kRecorded + length, kRecorded, "[kernel.kallsyms]_text"});
-    kernel.add(importing::PerfMapping{true, kModules, kModules + 0x1000, 0, "/lib/modules/a-b.ko.xz"});
-    kernel.add(importing::PerfMapping{true, kModules + 0x1000, kModules + 0x2000, 0, "[c]"});
-    return fmt::format("{},{},{}", kernel.name(kRecorded + 0x110), kernel.name(kModules + 8),
-                       kernel.name(kModules + 0x1008));
-  };
-  CHECK(recorded(0x1000) == "own,stayed,");
-  CHECK(recorded(0x2000) == ",,");
-}
-
-TEST_CASE("perf.data: what cannot be read is refused by name") {
-  Builder perf;
-  perf.event(Builder::attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK));
-  const std::string empty = perf.piped();
-  perf.sample(1, 7, 1000, 0x1000);
-  Builder threads = perf, deferred = perf, foreign = perf;
-  threads.feature(24, fuzz::packed(1UL));
-  deferred.add_timed(22, 0, fuzz::packed(1UL, 0UL), 7, 2000);
-  foreign.feature(6, Builder::text("riscv64"));
-  for (const auto& [bytes, cause] :
-       std::map<std::string, std::string>{{empty, "no samples"},
-                                          {threads.file(), "--threads"},
-                                          {deferred.file(), "deferred"},
-                                          {foreign.file(), "riscv64"},
-                                          {perf.file().replace(0, 8, "2ELIFREP"), "big-endian"}}) {
-    const Outcome outcome = report_of(bytes);
-    CHECK(outcome.status == 125);
-    CHECK_MESSAGE(holds(outcome.err, cause), outcome.err);
-  }
 }
 
 }  // namespace

@@ -48,7 +48,7 @@ TEST_CASE("a chain of 200 frames without frame pointers comes out exactly") {
   CHECK(profile.samples("unwound_in_kernel") < profile.samples("recorded"));
 }
 
-TEST_CASE("samples follow CPU time, in their shares and in their number") {
+TEST_CASE("samples follow CPU time, in their shares and in their number" * doctest::test_suite("alone")) {
   const Recorded profile = undisturbed(0.01, [] { return record_complete("-- shares 3"); });
   check_share(profile.stacks, "sixty", 0.6);
   check_share(profile.stacks, "thirty", 0.3);
@@ -59,7 +59,7 @@ TEST_CASE("samples follow CPU time, in their shares and in their number") {
 
 // The samples creep through the millisecond three times a second. Another CPU's clock is elsewhere in that sweep, so a
 // move to it would add an error that does not shrink with the number of samples.
-TEST_CASE("work that repeats every millisecond gets its true shares") {
+TEST_CASE("work that repeats every millisecond gets its true shares" * doctest::test_suite("alone")) {
   const Recorded profile = undisturbed(0.01, [] { return record_complete("-- taskset -c 0 rhythm 2"); });
   check_share(profile.stacks, "early", 0.7);
   check_share(profile.stacks, "late", 0.3);
@@ -80,13 +80,13 @@ while True:
 }
 
 TEST_CASE("a g++ build has complete stacks") {
-  const Recorded profile = record(
-      fmt::format("-- g++ -O2 -std=c++20 -c -I'{0}' '{0}'/base/{{error,files,user}}.cpp", source_path("userspace")));
+  const Recorded profile = record(fmt::format(
+      "-- g++ -O2 -std=c++20 -c -I'{0}' '{0}'/core/base/{{error,files,user}}.cpp", source_path("userspace")));
   check_complete(profile);
   CHECK(profile.stacks.share([](const FoldedStack& stack) { return stack.thread == "cc1plus"; }) > 0.8);
 }
 
-TEST_CASE("500 processes of 5 ms each are sampled in proportion, complete and named") {
+TEST_CASE("500 processes of 5 ms each are sampled in proportion, complete and named" * doctest::test_suite("alone")) {
   need("libc6-dbg");
   const Stacks working = undisturbed(0.05, [] {
     const Recorded profile = record_complete("-- lives spawn 500");

@@ -138,7 +138,8 @@ std::string bpf_objects_of(Pid pid) {
   return must(fmt::format(R"(sed -n 's/^\(prog\|map\)_id:\s*/\1 show id /p' /proc/{}/fdinfo/* | sort -u)", pid));
 }
 
-TEST_CASE("after SIGKILL the target runs on, nothing stays in the kernel, and the recording opens") {
+TEST_CASE("after SIGKILL the target runs on, nothing stays in the kernel, and the recording opens" *
+          doctest::test_suite("alone")) {
   const TempDir directory;
   BackgroundRecord recorder(directory, "-- shares 1000");
   const Pid target = std::stoi(must(fmt::format("pgrep -P {}", recorder.pid())));

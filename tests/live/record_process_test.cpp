@@ -73,7 +73,7 @@ TEST_CASE("a pid that is used again is two processes") {
   CHECK(owners.size() == 2);
 }
 
-TEST_CASE("2,000 threads are all sampled under a limit of 1,024 descriptors") {
+TEST_CASE("2,000 threads are all sampled under a limit of 1,024 descriptors" * doctest::test_suite("alone")) {
   const TempDir directory;
   // Each works for 30 periods, so that none can be missed by chance.
   // Among so many, the collector seldom runs, and no buffer would hold copies of their stacks.

@@ -128,7 +128,8 @@ std::pair<int, std::uint64_t> check_intervals(const TempDir& directory) {
   return {count, samples};
 }
 
-TEST_CASE("--every writes complete profiles with no gap between them, and --keep bounds them") {
+TEST_CASE("--every writes complete profiles with no gap between them, and --keep bounds them" *
+          doctest::test_suite("alone")) {
   const auto [folder, count, share_sampled] = undisturbed(0.02, [] {
     auto fresh = std::make_unique<TempDir>();
     const std::string out = must("skewless record --every 0.4 --label team=a -o p.skl -- shares 1.5", fresh->path());

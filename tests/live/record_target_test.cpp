@@ -185,18 +185,8 @@ TEST_CASE("short-lived processes in a chroot are named from the files inside it"
 TEST_CASE("a process in a chroot that ends before the collector looks is named through its parent") {
   const TempDir directory;
   make_root(directory);
-  const Background target(
-      "until [ -e go ]; do sleep 0.01; done; exec /usr/sbin/chroot root /sh -c '/lives work 0.05; : >done; kill -STOP "
-      "$$'",
-      directory.path());
-  BackgroundRecord recorder(directory, fmt::format("-p {}", target.pid()));
-  recorder.signal(SIGSTOP);
-  spit(directory / "go", "");
-  wait_for_file(directory / "root/done");
-  recorder.signal(SIGCONT);
-  recorder.signal(SIGINT);
-  recorder.wait();
-  const Stacks stacks = open_recording(directory / "profile.skl").stacks.through("in_child");
+  const std::string line = "exec /usr/sbin/chroot root /sh -c '/lives work 0.05; : >done; kill -STOP $$'";
+  const Stacks stacks = record_with_collector_stopped(directory, line, "root/done").stacks.through("in_child");
   CHECK(stacks.count() > 20);
   CHECK(stacks.share_with({"main", "work", "in_child"}) == 1);
 }
@@ -219,7 +209,7 @@ TEST_CASE("--per-task follows threads and children too") {
   CHECK(record(fmt::format("--per-task -d 0.4 -p {}", target.pid())).stacks.through("in_child").share_complete() == 1);
 }
 
-TEST_CASE("two captures of one process at once each get their own samples") {
+TEST_CASE("two captures of one process at once each get their own samples" * doctest::test_suite("alone")) {
   const auto captures = undisturbed(0.03, [] {
     const TempDir one, other;
     const Background target(fmt::format("until [ -e {} ]; do sleep 0.01; done; exec chain 1", other / "pid"));

@@ -12,7 +12,8 @@ namespace {
 bool waits(const FoldedStack& stack) { return stack.frames.back() == "[off-cpu]"; }
 double seconds_in(const Stacks& stacks) { return static_cast<double>(stacks.count()) / 997; }
 
-TEST_CASE("computing, sleeping and waiting for a lock each show their share under their own stack") {
+TEST_CASE("computing, sleeping and waiting for a lock each show their share under their own stack" *
+          doctest::test_suite("alone")) {
   const Recorded profile = undisturbed(0.05, [] { return record("--off-cpu -- waiting shares 2"); });
   const Stacks thread = profile.stacks.where([](const FoldedStack& stack) { return stack.thread == "waiting"; });
   INFO(thread.text());
@@ -37,7 +38,7 @@ TEST_CASE("a thread that shares its CPU shows as preempted, not blocked") {
   CHECK(stacks.share_with({"main", "sixty"}) == 1);
 }
 
-TEST_CASE("waits far shorter than a period add up to the time that they took") {
+TEST_CASE("waits far shorter than a period add up to the time that they took" * doctest::test_suite("alone")) {
   std::string prefix;
   SUBCASE("walked as they end") {}
   SUBCASE("walked as they begin") { prefix = "SKEWLESS_ASSUME_KERNEL=6.6"; }
@@ -51,7 +52,8 @@ TEST_CASE("waits far shorter than a period add up to the time that they took") {
   CHECK(profile.report["waits"]["recorded"].GetUint64() < 2 * 2 * 997 * 1.1);
 }
 
-TEST_CASE("a thread whose stack is slow to walk loses no time to the thread that runs next") {
+TEST_CASE("a thread whose stack is slow to walk loses no time to the thread that runs next" *
+          doctest::test_suite("alone")) {
   // Batch threads do not preempt each other, so both switches cost the scheduler the same.
   const Recorded profile =
       undisturbed(0.03, [] { return record("--off-cpu -- chrt -b 0 taskset -c 0 waiting deep-ping-pong 2"); });

@@ -198,7 +198,8 @@ TEST_CASE("script frames: processes that live 50 ms are named") {
   for (int number = 0; number < 8; ++number) CHECK(stacks.through(fmt::format("process_{}", number)).count() > 0);
 }
 
-TEST_CASE("script frames: waits have them, for a thread that was asleep and for the GIL") {
+TEST_CASE("script frames: waits have them, for a thread that was asleep and for the GIL" *
+          doctest::test_suite("alone")) {
   std::string python;
   SUBCASE("one GIL for the process") { python = debian("python3", "python3"); }
   SUBCASE("one for each interpreter") { python = conda("python=3.14"); }

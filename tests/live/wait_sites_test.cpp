@@ -14,14 +14,6 @@
 namespace skewless::test::wait_sites_test {
 namespace {
 
-bool holds(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
-
-const rapidjson::Value& site(const Json& report, const std::string& function, const std::string& kind) {
-  for (const rapidjson::Value& row : report["wait_sites"].GetArray())
-    if (text(row["function"]) == function && text(row["kind"]) == kind) return row;
-  throw std::logic_error("no wait of the kind " + kind + " in " + function);
-}
-
 // Kernels before 6.15 walk a stack as its wait begins.
 std::string either_kernel() {
   std::string prefix;
@@ -30,7 +22,8 @@ std::string either_kernel() {
   return prefix;
 }
 
-TEST_CASE("the contended lock comes first, with its holder and its time, and the idle pool last") {
+TEST_CASE("the contended lock comes first, with its holder and its time, and the idle pool last" *
+          doctest::test_suite("alone")) {
   const TempDir directory;
   const Recorded profile = record(directory, "--off-cpu -- held_up locks", either_kernel());
   const std::string shown = must("skewless report --waits profile.skl", directory.path());
@@ -59,7 +52,7 @@ TEST_CASE("the contended lock comes first, with its holder and its time, and the
   CHECK(holds(overview.substr(overview.find("Top waits")), "woken by indexer in rebuild_index"));
 }
 
-TEST_CASE("each wait has its kind, and an interrupt's bystander is never the waker") {
+TEST_CASE("each wait has its kind, and an interrupt's bystander is never the waker" * doctest::test_suite("alone")) {
   const TempDir directory;
   const Recorded profile = record(directory, "--off-cpu -- held_up kinds", either_kernel());
   INFO(must("skewless report --waits --top 0 profile.skl", directory.path()));
@@ -77,7 +70,8 @@ TEST_CASE("each wait has its kind, and an interrupt's bystander is never the wak
       for (const rapidjson::Value& waker : row["wakers"].GetArray()) CHECK(text(waker["thread"]) != "bystander");
 }
 
-TEST_CASE("a wait is split into the time blocked and the time then spent waiting for a CPU") {
+TEST_CASE("a wait is split into the time blocked and the time then spent waiting for a CPU" *
+          doctest::test_suite("alone")) {
   // The sleeper may run only when nothing else wants its CPU.
   const Recorded profile = record("--off-cpu -- taskset -c 0 sh -c 'shares 0.5 & chrt --idle 0 sleep 0.05; wait'");
   const Stacks sleeping = profile.stacks.through("nanosleep");
@@ -89,7 +83,7 @@ TEST_CASE("a wait is split into the time blocked and the time then spent waiting
         doctest::Approx(row["blocked_seconds"].GetDouble() + row["runnable_seconds"].GetDouble()));
 }
 
-TEST_CASE("under constant switching few waits are kept, and their totals stay true") {
+TEST_CASE("under constant switching few waits are kept, and their totals stay true" * doctest::test_suite("alone")) {
   const TempDir directory;
   const std::string prefix = either_kernel();
   const Recorded profile = undisturbed(
@@ -113,7 +107,8 @@ TEST_CASE("under constant switching few waits are kept, and their totals stay tr
   CHECK(holds(must("skewless report profile.skl", directory.path()), "kept, and weighted"));
 }
 
-TEST_CASE("a wait that begins amid constant switching and outlasts the capture has its stack") {
+TEST_CASE("a wait that begins amid constant switching and outlasts the capture has its stack" *
+          doctest::test_suite("alone")) {
   const TempDir directory;
   const Background target("exec chrt -b 0 taskset -c 0 held_up rally 1000");
   BackgroundRecord recorder(directory, fmt::format("--off-cpu -p {}", target.pid()));
@@ -138,7 +133,7 @@ TEST_CASE("a wait that spans segments counts once") {
   CHECK(std::abs(static_cast<double>(profile.stacks.through("[blocked]").through("nanosleep").count()) - 897) < 50);
 }
 
-TEST_CASE("a cgroup's CPU limit is named as the cause") {
+TEST_CASE("a cgroup's CPU limit is named as the cause" * doctest::test_suite("alone")) {
   const bool version_1 = std::filesystem::exists("/sys/fs/cgroup/cpu/cpu.cfs_quota_us");
   const TempDir directory;
   // In version 1 a group under our own keeps every limit that is set on that.
@@ -157,18 +152,6 @@ rmdir "$group")",
   CHECK(text(first["kind"]) == "cpu");
   CHECK(first["throttled_seconds"].GetDouble() > 0.1);
   CHECK(holds(shown, "held back by its cgroup's CPU limit"));
-}
-
-TEST_CASE("the released recording's waits are listed, and it has no critical path") {
-  const std::string recording = source_path("tests/fixtures/recording-v1.skl");
-  const Json report = parse_json(must("skewless report --json " + recording));
-  const Stacks stacks(slurp(source_path("tests/fixtures/recording-v1.folded")));
-  const double slept = static_cast<double>(stacks.through("usleep").through("[blocked]").count());
-  CHECK(site(report, "main", "sleep")["seconds"].GetDouble() ==
-        doctest::Approx(slept / report["capture"]["frequency"].GetDouble()).epsilon(0.001));
-  const Outcome refused = run("skewless report --critical-path " + recording);
-  CHECK(refused.status != 0);
-  CHECK(holds(refused.err, "Record again with --off-cpu"));
 }
 
 TEST_CASE("the Firefox Profiler shows each wait's kind and waker, and each process's command line") {

@@ -27,4 +27,11 @@ inline const rapidjson::Value& row_with(const rapidjson::Value& rows, const char
   throw std::logic_error(std::string("no row whose ") + key + " is " + wanted);
 }
 
+// A row of a report's wait_sites.
+inline const rapidjson::Value& site(const Json& report, const std::string& function, const std::string& kind) {
+  for (const rapidjson::Value& row : report["wait_sites"].GetArray())
+    if (text(row["function"]) == function && text(row["kind"]) == kind) return row;
+  throw std::logic_error("no wait of the kind " + kind + " in " + function);
+}
+
 }  // namespace skewless::test

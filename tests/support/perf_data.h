@@ -7,6 +7,7 @@
 #include <map>
 
 #include "fuzz/targets.h"
+#include "support/recorded.h"
 
 namespace skewless::test {
 
@@ -98,5 +99,15 @@ class PerfDataBuilder {
   std::map<unsigned, std::string> features_;
   std::string data_;
 };
+
+inline std::uint64_t self_count(const Stacks& stacks, const std::string& function) {
+  return stacks.where([&](const FoldedStack& stack) { return stack.frames.back() == function; }).count();
+}
+
+inline Outcome report_of(const std::string& bytes, const std::string& options = "--json") {
+  const TempDir folder;
+  spit(folder / "perf.data", bytes);
+  return run("skewless report perf.data " + options, folder.path());
+}
 
 }  // namespace skewless::test

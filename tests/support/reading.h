@@ -22,6 +22,4 @@ struct Reading {
   }
 };
 
-inline bool holds(const std::string& text, std::string_view part) { return text.find(part) != std::string::npos; }
-
 }  // namespace skewless::test

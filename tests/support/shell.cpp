@@ -1,6 +1,8 @@
 #include "support/shell.h"
 
 #include <doctest/doctest.h>
+#include <poll.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,6 +13,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/command.h"
+#include "core/base/fd.h"
 
 namespace skewless::test {
 namespace {
@@ -41,7 +44,7 @@ std::string slurp(const std::string& path) {
 
 void spit(const std::string& path, std::string_view bytes) { std::ofstream(path, std::ios::binary) << bytes; }
 
-Background::Background(const std::string& line, const std::string& directory) {
+Background::Background(const std::string& line, const std::string& directory) : line_(line) {
   // The tests may themselves run under sudo; those about sudo ask for it.
   const std::string script = fmt::format(
       "exec </dev/null >'{0}/out' 2>'{0}/err'; unset SUDO_UID SUDO_GID DEBUGINFOD_URLS; "
@@ -66,7 +69,11 @@ void Background::signal(int number) const { kill(pid_, number); }
 std::string Background::out() const { return slurp(streams_ / "out"); }
 std::string Background::err() const { return slurp(streams_ / "err"); }
 
-Outcome Background::wait() {
+Outcome Background::wait(Nanos limit) {
+  const Fd process(check(static_cast<int>(syscall(SYS_pidfd_open, pid_, 0)), "pidfd_open"));
+  pollfd ended{.fd = process.get(), .events = POLLIN};
+  if (TEMP_FAILURE_RETRY(poll(&ended, 1, static_cast<int>(limit / kMillisecond))) != 1)
+    throw std::runtime_error(fmt::format("still running after {} s: {}\n{}", to_seconds(limit), line_, err()));
   int status = 0;
   reaped_ = waitpid(pid_, &status, 0) == pid_;
   return {shell_status(status), out(), err()};
@@ -89,9 +96,16 @@ std::string must(const std::string& line, const std::string& directory) {
   return outcome.out;
 }
 
+std::string unshare_command() { return geteuid() == 0 ? "unshare" : "unshare --map-root-user"; }
+
 std::string need(const std::string& arguments) {
-  const std::string printed = must(fmt::format("'{}' {}", source_path("tools/need"), arguments));
-  return printed.substr(0, printed.find('\n'));
+  // The lock keeps tests that run side by side from installing the same thing at once.
+  Background installing(
+      fmt::format("flock '{}' '{}' {}", source_path("tests/needs.txt"), source_path("tools/need"), arguments));
+  const Outcome outcome = installing.wait(1200 * kSecond);
+  if (outcome.status == kExitLeftOut) throw std::runtime_error(std::string(kLeftOut) + outcome.err);
+  REQUIRE_MESSAGE(outcome.status == 0, "tools/need " << arguments << "\n" << outcome.err);
+  return outcome.out.substr(0, outcome.out.find('\n'));
 }
 
 void wait_until(const std::function<bool()>& condition) {

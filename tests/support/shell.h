@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
 
 #include "core/base/units.h"
 
@@ -28,6 +29,8 @@ class TempDir {
   std::string path_;
 };
 
+inline bool holds(const std::string& text, std::string_view part) { return text.find(part) != std::string::npos; }
+
 std::string slurp(const std::string& path);
 void spit(const std::string& path, std::string_view bytes);
 
@@ -49,9 +52,11 @@ class Background {
   void signal(int number) const;
   std::string out() const;  // so far
   std::string err() const;
-  Outcome wait();
+  // Throws if the line has not ended within the limit, which fails the test.
+  Outcome wait(Nanos limit = 300 * kSecond);
 
  private:
+  std::string line_;
   TempDir streams_;
   Pid pid_ = 0;
   bool reaped_ = false;
@@ -65,8 +70,17 @@ std::string must(const std::string& line, const std::string& directory = ".");
 // A prefix for a command line: nobody runs it, with copies of skewless and the workloads on its PATH.
 std::string as_ordinary_user();
 
-// Runs tools/need with these arguments, and gives the folder that it prints, if any.
+// `unshare`, with a user namespace of its own unless we are root.
+std::string unshare_command();
+
+// Runs tools/need with these arguments, and gives the folder that it prints, if any. If this machine has no way to
+// install them, the test is left out.
 std::string need(const std::string& arguments);
+
+// A test that throws an exception whose text begins so is left out: its executable exits with kExitLeftOut, unless
+// something else has failed. CTest lists such tests, and in CI it fails them.
+inline constexpr std::string_view kLeftOut = "left out: ";
+inline constexpr int kExitLeftOut = 77;
 
 // Fails the test if the condition does not come true within a generous time.
 void wait_until(const std::function<bool()>& condition);

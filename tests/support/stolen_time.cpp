@@ -29,7 +29,11 @@ std::vector<double> stolen_seconds() {
 
 }  // namespace
 
-StolenTime::StolenTime() : start_(now()), seconds_at_start_(stolen_seconds()) {}
+StolenTime::StolenTime() : start_(now()), seconds_at_start_(stolen_seconds()) {
+  const std::string_view suite = doctest::getContextOptions()->currentTest->m_test_suite;
+  REQUIRE_MESSAGE((suite == "alone" || suite == "full"),
+                  "Other tests disturb this one too: put it in the suite 'alone'.");
+}
 
 bool StolenTime::spoiled(double tolerable_share) const {
   const std::vector<double> seconds = stolen_seconds();

@@ -2,7 +2,7 @@
 //
 //   node page_times.mjs FILE.html ROUNDS SEARCH
 
-import { addressOf, launch } from '../../tests/live/page/browser.mjs';
+import { addressOf, launch } from '../../tests/offline/page/browser.mjs';
 
 const [file, rounds, search] = process.argv.slice(2);
 

@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "live/symbol_support.h"
+#include "support/symbols.h"
 
 namespace skewless::test::naming::symbolize_test {
 namespace {

@@ -182,46 +182,6 @@ TEST_CASE_FIXTURE(Reading, "a stored name outlives its file, and a recording tha
   CHECK(report()["warnings"].Size() == 1);
 }
 
-// The folded stacks are those that the release which wrote the recording gave.
-TEST_CASE_FIXTURE(Reading, "a recording of format version 1 opens whole") {
-  spit(directory / "p.skl", slurp(source_path("tests/fixtures/recording-v1.skl")));
-  CHECK(folded() == slurp(source_path("tests/fixtures/recording-v1.folded")));
-  const Json seen = report();
-  CHECK(seen["warnings"].Empty());
-  CHECK(text(seen["capture"]["labels"]["env"]) == "test");
-  CHECK(counts_by(seen["markers"], "name", "count") == Counts{{"done", 1}, {"round", 3}});
-  CHECK(text(seen["lines"][0]["file"]) == "app.c");
-}
-
-// Fields may be added, but none may go or change.
-void check_holds_fields(const rapidjson::Value& now, const rapidjson::Value& released, const std::string& path) {
-  INFO(path);
-  if (released.IsObject()) {
-    for (const auto& field : released.GetObject()) {
-      REQUIRE_MESSAGE(now.HasMember(field.name), text(field.name));
-      check_holds_fields(now[field.name], field.value, path + "." + text(field.name));
-    }
-  } else if (released.IsArray()) {
-    // Lines that only waits reach are rows that the release did not have.
-    const bool has_all_rows = now.Size() == released.Size() || (path == ".lines" && now.Size() > released.Size());
-    REQUIRE(has_all_rows);
-    for (unsigned i = 0; i < released.Size(); ++i)
-      check_holds_fields(now[i], released[i], fmt::format("{}[{}]", path, i));
-  } else if (released.IsNumber()) {
-    CHECK(now.GetDouble() == Approx(released.GetDouble()).epsilon(1e-12));
-  } else if (released.IsString()) {
-    CHECK(text(now) == text(released));
-  } else {
-    CHECK(now.GetType() == released.GetType());
-  }
-}
-
-TEST_CASE_FIXTURE(Reading, "every field of the first release's report --json keeps its value") {
-  spit(directory / "p.skl", slurp(source_path("tests/fixtures/recording-v1.skl")));
-  check_holds_fields(report("--tree --callers compute"),
-                     parse_json(slurp(source_path("tests/fixtures/report-v1.json"))), "");
-}
-
 TEST_CASE_FIXTURE(Reading, "callers and callees go several levels deep, and a unique part of a name finds them") {
   script.samples(5, {.stack = script.stack({"main", "load", "app::Parser::next(int)", "lex", "malloc"})});
   script.samples(3, {.stack = script.stack({"main", "check", "app::Parser::next(char)", "lex"})});
