@@ -24,7 +24,7 @@ add_custom_command(
   DEPENDS embed.S
   VERBATIM)
 
-add_executable(portable EXCLUDE_FROM_ALL libraries.cpp names.cpp system_files.cpp system_files_image.o
+add_executable(portable EXCLUDE_FROM_ALL debuginfod.cpp libraries.cpp names.cpp system_files.cpp system_files_image.o
                                          libraries/libcpp-httplib.a $<TARGET_OBJECTS:skewless_http>)
 target_compile_definitions(portable PRIVATE SKEWLESS_LOCALE="${locale}")
 target_link_libraries(portable PRIVATE $<TARGET_PROPERTY:skewless,LINK_LIBRARIES>)

@@ -127,8 +127,8 @@ Fd fetch_debug_file(const std::string& build_id, std::string_view label, const S
   if (client == nullptr) {
     failures().given_up = true;
     options.warn(
-        "DEBUGINFOD_URLS is set, but libdebuginfod cannot be loaded, so only cached files are used. Install "
-        "libdebuginfod1, then export again; the portable executable can never load it.");
+        "DEBUGINFOD_URLS is set, but this machine has no client for it, so only cached files are used. Install "
+        "libdebuginfod1, or debuginfod-find for the portable executable.");
     return open_cached(build_id);
   }
   const auto [result, log] = ask_servers(client, build_id, {label, options});
