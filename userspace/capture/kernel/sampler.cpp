@@ -102,7 +102,7 @@ Sampler::Sampler(const SamplerSettings& settings)
       .unsigned_bits = skl_strip_signature(~0ULL >> 9),  // bit 55 would make it an address of the kernel's
       .filter = filter,
       .unwind = settings.unwind,
-      .nested_pids = in_nested_pid_namespace(),
+      .nested_pids = settings.nested_pids,
       .per_task = settings.per_task,
       .script_frames = settings.unwind == SKL_UNWIND_TABLES && settings.optional_parts && can_call_script_readers(),
       .brake_ns = static_cast<__u32>(settings.brake_share * SKL_BRAKE_WINDOW_NS)};

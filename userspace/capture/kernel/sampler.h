@@ -10,6 +10,7 @@
 #include "abi/maps.h"
 #include "abi/table.h"
 #include "capture/kernel/event_programs.h"
+#include "capture/kernel/requirements.h"
 #include "capture/kernel/sample_ring.h"
 #include "capture/kernel/target_set.h"
 #include "capture/kernel/wait_programs.h"
@@ -30,6 +31,7 @@ struct SamplerSettings {
   double brake_share = 1;      // of a CPU's time in the program, past which it skips ticks
   std::size_t ring_bytes = 0;  // a power of two
   std::size_t table_bytes = 0;
+  bool nested_pids = in_nested_pid_namespace();
   TargetSet* pids = nullptr;  // with neither of these, every process is a target
   int cgroup = -1;
   bool optional_parts = true;  // script frames, and the programs behind follow_processes()
