@@ -163,8 +163,9 @@ SKL_GLOBAL int v8_find_bytecode(struct skl_script_reader* reader, __u64 data) {
 
 /* A name has one width, so of one whose pieces differ in that, only the end is kept. */
 SKL_INLINE bool v8_copy_name(struct skl_script_reader* reader, __u64* used) {
+  /* The counter is spilled, and early Linux 5.15 follows only spills of 8 bytes. */
   SKL_NO_UNROLL
-  for (int piece = 0; piece < V8_MOST_NAME_PIECES; ++piece) {
+  for (__u64 piece = 0; piece < V8_MOST_NAME_PIECES; ++piece) {
     if (reader->code.width[SKL_CODE_NAME] != reader->parts[SKL_CODE_NAME].width) *used = 0;
     if (!skl_copy_part(reader, SKL_CODE_NAME, SKL_MAX_NAME_BYTES, used)) return false;
     if (!reader->own[V8_REST_OF_NAME] || *used >= SKL_MAX_NAME_BYTES) break;

@@ -76,7 +76,7 @@ __noinline int check_steps_in_window(struct cpu_state* cpu) {
   __u64 index = cpu->candidate;
   __u64 fp = cpu->candidate_fp;
   const struct known_frame* frame = known_frame(known, index);
-  int steps = 0;
+  __u64 steps = 0; /* it is spilled, and early Linux 5.15 follows only spills of 8 bytes */
 #pragma nounroll
   for (; steps < 8 && index; ++steps, --index) {
     const struct known_frame* caller = known_frame(known, index - 1);
