@@ -95,6 +95,20 @@ TEST_CASE("alloca, realigned stacks and a frame of 100 KB are complete") {
   check_odd_frames(complete_unless_copied(record(kLargeRing + "-- hard_stacks 0.2 odd_frames")));
 }
 
+#ifdef __x86_64__
+TEST_CASE("a 32-bit process has frame-pointer stacks, and their label") {
+  const Stacks stacks = record(std::string(has_only_a_copy() ? "--unwind fp " : "") + "-d 0.3 -- compat32").stacks;
+  INFO(stacks.text());
+  CHECK(stacks.through("inner").share([](const FoldedStack& stack) {
+    return stack.has_exactly({"[incomplete: frame_pointers]", "_start", "outer", "middle", "inner"});
+  }) == 1);
+}
+#else
+TEST_CASE("return addresses that are signed give complete stacks") {
+  check_odd_frames(complete_unless_copied(record(kLargeRing + "-- signed_stacks 0.2 odd_frames")));
+}
+#endif
+
 TEST_CASE("recursion 1,000 deep is complete, and 2,000 deep is cut and labelled") {
   Chain chain{"main", "deep"};
   chain.insert(chain.end(), 1000, "recurse");

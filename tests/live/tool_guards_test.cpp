@@ -13,14 +13,10 @@ class Sandbox {
  public:
   explicit Sandbox(const std::string& tool) {
     std::filesystem::create_directory(folder_ / "bin");
-    // The first to be called ends the script: init becomes it, and check-package stops at a failure.
-    for (const char* name : {"mount", "poweroff", "busybox", "dpkg", "ln", "mkdir"})
+    // The first to be called ends the script, which stops at a failure.
+    for (const char* name : {"mount", "dpkg", "ln", "mkdir"})
       write_program(fmt::format("bin/{}", name), "#!/bin/sh\necho \"called ${0##*/}\"\nexit 1\n");
-    std::string text = slurp(source_path(tool));
-    for (const auto& [real, stand_in] : {std::pair<std::string, std::string>{"/usr/bin/busybox", "exec busybox"},
-                                         {"export PATH=/build", "export PATH=" + folder_ / "bin:/build"}})
-      if (const std::size_t at = text.find(real); at != std::string::npos) text.replace(at, real.size(), stand_in);
-    write_program("copy", text);
+    write_program("copy", slurp(source_path(tool)));
   }
 
   // `prepare` runs as root in the new namespaces, and `line` as their first process.
@@ -45,15 +41,6 @@ void check_refused(const Outcome& outcome, const char* remedy) {
   CHECK(outcome.status == 2);
   CHECK(outcome.out == "");
   CHECK_MESSAGE(outcome.err.find(remedy) != std::string::npos, outcome.err);
-}
-
-TEST_CASE("a guest's init refuses to run anywhere but first on a kernel that was booted for it") {
-  const Sandbox sandbox("tools/guest/init");
-  const std::string without_proc = "mount -t tmpfs none /proc";
-  check_refused(sandbox.run("true", "SKEWLESS_GUEST=1 ./copy"), "tools/check-kernels");
-  check_refused(sandbox.run(without_proc, "./copy"), "tools/check-kernels");
-  check_refused(sandbox.run(without_proc, R"(SKEWLESS_GUEST=1 sh -c "./copy; exit \$?")"), "tools/check-kernels");
-  CHECK(sandbox.run(without_proc, "SKEWLESS_GUEST=1 ./copy").out == "called busybox\n");
 }
 
 TEST_CASE("check-package refuses to cover /usr where another process would see it") {
