@@ -2,6 +2,7 @@
 /* Maps and settings. The collector sets the sizes that are left at 1 here. */
 #pragma once
 
+#include "abi/budget.h"
 #include "abi/scripts.h"
 #include "kernel_types.h"
 #include "walk/known_stack.h"
@@ -16,8 +17,7 @@ struct cpu_state {
   struct skl_counters counters;
   __u64 previous_tick_time;
   __u64 credit_ns; /* the time that the next sample stands for, so far */
-  __u64 brake_start;
-  __u64 program_ns_at_brake_start;
+  struct skl_brake brake;
   __u64 scheduler_timer; /* the address of the hrtimer of the CPU's tick, once it is known */
   __u32 losing;
   __u32 ring_ns;

@@ -13,8 +13,6 @@ enum skl_unwind_mode {
 
 enum skl_filter { SKL_FILTER_PIDS, SKL_FILTER_CGROUP, SKL_FILTER_NONE };
 
-#define SKL_BRAKE_WINDOW_NS 20000000
-
 /* Fixed before the programs are loaded, so that the verifier removes what is off. */
 struct skl_settings {
   __u64 period_ns;

@@ -11,18 +11,7 @@ static __always_inline __u64 periods_due(struct cpu_state* cpu) {
   __u64 credit = cpu->credit_ns + cpu->counters.ns_per_tick;
   cpu->credit_ns = credit;
   if (credit < cpu->counters.ns_per_sample) return 0;
-  const __u64 periods = credit < 2 * settings.period_ns ? 1 : credit / settings.period_ns;
-  return periods > 0xffff ? 0xffff : periods;
-}
-
-/* The collector keeps the cost within its budget, but it needs a CPU to do so. This leaves it one when stacks suddenly
- * become slow to walk. */
-static __always_inline bool is_braking(struct cpu_state* cpu, __u64 time) {
-  if (time - cpu->brake_start > SKL_BRAKE_WINDOW_NS) {
-    cpu->brake_start = time;
-    cpu->program_ns_at_brake_start = cpu->counters.program_ns;
-  }
-  return cpu->counters.program_ns - cpu->program_ns_at_brake_start > settings.brake_ns;
+  return credit < 2 * settings.period_ns ? 1 : skl_periods(credit, settings.period_ns);
 }
 
 static __always_inline void count_loss(struct cpu_state* cpu) {
@@ -45,7 +34,7 @@ static __always_inline void sample_running(void* context, struct cpu_state* cpu,
   const __u64 periods = periods_due(cpu);
   if (!periods) return;
   const __u64 time = bpf_ktime_get_ns();
-  if (is_braking(cpu, time)) return;
+  if (skl_is_braking(&cpu->brake, time, cpu->counters.program_ns, settings.brake_ns)) return;
   cpu->credit_ns -= periods * settings.period_ns;
 
   const __u32 tid = tid_of(task);

@@ -22,14 +22,15 @@ const volatile struct skl_event_settings event_settings;
 #define LEAST_PRICE_NS 10000
 /* No gap is more than this part of what came before, so the occurrences after the last sample are under 1% of all. */
 #define OCCURRENCES_PER_GAP 128
-/* Beyond this, samples would soon be lost, and that rule yields. */
-#define BEARABLE_BACKLOG_DOUBLINGS 8
+/* With a larger backlog, samples would soon be lost, so gaps may then be longer than OCCURRENCES_PER_GAP allows. */
+#define SAFE_BACKLOG_DOUBLINGS 8
 
 static __always_inline __u64 doubled(__u64 doublings) {
   return 1ULL << (doublings < MOST_DOUBLINGS ? doublings : MOST_DOUBLINGS);
 }
 
-/* It begins where the collector is woken: at a quarter of the ring. */
+/* How often the gap doubles because the collector is behind: once for each 32nd of the ring that is full beyond the
+ * quarter at which the collector is woken. */
 static __always_inline __u64 backlog_doublings(const struct skl_cpu_events* events) {
   const __u64 parts_of_32 = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) / (settings.ring_bytes / 32);
   return events->backlog_doublings + (parts_of_32 > 8 ? parts_of_32 - 8 : 0);
@@ -37,15 +38,13 @@ static __always_inline __u64 backlog_doublings(const struct skl_cpu_events* even
 
 /* The periods for each sample, on average. */
 static __always_inline __u64 divisor_at(const struct skl_event_counters* counters, __u64 time, __u64 backlog) {
-  const __s64 debt = (__s64)(counters->paid_until - time - BURST_NS);
-  const __u64 by_debt = debt <= 0 ? 0 : (__u64)debt / DEBT_PER_DOUBLING_NS + 1;
+  const __u64 by_debt = skl_debt_level(counters->paid_until, time, BURST_NS, DEBT_PER_DOUBLING_NS);
   return doubled(by_debt > backlog ? by_debt : backlog);
 }
 
 static __always_inline void pay_for_sample(struct skl_event_counters* counters, __u64 time, __u64 cost_ns) {
   const __u64 price = (cost_ns < LONGEST_SAMPLE_NS ? cost_ns : LONGEST_SAMPLE_NS) * event_settings.price / 16;
-  const __u64 paid_until =
-      (counters->paid_until > time ? counters->paid_until : time) + (price > LEAST_PRICE_NS ? price : LEAST_PRICE_NS);
+  const __u64 paid_until = skl_pay(counters->paid_until, time, price > LEAST_PRICE_NS ? price : LEAST_PRICE_NS);
   const __u64 latest = time + BURST_NS + MOST_DOUBLINGS * DEBT_PER_DOUBLING_NS;
   counters->paid_until = paid_until < latest ? paid_until : latest;
 }
@@ -55,15 +54,15 @@ static __always_inline __u64 count_occurrences(struct skl_event_tally* tally, __
   __sync_fetch_and_add(&tally->occurred, occurrences);
   const __s64 pending = (__s64)(*(volatile __u64*)&tally->occurred - *(volatile __u64*)&tally->covered);
   if (pending < (__s64)tally->gap || pending < (__s64)period) return 0;
-  const __u64 periods = (__u64)pending / period;
-  return periods > 0xffff ? 0xffff : periods;
+  return skl_periods((__u64)pending, period);
 }
 
-/* The gap that a backlog enforces grows from that part of what came before to a half, so the rarest yield last. */
+/* Whether a sample may be taken now. Under a large backlog, the gap must reach a part of all occurrences so far, which
+ * grows from 1 / OCCURRENCES_PER_GAP to a half. So frequent events are thinned first, and rare ones last. */
 static __always_inline bool is_within_budget(const struct skl_event_tally* tally, __u64 periods, __u64 period,
                                              __u64 backlog) {
-  if (backlog <= BEARABLE_BACKLOG_DOUBLINGS || periods >= doubled(backlog)) return true;
-  const __u64 gaps = OCCURRENCES_PER_GAP / doubled((backlog - BEARABLE_BACKLOG_DOUBLINGS) / 2);
+  if (backlog <= SAFE_BACKLOG_DOUBLINGS || periods >= doubled(backlog)) return true;
+  const __u64 gaps = OCCURRENCES_PER_GAP / doubled((backlog - SAFE_BACKLOG_DOUBLINGS) / 2);
   return periods * period >= tally->occurred / (gaps > 2 ? gaps : 2);
 }
 

@@ -28,19 +28,17 @@ struct {
   __type(value, struct switch_state);
 } switch_states SEC(".maps");
 
-/* 0 while every wait is kept. */
+/* The length from which a wait is sure to be kept; 0 while every one is. */
 static __always_inline __u64 threshold_of(const struct switch_state* state, __u64 time) {
   const __u64 price = PERIODS_PER_KEPT_WAIT * settings.period_ns;
-  const __s64 debt = (__s64)(state->paid_until - time - BURST_OF_WAITS * price);
-  if (debt <= 0) return 0;
-  const __u64 doublings = (__u64)debt / (WAITS_PER_DOUBLING * price);
-  return doublings < DOUBLINGS ? SKL_LONG_WAIT_NS >> (DOUBLINGS - doublings) : SKL_LONG_WAIT_NS;
+  const __u64 level = skl_debt_level(state->paid_until, time, BURST_OF_WAITS * price, WAITS_PER_DOUBLING * price);
+  if (level == 0) return 0;
+  return level <= DOUBLINGS ? SKL_LONG_WAIT_NS >> (DOUBLINGS + 1 - level) : SKL_LONG_WAIT_NS;
 }
 
 static __always_inline void pay_for_wait(struct switch_state* state, __u64 time, __u64 threshold) {
   if (threshold == SKL_LONG_WAIT_NS) return;
-  state->paid_until =
-      (state->paid_until > time ? state->paid_until : time) + PERIODS_PER_KEPT_WAIT * settings.period_ns;
+  state->paid_until = skl_pay(state->paid_until, time, PERIODS_PER_KEPT_WAIT * settings.period_ns);
 }
 
 /* The time that a part of a wait stands for, or 0 if it is not kept. A thread's short parts are laid end to end, and

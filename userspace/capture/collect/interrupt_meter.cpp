@@ -1,7 +1,8 @@
 #include "capture/collect/interrupt_meter.h"
 
 #include <algorithm>
-#include <cmath>
+
+#include "abi/budget.h"
 
 namespace skewless::collect {
 namespace {
@@ -9,7 +10,6 @@ namespace {
 // No machine that we know takes longer over an interrupt and a common walk.
 constexpr Nanos kCostliestSample = 50 * kMicrosecond;
 constexpr Nanos kLongestSampleInterval = kSecond;
-constexpr std::uint32_t kLargestDivisor = 10'000;
 
 // In a virtual machine the interrupt's cost drifts by half within seconds. So it is measured again and again: each time
 // that the capture has doubled in age, within these bounds. Short commands are not disturbed for it.
@@ -20,9 +20,8 @@ constexpr Nanos kLongestWithoutMeasurement = 4 * kSecond;
 
 std::uint32_t divisor_within(double percent, Nanos cost, Nanos period) {
   const double interval = static_cast<double>(cost) * (100 + percent) / percent;
-  const Nanos most_periods = kLongestSampleInterval / period;
-  const double largest = std::clamp<double>(static_cast<double>(most_periods), 1, kLargestDivisor);
-  return static_cast<std::uint32_t>(std::clamp(std::ceil(interval / static_cast<double>(period)), 1.0, largest));
+  const Nanos most_periods = std::max<Nanos>(kLongestSampleInterval / period, 1);
+  return static_cast<std::uint32_t>(std::min<Nanos>(skl_divisor(interval, static_cast<double>(period)), most_periods));
 }
 
 void InterruptMeter::measure() {

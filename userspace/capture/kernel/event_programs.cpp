@@ -5,9 +5,9 @@
 #include <sys/ioctl.h>
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
+#include "abi/budget.h"
 #include "capture/kernel/perf_event.h"
 #include "capture/kernel/perf_rights.h"
 #include "capture/kernel/requirements.h"
@@ -21,8 +21,6 @@ namespace {
 
 // What a counter's interrupt is taken to cost. A virtual machine's take about this long, and a real one's less.
 constexpr Nanos kCounterInterrupt = 10 * kMicrosecond;
-// A sample's weight must fit skl_sample::periods.
-constexpr double kMostPeriodsPerInterrupt = 10'000;
 
 bpf_program* program_for(const sampler_bpf& bpf, EventSpec::Kind kind) {
   switch (kind) {
@@ -178,9 +176,7 @@ void EventPrograms::adjust_counter_periods(Nanos time) {
     const std::uint64_t count = std::max(counter.counted, read_counter(counter.fd).count);
     const std::uint64_t unit = settings_.events[counter.index].period;
     const std::uint64_t periods = (count - std::exchange(counter.counted, count)) / unit;
-    const double needed =
-        std::clamp(std::ceil(static_cast<double>(periods) / std::max(affordable, 1.0)), 1.0, kMostPeriodsPerInterrupt);
-    std::uint64_t period = unit * static_cast<std::uint64_t>(needed);
+    std::uint64_t period = unit * skl_divisor(static_cast<double>(periods), std::max(affordable, 1.0));
     // It shortens only with room to spare, or it would change at every adjustment.
     if (period <= counter.period && 2 * period > counter.period) continue;
     check(ioctl(counter.fd, PERF_EVENT_IOC_PERIOD, &period), "change the period of a counter");

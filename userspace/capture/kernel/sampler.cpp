@@ -10,6 +10,7 @@
 #include <cstring>
 #include <future>
 
+#include "abi/budget.h"
 #include "abi/registers.h"
 #include "capture/kernel/kernel_types.h"
 #include "capture/kernel/requirements.h"
