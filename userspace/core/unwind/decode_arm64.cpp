@@ -1,4 +1,6 @@
 // Encodings are those of the Arm Architecture Reference Manual, under "A64 instruction set encoding".
+// Capstone 4 cannot serve here: it does not know the returns and branches with pointer authentication, and linking it
+// would add over 70,000 relocations to every start.
 #include "core/unwind/cursor.h"
 #include "core/unwind/instruction.h"
 
