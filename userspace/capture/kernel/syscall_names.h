@@ -5,7 +5,7 @@
 
 namespace skewless::kernel {
 
-// For a number as bpf/abi/events.h sends it. One that the build's headers lacked is "syscall_NUMBER".
+// For a number as bpf/abi/events.h sends it. One that libseccomp does not know is "syscall_NUMBER".
 std::string syscall_name(std::uint64_t number);
 
 }  // namespace skewless::kernel
