@@ -1,11 +1,11 @@
 #include "apps/cli/capture_options.h"
 
 #include <boost/algorithm/string.hpp>
-#include <charconv>
 #include <set>
 
 #include "apps/cli/option_values.h"
 #include "capture/kernel/requirements.h"
+#include "core/base/strings.h"
 
 namespace skewless::cli {
 namespace values {
@@ -51,7 +51,6 @@ struct ProcessList {
 
 // Pids may also be separated by blanks, as pidof and pgrep print them. A name may hold blanks.
 ProcessList process_list(const std::string& text) {
-  const auto refuse = [&] { fail_usage("'{}' is not a list of processes. Write it like 1200,1207 or nginx.", text); };
   ProcessList list;
   std::vector<std::string> items, words;
   for (std::string& item : boost::split(items, text, boost::is_any_of(",\n"), boost::token_compress_on)) {
@@ -61,9 +60,8 @@ ProcessList process_list(const std::string& text) {
       continue;
     }
     for (const std::string& word : boost::split(words, item, boost::is_space(), boost::token_compress_on)) {
-      Pid pid = 0;
-      if (std::from_chars(word.data(), word.data() + word.size(), pid).ptr != word.data() + word.size() || pid <= 0)
-        refuse();
+      const Pid pid = parse_number<Pid>(word).value_or(0);
+      if (pid <= 0) fail_usage("'{}' is not a list of processes. Write it like 1200,1207 or nginx.", text);
       list.pids.insert(pid);
     }
   }

@@ -4,9 +4,6 @@
 #include <sys/utsname.h>
 #include <zlib.h>
 
-#include <algorithm>
-#include <array>
-
 #include "abi/table.h"
 #include "capture/kernel/requirements.h"
 #include "capture/kernel/script_readers.h"
@@ -20,17 +17,8 @@ using kernel::Verdict;
 
 namespace {
 
-// The rest of the first line that begins with `start`.
-std::string value_after(const std::string& text, const std::string& start) {
-  const std::size_t line = ("\n" + text).find("\n" + start);
-  if (line == std::string::npos) return "?";
-  const std::size_t value = line + start.size();
-  return text.substr(value, text.find('\n', value) - value);
-}
-
 std::string value_in(const std::string& path, const std::string& start = "") {
-  const std::optional<std::string> text = read_file(path);
-  return text ? value_after(*text, start) : "?";
+  return read_line(path, start).value_or("?");
 }
 
 std::string kernel_options(const std::string& release) {
@@ -44,10 +32,8 @@ std::string kernel_options(const std::string& release) {
   text.resize(static_cast<std::size_t>(size));
   std::string options;
   for (const char* name : {"BPF_SYSCALL", "BPF_JIT", "BPF_EVENTS", "DEBUG_INFO_BTF", "UPROBE_EVENTS", "HZ",
-                           "HIGH_RES_TIMERS", "NO_HZ_FULL", "PREEMPT_RT", "UNWINDER_ORC", "HARDENED_USERCOPY"}) {
-    const std::string value = value_after(text, fmt::format("CONFIG_{}=", name));
-    options += fmt::format("{}={} ", name, value == "?" ? "n" : value);
-  }
+                           "HIGH_RES_TIMERS", "NO_HZ_FULL", "PREEMPT_RT", "UNWINDER_ORC", "HARDENED_USERCOPY"})
+    options += fmt::format("{}={} ", name, line_after(text, fmt::format("CONFIG_{}=", name)).value_or("n"));
   return options;
 }
 

@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <charconv>
 #include <cstdlib>
 #include <sstream>
 
 #include "apps/cli/messages.h"
+#include "core/base/strings.h"
 
 namespace skewless::cli {
 namespace filter_options {
@@ -29,10 +29,8 @@ std::set<Pid> pids_option(const Words& lists) {
   for (const std::string& list : lists) {
     std::istringstream words(list + ",");
     for (std::string word; std::getline(words >> std::ws, word, ',');) {
-      Pid pid = 0;
-      const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), pid);
-      if (error != std::errc() || end != word.data() + word.size() || pid < 0)
-        fail_usage("--pid takes process ids, such as 12,34, not '{}'.", list);
+      const Pid pid = parse_number<Pid>(word).value_or(-1);
+      if (pid < 0) fail_usage("--pid takes process ids, such as 12,34, not '{}'.", list);
       pids.insert(pid);
     }
   }

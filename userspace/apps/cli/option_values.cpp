@@ -1,23 +1,15 @@
 #include "apps/cli/option_values.h"
 
-#include <algorithm>
 #include <boost/algorithm/string.hpp>
 #include <charconv>
 #include <filesystem>
 #include <map>
 
+#include "core/base/strings.h"
 #include "core/base/user.h"
 
 namespace skewless::cli::values {
 namespace {
-
-template <typename Number>
-std::optional<Number> number_in(std::string_view text, Number least, Number most) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  const bool valid = error == std::errc{} && end == text.data() + text.size() && number >= least && number <= most;
-  return valid ? std::optional(number) : std::nullopt;
-}
 
 // A number and a unit, in any letter case.
 std::optional<double> quantity_in(const std::string& text, const std::map<std::string, double>& units, double least,
@@ -33,7 +25,7 @@ std::optional<double> quantity_in(const std::string& text, const std::map<std::s
 }  // namespace
 
 std::uint32_t hertz(const std::string& text) {
-  if (const auto rate = number_in<std::uint32_t>(text, 1, UINT32_MAX)) return *rate;
+  if (const auto rate = parse_number<std::uint32_t>(text); rate && *rate > 0) return *rate;
   fail_usage("'{}' is not a frequency. Give a whole number of samples a second, such as 997.", text);
 }
 
@@ -50,7 +42,7 @@ double percent(const std::string& text) {
 }
 
 std::uint64_t count(const std::string& text) {
-  if (const auto number = number_in<std::uint64_t>(text, 1, UINT32_MAX)) return *number;
+  if (const auto number = parse_number<std::uint32_t>(text); number && *number > 0) return *number;
   fail_usage("'{}' is not a count. Give a whole number from 1.", text);
 }
 

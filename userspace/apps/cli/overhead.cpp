@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <boost/algorithm/string.hpp>
-#include <charconv>
 
 #include "apps/cli/overhead_limit.h"
 #include "apps/overhead/formats.h"
@@ -10,6 +9,7 @@
 #include "capture/kernel/scheduler_tick.h"
 #include "core/base/files.h"
 #include "core/base/output_file.h"
+#include "core/base/strings.h"
 
 namespace skewless::cli::overhead_command {
 namespace {
@@ -61,21 +61,14 @@ Words chosen(const Arguments& arguments, const std::string& option, const Words&
   return items;
 }
 
-std::uint32_t frequency_in(const std::string& rate) {
-  std::uint32_t frequency = 0;
-  if (std::from_chars(rate.data(), rate.data() + rate.size(), frequency).ptr != rate.data() + rate.size() ||
-      frequency == 0)
-    fail_usage("-F takes rates in Hz, such as 997 or 99,997, not '{}'.", rate);
-  return frequency;
-}
-
 std::vector<overhead::Configuration> configurations_from(const Arguments& arguments) {
   std::vector<overhead::Configuration> configurations;
   const std::optional<double> budget = percentage(arguments, "max-overhead");
   for (const std::string& clock_name : chosen(arguments, "clock", {"timer", "tick"})) {
     const auto clock = clock_name == "tick" ? recording::Clock::tick : recording::Clock::timer;
     for (const std::string& rate : listed(arguments, "frequency", std::to_string(collect::default_frequency(clock)))) {
-      const std::uint32_t frequency = frequency_in(rate);
+      const std::uint32_t frequency = parse_number<std::uint32_t>(rate).value_or(0);
+      if (frequency == 0) fail_usage("-F takes rates in Hz, such as 997 or 99,997, not '{}'.", rate);
       if (clock == recording::Clock::tick) kernel::require_tick(frequency);
       for (const std::string& mode : chosen(arguments, "unwind", {"auto", "fp", "leaf"})) {
         overhead::Configuration own{overhead::own_configuration_name(frequency, mode, clock),

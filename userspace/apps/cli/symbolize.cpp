@@ -1,13 +1,13 @@
-// Names addresses as a recording's frames would be named, in llvm-symbolizer's format, to compare the two.
+// Symbolizes addresses as a recording's frames would be, in llvm-symbolizer's format, to compare the two.
 #include <sys/stat.h>
 
-#include <charconv>
 #include <iostream>
 #include <unordered_map>
 
 #include "apps/cli/filters.h"
 #include "apps/cli/messages.h"
 #include "core/base/files.h"
+#include "core/base/strings.h"
 #include "core/base/text.h"
 #include "core/elf/elf_file.h"
 #include "read/symbols/symbolize.h"
@@ -18,10 +18,8 @@ namespace {
 std::vector<FileOffset> read_offsets(const elf::ElfFile& file) {
   std::vector<FileOffset> offsets;
   for (std::string word; std::cin >> word;) {
-    ElfAddress address = 0;
-    const char* end = word.data() + word.size();
-    const auto parsed = std::from_chars(word.data() + (word.starts_with("0x") ? 2 : 0), end, address, 16);
-    const auto offset = parsed.ec == std::errc{} && parsed.ptr == end ? file.to_offset(address) : std::nullopt;
+    const auto address = parse_number<ElfAddress>(word.substr(word.starts_with("0x") ? 2 : 0), 16);
+    const auto offset = address ? file.to_offset(*address) : std::nullopt;
     if (!offset) fail_usage("{} is not a hexadecimal address inside the file.", word);
     offsets.push_back(*offset);
   }

@@ -4,21 +4,16 @@
 
 #include <boost/algorithm/string/trim.hpp>
 #include <cmath>
-#include <fstream>
 
 #include "apps/overhead/formats.h"
 #include "apps/overhead/json.h"
+#include "core/base/files.h"
 
 namespace skewless::overhead {
 namespace {
 
-// What follows `label` on the first line that begins with it.
-std::string line_after(const char* path, const std::string& label) {
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);)
-    if (line.starts_with(label))
-      return printable(boost::trim_copy_if(line.substr(label.size()), boost::is_any_of(" \t:")));
-  return "";
+std::string setting_in(const char* path, const std::string& label = "") {
+  return printable(boost::trim_copy_if(read_line(path, label).value_or(""), boost::is_any_of(" \t:")));
 }
 
 void write_machine(JsonWriter& json) {
@@ -27,10 +22,10 @@ void write_machine(JsonWriter& json) {
   json.key("machine").object([&] {
     json.field("host", printable(system.nodename));
     json.field("architecture", printable(system.machine));
-    json.field("cpu_model", line_after("/proc/cpuinfo", "model name"));
+    json.field("cpu_model", setting_in("/proc/cpuinfo", "model name"));
     json.field("cpu_count", get_nprocs());
-    json.field("cpu_governor", line_after("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor", ""));
-    json.field("clock_source", line_after("/sys/devices/system/clocksource/clocksource0/current_clocksource", ""));
+    json.field("cpu_governor", setting_in("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor"));
+    json.field("clock_source", setting_in("/sys/devices/system/clocksource/clocksource0/current_clocksource"));
   });
   json.field("kernel", printable(system.release));
 }

@@ -1,26 +1,24 @@
 #include "apps/overhead/score.h"
 
 #include <boost/algorithm/string/trim.hpp>
-#include <charconv>
 #include <cmath>
 #include <regex>
 
 #include "core/base/error.h"
+#include "core/base/strings.h"
 
 namespace skewless::overhead {
 namespace {
 
 double parse_score(const std::string& matched) {
   const std::string text = boost::trim_copy(matched);
-  const char* const end = text.data() + text.size();
-  double score = 0;
-  const auto parsed = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), end, score);
-  if (parsed.ec != std::errc{} || parsed.ptr != end || !std::isfinite(score))
+  const auto score = parse_number<double>(text.substr(text.starts_with('+') ? 1 : 0));
+  if (!score || !std::isfinite(*score))
     fail(
         "--score matched '{}', which is not a number such as 1234.5. Put the number alone in the first group, with no "
         "commas, as in 'score: ([0-9.]+)'.",
         text);
-  return score;
+  return *score;
 }
 
 }  // namespace

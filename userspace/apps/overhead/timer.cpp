@@ -73,16 +73,15 @@ Timing watch_process(const TimerRequest& request) {
 }
 
 std::uint64_t status_field(const std::string& status, const std::string& label) {
-  const std::size_t found = status.find(label);
-  return found == std::string::npos ? 0 : std::strtoull(&status[found + label.size()], nullptr, 10);
+  return std::strtoull(line_after(status, label).value_or("").c_str(), nullptr, 10);
 }
 
 std::uint64_t peak_memory_of_ancestors(Pid runner) {
   std::uint64_t bytes = 0;
   for (Pid pid = getppid(); pid > 1 && pid != runner;) {
     const std::string status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
-    bytes += status_field(status, "\nVmHWM:") * kKiB;
-    pid = static_cast<Pid>(status_field(status, "\nPPid:"));
+    bytes += status_field(status, "VmHWM:") * kKiB;
+    pid = static_cast<Pid>(status_field(status, "PPid:"));
   }
   return bytes;
 }
@@ -112,7 +111,7 @@ std::optional<Timing> parse_timing(const std::string& text) {
 Nanos cpu_time_of_process(Pid pid) {
   const std::string status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
   // An exited process keeps its clock until its parent waits for it.
-  const bool exited = status.find("\nState:\tZ") != std::string::npos && status_field(status, "\nThreads:") <= 1;
+  const bool exited = status.find("\nState:\tZ") != std::string::npos && status_field(status, "Threads:") <= 1;
   clockid_t clock{};
   timespec time{};
   if (exited || clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)

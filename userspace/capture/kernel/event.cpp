@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <filesystem>
 
 #include "capture/kernel/perf_event.h"
@@ -10,6 +9,7 @@
 #include "capture/kernel/requirements.h"
 #include "capture/kernel/tracefs.h"
 #include "core/base/files.h"
+#include "core/base/strings.h"
 #include "core/base/user.h"
 #include "core/recording/records.h"
 
@@ -92,22 +92,17 @@ constexpr std::pair<std::string_view, const char*> kOtherNames[] = {
 EventSpec raw_counter(const std::string& name) {
   const std::string source = name.substr(0, name.find('/'));
   std::string_view number = std::string_view(name).substr(source.size());
-  const auto skip = [&](std::string_view text) {
-    const bool found = number.starts_with(text);
-    if (found) number.remove_prefix(text.size());
-    return found;
-  };
-  EventSpec event{.kind = EventKind::counter, .period = kRarePeriod};
-  const bool has_config = skip("/config=");
-  const int base = skip("0x") ? 16 : 10;
-  const auto [end, error] = std::from_chars(number.data(), number.data() + number.size(), event.config, base);
-  if (!has_config || error != std::errc{} || std::string_view(end) != "/")
+  const bool is_framed = take_prefix(number, {"/config="}) && number.ends_with('/');
+  const int base = take_prefix(number, {"0x"}) ? 16 : 10;
+  const auto config = parse_number<std::uint64_t>(number.substr(0, number.size() - 1), base);
+  if (!is_framed || !config)
     fail_usage("'{}' is not an event. Write a function as PATH:SYMBOL, and a counter as SOURCE/config=NUMBER/.", name);
   const int type = event_source_type(source);
   if (type < 0)
     throw UnknownEvent(fmt::format("this machine has no source of events called '{}'.", source), source,
                        names_in(kEventSources), fmt::format("{} lists them.", kEventSources));
-  event.type = static_cast<std::uint32_t>(type);
+  EventSpec event{
+      .kind = EventKind::counter, .period = kRarePeriod, .type = static_cast<std::uint32_t>(type), .config = *config};
   // The kernel does not hold back a clock whose handler takes longer than its period.
   if (event.type == PERF_TYPE_SOFTWARE && event.config <= PERF_COUNT_SW_TASK_CLOCK)
     fail_usage("'{}' is a clock. Use -e cpu-clock, with -F.", name);
@@ -162,10 +157,7 @@ EventSpec parse_event(const std::string& name) {
 std::span<const NamedEvent> named_events() { return kNamedEvents; }
 
 int event_source_type(const std::string& name) {
-  const std::string text = read_file(fmt::format("{}/{}/type", kEventSources, name)).value_or("");
-  int type = -1;
-  std::from_chars(text.data(), text.data() + text.size(), type);
-  return type;
+  return parse_number<int>(read_line(fmt::format("{}/{}/type", kEventSources, name)).value_or("")).value_or(-1);
 }
 
 std::string why_no_counter(std::uint32_t type, std::uint64_t config) {

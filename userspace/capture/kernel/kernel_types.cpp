@@ -84,8 +84,8 @@ std::string make_excerpt(std::string_view object_bytes) {
 
 Fd excerpt_of_kernel_types(std::string_view name, std::string_view object) {
   const Cache cache;
-  const std::string boot = read_file("/proc/sys/kernel/random/boot_id").value_or("");
-  const std::string key = fmt::format("{}-{}", name, boot.substr(0, boot.find('\n')));
+  const std::string boot = read_line("/proc/sys/kernel/random/boot_id").value_or("");
+  const std::string key = fmt::format("{}-{}", name, boot);
   std::optional<std::string> bytes = boot.empty() ? std::nullopt : cache.find(key);
   if (!bytes) cache.store(key, bytes.emplace(make_excerpt(object)));
   Fd file(check(memfd_create("kernel types", MFD_CLOEXEC), "create a file in memory"));

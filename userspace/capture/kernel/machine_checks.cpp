@@ -20,17 +20,7 @@ namespace {
 constexpr std::uint64_t kMemoryWanted = 256 * kMiB;
 constexpr rlim_t kFilesWanted = 4096;
 
-std::string first_line(const std::string& path) {
-  const std::string text = read_file(path).value_or("");
-  return text.substr(0, text.find('\n'));
-}
-
-bool holds(cap_value_t capability) {
-  const std::unique_ptr<std::remove_pointer_t<cap_t>, int (*)(void*)> ours(cap_get_proc(), cap_free);
-  cap_flag_value_t value = CAP_CLEAR;
-  cap_get_flag(ours.get(), capability, CAP_EFFECTIVE, &value);
-  return value == CAP_SET;
-}
+std::string first_line(const std::string& path) { return read_line(path).value_or(""); }
 
 // Each check fails by throwing, warns through its argument, and otherwise gives what it saw.
 using Warnings = std::vector<std::string>;
@@ -63,8 +53,8 @@ std::string check_privileges(Warnings& warnings) {
   const auto want = [&](bool held, const char* name, const char* otherwise) {
     if (!held) warnings.push_back(fmt::format("Without {}, {}. Run with sudo, or grant it.", name, otherwise));
   };
-  want(holds(CAP_SYS_PTRACE), "CAP_SYS_PTRACE", "the mappings of other users' processes cannot be read");
-  want(holds(CAP_SYS_ADMIN) || holds(CAP_CHECKPOINT_RESTORE), "CAP_CHECKPOINT_RESTORE",
+  want(has_capability(CAP_SYS_PTRACE), "CAP_SYS_PTRACE", "the mappings of other users' processes cannot be read");
+  want(has_capability(CAP_SYS_ADMIN) || has_capability(CAP_CHECKPOINT_RESTORE), "CAP_CHECKPOINT_RESTORE",
        "deleted files and the markers of attached processes are out of reach");
   return geteuid() == 0 ? "root" : "enough capabilities";
 }
@@ -88,17 +78,15 @@ bool is_filtered(long result) { return result < 0 && (errno == EPERM || errno ==
 
 std::string check_container(Warnings& warnings) {
   require_own_proc();
-  const bool filtered = read_file("/proc/self/status").value_or("").find("\nSeccomp:\t2") != std::string::npos;
+  const bool filtered = read_line("/proc/self/status", "Seccomp:\t") == "2";
   if (filtered && is_filtered(syscall(SYS_perf_event_open, nullptr, 0, -1, -1, -1L)))
     fail("a seccomp filter refuses perf_event_open. Allow it and bpf, as Docker's --privileged does.");
   if (filtered && is_filtered(syscall(SYS_bpf, -1, nullptr, 0)))
     throw BpfUnavailable("a seccomp filter refuses bpf", "Allow it, as Docker's --privileged does.");
 
-  const std::string groups = "\n" + read_file("/proc/self/cgroup").value_or("");
-  const std::size_t start = std::min(groups.find("\n0::"), groups.size() - 1) + 1;
-  const std::string line = groups.substr(start, groups.find('\n', start) - start);
   std::uint64_t memory = UINT64_MAX;
-  for (std::filesystem::path group = line.empty() ? "/" : line.substr(3);; group = group.parent_path()) {
+  for (std::filesystem::path group = read_line("/proc/self/cgroup", "0::").value_or("/");;
+       group = group.parent_path()) {
     const std::uint64_t limit =
         std::strtoull(first_line("/sys/fs/cgroup" + (group / "memory.max").string()).c_str(), nullptr, 10);
     if (limit != 0) memory = std::min(memory, limit);

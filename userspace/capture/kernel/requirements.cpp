@@ -6,12 +6,13 @@
 #include <sys/utsname.h>
 
 #include <array>
-#include <charconv>
+#include <boost/algorithm/string.hpp>
 #include <cstdio>
 #include <filesystem>
 #include <set>
 
 #include "core/base/files.h"
+#include "core/base/strings.h"
 #include "core/base/units.h"
 
 namespace skewless::kernel {
@@ -20,13 +21,6 @@ namespace {
 // The kernel never runs a CPU clock faster.
 constexpr std::uint32_t kFastestClock = 100'000;
 constexpr int kMostCpus = 8192;
-
-bool has_capability(cap_value_t capability) {
-  const std::unique_ptr<std::remove_pointer_t<cap_t>, int (*)(void*)> ours(cap_get_proc(), cap_free);
-  cap_flag_value_t value = CAP_CLEAR;
-  cap_get_flag(ours.get(), capability, CAP_EFFECTIVE, &value);
-  return value == CAP_SET;
-}
 
 // The kernel gives the first namespace of each kind a fixed inode number.
 bool is_nested(const char* link, ino_t first) {
@@ -58,6 +52,13 @@ std::vector<int> listed_cpus(const char* path) {
 }
 
 }  // namespace
+
+bool has_capability(cap_value_t capability) {
+  const std::unique_ptr<std::remove_pointer_t<cap_t>, int (*)(void*)> ours(cap_get_proc(), cap_free);
+  cap_flag_value_t value = CAP_CLEAR;
+  cap_get_flag(ours.get(), capability, CAP_EFFECTIVE, &value);
+  return value == CAP_SET;
+}
 
 void require_privileges() {
   const bool administrator = has_capability(CAP_SYS_ADMIN);
@@ -130,28 +131,16 @@ bool may_hang_in_ring_buffer(std::string_view release, std::string_view version)
 
 std::vector<int> parse_cpu_list(std::string_view list) {
   std::set<int> cpus;
-  const char* at = list.data();
-  const char* const end = at + list.size();
-  const auto skip = [&](char separator) {
-    while (at != end && std::isspace(static_cast<unsigned char>(*at)) != 0) ++at;
-    const bool found = at != end && *at == separator;
-    if (found) ++at;
-    return found;
-  };
-  const auto number = [&] {
-    skip(' ');
-    int cpu = -1;
-    at = std::from_chars(at, end, cpu).ptr;
-    return cpu;
-  };
-  bool valid = true;
-  do {
-    const int first = number();
-    const int last = skip('-') ? number() : first;
-    valid = first >= 0 && first <= last && last < kMostCpus;
-    for (int cpu = first; valid && cpu <= last; ++cpu) cpus.insert(cpu);
-  } while (valid && skip(','));
-  if (!valid || at != end) fail_usage("'{}' is not a list of CPUs. Write it like 0-3,8.", list);
+  const auto number = [](const std::string& text) { return parse_number<int>(boost::trim_copy(text)).value_or(-1); };
+  std::vector<std::string> ranges;
+  for (const std::string& range : boost::split(ranges, list, boost::is_any_of(","))) {
+    const std::size_t dash = range.find('-');
+    const int first = number(range.substr(0, dash));
+    const int last = dash == std::string::npos ? first : number(range.substr(dash + 1));
+    if (first < 0 || first > last || last >= kMostCpus)
+      fail_usage("'{}' is not a list of CPUs. Write it like 0-3,8.", list);
+    for (int cpu = first; cpu <= last; ++cpu) cpus.insert(cpu);
+  }
   return {cpus.begin(), cpus.end()};
 }
 

@@ -23,6 +23,8 @@ struct BpfUnavailable : Error {
   std::string remedy;
 };
 
+bool has_capability(int capability);
+
 // These throw that. The last is the other three together.
 void require_privileges();
 void require_btf();

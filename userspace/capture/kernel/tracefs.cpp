@@ -7,10 +7,10 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
-#include <charconv>
 #include <sstream>
 
 #include "core/base/files.h"
+#include "core/base/strings.h"
 #include "core/base/units.h"
 
 namespace skewless::kernel {
@@ -43,12 +43,10 @@ Tracefs::Tracefs() : root_(mounted_tracefs()) {
 std::optional<std::uint64_t> Tracefs::id_of(const std::string& name) const {
   const std::size_t colon = name.find(':');
   if (colon == std::string::npos || name.find_first_of("/.") != std::string::npos) return std::nullopt;
-  const auto text = read_file(
+  const auto text = read_line(
       fmt::format("{}/events/{}/{}/id", path_of_fd(root_.get()), name.substr(0, colon), name.substr(colon + 1)));
   if (!text && errno == EACCES) fail_to("look up the tracepoint " + name, errno, "Run with sudo.");
-  std::uint64_t id = 0;
-  if (!text || std::from_chars(text->data(), text->data() + text->size(), id).ec != std::errc{}) return std::nullopt;
-  return id;
+  return parse_number<std::uint64_t>(text.value_or(""));
 }
 
 std::vector<std::string> Tracefs::names() const {

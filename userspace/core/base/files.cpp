@@ -58,6 +58,26 @@ std::optional<std::string> read_file(const std::string& path, std::size_t limit)
   return std::nullopt;
 }
 
+std::optional<std::string> line_after(const std::string& text, const std::string& label) {
+  const std::size_t line = ("\n" + text).find("\n" + label);
+  if (line == std::string::npos) return std::nullopt;
+  const std::size_t value = line + label.size();
+  return text.substr(value, text.find('\n', value) - value);
+}
+
+std::optional<std::string> read_line(const std::string& path, const std::string& label) {
+  const std::optional<std::string> text = read_file(path, std::size_t{16} << 20);  // /proc/cpuinfo of many CPUs
+  return text ? line_after(*text, label) : std::nullopt;
+}
+
+Fd temporary_file() {
+  const char* folder = std::getenv("TMPDIR");
+  std::string path = std::string(folder != nullptr && *folder != '\0' ? folder : "/tmp") + "/skewless-XXXXXX";
+  Fd file(mkostemp(path.data(), O_CLOEXEC));
+  if (file) unlink(path.c_str());
+  return file;
+}
+
 bool write_all(int fd, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t written = TEMP_FAILURE_RETRY(write(fd, bytes.data(), bytes.size()));

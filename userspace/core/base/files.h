@@ -23,6 +23,13 @@ std::string read_at(int fd, std::uint64_t offset, std::size_t size);
 // A whole file, such as one in /proc. Nothing if it cannot be read or holds more than `limit` bytes (EFBIG).
 std::optional<std::string> read_file(const std::string& path, std::size_t limit = std::size_t{1} << 20);
 
+// The rest of its first line that begins with `label`, as in /proc/PID/status; without a label, its first line.
+std::optional<std::string> read_line(const std::string& path, const std::string& label = "");
+std::optional<std::string> line_after(const std::string& text, const std::string& label);
+
+// An empty file in TMPDIR that has no name, or an empty Fd with errno set.
+Fd temporary_file();
+
 // Writes all of `bytes`, or returns false with errno set.
 [[nodiscard]] bool write_all(int fd, std::string_view bytes);
 

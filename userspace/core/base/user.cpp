@@ -6,21 +6,18 @@
 #include <sys/fsuid.h>
 #include <sys/syscall.h>
 
-#include <charconv>
-#include <cstring>
 #include <memory>
 #include <sstream>
 
 #include "core/base/files.h"
+#include "core/base/strings.h"
 
 namespace skewless {
 namespace {
 
 std::optional<unsigned> id_from_environment(const char* variable) {
   const char* text = std::getenv(variable);
-  unsigned id = 0;
-  if (text == nullptr || std::from_chars(text, text + std::strlen(text), id).ec != std::errc{}) return std::nullopt;
-  return id;
+  return text != nullptr ? parse_number<unsigned>(text) : std::nullopt;
 }
 
 std::optional<User> find_invoking_user() {
@@ -38,11 +35,8 @@ std::optional<User> find_invoking_user() {
   return user;
 }
 
-std::vector<unsigned> numbers_on_line(const std::string& status, std::string_view label) {
-  const std::size_t start = status.find(label);
-  if (start == std::string::npos) return {};
-  const std::size_t first = start + label.size();
-  std::istringstream line(status.substr(first, status.find('\n', first) - first));
+std::vector<unsigned> numbers_on_line(const std::string& status, const std::string& label) {
+  std::istringstream line(line_after(status, label).value_or(""));
   std::vector<unsigned> numbers;
   for (unsigned number = 0; line >> number;) numbers.push_back(number);
   return numbers;
@@ -71,10 +65,10 @@ std::optional<User> user_of_process(Pid pid) {
   const auto status = read_file(fmt::format("/proc/{}/status", pid));
   if (!status) return std::nullopt;
   // Real, effective, saved, file system.
-  const auto uids = numbers_on_line(*status, "\nUid:");
-  const auto gids = numbers_on_line(*status, "\nGid:");
+  const auto uids = numbers_on_line(*status, "Uid:");
+  const auto gids = numbers_on_line(*status, "Gid:");
   if (uids.size() != 4 || gids.size() != 4) return std::nullopt;
-  return User{.uid = uids[3], .gid = gids[3], .groups = numbers_on_line(*status, "\nGroups:")};
+  return User{.uid = uids[3], .gid = gids[3], .groups = numbers_on_line(*status, "Groups:")};
 }
 
 void become(const User& user) {

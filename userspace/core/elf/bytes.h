@@ -21,4 +21,16 @@ inline std::string_view bytes_from(std::string_view bytes, std::uint64_t offset)
   return offset <= bytes.size() ? bytes.substr(offset) : std::string_view();
 }
 
+// Takes a number that has seven bits to a byte, the lowest first. One that is cut short ends where the bytes do.
+inline std::uint64_t take_varint(std::string_view& bytes) {
+  std::uint64_t number = 0;
+  for (unsigned shift = 0; !bytes.empty() && shift < 64; shift += 7) {
+    const auto byte = static_cast<unsigned char>(bytes.front());
+    bytes.remove_prefix(1);
+    number |= std::uint64_t{byte & 0x7fU} << shift;
+    if (byte < 0x80) break;
+  }
+  return number;
+}
+
 }  // namespace skewless::elf

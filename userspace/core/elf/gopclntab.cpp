@@ -13,17 +13,6 @@ constexpr std::uint32_t kInlineIndexTable = 2;
 constexpr std::uint32_t kInlineTreeData = 3;
 constexpr std::size_t kDeepestGoInlining = 256;
 
-std::uint32_t take_varint(std::string_view& bytes) {
-  std::uint32_t value = 0;
-  for (unsigned shift = 0; shift < 32 && !bytes.empty(); shift += 7) {
-    const auto byte = static_cast<std::uint8_t>(bytes.front());
-    bytes.remove_prefix(1);
-    value |= static_cast<std::uint32_t>(byte & 0x7f) << shift;
-    if (byte < 0x80) return value;
-  }
-  return 0;
-}
-
 bool has_go_code(const ElfFile& file) {
   if (file.header().e_shnum != 0) return file.section(".go.buildinfo") || file.section(".gopclntab");
   return std::ranges::any_of(file.segments(), [&](const GElf_Phdr& notes) {
@@ -164,10 +153,10 @@ void GoTable::decode(std::uint32_t table, const Function& function, Visit visit)
   std::string_view bytes = bytes_from(values_, table);
   std::uint32_t value = ~0U;
   for (ElfAddress start = function.entry; start < function.end;) {
-    const std::uint32_t change = take_varint(bytes);
+    const auto change = static_cast<std::uint32_t>(take_varint(bytes));
     if (change == 0 && start != function.entry) return;
     value += (change >> 1) ^ (0U - (change & 1));
-    const std::uint64_t length = std::min(std::uint64_t{take_varint(bytes)} * instruction_size_, function.end - start);
+    const std::uint64_t length = std::min(take_varint(bytes) * instruction_size_, function.end - start);
     if (length == 0 || !visit(Run{start, start + length, static_cast<std::int32_t>(value)})) return;
     start += length;
   }

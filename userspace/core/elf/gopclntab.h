@@ -17,7 +17,6 @@ class GoTable {
 
   static constexpr std::uint8_t kTopFrame = 1;  // where a stack ends, such as runtime.goexit. Flags came in Go 1.17.
   static constexpr std::uint8_t kWritesSp = 2;  // switches stacks, so the deltas hold only until it does
-  static constexpr std::uint8_t kAssembly = 4;
 
   struct Function {
     ElfAddress entry = 0;

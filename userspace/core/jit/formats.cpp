@@ -4,6 +4,7 @@
 #include <charconv>
 #include <utility>
 
+#include "core/base/strings.h"
 #include "core/elf/bytes.h"
 #include "core/elf/elf_file.h"
 
@@ -22,7 +23,7 @@ enum JitdumpRecord : std::uint32_t { kCodeLoad, kCodeMove, kCodeLines };
 
 // Takes a number and the blanks after it.
 std::optional<std::uint64_t> take_hex(std::string_view& text) {
-  if (text.starts_with("0x") || text.starts_with("0X")) text.remove_prefix(2);
+  take_prefix(text, {"0x", "0X"});
   std::uint64_t value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value, 16);
   const auto digits = static_cast<std::size_t>(end - text.begin());
@@ -33,7 +34,7 @@ std::optional<std::uint64_t> take_hex(std::string_view& text) {
 }
 
 void parse_map_line(std::string_view line, const JitVisitor& visit) {
-  if (line.starts_with("\xef\xbb\xbf")) line.remove_prefix(3);
+  take_prefix(line, {kByteOrderMark});
   line = line.substr(0, line.find_last_not_of(" \t\r") + 1);
   line = elf::bytes_from(line, line.find_first_not_of(" \t"));
   const auto start = take_hex(line);

@@ -1,8 +1,8 @@
 #include "core/jit/labels.h"
 
-#include <algorithm>
-#include <charconv>
 #include <optional>
+
+#include "core/base/strings.h"
 
 namespace skewless::jit {
 namespace {
@@ -10,21 +10,13 @@ namespace {
 using recording::Language;
 constexpr std::size_t kNowhere = std::string_view::npos;
 
-bool take_prefix(std::string_view& text, std::initializer_list<std::string_view> prefixes) {
-  const auto* found = std::ranges::find_if(prefixes, [&](std::string_view prefix) { return text.starts_with(prefix); });
-  if (found != prefixes.end()) text.remove_prefix(found->size());
-  return found != prefixes.end();
-}
-
 // Takes ":LINE" or ":LINE:COLUMN" off the end.
 std::optional<std::uint32_t> take_line(std::string_view& place) {
   std::optional<std::uint32_t> line;
   for (int part = 0; part < 2; ++part) {
     const std::size_t colon = place.rfind(':');
-    std::uint32_t number = 0;
-    if (colon == kNowhere) break;
-    const auto parsed = std::from_chars(place.begin() + colon + 1, place.end(), number);
-    if (parsed.ec != std::errc{} || parsed.ptr != place.end()) break;
+    const auto number = parse_number<std::uint32_t>(place.substr(colon + 1));
+    if (colon == kNowhere || !number) break;
     line = number;
     place = place.substr(0, colon);
   }

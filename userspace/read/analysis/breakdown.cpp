@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "core/base/strings.h"
+
 namespace skewless::analysis {
 namespace {
 
@@ -20,9 +22,8 @@ bool has_place(const profile::SourceLine& line) { return line.file != 0 && line.
 bool is_system_code(const profile::Profile& profile, const profile::SourceLine& line) {
   const std::string& library = profile.functions[line.function].library;
   const std::string& file = profile.files[line.file];
-  for (const char* prefix : {"libc.so", "libc-", "libpthread", "ld-", "libstdc++", "libc++"})
-    if (library.starts_with(prefix)) return true;
-  return file.starts_with("/usr/include/") || file.find("/include/c++/") != std::string::npos;
+  return starts_with_any(library, {"libc.so", "libc-", "libpthread", "ld-", "libstdc++", "libc++"}) ||
+         file.starts_with("/usr/include/") || contains(file, "/include/c++/");
 }
 
 const profile::SourceLine* line_that_waited(const profile::Profile& profile, profile::StackId stack) {

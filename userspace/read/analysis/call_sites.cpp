@@ -4,19 +4,11 @@
 #include <array>
 #include <initializer_list>
 
+#include "core/base/strings.h"
+
 namespace skewless::analysis {
 namespace call_sites {
 namespace {
-
-using Words = std::initializer_list<std::string_view>;
-
-bool starts_with_any(std::string_view text, Words words) {
-  return std::ranges::any_of(words, [&](auto word) { return text.starts_with(word); });
-}
-
-bool holds_any(std::string_view text, Words words) {
-  return std::ranges::any_of(words, [&](auto word) { return text.find(word) != std::string_view::npos; });
-}
 
 bool is_kernel_entry(std::string_view name) {
   return starts_with_any(
@@ -41,17 +33,17 @@ bool is_libc(const profile::Function& function) {
 
 bool is_runtime_library(std::string_view library) {
   const std::string_view program = library.substr(0, library.find_first_of("0123456789"));
-  return std::ranges::count(Words{"python", "ruby", "php", "php-fpm", "node", "java", "dotnet"}, program) != 0 ||
+  return std::ranges::count(Texts{"python", "ruby", "php", "php-fpm", "node", "java", "dotnet"}, program) != 0 ||
          starts_with_any(library, {"libstdc++", "libc++", "libgcc_s", "libgomp", "libomp", "libpython", "libruby",
                                    "libphp", "libnode", "libuv.", "libjvm", "libjava", "libjli", "libnio", "libnet.so",
                                    "libcoreclr", "libSystem."}) ||
-         holds_any(library, {".cpython-3"});
+         contains(library, ".cpython-3");
 }
 
 bool is_runtime_source(std::string_view file) {
-  if (holds_any(file, {"site-packages/", "dist-packages/", "/gems/"})) return false;
+  if (contains_any(file, {"site-packages/", "dist-packages/", "/gems/"})) return false;
   return starts_with_any(file, {"/usr/include/", "/rustc/", "node:", "<frozen ", "<internal:", "<cfunc"}) ||
-         holds_any(file, {"/include/c++/", "/lib/python3", "/lib/ruby/"});
+         contains_any(file, {"/include/c++/", "/lib/python3", "/lib/ruby/"});
 }
 
 bool is_runtime_function(std::string_view name) {
@@ -102,7 +94,7 @@ CallSites::Site CallSites::of(profile::StackId stack) {
     }
   }
   site.place = lines[best];
-  site.is_vm_code = layer_of(site.place.function) == Layer::own;
+  site.is_user_code = layer_of(site.place.function) == Layer::own;
   for (std::size_t i = best; i-- > 0 && layer_of(lines[i].function) > Layer::kernel;)
     site.callees.push_back(lines[i].function);
   return site;

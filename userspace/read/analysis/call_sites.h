@@ -16,7 +16,7 @@ class CallSites {
     // The innermost frame outside the kernel, libc and the language's runtime. A stack without one gives the innermost
     // frame of the runtime, or else of libc, or else what the kernel was entered for.
     profile::SourceLine place;
-    bool is_vm_code = false;
+    bool is_user_code = false;                 // it is of the first kind
     std::vector<profile::FunctionId> callees;  // outside the kernel, outermost first
     std::vector<profile::FunctionId> callers;  // the nearest few in the user's code, nearest first
   };

@@ -4,6 +4,8 @@
 #include <array>
 #include <initializer_list>
 
+#include "core/base/strings.h"
+
 namespace skewless::analysis {
 namespace causes {
 namespace {
@@ -42,9 +44,7 @@ Clues clues_in(std::string_view function) {
   // A system call's entry has a prefix that differs between architectures and compilers.
   if (const std::size_t call = function.find("_sys_"); call != std::string_view::npos) function.remove_prefix(call + 1);
   function.remove_prefix(std::min(function.find_first_not_of('_'), function.size()));
-  const auto clue = [&](Clue found, std::initializer_list<std::string_view> prefixes) {
-    return std::ranges::any_of(prefixes, [&](auto prefix) { return function.starts_with(prefix); }) ? 1U << found : 0U;
-  };
+  const auto clue = [&](Clue found, Texts prefixes) { return starts_with_any(function, prefixes) ? 1U << found : 0U; };
   return {
       1U << kKnown | clue(kFault, {"exc_page_fault", "asm_exc_page_fault", "do_user_addr_fault", "do_page_fault"}) |
       clue(kChild, {"do_wait", "kernel_wait", "sys_wait", "wait_for_vfork_done", "sys_vfork"}) |
@@ -64,18 +64,14 @@ Clues clues_in(std::string_view function) {
       clue(kExiting, {"do_exit"}) | clue(kSignalling, {"zap_other_threads", "complete_signal", "signal_wake_up"})};
 }
 
-bool holds(std::string_view text, std::string_view word) { return text.find(word) != std::string_view::npos; }
-
 bool names_a_mutex(std::string_view name) {
   for (std::size_t at = 0; (at = name.find("lock", at)) != std::string_view::npos; ++at)
-    if (at == 0 || !holds("bcBC", name.substr(at - 1, 1))) return true;
-  return std::ranges::any_of(std::array{"Lock", "mutex", "Mutex", "onitorenter", "take_gil", "critical"},
-                             [&](const char* word) { return holds(name, word); });
+    if (at == 0 || !contains("bcBC", name.substr(at - 1, 1))) return true;
+  return contains_any(name, {"Lock", "mutex", "Mutex", "onitorenter", "take_gil", "critical"});
 }
 
 bool names_an_event(std::string_view name) {
-  return name.ends_with("wait") || std::ranges::any_of(std::array{"cond", "Cond", "join", "queue", "Queue", "sleep"},
-                                                       [&](const char* word) { return holds(name, word); });
+  return name.ends_with("wait") || contains_any(name, {"cond", "Cond", "join", "queue", "Queue", "sleep"});
 }
 
 class Classifier {
@@ -117,7 +113,7 @@ class Classifier {
   bool waits_for_mutex(const CallSites::Site& site) const {
     for (const profile::FunctionId callee : site.callees) {
       if (names_a_mutex(name(callee))) return true;
-      if (names_an_event(name(callee)) && !name(callee).starts_with("sem_") && !holds(name(callee), "sem_wait"))
+      if (names_an_event(name(callee)) && !name(callee).starts_with("sem_") && !contains(name(callee), "sem_wait"))
         return false;
     }
     return names_a_mutex(name(site.place.function));
@@ -136,7 +132,7 @@ class Classifier {
 
     const bool condition = first == kFutex && !clues.has(kKernelLock) && !waits_for_mutex(site);
     const bool any_event = condition || first == kPoll || first == kSignalWait;
-    const bool joins = std::ranges::any_of(site.callees, [&](auto callee) { return holds(name(callee), "join"); });
+    const bool joins = std::ranges::any_of(site.callees, [&](auto callee) { return contains(name(callee), "join"); });
     if ((any_event && cause.ended_by_exit) || (condition && joins))
       cause.kind = WaitKind::child;
     else if (condition && tally.waker_kind == WakerKind::timer)
@@ -156,7 +152,7 @@ class Classifier {
     }
     cause.waker = profile_.waits.tasks[tally.waker].name;
     const CallSites::Site site = sites_.of(tally.waker_stack);
-    const bool only_exits = cause.ended_by_exit && !site.is_vm_code;
+    const bool only_exits = cause.ended_by_exit && !site.is_user_code;
     cause.waker_function = only_exits ? "[exit]" : profile_.functions[site.place.function].name;
     if (!only_exits) cause.waker_place = site.place;
   }

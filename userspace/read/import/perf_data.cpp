@@ -16,15 +16,6 @@ namespace {
   fail("cannot convert {} in a temporary file: {}. Set TMPDIR to a folder that has room.", name, reason(errno));
 }
 
-Fd file_without_name(const std::string& name) {
-  const char* folder = std::getenv("TMPDIR");
-  std::string path = std::string(folder != nullptr && *folder != '\0' ? folder : "/tmp") + "/skewless-XXXXXX";
-  Fd file(mkostemp(path.data(), O_CLOEXEC));
-  if (!file) fail_to_keep(name);
-  unlink(path.c_str());
-  return file;
-}
-
 }  // namespace
 
 std::shared_ptr<Fd> open_kallsyms() { return std::make_shared<Fd>(open("/proc/kallsyms", O_RDONLY | O_CLOEXEC)); }
@@ -51,7 +42,8 @@ FilesFoundElsewhere write_recording(int fd, const std::string& name, const Optio
 
 Fd convert_perf_data(int fd, const std::string& name, const Options& options, symbols::SymbolizeOptions symbolize) {
   if (symbolize.progress) symbolize.progress("reading " + name);
-  Fd converted = file_without_name(name);
+  Fd converted = temporary_file();
+  if (!converted) fail_to_keep(name);
   const FilesFoundElsewhere held = write_recording(fd, name, options, symbolize, [&](std::string_view chunk) {
     if (!write_all(converted.get(), chunk)) fail_to_keep(name);
   });

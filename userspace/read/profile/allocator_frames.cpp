@@ -1,7 +1,8 @@
 #include "read/profile/allocator_frames.h"
 
-#include <algorithm>
 #include <array>
+
+#include "core/base/strings.h"
 
 namespace skewless::profile {
 namespace {
@@ -41,11 +42,8 @@ constexpr std::array kAllocatorPrefixes{
 }  // namespace
 
 bool is_allocator_frame(std::string_view function, std::string_view library) {
-  const auto begins = [](std::string_view text) {
-    return [text](std::string_view part) { return text.starts_with(part); };
-  };
-  return std::ranges::any_of(kAllocatorLibraries, begins(library)) ||
-         std::ranges::any_of(kAllocatorPrefixes, begins(function)) || std::ranges::count(kAllocatorNames, function) > 0;
+  return starts_with_any(library, kAllocatorLibraries) || starts_with_any(function, kAllocatorPrefixes) ||
+         std::ranges::count(kAllocatorNames, function) > 0;
 }
 
 }  // namespace skewless::profile

@@ -37,15 +37,6 @@ struct MarkerHead {
   fail("cannot keep the samples in a temporary file: {}. Set TMPDIR to a folder that has room.", reason(errno));
 }
 
-Fd unlinked_file() {
-  const char* folder = std::getenv("TMPDIR");
-  std::string path = std::string(folder != nullptr && *folder != '\0' ? folder : "/tmp") + "/skewless-XXXXXX";
-  Fd file(mkostemp(path.data(), O_CLOEXEC));
-  if (!file) fail_to_spill();
-  unlink(path.c_str());
-  return file;
-}
-
 }  // namespace
 
 void Timeline::add(ThreadId thread, const TimedSample& sample) { append(Track::samples, thread, bytes_of(sample)); }
@@ -126,7 +117,8 @@ void Timeline::append(Track track, std::uint32_t id, std::string_view event) {
 }
 
 void Timeline::spill() {
-  if (!file_) file_ = unlinked_file();
+  if (!file_) file_ = temporary_file();
+  if (!file_) fail_to_spill();
   for (auto& [key, stream] : streams_) {
     if (stream.buffered.empty()) continue;
     if (!write_all(file_.get(), stream.buffered)) fail_to_spill();

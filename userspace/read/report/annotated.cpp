@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/json_writer.h"
+#include "core/base/strings.h"
 #include "core/base/text.h"
 #include "read/profile/account_text.h"
 
@@ -12,8 +13,6 @@ namespace {
 
 using analysis::Place;
 using analysis::SelfAndTotal;
-
-std::string file_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 std::string source_text(const AnnotatedFunction& function, Place place) {
   const auto found = function.sources.find(place.file);
@@ -58,7 +57,7 @@ class Text {
   static constexpr const char* kLeftOut = "...";
 
   std::string place_text(Place place) const {
-    return fmt::format("{}:{}", file_name(profile_.files[place.file]), place.line);
+    return fmt::format("{}:{}", base_name(profile_.files[place.file]), place.line);
   }
 
   std::vector<std::string> row(const SelfAndTotal& time, std::string where, std::string text) const {
@@ -130,7 +129,7 @@ class Text {
     const auto known =
         std::ranges::find_if(function_.sources, [&](const auto& entry) { return profile_.files[entry.first] == path; });
     const std::string code = known == function_.sources.end() ? "" : source_text(function_, {known->first, frame.line});
-    return fmt::format("; {}:{}{}{}", file_name(path), frame.line, code.empty() ? "" : "  ", unindented(code));
+    return fmt::format("; {}:{}{}{}", base_name(path), frame.line, code.empty() ? "" : "  ", unindented(code));
   }
 
   void instructions(profile::LibraryId library, const std::vector<symbols::ListedInstruction>& listing) const {

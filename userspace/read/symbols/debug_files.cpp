@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "core/base/files.h"
+#include "core/base/strings.h"
 #include "core/base/target_files.h"
 #include "core/base/text.h"
 #include "core/elf/bytes.h"
@@ -20,7 +21,7 @@ constexpr std::uint64_t kLargestMiniDebugInfo = 256 * kMiB;
 constexpr int kMostFilesTriedInDirectory = 2000;
 
 std::string directory_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
-std::string file_name_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+std::string file_name_of(const std::string& path) { return std::string(base_name(path)); }
 
 std::string build_id_path(const std::string& build_id) {
   return build_id.empty() ? "" : ".build-id/" + to_hex(build_id).insert(2, "/") + ".debug";

@@ -4,10 +4,10 @@
 #include <dlfcn.h>
 #include <elf.h>
 
-#include <charconv>
 #include <span>
 
 #include "core/base/error.h"
+#include "core/base/strings.h"
 
 namespace skewless::symbols {
 namespace {
@@ -27,12 +27,7 @@ Function* from_capstone(const char* name) {
 std::optional<ElfAddress> branch_target(std::string_view mnemonic, std::string_view operands) {
   const std::string_view verb = mnemonic.substr(mnemonic.rfind(' ') + 1);  // after a prefix such as "bnd"
   if (!verb.starts_with("call") && !verb.starts_with('j') && verb != "b" && verb != "bl") return std::nullopt;
-  if (operands.starts_with('#')) operands.remove_prefix(1);
-  ElfAddress target = 0;
-  if (!operands.starts_with("0x") ||
-      std::from_chars(operands.begin() + 2, operands.end(), target, 16).ptr != operands.end())
-    return std::nullopt;
-  return target;
+  return take_prefix(operands, {"0x", "#0x"}) ? parse_number<ElfAddress>(operands, 16) : std::nullopt;
 }
 
 }  // namespace

@@ -3,9 +3,7 @@
 #include <libdeflate.h>
 #include <zstd.h>
 
-#include <algorithm>
-#include <array>
-
+#include "core/base/strings.h"
 #include "core/elf/bytes.h"
 
 namespace skewless::symbols {
@@ -15,9 +13,8 @@ constexpr std::uint64_t kBytesBetweenReleases = 16 * kMiB;
 constexpr unsigned kCompressedWithZstd = 2;  // ELFCOMPRESS_ZSTD, which older headers lack
 
 bool is_unneeded_section(std::string_view name) {
-  constexpr std::array<std::string_view, 7> kPrefixes{".debug_loc",   ".debug_mac",   ".debug_pub",  ".debug_gnu_pub",
-                                                      ".debug_frame", ".debug_types", ".debug_names"};
-  return std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
+  return starts_with_any(name, {".debug_loc", ".debug_mac", ".debug_pub", ".debug_gnu_pub", ".debug_frame",
+                                ".debug_types", ".debug_names"});
 }
 
 bool inflate_into(std::string_view packed, const MappedMemory& into) {
@@ -59,10 +56,10 @@ void DwarfFile::decompress(Elf_Scn* section, GElf_Shdr& header) {
   const MappedMemory& plain = decompressed_.emplace_back("decompress DWARF", compression.ch_size,
                                                          PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
   madvise(plain.data(), plain.size(), MADV_HUGEPAGE);
-  const bool whole = compression.ch_type == kCompressedWithZstd
-                         ? ZSTD_decompress(plain.data(), plain.size(), packed.data(), packed.size()) == plain.size()
-                         : inflate_into(packed, plain);
-  if (!whole) fail("cannot decompress DWARF: the section is damaged.");
+  const bool complete = compression.ch_type == kCompressedWithZstd
+                            ? ZSTD_decompress(plain.data(), plain.size(), packed.data(), packed.size()) == plain.size()
+                            : inflate_into(packed, plain);
+  if (!complete) fail("cannot decompress DWARF: the section is damaged.");
   for (Elf_Data* view : {data, elf_rawdata(section, nullptr)}) {
     view->d_buf = plain.data();
     view->d_size = plain.size();

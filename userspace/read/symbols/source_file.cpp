@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/files.h"
+#include "core/base/strings.h"
 #include "core/base/target_files.h"
 #include "core/base/text.h"
 #include "read/symbols/symbolize.h"
@@ -28,8 +29,7 @@ std::optional<SourceFile> source_in(const Fd& fd, const std::string& path) {
   SourceFile file{printable(path), status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec};
   const std::string bytes = read_at(fd.get(), 0, std::min(file_size(fd.get()), kLargestSource));
   std::string_view rest = bytes;
-  if (constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf"; rest.starts_with(kByteOrderMark))
-    rest.remove_prefix(kByteOrderMark.size());
+  take_prefix(rest, {kByteOrderMark});
   while (!rest.empty()) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
     file.lines.push_back(shown_line(line));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/strings.h"
 #include "core/elf/bytes.h"
 #include "core/elf/gopclntab.h"
 #include "core/elf/plt.h"
@@ -18,10 +19,6 @@ using recording::SymbolStatus;
 // Past this, a name helps no reader and only makes every output larger.
 constexpr std::size_t kLongestName = 16 * kKiB;
 
-std::string_view short_name(const recording::Module& module) {
-  return std::string_view(module.path).substr(module.path.rfind('/') + 1);
-}
-
 // A debug file keeps the addresses and sizes of the program's segments, but objcopy drops their offsets. Linkers put
 // each segment at the first offset after the one before that matches its address within a page.
 std::optional<ElfAddress> address_by_debug_file(const elf::ElfFile& debug, FileOffset offset) {
@@ -37,9 +34,9 @@ std::optional<ElfAddress> address_by_debug_file(const elf::ElfFile& debug, FileO
 }
 
 // Asks each source in turn about the addresses that the ones before it left.
-class FileNamer {
+class FileSymbolizer {
  public:
-  FileNamer(const SymbolizeJob& job, Detail detail, const SymbolizeOptions& options)
+  FileSymbolizer(const SymbolizeJob& job, Detail detail, const SymbolizeOptions& options)
       : job_(job), detail_(detail), search_(job, options), program_(search_.program()) {
     if (!program_ || !has_dwarf(program_->elf)) debug_ = search_.debug_file(program_ ? &program_->elf : nullptr);
   }
@@ -239,8 +236,8 @@ class FileNamer {
 }  // namespace
 
 FileNames name_file(const SymbolizeJob& job, Detail detail, const SymbolizeOptions& options) {
-  options.progress(fmt::format("symbolizing {}", short_name(job.module)));
-  return FileNamer(job, detail, options).name();
+  options.progress(fmt::format("symbolizing {}", base_name(job.module.path)));
+  return FileSymbolizer(job, detail, options).name();
 }
 
 FileNames placeholders(const SymbolizeJob& job) {

@@ -5,6 +5,7 @@
 #include "capture/features/markers/parse.h"
 #include "core/base/clock.h"
 #include "core/base/files.h"
+#include "core/base/strings.h"
 
 namespace skewless::markers {
 namespace {
@@ -19,10 +20,8 @@ MarkerFile::MarkerFile(Pid pid, Pid tid, Fd file)
 
 // Also marker-PID-TID.txt.
 bool MarkerFile::is_name_of_one(std::string_view path) {
-  constexpr std::string_view kStart = "marker-";
-  std::string_view name = path.substr(path.rfind('/') + 1);
-  if (!name.starts_with(kStart)) return false;
-  name.remove_prefix(kStart.size());
+  std::string_view name = base_name(path);
+  if (!take_prefix(name, {"marker-"})) return false;
   const std::size_t digits = name.find_first_not_of("0123456789-");
   if (digits == 0 || digits == std::string_view::npos) return false;
   return name.substr(digits) == ".txt" || name.substr(digits) == ".txt (deleted)";
@@ -49,7 +48,7 @@ bool MarkerFile::drain(const Deliver& deliver, Nanos since, Tally& tally) {
   for (std::size_t length = 0; (length = rest.find('\n')) != std::string_view::npos; rest.remove_prefix(length + 1)) {
     ++tally.work;
     std::string_view line = rest.substr(0, length);
-    if (line.starts_with("\xef\xbb\xbf")) line.remove_prefix(3);
+    take_prefix(line, {kByteOrderMark});
     if (std::exchange(in_long_line_, false) || line.empty() || line == "\r") continue;
     // performance.measure() lets a page choose both times.
     if (length > kMaxLineBytes || !parse_line(line, event) ||

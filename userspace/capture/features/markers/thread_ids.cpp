@@ -44,11 +44,9 @@ std::optional<Pid> ThreadIds::known(Pid pid, Pid own_tid) const {
 
 void ThreadIds::read_threads(Pid pid) {
   for (const Pid tid : process::list_threads(pid)) {
-    const std::string status = read_file(fmt::format("/proc/{}/task/{}/status", pid, tid)).value_or("");
-    const std::size_t line = status.find("\nNSpid:");
-    if (line == std::string::npos) continue;
-    const std::size_t innermost = status.rfind('\t', status.find('\n', line + 1));
-    announced(pid, std::atoi(status.c_str() + innermost), tid);
+    const auto ids = read_line(fmt::format("/proc/{}/task/{}/status", pid, tid), "NSpid:");
+    // The last is the one that the thread itself sees.
+    if (ids) announced(pid, std::atoi(ids->c_str() + (ids->rfind('\t') + 1)), tid);
   }
 }
 

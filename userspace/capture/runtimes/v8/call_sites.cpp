@@ -48,7 +48,7 @@ std::optional<Operation> take_operation(std::string_view& bytes) {
   bytes.remove_prefix(1);
   if (operation.code > kRepeat) return Operation{kRepeat, {operation.code - kRepeat - 1U}};
   for (std::size_t index = 0; index < static_cast<std::size_t>(kOperandCounts[operation.code] - '0'); ++index)
-    operation.operands[index] = static_cast<std::uint32_t>(take_number(bytes));
+    operation.operands[index] = static_cast<std::uint32_t>(elf::take_varint(bytes));
   return operation;
 }
 

@@ -6,17 +6,6 @@
 
 namespace skewless::runtimes::v8 {
 
-std::uint64_t take_number(std::string_view& bytes) {
-  std::uint64_t number = 0;
-  for (unsigned shift = 0; !bytes.empty() && shift < 64; shift += 7) {
-    const auto byte = static_cast<unsigned char>(bytes.front());
-    bytes.remove_prefix(1);
-    number |= std::uint64_t{byte & 0x7fU} << shift;
-    if (byte < 0x80) break;
-  }
-  return number;
-}
-
 void add_change(PositionTable& table, std::uint64_t offset, std::uint64_t value) {
   if (!table.empty() && table.back().offset == offset) table.pop_back();
   if (table.empty() || table.back().value != value) table.push_back({static_cast<std::uint32_t>(offset), value});
@@ -32,9 +21,9 @@ PositionTable decode_source_positions(std::string_view bytes, bool has_two_flags
   PositionTable table;
   std::uint64_t offset_plus_1 = 0, position = 0;
   while (!bytes.empty()) {
-    offset_plus_1 += take_number(bytes) >> (has_two_flags ? 2 : 1);
+    offset_plus_1 += elf::take_varint(bytes) >> (has_two_flags ? 2 : 1);
     if (offset_plus_1 > UINT32_MAX) break;
-    const std::uint64_t zigzag = take_number(bytes);
+    const std::uint64_t zigzag = elf::take_varint(bytes);
     position += zigzag >> 1 ^ -(zigzag & 1);
     add_change(table, std::max<std::uint64_t>(offset_plus_1, 1) - 1, position);
   }
@@ -46,10 +35,10 @@ PositionTable decode_source_positions(std::string_view bytes, bool has_two_flags
 PositionTable decode_baseline_offsets(std::string_view bytes, std::string_view bytecode, std::string_view sizes) {
   constexpr std::size_t kPrefixes = 4;  // Wide and ExtraWide, and the debugger's form of each
   PositionTable table;
-  std::uint64_t in_code = take_number(bytes);
+  std::uint64_t in_code = elf::take_varint(bytes);
   for (std::size_t at = 0; at < bytecode.size() && !bytes.empty() && in_code <= UINT32_MAX;) {
     add_change(table, in_code, at);
-    in_code += take_number(bytes) & UINT32_MAX;
+    in_code += elf::take_varint(bytes) & UINT32_MAX;
     const std::size_t first = elf::load<std::uint8_t>(bytecode, at);
     const std::size_t scale = first < kPrefixes ? 1 + first % 2 : 0;
     at += scale != 0 ? 1 : 0;

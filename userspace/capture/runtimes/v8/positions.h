@@ -36,9 +36,6 @@ void add_change(PositionTable& table, std::uint64_t offset, std::uint64_t value)
 // The value in force at `offset`, or 0.
 std::uint64_t value_at(const PositionTable& table, std::uint64_t offset);
 
-// Seven bits to a byte, the lowest first.
-std::uint64_t take_number(std::string_view& bytes);
-
 // From offsets in bytecode or optimized code to the bits of a SourcePosition.
 PositionTable decode_source_positions(std::string_view bytes, bool has_two_flags);
 
