@@ -1,7 +1,6 @@
 #include "apps/cli/doctor_report.h"
 
 #include <bpf/libbpf.h>
-#include <sys/utsname.h>
 #include <zlib.h>
 
 #include "abi/table.h"
@@ -9,6 +8,7 @@
 #include "capture/kernel/script_readers.h"
 #include "capture/runtimes/common/interpreter.h"
 #include "core/base/files.h"
+#include "core/base/system.h"
 
 namespace skewless::cli::doctor {
 
@@ -48,8 +48,7 @@ std::string kernel_settings() {
 }  // namespace
 
 std::vector<Finding> describe_machine() {
-  utsname system{};
-  uname(&system);
+  const utsname system = this_machine();
   const auto fact = [](const char* topic, std::string text) { return Finding{topic, Verdict::ok, std::move(text)}; };
   return {
       fact("skewless", fmt::format("{}, with libbpf {}", SKEWLESS_VERSION, libbpf_version_string())),

@@ -1,10 +1,8 @@
 #include "apps/cli/view.h"
 
 #include <sys/random.h>
-#include <sys/utsname.h>
 
 #include <array>
-#include <csignal>
 #include <iostream>
 
 #include "apps/cli/filters.h"
@@ -13,6 +11,7 @@
 #include "apps/share/http.h"
 #include "core/base/files.h"
 #include "core/base/json_check.h"
+#include "core/base/system.h"
 #include "core/base/text.h"
 #include "read/formats/gecko.h"
 
@@ -91,9 +90,7 @@ int view(const Request& request) {
   drop_privileges();
   const std::string bytes = gecko_bytes(file, request);
 
-  sigset_t stops;
-  sigemptyset(&stops);
-  for (const int signal : {SIGINT, SIGTERM}) sigaddset(&stops, signal);
+  const sigset_t stops = signal_set({SIGINT, SIGTERM});
   sigprocmask(SIG_SETMASK, &stops, nullptr);  // before the server's threads, which inherit it
   const share::Site site{
       .port = request.port, .path = unguessable_path(), .bytes = bytes, .reader_origin = profiler.origin};
@@ -107,8 +104,7 @@ int view(const Request& request) {
   if (request.open && share::open_in_browser(page, environment)) {
     say("opening this address in your browser:");
   } else {
-    utsname system{};
-    uname(&system);
+    const utsname system = this_machine();
     const std::string login = environment.contains("USER") ? environment.at("USER") + "@" : "";
     say(fmt::format("if your browser is on another machine, first run there: ssh -N -L {0}:127.0.0.1:{0} {1}{2}",
                     serving.port, login, system.nodename));

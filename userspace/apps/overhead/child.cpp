@@ -9,6 +9,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/command.h"
+#include "core/base/system.h"
 
 namespace skewless::overhead {
 namespace {
@@ -16,9 +17,7 @@ namespace {
 constexpr Nanos kTimeToEnd = 2 * kSecond;
 
 sigset_t held_signals() {
-  sigset_t set;
-  sigemptyset(&set);
-  for (const int number : {SIGINT, SIGTERM, SIGCHLD}) sigaddset(&set, number);
+  sigset_t set = signal_set({SIGINT, SIGTERM, SIGCHLD});
   // A blocked signal arrives even if it is ignored, as nohup has this one.
   struct sigaction hangup {};
   sigaction(SIGHUP, nullptr, &hangup);
@@ -62,8 +61,7 @@ Child::Child(const std::vector<std::string>& words, int output) {
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-  sigset_t signals;
-  sigemptyset(&signals);
+  sigset_t signals = signal_set({});
   posix_spawnattr_setsigmask(&attributes, &signals);
   signals = held_signals();
   posix_spawnattr_setsigdefault(&attributes, &signals);

@@ -1,6 +1,5 @@
 #include <fmt/chrono.h>
 #include <sys/sysinfo.h>
-#include <sys/utsname.h>
 
 #include <boost/algorithm/string/trim.hpp>
 #include <cmath>
@@ -8,6 +7,7 @@
 #include "apps/overhead/formats.h"
 #include "apps/overhead/json.h"
 #include "core/base/files.h"
+#include "core/base/system.h"
 
 namespace skewless::overhead {
 namespace {
@@ -17,8 +17,7 @@ std::string setting_in(const char* path, const std::string& label = "") {
 }
 
 void write_machine(JsonWriter& json) {
-  utsname system{};
-  uname(&system);
+  const utsname system = this_machine();
   json.key("machine").object([&] {
     json.field("host", printable(system.nodename));
     json.field("architecture", printable(system.machine));

@@ -1,6 +1,5 @@
 #include "apps/record/child.h"
 
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -24,13 +23,6 @@ void close_kernel_objects() {
 }
 
 }  // namespace
-
-void raise_file_limit() {
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &files);
-}
 
 Pid run_unprivileged(Observer& observer, const std::function<void()>& work) {
   const Pid child = check(fork(), "start a process");

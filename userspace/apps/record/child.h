@@ -8,9 +8,6 @@
 
 namespace skewless::session {
 
-// For a process that holds every sampled file open.
-void raise_file_limit();
-
 // Runs `work` in a fork that has no privilege and no kernel object. What it throws becomes a notice.
 Pid run_unprivileged(Observer& observer, const std::function<void()>& work);
 

@@ -1,16 +1,15 @@
 #include "apps/record/pushes.h"
 
 #include <fcntl.h>
-#include <sys/utsname.h>
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <csignal>
 #include <filesystem>
 
 #include "apps/record/child.h"
 #include "apps/share/pyroscope.h"
 #include "core/base/clock.h"
+#include "core/base/system.h"
 #include "core/base/text.h"
 #include "core/process/procfs.h"
 #include "read/formats/pprof_parts.h"
@@ -28,8 +27,7 @@ std::string service_name_of(const Request& request) {
   if (!request.process_names.empty()) return request.process_names.front();
   if (!request.pids.empty())
     if (const auto task = process::read_task(request.pids.front(), request.pids.front())) return task->name;
-  utsname system{};
-  uname(&system);
+  const utsname system = this_machine();
   return system.nodename;
 }
 

@@ -4,13 +4,13 @@
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
-#include <csignal>
 #include <set>
 
 #include "apps/record/child.h"
 #include "apps/record/leftovers.h"
 #include "core/base/clock.h"
 #include "core/base/files.h"
+#include "core/base/system.h"
 #include "core/base/text.h"
 
 namespace skewless::session {
@@ -26,14 +26,11 @@ bool is_stop(std::uint32_t signal) { return signal == SIGINT || signal == SIGTER
 
 // A closed pipe and a file over its size limit then give errors instead of ending us.
 Fd take_over_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGCHLD, SIGPIPE, SIGXFSZ}) {
-    struct sigaction action {};
-    sigaction(signal, nullptr, &action);
-    if (signal != SIGHUP || action.sa_handler != SIG_IGN) sigaddset(&signals, signal);  // nohup
-  }
-  std::signal(SIGCHLD, SIG_DFL);  // if it is ignored, no exit status can be had
+  sigset_t signals = signal_set({SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGCHLD, SIGPIPE, SIGXFSZ});
+  struct sigaction hangup {};
+  sigaction(SIGHUP, nullptr, &hangup);
+  if (hangup.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);  // under nohup it stays ignored
+  std::signal(SIGCHLD, SIG_DFL);                                  // if it is ignored, no exit status can be had
   sigprocmask(SIG_BLOCK, &signals, nullptr);
   return Fd(check(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "listen for signals"));
 }
@@ -74,7 +71,7 @@ Session::Session(const Request& request, Outputs& outputs, Observer& observer)
   markers_.emplace();
   if (!request_.command.empty()) command_.emplace(request_, *markers_, observer_);
   signals_ = take_over_signals();
-  raise_file_limit();
+  raise_limit(RLIMIT_NOFILE);  // every sampled file is held open
   target_ = request_.targets_command()
                 ? collect::Target::command(command_->pid(), description_of_command(request_), request_.children)
                 : target_without_command(request_);
@@ -347,10 +344,7 @@ bool Session::wait_for_outputs() {
 
 void Session::allow_interruption() {
   for (signalfd_siginfo pending; read(signals_.get(), &pending, sizeof pending) > 0;) continue;
-  sigset_t stops;
-  sigemptyset(&stops);
-  sigaddset(&stops, SIGINT);
-  sigaddset(&stops, SIGTERM);
+  const sigset_t stops = signal_set({SIGINT, SIGTERM});
   sigprocmask(SIG_UNBLOCK, &stops, nullptr);
 }
 

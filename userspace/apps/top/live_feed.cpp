@@ -6,6 +6,7 @@
 
 #include "apps/record/child.h"
 #include "apps/top/live_channel.h"
+#include "core/base/system.h"
 
 namespace skewless::session {
 
@@ -13,7 +14,7 @@ LiveFeed::LiveFeed(Observer& observer, const std::function<void(Fd channel)>& vi
   std::pair<Fd, Fd> ends = open_live_channel();
   viewer_ = run_unprivileged(observer, [&] {
     ends.first = Fd();
-    raise_file_limit();
+    raise_limit(RLIMIT_NOFILE);  // it holds every sampled file open
     viewer(std::move(ends.second));
   });
   channel_ = std::move(ends.first);

@@ -4,14 +4,13 @@
 #include <poll.h>
 #include <sys/signalfd.h>
 
-#include <csignal>
-
 #include "apps/cli/messages.h"
 #include "apps/top/live_history.h"
 #include "apps/top/top_table.h"
 #include "apps/top/top_view.h"
 #include "core/base/clock.h"
 #include "core/base/files.h"
+#include "core/base/system.h"
 #include "read/formats/formats.h"
 #include "read/profile/account_text.h"
 
@@ -51,9 +50,7 @@ class OutputTail {
 };
 
 Fd listen_for_stops() {
-  sigset_t stops;
-  sigemptyset(&stops);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) sigaddset(&stops, signal);
+  const sigset_t stops = signal_set({SIGINT, SIGTERM, SIGHUP, SIGQUIT});
   sigprocmask(SIG_BLOCK, &stops, nullptr);
   return Fd(check(signalfd(-1, &stops, SFD_CLOEXEC), "listen for signals"));
 }

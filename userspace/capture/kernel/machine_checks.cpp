@@ -1,9 +1,7 @@
 #include "capture/kernel/machine_checks.h"
 
 #include <sys/capability.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/utsname.h>
 
 #include <array>
 #include <cstdio>
@@ -12,6 +10,7 @@
 #include "capture/kernel/perf_rights.h"
 #include "capture/kernel/requirements.h"
 #include "core/base/files.h"
+#include "core/base/system.h"
 #include "core/base/units.h"
 
 namespace skewless::kernel {
@@ -26,8 +25,7 @@ std::string first_line(const std::string& path) { return read_line(path).value_o
 using Warnings = std::vector<std::string>;
 
 std::string check_kernel(Warnings& warnings) {
-  utsname system{};
-  uname(&system);
+  const utsname system = this_machine();
   std::pair<int, int> version;
   std::sscanf(system.release, "%d.%d", &version.first, &version.second);
   if (version < std::pair(5, 15))
@@ -96,8 +94,7 @@ std::string check_container(Warnings& warnings) {
     warnings.push_back(
         fmt::format("This cgroup may use only {} MiB, BPF maps included. Raise memory.max to {} MiB or more.",
                     memory / kMiB, kMemoryWanted / kMiB));
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
+  const rlimit files = limit_of(RLIMIT_NOFILE);
   if (files.rlim_max < kFilesWanted)
     warnings.push_back(
         fmt::format("Only {} files may be open, and each sampled library takes one. Raise 'ulimit -Hn' to {} or more.",

@@ -1,10 +1,10 @@
 #include "capture/kernel/perf_rights.h"
 
 #include <sched.h>
-#include <sys/resource.h>
 
 #include "capture/kernel/perf_event.h"
 #include "core/base/files.h"
+#include "core/base/system.h"
 
 namespace skewless::kernel {
 namespace {
@@ -60,11 +60,6 @@ bool has_events_for_cgroup_v2() {
 
 bool may_sample_kernel() { return static_cast<bool>(try_clock(true, 0, -1)); }
 
-void raise_memory_lock_limit() {
-  rlimit locked{};
-  getrlimit(RLIMIT_MEMLOCK, &locked);
-  locked.rlim_cur = locked.rlim_max;
-  setrlimit(RLIMIT_MEMLOCK, &locked);
-}
+void raise_memory_lock_limit() { raise_limit(RLIMIT_MEMLOCK); }
 
 }  // namespace skewless::kernel

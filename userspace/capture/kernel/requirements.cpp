@@ -1,9 +1,7 @@
 #include "capture/kernel/requirements.h"
 
 #include <sys/capability.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 
 #include <array>
 #include <boost/algorithm/string.hpp>
@@ -13,6 +11,7 @@
 
 #include "core/base/files.h"
 #include "core/base/strings.h"
+#include "core/base/system.h"
 #include "core/base/units.h"
 
 namespace skewless::kernel {
@@ -39,8 +38,7 @@ std::array<int, 3> upstream_version(std::string_view release, std::string_view v
 }
 
 bool holds_for_this_kernel(bool (*condition)(std::string_view release, std::string_view version)) {
-  utsname system{};
-  uname(&system);
+  const utsname system = this_machine();
   const char* assumed = std::getenv("SKEWLESS_ASSUME_KERNEL");
   return condition(system.release, system.version) || (assumed != nullptr && condition(assumed, assumed));
 }
@@ -99,8 +97,7 @@ void require_own_proc() {
 
 void require_descriptors() {
   const rlim_t wanted = 80 + 2 * online_cpus().size();
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
+  const rlimit files = limit_of(RLIMIT_NOFILE);
   if (files.rlim_max < wanted)
     fail("cannot sample: the limit on open files is {}, and a capture needs {}. Raise it (ulimit -Hn).", files.rlim_max,
          wanted);

@@ -3,19 +3,18 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <skewless/stats.h>
-#include <sys/utsname.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
 #include "core/base/files.h"
+#include "core/base/system.h"
 
 namespace skewless::kernel {
 
 bool can_call_script_readers() {
-  utsname system{};
-  uname(&system);
+  const utsname system = this_machine();
   if (SKL_ARM64 && std::strtol(system.release, nullptr, 10) < 6) return false;
   return read_file("/proc/sys/net/core/bpf_jit_enable") != "0\n";
 }

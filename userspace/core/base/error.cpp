@@ -1,24 +1,18 @@
 #include "core/base/error.h"
 
-#include <sys/resource.h>
-
 #include <cctype>
 #include <system_error>
 
+#include "core/base/system.h"
+
 namespace skewless {
 namespace {
-
-rlim_t soft_limit(int resource) {
-  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
-  getrlimit(resource, &limit);
-  return limit.rlim_cur;
-}
 
 // "ulimit -v is 50000", or nothing if memory has no such limit.
 std::string memory_limits() {
   std::string text;
   for (const auto& [resource, option] : {std::pair(RLIMIT_AS, 'v'), std::pair(RLIMIT_DATA, 'd')})
-    if (const rlim_t bytes = soft_limit(resource); bytes != RLIM_INFINITY)
+    if (const rlim_t bytes = limit_of(resource).rlim_cur; bytes != RLIM_INFINITY)
       text += fmt::format("{}ulimit -{} is {}", text.empty() ? "" : ", and ", option, bytes / 1024);
   return text;
 }
@@ -26,7 +20,8 @@ std::string memory_limits() {
 }  // namespace
 
 std::string reason(int error_number) {
-  if (error_number == EMFILE) return fmt::format("too many open files (ulimit -n is {})", soft_limit(RLIMIT_NOFILE));
+  if (error_number == EMFILE)
+    return fmt::format("too many open files (ulimit -n is {})", limit_of(RLIMIT_NOFILE).rlim_cur);
   if (error_number == ENOMEM) {
     const std::string limits = memory_limits();
     return limits.empty() ? "out of memory" : "out of memory (" + limits + ")";

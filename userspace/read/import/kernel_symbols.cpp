@@ -1,11 +1,11 @@
 #include "read/import/kernel_symbols.h"
 
 #include <elf.h>
-#include <sys/utsname.h>
 
 #include <algorithm>
 
 #include "core/base/files.h"
+#include "core/base/system.h"
 #include "core/elf/bytes.h"
 #include "core/unwind/cursor.h"
 
@@ -78,8 +78,7 @@ bool KernelSymbols::is_running() {
   if (is_running_) return *is_running_;
   if (!build_id_.empty()) return *(is_running_ = build_id_ == running_build_id());
   // perf notes no build ids under -z, or into a pipe. Two builds of one release differ in where their code ends.
-  utsname system{};
-  uname(&system);
+  const utsname system = this_machine();
   if (!header_.kernel.empty() && header_.kernel != system.release) return *(is_running_ = false);
   load();
   if (!slide_) return *(is_running_ = !header_.kernel.empty());

@@ -2,17 +2,15 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <array>
-#include <csignal>
-#include <cstring>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 #include <unordered_map>
 
 #include "core/base/files.h"
+#include "core/base/system.h"
 #include "read/symbols/debuginfod.h"
 
 namespace skewless::symbols {
@@ -110,8 +108,7 @@ void set_limits() {
   // The limit counts what we inherited, which under a sanitizer is terabytes. Mapped files do not count.
   unsigned long data_pages = 0;
   std::sscanf(read_file("/proc/self/statm").value_or("").c_str(), "%*u %*u %*u %*u %*u %lu", &data_pages);
-  rlimit memory{};
-  getrlimit(RLIMIT_DATA, &memory);
+  rlimit memory = limit_of(RLIMIT_DATA);
   memory.rlim_cur =
       std::min<rlim_t>(memory.rlim_cur, data_pages * static_cast<rlim_t>(getpagesize()) + kMostExtraMemory);
   setrlimit(RLIMIT_DATA, &memory);
