@@ -10,6 +10,8 @@
 #include "core/base/text.h"
 #include "core/recording/records.h"
 
+#include <fmt/format.h>
+
 namespace skewless::cli::events_entry {
 namespace {
 
@@ -45,12 +47,6 @@ Listing list_events() {
   return listing;
 }
 
-std::string joined(const std::vector<std::string>& words) {
-  std::string text;
-  for (const std::string& word : words) text += (text.empty() ? "" : ", ") + word;
-  return text;
-}
-
 std::vector<std::string> groups_of(const std::vector<std::string>& tracepoints) {
   std::vector<std::string> groups;
   for (const std::string& name : tracepoints)
@@ -66,10 +62,11 @@ void print_overview(const Listing& listing) {
   out.heading("Events for 'skewless record -e' on this machine");
   for (const std::string& line : table.lines(report::TextStyle::kUnlimited)) print(line + "\n");
   print("\n");
-  for (const auto& [cause, names] : listing.missing) out.topic("missing", fmt::format("{}: {}", joined(names), cause));
+  for (const auto& [cause, names] : listing.missing)
+    out.topic("missing", fmt::format("{}: {}", fmt::join(names, ", "), cause));
   if (listing.tracepoints.empty()) return;
-  out.topic("groups",
-            joined(groups_of(listing.tracepoints)) + ". 'skewless events sched:' lists the tracepoints of one.");
+  out.topic("groups", fmt::format("{}. 'skewless events sched:' lists the tracepoints of one.",
+                                  fmt::join(groups_of(listing.tracepoints), ", ")));
 }
 
 // One name a line, for grep and for the shell.

@@ -1,6 +1,7 @@
 #include "apps/cli/options_file.h"
 
 #include <algorithm>
+#include <boost/algorithm/string.hpp>
 #include <map>
 #include <sstream>
 #include <utility>
@@ -30,11 +31,6 @@ std::string read_text(const std::string& path) {
   return *text;
 }
 
-std::string lower_case(std::string text) {
-  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return text;
-}
-
 // Text that is copied from a web page may have no-break spaces.
 std::string trimmed(std::string_view text) {
   for (std::size_t before = 0; std::exchange(before, text.size()) != text.size();)
@@ -57,7 +53,7 @@ std::optional<po::option> parse_line(const std::string& line) {
   po::option& option = parsed.front();
   option.unregistered = false;
   option.string_key = trimmed(option.string_key);
-  option.string_key = lower_case(option.string_key.substr(option.string_key.starts_with("--") ? 2 : 0));
+  option.string_key = boost::to_lower_copy(option.string_key.substr(option.string_key.starts_with("--") ? 2 : 0));
   std::ranges::replace(option.string_key, '_', '-');
   // Boost would cut "run#2.skl" short without a word.
   const std::size_t comment = line.find('#');

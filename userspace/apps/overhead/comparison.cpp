@@ -78,8 +78,8 @@ void write_comparison(JsonWriter& json, const Comparison& comparison) {
     write_side(json, "before", pair.before);
     write_side(json, "after", pair.after);
   });
-  write_texts(json, "only_before", comparison.only_before);
-  write_texts(json, "only_after", comparison.only_after);
+  json.key("only_before").values(comparison.only_before, printable);
+  json.key("only_after").values(comparison.only_after, printable);
   json.key("differences").objects(comparison.differences, [&](const Difference& each) {
     json.field("what", printable(each.what));
     json.field("before", printable(each.before));

@@ -19,17 +19,6 @@ inline std::string json_document(const std::function<void(JsonWriter&)>& fill) {
   return text + "\n";
 }
 
-template <typename Value>
-void write_optional(JsonWriter& json, const char* key, const std::optional<Value>& value) {
-  value ? json.field(key, *value) : json.field(key, nullptr);
-}
-
-inline void write_texts(JsonWriter& json, const char* key, const std::vector<std::string>& texts) {
-  json.key(key).array([&] {
-    for (const std::string& text : texts) json.value(printable(text));
-  });
-}
-
 inline void write_interval(JsonWriter& json, const char* key, const std::optional<Interval>& interval,
                            const char* unit = "percent") {
   if (!interval) return json.field(key, nullptr);

@@ -36,13 +36,13 @@ std::optional<Value> if_set(const Value& value) {
 
 void write_settings(JsonWriter& json, const Plan& plan) {
   json.key("settings").object([&] {
-    write_optional(json, "runs", if_set(plan.rounds));
-    write_optional(json, "precision_percent", if_set(plan.rounds == 0 ? plan.precision_percent : 0));
-    write_optional(json, "max_time_seconds", if_set(to_seconds(plan.max_time)));
-    write_optional(json, "window_seconds", if_set(plan.pid != 0 ? to_seconds(plan.window) : 0));
+    json.field("runs", if_set(plan.rounds));
+    json.field("precision_percent", if_set(plan.rounds == 0 ? plan.precision_percent : 0));
+    json.field("max_time_seconds", if_set(to_seconds(plan.max_time)));
+    json.field("window_seconds", if_set(plan.pid != 0 ? to_seconds(plan.window) : 0));
     json.field("warmup", plan.warmup_rounds);
-    write_optional(json, "prepare", if_set(printable(plan.prepare)));
-    write_optional(json, "score", if_set(printable(plan.score_pattern)));
+    json.field("prepare", if_set(printable(plan.prepare)));
+    json.field("score", if_set(printable(plan.score_pattern)));
     json.field("lower_is_better", plan.lower_score_is_better);
   });
 }
@@ -53,19 +53,19 @@ void write_medians_and_runs(JsonWriter& json, const Finding& finding) {
     json.field("wall_seconds", typical.wall_seconds);
     json.field("cpu_seconds", typical.cpu_seconds);
     json.field("cpu_use_percent", typical.cpu_use_percent);
-    write_optional(json, "score", typical.score);
+    json.field("score", typical.score);
   });
   json.key("runs").objects(finding.runs, [&](const Run& run) {
     json.field("position", run.position);
     json.field("wall_seconds", to_seconds(run.wall));
     json.field("cpu_seconds", to_seconds(run.cpu));
-    write_optional(json, "score", run.score);
+    json.field("score", run.score);
     json.field("start_ms", to_milliseconds(run.start));
     json.field("finish_ms", to_milliseconds(run.finish));
     json.field("profiler_cpu_ms", to_milliseconds(run.profiler_cpu));
     json.field("profiler_memory_bytes", run.profiler_memory_bytes);
     if (!run.estimated_percent) return;
-    write_optional(json, "estimated_percent", run.estimated_percent);
+    json.field("estimated_percent", run.estimated_percent);
     json.field("samples", run.samples);
     json.field("samples_lost", run.samples_lost);
   });
@@ -75,7 +75,7 @@ void write_configuration(JsonWriter& json, const Finding& finding) {
   json.field("name", printable(finding.name));
   for (const Measure measure : kMeasures) write_interval(json, key_of(measure), finding.overheads[measure]);
   write_interval(json, "cpu_use", finding.cpu_points, "points");
-  write_optional(json, "estimated_percent", finding.typical.estimated_percent);
+  json.field("estimated_percent", finding.typical.estimated_percent);
   json.key("profiler").object([&] {
     json.field("start_ms", finding.typical.start_ms);
     json.field("finish_ms", finding.typical.finish_ms);
@@ -94,13 +94,13 @@ std::string as_json(const Summary& summary) {
     json.field("version", kResultVersion);
     json.field("skewless", SKEWLESS_VERSION);
     json.field("date", fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))));
-    write_texts(json, "command", summary.plan.command);
-    write_optional(json, "pid", if_set(summary.plan.pid));
+    json.key("command").values(summary.plan.command, printable);
+    json.field("pid", if_set(summary.plan.pid));
     write_machine(json);
     write_settings(json, summary.plan);
     json.field("rounds", summary.rounds());
     json.field("ended_by", kEndings.at(static_cast<std::size_t>(summary.ending)));
-    write_texts(json, "warnings", summary.warnings);
+    json.key("warnings").values(summary.warnings, printable);
     json.key("configurations").objects(summary.configurations, [&](const auto& each) {
       write_configuration(json, each);
     });

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "core/base/sink.h"
@@ -32,16 +33,29 @@ class JsonWriter {
   }
 
   template <typename Value>
+  void value(const std::optional<Value>& content) {
+    content ? value(*content) : value(nullptr);
+  }
+
+  template <typename Value>
   void field(std::string_view name, const Value& content) {
     key(name).value(content);
   }
   // An array of these values.
-  template <typename... Values>
-  void row(const Values&... values) {
+  template <typename... Cells>
+  void row(const Cells&... cells) {
     begin_array();
-    (value(values), ...);
+    (value(cells), ...);
     end_array();
   }
+  // An array with one value for each item.
+  template <typename Items, typename ValueOf = std::identity>
+  void values(const Items& items, const ValueOf& value_of = {}) {
+    begin_array();
+    for (const auto& item : items) value(std::invoke(value_of, item));
+    end_array();
+  }
+
   // An array with one object for each item.
   template <typename Items, typename Members>
   void objects(const Items& items, const Members& members) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/nowide/utf/utf.hpp>
 #include <cctype>
 
@@ -38,13 +39,8 @@ std::string shell_words(std::span<const std::string> words) {
   std::string line;
   for (const std::string& word : words) {
     if (!line.empty()) line += ' ';
-    if (!word.empty() && std::ranges::all_of(word, plain)) {
-      line += word;
-      continue;
-    }
-    line += '\'';
-    for (const char c : word) line += c == '\'' ? std::string("'\\''") : std::string(1, c);
-    line += '\'';
+    const bool is_plain = !word.empty() && std::ranges::all_of(word, plain);
+    line += is_plain ? word : "'" + boost::replace_all_copy(word, "'", "'\\''") + "'";
   }
   return line;
 }

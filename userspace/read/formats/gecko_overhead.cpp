@@ -15,25 +15,6 @@ struct OverheadRow {
   Nanos threads = 0;
 };
 
-class Extremes {
- public:
-  void add(Nanos value) {
-    min_ = count_++ == 0 ? value : std::min(min_, value);
-    max_ = std::max(max_, value);
-    total_ += static_cast<double>(value);
-  }
-  std::uint64_t count() const { return count_; }
-  double total() const { return total_; }
-  double mean() const { return count_ == 0 ? 0 : total_ / static_cast<double>(count_); }
-  Nanos min() const { return min_; }
-  Nanos max() const { return max_; }
-
- private:
-  std::uint64_t count_ = 0;
-  double total_ = 0;
-  Nanos min_ = 0, max_ = 0;
-};
-
 class OverheadStatistics {
  public:
   void add(const OverheadRow& row) {
@@ -49,7 +30,7 @@ class OverheadStatistics {
   void write(JsonWriter& json, Nanos period) const {
     if (overhead_.count() == 0) return;
     const double duration = interval_.total() > 0 ? interval_.total() : static_cast<double>(period);
-    const auto extremes = [&](std::string_view name, const Extremes& values) {
+    const auto extremes = [&](std::string_view name, const profile::Extremes& values) {
       json.field(fmt::format("min{}", name), to_microseconds(values.min()));
       json.field(fmt::format("max{}", name), to_microseconds(values.max()));
       json.field(fmt::format("mean{}", name), values.mean() / kMicrosecond);
@@ -70,7 +51,7 @@ class OverheadStatistics {
 
  private:
   Nanos last_time_ = 0;
-  Extremes interval_, overhead_, locking_, cleaning_, counters_, threads_;
+  profile::Extremes interval_, overhead_, locking_, cleaning_, counters_, threads_;
 };
 
 }  // namespace

@@ -238,9 +238,7 @@ class ThreadWriter {
         "frameTable",
         {"location", "relevantForJS", "innerWindowID", "implementation", "line", "column", "category", "subcategory"},
         frame_rows);
-    json_.key("stringTable").array([&] {
-      for (const std::string* text : strings_) json_.value(*text);
-    });
+    json_.key("stringTable").values(strings_, [](const std::string* text) { return std::string_view(*text); });
   }
 
   // A row is its node in `stack_nodes_`, less one.

@@ -56,9 +56,7 @@ void write_sampled_thread(JsonWriter& json, const profile::Profile& profile, con
       json.array([&] { std::for_each(path.rbegin(), path.rend(), [&](profile::FunctionId at) { json.value(at); }); });
     }
   });
-  json.key("weights").array([&] {
-    for (const SampleRun& run : runs) json.value(weight(run.periods));
-  });
+  json.key("weights").values(runs, [&](const SampleRun& run) { return weight(run.periods); });
 }
 
 }  // namespace

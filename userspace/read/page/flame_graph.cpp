@@ -35,15 +35,9 @@ void describe_side(JsonWriter& json, const profile::Profile& side) {
   });
 }
 
-void describe_texts(JsonWriter& json, std::string_view key, const std::vector<std::string>& texts) {
-  json.key(key).array([&] {
-    for (const std::string& text : texts) json.value(text);
-  });
-}
-
 void describe_function(JsonWriter& json, const profile::Function& function, const std::string& file) {
   json.field("name", function.name);
-  describe_texts(json, "shorter", shorter_names(function));
+  json.key("shorter").values(shorter_names(function));
   json.field("library", function.library);
   json.field("kind", name_of(function.kind));
   json.field("file", file);
@@ -102,7 +96,7 @@ void write_flame_graph(const profile::Profile& profile, const Sink& sink) {
   std::iota(same.begin(), same.end(), 0);
   const Palette palette(profile);
   write_page({{profile, same}}, sink, [&](JsonWriter& json) {
-    describe_texts(json, "warnings", profile.account.warnings);
+    json.key("warnings").values(profile.account.warnings);
     json.key("functions").objects(profile.functions, [&](const profile::Function& function) {
       describe_function(json, function, profile.files[function.file]);
       json.field("color", palette.color_of(function));
@@ -132,7 +126,7 @@ void write_differential_flame_graph(const profile::Profile& before, const profil
   }
 
   write_page(sides, sink, [&](JsonWriter& json) {
-    describe_texts(json, "warnings", warnings);
+    json.key("warnings").values(warnings);
     json.key("functions").objects(functions, [&](const profile::Function& function) {
       describe_function(json, function, *files[static_cast<std::size_t>(&function - functions.data())]);
     });

@@ -11,15 +11,14 @@ void Distribution::add(Nanos duration) {
   Bucket& bucket = buckets_[duration >> dropped << dropped];
   ++bucket.count;
   bucket.max = std::max(bucket.max, duration);
-  min_ = count_++ == 0 ? duration : std::min(min_, duration);
-  total_ += static_cast<double>(duration);
+  Extremes::add(duration);
 }
 
 Nanos Distribution::percentile(unsigned percent) const {
   std::uint64_t seen = 0;
   for (const auto& [bound, bucket] : buckets_) {
     seen += bucket.count;
-    if (seen * 100 >= count_ * percent) return bucket.max;
+    if (seen * 100 >= count() * percent) return bucket.max;
   }
   return 0;
 }

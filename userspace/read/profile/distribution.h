@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 
@@ -7,17 +8,31 @@
 
 namespace skewless::profile {
 
-// Any number of durations in bounded memory. Everything is exact but the percentiles, which are at most 0.1% too high.
-// With no durations, everything is 0.
-class Distribution {
+// The count, sum and range of some durations. With none, everything is 0.
+class Extremes {
  public:
-  void add(Nanos duration);
+  void add(Nanos duration) {
+    min_ = count_++ == 0 ? duration : std::min(min_, duration);
+    max_ = std::max(max_, duration);
+    total_ += static_cast<double>(duration);
+  }
 
   std::uint64_t count() const { return count_; }
   double total() const { return total_; }  // in nanoseconds, like mean()
   double mean() const { return count_ == 0 ? 0 : total_ / static_cast<double>(count_); }
   Nanos min() const { return min_; }
-  Nanos max() const { return percentile(100); }
+  Nanos max() const { return max_; }
+
+ private:
+  std::uint64_t count_ = 0;
+  double total_ = 0;
+  Nanos min_ = 0, max_ = 0;
+};
+
+// Any number of durations in bounded memory. Everything is exact but the percentiles, which are at most 0.1% too high.
+class Distribution : public Extremes {
+ public:
+  void add(Nanos duration);
   Nanos percentile(unsigned percent) const;  // by nearest rank
 
  private:
@@ -26,9 +41,6 @@ class Distribution {
     Nanos max = 0;
   };
   std::map<Nanos, Bucket> buckets_;  // by their lower bound
-  std::uint64_t count_ = 0;
-  double total_ = 0;
-  Nanos min_ = 0;
 };
 
 }  // namespace skewless::profile

@@ -6,7 +6,6 @@
 #include <cstring>
 
 #include "core/base/files.h"
-#include "read/profile/reorder.h"
 
 namespace skewless::profile {
 namespace {
@@ -65,16 +64,11 @@ void Timeline::samples(ThreadId thread, Nanos period, const std::function<void(c
       ordered.add(
           {sample.time + period, sample.stack, sample.periods - 1, sample.cost_ns - part.cost_ns, sample.waiting});
   });
-  read(Track::samples, thread, [&](std::string_view& bytes) {
-    ordered.add(take_plain<TimedSample>(bytes));
-    ordered.release_excess();
-  });
-  ordered.release_all();
+  read_in_order(Track::samples, thread, ordered);
 }
 
 template <typename Item>
-void Timeline::in_order(Track track, std::uint32_t id, const std::function<void(const Item&)>& visit) const {
-  Reorder<Item> ordered(visit);
+void Timeline::read_in_order(Track track, std::uint32_t id, Reorder<Item>& ordered) const {
   read(track, id, [&](std::string_view& bytes) {
     ordered.add(take_plain<Item>(bytes));
     ordered.release_excess();
@@ -83,11 +77,13 @@ void Timeline::in_order(Track track, std::uint32_t id, const std::function<void(
 }
 
 void Timeline::weighted_samples(ThreadId thread, const std::function<void(const TimedSample&)>& visit) const {
-  in_order(Track::samples, thread, visit);
+  Reorder<TimedSample> ordered(visit);
+  read_in_order(Track::samples, thread, ordered);
 }
 
 void Timeline::costs(ProcessId process, const std::function<void(const TimedCost&)>& visit) const {
-  in_order(Track::costs, process, visit);
+  Reorder<TimedCost> ordered(visit);
+  read_in_order(Track::costs, process, ordered);
 }
 
 void Timeline::memory(ProcessId process, const std::function<void(const TimedMemory&)>& visit) const {

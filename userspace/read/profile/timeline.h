@@ -11,6 +11,7 @@
 #include "core/recording/records.h"
 #include "read/profile/heap.h"
 #include "read/profile/ids.h"
+#include "read/profile/reorder.h"
 
 namespace skewless::profile {
 
@@ -75,7 +76,7 @@ class Timeline {
   };
 
   template <typename Item>
-  void in_order(Track track, std::uint32_t id, const std::function<void(const Item&)>& visit) const;
+  void read_in_order(Track track, std::uint32_t id, Reorder<Item>& ordered) const;
   void append(Track track, std::uint32_t id, std::string_view event);
   void spill();
   // `take` removes one event from the front of the bytes.

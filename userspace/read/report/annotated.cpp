@@ -209,9 +209,7 @@ void write_annotation_json(const profile::Profile& profile, const AnnotatedFunct
         for (const symbols::ListedInstruction& each : listing.second)
           json.object([&] { instruction(listing.first, each); });
     });
-    json.key("warnings").array([&] {
-      for (const std::string& warning : function.warnings) json.value(warning);
-    });
+    json.key("warnings").values(function.warnings);
   });
   sink("\n");
 }

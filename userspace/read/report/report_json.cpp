@@ -39,8 +39,8 @@ class ReportJson {
       if (views.callees_of)
         neighbours("callees",
                    analysis::neighbours(tree_, *views.callees_of, analysis::Direction::callees, views.depth));
-      strings("notices", account_.notices);
-      strings("warnings", account_.warnings);
+      json_.key("notices").values(account_.notices);
+      json_.key("warnings").values(account_.warnings);
     });
   }
 
@@ -285,12 +285,6 @@ class ReportJson {
   void by_reason(const char* name, const std::map<Reason, std::uint64_t>& counts) {
     json_.key(name).object([&] {
       for (const auto& [cause, count] : counts) json_.field(recording::name_of(cause), count);
-    });
-  }
-
-  void strings(const char* name, const std::vector<std::string>& texts) {
-    json_.key(name).array([&] {
-      for (const std::string& text : texts) json_.value(text);
     });
   }
 
