@@ -71,8 +71,7 @@ std::vector<std::string> warnings_if_unlike(const profile::Account& before, cons
 }
 
 analysis::By by_option(const std::string& word) {
-  if (word != "self" && word != "total") fail_usage("--by takes self or total, not '{}'.", word);
-  return word == "self" ? analysis::By::self : analysis::By::total;
+  return choose("by", word, {"self", "total"}) == 0 ? analysis::By::self : analysis::By::total;
 }
 
 // Says what the gate found, and gives the exit status.
@@ -183,7 +182,7 @@ int run(const Arguments& arguments) {
     fail("cannot judge --fail-above: {} has no samples to compare.", arguments.operands[is_empty(before) ? 0 : 1]);
   if (page) {
     const page::Verdict found{analysis::diff(before, after, min_percent, analysis::By::self),
-                                analysis::diff(before, after, min_percent, analysis::By::total), warnings};
+                              analysis::diff(before, after, min_percent, analysis::By::total), warnings};
     page::write_differential_flame_graph(before, after, found, [&](std::string_view bytes) { page->write(bytes); });
     page->publish();
   }

@@ -52,23 +52,17 @@ std::function<bool(const std::string&)> thread_option(const std::string& pattern
 }
 
 profile::States state_option(const std::string& word) {
-  if (word == "running") return profile::States::running;
-  if (word == "waiting") return profile::States::waiting;
-  if (word != "all") fail_usage("--state takes running, waiting or all, not '{}'.", word);
-  return profile::States::all;
+  using enum profile::States;
+  return std::array{running, waiting, all}.at(choose("state", word, {"running", "waiting", "all"}));
 }
 
 profile::Frames frames_option(const std::string& word) {
-  if (word == "script") return profile::Frames::script;
-  if (word == "native") return profile::Frames::native;
-  if (word != "mixed") fail_usage("--frames takes mixed, script or native, not '{}'.", word);
-  return profile::Frames::mixed;
+  using enum profile::Frames;
+  return std::array{mixed, script, native}.at(choose("frames", word, {"mixed", "script", "native"}));
 }
 
 profile::HeapMeasure measure_option(const std::string& word) {
-  for (const profile::HeapMeasure measure : profile::kHeapMeasures)
-    if (word == name_of(measure)) return measure;
-  fail_usage("--heap takes allocated, peak or live, not '{}'.", word);
+  return profile::kHeapMeasures.at(choose("heap", word, {"allocated", "peak", "live"}));
 }
 
 }  // namespace

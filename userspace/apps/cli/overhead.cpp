@@ -2,6 +2,7 @@
 
 #include <boost/algorithm/string.hpp>
 
+#include "apps/cli/option_values.h"
 #include "apps/cli/overhead_limit.h"
 #include "apps/overhead/formats.h"
 #include "apps/overhead/rounds.h"
@@ -20,7 +21,7 @@ constexpr double kDefaultMaxSeconds = 300;
 constexpr double kLongestSeconds = 1e8;
 
 void describe(po::options_description& options) {
-  const auto text = [](const char* name) { return po::value<std::string>()->value_name(name); };
+  using values::text;
   const auto texts = [](const char* name) { return po::value<Words>()->value_name(name); };
   auto add = options.add_options();
   add("runs", po::value<int>()->value_name("N"), "run this many rounds");
@@ -52,12 +53,7 @@ Words listed(const Arguments& arguments, const std::string& option, const std::s
 
 Words chosen(const Arguments& arguments, const std::string& option, const Words& known) {
   Words items = listed(arguments, option, known.front());
-  for (std::string& item : items) {
-    boost::to_lower(item);
-    if (std::ranges::count(known, item) == 0)
-      fail_usage("--{} takes {} or {}, not '{}'.", option, fmt::join(known.begin(), known.end() - 1, ", "),
-                 known.back(), item);
-  }
+  for (std::string& item : items) item = known[choose(option, boost::to_lower_copy(item), known)];
   return items;
 }
 

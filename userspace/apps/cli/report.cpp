@@ -44,8 +44,7 @@ report::ReportViews views_from(const Arguments& arguments) {
                             .depth = static_cast<std::size_t>(depth)};
   if (!(views.min_percent >= 0 && views.min_percent <= 100)) fail_usage("--min-percent takes 0 to 100.");
   for (const std::string& what : arguments.get<std::vector<std::string>>("by")) {
-    if (what != "process" && what != "thread" && what != "library" && what != "line" && what != "stack")
-      fail_usage("--by takes process, thread, library, line or stack, not '{}'.", what);
+    choose("by", what, {"process", "thread", "library", "line", "stack"});
     views.by.insert(what);
   }
   return views;
