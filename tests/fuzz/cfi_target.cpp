@@ -2,7 +2,7 @@
 #include <array>
 
 #include "core/process/copied_code.h"
-#include "core/unwind/functions.h"
+#include "core/unwind/cfi.h"
 #include "core/unwind/table.h"
 #include "core/unwind/walk.h"
 #include "fuzz/targets.h"

@@ -9,7 +9,7 @@
 #include <optional>
 #include <random>
 
-#include "core/unwind/functions.h"
+#include "core/unwind/cfi.h"
 #include "core/unwind/inference.h"
 #include "replay/compiled_file.h"
 

@@ -3,7 +3,6 @@
 #include "apps/cli/filters.h"
 #include "apps/cli/function_option.h"
 #include "apps/cli/messages.h"
-#include "apps/cli/table.h"
 #include "core/base/user.h"
 #include "read/report/annotated.h"
 

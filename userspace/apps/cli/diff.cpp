@@ -3,7 +3,6 @@
 #include "apps/cli/filters.h"
 #include "apps/cli/messages.h"
 #include "apps/cli/overhead_limit.h"
-#include "apps/cli/table.h"
 #include "core/base/json_writer.h"
 #include "core/base/text.h"
 #include "core/base/user.h"

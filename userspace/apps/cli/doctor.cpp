@@ -3,8 +3,7 @@
 #include <sstream>
 
 #include "apps/cli/command.h"
-#include "apps/cli/doctor_report.h"
-#include "apps/cli/doctor_sample.h"
+#include "apps/cli/doctor.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 

@@ -1,4 +1,4 @@
-#include "apps/cli/doctor_report.h"
+#include "apps/cli/doctor.h"
 
 #include <bpf/libbpf.h>
 #include <zlib.h>

@@ -1,4 +1,4 @@
-#include "apps/cli/doctor_sample.h"
+#include "apps/cli/doctor.h"
 
 #include <sys/wait.h>
 

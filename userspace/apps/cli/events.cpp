@@ -2,8 +2,8 @@
 #include <map>
 
 #include "apps/cli/command.h"
+#include "apps/cli/messages.h"
 #include "apps/cli/suggest.h"
-#include "apps/cli/table.h"
 #include "capture/kernel/event.h"
 #include "capture/kernel/tracefs.h"
 #include "core/base/error.h"

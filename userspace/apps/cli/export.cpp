@@ -5,7 +5,7 @@
 #include "apps/cli/filters.h"
 #include "apps/cli/messages.h"
 #include "apps/cli/summary.h"
-#include "apps/cli/table.h"
+#include "apps/record/file_outputs.h"
 #include "core/base/user.h"
 
 namespace skewless::cli::export_command {
@@ -63,7 +63,8 @@ int run(const Arguments& arguments) {
 
   const profile::Profile profile = load_profile(file, recording, options);
   const formats::Options writing{.compensate = arguments.has("compensate")};
-  for (OutputFile& output : outputs) write_and_publish(profile, output, writing);
+  TerminalObserver terminal;
+  for (OutputFile& output : outputs) session::export_file(profile, output, writing, terminal);
   if (!to_stdout) return 0;
   if (const std::string warning = formats::write(profile, format_of(kStdout, arguments), print, writing);
       !warning.empty())

@@ -6,6 +6,8 @@
 #include "core/base/files.h"
 #include "core/base/text.h"
 
+#include <cstdlib>
+
 namespace skewless::cli {
 namespace {
 
@@ -38,6 +40,20 @@ void show_status(std::string_view text) {
   // A line that wraps could not be erased.
   print_over_status(printable(printable(text).substr(0, window.ws_col > 8 ? window.ws_col - 8U : 72U)));
   status_is_shown = !text.empty();
+}
+
+void print(std::string_view text) {
+  if (!write_all(STDOUT_FILENO, text)) check(-1, "write to standard output");
+}
+
+report::TextWriter stdout_writer() {
+  winsize window{};
+  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) != 0) return {print, {}};
+  const char* no_color = std::getenv("NO_COLOR");
+  const char* terminal = std::getenv("TERM");
+  const bool plain =
+      (no_color != nullptr && *no_color != '\0') || (terminal != nullptr && std::string_view(terminal) == "dumb");
+  return {print, {.columns = window.ws_col > 0 ? window.ws_col : 80U, .colour = !plain}};
 }
 
 }  // namespace skewless::cli

@@ -19,11 +19,9 @@ constexpr std::string_view kStandardOutput = "-";
 std::uint64_t memory_size(const std::string& text) { return size_within(text, 64 * kKiB, 64 * kGiB); }
 
 std::string output_path(const std::string& text) {
-  if (text != kStandardOutput) formats::check_format(text);
+  if (text != kStandardOutput) formats::format_of(text);  // which refuses an unknown extension
   return text;
 }
-
-formats::Format format_name(const std::string& text) { return formats::format_named(text); }
 
 recording::Label label(const std::string& text) {
   const std::size_t equals = text.find('=');
@@ -43,7 +41,7 @@ void read_outputs(const Arguments& arguments, RecordOptions& options) {
   if (std::set(paths.begin(), paths.end()).size() != paths.size())
     fail_usage("an output is named twice. Give each -o a name of its own.");
   const bool to_stdout = std::erase(paths, kStandardOutput) != 0;
-  options.stdout_format = given<format_name>(arguments, "format");
+  options.stdout_format = given<formats::format_named>(arguments, "format");
   check_needs(arguments, "record", "format", to_stdout, "-o -, since a file's extension gives its format");
   if (!to_stdout) return;
   if (!options.stdout_format) fail_usage("-o - needs --format, one of {}.", formats::format_names());
@@ -72,7 +70,7 @@ void describe_record_options(po::options_description& options) {
   // clang-format off
   options.add_options()
     ("output,o", many<output_path>("FILE"), outputs.c_str())
-    ("format", one<format_name>("NAME"), ("for -o -: " + formats::format_names()).c_str())
+    ("format", one<formats::format_named>("NAME"), ("for -o -: " + formats::format_names()).c_str())
     ("off-cpu", "also show where threads wait");
   describe_event_options(options);
   describe_sampling_options(options, "samples a second on each CPU (default: 997, or every tick)");

@@ -2,7 +2,7 @@
 
 #include "apps/cli/filters.h"
 #include "apps/cli/function_option.h"
-#include "apps/cli/table.h"
+#include "apps/cli/messages.h"
 #include "core/base/user.h"
 #include "read/report/report_json.h"
 #include "read/report/report_text.h"

@@ -6,7 +6,6 @@
 #include <map>
 
 #include "apps/cli/messages.h"
-#include "apps/record/export_file.h"
 #include "capture/runtimes/common/script_stack.h"
 #include "capture/runtimes/jit_flags/jit_setup.h"
 #include "core/base/text.h"
@@ -166,11 +165,6 @@ void TerminalObserver::finished(const profile::Profile& profile, const std::vect
   say_shortcomings(profile);
   for (const std::string& hint : hints_for(account, jit_)) say(hint);
   if (!files.empty()) say("next: " + how_to_open(files.front()));
-}
-
-void write_and_publish(const profile::Profile& profile, OutputFile& output, const formats::Options& options) {
-  TerminalObserver terminal;
-  session::export_file(profile, output, options, terminal);
 }
 
 }  // namespace skewless::cli

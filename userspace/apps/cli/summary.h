@@ -1,4 +1,4 @@
-// What the terminal shows of a capture, and of writing its files.
+// What the terminal shows of a capture.
 #pragma once
 
 #include "apps/record/observer.h"
@@ -28,8 +28,5 @@ class TerminalObserver : public session::Observer {
 
 // One line on the samples, their stacks and their overhead.
 std::string samples_text(const profile::Account& account);
-
-// One output, with a status line meanwhile.
-void write_and_publish(const profile::Profile& profile, OutputFile& output, const formats::Options& options = {});
 
 }  // namespace skewless::cli

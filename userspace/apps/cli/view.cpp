@@ -13,7 +13,7 @@
 #include "core/base/json_check.h"
 #include "core/base/system.h"
 #include "core/base/text.h"
-#include "read/formats/gecko.h"
+#include "read/formats/formats.h"
 
 namespace skewless::cli {
 namespace view_command {
@@ -69,9 +69,8 @@ std::string gecko_bytes(const Fd& file, Request request) {
   const profile::Profile profile = load_profile(file, request.path, request.load);
   show_status("skewless: converting for the Firefox Profiler");
   std::string bytes;
-  std::string warning;
-  gzip([&](std::string_view part) { bytes += part; },
-       [&](const Sink& sink) { warning = formats::write_gecko(profile, {}, sink); });
+  const std::string warning =
+      formats::write(profile, formats::Format::gecko_gzip, [&](std::string_view part) { bytes += part; });
   show_status("");
   if (!warning.empty()) say(warning);
   return bytes;

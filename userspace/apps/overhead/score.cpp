@@ -2,7 +2,6 @@
 
 #include <boost/algorithm/string/trim.hpp>
 #include <cmath>
-#include <regex>
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
@@ -23,20 +22,14 @@ double parse_score(const std::string& matched) {
 
 }  // namespace
 
-struct ScorePattern::Compiled {
-  std::regex expression;
-};
-
 ScorePattern::ScorePattern(const std::string& pattern) {
   try {
-    compiled_ = std::make_unique<Compiled>(Compiled{std::regex(pattern)});
+    expression_.assign(pattern);
   } catch (const std::regex_error& error) {
     fail_usage("--score '{}' is not a regular expression ({}). Write one like 'score: ([0-9.]+)'.", pattern,
                error.what());
   }
 }
-
-ScorePattern::~ScorePattern() = default;
 
 std::optional<double> ScorePattern::find_in(std::string_view output) const {
   while (!output.empty()) {
@@ -45,7 +38,7 @@ std::optional<double> ScorePattern::find_in(std::string_view output) const {
     output = output.substr(0, break_at == std::string_view::npos ? 0 : break_at);
     std::cmatch match;
     if (!line.empty() && line.size() <= kLongestLine &&
-        std::regex_search(line.data(), line.data() + line.size(), match, compiled_->expression))
+        std::regex_search(line.data(), line.data() + line.size(), match, expression_))
       return parse_score(match.str(match.size() > 1 ? 1 : 0));
   }
   return std::nullopt;

@@ -1,8 +1,8 @@
 // Finding a workload's own score in its output.
 #pragma once
 
-#include <memory>
 #include <optional>
+#include <regex>
 #include <string>
 #include <string_view>
 
@@ -12,7 +12,6 @@ class ScorePattern {
  public:
   // An ECMAScript regular expression. Throws a usage error if it is none.
   explicit ScorePattern(const std::string& pattern);
-  ~ScorePattern();
 
   // What the first group, or else the whole pattern, matches on the last line where it does. Throws if that is not a
   // number.
@@ -22,8 +21,7 @@ class ScorePattern {
   static constexpr std::size_t kLongestLine = 4096;
 
  private:
-  struct Compiled;
-  std::unique_ptr<Compiled> compiled_;
+  std::regex expression_;
 };
 
 }  // namespace skewless::overhead

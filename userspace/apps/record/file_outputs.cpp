@@ -4,7 +4,6 @@
 #include <filesystem>
 
 #include "apps/record/child.h"
-#include "apps/record/export_file.h"
 #include "apps/record/numbered_files.h"
 #include "read/profile/load.h"
 #include "read/symbols/symbolize.h"
@@ -192,6 +191,15 @@ Outputs::Backlog FileOutputs::backlog(bool capture_is_over) {
           .writing = !finishers_.empty(),
           .pushing = pushes_.busy(),
           .failed = failed_ || pushes_.any_failed()};
+}
+
+void export_file(const profile::Profile& profile, OutputFile& file, const formats::Options& options,
+                 Observer& observer) {
+  observer.status("writing " + file.path());
+  const std::string warning = formats::write(profile, file, options);
+  file.publish();
+  observer.status("");
+  if (!warning.empty()) observer.notice(warning);
 }
 
 }  // namespace skewless::session

@@ -8,6 +8,7 @@
 #include "apps/record/outputs.h"
 #include "apps/record/pushes.h"
 #include "apps/record/request.h"
+#include "read/formats/formats.h"
 
 namespace skewless::session {
 
@@ -44,5 +45,9 @@ class FileOutputs final : public Outputs {
   Pushes pushes_;
   bool failed_ = false;
 };
+
+// Writes the profile in the format of the file's name, and publishes the file.
+void export_file(const profile::Profile& profile, OutputFile& file, const formats::Options& options,
+                 Observer& observer);
 
 }  // namespace skewless::session

@@ -2,8 +2,8 @@
 
 #include <fmt/chrono.h>
 
+#include "apps/cli/messages.h"
 #include "apps/cli/summary.h"
-#include "apps/cli/table.h"
 #include "read/profile/account_text.h"
 
 namespace skewless::cli {

@@ -50,4 +50,12 @@ struct Cfi {
   std::vector<Fde> fdes;  // sorted, apart from one another, and each inside an executable segment
 };
 
+struct FunctionRange {
+  ElfAddress start;
+  ElfAddress end;
+};
+
+// From the file's CFI: sorted, and apart from one another.
+std::vector<FunctionRange> function_ranges(const elf::ElfFile& file);
+
 }  // namespace skewless::unwind

@@ -6,7 +6,6 @@
 
 #include "core/unwind/cfi.h"
 #include "core/unwind/code_segments.h"
-#include "core/unwind/functions.h"
 
 namespace skewless::unwind {
 

@@ -3,9 +3,9 @@
 
 #include <vector>
 
+#include "core/unwind/cfi.h"
 #include "core/unwind/code_segments.h"
 #include "core/unwind/frame_state.h"
-#include "core/unwind/functions.h"
 #include "core/unwind/rule.h"
 #include "core/unwind/table_builder.h"
 

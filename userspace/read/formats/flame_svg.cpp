@@ -1,4 +1,4 @@
-#include "read/formats/flame_svg.h"
+#include "read/formats/writers.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "read/formats/folded.h"
+#include "read/formats/writers.h"
 
 #include <algorithm>
 

@@ -7,11 +7,7 @@
 #include "core/base/files.h"
 #include "core/base/text.h"
 #include "core/recording/writer.h"
-#include "read/formats/flame_svg.h"
-#include "read/formats/folded.h"
-#include "read/formats/gecko.h"
-#include "read/formats/pprof.h"
-#include "read/formats/speedscope.h"
+#include "read/formats/writers.h"
 #include "read/page/flame_graph.h"
 #include "skewless/stats.h"
 
@@ -69,8 +65,6 @@ Format format_of(const std::string& path) {
     if (boost::iends_with(path, info.extension)) return info.format;
   fail_usage("cannot tell a format from the name {}. End it in {}.", path, format_extensions());
 }
-
-void check_format(const std::string& path) { format_of(path); }
 
 Format format_named(const std::string& name) {
   for (const FormatInfo& info : kFormats)

@@ -14,7 +14,6 @@ enum class Format : std::uint8_t { recording, gecko, gecko_gzip, folded, flame_g
 
 // These throw a usage error for an extension or a name that is not known.
 Format format_of(const std::string& path);
-void check_format(const std::string& path);
 Format format_named(const std::string& name);
 
 // For help: "skl, gecko, ..." and ".skl (a recording), .json (Firefox Profiler), ...".

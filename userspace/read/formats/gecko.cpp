@@ -1,4 +1,4 @@
-#include "read/formats/gecko.h"
+#include "read/formats/writers.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "read/formats/pprof.h"
+#include "read/formats/writers.h"
 
 #include <algorithm>
 #include <cmath>

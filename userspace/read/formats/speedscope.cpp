@@ -1,4 +1,4 @@
-#include "read/formats/speedscope.h"
+#include "read/formats/writers.h"
 
 #include <fmt/core.h>
 

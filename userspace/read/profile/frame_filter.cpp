@@ -28,8 +28,7 @@ bool FrameFilter::is_interpreted(const Location& location) const {
 bool FrameFilter::is_plumbing(const Location& location, const SourceLine& line) const {
   const Function& function = profile_.functions[line.function];
   const bool named = location.status == recording::SymbolStatus::named;
-  return function.kind == CodeKind::native &&
-         role_in_interpreter(function.name, function.library, named) == InterpreterRole::plumbing;
+  return function.kind == CodeKind::native && is_interpreter_plumbing(function.name, function.library, named);
 }
 
 LocationId FrameFilter::decide(LocationId id) {

@@ -117,14 +117,14 @@ bool matches_any(Patterns patterns, std::string_view text) {
 
 }  // namespace
 
-InterpreterRole role_in_interpreter(std::string_view function, std::string_view library, bool named) {
+bool is_interpreter_plumbing(std::string_view function, std::string_view library, bool named) {
   // Compilers add ".cold", ".isra.0" and the like.
   const std::string_view base = function.substr(0, function.find_first_of(". "));
   for (const auto& [files, plumbing] : kFilesAndPlumbing)
-    if (matches_any(files, library) && (!named || matches_any(plumbing, base))) return InterpreterRole::plumbing;
+    if (matches_any(files, library) && (!named || matches_any(plumbing, base))) return true;
   // A program may have CPython linked into it, whose own names are unmistakable.
   const bool cpython = base.starts_with("Py") || base.starts_with("_Py");
-  return cpython && matches_any(kPythonPlumbing, base) ? InterpreterRole::plumbing : InterpreterRole::none;
+  return cpython && matches_any(kPythonPlumbing, base);
 }
 
 }  // namespace skewless::profile

@@ -5,10 +5,8 @@
 
 namespace skewless::profile {
 
-enum class InterpreterRole { none, plumbing };
-
 // `library` is a file's name without its folder. An interpreter's function that has no name counts as plumbing, so
 // that its time goes to the script's line.
-InterpreterRole role_in_interpreter(std::string_view function, std::string_view library, bool named);
+bool is_interpreter_plumbing(std::string_view function, std::string_view library, bool named);
 
 }  // namespace skewless::profile

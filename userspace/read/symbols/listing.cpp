@@ -5,7 +5,7 @@
 
 #include "core/elf/gopclntab.h"
 #include "core/elf/symbol_table.h"
-#include "core/unwind/functions.h"
+#include "core/unwind/cfi.h"
 #include "read/symbols/debug_files.h"
 
 namespace skewless::symbols {

@@ -7,7 +7,7 @@
 #include "core/elf/gopclntab.h"
 #include "core/elf/plt.h"
 #include "core/recording/placeholder.h"
-#include "core/unwind/functions.h"
+#include "core/unwind/cfi.h"
 #include "read/symbols/demangle.h"
 #include "read/symbols/source_lines.h"
 

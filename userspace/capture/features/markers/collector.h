@@ -1,25 +1,22 @@
 // Collects markers from the programs being profiled: those of skewless/marker.h, and Firefox's marker files.
-// One thread uses it. Until a target has markers it holds one socket at most.
+// It records from its creation. One thread uses it. Until a target has markers it holds one socket at most.
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
+#include <map>
+#include <set>
 
-#include "capture/features/markers/raw_marker.h"
+#include "capture/features/markers/inbox.h"
+#include "capture/features/markers/marker_file.h"
+#include "capture/features/markers/shared_memory.h"
+#include "core/base/clock.h"
 #include "core/base/command.h"
-#include "core/base/user.h"
 
 namespace skewless::markers {
 
+using FileKey = std::pair<dev_t, ino_t>;
+
 class Collector {
  public:
-  Collector();  // recording
-  ~Collector();
-
   // Call it before the command is forked.
   void prepare_launch(Environment& environment, const std::optional<User>& user);
 
@@ -35,14 +32,32 @@ class Collector {
   // Delivers a bounded number of markers, and gives how many were lost since the last call. A marker may come after
   // its process has ended: its time tells which process of that pid it belongs to.
   std::uint64_t drain(const Deliver& deliver);
-  bool busy() const;  // drain again soon
+  bool busy() const { return busy_; }  // drain again soon
 
   // Sentences about markers that could not be reached. Each comes once.
-  std::vector<std::string> take_notices();
+  std::vector<std::string> take_notices() { return std::exchange(notices_, {}); }
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  Inbox& open_inbox();
+  void missing(Pid pid, const std::string& cause);
+  bool has_room(Pid pid);
+  void adopt(Pid pid, int fd);
+  void receive();
+  Fd open_marker_file(Pid pid, Pid tid, std::string_view path, Address start, Address end);
+
+  Window window_{.opened = now(), .resumed = window_.opened};
+  bool recording_ = true;
+  bool busy_ = false;
+  bool launched_ = false;
+  std::optional<User> launched_as_;
+  std::optional<Inbox> inbox_;
+  ThreadIds thread_ids_;
+  std::map<FileKey, SharedMemory> memories_;
+  std::map<FileKey, MarkerFile> files_;
+  FileKey last_memory_;
+  FileKey last_file_;
+  std::set<std::string> causes_;
+  std::vector<std::string> notices_;
 };
 
 }  // namespace skewless::markers

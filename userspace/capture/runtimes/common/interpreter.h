@@ -13,7 +13,7 @@
 #include "core/elf/elf_file.h"
 #include "core/process/address_space.h"
 #include "core/recording/records.h"
-#include "core/unwind/functions.h"
+#include "core/unwind/cfi.h"
 
 struct skl_script_reader;
 

@@ -1,7 +1,7 @@
 // Finding the code of an evaluation loop in a file that has no name for it. Each gives an empty range if it fails.
 #pragma once
 
-#include "core/unwind/functions.h"
+#include "core/unwind/cfi.h"
 
 namespace skewless::runtimes {
 

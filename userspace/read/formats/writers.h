@@ -1,0 +1,24 @@
+// One function for each format, each in the file of its name.
+#pragma once
+
+#include "read/formats/formats.h"
+
+namespace skewless::formats {
+
+// Lines of "THREAD_NAME;root;...;leaf COUNT".
+void write_folded(const profile::Profile& profile, const Sink& sink);
+
+// A still flame graph: one SVG picture with no script. Running and waiting time get a graph each.
+void write_flame_svg(const profile::Profile& profile, const Sink& sink);
+
+// The format of https://www.speedscope.app: each thread's samples in order of time. The profile needs its timeline.
+void write_speedscope(const profile::Profile& profile, const Sink& sink);
+
+// pprof's profile.proto, compressed with gzip. The profile needs no timeline.
+void write_pprof(const profile::Profile& profile, const Options& options, const Sink& sink);
+
+// The Gecko format, which the Firefox Profiler reads. The profile needs its timeline. Gives a warning with the remedy
+// if the JSON is too large for that reader, or else an empty string. Far beyond that size, it throws before it writes.
+std::string write_gecko(const profile::Profile& profile, const Options& options, const Sink& sink);
+
+}  // namespace skewless::formats
