@@ -6,6 +6,7 @@
 #include <bpf/bpf_helpers.h>
 
 #include "abi/script_reader.h"
+#include "map_types.h"
 
 #define TEXT(words) #words
 /* clang-format off */
@@ -19,14 +20,6 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 const volatile __u32 context_count = 1;
 
-#define MAP(name, kind, value_bytes, count) \
-  struct {                                  \
-    __uint(type, kind);                     \
-    __uint(key_size, 4);                    \
-    __uint(value_size, value_bytes);        \
-    __uint(max_entries, count);             \
-  } name SEC(".maps") /* NOLINT(bugprone-macro-parentheses): a declarator */
-
 /* The keys of the code that has been sent. One that another has displaced is sent again. */
 #define SENT_KEYS 65536
 MAP(sent_keys, BPF_MAP_TYPE_ARRAY, 8, SENT_KEYS);
@@ -37,14 +30,8 @@ MAP(memos, BPF_MAP_TYPE_ARRAY, sizeof(struct skl_memo), SKL_MEMOS);
 MAP(layouts, BPF_MAP_TYPE_ARRAY, sizeof(struct skl_script_layout), SKL_MAX_SCRIPT_LAYOUTS);
 MAP(readers, BPF_MAP_TYPE_ARRAY, sizeof(struct skl_script_reader), 1); /* one for each exchange */
 
-/* These two are the sampling programs'. */
+/* This and the ring are the sampling programs'. */
 MAP(script_exchange, BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(struct skl_script_exchange), 1);
-struct {
-  __uint(type, BPF_MAP_TYPE_RINGBUF);
-  __uint(max_entries, 1);
-} ring SEC(".maps");
-
-SKL_INLINE void* element(void* array, __u32 index) { return bpf_map_lookup_elem(array, &index); }
 
 SKL_INLINE __u64* sent_key(__u64 key) { return element(&sent_keys, (__u32)(key >> 32) % SENT_KEYS); }
 
@@ -120,26 +107,11 @@ SKL_INLINE int read_stack(void) {
   return 0;
 }
 
-SEC("perf_event")
-int read_in_perf_event(void* context) {
-  (void)context;
-  return read_stack();
-}
+/* A tail call reaches only a program of its caller's type. */
+#define READ_IN(type) \
+  SEC(#type) int read_in_##type(void* context __attribute__((unused))) { return read_stack(); }
 
-SEC("raw_tp")
-int read_in_raw_tp(void* context) {
-  (void)context;
-  return read_stack();
-}
-
-SEC("tracepoint")
-int read_in_tracepoint(void* context) {
-  (void)context;
-  return read_stack();
-}
-
-SEC("kprobe")
-int read_in_kprobe(void* context) {
-  (void)context;
-  return read_stack();
-}
+READ_IN(perf_event)
+READ_IN(raw_tp)
+READ_IN(tracepoint)
+READ_IN(kprobe)

@@ -5,6 +5,7 @@
 #include "abi/budget.h"
 #include "abi/scripts.h"
 #include "kernel_types.h"
+#include "map_types.h"
 #include "walk/known_stack.h"
 #include "walk/rule_cache.h"
 
@@ -54,38 +55,12 @@ struct cpu_state {
   struct known_stack known_stacks[SKL_KNOWN_STACKS];
 } __attribute__((aligned(SKL_PAGE_BYTES)));
 
-#define SHARED_ARRAY(name, value_bytes, count) \
-  struct {                                     \
-    __uint(type, BPF_MAP_TYPE_ARRAY);          \
-    __uint(map_flags, BPF_F_MMAPABLE);         \
-    __uint(key_size, 4);                       \
-    __uint(value_size, value_bytes);           \
-    __uint(max_entries, count);                \
-  } name SEC(".maps") /* NOLINT(bugprone-macro-parentheses): a declarator */
-
 SHARED_ARRAY(cpus, sizeof(struct cpu_state), 1);
 SHARED_ARRAY(targets, SKL_TARGETS_PER_PAGE, 1);
 SHARED_ARRAY(mappings, sizeof(struct skl_mapping), SKL_MAX_MAPPINGS);
 SHARED_ARRAY(table_pages, SKL_WORDS_PER_PAGE * 4, 1);
 SHARED_ARRAY(rules, sizeof(struct skl_rule), SKL_MAX_RULES);
 
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, SKL_MAX_PROCESSES);
-  __type(key, __u32);
-  __type(value, struct skl_process);
-} processes SEC(".maps");
+MAP(processes, BPF_MAP_TYPE_HASH, sizeof(struct skl_process), SKL_MAX_PROCESSES);
 
-struct {
-  __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
-  __uint(max_entries, 1);
-  __type(key, __u32);
-  __type(value, __u32);
-} target_cgroup SEC(".maps");
-
-struct {
-  __uint(type, BPF_MAP_TYPE_RINGBUF);
-  __uint(max_entries, 1);
-} ring SEC(".maps");
-
-static __always_inline void* element(void* array, __u32 index) { return bpf_map_lookup_elem(array, &index); }
+MAP(target_cgroup, BPF_MAP_TYPE_CGROUP_ARRAY, sizeof(__u32), 1);

@@ -21,12 +21,7 @@ struct switch_state {
   __u64 events;
 };
 
-struct {
-  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-  __uint(max_entries, 1);
-  __type(key, __u32);
-  __type(value, struct switch_state);
-} switch_states SEC(".maps");
+MAP(switch_states, BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(struct switch_state), 1);
 
 /* The length from which a wait is sure to be kept; 0 while every one is. */
 static __always_inline __u64 threshold_of(const struct switch_state* state, __u64 time) {

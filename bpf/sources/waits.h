@@ -14,12 +14,7 @@ bool walks_on_return;
 __u8 ignored_cpus[SKL_MAX_CPUS / 8];
 
 /* By the task's address: a wake-up names nothing else, and a dying task has lost its id in a PID namespace. */
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, SKL_MAX_WAITING_THREADS);
-  __type(key, __u64);
-  __type(value, struct skl_waiter);
-} waiters SEC(".maps");
+FLAGGED_MAP(waiters, BPF_MAP_TYPE_HASH, 0, sizeof(__u64), sizeof(struct skl_waiter), SKL_MAX_WAITING_THREADS);
 
 static const struct skl_waiter new_waiter;
 

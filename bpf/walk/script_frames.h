@@ -9,13 +9,7 @@
 #include "filter.h"
 #include "walk/walk.h"
 
-#define SCRIPT_READERS(name)                     \
-  struct {                                       \
-    __uint(type, BPF_MAP_TYPE_PROG_ARRAY);       \
-    __uint(max_entries, SKL_MAX_SCRIPT_READERS); \
-    __uint(key_size, 4);                         \
-    __uint(value_size, 4);                       \
-  } name SEC(".maps") /* NOLINT(bugprone-macro-parentheses): a declarator */
+#define SCRIPT_READERS(name) MAP(name, BPF_MAP_TYPE_PROG_ARRAY, 4, SKL_MAX_SCRIPT_READERS)
 
 /* The kernel allows a program 33 tail calls. */
 #define MOST_VM_PASSES 32
@@ -26,12 +20,7 @@ SCRIPT_READERS(raw_tp_readers);
 SCRIPT_READERS(tracepoint_readers);
 SCRIPT_READERS(kprobe_readers);
 
-struct {
-  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-  __uint(max_entries, 1);
-  __uint(key_size, 4);
-  __uint(value_size, sizeof(struct skl_script_exchange));
-} script_exchange SEC(".maps");
+MAP(script_exchange, BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(struct skl_script_exchange), 1);
 
 static __always_inline struct skl_script_exchange* exchange_of(const struct cpu_state* cpu) {
   return element(&script_exchange, cpu->counters.context);

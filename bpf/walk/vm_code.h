@@ -5,12 +5,7 @@
 #include "abi/scripts.h"
 #include "state.h"
 
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, SKL_MAX_SCRIPT_PROCESSES);
-  __type(key, __u32);
-  __type(value, struct skl_script_process);
-} script_processes SEC(".maps");
+MAP(script_processes, BPF_MAP_TYPE_HASH, sizeof(struct skl_script_process), SKL_MAX_SCRIPT_PROCESSES);
 
 /* The salt's top bit keeps rules that were cached for this code, by walks that did not stop at it, from those that do.
  */
