@@ -49,7 +49,7 @@ void say_losses(const profile::Account& account) {
   for (const std::string& warning : account.warnings) say("warning: " + warning);
 }
 
-// What takes more than a little from the answer.
+// Losses, truncated stacks and missing symbols, if they are many enough to distort the profile.
 void say_shortcomings(const profile::Profile& profile) {
   const profile::Account& account = profile.account;
   const std::uint64_t periods = account.samples.periods;

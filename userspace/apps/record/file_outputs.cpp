@@ -57,8 +57,8 @@ OutputFile FileOutputs::create(const std::string& path) {
   if (wanted.has_parent_path() && std::filesystem::create_directories(wanted.parent_path(), error))
     observer_.notice(fmt::format("the folder {} was removed, and has been made again.", wanted.parent_path().string()));
   // A working directory that was removed still seems to exist, but has no absolute path.
-  const std::filesystem::path whole = std::filesystem::absolute(wanted, error);
-  if (!error && std::filesystem::is_directory(whole.parent_path(), error)) return OutputFile(path);
+  const std::filesystem::path absolute = std::filesystem::absolute(wanted, error);
+  if (!error && std::filesystem::is_directory(absolute.parent_path(), error)) return OutputFile(path);
   if (spare_folder_.empty()) {
     std::string folder = temporary_folder() / "skewless-XXXXXX";
     if (mkdtemp(folder.data()) == nullptr) fail_to("make a folder in place of the one for " + path, errno);

@@ -106,9 +106,9 @@ std::string_view ElfFile::contents(const Section& section) const {
 
 // elf_getdata_rawchunk searches a list of all its earlier ranges, and a large program needs tens of thousands.
 std::string_view ElfFile::bytes(FileOffset offset, std::uint64_t size) const {
-  std::size_t whole = fd_ >= 0 ? file_size(fd_) : 0;
-  const char* image = fd_ >= 0 ? nullptr : elf_rawfile(handle(), &whole);
-  if (size > kLargestRead || offset > whole || size > whole - offset) return {};
+  std::size_t file_bytes = fd_ >= 0 ? file_size(fd_) : 0;
+  const char* image = fd_ >= 0 ? nullptr : elf_rawfile(handle(), &file_bytes);
+  if (size > kLargestRead || offset > file_bytes || size > file_bytes - offset) return {};
   if (image != nullptr) return {image + offset, size};
   const auto [range, is_new] = ranges_read_.try_emplace({offset, size});
   if (is_new) range->second = read_at(fd_, offset, size);

@@ -109,7 +109,8 @@ ReadMark PerfMapFile::end(Nanos when) {
   if (fstat(file_.get(), &status) != 0) return {};
   taken_over_ = modified_at(status) > when;
   if (!taken_over_) return mark_at(static_cast<FileOffset>(status.st_size));
-  // The rest may be the next image's. Dated after every sample, it names only what nothing else does.
+  // The rest of the file may be the next image's. Its entries get a time after every sample of this one, so they name
+  // only addresses that no earlier entry covers.
   entry_time_ = std::max(entry_time_, when);
   return mark_;
 }

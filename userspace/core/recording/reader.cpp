@@ -146,7 +146,7 @@ class ChunkReader {
       : visit_(visit), parts_(parts), references_(parts) {}
   bool has_capture() const { return references_.has_capture(); }
 
-  std::uint64_t novel_records() const { return records_with_unknown_values_; }
+  std::uint64_t records_with_unknown_values() const { return records_with_unknown_values_; }
   bool wants(ChunkKind kind) const {
     return kind == ChunkKind::records ||
            (parts_ == Parts::all && (kind == ChunkKind::stacks || kind == ChunkKind::samples));
@@ -265,11 +265,11 @@ ReadResult read(int fd, const std::string& name, const std::function<void(const 
     result.warning =
         fmt::format("{} is read only up to byte {} of {}: {}.", name, result.intact_bytes, size, damage.what());
   }
-  if (result.warning.empty() && chunks.novel_records() != 0)
+  if (result.warning.empty() && chunks.records_with_unknown_values() != 0)
     result.warning = fmt::format(
         "{} has {} records with values that this skewless does not know, which are left out or simplified. Use a newer "
         "skewless.",
-        name, chunks.novel_records());
+        name, chunks.records_with_unknown_values());
   if (!chunks.has_capture())
     fail("{} holds no capture: it was cut or damaged before the recording began. Record again.", name);
   return result;

@@ -55,7 +55,8 @@ bool FrameFacts::store(const Move& move, const FrameFacts& before) {
   if (stored != nullptr && !stored->is_changed && stored->saved_at == 0 && at > 8) stored->saved_at = -*at;
   if (move.base != kSp) return true;
   if (loaded(move)) link_.reset();
-  // The newer copy is the one that a sliding frame keeps; pointers to locals are not worth the place.
+  // Only one saved pointer into the frame is tracked. A later one replaces it, since code that moves its frame keeps
+  // the newest copy, unless it points deeper: then it is a pointer to a local.
   const Depth value = before.depth_[move.name];
   if (value && !depth_[kSp] && (!link_ || link_->depth >= *value)) link_ = Link{move.offset, *value};
   return true;

@@ -71,7 +71,7 @@ void rank(std::vector<WaitSite>& all) {
   double not_idle = 0;
   for (const WaitSite& site : all) not_idle += site.idle || site.kind == WaitKind::child ? 0 : site.total_ns();
   std::ranges::stable_sort(all, std::greater{}, [&](const WaitSite& site) {
-    // What holds up a child is in the recording by itself.
+    // A wait for a child is never ranked first: whatever delayed the child has a site of its own.
     const bool held_up = !site.idle && site.kind != WaitKind::child && site.ended_by_work_ns >= site.total_ns() / 4 &&
                          site.total_ns() >= kLeastShareToRankFirst * not_idle;
     return std::tuple(!site.idle, held_up, site.total_ns());

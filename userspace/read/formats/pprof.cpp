@@ -50,7 +50,7 @@ void add_heap(const profile::Profile& profile, PprofWriter& writer) {
   writer.set_default_type(profile.heap.measure == HeapMeasure::allocated ? "alloc_space" : "inuse_space");
   writer.add_comment(fmt::format("in use: {}", description_of(in_use)));
   // What rounding takes from one stack's blocks goes to the next, so that the sums hold.
-  const auto whole = [](double blocks, double& carried) {
+  const auto rounded_blocks = [](double blocks, double& carried) {
     const double rounded = std::max(std::round(carried += blocks), 0.0);
     carried -= rounded;
     return static_cast<std::uint64_t>(rounded);
@@ -61,8 +61,8 @@ void add_heap(const profile::Profile& profile, PprofWriter& writer) {
     const profile::HeapEstimate& all = totals[HeapMeasure::allocated];
     const profile::HeapEstimate& used = totals[in_use];
     add_values(profile, thread, stack,
-               {whole(all.blocks, carried_allocated), all.bytes,
-                used.bytes > 0 ? whole(used.blocks, carried_in_use) : 0, used.bytes},
+               {rounded_blocks(all.blocks, carried_allocated), all.bytes,
+                used.bytes > 0 ? rounded_blocks(used.blocks, carried_in_use) : 0, used.bytes},
                writer);
   }
 }

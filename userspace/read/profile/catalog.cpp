@@ -138,7 +138,7 @@ Catalog read_catalog(int fd, const std::string& name, const std::vector<recordin
         sum.scheduled = std::min(sum.scheduled + std::clamp<Nanos>(run_time.scheduled, 0, kLongest), kLongest);
       },
       [&](const recording::InterruptCost& cost) {
-        // One that holds for no sample still beats having none.
+        // A measurement that covers no sample gets a tiny weight, so that it counts only if there is no other.
         const double weight = std::max(static_cast<double>(cost.samples), 1e-9);
         interrupts += weight;
         interrupts_ns += weight * static_cast<double>(std::clamp<Nanos>(cost.cost, 0, kSecond));

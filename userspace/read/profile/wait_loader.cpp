@@ -59,7 +59,7 @@ void WaitLoader::add(const recording::Sample& sample) {
 void WaitLoader::add(const recording::Wait& wait) {
   if (task_ids_.empty()) return;
   if (!std::exchange(waits_.has_wakers, true)) {
-    // The samples so far tell of waits that come again as these records.
+    // A recording with Wait records has each wait as a Sample too, so those counted from samples so far are dropped.
     waits_.tallies.clear();
     tally_ids_.clear();
     for (Task& task : waits_.tasks) task.waits.clear();

@@ -7,7 +7,7 @@
 namespace skewless::report {
 namespace {
 
-constexpr std::size_t kLongestWholeCommand = 40;
+constexpr std::size_t kLongestUnshortened = 40;
 
 std::vector<std::string> words_without_folders(const std::string& command) {
   std::vector<std::string> words;
@@ -30,7 +30,7 @@ std::vector<std::string> short_commands(const profile::Profile& profile) {
   };
   std::map<std::string, Program> programs;
   for (const profile::Process& process : profile.processes) {
-    if (process.command.size() <= kLongestWholeCommand) continue;
+    if (process.command.size() <= kLongestUnshortened) continue;
     const std::vector<std::string> words = words_without_folders(process.command);
     Program& program = programs[process.name];
     if (!program.commands.insert(words).second) continue;
@@ -40,7 +40,7 @@ std::vector<std::string> short_commands(const profile::Profile& profile) {
   std::vector<std::string> commands;
   for (const profile::Process& process : profile.processes) {
     std::string& text = commands.emplace_back();
-    if (process.command.size() <= kLongestWholeCommand) {
+    if (process.command.size() <= kLongestUnshortened) {
       text = process.command;
       continue;
     }

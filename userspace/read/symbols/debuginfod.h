@@ -10,7 +10,7 @@ namespace skewless::symbols {
 void prepare_debuginfod();
 
 // The debug file with this build id, from the cache or a server; `label` is for messages. Empty if no server is set or
-// none has it. It changes the environment, so it is for the naming child alone.
+// none has it. It changes the environment, so it is for the symbolizer's child process alone.
 Fd fetch_debug_file(const std::string& build_id, std::string_view label, const SymbolizeOptions& options);
 
 }  // namespace skewless::symbols

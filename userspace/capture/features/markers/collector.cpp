@@ -39,7 +39,7 @@ Fd open_without_links(const std::string& path) {
 
 // Visits the sources in turn from where the last drain stopped, so that none can starve the others.
 template <typename Source, typename Drain>
-void drain_in_turn(std::map<FileKey, Source>& sources, FileKey& cursor, Tally& tally, const Drain& drain) {
+void drain_round_robin(std::map<FileKey, Source>& sources, FileKey& cursor, Tally& tally, const Drain& drain) {
   for (std::size_t left = sources.size(); left > 0; --left) {
     if (tally.work >= kWorkPerDrain) {
       tally.unfinished = true;
@@ -174,12 +174,12 @@ std::uint64_t Collector::drain(const Deliver& deliver) {
   receive();
   thread_ids_.expire(now());
   Tally from_memory;
-  drain_in_turn(memories_, last_memory_, from_memory, [&](SharedMemory& memory) {
+  drain_round_robin(memories_, last_memory_, from_memory, [&](SharedMemory& memory) {
     return memory.drain(deliver, window_, thread_ids_, kWorkPerDrain, from_memory);
   });
   Tally from_files;
-  drain_in_turn(files_, last_file_, from_files,
-                [&](MarkerFile& file) { return file.drain(deliver, window_.resumed, from_files); });
+  drain_round_robin(files_, last_file_, from_files,
+                    [&](MarkerFile& file) { return file.drain(deliver, window_.resumed, from_files); });
   busy_ = from_memory.unfinished || from_files.unfinished || (recording_ && from_memory.work >= kWorkThatMakesBusy);
   return from_memory.lost + from_files.lost;
 }

@@ -20,8 +20,9 @@ class Collector {
   // Call it before the command is forked.
   void prepare_launch(Environment& environment, const std::optional<User>& user);
 
-  // Such a mapping holds no code. Pass each executable one of a target to mapped(), as it appears, on attaching and
-  // after a pause. Repeats do no harm. `tid` made the mapping, or is the thread whose /proc/TID/maps shows it.
+  // A program announces its markers with an executable mapping that holds no code. Pass each to mapped(), as it
+  // appears, on attaching and after a pause. Repeats do no harm. `tid` made the mapping, or is the thread whose
+  // /proc/TID/maps shows it.
   static bool is_marker_mapping(std::string_view path);
   void mapped(Pid pid, Pid tid, std::string_view path, Address start, Address end);
   void process_ended(Pid pid);  // also at exec

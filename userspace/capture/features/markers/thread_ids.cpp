@@ -31,9 +31,9 @@ std::optional<Pid> ThreadIds::find(Pid pid, Pid own_pid, Pid own_tid) {
 
 void ThreadIds::expire(Nanos time) {
   last_read_ = 0;
-  if (time - turned_ < kAnnouncementLife) return;
+  if (time - rotated_ < kAnnouncementLife) return;
   older_ = std::exchange(newer_, {});
-  turned_ = time;
+  rotated_ = time;
 }
 
 std::optional<Pid> ThreadIds::known(Pid pid, Pid own_tid) const {

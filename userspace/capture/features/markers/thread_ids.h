@@ -26,7 +26,7 @@ class ThreadIds {
 
   Table newer_;
   Table older_;
-  Nanos turned_ = 0;
+  Nanos rotated_ = 0;  // when `newer_` last became `older_`
   Pid last_read_ = 0;  // since expire(): claims of unknown threads must not cost a walk of /proc each
 };
 

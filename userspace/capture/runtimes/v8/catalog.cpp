@@ -111,9 +111,10 @@ const Compiled* Catalog::code_at(Address pc, Address lowest, Nanos time, const F
       return known;
     }
   }
-  // Code that has gone since it was last seen may have gone before the sample. Only its own frame vouches for it.
+  // The cached code is no longer in its place, and may have left it before the sample. It is used only if the sampled
+  // frame belongs to its function.
   if (known != nullptr && (likely_owner == nullptr || !fits(*known))) known = nullptr;
-  // What was not there after the sample will not come back.
+  // A search made after the sample found nothing here, so another would not either.
   const auto searched = searched_.find(pc / kSearchedPiece);
   if (searched != searched_.end() && time <= searched->second) return known;
 
