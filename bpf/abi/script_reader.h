@@ -11,6 +11,7 @@
  * since it can read pages that are not mapped in. */
 #pragma once
 
+#include "abi/inline.h"
 #include "abi/scripts.h"
 
 #ifdef __bpf__
@@ -19,7 +20,6 @@
 #define SKL_NO_UNROLL
 #endif
 
-#define SKL_INLINE static inline __attribute__((always_inline))
 #ifdef __bpf__
 /* The verifier checks a global function once, however often it is called. */
 #define SKL_GLOBAL __attribute__((noinline))

@@ -2,6 +2,7 @@
 /* What the collector, the sampling programs and the readers of interpreters' frames share. */
 #pragma once
 
+#include "abi/inline.h"
 #include "abi/ring.h"
 #include "abi/stack_end.h"
 
@@ -109,18 +110,15 @@ struct skl_script_process {
   __u64 addresses[7]; /* of what a virtual machine has made in this process, as its reader defines them */
 };
 
-static inline __attribute__((always_inline)) int skl_is_vm(const struct skl_vm_code* code) {
-  return (code->bytes | code->also_undescribed) != 0;
-}
+SKL_INLINE int skl_is_vm(const struct skl_vm_code* code) { return (code->bytes | code->also_undescribed) != 0; }
 
 /* Whether the native walk goes on alone from `frame`, where such a reader has failed. */
-static inline __attribute__((always_inline)) int skl_walks_on_after(const struct skl_vm_code* code,
-                                                                    const struct skl_frame* frame, __u32 script_end) {
+SKL_INLINE int skl_walks_on_after(const struct skl_vm_code* code, const struct skl_frame* frame, __u32 script_end) {
   return code->has_frame_pointers && frame->pc && script_end != SKL_SCRIPT_DEPTH_LIMIT;
 }
 
 /* What a stack's end is called when such a reader can go no further. */
-static inline __attribute__((always_inline)) enum skl_stack_end skl_end_after_vm_pass(__u32 script_end) {
+SKL_INLINE enum skl_stack_end skl_end_after_vm_pass(__u32 script_end) {
   if (script_end == SKL_SCRIPT_DEPTH_LIMIT) return SKL_END_DEPTH_LIMIT;
   return script_end == SKL_SCRIPT_UNREADABLE ? SKL_END_UNREADABLE_STACK : SKL_END_NO_UNWIND_INFO;
 }

@@ -8,11 +8,10 @@
  */
 #pragma once
 
+#include "abi/inline.h"
 #include "abi/registers.h"
 #include "abi/stack_end.h"
 #include "abi/table.h"
-
-#define SKL_INLINE static inline __attribute__((always_inline))
 
 /* A frame pointer further up than this is taken for an ordinary value in that register. */
 #define SKL_LARGEST_UNDESCRIBED_FRAME (1 << 20)
