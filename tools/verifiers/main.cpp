@@ -2,7 +2,8 @@
 //
 //   load_every_kind KERNEL BUILT OBJECTS
 //
-// KERNEL is a folder of library/build.py's. BUILT has the BPF objects of this build, and OBJECTS those to load in their place.
+// KERNEL is a folder that library/build.py made. BUILT has the BPF objects of this build, and OBJECTS has those to load
+// in their place.
 #include <bpf/libbpf.h>
 #include <fcntl.h>
 
