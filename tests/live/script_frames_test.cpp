@@ -136,7 +136,7 @@ TEST_CASE("script frames: every other PHP" * doctest::test_suite("full")) {
 }
 
 TEST_CASE("script frames: a worker of PHP-FPM has them, from code in the shared cache") {
-  need("php-fpm php-opcache libfcgi-bin");
+  need("php-fpm libfcgi-bin");
   const TempDir folder;
   // A worker serves one request, so that the second finds code of which it has touched nothing.
   spit(folder / "fpm.conf",
