@@ -67,17 +67,15 @@ TEST_CASE("a rejected optional program costs only what it would have given") {
   check_complete_chain(record(directory, kChain, rejecting), "bpf", "without the optional BPF programs");
 }
 
-TEST_CASE("a stack that is deeper than its copy is joined to earlier ones, but never to the wrong caller") {
+TEST_CASE("a stack that is deeper than its copy is labelled, and takes no caller from an earlier one") {
   const Recorded profile = record("--engine perf -- two_descents 0.8");
-  const Stacks first = profile.stacks.through("under_left"), second = profile.stacks.through("under_right");
-  INFO(first.text(), second.text());
-  CHECK(first.share([](const FoldedStack& stack) {
-    return stack.has_exactly({"main", "left", "descend"}) && std::ranges::count(stack.frames, "descend") == 200;
-  }) == 1);
-  CHECK(profile.samples("joined") >= first.count());
-  CHECK(second.share([](const FoldedStack& stack) {
-    return stack.has("right") || stack.frames.front() == "[incomplete: snapshot_limit]";
-  }) == 1);
+  for (const char* bottom : {"under_left", "under_right"}) {
+    const Stacks deepest = profile.stacks.through(bottom);
+    INFO(deepest.text());
+    CHECK(deepest.share([](const FoldedStack& stack) {
+      return stack.frames.front() == "[incomplete: snapshot_limit]" && !stack.has("left") && !stack.has("right");
+    }) == 1);
+  }
 }
 
 TEST_CASE("a deep stack whose outer frames were never seen is labelled as cut") {

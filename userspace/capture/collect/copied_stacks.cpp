@@ -63,22 +63,10 @@ std::optional<skl_stack_end> CopiedStacks::walk(const process::Thread& thread, c
     on_other_stack = on_other_stack || rule.kind == SKL_RULE_OTHER_STACK || rule.kind == SKL_RULE_SIGNAL;
     return user_.empty() ? unwind::without_popped_registers(rule, first) : rule;
   };
-  visited_.clear();
   const unwind::StackRange copy{first.sp, sample.stack};
-  const skl_stack_end end = unwind::walk(first, &sample.registers, {&copy, 1}, find_rule, user_, &visited_);
+  const skl_stack_end end = unwind::walk(first, &sample.registers, {&copy, 1}, find_rule, user_);
   if (table_missing) return may_wait ? std::nullopt : std::optional(SKL_END_TABLE_NOT_READY);
 
-  // Only a stack that fills a good part of the copy can overlap with one that is cut.
-  if (end == SKL_END_COMPLETE && visited_.back().sp - first.sp > copy_bytes_ / 4)
-    joiner_.remember({thread.id, visited_, copy});
-  if (end == SKL_END_UNREADABLE_STACK && sample.stack_is_cut && joiner_.join({thread.id, visited_, copy}, user_)) {
-    if (user_.size() <= SKL_MAX_FRAMES) {
-      ++joined_;
-      return SKL_END_COMPLETE;
-    }
-    user_.resize(SKL_MAX_FRAMES);
-    return SKL_END_DEPTH_LIMIT;
-  }
   if (end != SKL_END_COMPLETE && mapping != nullptr && tables_.is_unreadable(*mapping)) return SKL_END_FILE_UNREADABLE;
   return end == SKL_END_UNREADABLE_STACK && (sample.stack_is_cut || on_other_stack) ? SKL_END_SNAPSHOT_LIMIT : end;
 }

@@ -3,7 +3,6 @@
 
 #include <future>
 
-#include "capture/collect/stack_joiner.h"
 #include "capture/collect/thread_queues.h"
 #include "capture/collect/tracker.h"
 #include "capture/kernel/stack_copier.h"
@@ -13,14 +12,13 @@ namespace skewless::collect {
 
 class CopiedStacks {
  public:
-  CopiedStacks(recording::UnwindMode mode, std::size_t copy_bytes, process::ProcessTable& processes,
+  CopiedStacks(recording::UnwindMode mode, process::ProcessTable& processes,
                tables::TableStore& tables, Recorder& recorder)
-      : mode_(mode), copy_bytes_(copy_bytes), processes_(processes), tables_(tables), recorder_(recorder) {}
+      : mode_(mode), processes_(processes), tables_(tables), recorder_(recorder) {}
 
   void add(const std::shared_ptr<process::Thread>& thread, const kernel::CopiedSample& sample, std::uint32_t periods);
   void advance(Nanos now) { waiting_.advance(now); }
   std::optional<Nanos> waiting_since() const { return waiting_.oldest(); }
-  void forget(const process::Thread& thread) { joiner_.forget(thread.id); }
   // Empty if unknown.
   std::string name_kernel_address(Address address) const;
 
@@ -29,7 +27,6 @@ class CopiedStacks {
   }
   std::uint64_t recorded() const { return recorded_; }
   std::uint64_t complete() const { return complete_; }
-  std::uint64_t take_joined() { return std::exchange(joined_, 0); }
 
  private:
   struct Item {
@@ -48,7 +45,6 @@ class CopiedStacks {
   bool is_between_programs(std::span<const Address> kernel_chain) const;
 
   recording::UnwindMode mode_;
-  std::size_t copy_bytes_;
   process::ProcessTable& processes_;
   tables::TableStore& tables_;
   Recorder& recorder_;
@@ -56,14 +52,11 @@ class CopiedStacks {
     item.sample.stack = item.stack;
     return finish(*item.thread, item.sample, item.periods, may_wait);
   }};
-  StackJoiner joiner_;
   std::future<std::unique_ptr<process::Kallsyms>> reading_symbols_;
   std::unique_ptr<process::Kallsyms> kernel_symbols_;
   std::vector<Address> user_;  // of the sample in hand
-  std::vector<skl_frame> visited_;
   std::uint64_t recorded_ = 0;
   std::uint64_t complete_ = 0;
-  std::uint64_t joined_ = 0;
 };
 
 }  // namespace skewless::collect

@@ -37,7 +37,7 @@ class PerfEngine final : public Engine {
         copier_(copier_settings(settings_)),
         parts_(
             order, {}, rules_, [this](Address address) { return stacks_.name_kernel_address(address); }, *this),
-        stacks_(settings_.unwind, copier_.copy_bytes(), parts_.tracker.processes(), parts_.tables, parts_.recorder),
+        stacks_(settings_.unwind, parts_.tracker.processes(), parts_.tables, parts_.recorder),
         interrupts_(parts_.recorder, [this] {
           const std::size_t usual = delivered_ == 0 ? copier_.copy_bytes() : copied_bytes_ / delivered_;
           return copier_.measure_tick_cost(usual, settings_.frequency / divisor_);
@@ -88,7 +88,6 @@ class PerfEngine final : public Engine {
   void adjust(Nanos time) override {
     for (const auto& returned : parts_.follow_returning_cpus(tasks_, time)) copier_.restart_cpu(returned.cpu);
     interrupts_.update(time, delivered_);
-    note_joined(time);
   }
 
   void begin_segment(Nanos time) override {
@@ -99,7 +98,6 @@ class PerfEngine final : public Engine {
 
   void end_segment(Nanos time, Nanos) override {
     interrupts_.end_segment(time, delivered_);
-    note_joined(time);
     parts_.ledger.note_cost(time, memory_bytes());
     parts_.ledger.note_taken(time, delivered_ - stacks_.held() + lost_);
   }
@@ -148,13 +146,8 @@ class PerfEngine final : public Engine {
     }
   }
 
-  void note_joined(Nanos time) {
-    if (const std::uint64_t count = stacks_.take_joined()) parts_.recorder.add(recording::JoinedStacks{time, count});
-  }
-
   void began(const process::Process& process) override { parts_.target.set_member(process.pid, true); }
   void ended(const process::Process& process) override { parts_.target.set_member(process.pid, false); }
-  void forgotten(const process::Thread& thread) override { stacks_.forget(thread); }
 
   const Settings& settings_;
   kernel::TaskEvents tasks_;

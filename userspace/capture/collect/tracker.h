@@ -20,7 +20,7 @@ class Tracker final : public process::Observer {
     virtual void opened(const process::Process&, const process::Mapping&, bool /*is_new*/) {}
     virtual void began(const process::Process&) {}
     virtual void ended(const process::Process&) = 0;
-    virtual void forgotten(const process::Thread&) = 0;
+    virtual void forgotten(const process::Thread&) {}
     virtual void forgotten(const process::Process&) {}
   };
   struct Parts {

@@ -418,7 +418,7 @@ struct InterruptCost {
 };
 
 // How many samples were too deep for their copy of the stack, and took their outer frames from an earlier sample of the
-// thread, since the record of this kind before. They are recorded as complete.
+// thread, since the record of this kind before. They are recorded as complete. Only version 0.1 wrote this.
 struct JoinedStacks {
   static constexpr int kKind = 25;
   Nanos time = 0;
