@@ -9,7 +9,7 @@
 const volatile __u32 possible_cpus;
 
 static __always_inline void begin_sample(struct cpu_state* cpu, __u64 time, __u32 number, __u32 pid, __u32 tid) {
-  cpu->sample = (struct skl_sample){.record = {.time = time, .cpu = number}, .pid = pid, .tid = tid};
+  cpu->sample = (struct skl_sample){.record = {.time = time, .state = number}, .pid = pid, .tid = tid};
   cpu->depth = cpu->script_hash = 0;
 }
 

@@ -1,7 +1,7 @@
 # Each folder includes only those before it, and `capture` and `read` never include each other: see tools/check-layers.
 set(folders
-    core/base core/elf core/unwind core/process core/recording core/jit
-    capture/kernel capture/tables capture/runtimes capture/features capture/collect
+    core/base core/elf core/unwind core/process core/recording core/jit core/scripts core/tables core/pipeline
+    capture/kernel capture/runtimes capture/sources capture/features capture/setup
     read/symbols read/import read/profile read/analysis read/page read/formats read/report
     apps/share apps/record apps/overhead apps/cli apps/top)
 foreach(folder ${folders})

@@ -17,6 +17,7 @@ enum skl_record_kind {
   SKL_RECORD_SCRIPT_STACK, /* skl_script_stack */
   SKL_RECORD_RUN_TIME,     /* skl_run_time */
   SKL_RECORD_HEAP_RELEASE, /* skl_heap_release */
+  SKL_RECORD_KINDS,
 };
 
 /* A program that can interrupt another walks in a state of its own. Each CPU has one for every context in use: that of
@@ -26,7 +27,7 @@ enum skl_record_kind {
 
 struct skl_record {
   __u64 time;
-  __u32 cpu; /* of a walk, its state: the context times the number of possible CPUs, plus the CPU */
+  __u32 state; /* the context times the number of possible CPUs, plus the CPU. Without a walk the context is 0. */
   __u32 kind;
 };
 
@@ -54,7 +55,7 @@ struct skl_sample {
   __u16 ring_ns; /* what a recent sample on this CPU took to get into the ring */
   __u16 user_frames;
   __u8 kernel_frames;
-  __u8 end; /* SKL_WALK_NEEDS_TABLE: a snapshot with the same time and CPU came before it */
+  __u8 end; /* SKL_WALK_NEEDS_TABLE: a snapshot with the same time and state came before it */
   __u8 flags;
   union {
     __u8 slot;  /* of a wait's stack */

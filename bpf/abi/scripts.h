@@ -44,7 +44,7 @@ struct skl_script_frame {
   __u16 is_native; /* `code` is an address, which is named like any other */
 };
 
-/* Comes before the sample with the same time and CPU. Only `count` frames are sent, leaf first. */
+/* Comes before the sample with the same time and state. Only `count` frames are sent, leaf first. */
 struct skl_script_stack {
   struct skl_record record;
   __u32 count;

@@ -109,7 +109,7 @@ static __always_inline __u64 return_to_cpu(void* context, struct switch_state* s
     waiter->walked_after_long |= waiter->waited_long;
     if (is_current && (!wait->stack_time || first_long) && !(wait->flags & SKL_WAIT_NEW_THREAD))
       take_wait_stack(context, number, waiter, 0);
-    wait->record = (struct skl_record){.time = time, .cpu = cpu, .kind = SKL_RECORD_WAIT};
+    wait->record = (struct skl_record){.time = time, .state = cpu, .kind = SKL_RECORD_WAIT};
     if (bpf_ringbuf_output(&ring, wait, sizeof *wait, wake_flag(false))) count_lost_wait(number);
     wait->skipped = wait->cost_ns = 0;
     timing = 0;
@@ -208,7 +208,7 @@ int list_sleepers(struct task_iterator* context) {
     sleeper->wait.woken = !task->__state;
   }
   if (BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu)) return 0;
-  sleeper->wait.record.cpu = (__u32)task->wake_cpu;
+  sleeper->wait.record.state = (__u32)task->wake_cpu;
 
   __u64 bytes = 0;
   if (waiter && !sleeper->wait.stack_time) {

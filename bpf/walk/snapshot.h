@@ -10,7 +10,7 @@
 
 static __always_inline void stamp(struct skl_record* record, const struct cpu_state* cpu, enum skl_record_kind kind) {
   record->time = cpu->sample.record.time;
-  record->cpu = cpu->sample.record.cpu;
+  record->state = cpu->sample.record.state;
   record->kind = kind;
 }
 

@@ -4,9 +4,10 @@
 #include <map>
 
 #include "capture/runtimes/common/host_reader.h"
-#include "capture/runtimes/common/script_code.h"
+#include "capture/runtimes/common/kinds.h"
 #include "capture/runtimes/hotspot/tables.h"
 #include "core/elf/bytes.h"
+#include "core/scripts/script_code.h"
 #include "fuzz/targets.h"
 // After host_reader.h, which supplies what it calls.
 #include "runtimes/hotspot/layout.h"

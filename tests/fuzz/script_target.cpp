@@ -2,11 +2,12 @@
 #include <algorithm>
 
 #include "capture/runtimes/common/host_reader.h"
-#include "capture/runtimes/common/script_code.h"
+#include "capture/runtimes/common/kinds.h"
 #include "capture/runtimes/php/offsets.h"
 #include "capture/runtimes/python/offsets.h"
 #include "capture/runtimes/ruby/offsets.h"
 #include "core/elf/bytes.h"
+#include "core/scripts/script_code.h"
 #include "fuzz/targets.h"
 
 namespace skewless::fuzz::script {

@@ -1,10 +1,10 @@
 // V8's reader, and all that the collector then reads from the heap, on memory that holds anything.
 #include <algorithm>
 
-#include "capture/runtimes/common/script_code.h"
 #include "capture/runtimes/v8/frames.h"
 #include "core/elf/bytes.h"
 #include "core/process/address_space.h"
+#include "core/scripts/script_code.h"
 #include "fuzz/targets.h"
 
 namespace skewless::fuzz::v8_heap {

@@ -51,9 +51,9 @@ TEST_CASE("perf.data: a kernel that has moved since keeps its names, and a modul
   const importing::PerfHeader header;
   const auto recorded = [&](Address length) {
     importing::KernelSymbols kernel(header, kallsyms.get());
-    kernel.add(importing::PerfMapping{true, kRecorded, kRecorded + length, kRecorded, "[kernel.kallsyms]_text"});
-    kernel.add(importing::PerfMapping{true, kModules, kModules + 0x1000, 0, "/lib/modules/a-b.ko.xz"});
-    kernel.add(importing::PerfMapping{true, kModules + 0x1000, kModules + 0x2000, 0, "[c]"});
+    kernel.add(process::PerfMapping{true, kRecorded, kRecorded + length, kRecorded, "[kernel.kallsyms]_text"});
+    kernel.add(process::PerfMapping{true, kModules, kModules + 0x1000, 0, "/lib/modules/a-b.ko.xz"});
+    kernel.add(process::PerfMapping{true, kModules + 0x1000, kModules + 0x2000, 0, "[c]"});
     return fmt::format("{},{},{}", kernel.name(kRecorded + 0x110), kernel.name(kModules + 8),
                        kernel.name(kModules + 0x1008));
   };

@@ -4,7 +4,7 @@
 #include <climits>
 #include <random>
 
-#include "capture/collect/known_stacks.h"
+#include "capture/sources/bpf/known_stacks.h"
 #include "core/process/procfs.h"
 #include "core/unwind/luajit.h"
 #include "replay/host_kernel/host_kernel.h"
@@ -58,7 +58,7 @@ Counts compare_walks(const std::vector<std::string>& command, const std::functio
   process.run_to_main();
   if (!first_function.empty()) REQUIRE(process.run_to(process.address_of(first_function)));
   const PublishedProcess published(process.pid());
-  collect::KnownStacks collector;
+  capture::KnownStacks collector;
   std::mt19937 random(7);
   Counts counts;
   while (run_on(process)) {

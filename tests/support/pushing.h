@@ -20,7 +20,7 @@ struct Notices final : session::Observer {
   void notice(std::string_view text) override { static_cast<void>(write_all(file.get(), text)); }
   void detail(std::string_view) override {}
   void status(std::string_view) override {}
-  void progress(Nanos, const collect::Progress&) override {}
+  void progress(Nanos, const pipeline::Progress&) override {}
   void finished(const profile::Profile&, const std::vector<std::string>&) override {}
 
   Fd file{memfd_create("notices", MFD_CLOEXEC)};  // the child writes to it too

@@ -3,7 +3,7 @@
 
 #include <numeric>
 
-#include "capture/collect/kernel_frames.h"
+#include "capture/sources/bpf/kernel_frames.h"
 #include "core/unwind/walk.h"
 
 namespace skewless::test::arm64_frames_test {
@@ -26,7 +26,7 @@ TEST_CASE("a return address loses its signature in an address space of any size"
 }
 
 TEST_CASE("the frames of the tick are cut off however many there are") {
-  collect::TracepointTrimmer trimmer([](Address address) { return address == 100 ? "el1h_64_irq" : "other"; },
+  capture::TracepointTrimmer trimmer([](Address address) { return address == 100 ? "el1h_64_irq" : "other"; },
                                      [](std::string_view name) { return name == "el1h_64_irq"; });
   for (const Address own_frames : {5UL, 15UL, 18UL, 60UL}) {
     std::vector<Address> frames(own_frames + 3);

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <random>
 
-#include "capture/tables/table_cache.h"
+#include "core/tables/table_cache.h"
 #include "core/unwind/rule.h"
 #include "core/unwind/walk.h"
 #include "support/shell.h"

@@ -6,9 +6,9 @@
 
 #include "capture/kernel/interrupt_cost.h"
 #include "capture/kernel/requirements.h"
-#include "capture/tables/range_allocator.h"
 #include "core/base/text.h"
 #include "core/process/address_space.h"
+#include "core/tables/range_allocator.h"
 
 namespace skewless::test::collector_parts_test {
 namespace {

@@ -2,24 +2,15 @@
 
 #include <doctest/doctest.h>
 
-#include "core/base/clock.h"
+#include "core/process/host.h"
 #include "support/shell.h"
 
 namespace skewless::test::process_table_test {
 namespace {
 
-struct Indifferent : process::Observer {
-  void began(process::Process&) override {}
-  void mapped(process::Process&, const process::Mapping&) override {}
-  void ended(process::Process&) override {}
-  void changed(process::Thread&) override {}
-  void forgotten(const process::Thread&) override {}
-  void forgotten(const process::Process&) override {}
-};
-
 TEST_CASE("a process whose exit is never reported ends all the same, once its events are past") {
-  Indifferent observer;
-  process::ProcessTable table(observer, process::OtherProcesses::ignore);
+  const process::Host host;
+  process::ProcessTable table(host, process::OtherProcesses::ignore);
   {
     const Background sleeper("exec sleep 1000");
     table.read(sleeper.pid(), 0);

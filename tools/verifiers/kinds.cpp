@@ -1,13 +1,15 @@
 #include "kinds.h"
 
+#include "capture/features/events/feature.h"
+
 namespace skewless::verifiers {
 namespace {
 
-using EventKind = kernel::EventSpec::Kind;
+using EventKind = capture::EventSpec::Kind;
 
-void add_event(kernel::SamplerSettings& settings, EventKind kind) {
-  settings.events.events.push_back({.kind = kind});
-  if (kind == EventKind::heap) settings.events.heap_interval = 512 * kKiB;
+kernel::ConfigureFeature events_of(std::vector<capture::EventSpec> events) {
+  const bool has_heap = std::ranges::count(events, EventKind::heap, &capture::EventSpec::kind) != 0;
+  return capture::event_feature({.heap_interval = has_heap ? 512 * kKiB : 0}, std::move(events)).configure;
 }
 
 }  // namespace
@@ -20,7 +22,7 @@ std::vector<Kind> kinds_of_capture() {
                                       .table_bytes = kMiB,
                                       .nested_pids = false};
   kernel::SamplerSettings everything = plain;
-  everything.off_cpu = everything.in_tick = everything.command_lines = true;
+  everything.in_tick = everything.command_lines = true;
   std::vector<Kind> kinds;
   const auto add = [&](const std::string& name, const kernel::SamplerSettings& settings) -> Kind& {
     return kinds.emplace_back(Kind{name, settings});
@@ -32,26 +34,33 @@ std::vector<Kind> kinds_of_capture() {
   tick.in_tick = true;
   tick.on_timer = false;
   Kind& waits = add("--off-cpu", plain);
-  waits.settings.off_cpu = waits.with_readers = true;
+  waits.with_waits = waits.with_readers = true;
+  std::vector<capture::EventSpec> all_events;
   for (const auto& [name, kind] : {std::pair{"a counter", EventKind::counter},
                                    {"a tracepoint", EventKind::tracepoint},
                                    {"system calls", EventKind::syscalls},
                                    {"calls of a function", EventKind::calls},
                                    {"--heap", EventKind::heap}}) {
-    add_event(add(name, plain).settings, kind);
-    add_event(everything, kind);
+    all_events.push_back({.kind = kind});
+    add(name, plain).settings.features = {events_of({all_events.back()})};
   }
+  everything.features = {events_of(all_events)};
 
   // These change every program that walks a stack.
-  add("everything", everything).with_readers = true;
-  add("everything, without children", everything).targets = Targets::without_children;
-  add("everything, in a cgroup", everything).targets = Targets::cgroup;
-  add("everything, of all processes", everything).targets = Targets::all;
-  add("everything, in a PID namespace", everything).settings.nested_pids = true;
-  add("everything, by frame pointers", everything).settings.unwind = SKL_UNWIND_FRAME_POINTERS;
-  add("everything, leaves only", everything).settings.unwind = SKL_UNWIND_LEAF;
-  add("everything, by the kernel's walk", everything).settings.unwind = SKL_UNWIND_BY_KERNEL;
-  add("everything, in the reduced set", everything).settings.optional_parts = false;
+  const auto with_everything = [&](const std::string& name) -> Kind& {
+    Kind& kind = add(name, everything);
+    kind.with_waits = true;
+    return kind;
+  };
+  with_everything("everything").with_readers = true;
+  with_everything("everything, without children").targets = Targets::without_children;
+  with_everything("everything, in a cgroup").targets = Targets::cgroup;
+  with_everything("everything, of all processes").targets = Targets::all;
+  with_everything("everything, in a PID namespace").settings.nested_pids = true;
+  with_everything("everything, by frame pointers").settings.unwind = SKL_UNWIND_FRAME_POINTERS;
+  with_everything("everything, leaves only").settings.unwind = SKL_UNWIND_LEAF;
+  with_everything("everything, by the kernel's walk").settings.unwind = SKL_UNWIND_BY_KERNEL;
+  with_everything("everything, in the reduced set").settings.optional_parts = false;
   return kinds;
 }
 

@@ -16,6 +16,7 @@ struct Kind {
   Targets targets = Targets::with_children;
   // A reader's code depends only on the number of contexts, so not every kind loads them.
   bool with_readers = false;
+  bool with_waits = false;
 };
 
 std::vector<Kind> kinds_of_capture();

@@ -11,6 +11,7 @@
 #include <map>
 #include <set>
 
+#include "capture/features/waits/wait_programs.h"
 #include "capture/kernel/script_readers.h"
 #include "core/base/files.h"
 #include "kinds.h"
@@ -71,6 +72,7 @@ class Check {
     // Any descriptor will do for a cgroup.
     const Fd cgroup(open("/", O_RDONLY | O_CLOEXEC));
     kernel::SamplerSettings settings = kind.settings;
+    if (kind.with_waits) settings.features.emplace_back(capture::WaitPrograms::configure);
     if (kind.targets == Targets::cgroup)
       settings.cgroup = cgroup.get();
     else if (kind.targets != Targets::all)
@@ -79,7 +81,7 @@ class Check {
       kernel::Sampler sampler(settings);
       sampler.follow_processes(true);
       sampler.ride_tick(settings.in_tick);
-      if (settings.off_cpu) sampler.wait_programs().attach({});
+      if (kind.with_waits) capture::WaitPrograms(sampler.object()).attach({});
       judge(kind, kSampler);
       if (kind.with_readers) load_readers(kind, sampler);
     } catch (const Error& error) {

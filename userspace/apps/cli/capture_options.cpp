@@ -129,7 +129,7 @@ session::Request read_capture_options(const Arguments& arguments, const char* co
   const auto clock = given<sampling_clock>(arguments, "clock").value_or(recording::Clock::timer);
   session::Request request{
       .sampling = {.engine = given<engine>(arguments, "engine"),
-                   .frequency = given<hertz>(arguments, "frequency").value_or(collect::default_frequency(clock)),
+                   .frequency = given<hertz>(arguments, "frequency").value_or(capture::default_frequency(clock)),
                    .unwind = given<unwind_mode>(arguments, "unwind").value_or(unwind),
                    .cpus = given<cpu_list>(arguments, "cpu").value_or(std::vector<int>()),
                    .buffer_bytes = given<buffer_size>(arguments, "buffer-size").value_or(0),
@@ -137,7 +137,7 @@ session::Request read_capture_options(const Arguments& arguments, const char* co
                    .per_task = arguments.has("per-task"),
                    .clock = clock,
                    .max_overhead_percent =
-                       given<percent>(arguments, "max-overhead").value_or(collect::Settings::kDefaultMaxOverhead)},
+                       given<percent>(arguments, "max-overhead").value_or(capture::Settings::kDefaultMaxOverhead)},
       .command = arguments.command,
       .cgroup = arguments.get<std::string>("cgroup"),
       .all = arguments.has("all"),

@@ -6,7 +6,7 @@
 #include "apps/cli/capture_options.h"
 #include "apps/cli/option_values.h"
 #include "apps/cli/suggest.h"
-#include "capture/kernel/event.h"
+#include "capture/features/events/event_spec.h"
 
 namespace skewless::cli {
 namespace values {
@@ -29,8 +29,8 @@ std::vector<std::string> event_names(const std::string& text) {
 
 void check_event(const std::string& name, std::uint64_t period) {
   try {
-    if (name != recording::kCpuClockEvent) kernel::find_event(name, period);
-  } catch (const kernel::UnknownEvent& unknown) {
+    if (name != recording::kCpuClockEvent) capture::find_event(name, period);
+  } catch (const capture::UnknownEvent& unknown) {
     fail_usage("{}{} {}", unknown.what(), did_you_mean(unknown.typed, unknown.candidates), unknown.remedy);
   }
 }
@@ -49,7 +49,7 @@ void describe_event_options(po::options_description& options) {
   // clang-format on
 }
 
-void read_event_options(const Arguments& arguments, collect::Settings& settings) {
+void read_event_options(const Arguments& arguments, capture::Settings& settings) {
   using namespace values;
   for (const std::vector<std::string>& names : all_given<event_names>(arguments, "event"))
     for (const std::string& name : names)

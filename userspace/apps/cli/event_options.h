@@ -2,12 +2,12 @@
 #pragma once
 
 #include "apps/cli/command.h"
-#include "capture/collect/settings.h"
+#include "capture/sources/settings.h"
 
 namespace skewless::cli {
 
 void describe_event_options(po::options_description& options);
 // Throws for an event that this machine lacks, and usage errors.
-void read_event_options(const Arguments& arguments, collect::Settings& settings);
+void read_event_options(const Arguments& arguments, capture::Settings& settings);
 
 }  // namespace skewless::cli

@@ -4,8 +4,8 @@
 #include "apps/cli/command.h"
 #include "apps/cli/messages.h"
 #include "apps/cli/suggest.h"
-#include "capture/kernel/event.h"
-#include "capture/kernel/tracefs.h"
+#include "capture/features/events/event_spec.h"
+#include "capture/features/events/tracefs.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/recording/records.h"
@@ -26,20 +26,20 @@ struct Listing {
 
 Listing list_events() {
   Listing listing;
-  for (const kernel::NamedEvent& event : kernel::named_events()) {
-    const bool is_counter = event.kind == kernel::EventSpec::Kind::counter;
-    if (const std::string cause = is_counter ? kernel::why_no_counter(event.type, event.config) : ""; !cause.empty())
+  for (const capture::NamedEvent& event : capture::named_events()) {
+    const bool is_counter = event.kind == capture::EventSpec::Kind::counter;
+    if (const std::string cause = is_counter ? capture::why_no_counter(event.type, event.config) : ""; !cause.empty())
       listing.missing[cause + "."].emplace_back(event.name);
     else
       listing.available.push_back(
           {event.name, is_counter ? fmt::format("{}; one in {}", event.description, event.period) : event.description});
   }
-  if (kernel::event_source_type("uprobe") >= 0)
+  if (capture::event_source_type("uprobe") >= 0)
     listing.available.push_back({"PATH:SYMBOL", "calls of a function, as in ./server:parse_request"});
   else
     listing.missing["this kernel has no uprobes."].emplace_back("PATH:SYMBOL");
   try {
-    listing.tracepoints = kernel::Tracefs().names();
+    listing.tracepoints = capture::Tracefs().names();
     listing.available.push_back({"GROUP:NAME", fmt::format("one of {} tracepoints", listing.tracepoints.size())});
   } catch (const Error& error) {
     listing.missing[error.what()].emplace_back("GROUP:NAME");

@@ -6,8 +6,8 @@
 #include "apps/cli/overhead_limit.h"
 #include "apps/overhead/formats.h"
 #include "apps/overhead/rounds.h"
-#include "capture/collect/settings.h"
 #include "capture/kernel/scheduler_tick.h"
+#include "capture/sources/settings.h"
 #include "core/base/files.h"
 #include "core/base/output_file.h"
 #include "core/base/strings.h"
@@ -62,7 +62,7 @@ std::vector<overhead::Configuration> configurations_from(const Arguments& argume
   const std::optional<double> budget = percentage(arguments, "max-overhead");
   for (const std::string& clock_name : chosen(arguments, "clock", {"timer", "tick"})) {
     const auto clock = clock_name == "tick" ? recording::Clock::tick : recording::Clock::timer;
-    for (const std::string& rate : listed(arguments, "frequency", std::to_string(collect::default_frequency(clock)))) {
+    for (const std::string& rate : listed(arguments, "frequency", std::to_string(capture::default_frequency(clock)))) {
       const std::uint32_t frequency = parse_number<std::uint32_t>(rate).value_or(0);
       if (frequency == 0) fail_usage("-F takes rates in Hz, such as 997 or 99,997, not '{}'.", rate);
       if (clock == recording::Clock::tick) kernel::require_tick(frequency);

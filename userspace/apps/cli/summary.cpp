@@ -6,9 +6,9 @@
 #include <map>
 
 #include "apps/cli/messages.h"
-#include "capture/runtimes/common/script_stack.h"
 #include "capture/runtimes/jit_flags/jit_setup.h"
 #include "core/base/text.h"
+#include "core/scripts/script_stack.h"
 #include "read/profile/account_text.h"
 #include "read/profile/event_text.h"
 
@@ -134,7 +134,7 @@ void TerminalObserver::detail(std::string_view text) {
 
 void TerminalObserver::status(std::string_view text) { show_status(text); }
 
-void TerminalObserver::progress(Nanos elapsed, const collect::Progress& progress) {
+void TerminalObserver::progress(Nanos elapsed, const pipeline::Progress& progress) {
   const double complete = 100.0 * static_cast<double>(progress.complete) /
                           static_cast<double>(std::max<std::uint64_t>(progress.recorded, 1));
   show_status(fmt::format("skewless: {:.0f} s, {} samples, {} lost, {:.1f}% complete ", to_seconds(elapsed),

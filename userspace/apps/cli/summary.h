@@ -18,7 +18,7 @@ class TerminalObserver : public session::Observer {
   void notice(std::string_view text) override;
   void detail(std::string_view text) override;
   void status(std::string_view text) override;
-  void progress(Nanos elapsed, const collect::Progress& progress) override;
+  void progress(Nanos elapsed, const pipeline::Progress& progress) override;
   void finished(const profile::Profile& profile, const std::vector<std::string>& files) override;
 
  private:

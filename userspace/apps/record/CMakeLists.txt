@@ -17,5 +17,5 @@ add_custom_command(
   DEPENDS skewless_heap preload/embed.S
   VERBATIM)
 
-skewless_module(record USES base elf process recording kernel runtimes features collect symbols profile formats share)
+skewless_module(record USES base elf process recording pipeline kernel runtimes sources features setup symbols profile formats share)
 target_sources(skewless_record PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/heap_library_image.o)

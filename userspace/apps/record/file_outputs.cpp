@@ -78,7 +78,7 @@ void FileOutputs::keep_in_place(OutputFile& file) {
   file = std::move(copy);
 }
 
-std::string FileOutputs::preserve(collect::RecordingFile& recording) {
+std::string FileOutputs::preserve(pipeline::RecordingFile& recording) {
   try {
     keep_in_place(recording.file());
   } catch (const Error& error) {
@@ -88,7 +88,7 @@ std::string FileOutputs::preserve(collect::RecordingFile& recording) {
   return recording.file().is_published() ? recording.file().path() : "";
 }
 
-void FileOutputs::finish(collect::RecordingFile& recording, std::uint64_t number) {
+void FileOutputs::finish(pipeline::RecordingFile& recording, std::uint64_t number) {
   OutputFile& file = recording.file();
   symbols::SymbolizeOptions symbolize = reporting_to(observer_);
   symbolize.symbol_directories = request_.symbol_directories;
@@ -163,7 +163,7 @@ void FileOutputs::remove_old(std::uint64_t number) const {
   remove(recording_path_, kUnfinished, std::max<std::uint64_t>(*request_.keep, kMostFinishers));
 }
 
-void FileOutputs::take_numbered(collect::RecordingFile& recording, Span span) {
+void FileOutputs::take_numbered(pipeline::RecordingFile& recording, Span span) {
   keep_in_place(recording.file());
   // This frees its name for the next recording at once.
   recording.file().rename(numbered(recording_path_, ++number_) + kUnfinished);
@@ -171,7 +171,7 @@ void FileOutputs::take_numbered(collect::RecordingFile& recording, Span span) {
   finishers_.emplace(run_unprivileged(observer_, [&] { finish(recording, number_); }), std::move(push));
 }
 
-void FileOutputs::take_last(collect::RecordingFile& recording, Span span) {
+void FileOutputs::take_last(pipeline::RecordingFile& recording, Span span) {
   recording.file().publish();
   drop_privileges();
   Pushes::Job push = request_.push_url.empty() ? Pushes::Job{} : pushes_.prepare(recording.file().fd(), span);

@@ -20,9 +20,9 @@ class FileOutputs final : public Outputs {
   // It takes its name when it is published.
   OutputFile new_recording() override { return create(recording_path_); }
   // Finishes it in a child, to the next numbered files. Each appears only when it is complete.
-  void take_numbered(collect::RecordingFile& recording, Span span) override;
-  void take_last(collect::RecordingFile& recording, Span span) override;
-  std::string preserve(collect::RecordingFile& recording) override;
+  void take_numbered(pipeline::RecordingFile& recording, Span span) override;
+  void take_last(pipeline::RecordingFile& recording, Span span) override;
+  std::string preserve(pipeline::RecordingFile& recording) override;
   Backlog backlog(bool capture_is_over) override;
   void abandon() override { pushes_.abandon(); }
 
@@ -30,7 +30,7 @@ class FileOutputs final : public Outputs {
   OutputFile create(const std::string& path);
   void keep_in_place(OutputFile& file);
   // Symbolizes, exports, and tells the observer. Number 0 is the last recording.
-  void finish(collect::RecordingFile& recording, std::uint64_t number);
+  void finish(pipeline::RecordingFile& recording, std::uint64_t number);
   void export_all(const OutputFile& recording, bool is_wanted, std::uint64_t number);
   void remove_old(std::uint64_t number) const;
 

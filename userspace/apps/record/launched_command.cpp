@@ -7,7 +7,7 @@
 #include <csignal>
 
 #include "apps/record/heap_library.h"
-#include "capture/collect/capture.h"
+#include "capture/setup/capture.h"
 
 namespace skewless::session {
 
@@ -16,7 +16,7 @@ LaunchedCommand::LaunchedCommand(const Request& request, markers::Collector& mar
   const std::optional<User> user = request.as_root ? std::nullopt : invoking_user();
   Environment environment = environment_for(user);
   if (request.jit) {
-    jit_.emplace(environment, user, collect::expects_bpf(request.sampling));
+    jit_.emplace(environment, user, capture::expects_bpf(request.sampling));
     observer_.detail("--jit added to the command's environment: " + jit_->added());
   }
   if (request.sampling.heap_interval != 0) {

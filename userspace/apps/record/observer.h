@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "capture/collect/capture.h"
+#include "core/pipeline/collector.h"
 #include "read/profile/profile.h"
 
 namespace skewless::session {
@@ -19,7 +19,7 @@ class Observer {
   virtual void detail(std::string_view text) = 0;
   // What is being done now. An empty text says that it is over.
   virtual void status(std::string_view text) = 0;
-  virtual void progress(Nanos elapsed, const collect::Progress& progress) = 0;
+  virtual void progress(Nanos elapsed, const pipeline::Progress& progress) = 0;
   // `files` are the outputs that were written, the recording first.
   virtual void finished(const profile::Profile& profile, const std::vector<std::string>& files) = 0;
 };

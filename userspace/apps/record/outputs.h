@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "capture/collect/destination.h"
+#include "core/pipeline/destination.h"
 
 namespace skewless::session {
 
@@ -20,11 +20,11 @@ class Outputs {
   // The file to stream the next recording to.
   virtual OutputFile new_recording() = 0;
   // Takes one recording of many. The capture may go on meanwhile, so it must be quick.
-  virtual void take_numbered(collect::RecordingFile& recording, Span span) = 0;
+  virtual void take_numbered(pipeline::RecordingFile& recording, Span span) = 0;
   // Takes the only or last recording, once the capture is over. It may give up our privileges.
-  virtual void take_last(collect::RecordingFile& recording, Span span) = 0;
+  virtual void take_last(pipeline::RecordingFile& recording, Span span) = 0;
   // After a failure: makes sure that the recording can be found, and gives its path, or an empty one.
-  virtual std::string preserve(collect::RecordingFile& recording) = 0;
+  virtual std::string preserve(pipeline::RecordingFile& recording) = 0;
 
   struct Backlog {
     bool closed = false;   // nobody wants further recordings

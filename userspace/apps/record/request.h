@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "capture/collect/settings.h"
+#include "capture/sources/settings.h"
 #include "read/formats/formats.h"
 
 namespace skewless::session {
@@ -18,9 +18,9 @@ struct Stream {
 };
 
 struct Request {
-  collect::Settings sampling;
+  capture::Settings sampling;
   // The settings as they are when a signal starts the sampling. May be empty, and may throw.
-  std::function<collect::Settings()> current_sampling;
+  std::function<capture::Settings()> current_sampling;
 
   // The target is the processes, the cgroup or all. With none of those it is the command, which otherwise only sets the
   // capture's length.

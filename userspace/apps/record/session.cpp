@@ -39,13 +39,13 @@ std::string description_of_command(const Request& request) {
   return shell_words(std::span(request.command).first(request.sampling.command_lines ? request.command.size() : 1));
 }
 
-collect::Target target_without_command(const Request& request) {
+capture::Target target_without_command(const Request& request) {
   if (!request.targets_processes())
-    return request.all ? collect::Target::everything() : collect::Target::cgroup(request.cgroup);
+    return request.all ? capture::Target::everything() : capture::Target::cgroup(request.cgroup);
   std::set<Pid> pids(request.pids.begin(), request.pids.end());
   for (const std::string& name : request.process_names)
-    for (const Pid pid : collect::processes_called(name)) pids.insert(pid);
-  return collect::Target::processes({pids.begin(), pids.end()}, request.children);
+    for (const Pid pid : capture::processes_called(name)) pids.insert(pid);
+  return capture::Target::processes({pids.begin(), pids.end()}, request.children);
 }
 
 void check_heap_target(const Request& request) {
@@ -66,14 +66,14 @@ Session::Session(const Request& request, Outputs& outputs, Observer& observer)
     : request_(request), outputs_(outputs), observer_(observer) {
   check_heap_target(request_);
   check_pushed_event(request_);
-  collect::check_requirements(request_.sampling);
+  capture::check_requirements(request_.sampling);
   if (!request_.pid_file.empty()) pid_file_.emplace(request_.pid_file);
   markers_.emplace();
   if (!request_.command.empty()) command_.emplace(request_, *markers_, observer_);
   signals_ = take_over_signals();
   raise_limit(RLIMIT_NOFILE);  // every sampled file is held open
   target_ = request_.targets_command()
-                ? collect::Target::command(command_->pid(), description_of_command(request_), request_.children)
+                ? capture::Target::command(command_->pid(), description_of_command(request_), request_.children)
                 : target_without_command(request_);
   load(with_heap_of_command(request_.sampling));
   target_->add_descendants();
@@ -84,15 +84,16 @@ Session::~Session() {
   if (pid_file_) pid_file_->remove();
 }
 
-collect::Settings Session::with_heap_of_command(collect::Settings settings) const {
+capture::Settings Session::with_heap_of_command(capture::Settings settings) const {
   settings.heap_interval = request_.sampling.heap_interval;
   if (command_) settings.heap_library = command_->heap_library();
   return settings;
 }
 
-void Session::load(const collect::Settings& settings) {
+void Session::load(const capture::Settings& settings) {
   // The old programs follow forks until the new ones do.
-  capture_ = std::make_unique<collect::Capture>(settings, *target_, *markers_, command_ ? command_->jit() : nullptr);
+  capture_ = capture::load(settings, *target_, *markers_, command_ ? command_->jit() : nullptr);
+  settings_ = settings;
   for (const std::string& notice : capture_->notices()) observer_.notice(notice);
 }
 
@@ -132,17 +133,16 @@ void Session::start_sampling() {
 void Session::start_by_signal() {
   if (sampling_) return;
   try {
-    const collect::Settings settings =
+    const capture::Settings settings =
         with_heap_of_command(request_.current_sampling ? request_.current_sampling() : request_.sampling);
-    collect::check_requirements(settings);
-    if (settings != capture_->settings()) load(settings);
+    capture::check_requirements(settings);
+    if (settings != settings_) load(settings);
   } catch (const Error& error) {
     observer_.notice(fmt::format("{} The settings stay as they were.", error.what()));
   }
   start_sampling();
   if (recording_) recording_->file().publish();
-  const collect::Settings& settings = capture_->settings();
-  observer_.notice(settings.samples_cpu_time() ? fmt::format("sampling at {} Hz.", settings.frequency) : "sampling.");
+  observer_.notice(settings_.samples_cpu_time() ? fmt::format("sampling at {} Hz.", settings_.frequency) : "sampling.");
 }
 
 void Session::end_recording(recording::End end) {
@@ -215,7 +215,7 @@ bool Session::targets_are_done() {
   if (!launched && command_exited_ != 0) return true;
   if (target_->pids() == nullptr || (launched && command_exited_ == 0)) return false;
   if (!sampling_) return launched;
-  const collect::Progress progress = capture_->progress();
+  const pipeline::Progress progress = capture_->progress();
   if (progress.processes == 0) return true;
   if (!launched || request_.duration) return false;
   if (now() - command_exited_ > kSecond && !std::exchange(told_of_leftovers_, true))

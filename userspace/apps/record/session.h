@@ -3,8 +3,8 @@
 
 #include "apps/record/launched_command.h"
 #include "apps/record/outputs.h"
-#include "capture/collect/capture.h"
-#include "capture/collect/flight_recorder.h"
+#include "capture/setup/capture.h"
+#include "core/pipeline/flight_recorder.h"
 
 namespace skewless::session {
 
@@ -24,8 +24,8 @@ class Session {
 
  private:
   // The command has its library and its interval for good, whatever the options say later.
-  collect::Settings with_heap_of_command(collect::Settings settings) const;
-  void load(const collect::Settings& settings);
+  capture::Settings with_heap_of_command(capture::Settings settings) const;
+  void load(const capture::Settings& settings);
   void write_pid_file();
   void sample_until_done();
   bool targets_are_done();
@@ -49,11 +49,12 @@ class Session {
   Observer& observer_;
   std::optional<markers::Collector> markers_;
   std::optional<LaunchedCommand> command_;
-  std::optional<collect::Target> target_;
+  std::optional<capture::Target> target_;
   Fd signals_;
-  std::unique_ptr<collect::Capture> capture_;
-  std::optional<collect::FlightRecorder> flight_;
-  std::optional<collect::RecordingFile> recording_;
+  capture::Settings settings_;  // of `capture_`
+  std::unique_ptr<pipeline::Collector> capture_;
+  std::optional<pipeline::FlightRecorder> flight_;
+  std::optional<pipeline::RecordingFile> recording_;
   std::optional<OutputFile> pid_file_;
 
   Span span_;  // of `recording_`

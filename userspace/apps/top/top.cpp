@@ -34,14 +34,14 @@ Nanos interval(const std::string& text) {
 }
 
 // Our own work grows with the samples, so the rate falls as the CPUs grow in number.
-std::uint32_t frequency_for(const collect::Settings& settings) {
+std::uint32_t frequency_for(const capture::Settings& settings) {
   const std::size_t cpus = settings.cpus.empty() ? kernel::online_cpus().size() : settings.cpus.size();
   return cpus <= 2 ? 499 : (cpus <= 4 ? 251 : 97);
 }
 
 class NoticesOnly final : public TerminalObserver {
   void status(std::string_view) override {}
-  void progress(Nanos, const collect::Progress&) override {}
+  void progress(Nanos, const pipeline::Progress&) override {}
 };
 
 void print_intervals(Fd channel, const symbols::SymbolizeOptions& options, analysis::RankBy order, std::size_t rows) {

@@ -1,1 +1,4 @@
-skewless_module(features SUBFOLDERS USES base process recording)
+# Every shared library slows the start of every command.
+find_library(SECCOMP libseccomp.a REQUIRED)
+
+skewless_module(features SUBFOLDERS USES base elf process recording pipeline kernel sources LINKS ${SECCOMP})

@@ -11,6 +11,7 @@
 #include <future>
 
 #include "abi/budget.h"
+#include "abi/events.h"
 #include "abi/registers.h"
 #include "capture/kernel/kernel_types.h"
 #include "capture/kernel/requirements.h"
@@ -41,10 +42,11 @@ int print_if_wanted(libbpf_print_level, const char* format, va_list arguments) {
 
 std::size_t bytes_of(const bpf_map* map) { return std::size_t{bpf_map__value_size(map)} * bpf_map__max_entries(map); }
 
-// Of a hash map, with what the kernel keeps beside the values, roughly.
+// With what the kernel keeps beside the values of a hash map, roughly.
 std::size_t footprint_of(const bpf_map* map) {
   constexpr std::size_t kHashElementOverhead = 72;
-  return bytes_of(map) + kHashElementOverhead * bpf_map__max_entries(map);
+  return bytes_of(map) +
+         (bpf_map__type(map) == BPF_MAP_TYPE_HASH ? kHashElementOverhead * bpf_map__max_entries(map) : 0);
 }
 
 Fd create_table_pages(std::size_t bytes) {
@@ -69,11 +71,6 @@ std::string_view sampler_object() {
   return {static_cast<const char*>(bytes), size};
 }
 
-std::size_t contexts_for(const SamplerSettings& settings) {
-  if (!settings.events.events.empty()) return SKL_FIRST_EVENT_CONTEXT + SKL_EVENT_STATES;
-  return settings.off_cpu ? 2 : 1;
-}
-
 bpf_link* attach(const bpf_program* program) {
   bpf_link* link = bpf_program__attach(program);
   if (link == nullptr) fail_to_load(errno);
@@ -81,6 +78,39 @@ bpf_link* attach(const bpf_program* program) {
 }
 
 }  // namespace
+
+FeatureParts Sampler::choose_parts(const SamplerSettings& settings) {
+  const auto& programs = bpf_->progs;
+  const auto& maps = bpf_->maps;
+  FeatureParts all{
+      .others = {programs.identify, programs.name_kernel_address},
+      .maps = {maps.cpus, maps.targets, maps.target_cgroup, maps.processes, maps.mappings, maps.table_pages, maps.rules,
+               maps.ring, maps.script_processes, maps.script_exchange, maps.perf_event_readers, maps.raw_tp_readers}};
+  const auto add = [](auto& to, const auto& more) { to.insert(to.end(), more.begin(), more.end()); };
+  if (settings.on_timer) all.walkers.push_back(programs.on_tick);
+  if (settings.in_tick) all.walkers.push_back(programs.on_timer);
+  if (settings.in_tick) all.others.push_back(programs.on_exit_run_time);
+  if (settings.pids != nullptr) all.others.push_back(programs.on_fork);
+  if (settings.optional_parts) add(all.others, std::array{programs.on_exec, programs.on_exit});
+  for (const ConfigureFeature& configure : settings.features) {
+    const FeatureParts parts = configure(*bpf_, cpu_count_);
+    add(all.walkers, parts.walkers);
+    add(all.others, parts.others);
+    add(all.maps, parts.maps);
+    all.contexts = std::max(all.contexts, parts.contexts);
+  }
+
+  const auto has = [](const auto& chosen, const auto* part) { return std::ranges::count(chosen, part) != 0; };
+  for (bpf_program* program = nullptr; (program = bpf_object__next_program(bpf_->obj, program)) != nullptr;) {
+    constexpr __u32 kStatisticsOnly = 4;
+    bpf_program__set_autoload(program, has(all.walkers, program) || has(all.others, program));
+    if (wants_bpf_log() && std::string_view(std::getenv("SKEWLESS_BPF_LOG")) == "stats")
+      bpf_program__set_log_level(program, kStatisticsOnly);
+  }
+  for (bpf_map* map = nullptr; (map = bpf_object__next_map(bpf_->obj, map)) != nullptr;)
+    if (!bpf_map__is_internal(map)) bpf_map__set_autocreate(map, has(all.maps, map));
+  return all;
+}
 
 Sampler::Sampler(const SamplerSettings& settings)
     : bpf_(nullptr, sampler_bpf__destroy), fork_link_(nullptr, bpf_link__destroy) {
@@ -109,29 +139,17 @@ Sampler::Sampler(const SamplerSettings& settings)
       .brake_ns = static_cast<__u32>(settings.brake_share * SKL_BRAKE_WINDOW_NS)};
   bpf_->rodata->follows_children = settings.pids != nullptr && settings.pids->follows_children();
   cpu_count_ = static_cast<std::size_t>(check(libbpf_num_possible_cpus(), "count the CPUs"));
-  state_count_ = contexts_for(settings) * cpu_count_;
+  const FeatureParts parts = choose_parts(settings);
+  walkers_ = parts.walkers;
+  state_count_ = parts.contexts * cpu_count_;
   bpf_->rodata->possible_cpus = static_cast<__u32>(cpu_count_);
   bpf_->rodata->sends_command_lines = settings.command_lines;
-  WaitPrograms::configure(*bpf_, settings.off_cpu);
-  EventPrograms::configure(*bpf_, settings.events, cpu_count_);
   bpf_map__set_max_entries(maps.script_exchange, static_cast<__u32>(context_count()));
   bpf_map__set_max_entries(maps.cpus, static_cast<__u32>(state_count_));
   bpf_map__set_max_entries(maps.ring, static_cast<__u32>(settings.ring_bytes));
   if (settings.pids != nullptr && settings.pids->share() < 0) fail_to_load(errno);
   if (settings.pids != nullptr)
     check(bpf_map__reuse_fd(maps.targets, settings.pids->share()), "share the set of targets");
-  for (bpf_program* program : {programs.on_exec, programs.on_exit})
-    bpf_program__set_autoload(program, settings.optional_parts);
-  bpf_program__set_autoload(programs.on_tick, settings.on_timer);
-  bpf_program__set_autoload(programs.on_timer, settings.in_tick);
-  bpf_program__set_autoload(programs.on_exit_run_time, settings.in_tick);
-  bpf_program__set_autoload(programs.on_fork, settings.pids != nullptr);
-  for (bpf_program* program = nullptr;
-       wants_bpf_log() && (program = bpf_object__next_program(bpf_->obj, program)) != nullptr;) {
-    constexpr __u32 kStatisticsOnly = 4;
-    if (std::string_view(std::getenv("SKEWLESS_BPF_LOG")) == "stats")
-      bpf_program__set_log_level(program, kStatisticsOnly);
-  }
   check(bpf_map__reuse_fd(maps.table_pages, table_pages.get().get()), "share the map of tables");
   if (const int error = sampler_bpf__load(bpf_.get()); error != 0) fail_to_load(-error);
 
@@ -141,8 +159,6 @@ Sampler::Sampler(const SamplerSettings& settings)
     fail("cannot select the cgroup: {}. Give a directory of the cgroup v2 hierarchy.", reason(errno));
   if (settings.pids != nullptr) fork_link_.reset(attach(programs.on_fork));
 
-  wait_programs_.emplace(*bpf_);
-  event_programs_.emplace(*bpf_, settings.events);
   cpus_ = map_array(maps.cpus);
   for (std::size_t state = cpu_count_; state < state_count_; ++state)
     shared_counters(state).context = static_cast<__u32>(state / cpu_count_);
@@ -150,10 +166,8 @@ Sampler::Sampler(const SamplerSettings& settings)
   mappings_ = map_array(maps.mappings);
   rules_ = map_array(maps.rules);
   ring_.emplace(bpf_map__fd(maps.ring), settings.ring_bytes);
-  memory_bytes_ =
-      settings.ring_bytes + footprint_of(maps.processes) + (settings.off_cpu ? footprint_of(maps.waiters) : 0);
-  for (const bpf_map* array : {maps.cpus, maps.targets, maps.mappings, maps.table_pages, maps.rules})
-    memory_bytes_ += bytes_of(array);
+  memory_bytes_ = settings.ring_bytes;
+  for (const bpf_map* map : parts.maps) memory_bytes_ += footprint_of(map);
 }
 
 Sampler::~Sampler() = default;
@@ -167,14 +181,9 @@ int Sampler::map_fd(const char* name) const {
 bool Sampler::reads_script_frames() const { return bpf_->rodata->settings.script_frames != 0; }
 
 bool Sampler::walks_in(std::string_view section) const {
-  const auto& programs = bpf_->progs;
-  return std::ranges::any_of(
-      std::array{programs.on_tick, programs.on_timer, programs.on_switch, programs.on_counter, programs.on_tracepoint,
-                 programs.on_syscall, programs.on_call, programs.on_allocation},
-      [&](const bpf_program* program) {
-        return bpf_program__autoload(program) &&
-               std::string_view(bpf_program__section_name(program)).starts_with(section);
-      });
+  return std::ranges::any_of(walkers_, [&](const bpf_program* program) {
+    return std::string_view(bpf_program__section_name(program)).starts_with(section);
+  });
 }
 
 void Sampler::set_script_epoch(std::uint32_t epoch) {

@@ -1,29 +1,38 @@
 // The loaded BPF programs and their maps.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "abi/maps.h"
-#include "abi/table.h"
-#include "capture/kernel/event_programs.h"
 #include "capture/kernel/requirements.h"
 #include "capture/kernel/sample_ring.h"
 #include "capture/kernel/target_set.h"
-#include "capture/kernel/wait_programs.h"
+#include "capture/kernel/walk_maps.h"
 
 struct sampler_bpf;
 struct bpf_link;
+struct bpf_map;
+struct bpf_program;
 
 namespace skewless::kernel {
+
+// The parts of the BPF object that a feature needs. What no feature asks for is not loaded.
+struct FeatureParts {
+  std::vector<bpf_program*> walkers;  // the programs that walk stacks
+  std::vector<bpf_program*> others;
+  std::vector<bpf_map*> maps;
+  std::size_t contexts = 1;  // how many walks may be under way on one CPU
+};
+// Called before the object is loaded, so it may fill in read-only settings.
+using ConfigureFeature = std::function<FeatureParts(sampler_bpf& bpf, std::size_t cpu_count)>;
 
 struct SamplerSettings {
   Nanos period = 0;
   skl_unwind_mode unwind{};
-  bool off_cpu = false;
   bool command_lines = false;
   bool per_task = false;
   bool on_timer = true;  // which clocks will take samples
@@ -35,7 +44,7 @@ struct SamplerSettings {
   TargetSet* pids = nullptr;  // with neither of these, every process is a target
   int cgroup = -1;
   bool optional_parts = true;  // script frames, and the programs behind follow_processes()
-  EventSettings events;
+  std::vector<ConfigureFeature> features;
 };
 
 // How one CPU is sampled.
@@ -46,11 +55,11 @@ struct ClockPeriods {
 };
 
 // Nothing is pinned: whatever way the process ends, the kernel removes it all.
-class Sampler {
+class Sampler final : public WalkMaps {
  public:
   // Follows forks from here on. Samples come once Clocks run tick_program().
   explicit Sampler(const SamplerSettings& settings);
-  ~Sampler();
+  ~Sampler() override;
 
   int tick_program() const;
   // For programs that are loaded later, and share our maps.
@@ -60,11 +69,12 @@ class Sampler {
   bool walks_in(std::string_view section) const;
   void set_script_epoch(std::uint32_t epoch);
   void set_clock_periods(int cpu, const ClockPeriods& periods);
-  // Samples within the scheduler's tick, on the CPUs whose pace says so, and reports the run time of threads that exit.
+  // Samples within the scheduler's tick, on the CPUs whose ClockPeriods say so, and reports the run time of threads
+  // that exit.
   void ride_tick(bool ride);
   SampleRing& ring() { return *ring_; }
   std::size_t cpu_count() const { return cpu_count_; }  // of possible CPUs
-  // Each CPU has a state for its walks, and more for those of waits and events. A record's `cpu` numbers these.
+  // Each CPU has a state for its walks, and more for those of waits and events. A record's `state` numbers these.
   std::size_t state_count() const { return state_count_; }
   std::size_t context_count() const { return state_count_ / cpu_count_; }
   skl_counters counters(std::size_t cpu) const;
@@ -72,21 +82,17 @@ class Sampler {
   void forget_last_ticks();
   std::size_t memory_bytes() const { return memory_bytes_; }  // of all the maps
 
-  // Memory that the programs read as it is written.
-  std::span<std::uint32_t> table_words() const { return span_of<std::uint32_t>(table_words_); }
-  std::span<skl_mapping> mappings() const { return span_of<skl_mapping>(mappings_); }
-  std::span<skl_rule> rules() const { return span_of<skl_rule>(rules_); }
-
-  // False if the map is full.
-  bool set_process(Pid pid, const skl_process& process);
-  void remove_process(Pid pid);
+  std::span<std::uint32_t> table_words() const override { return span_of<std::uint32_t>(table_words_); }
+  std::span<skl_mapping> mappings() const override { return span_of<skl_mapping>(mappings_); }
+  std::span<skl_rule> rules() const override { return span_of<skl_rule>(rules_); }
+  bool set_process(Pid pid, const skl_process& process) override;
+  void remove_process(Pid pid) override;
 
   // Sends the targets' execs and exits.
   void follow_processes(bool follow);
   std::uint64_t process_events_lost() const;
-  // Only with `off_cpu` may they be attached.
-  WaitPrograms& wait_programs() { return *wait_programs_; }
-  EventPrograms& event_programs() { return *event_programs_; }
+  // For the features.
+  sampler_bpf& object() { return *bpf_; }
 
   // "name", "name [module]", or empty.
   std::string name_kernel_address(Address address);
@@ -96,6 +102,7 @@ class Sampler {
   static std::span<T> span_of(const MappedMemory& memory) {
     return {memory.data<T>(), memory.size() / sizeof(T)};
   }
+  FeatureParts choose_parts(const SamplerSettings& settings);
   skl_counters& shared_counters(std::size_t cpu) const;
   void count_process_edit();
 
@@ -103,8 +110,7 @@ class Sampler {
   std::unique_ptr<sampler_bpf, void (*)(sampler_bpf*)> bpf_;
   Link fork_link_;
   std::vector<Link> process_links_;
-  std::optional<WaitPrograms> wait_programs_;
-  std::optional<EventPrograms> event_programs_;
+  std::vector<bpf_program*> walkers_;
   std::vector<Link> tick_links_;
   std::size_t cpu_count_ = 0;
   std::size_t state_count_ = 0;

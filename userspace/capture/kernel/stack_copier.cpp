@@ -9,7 +9,6 @@
 #include "capture/kernel/interrupt_cost.h"
 #include "capture/kernel/perf_event.h"
 #include "capture/kernel/shared_memory.h"
-#include "core/unwind/cursor.h"
 #include "core/unwind/perf_copy.h"
 
 namespace skewless::kernel {
@@ -103,33 +102,8 @@ std::optional<Nanos> StackCopier::next_sample(Buffer& buffer, Nanos time, Losses
   return std::nullopt;
 }
 
-void StackCopier::decode(std::string_view record) {
-  const auto start = layout_of<SampleStart>(record);
-  sample_.time = start.time;
-  sample_.pid = start.pid;
-  sample_.tid = start.tid;
-  unwind::Cursor in(record.substr(sizeof start));
-
-  sample_.kernel_chain.clear();
-  sample_.user_chain.clear();
-  std::vector<Address>* chain = nullptr;
-  for (auto left = in.fixed<std::uint64_t>(); left > 0; --left) {
-    const auto address = in.fixed<Address>();
-    if (address >= PERF_CONTEXT_MAX)
-      chain = address == PERF_CONTEXT_KERNEL ? &sample_.kernel_chain : &sample_.user_chain;
-    else if (chain != nullptr)
-      chain->push_back(address);
-  }
-
-  sample_.abi = static_cast<CopiedSample::Abi>(in.fixed<std::uint64_t>());
-  const std::uint64_t mask = sample_.abi == CopiedSample::Abi::none ? 0 : clock_.sample_regs_user;
-  sample_.registers = unwind::perf_registers(in.take(8 * static_cast<unsigned>(std::popcount(mask))), mask);
-  const std::string_view room = in.take(in.fixed<std::uint64_t>());
-  sample_.stack = room.substr(0, in.fixed<std::uint64_t>());
-  sample_.stack_is_cut = !room.empty() && sample_.stack.size() == room.size();
-}
-
-StackCopier::Losses StackCopier::read_until(Nanos time, const std::function<void(CopiedSample&)>& take) {
+StackCopier::Losses StackCopier::read_until(Nanos time,
+                                            const std::function<void(const process::PerfRecord&, int cpu)>& take) {
   Losses losses;
   using Next = std::pair<Nanos, Buffer*>;
   std::priority_queue<Next, std::vector<Next>, std::greater<>> earliest;
@@ -142,11 +116,10 @@ StackCopier::Losses StackCopier::read_until(Nanos time, const std::function<void
     Buffer& buffer = *earliest.top().second;
     earliest.pop();
     const std::string_view record = buffer.ring.front();
-    decode(record);
-    sample_.cpu = buffer.ring.cpu();
-    buffer.last_sample = sample_.time;
+    const process::PerfRecord sample = process::decode(clock_, record);
+    buffer.last_sample = sample.time;
     // A task outside our PID namespace has no pid here, and nor has one at the very end of its exit.
-    if (sample_.pid > 0 && sample_.tid > 0) take(sample_);
+    if (sample.pid > 0 && sample.tid > 0) take(sample, buffer.ring.cpu());
     buffer.ring.pop(record);
     look(buffer);
   }

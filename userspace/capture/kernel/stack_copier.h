@@ -5,9 +5,9 @@
 #include <map>
 #include <span>
 
-#include "abi/registers.h"
 #include "capture/kernel/perf_buffer.h"
 #include "capture/kernel/scope.h"
+#include "core/process/perf_records.h"
 
 namespace skewless::kernel {
 
@@ -23,19 +23,6 @@ struct CopierSettings {
   std::size_t buffer_bytes = 0;  // for each CPU, a power of two; halved until the user may lock it
 };
 
-struct CopiedSample {
-  Nanos time = 0;
-  Pid pid = 0;
-  Pid tid = 0;
-  int cpu = 0;
-  enum class Abi : std::uint8_t { none, narrow, native } abi{};  // a kernel thread has none
-  skl_registers registers{};
-  // By frame pointers, leaf first: an instruction, and then return addresses.
-  std::vector<Address> kernel_chain, user_chain;
-  std::string_view stack;     // from the stack pointer up
-  bool stack_is_cut = false;  // it fills the room that it was given
-};
-
 class StackCopier {
  public:
   // Has the buffers, and no clock yet.
@@ -44,6 +31,7 @@ class StackCopier {
   std::vector<int> fds() const;
   std::size_t buffer_bytes() const { return buffers_.front().ring.size(); }
   std::size_t memory_bytes() const { return buffer_bytes() * buffers_.size(); }
+  const perf_event_attr& event() const { return clock_; }
   std::size_t copy_bytes() const { return clock_.sample_stack_user; }
 
   // Opens the scope's clocks, stopped, in place of any that it has. Those that threads inherit keep their period.
@@ -57,8 +45,8 @@ class StackCopier {
     Nanos since = INT64_MAX;  // the first of them came after this
     std::vector<Nanos> throttles;
   };
-  // Passes on the samples up to `time` in order. A sample's stack lasts only for the call.
-  Losses read_until(Nanos time, const std::function<void(CopiedSample&)>& take);
+  // Passes on the samples up to `time` in order. What they view lasts only for the call.
+  Losses read_until(Nanos time, const std::function<void(const process::PerfRecord&, int cpu)>& take);
   // Once the clocks have stopped. A buffer tells of its losses only with its next record, which then never comes.
   Losses read_last_losses();
 
@@ -73,13 +61,11 @@ class StackCopier {
     std::uint64_t lost_passed_on = 0;
   };
   std::optional<Nanos> next_sample(Buffer& buffer, Nanos time, Losses& losses);
-  void decode(std::string_view record);
 
   perf_event_attr clock_;
   Scope scope_;
   std::vector<Buffer> buffers_;
   ScopeEvents clocks_;
-  CopiedSample sample_;
 };
 
 }  // namespace skewless::kernel

@@ -1,7 +1,5 @@
 #include "capture/kernel/task_events.h"
 
-#include <sys/sysmacros.h>
-
 #include <algorithm>
 #include <array>
 #include <climits>
@@ -9,6 +7,7 @@
 #include "capture/kernel/perf_event.h"
 #include "capture/kernel/requirements.h"
 #include "core/base/clock.h"
+#include "core/process/perf_records.h"
 
 namespace skewless::kernel {
 namespace {
@@ -18,62 +17,28 @@ constexpr std::size_t kEventBufferBytes = 512 * kKiB;
 // They share that with the samples, and hear of the targets alone.
 constexpr std::size_t kThreadEventBufferBytes = 128 * kKiB;
 
-// The layouts in perf_event_open(2). Text, where there is any, follows them.
-struct TaskRecord {
-  perf_event_header header;
-  Pid pid, parent_pid, tid, parent_tid;
-};
-struct CommRecord {
-  perf_event_header header;
-  Pid pid, tid;
-};
-struct MmapRecord {
-  perf_event_header header;
-  Pid pid, tid;
-  std::uint64_t start, length, offset;
-  std::uint32_t major, minor;
-  std::uint64_t inode, generation;
-  std::uint32_t protection, flags;
-};
-
-template <typename Layout>
-std::string text_after(std::string_view record) {
-  const std::string_view rest = record.substr(sizeof(Layout));
-  return std::string(rest.substr(0, rest.find('\0')));
-}
-
-void decode(std::string_view record, Nanos time, TaskEvents::Batch& batch) {
-  const auto header = layout_of<perf_event_header>(record);
-  if (header.type == PERF_RECORD_FORK) {
-    const auto task = layout_of<TaskRecord>(record);
-    batch.events.push_back({time, task.pid, task.tid, process::Forked{task.parent_pid, task.parent_tid}});
-  } else if (header.type == PERF_RECORD_EXIT) {
-    const auto task = layout_of<TaskRecord>(record);
-    batch.events.push_back({time, task.pid, task.tid, process::Exited{}});
-  } else if (header.type == PERF_RECORD_COMM) {
-    const auto comm = layout_of<CommRecord>(record);
-    const bool by_exec = (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
-    batch.events.push_back({time, comm.pid, comm.tid, process::Renamed{text_after<CommRecord>(record), by_exec}});
-  } else if (header.type == PERF_RECORD_MMAP2) {
-    const auto map = layout_of<MmapRecord>(record);
-    auto backing = std::make_shared<process::Backing>(process::Backing{
-        text_after<MmapRecord>(record), makedev(map.major, map.minor), map.inode, map.generation, map.tid});
-    if (backing->path == "//anon") backing->path.clear();  // as /proc/PID/maps has it
-    batch.events.push_back({time, map.pid, map.tid,
-                            process::Mapping{map.start, map.start + map.length, map.offset, time, std::move(backing)}});
-  } else if (header.type == PERF_RECORD_LOST) {
-    batch.lost += layout_of<LostRecord>(record).count;
-  } else if (header.type == PERF_RECORD_THROTTLE) {
-    batch.throttles.push_back(time);
-  }
-}
-
 perf_event_attr task_event(bool reports) {
   perf_event_attr dummy = software_event(PERF_COUNT_SW_DUMMY);
   dummy.exclude_kernel = 1;
   dummy.mmap = dummy.mmap2 = dummy.comm = dummy.comm_exec = dummy.task = reports ? 1 : 0;
   dummy.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
   return dummy;
+}
+
+void decode(std::string_view bytes, TaskEvents::Batch& batch) {
+  const process::PerfRecord record = process::decode(task_event(true), bytes);
+  if (std::optional<process::TaskEvent> event = record.task_event()) {
+    batch.events.push_back(std::move(*event));
+  } else if (const auto* map = std::get_if<process::PerfMapping>(&record.what)) {
+    const std::string_view path = map->path == "//anon" ? "" : map->path;  // as /proc/PID/maps has it
+    auto backing = std::make_shared<process::Backing>(
+        process::Backing{std::string(path), map->device, map->inode, map->generation, record.tid});
+    batch.events.push_back({record.time, record.pid, record.tid,
+                            process::Mapping{map->start, map->end, map->offset, record.time, std::move(backing)}});
+  } else if (const auto* loss = std::get_if<process::PerfLoss>(&record.what)) {
+    if (loss->kind == process::PerfLoss::records) batch.lost += loss->count;
+    if (loss->kind == process::PerfLoss::throttling) batch.throttles.push_back(record.time);
+  }
 }
 
 Nanos time_enabled(int event) {
@@ -146,9 +111,10 @@ std::vector<TaskEvents::ReturnedCpu> TaskEvents::follow_returning_cpus() {
 }
 
 void TaskEvents::read(PerfBuffer& ring, Nanos time, Batch& batch) {
-  batch.overflowed |= ring.refresh() > ring.size() - sizeof(MmapRecord) - PATH_MAX;
+  constexpr std::size_t kLongestRecord = PATH_MAX + 80;  // of a mapping
+  batch.overflowed |= ring.refresh() > ring.size() - kLongestRecord;
   for (std::string_view record; !(record = ring.front()).empty() && closing_time(record) <= time; ring.pop(record))
-    decode(record, closing_time(record), batch);
+    decode(record, batch);
 }
 
 TaskEvents::Batch TaskEvents::take_until(Nanos time) {

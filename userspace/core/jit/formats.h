@@ -12,6 +12,11 @@ namespace skewless::jit {
 // Longer labels are cut.
 inline constexpr std::size_t kLongestJitLabel = 4096;
 
+// A runtime maps its jitdump as executable for no other reason than that profilers see it.
+inline bool is_jitdump(std::string_view path) {
+  return path.ends_with(".dump") && path.substr(path.rfind('/') + 1).starts_with("jit-");
+}
+
 struct JitEntry {
   Address start = 0;
   std::uint64_t size = 0;

@@ -20,6 +20,7 @@ constexpr std::uint64_t kBytesAtFinish = kGiB;
 // Past these, code is still emitted if it covers an address that was sampled before it was read.
 constexpr std::uint64_t kMostBytesOfOneProcess = 128 * kMiB;
 constexpr std::uint64_t kMostBytesOfAll = 512 * kMiB;
+constexpr std::size_t kMostUnnamedAddresses = 4096;
 constexpr std::size_t kMostJitdumps = 8;
 constexpr std::size_t kMostPredecessors = 4096;
 
@@ -41,6 +42,8 @@ struct JitWatcher::State {
     Nanos clock_offset = 0;
     JitCodeMap code;
     std::set<Address> sampled;
+    // Around the addresses of earlier segments that were too many to keep. Code anywhere between them is wanted.
+    Address lowest_unnamed = UINT64_MAX, highest_unnamed = 0;
     bool ended = false;
     bool read_to_end = false;  // what its files gain from now on is another's
     bool forgotten = false;
@@ -78,7 +81,9 @@ struct JitWatcher::State {
       code->dump = old->dump;
       code->line_table = old->line_table;
     }
-    if (const auto hit = process.sampled.lower_bound(code->start); hit != process.sampled.end() && *hit < code->end)
+    const auto hit = process.sampled.lower_bound(code->start);
+    if ((hit != process.sampled.end() && *hit < code->end) ||
+        (code->start <= process.highest_unnamed && process.lowest_unnamed < code->end))
       emit_once(process, *code);
     if (process.code.bytes() > kMostBytesOfOneProcess || bytes_held > kMostBytesOfAll) return;
     bytes_held -= process.code.bytes();
@@ -174,6 +179,10 @@ void JitWatcher::begin_segment() {
   for (auto& [module, process] : state_->processes) {
     const JitCodeMap& code = process.code;
     std::erase_if(process.sampled, [&](Address address) { return code.at(address)[0] != nullptr; });
+    if (process.sampled.size() <= kMostUnnamedAddresses) continue;
+    process.lowest_unnamed = std::min(process.lowest_unnamed, *process.sampled.begin());
+    process.highest_unnamed = std::max(process.highest_unnamed, *process.sampled.rbegin());
+    process.sampled.clear();
   }
 }
 

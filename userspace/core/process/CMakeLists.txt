@@ -1,1 +1,1 @@
-skewless_module(process USES base elf)
+skewless_module(process USES base elf unwind)

@@ -13,12 +13,17 @@ bool repeats(const Mapping& old, const Mapping& fresh) {
 
 }  // namespace
 
+AddressSpace::ByStart& AddressSpace::unshared() {
+  if (current_.use_count() > 1) current_ = std::make_shared<ByStart>(*current_);
+  return *current_;
+}
+
 bool AddressSpace::map(const Mapping& mapping) {
   if (mapping.start >= mapping.end) return false;
+  std::erase_if(unmapped_, [&](const auto& gone) { return gone.first < mapping.end && mapping.start < gone.second; });
   if (const Mapping* old = find(mapping.start, mapping.since); old != nullptr && repeats(*old, mapping)) return false;
-  if (current_.use_count() > 1) current_ = std::make_shared<ByStart>(*current_);
 
-  auto at = current_->upper_bound(mapping.start);
+  auto at = unshared().upper_bound(mapping.start);
   if (at != current_->begin() && std::prev(at)->second.end > mapping.start) --at;
   while (at != current_->end() && at->first < mapping.end) {
     const Mapping old = std::move(at->second);
@@ -66,8 +71,22 @@ AddressSpace AddressSpace::forked() const {
   return child;
 }
 
-void AddressSpace::forget_before(Nanos time) {
+bool AddressSpace::note_unmapped(const std::vector<Mapping>& present, Nanos time) {
+  if (!unmapped_.empty()) return false;
+  for (const auto& [start, mapping] : *current_) {
+    const auto next = std::ranges::upper_bound(present, start, {}, &Mapping::end);
+    if (next == present.end() || next->start >= mapping.end) unmapped_.emplace_back(start, mapping.end);
+  }
+  unmapped_by_ = time;
+  return !unmapped_.empty();
+}
+
+bool AddressSpace::forget_before(Nanos time) {
   while (!replaced_.empty() && replaced_.front().until < time) replaced_.pop_front();
+  if (unmapped_.empty() || unmapped_by_ >= time) return false;
+  for (const auto& [start, end] : std::exchange(unmapped_, {})) unshared().erase(start);
+  last_replacement_ = std::max(last_replacement_, unmapped_by_);
+  return true;
 }
 
 }  // namespace skewless::process

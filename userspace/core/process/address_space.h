@@ -45,7 +45,7 @@ struct Mapping {
   Mapping piece(Address from, Address to) const { return {from, to, to_file(from), since, backing}; }
 };
 
-// The kernel reports no unmapping: a mapping lasts until another takes its place.
+// The kernel reports no unmapping: a mapping lasts until another takes its place, or /proc shows that it is gone.
 class AddressSpace {
  public:
   using ByStart = std::map<Address, Mapping>;
@@ -63,7 +63,11 @@ class AddressSpace {
 
   // A child's: it shares the mappings until either changes them.
   AddressSpace forked() const;
-  void forget_before(Nanos time);
+  // `present` are all that the process has at `time`, in order. Gives whether any is missing among them. Those stay for
+  // the samples from before that time.
+  bool note_unmapped(const std::vector<Mapping>& present, Nanos time);
+  // Gives whether that has removed some of the current ones.
+  bool forget_before(Nanos time);
 
  private:
   struct Replaced {
@@ -71,9 +75,13 @@ class AddressSpace {
     Nanos until;
   };
 
+  ByStart& unshared();
+
   std::shared_ptr<ByStart> current_ = std::make_shared<ByStart>();
   std::deque<Replaced> replaced_;
   Nanos last_replacement_ = 0;
+  std::vector<std::pair<Address, Address>> unmapped_;
+  Nanos unmapped_by_ = 0;
 };
 
 }  // namespace skewless::process

@@ -11,6 +11,7 @@ namespace skewless::process {
 struct Forked {
   Pid parent_pid;
   Pid parent_tid;
+  bool was_running = false;  // perf found it in /proc, and its own mappings follow
 };
 struct Renamed {
   std::string name;

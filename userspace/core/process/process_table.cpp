@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "core/base/clock.h"
-#include "core/process/copied_code.h"
+#include "core/process/host.h"
 
 namespace skewless::process {
 namespace {
@@ -20,12 +19,12 @@ bool is_known(const Process& process, const Mapping& mapping) {
          (mapping.backing->inode == 0 || known->to_file(mapping.start) == mapping.offset);
 }
 
-bool is_alive(Pid pid) {
-  const auto runs = [pid](Pid tid) {
-    const auto task = read_task(pid, tid);
+bool is_alive(const Host& host, Pid pid) {
+  const auto runs = [&](Pid tid) {
+    const auto task = host.task(pid, tid);
     return task && !task->exited;
   };
-  return runs(pid) || std::ranges::any_of(list_threads(pid), runs);
+  return runs(pid) || std::ranges::any_of(host.threads(pid), runs);
 }
 
 }  // namespace
@@ -45,7 +44,7 @@ std::shared_ptr<Process> ProcessTable::begin_process(Pid pid, Pid parent, std::s
   process->known_target = from == nullptr || from->known_target;
   end_process(pid, start);
   running_[pid] = process;
-  observer_.began(*process);
+  for (Observer* observer : observers_) observer->began(*process);
   return process;
 }
 
@@ -66,7 +65,7 @@ void ProcessTable::end_thread(Process& process, Pid tid, Nanos time) {
   process.running.erase(tid);
   thread->end = time;
   ended_threads_.push_back(thread);
-  observer_.changed(*thread);
+  for (Observer* observer : observers_) observer->changed(*thread);
 }
 
 void ProcessTable::end_process(Pid pid, Nanos time) {
@@ -76,17 +75,18 @@ void ProcessTable::end_process(Pid pid, Nanos time) {
   process.end = time;
   while (!process.running.empty()) end_thread(process, process.running.begin()->first, time);
   ended_processes_.push_back(entry.mapped());
-  observer_.ended(process);
+  for (Observer* observer : observers_) observer->ended(process);
 }
 
 void ProcessTable::add_mapping(const std::shared_ptr<Process>& process, const Mapping& mapping) {
   if (mapping.backing->inode != 0 && std::exchange(process->is_loading, false))
     mapping.backing->is_program = mapping.backing->mapper != 0;
-  for (const Mapping& piece : without_copied_code(*process, mapping)) {
+  for (const Mapping& piece : host_.without_copied_code(*process, mapping)) {
     if (!process->memory.map(piece)) continue;
+    process->maps_late = process->maps_late || piece.since > process->start + kSecond;
     if (piece.since != 0 && process->memory.last_replacement() == piece.since)
       replacements_.emplace_back(piece.since, process);
-    observer_.mapped(*process, piece);
+    for (Observer* observer : observers_) observer->mapped(*process, piece);
   }
 }
 
@@ -145,17 +145,17 @@ void ProcessTable::apply(const TaskEvent& event) {
   if (renamed == nullptr) return on_exit(event, process);
   if (const auto thread = running_thread(*process, event.tid)) {
     thread->name = renamed->name;
-    if (event.tid == event.pid) process->name = renamed->name;
-    observer_.changed(*thread);
+    if (event.tid == event.pid || process->name.empty()) process->name = renamed->name;
+    for (Observer* observer : observers_) observer->changed(*thread);
   }
 }
 
 void ProcessTable::read(Pid pid, Nanos since) {
-  const Nanos read_time = now();
-  const std::optional<TaskStatus> first = read_task(pid, pid);
+  const Nanos read_time = host_.now();
+  const std::optional<TaskStatus> first = host_.task(pid, pid);
   std::map<Pid, std::string> names;
-  for (const Pid tid : list_threads(pid))
-    if (const auto task = tid == pid ? first : read_task(pid, tid); task && !task->exited) names[tid] = task->name;
+  for (const Pid tid : host_.threads(pid))
+    if (const auto task = tid == pid ? first : host_.task(pid, tid); task && !task->exited) names[tid] = task->name;
   if (!first || names.empty()) return end_process(pid, read_time);
 
   const auto found = running_.find(pid);
@@ -171,13 +171,13 @@ void ProcessTable::read(Pid pid, Nanos since) {
       begin_thread(process, tid, std::move(name), is_new ? 0 : since);
     } else if (thread->name != name) {
       thread->name = std::move(name);
-      observer_.changed(*thread);
+      for (Observer* observer : observers_) observer->changed(*thread);
     }
   }
-  process->origin = read_origin(process->running_tid(), process->origin).value_or(process->origin);
+  process->origin = host_.origin(process->running_tid(), process->origin).value_or(process->origin);
   if (reads_commands_ && process->command.empty()) process->command = read_command(process->running_tid());
   const Nanos mapped_since = is_new ? 0 : std::max(since, process->memory.last_replacement());
-  std::vector<Mapping> mappings = read_executable_mappings(process->running_tid(), mapped_since);
+  std::vector<Mapping> mappings = host_.mappings(process->running_tid(), mapped_since);
   std::erase_if(mappings, [&](const Mapping& mapping) { return is_known(*process, mapping); });
   for (const Mapping& original : find_originals(*process, mappings))
     if (!is_known(*process, original)) add_mapping(process, original);
@@ -190,8 +190,17 @@ void ProcessTable::read_all_again(Nanos since) {
 
 void ProcessTable::look_for_vanished(Nanos time) {
   for (const auto& [pid, process] : running_) {
-    if (is_alive(pid)) return;
+    if (is_alive(host_, pid)) return;
     vanished_.emplace_back(time, process);
+  }
+}
+
+void ProcessTable::look_for_unmapped(Nanos time) {
+  for (const auto& [pid, process] : running_) {
+    if (!process->maps_late) continue;
+    // There are none if the process is gone, or may not be read.
+    const std::vector<Mapping> present = host_.mappings(process->running_tid(), time);
+    if (!present.empty() && process->memory.note_unmapped(present, time)) replacements_.emplace_back(time, process);
   }
 }
 
@@ -207,7 +216,7 @@ void ProcessTable::update_origin(Process& process) {
   constexpr int kMostGenerations = 32;
   Process* asked = &process;
   for (int generation = 0; generation < kMostGenerations; ++generation) {
-    const auto origin = asked->end == 0 ? read_origin(asked->running_tid(), asked->origin) : std::nullopt;
+    const auto origin = asked->end == 0 ? host_.origin(asked->running_tid(), asked->origin) : std::nullopt;
     if (origin) asked->origin = *origin;
     if (origin || asked->origin.root) break;
     const auto* parent = find_thread(asked->parent, asked->parent, asked->start);
@@ -225,15 +234,15 @@ const std::shared_ptr<Thread>& ProcessTable::thread_at(Pid pid, Pid tid, Nanos t
   }
 
   // No exit may ever be reported for a thread that /proc does not show, so it ends here.
-  const auto task = read_task(pid, tid);
+  const auto task = host_.task(pid, tid);
   const auto found = running_.find(pid);
   const bool orphan = found == running_.end();
   const auto process = orphan ? begin_process(pid, 0, "[unknown]", 0, nullptr) : found->second;
   const auto& thread = begin_thread(process, tid, task ? task->name : process->name, 0);
   if (orphan)
-    end_process(pid, now());
+    end_process(pid, host_.now());
   else if (!task || task->exited)
-    end_thread(*process, tid, now());
+    end_thread(*process, tid, host_.now());
   return thread;
 }
 
@@ -255,12 +264,15 @@ void ProcessTable::forget_before(Nanos time) {
     auto& owners = threads_[thread->tid];
     std::erase(owners, thread);
     if (owners.empty()) threads_.erase(thread->tid);
-    observer_.forgotten(*thread);
+    for (Observer* observer : observers_) observer->thread_forgotten(*thread);
   }
   for (; !ended_processes_.empty() && ended_processes_.front()->end < time; ended_processes_.pop_front())
-    observer_.forgotten(*ended_processes_.front());
-  for (; !replacements_.empty() && replacements_.front().first < time; replacements_.pop_front())
-    if (const auto process = replacements_.front().second.lock()) process->memory.forget_before(time);
+    for (Observer* observer : observers_) observer->process_forgotten(*ended_processes_.front());
+  for (; !replacements_.empty() && replacements_.front().first < time; replacements_.pop_front()) {
+    const auto process = replacements_.front().second.lock();
+    if (process && process->memory.forget_before(time))
+      for (Observer* observer : observers_) observer->unmapped(*process);
+  }
 }
 
 }  // namespace skewless::process

@@ -11,6 +11,7 @@
 
 namespace skewless::process {
 
+class Host;
 struct Thread;
 
 // One program image: an exec ends it and begins another.
@@ -32,6 +33,7 @@ struct Process {
   bool sampled_lately = false;  // since its counters were read
   bool is_loading = false;      // from an exec until its program is mapped
   bool was_detached = false;    // an exit was reported meanwhile
+  bool maps_late = false;       // it has mapped code after its start, as plugins and compilers do
   std::uint32_t first_thread_id = 0;
   std::unordered_map<Pid, std::weak_ptr<Thread>> running;
 
@@ -52,13 +54,14 @@ struct Thread {
 class Observer {
  public:
   virtual ~Observer() = default;
-  virtual void began(Process& process) = 0;
-  virtual void mapped(Process& process, const Mapping& mapping) = 0;
-  virtual void ended(Process& process) = 0;
-  virtual void changed(Thread& thread) = 0;  // renamed or ended
+  virtual void began(const Process&) {}
+  virtual void mapped(const Process&, const Mapping&) {}
+  virtual void unmapped(const Process&) {}  // some of its mappings, a while ago
+  virtual void ended(const Process&) {}
+  virtual void changed(const Thread&) {}  // renamed or ended
   // The table has let go of it, some time after it ended.
-  virtual void forgotten(const Thread& thread) = 0;
-  virtual void forgotten(const Process& process) = 0;
+  virtual void thread_forgotten(const Thread&) {}
+  virtual void process_forgotten(const Process&) {}
 };
 
 // Which processes to follow besides those that it has. All but the first include their children.
@@ -67,8 +70,10 @@ enum class OtherProcesses { ignore_even_children, ignore, may_be_targets, are_ta
 // Samples arrive later than the events around them, so what has ended stays until forget_before().
 class ProcessTable {
  public:
-  ProcessTable(Observer& observer, OtherProcesses others) : observer_(observer), others_(others) {}
+  ProcessTable(const Host& host, OtherProcesses others) : host_(host), others_(others) {}
 
+  // Observers are told in the order in which they were added.
+  void add_observer(Observer& observer) { observers_.push_back(&observer); }
   void set_reads_commands(bool reads) { reads_commands_ = reads; }
   // Events must come in the order of their times.
   void apply(const TaskEvent& event);
@@ -79,6 +84,8 @@ class ProcessTable {
   // No exit is reported for a process that was forked while its parent's events were being opened. Those that /proc no
   // longer has will end in forget_before(), unless an event ends them first. It stops at the first that is alive.
   void look_for_vanished(Nanos time);
+  // Nor is any unmapping reported. What /proc no longer shows of those that map late will go in forget_before().
+  void look_for_unmapped(Nanos time);
 
   // The thread that had this id at this time. One that is unknown is read from /proc or, failing that, has no name.
   const std::shared_ptr<Thread>& thread_at(Pid pid, Pid tid, Nanos time);
@@ -86,6 +93,8 @@ class ProcessTable {
   // One that is gone is taken to have had the root directory of its nearest ancestor that can still be asked.
   void update_origin(Process& process);
   std::size_t running_count() const { return running_.size(); }
+  // The threads that it knows, and the replaced mappings.
+  std::size_t size() const { return threads_.size() + ended_threads_.size() + replacements_.size(); }
 
   void forget_before(Nanos time);
 
@@ -101,7 +110,8 @@ class ProcessTable {
   void on_exec(const TaskEvent& event, const std::string& name);
   void on_exit(const TaskEvent& event, const std::shared_ptr<Process>& process);
 
-  Observer& observer_;
+  const Host& host_;
+  std::vector<Observer*> observers_;
   OtherProcesses others_;
   bool reads_commands_ = false;
   std::uint32_t last_process_id_ = 0;
@@ -110,7 +120,7 @@ class ProcessTable {
   std::unordered_map<Pid, std::vector<std::shared_ptr<Thread>>> threads_;  // each tid's owners, oldest first
   std::deque<std::shared_ptr<Thread>> ended_threads_;
   std::deque<std::shared_ptr<Process>> ended_processes_;
-  std::deque<std::pair<Nanos, std::weak_ptr<Process>>> replacements_;
+  std::deque<std::pair<Nanos, std::weak_ptr<Process>>> replacements_;  // and unmappings
   std::deque<std::pair<Nanos, std::weak_ptr<Process>>> doubtful_exits_;
   std::deque<std::pair<Nanos, std::weak_ptr<Process>>> vanished_;
 };

@@ -5,12 +5,13 @@
 #include <mutex>
 #include <span>
 #include <unordered_map>
+#include <vector>
 
 #include "abi/table.h"
 
 namespace skewless::unwind {
 
-// Append-only and thread-safe. A rule is in the storage before anyone learns its number.
+// Thread-safe. A rule is in the storage before anyone learns its number.
 class RuleSet {
  public:
   static constexpr std::uint32_t kNoInfo = 0;
@@ -21,13 +22,17 @@ class RuleSet {
 
   // kUnsupported for a new rule once the storage is full.
   std::uint32_t number_of(skl_rule rule);
-  bool is_full();
+  bool is_full() { return room() == 0; }
+  std::size_t room();
+  // Frees the numbers that are not marked, for other rules. Nobody may be about to use one of those.
+  void keep_only(const std::vector<bool>& marked);
   const skl_rule* data() const { return storage_.data(); }
 
  private:
   std::span<skl_rule> storage_;
   std::mutex mutex_;
   std::unordered_map<std::uint64_t, std::uint32_t> numbers_;
+  std::vector<std::uint32_t> freed_;
 };
 
 }  // namespace skewless::unwind

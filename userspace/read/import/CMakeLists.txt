@@ -1,1 +1,1 @@
-skewless_module(import USES base elf unwind process recording jit symbols PACKAGES libzstd)
+skewless_module(import USES base elf unwind process recording jit tables pipeline symbols PACKAGES libzstd)

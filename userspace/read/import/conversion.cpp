@@ -3,203 +3,181 @@
 #include <sys/utsname.h>
 
 #include "core/base/files.h"
-#include "core/jit/watcher.h"
+#include "core/jit/formats.h"
 #include "core/recording/encoding.h"
 
 namespace skewless::importing {
 namespace {
 
-constexpr std::size_t kMostNodesInSegment = 500'000;
+constexpr std::size_t kMostTasks = 1 << 19;
+constexpr std::size_t kMostMappings = 1 << 21;
+// A task is still sampled on its way out, after the record of its exit.
+constexpr Nanos kLongestExit = 2 * kSecond;
+// The last moments of a thread have this tid.
+constexpr Pid kExitedTid = -1;
+
+[[noreturn]] void fail_too_many(const char* things) {
+  fail("cannot convert the perf.data: it has too many {} at once. Record fewer processes.", things);
+}
+
+process::Host::Kind host_of(const PerfHeader& header) {
+  utsname system{};
+  uname(&system);
+  using enum process::Host::Kind;
+  return header.host.empty() || header.host == system.nodename ? recorded_here : recorded_elsewhere;
+}
 
 }  // namespace
 
 Conversion::Conversion(const Survey& survey, const Options& options, const symbols::SymbolizeOptions& symbolize,
-                       const recording::Writer::Sink& sink)
+                       recording::Writer::Sink sink)
     : survey_(survey),
       symbolize_(symbolize),
-      writer_(sink),
+      sink_(std::move(sink)),
+      kind_(host_of(survey.header)),
       kernel_(survey.header, options.kallsyms ? options.kallsyms->get() : -1),
-      files_(survey.header, kernel_, symbolize),
-      tasks_([this](Task& task) {
-        if (task.segment != 0 || (task.image->segment != 0 && task.record.id == task.image->first_thread)) write(task);
-        if (task.image->segment != 0) writer_.add(task.image->record);
-      }),
-      kernel_module_(files_.new_id()),
-      unmapped_module_(files_.new_id()),
-      time_(survey.capture.start) {
-  writer_.add(survey.capture);
-  begin_segment();
+      mapped_files_(survey.header, kernel_, symbolize, files),
+      pipeline_(*this, process::OtherProcesses::are_targets),
+      samples_(pipeline_, [] { return true; }),
+      last_sample_(survey.capture.start) {
+  pipeline_.add(static_cast<Hooks&>(*this));
+  pipeline_.recorder.name_kernel_address = [this](Address address) {
+    has_kernel_frames_ = true;
+    return kernel_.name(address);
+  };
+  recording::Writer header(sink_);
+  header.add(survey.capture);
+  header.flush();
+  pipeline_.recorder.begin_segment(*this, last_sample_ - kMicrosecond);
 }
 
-void Conversion::add(const PerfRecord& record) {
-  std::visit(recording::Overloaded{[&](const PerfSample& sample) { add_sample(record, sample); },
-                                   [&](const PerfMapping& mapping) { add_mapping(record, mapping); },
-                                   [&](const PerfFork& fork) { tasks_.fork(record, fork); },
-                                   [&](const PerfRename& rename) { tasks_.rename(record, rename); },
-                                   [&](const PerfExit&) { tasks_.exit(record); },
-                                   [&](const PerfKernelSymbol& symbol) { kernel_.add(symbol); },
-                                   [&](const PerfLoss& loss) { add_loss(loss); }, [](const auto&) {}},
-             record.what);
+// Whatever a record mentions must have been running.
+std::optional<process::TaskStatus> Conversion::task(Pid pid, Pid tid) const {
+  const process::Process* known = pipeline_.processes.find_running(pid);
+  return process::TaskStatus{.name = known != nullptr ? known->name : (pid == 0 ? "swapper" : ""),
+                             .parent = next_parent_,
+                             .exited = tid == kExitedTid && tid != pid};
 }
 
-void Conversion::add_mapping(const PerfRecord& record, const PerfMapping& mapping) {
-  if (mapping.in_kernel) return kernel_.add(mapping);
-  tasks_.map(record, {mapping.start, mapping.end, mapping.offset, record.time, files_.backing_of(mapping)});
+// A program cannot be unloaded, so memory that takes the place of its code is a copy, as for huge pages.
+std::vector<process::Mapping> Conversion::without_copied_code(const process::Process& process,
+                                                              const process::Mapping& fresh) const {
+  return process.memory.pieces_that_replace(
+      fresh, [&](const process::Mapping& old) { return old.backing->is_program && !fresh.backing->file; });
 }
 
-void Conversion::add_sample(const PerfRecord& record, const PerfSample& sample) {
-  if (nodes_.size() >= kMostNodesInSegment) begin_segment();
-  Task& task = tasks_.find(record.pid, record.tid);
-  if (task.segment != segment_) write(task);
-  Image& image = *task.image;
-  const PerfEvent& event = survey_.header.events[record.event];
-  stack_.read(sample, event, image.memory, files_);
-
-  recording::StackId top = 0;
-  const process::Mapping* mapping = nullptr;
-  for (std::size_t i = stack_.user.size(); i-- > 0;) {
-    const Address pc = stack_.user[i];
-    if (mapping == nullptr || !mapping->contains(pc)) mapping = image.memory.find(pc, INT64_MAX);
-    top = push(top, user_frame(image, mapping, pc));
+void Conversion::add(const EventRecord& record) {
+  now_ = std::max(now_, record.time);
+  if (const auto* sample = std::get_if<process::PerfSample>(&record.what)) {
+    add_sample(record, *sample);
+  } else if (const auto* map = std::get_if<process::PerfMapping>(&record.what)) {
+    if (map->in_kernel) return kernel_.add(*map);
+    const process::Mapping mapping{map->start, map->end, map->offset, now_, mapped_files_.backing_of(*map)};
+    mapping.backing->mapper = record.tid;
+    add_task_event({now_, record.pid, record.tid, mapping});
+  } else if (const auto* symbol = std::get_if<process::PerfKernelSymbol>(&record.what)) {
+    kernel_.add(*symbol);
+  } else if (const auto* loss = std::get_if<process::PerfLoss>(&record.what)) {
+    add_loss(*loss);
+  } else if (auto event = record.task_event()) {
+    add_task_event(std::move(*event));
   }
-  for (std::size_t i = stack_.kernel.size(); i-- > 0;) top = push(top, kernel_frame(stack_.kernel[i]));
-
-  time_ = std::max(time_, record.time);
-  if (!event.has(PERF_SAMPLE_TIME))
-    time_ = std::min(time_ + survey_.capture.period(), Nanos{recording::kLargestSigned});
-  writer_.add(recording::Sample{.time = time_,
-                                .thread = task.record.id,
-                                .stack = top,
-                                .end = stack_.end,
-                                .cpu = sample.cpu < recording::kMostCpus ? sample.cpu : 0});
-  ++samples_;
-  cut_stacks_ += stack_.end == SKL_END_SNAPSHOT_LIMIT ? 1 : 0;
+  forget_the_past();
 }
 
-void Conversion::add_loss(const PerfLoss& loss) {
+void Conversion::add_task_event(process::TaskEvent event) {
+  process::ProcessTable& processes = pipeline_.processes;
+  event.time = now_;
+  const auto* fork = std::get_if<process::Forked>(&event.what);
+  if (fork != nullptr && fork->was_running) {
+    next_parent_ = fork->parent_pid;
+    processes.thread_at(event.pid, event.tid, now_);
+    next_parent_ = 0;
+    return;
+  }
+  if (fork != nullptr)
+    processes.thread_at(fork->parent_pid, fork->parent_tid, now_);
+  else if (!std::holds_alternative<process::Exited>(event.what))
+    processes.thread_at(event.pid, event.tid, now_);
+  processes.apply(event);
+}
+
+void Conversion::mapped(const process::Process& process, const process::Mapping& mapping) {
+  const std::size_t count = process.memory.current().size();
+  all_mappings_ += count - std::exchange(mappings_[process.id], count);
+  if (all_mappings_ > kMostMappings) fail_too_many("mappings");
+  if (kind_ != Kind::recorded_here || !jit::is_jitdump(mapping.backing->path)) return;
+  if (Fd file = open_regular(mapping.backing->path)) pipeline_.recorder.jitdump_mapped(process, std::move(file));
+}
+
+void Conversion::process_forgotten(const process::Process& process) {
+  if (const auto entry = mappings_.extract(process.id)) all_mappings_ -= entry.mapped();
+}
+
+void Conversion::forget_the_past() {
+  const bool is_crowded = pipeline_.processes.size() > kMostTasks;
+  if (now_ - forgotten_ < kSecond && !is_crowded) return;
+  forgotten_ = now_;
+  pipeline_.processes.forget_before(is_crowded ? INT64_MAX : now_ - kLongestExit);
+  if (is_crowded && pipeline_.processes.size() > kMostTasks / 8 * 7) fail_too_many("threads");
+  pipeline_.recorder.poll_jit_files(now_);
+}
+
+void Conversion::add_sample(const EventRecord& record, const process::PerfSample& sample) {
+  pipeline::Recorder& recorder = pipeline_.recorder;
+  if (recorder.wants_segment_ended(last_sample_)) {
+    recorder.end_segment(last_sample_);
+    recorder.begin_segment(*this, last_sample_ - kMicrosecond);
+  }
+  const PerfEvent& event = survey_.header.events[record.event];
+  last_sample_ = std::max(last_sample_, now_);
+  if (!event.has(PERF_SAMPLE_TIME))
+    last_sample_ = std::min(last_sample_ + survey_.capture.period(), Nanos{recording::kLargestSigned});
+  const bool has_ended = record.tid == kExitedTid && pipeline_.processes.find_running(record.pid) == nullptr;
+  samples_.add(pipeline_.processes.thread_at(record.pid, has_ended ? record.pid : record.tid, now_), event.attributes,
+               sample, {.time = last_sample_, .cpu = sample.cpu < recording::kMostCpus ? sample.cpu : 0});
+  // Nothing is lost by waiting here, so no sample waits behind another.
+  while (pipeline_.waiting.oldest()) {
+    pipeline_.tables.wait_for_builders(kSecond);
+    pipeline_.advance(last_sample_);
+  }
+}
+
+void Conversion::add_loss(const process::PerfLoss& loss) {
+  using process::PerfLoss;
   (loss.kind == PerfLoss::records   ? lost_records_
    : loss.kind == PerfLoss::samples ? lost_samples_
                                     : throttlings_) += loss.count;
-  if (loss.kind == PerfLoss::records) write_loss(recording::LossKind::ring_full, time_, loss.count);
-}
-
-void Conversion::write_loss(recording::LossKind kind, Nanos start, std::uint64_t count) {
-  if (count != 0) writer_.add(recording::Loss{kind, start, time_, count});
-}
-
-void Conversion::begin_segment() {
-  ++segment_;
-  modules_.clear();
-  frames_.clear();
-  nodes_.clear();
-  writer_.add(recording::Segment{});
-}
-
-void Conversion::write(Task& task) {
-  if (Image& image = *task.image; std::exchange(image.segment, segment_) != segment_) {
-    const recording::Process& process = image.record;
-    writer_.add(process);
-    // The Firefox Profiler hangs a process's tracks on its first thread, sampled or not.
-    writer_.add(
-        recording::Thread{image.first_thread, process.id, process.pid, process.name, process.start, process.end});
-  }
-  task.segment = segment_;
-  writer_.add(task.record);
-}
-
-void Conversion::define(const recording::Module& module) {
-  if (modules_.insert(module.id).second) writer_.add(module);
-}
-
-std::pair<recording::FrameId, bool> Conversion::frame(recording::ModuleId module, std::uint64_t offset) {
-  const auto [entry, is_new] =
-      frames_.try_emplace({module, offset}, static_cast<recording::FrameId>(frames_.size() + 1));
-  if (is_new) writer_.add(recording::Frame{module, offset});
-  return {entry->second, is_new};
-}
-
-recording::FrameId Conversion::user_frame(Image& image, const process::Mapping* mapping, Address pc) {
-  using recording::ModuleKind;
-  if (mapping == nullptr) {
-    define({unmapped_module_, ModuleKind::unmapped, "[unknown]"});
-    return frame(unmapped_module_, pc).first;
-  }
-  if (const process::MappedFile* file = files_.file_of(*mapping)) {
-    if (!modules_.contains(file->id))
-      define({file->id, file->is_vdso ? ModuleKind::vdso : ModuleKind::file, file->path, file->build_id, file->size,
-              file->modified_unix, file->vdso_image});
-    return frame(file->id, mapping->to_file(pc)).first;
-  }
-  if (image.jit_module == 0) image.jit_module = files_.new_id();
-  define({.id = image.jit_module, .kind = ModuleKind::jit, .path = "[jit]", .process = image.record.id});
-  const auto [id, is_new] = frame(image.jit_module, pc);
-  if (is_new) {
-    JitFrames& jit = jit_frames_[image.jit_module];
-    jit.pid = image.record.pid;
-    jit.jitdump = image.jitdump;
-    jit.addresses.insert(pc);
-  }
-  return id;
-}
-
-recording::FrameId Conversion::kernel_frame(Address pc) {
-  define({kernel_module_, recording::ModuleKind::kernel, "[kernel]"});
-  has_kernel_frames_ = true;
-  const auto [id, is_new] = frame(kernel_module_, pc);
-  if (const std::string name = is_new ? kernel_.name(pc) : ""; !name.empty())
-    writer_.add(recording::Name{kernel_module_, pc, recording::SymbolStatus::named, {{name}}});
-  return id;
-}
-
-recording::StackId Conversion::push(recording::StackId caller, recording::FrameId frame) {
-  const auto [node, is_new] = nodes_.child(caller, frame);
-  if (is_new) writer_.add(recording::StackNode{caller, frame});
-  return node;
-}
-
-// A perf map is known by a pid alone, so one from another machine or an earlier boot would be another program's.
-void Conversion::name_jit_frames() {
-  constexpr Nanos kSinceBoot = 1;
-  utsname system{};
-  uname(&system);
-  if (!survey_.header.host.empty() && survey_.header.host != system.nodename) return;
-  for (const auto& [module, jit] : jit_frames_) {
-    jit::JitWatcher watcher([this](const recording::JitCode& code) {
-      define({.id = code.module, .kind = recording::ModuleKind::jit, .path = "[jit]"});
-      writer_.add(code);
-    });
-    watcher.watch(module, {.pid = jit.pid, .pid_in_namespace = jit.pid, .start = kSinceBoot});
-    if (Fd jitdump = open_regular(jit.jitdump)) watcher.jitdump_mapped(module, std::move(jitdump));
-    for (const Address address : jit.addresses) watcher.sampled(module, address);
-    watcher.finish();
-  }
+  if (loss.kind == PerfLoss::records)
+    pipeline_.recorder.add_loss({recording::LossKind::ring_full, last_sample_, last_sample_, loss.count});
 }
 
 void Conversion::warn(const std::string& text) {
   if (text.empty()) return;
   if (symbolize_.warn) symbolize_.warn("warning: " + text);
-  writer_.add(recording::Notice{text});
+  pipeline_.recorder.add(recording::Notice{text});
 }
 
 FilesFoundElsewhere Conversion::finish() {
-  name_jit_frames();
+  pipeline::Recorder& recorder = pipeline_.recorder;
+  recorder.finish_jit_files();
   // perf ends a file with each event's count of lost samples, which the counts of lost records have mostly told
   // already.
   const std::uint64_t lost = std::max(lost_records_, lost_samples_);
-  write_loss(recording::LossKind::ring_full, survey_.capture.start, lost - lost_records_);
-  write_loss(recording::LossKind::throttled, survey_.capture.start, throttlings_);
+  recorder.add_loss({recording::LossKind::ring_full, survey_.capture.start, last_sample_, lost - lost_records_});
+  recorder.add_loss({recording::LossKind::throttled, survey_.capture.start, last_sample_, throttlings_});
 
   for (const std::string& warning : survey_.warnings) warn(warning);
-  warn(files_.missing_files());
+  warn(mapped_files_.missing_files());
   if (has_kernel_frames_) warn(kernel_.why_unnamed());
-  for (const std::string& notice : survey_.notices) writer_.add(recording::Notice{notice});
-  if (cut_stacks_ > samples_ / 100)
-    writer_.add(recording::Notice{fmt::format(
+  for (const std::string& notice : survey_.notices) recorder.add(recording::Notice{notice});
+  if (samples_.deeper_than_copy() > samples_.recorded() / 100)
+    recorder.add(recording::Notice{fmt::format(
         "{} stacks are deeper than perf's copy of them. Record with --call-graph dwarf,65528, or with skewless.",
-        cut_stacks_)});
-  writer_.add(recording::End{time_, static_cast<std::int64_t>(samples_ + lost)});
-  writer_.flush();
-  return files_.take_files_found_elsewhere();
+        samples_.deeper_than_copy())});
+  recorder.add(recording::End{last_sample_, static_cast<std::int64_t>(samples_.recorded() + lost)});
+  recorder.flush();
+  return mapped_files_.take_files_found_elsewhere();
 }
 
 }  // namespace skewless::importing

@@ -1,71 +1,66 @@
-// The second pass over a perf.data: its records, in the order of their times, become those of a recording.
+// The second pass over a perf.data: its records, in the order of their times, are a source for the pipeline.
 #pragma once
 
-#include <set>
-#include <unordered_set>
-
-#include "core/base/path_tree.h"
-#include "read/import/sample_stack.h"
+#include "core/pipeline/perf_samples.h"
+#include "read/import/mapped_files.h"
 #include "read/import/survey.h"
-#include "read/import/tasks.h"
 
 namespace skewless::importing {
 
-class Conversion {
+// It is the pipeline's host too, since in /proc these ids are other tasks' by now.
+class Conversion final : process::Host, pipeline::Destination, pipeline::Hooks {
  public:
   Conversion(const Survey& survey, const Options& options, const symbols::SymbolizeOptions& symbolize,
-             const recording::Writer::Sink& sink);
+             recording::Writer::Sink sink);
 
-  void add(const PerfRecord& record);
+  void add(const EventRecord& record);
   FilesFoundElsewhere finish();
 
  private:
-  struct JitFrames {
-    Pid pid = 0;
-    std::string jitdump;
-    std::set<Address> addresses;
-  };
+  Kind kind() const override { return kind_; }
+  Nanos now() const override { return now_; }
+  std::optional<process::TaskStatus> task(Pid pid, Pid tid) const override;
+  std::vector<Pid> threads(Pid pid) const override { return {pid}; }
+  std::vector<process::Mapping> mappings(Pid, Nanos) const override { return {}; }
+  std::optional<process::Origin> origin(Pid pid, const process::Origin&) const override {
+    return process::Origin{.pid_in_namespace = pid};
+  }
+  std::vector<process::Mapping> without_copied_code(const process::Process& process,
+                                                    const process::Mapping& fresh) const override;
+  void open(const process::Process&, const process::Mapping& mapping) override { mapped_files_.open(mapping); }
 
-  void add_sample(const PerfRecord& record, const PerfSample& sample);
-  void add_mapping(const PerfRecord& record, const PerfMapping& mapping);
-  void add_loss(const PerfLoss& loss);
-  void write_loss(recording::LossKind kind, Nanos start, std::uint64_t count);
+  void write(std::string_view chunk) override { sink_(chunk); }
+  bool wants_segment_ended(Nanos) const override { return false; }
+  void end_segment(Nanos, pipeline::HeldFiles) override {}
 
-  void begin_segment();
-  void write(Task& task);
-  void define(const recording::Module& module);
-  std::pair<recording::FrameId, bool> frame(recording::ModuleId module, std::uint64_t offset);
-  recording::FrameId user_frame(Image& image, const process::Mapping* mapping, Address pc);
-  recording::FrameId kernel_frame(Address pc);
-  recording::StackId push(recording::StackId caller, recording::FrameId frame);
+  void mapped(const process::Process& process, const process::Mapping& mapping) override;
+  void process_forgotten(const process::Process& process) override;
 
-  void name_jit_frames();
+  void add_task_event(process::TaskEvent event);
+  void add_sample(const EventRecord& record, const process::PerfSample& sample);
+  void add_loss(const process::PerfLoss& loss);
+  void forget_the_past();
   void warn(const std::string& text);
 
   const Survey& survey_;
   const symbols::SymbolizeOptions& symbolize_;
-  recording::Writer writer_;
+  const recording::Writer::Sink sink_;
+  const Kind kind_;
   KernelSymbols kernel_;
-  MappedFiles files_;
-  Tasks tasks_;
-  SampleStack stack_;
-  const recording::ModuleId kernel_module_;
-  const recording::ModuleId unmapped_module_;
-  std::map<recording::ModuleId, JitFrames> jit_frames_;
+  MappedFiles mapped_files_;
+  pipeline::Pipeline pipeline_;
+  pipeline::PerfSamples samples_;
   bool has_kernel_frames_ = false;
 
-  Nanos time_;  // of the latest sample
-  std::uint64_t samples_ = 0;
-  std::uint64_t cut_stacks_ = 0;
+  Nanos now_ = 1;  // it never falls; 0 would mean "before the capture"
+  Nanos last_sample_;
+  Nanos forgotten_ = 0;
+  Pid next_parent_ = 0;                                      // of a process that ran before perf did
+  std::unordered_map<std::uint32_t, std::size_t> mappings_;  // by process id, unless it shares its parent's
+  std::size_t all_mappings_ = 0;
   std::uint64_t lost_records_ = 0;
   std::uint64_t lost_samples_ = 0;
   std::uint64_t throttlings_ = 0;
-
-  // Of the present segment.
-  std::uint32_t segment_ = 0;
-  std::unordered_set<recording::ModuleId> modules_;
-  IdMap<std::pair<std::uint32_t, std::uint64_t>, recording::FrameId> frames_;
-  PathTree nodes_;
 };
 
 }  // namespace skewless::importing

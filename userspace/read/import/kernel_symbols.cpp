@@ -50,7 +50,7 @@ KernelSymbols::KernelSymbols(const PerfHeader& header, int kallsyms) : header_(h
     build_id_ = id->second;
 }
 
-void KernelSymbols::add(const PerfMapping& mapping) {
+void KernelSymbols::add(const process::PerfMapping& mapping) {
   if (!mapping.path.starts_with(kKernelPath)) {
     if (modules_.size() < kMostKernelRanges)
       modules_[mapping.start] = {mapping.end, module_name(mapping.path.substr(0, kLongestKernelName))};
@@ -63,7 +63,7 @@ void KernelSymbols::add(const PerfMapping& mapping) {
   end_ = mapping.end;
 }
 
-void KernelSymbols::add(const PerfKernelSymbol& symbol) {
+void KernelSymbols::add(const process::PerfKernelSymbol& symbol) {
   if (generated_.size() < kMostKernelRanges)
     generated_[symbol.start] = {symbol.start + symbol.size, std::string(symbol.name.substr(0, kLongestKernelName))};
 }

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "core/process/kallsyms.h"
-#include "read/import/perf_records.h"
+#include "read/import/perf_header.h"
 
 namespace skewless::importing {
 
@@ -14,8 +14,8 @@ class KernelSymbols {
   // `kallsyms` is an open /proc/kallsyms, or -1.
   KernelSymbols(const PerfHeader& header, int kallsyms);
 
-  void add(const PerfMapping& mapping);
-  void add(const PerfKernelSymbol& symbol);
+  void add(const process::PerfMapping& mapping);
+  void add(const process::PerfKernelSymbol& symbol);
 
   // Whether it is the same build. It may have been booted again, at other addresses.
   bool is_running();

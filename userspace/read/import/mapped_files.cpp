@@ -6,7 +6,6 @@
 
 #include "core/base/files.h"
 #include "core/base/text.h"
-#include "core/unwind/walk.h"
 #include "read/symbols/debug_files.h"
 
 namespace skewless::importing {
@@ -42,10 +41,11 @@ bool is_same_inode(int fd, const std::string& path) {
 
 }  // namespace
 
-MappedFiles::MappedFiles(const PerfHeader& header, KernelSymbols& kernel, const symbols::SymbolizeOptions& options)
-    : header_(header), kernel_(kernel), options_(options), rule_storage_(SKL_MAX_RULES), rules_(rule_storage_) {}
+MappedFiles::MappedFiles(const PerfHeader& header, KernelSymbols& kernel, const symbols::SymbolizeOptions& options,
+                         process::FileCache& own_files)
+    : header_(header), kernel_(kernel), options_(options), own_files_(own_files) {}
 
-std::shared_ptr<process::Backing> MappedFiles::backing_of(const PerfMapping& mapping) {
+std::shared_ptr<process::Backing> MappedFiles::backing_of(const process::PerfMapping& mapping) {
   const bool is_file = !is_memory(mapping.path) || mapping.path == kVdsoPath;
   // A 32-bit process has another vDSO under the same name.
   const bool is_narrow_vdso = mapping.path == kVdsoPath && mapping.end <= UINT32_MAX;
@@ -57,11 +57,13 @@ std::shared_ptr<process::Backing> MappedFiles::backing_of(const PerfMapping& map
     fail("cannot convert the perf.data: it maps too many files. Record fewer processes, or for less time.");
   backing = std::make_shared<process::Backing>(process::Backing{.path = path, .looked_for = !is_file});
   if (!is_file) return backing;
-  backing->inode = mapping.inode;
+  // An inode of 0 would mean that it is no file.
+  constexpr std::uint64_t kUnknownInode = UINT64_MAX;
+  backing->inode = mapping.inode != 0 || !path.starts_with('/') ? mapping.inode : kUnknownInode;
   backing->generation = mapping.generation;
   const auto listed = header_.build_ids.find(path);
   backing->file = std::make_shared<process::MappedFile>(process::MappedFile{
-      .id = new_id(),
+      .id = own_files_.new_id(),
       .path = path,
       .is_vdso = mapping.path == kVdsoPath,
       .build_id = mapping.build_id.empty() && listed != header_.build_ids.end() ? listed->second
@@ -114,37 +116,14 @@ void MappedFiles::find_vdso(const process::Mapping& mapping, process::MappedFile
   file.size = file.vdso_image.size();
 }
 
-const process::MappedFile* MappedFiles::file_of(const process::Mapping& mapping) {
+void MappedFiles::open(const process::Mapping& mapping) {
   process::Backing& backing = *mapping.backing;
-  if (std::exchange(backing.looked_for, true)) return backing.file.get();
+  if (std::exchange(backing.looked_for, true)) return;
   if (backing.file->is_vdso)
     find_vdso(mapping, *backing.file);
   else
     find_file(backing, *backing.file);
   if (backing.file->size == 0) missing_.push_back(backing.path);
-  return backing.file.get();
-}
-
-bool MappedFiles::is_missing(const process::Mapping& mapping) {
-  const process::MappedFile* file = file_of(mapping);
-  return file != nullptr && file->size == 0;
-}
-
-const unwind::Table& MappedFiles::table_of(const process::MappedFile& file) {
-  const auto [entry, is_new] = tables_.try_emplace(file.id);
-  if (!is_new) return entry->second;
-  const Fd reopened = file.fd ? Fd() : process::reopen(file);
-  const auto elf = file.is_vdso ? elf::ElfFile::from_memory(file.vdso_image)
-                                : elf::ElfFile::open(file.fd ? file.fd.get() : reopened.get());
-  if (elf) entry->second = unwind::compile(*elf, rules_);
-  return entry->second;
-}
-
-skl_rule MappedFiles::rule_at(const process::Mapping& mapping, Address pc) {
-  const process::MappedFile* file = file_of(mapping);
-  if (file == nullptr) return rule_storage_[unwind::RuleSet::kNoInfo];
-  const unwind::Table& table = table_of(*file);
-  return rule_storage_[unwind::find_rule_number(table.words, table.first, table.blocks, mapping.to_file(pc))];
 }
 
 std::string MappedFiles::missing_files() const {

@@ -33,7 +33,7 @@ FilesFoundElsewhere write_recording(int fd, const std::string& name, const Optio
   TimeOrder order(found.horizons, [&](std::string_view bytes) { conversion.add(decode(found.header, bytes)); });
   // The survey has told of any damage.
   for_each_record(fd, found.header, [&](std::string_view bytes) {
-    const PerfRecord record = decode(found.header, bytes);
+    const EventRecord record = decode(found.header, bytes);
     order.add(found.wants(record) ? std::optional(record.time) : std::nullopt, bytes);
   });
   order.finish();

@@ -12,9 +12,12 @@
 
 #include "core/base/units.h"
 #include "core/elf/bytes.h"
+#include "core/process/perf_records.h"
 #include "core/unwind/cursor.h"
 
 namespace skewless::importing {
+
+using process::Damage;
 
 inline constexpr std::string_view kMagic = "PERFILE2";
 inline constexpr std::string_view kSwappedMagic = "2ELIFREP";
@@ -39,7 +42,7 @@ struct PerfEvent {
   perf_event_attr attributes{};
   std::string name;
 
-  bool has(std::uint64_t sample_field) const { return (attributes.sample_type & sample_field) != 0; }
+  bool has(std::uint64_t sample_field) const { return process::has(attributes, sample_field); }
   bool is_clock() const;  // its period is in nanoseconds
   bool is_cycles() const;
 };

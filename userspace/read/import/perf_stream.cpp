@@ -2,6 +2,8 @@
 
 #include <zstd.h>
 
+#include <bit>
+
 #include <memory>
 
 #include "core/base/files.h"
@@ -57,7 +59,35 @@ class Decompressor {
   std::size_t held_ = 0;
 };
 
+// perf sees to it that the id is in the same place for every event.
+std::size_t event_of(const PerfHeader& header, std::string_view body, bool is_sample) {
+  if (header.events.empty()) throw Damage("a record comes before the description of its event");
+  if (header.events.size() == 1) return 0;
+  const PerfEvent& first = header.events.front();
+  const std::uint64_t fields = first.attributes.sample_type;
+  constexpr std::size_t kWord = 8;
+  unsigned from_edge = 0;
+  if (!first.has(PERF_SAMPLE_IDENTIFIER))
+    from_edge = static_cast<unsigned>(
+        std::popcount(fields & (is_sample ? PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR
+                                          : PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU)));
+  const auto found = header.event_of_id.find(
+      elf::load<std::uint64_t>(body, is_sample ? from_edge * kWord : body.size() - (from_edge + 1) * kWord));
+  if (found != header.event_of_id.end() && first.has(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)) return found->second;
+  // The records that perf makes up for what was running already have no id.
+  if (is_sample) throw Damage("a sample belongs to no event");
+  return 0;
+}
+
 }  // namespace
+
+EventRecord decode(const PerfHeader& header, std::string_view bytes) {
+  unwind::Cursor in(bytes);
+  const std::uint32_t type = take_header(in).type;
+  if (type >= kAttributesRecord) return {};
+  const std::size_t event = event_of(header, in.rest(), type == PERF_RECORD_SAMPLE);
+  return {process::decode(header.events[event].attributes, bytes), event};
+}
 
 std::string for_each_record(int fd, const PerfHeader& header, const VisitRecord& visit) {
   constexpr const char* kCut = "its last record is cut short";

@@ -77,11 +77,11 @@ class Surveyor {
 
   void add(std::string_view bytes) {
     found_.header.absorb(bytes);
-    const PerfRecord record = decode(found_.header, bytes);
+    const EventRecord record = decode(found_.header, bytes);
     found_.horizons.add(std::holds_alternative<std::monostate>(record.what) ? INT64_MAX : record.time);
-    if (std::holds_alternative<PerfDeferredCallchain>(record.what))
+    if (std::holds_alternative<process::PerfDeferredCallchain>(record.what))
       fail("cannot read {}: its call chains are deferred. Record with -g or --call-graph dwarf alone.", found_.name);
-    const auto* sample = std::get_if<PerfSample>(&record.what);
+    const auto* sample = std::get_if<process::PerfSample>(&record.what);
     if (sample == nullptr) return;
     totals_.resize(events().size());
     totals_[record.event].add({1, sample->period, sample->period, record.time, record.time});
@@ -187,10 +187,11 @@ class Surveyor {
 
 }  // namespace
 
-bool Survey::wants(const PerfRecord& record) const {
-  const auto* loss = std::get_if<PerfLoss>(&record.what);
+bool Survey::wants(const EventRecord& record) const {
+  const auto* loss = std::get_if<process::PerfLoss>(&record.what);
   // All events share a buffer, and its count of lost records.
-  if (std::holds_alternative<PerfSample>(record.what) || (loss != nullptr && loss->kind != PerfLoss::records))
+  if (std::holds_alternative<process::PerfSample>(record.what) ||
+      (loss != nullptr && loss->kind != process::PerfLoss::records))
     return chosen[record.event];
   return !std::holds_alternative<std::monostate>(record.what);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/recording/records.h"
-#include "read/import/perf_records.h"
+#include "read/import/perf_stream.h"
 #include "read/import/time_order.h"
 
 namespace skewless::importing {
@@ -16,7 +16,7 @@ struct Survey {
   std::vector<std::string> warnings;
   std::vector<std::string> notices;
 
-  bool wants(const PerfRecord& record) const;
+  bool wants(const EventRecord& record) const;
 };
 
 // `event` is a name, or empty for the first event that has samples. Throws if there is nothing to read.

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "abi/script_reader.h"
-#include "capture/runtimes/common/interpreter.h"
+#include "core/scripts/interpreter.h"
 
 namespace skewless::runtimes {
 

@@ -74,9 +74,10 @@ Interpreters::Interpreters(kernel::Sampler& sampler) : readers_(sampler), last_s
 
 Interpreters::~Interpreters() = default;
 
-bool Interpreters::is_likely(std::string_view path) {
-  return std::ranges::any_of(kInterpreterKinds,
-                             [&](const InterpreterKind* kind) { return is_named_after(path, *kind); });
+bool Interpreters::wants_early(const process::Mapping& mapping) const {
+  return mapping.backing->mapper == 0 && std::ranges::any_of(kInterpreterKinds, [&](const InterpreterKind* kind) {
+           return is_named_after(mapping.backing->path, *kind);
+         });
 }
 
 bool Interpreters::is_likely_virtual_machine(std::string_view path) {
@@ -109,7 +110,7 @@ Interpreters::KnownFile& Interpreters::know(const std::shared_ptr<process::Mappe
   return entry->second;
 }
 
-void Interpreters::mapped(const process::Process& process, const process::Mapping& mapping) {
+void Interpreters::opened(const process::Process& process, const process::Mapping& mapping, bool) {
   if (const auto known = processes_.find(process.id); known != processes_.end()) attach(process, known->second);
   if (!mapping.backing->file) return;
   KnownFile& file = know(mapping.backing->file);
@@ -191,12 +192,10 @@ void Interpreters::ended(const process::Process& process) {
   withdraw(process, known->second);
 }
 
-void Interpreters::forget(const process::Process& process) { processes_.erase(process.id); }
-
 void Interpreters::add(std::string_view ring_record) {
   const auto header = elf::load<skl_record>(ring_record, 0);
   if (header.kind == SKL_RECORD_SCRIPT_CODE) return add_code(ring_record);
-  last_stacks_.at(header.cpu) = ring_record;
+  last_stacks_.at(header.state) = ring_record;
 }
 
 void Interpreters::add_code(std::string_view record) {
@@ -272,7 +271,7 @@ std::shared_ptr<const ScriptStack> Interpreters::stack_of(const process::Process
   if (known == processes_.end()) return nullptr;
   attach(process, known->second);
   if (known->second.live_thread && process.end == 0) *known->second.live_thread = process.running_tid();
-  const std::string& record = last_stacks_.at(sample.cpu);
+  const std::string& record = last_stacks_.at(sample.state);
   if (elf::load<skl_record>(record, 0).time != sample.time)
     return std::make_shared<ScriptStack>(known->second.interpreter, known->second.without_record);
   if (const auto absent = elf::load<Address>(record, offsetof(skl_script_stack, absent));

@@ -5,28 +5,31 @@
 #include <unordered_map>
 
 #include "capture/kernel/script_readers.h"
-#include "capture/runtimes/common/script_stack.h"
+#include "capture/runtimes/common/kinds.h"
+#include "core/pipeline/hooks.h"
 #include "core/process/file_cache.h"
+#include "core/scripts/script_stack.h"
 #include "core/unwind/walk.h"
 
 namespace skewless::runtimes {
 
 struct HostReader;
 
-class Interpreters {
+class Interpreters final : public pipeline::Hooks {
  public:
   explicit Interpreters(kernel::Sampler& sampler);
-  ~Interpreters();
+  ~Interpreters() override;
 
   // Whether a file's name alone suggests one.
-  static bool is_likely(std::string_view path);
   static bool is_likely_virtual_machine(std::string_view path);
   // Loads the readers that this command is likely to need, so that they are there for its first samples.
   void expect(std::string_view command_line);
-  // For each mapping whose file has been opened.
-  void mapped(const process::Process& process, const process::Mapping& mapping);
-  void ended(const process::Process& process);
-  void forget(const process::Process& process);
+
+  // An interpreter that was running before we came is made ready for its first sample.
+  bool wants_early(const process::Mapping& mapping) const override;
+  void opened(const process::Process& process, const process::Mapping& mapping, bool is_new) override;
+  void ended(const process::Process& process) override;
+  void process_forgotten(const process::Process& process) override { processes_.erase(process.id); }
 
   // A skl_script_code or a skl_script_stack.
   void add(std::string_view ring_record);
@@ -82,7 +85,7 @@ class Interpreters {
   std::size_t files_at_next_purge_ = 1024;
   std::unordered_map<std::uint32_t, KnownProcess> processes_;  // by process id
   ScriptCodes codes_;
-  std::vector<std::string> last_stacks_;  // each CPU's record
+  std::vector<std::string> last_stacks_;  // each state's record
   std::uint64_t codes_dropped_ = 0;       // generations
   std::map<const InterpreterKind*, std::unique_ptr<HostReader>> host_readers_;
   std::unique_ptr<skl_script_stack> host_stack_;

@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "capture/runtimes/common/interpreter.h"
 #include "core/process/process_table.h"
+#include "core/scripts/interpreter.h"
 
 namespace skewless::runtimes {
 

@@ -4,10 +4,11 @@
 #include <algorithm>
 
 #include "capture/runtimes/common/host_reader.h"
-#include "capture/runtimes/common/script_code.h"
+#include "capture/runtimes/common/kinds.h"
 #include "capture/runtimes/hotspot/tables.h"
 #include "core/elf/bytes.h"
 #include "core/elf/find_symbol.h"
+#include "core/scripts/script_code.h"
 #include "hotspot_reader.skel.h"
 // After host_reader.h, which supplies what it calls.
 #include "runtimes/hotspot.h"

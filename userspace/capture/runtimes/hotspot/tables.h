@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "capture/runtimes/common/interpreter.h"
+#include "core/scripts/interpreter.h"
 
 namespace skewless::runtimes::hotspot {
 

@@ -8,23 +8,25 @@
 
 #include "core/base/command.h"
 #include "core/base/user.h"
+#include "core/pipeline/hooks.h"
 #include "core/recording/records.h"
 
 namespace skewless::runtimes {
 
-class JitSetup {
+class JitSetup final : public pipeline::Hooks {
  public:
   // Adds to the settings in `environment`, which is that of a command that will run as `user`. With BPF, frames
   // are read from a runtime's memory, so the settings which that makes needless are left out.
   JitSetup(Environment& environment, const std::optional<User>& user, bool with_bpf);
   JitSetup(const JitSetup&) = delete;
   // Removes the files that the settings caused, so it must outlive JitWatcher::finish().
-  ~JitSetup();
+  ~JitSetup() override;
 
   // "VARIABLE=VALUE ...": what was set.
   const std::string& added() const { return added_; }
   // For every process of the launched tree.
   void process_seen(Pid pid_in_namespace);
+  void began(const process::Process& process) override { process_seen(process.pid); }
 
  private:
   void remove_perf_map(Pid pid) const;

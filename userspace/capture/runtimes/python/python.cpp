@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "capture/runtimes/common/host_reader.h"
+#include "capture/runtimes/common/kinds.h"
 #include "capture/runtimes/python/offsets.h"
 #include "core/elf/bytes.h"
 #include "core/elf/find_symbol.h"

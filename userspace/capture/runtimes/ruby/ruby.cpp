@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "capture/runtimes/common/host_reader.h"
+#include "capture/runtimes/common/kinds.h"
 #include "capture/runtimes/common/loop_code.h"
 #include "capture/runtimes/ruby/offsets.h"
 #include "core/elf/bytes.h"

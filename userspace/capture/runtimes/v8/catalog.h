@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "capture/runtimes/common/script_code.h"
 #include "capture/runtimes/v8/heap.h"
 #include "core/base/id_map.h"
+#include "core/scripts/script_code.h"
 
 namespace skewless::runtimes::v8 {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "capture/runtimes/common/script_code.h"
 #include "capture/runtimes/v8/call_sites.h"
 #include "core/elf/bytes.h"
+#include "core/scripts/script_code.h"
 
 namespace skewless::runtimes::v8 {
 namespace {

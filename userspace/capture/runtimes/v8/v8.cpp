@@ -1,6 +1,7 @@
 // Node's V8. bpf/runtimes/v8.h reads its frames.
 #include <fmt/core.h>
 
+#include "capture/runtimes/common/kinds.h"
 #include "capture/runtimes/v8/frames.h"
 #include "v8_reader.skel.h"
 

@@ -1,0 +1,1 @@
+skewless_module(setup USES pipeline kernel runtimes sources features)

@@ -1,1 +1,0 @@
-skewless_module(tables USES base elf unwind process kernel)

@@ -1,0 +1,1 @@
+skewless_module(pipeline USES base elf unwind process recording jit scripts tables)

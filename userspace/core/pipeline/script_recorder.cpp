@@ -1,0 +1,108 @@
+#include "core/pipeline/script_recorder.h"
+
+namespace skewless::pipeline {
+namespace {
+
+constexpr Address kScriptWord = Address{1} << 62;
+constexpr std::uint32_t kMostFunctionIds = (1 << 30) - 1;
+// Past this, the next segment numbers the functions that it meets afresh.
+constexpr std::size_t kMostFunctionsKept = 100'000;
+
+const runtimes::ScriptCode& lock_wait_code() {
+  static const runtimes::ScriptCode code{.function = {"[waiting for the GIL]"}};
+  return code;
+}
+
+}  // namespace
+
+recording::ModuleId ScriptRecorder::module_of(const runtimes::InterpreterKind& kind) {
+  Defined& module = modules_[&kind];
+  if (module.id == 0) module.id = files_.new_id();
+  if (std::exchange(module.segment, segment_) != segment_)
+    writer_.add(recording::Module{module.id, recording::ModuleKind::script, fmt::format("[{}]", kind.command)});
+  return module.id;
+}
+
+Address ScriptRecorder::word_of(const runtimes::InterpreterKind& kind, const runtimes::ScriptCode& code,
+                                std::uint32_t line) {
+  Defined& function = functions_[code.identity];
+  if (function.id == 0) function.id = last_function_ = last_function_ % kMostFunctionIds + 1;
+  if (std::exchange(function.segment, segment_) != segment_)
+    writer_.add(recording::ScriptCode{module_of(kind), function.id,
+                                      code.is_stub ? recording::Language::other : kind.language, code.function});
+  return kScriptWord | recording::ScriptPosition{function.id, line}.offset();
+}
+
+recording::Frame ScriptRecorder::frame_of(const runtimes::ScriptStack& stack, Address word) {
+  return {module_of(*stack.interpreter.file->kind), word & ~kScriptWord};
+}
+
+void ScriptRecorder::merge_vm_passes(StackView stack) {
+  const runtimes::ScriptStack& script = *stack.script;
+  std::size_t sent = 0, next = 0;
+  for (const Address word : stack.user) {
+    if (!runtimes::is_vm_pass_mark(word)) {
+      if (!is_script_word(word)) merged_.push_back(word);
+      continue;
+    }
+    sent += word - SKL_VM_PASS_MARK;
+    for (; sent < script.starts.size() && next < script.starts[sent]; ++next) {
+      const runtimes::ScriptFrame& frame = script.frames[next];
+      if (frame.code)
+        merged_.push_back(word_of(*script.interpreter.file->kind, *frame.code, frame.line));
+      else if (!is_script_word(frame.native))
+        merged_.push_back(frame.native);
+    }
+  }
+}
+
+std::span<const Address> ScriptRecorder::merge(const process::Process& process, StackView stack, Nanos time) {
+  const runtimes::ScriptStack& script = *stack.script;
+  const runtimes::InterpreterKind& kind = *script.interpreter.file->kind;
+  // Under PYTHONPERFSUPPORT each call of the loop comes from generated code that is named after the same function.
+  const auto is_trampoline = [&](std::size_t index) {
+    if (script.frames.empty() || index == 0 || script.interpreter.contains(stack.user[index]) ||
+        !script.interpreter.is_loop(stack.user[index - 1]))
+      return false;
+    const process::Mapping* mapping = process.memory.find(stack.user[index], time);
+    return mapping != nullptr && mapping->backing->inode == 0;
+  };
+  merged_.clear();
+  if (kind.attach != nullptr) {
+    merge_vm_passes(stack);
+    return merged_;
+  }
+  if (script.waits_for_lock) merged_.push_back(word_of(kind, lock_wait_code(), 0));
+  script.place_among(stack.user, stack.is_complete, places_);
+  std::size_t next = 0;
+  for (std::size_t index = 0; index <= stack.user.size(); ++index) {
+    for (; next < places_.size() && places_[next] == index; ++next)
+      merged_.push_back(word_of(kind, *script.frames[next].code, script.frames[next].line));
+    if (index < stack.user.size() && !is_script_word(stack.user[index]) && !is_trampoline(index))
+      merged_.push_back(stack.user[index]);
+  }
+  return merged_;
+}
+
+void ScriptRecorder::count(StackView stack, Nanos time) {
+  if (!stack.script->is_in_script_code(stack.user)) return;
+  ++counts_[stack.script->interpreter.file].at(stack.script->end);
+  last_counted_ = time;
+}
+
+void ScriptRecorder::write_counts() {
+  for (const auto& [interpreter, counts] : std::exchange(counts_, {})) {
+    for (std::size_t end = 0; end < counts.size(); ++end) {
+      if (counts[end] == 0) continue;
+      const std::string outcome(runtimes::name_of(static_cast<skl_script_end>(end)));
+      writer_.add(recording::ScriptWalks{last_counted_, interpreter->name, outcome, counts[end]});
+    }
+  }
+}
+
+void ScriptRecorder::end_segment() {
+  ++segment_;
+  if (functions_.size() > kMostFunctionsKept) functions_ = {};
+}
+
+}  // namespace skewless::pipeline

@@ -1,0 +1,1 @@
+skewless_module(scripts USES base elf unwind process recording)

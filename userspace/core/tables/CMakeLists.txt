@@ -1,0 +1,1 @@
+skewless_module(tables USES base elf unwind process)
