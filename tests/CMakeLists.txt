@@ -14,7 +14,7 @@ target_compile_options(test_support PUBLIC -O0)
 
 # Each of these folders is the executable FOLDER_tests. The first kind calls our code in its own process, and also runs
 # under the sanitizers. "offline" runs skewless on files, and "live" runs it as root on this machine's kernel.
-set(in_process_suites unit replay)
+set(in_process_suites unit replay pipeline)
 add_custom_target(in_process_tests)
 foreach(suite ${in_process_suites} offline live)
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)

@@ -6,8 +6,8 @@
 #include "abi/table.h"
 #include "capture/kernel/requirements.h"
 #include "capture/kernel/script_readers.h"
-#include "core/base/files.h"
 #include "capture/runtimes/common/kinds.h"
+#include "core/base/files.h"
 #include "core/base/system.h"
 
 namespace skewless::cli::doctor {
