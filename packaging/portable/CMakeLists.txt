@@ -30,8 +30,10 @@ target_compile_definitions(portable PRIVATE SKEWLESS_LOCALE="${locale}")
 target_link_libraries(portable PRIVATE $<TARGET_PROPERTY:skewless,LINK_LIBRARIES>)
 # What is otherwise loaded on first use, and what static libraries leave to the executable. These come last.
 set(CMAKE_CXX_STANDARD_LIBRARIES "-lcapstone -lcpp-httplib -luriparser -lssl -lcrypto -lbrotlienc -lbrotlidec \
--lbrotlicommon -lZycore -lelf -lz -lbz2 -llzma -lzstd")
+-lbrotlicommon -lZycore -lelf -leu -lz -lbz2 -llzma -lzstd")
 target_link_directories(portable PRIVATE ${made}/libraries)
+# Otherwise newer CMake takes the linker's list of inputs for itself, and the licences are found from it.
+set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 target_link_options(portable PRIVATE -static-pie -s ${wrapped} LINKER:--gc-sections,-z,relro,-z,pack-relative-relocs
                     LINKER:--dependency-file=${made}/linked)
