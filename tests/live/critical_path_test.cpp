@@ -31,6 +31,18 @@ quick%: ; sleep 0.01
   CHECK(shown.substr(shown.find("by function")).find("burn") != std::string::npos);
 }
 
+TEST_CASE("a thread that nobody waits for is not on the critical path") {
+  for (const auto& [command, last] : {std::pair("held_up returns", "held_up"),
+                                      {"held_up quits", "worker"},
+                                      {"sh -c 'held_up returns; true'", "sh"}}) {
+    const TempDir directory;
+    record(directory, std::string("--off-cpu -- ") + command);
+    const Json report = parse_json(must("skewless report --json --critical-path profile.skl", directory.path()));
+    CHECK(text(report["critical_path_functions"][0]["function"]) == "last_job");
+    CHECK(text(report["critical_path_end"]["thread"]) == last);
+  }
+}
+
 TEST_CASE("the critical path goes through a lock to its holder") {
   const TempDir directory;
   record(directory, "--off-cpu -- held_up locks");

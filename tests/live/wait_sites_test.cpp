@@ -52,6 +52,14 @@ TEST_CASE("the contended lock comes first, with its holder and its time, and the
   CHECK(holds(overview.substr(overview.find("Top waits")), "woken by indexer in rebuild_index"));
 }
 
+TEST_CASE("a pool of connections that is too small is the first row") {
+  const Recorded profile = record("--off-cpu -- held_up starved");
+  const rapidjson::Value& first = profile.report["wait_sites"][0];
+  CHECK(text(first["function"]) == "get_connection");
+  CHECK_FALSE(first["idle"].GetBool());
+  CHECK(text(first["wakers"][0]["function"]) == "handle_request");
+}
+
 TEST_CASE("each wait has its kind, and an interrupt's bystander is never the waker" * doctest::test_suite("alone")) {
   const TempDir directory;
   const Recorded profile = record(directory, "--off-cpu -- held_up kinds", either_kernel());

@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
+#include <cmath>
 #include <filesystem>
 #include <set>
 #include <sstream>
@@ -89,6 +90,21 @@ TEST_CASE("the recordings of version 1 together hold each of its 27 kinds of rec
   for (int kind = 1; kind <= 27; ++kind) CHECK_MESSAGE(kinds.contains(kind), kind);
 }
 
+// That release wrongly gave the path's last 0.13 ms to a thread that the main thread's exit had killed.
+void check_corrected_path(Json now, Json released) {
+  constexpr unsigned kCorrectedSteps = 3;
+  constexpr double kCorrectedSeconds = 0.00013;
+  CHECK(text(now["critical_path_end"]["thread"]) == "waiting");
+  for (Json* report : {&now, &released})
+    for (unsigned i = 0; i < kCorrectedSteps; ++i) (*report)["critical_path"].PopBack();
+  for (unsigned i = 0; i < now["critical_path_functions"].Size(); ++i) {
+    rapidjson::Value& seconds = now["critical_path_functions"][i]["seconds"];
+    const double before = released["critical_path_functions"][i]["seconds"].GetDouble();
+    if (std::abs(seconds.GetDouble() - before) < kCorrectedSeconds) seconds.SetDouble(before);
+  }
+  check_holds_fields(now, released, "");
+}
+
 TEST_CASE("the recordings of version 1 give the stacks and JSON values that their release gave") {
   const std::string folder = source_path("tests/fixtures/v1/");
   std::istringstream commands(slurp(folder + "commands.txt"));
@@ -97,7 +113,9 @@ TEST_CASE("the recordings of version 1 give the stacks and JSON values that thei
     INFO(output, ": skewless", arguments);
     const std::string now = must("skewless" + arguments, folder), released = slurp(folder + output);
     REQUIRE(!released.empty());
-    if (output.ends_with(".json"))
+    if (output == "waits-path.json")
+      check_corrected_path(parse_json(now), parse_json(released));
+    else if (output.ends_with(".json"))
       check_holds_fields(parse_json(now), parse_json(released), "");
     else
       CHECK(sorted_lines(now) == sorted_lines(released));

@@ -1,6 +1,9 @@
 /* held_up locks: one thread waits for a lock that is held for long, and one for a lock that is not, beside a pool with
  *                nothing to do. It prints the seconds that each waited.
  * held_up kinds: waits for one thing of each kind, while threads called "bystander" keep every CPU busy.
+ * held_up starved: six threads share one connection.
+ * held_up returns, held_up quits: the process ends while a thread that nobody waits for spins. The main thread ends it
+ *                once a worker is done, or the worker does so itself.
  * held_up rally SECONDS: two threads wake each other, with an uneven pause. Each prints its name, its life and its CPU
  *                time in seconds, and how often it blocked. */
 #include <fcntl.h>
@@ -166,6 +169,37 @@ static void kinds(void) {
   on_timer();
 }
 
+static sem_t connections;
+
+FRAME void get_connection(void) { sem_wait(&connections); }
+FRAME void* handle_request(void* unused) {
+  for (int i = 0; i < 4; ++i) {
+    get_connection();
+    usleep(10000);
+    sem_post(&connections);
+    usleep(1000);
+  }
+  return unused;
+}
+
+static void starved(void) {
+  pthread_t pool[6];
+  sem_init(&connections, 0, 1);
+  for (int i = 0; i < 6; ++i) pool[i] = start("pool", handle_request, NULL);
+  for (int i = 0; i < 6; ++i) pthread_join(pool[i], NULL);
+}
+
+FRAME void* last_job(void* quits) {
+  usleep(300000);
+  if (quits) exit(0);
+  return NULL;
+}
+
+static void leave_running(int worker_quits) {
+  start("bystander", stand_by, NULL);
+  pthread_join(start("worker", last_job, worker_quits ? block : NULL), NULL);
+}
+
 static sem_t turns[2];
 static double rally_end;
 
@@ -200,6 +234,10 @@ int main(int argc, char** argv) {
     locks();
   else if (argc == 2 && strcmp(argv[1], "kinds") == 0)
     kinds();
+  else if (argc == 2 && strcmp(argv[1], "starved") == 0)
+    starved();
+  else if (argc == 2 && (strcmp(argv[1], "returns") == 0 || strcmp(argv[1], "quits") == 0))
+    leave_running(strcmp(argv[1], "quits") == 0);
   else if (argc == 3 && strcmp(argv[1], "rally") == 0)
     rally(strtod(argv[2], NULL));
   else

@@ -56,6 +56,10 @@ int run(const Arguments& arguments) {
   ReadOptions options = load_options(arguments);
   options.timeline = false;
   options.critical_path = views.critical_path;
+  if (views.critical_path && (!options.filters.focus.empty() || options.filters.states != profile::States::all))
+    fail_usage(
+        "--critical-path covers all of the wall time, so it does not go with --focus or --state. Choose its end with "
+        "--pid or --thread, and its time with --from and --to.");
   const Fd file = profile::open_recording(path);
   drop_privileges();
   const profile::Profile profile = load_profile(file, path, options);

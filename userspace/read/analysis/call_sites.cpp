@@ -48,9 +48,10 @@ bool is_runtime_source(std::string_view file) {
 
 bool is_runtime_function(std::string_view name) {
   return starts_with_any(name,
-                         {"std::",     "<std::",      "core::",   "<core::",  "alloc::", "<alloc::", "__gnu_cxx::",
-                          "__gthread", "parking_lot", "runtime.", "runtime/", "sync.",   "syscall.", "internal/",
-                          "os.",       "time.",       "net.",     "java.",    "jdk.",    "sun.",     "System."});
+                         {"std::",     "<std::",      "core::",   "<core::",  "alloc::", "<alloc::",  "__gnu_cxx::",
+                          "__gthread", "parking_lot", "runtime.", "runtime/", "sync.",   "syscall.",  "internal/",
+                          "os.",       "time.",       "net.",     "java.",    "jdk.",    "sun.",      "System.",
+                          "tokio::",   "<tokio::",    "mio::",    "rayon",    "<rayon",  "crossbeam", "tbb::"});
 }
 
 }  // namespace
@@ -76,14 +77,13 @@ CallSites::Layer CallSites::layer_of(profile::FunctionId id) {
   return layer.emplace(runtime ? Layer::runtime : Layer::own);
 }
 
-CallSites::Site CallSites::of(profile::StackId stack) {
-  constexpr std::size_t kMostCallers = 3;
+CallSites::Site CallSites::of(profile::StackId stack, std::size_t most_callers) {
   std::vector<profile::SourceLine> lines;  // innermost first
   std::size_t best = 0;
   Site site;
-  for (; stack != 0 && site.callers.size() < kMostCallers; stack = profile_.stacks[stack].caller) {
+  for (; stack != 0 && site.callers.size() < most_callers; stack = profile_.stacks[stack].caller) {
     const std::vector<profile::SourceLine>& inlined = profile_.locations[profile_.stacks[stack].location].lines;
-    for (auto line = inlined.rbegin(); line != inlined.rend() && site.callers.size() < kMostCallers; ++line) {
+    for (auto line = inlined.rbegin(); line != inlined.rend() && site.callers.size() < most_callers; ++line) {
       const Layer layer = layer_of(line->function);
       lines.push_back(*line);
       const Layer so_far = layer_of(lines[best].function);

@@ -21,7 +21,7 @@ class CallSites {
     std::vector<profile::FunctionId> callers;  // the nearest few in the user's code, nearest first
   };
   // The stack must not be empty.
-  Site of(profile::StackId stack);
+  Site of(profile::StackId stack, std::size_t most_callers = 3);
 
  private:
   enum class Layer : std::uint8_t { label, kernel_entry, kernel, libc, runtime, own };

@@ -17,21 +17,28 @@ using recording::ThreadState;
 // Walks back through time, and looks at each wait once.
 class Walker {
  public:
-  Walker(const profile::Profile& profile, const std::vector<WaitCause>& causes)
-      : profile_(profile), waits_(profile.waits), tasks_(profile.waits.tasks), causes_(causes) {
+  Walker(const profile::Profile& profile, const std::vector<WaitCause>& causes,
+         const std::vector<PathEnd>& program_ends)
+      : profile_(profile),
+        waits_(profile.waits),
+        tasks_(profile.waits.tasks),
+        causes_(causes),
+        program_ends_(program_ends) {
     for (TaskId id = 0; id < tasks_.size(); ++id) {
       const Task& task = tasks_[id];
       by_tid_[task.tid].emplace(task.start, id);
       waits_left_.push_back(task.waits.size());
-      if (program_of(id).exited && task.tid == program_of(id).pid) exits_[program_of(id).parent].emplace(task.end, id);
+      if (program_ends[task.program].task == id) exits_[program_of(id).parent].emplace(task.end, id);
     }
   }
 
-  std::vector<PathStep> walk() {
-    for (task_ = last_task(); task_ != kNoTask && time_ > profile_.start;) step_back();
+  std::vector<PathStep> walk(const PathEnd& end) {
+    time_ = end.time;
+    for (task_ = end.task; task_ != kNoTask && time_ > profile_.start;) step_back();
     std::ranges::reverse(steps_);
     return std::move(steps_);
   }
+  std::size_t inferred_exits() const { return inferred_exits_; }
 
  private:
   struct Exit {
@@ -40,42 +47,22 @@ class Walker {
   };
 
   const profile::Program& program_of(TaskId id) const { return waits_.programs[tasks_[id].program]; }
-  bool is_alive_at_end(const Task& task) const { return task.end == 0 || task.end > profile_.end; }
-
-  Nanos last_ran(const Task& task) const {
-    if (!is_alive_at_end(task)) return task.end;
-    const auto after = std::ranges::lower_bound(task.waits, profile_.end, {}, &TimedWait::start);
-    if (after == task.waits.begin()) return task.runs.empty() ? profile_.start : profile_.end;
-    const TimedWait& last = *std::prev(after);
-    return waits_.tallies[last.tally].unfinished || last.end >= profile_.end ? last.start : profile_.end;
-  }
-
-  TaskId last_task() {
-    std::vector<TaskId> shown;
-    for (TaskId id = 0; id < tasks_.size(); ++id)
-      if (tasks_[id].thread && tasks_[id].start < profile_.end) shown.push_back(id);
-    if (shown.empty()) return kNoTask;
-    // The command is the first process. What it left running did not hold it up.
-    const Pid first = program_of(std::ranges::min(shown, {}, [&](TaskId id) { return program_of(id).start; })).pid;
-    const auto is_other = [&](TaskId id) { return program_of(id).pid != first; };
-    if (std::ranges::none_of(shown, [&](TaskId id) { return !is_other(id) && is_alive_at_end(tasks_[id]); }))
-      std::erase_if(shown, is_other);
-    const TaskId last = std::ranges::max(shown, {}, [&](TaskId id) { return last_ran(tasks_[id]); });
-    time_ = is_alive_at_end(tasks_[last]) ? profile_.end : tasks_[last].end;
-    return last;
-  }
 
   // Gives the present thread the time back to `start`.
   void add_step(Nanos start, ThreadState state, std::uint32_t tally = 0) {
     start = std::max({start, profile_.start, unseen_exit_ ? unseen_exit_->time : start});
     if (start >= time_) return;
-    PathStep step{task_, start, std::exchange(time_, start), state, tally};
+    PathStep step{task_, start, std::min(std::exchange(time_, start), profile_.end), state, tally};
+    if (step.length() <= 0) return;
     if (state != ThreadState::running) step.kind = state == ThreadState::blocked ? causes_[tally].kind : WaitKind::cpu;
     steps_.push_back(step);
   }
 
   void step_back() {
-    if (unseen_exit_ && time_ <= unseen_exit_->time) task_ = std::exchange(unseen_exit_, {})->task;
+    if (unseen_exit_ && time_ <= unseen_exit_->time) {
+      task_ = std::exchange(unseen_exit_, {})->task;
+      inferred_exits_ += time_ < profile_.end ? 1 : 0;
+    }
     const Task& task = tasks_[task_];
     std::size_t& left = waits_left_[task_];
     while (left > 0 && task.waits[left - 1].start >= time_) --left;
@@ -87,11 +74,22 @@ class Walker {
     const TimedWait& wait = task.waits[--left];
     add_step(wait.end, ThreadState::running);
     add_step(wait.woken, ThreadState::preempted, wait.tally);
-    const TaskId waker = waits_.tallies[wait.tally].waker;
-    if (waker != kNoTask && wait.woken == time_ && !unseen_exit_)
-      task_ = waker;
-    else
-      add_step(wait.start, ThreadState::blocked, wait.tally);
+    if (waits_.tallies[wait.tally].waker == kNoTask || wait.woken != time_ || unseen_exit_)
+      return add_step(wait.start, ThreadState::blocked, wait.tally);
+    const Exit cause = cause_of_waking(wait);
+    add_step(cause.time, ThreadState::blocked, wait.tally);
+    task_ = cause.task;
+  }
+
+  // The last thread to go tells of its process's exit, and that may be one that nobody waited for.
+  Exit cause_of_waking(const TimedWait& wait) const {
+    const profile::WaitTally& tally = waits_.tallies[wait.tally];
+    const std::uint32_t program = tasks_[tally.waker].program;
+    const PathEnd& end = program_ends_[program];
+    if (causes_[wait.tally].ended_by_exit && program != tasks_[tally.task].program && end.task != kNoTask &&
+        end.task != tally.waker && end.time <= wait.woken)
+      return {std::max(end.time, wait.start), end.task};
+    return {wait.woken, tally.waker};
   }
 
   // The thread that had this tid just before `time`.
@@ -138,12 +136,14 @@ class Walker {
   const profile::Waits& waits_;
   const std::vector<Task>& tasks_;
   const std::vector<WaitCause>& causes_;
+  const std::vector<PathEnd>& program_ends_;
   std::unordered_map<Pid, std::multimap<Nanos, TaskId>> by_tid_;  // and by start
   std::unordered_map<Pid, std::multimap<Nanos, TaskId>> exits_;   // of processes, by parent and end
   std::vector<std::size_t> waits_left_;                           // by task
   TaskId task_ = kNoTask;
   Nanos time_ = 0;
   std::optional<Exit> unseen_exit_;  // the path stays in the parent back to this
+  std::size_t inferred_exits_ = 0;
   std::vector<PathStep> steps_;
 };
 
@@ -172,7 +172,11 @@ void add(PathShare& share, const PathStep& step) {
 
 CriticalPath critical_path(const profile::Profile& profile) {
   const std::vector<WaitCause> causes = wait_causes(profile);
-  CriticalPath found{.steps = path::Walker(profile, causes).walk()};
+  const std::vector<PathEnd> ends = program_ends(profile, causes);
+  CriticalPath found{.end = path_end(profile, causes, ends)};
+  path::Walker walker(profile, causes, ends);
+  found.steps = walker.walk(found.end);
+  found.inferred_exits = walker.inferred_exits();
 
   std::map<profile::StackId, Nanos> running;
   for (profile::TaskId id = 0; id < profile.waits.tasks.size(); ++id) {
@@ -187,13 +191,21 @@ CriticalPath critical_path(const profile::Profile& profile) {
   std::map<std::pair<profile::FunctionId, std::optional<WaitKind>>, Nanos> functions;
   CallSites sites(profile);
   for (const auto& [stack, time] : running) functions[{sites.of(stack).place.function, std::nullopt}] += time;
+  std::map<profile::ProcessId, std::uint32_t> first_of_merged;
   for (const PathStep& step : found.steps) {
-    const std::uint32_t program = profile.waits.tasks[step.task].program;
+    const profile::Task& task = profile.waits.tasks[step.task];
+    const std::uint32_t program =
+        task.thread ? first_of_merged.try_emplace(profile.threads[*task.thread].process, task.program).first->second
+                    : task.program;
     programs[program].program = program;
     path::add(programs[program], step);
     path::add(found.whole, step);
     if (step.state != recording::ThreadState::running)
       functions[{causes[step.tally].place.function, step.kind}] += step.length();
+  }
+  if (profile.account.waits.kept < profile.account.waits.seen) {
+    found.unkept_waits = found.whole.running;
+    for (const auto& [stack, time] : running) found.unkept_waits = std::max<Nanos>(found.unkept_waits - time, 0);
   }
   for (const auto& [id, program] : programs) found.programs.push_back(program);
   for (const auto& [key, time] : functions) found.functions.push_back({key.first, key.second, time});

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "read/analysis/wait_causes.h"
+#include "read/analysis/path_end.h"
 
 namespace skewless::analysis {
 
@@ -33,7 +33,7 @@ struct PathShare {
 };
 
 struct PathProgram : PathShare {
-  std::uint32_t program = 0;
+  std::uint32_t program = 0;  // the first, of several that were merged
 };
 
 struct PathFunction {
@@ -43,14 +43,17 @@ struct PathFunction {
 };
 
 struct CriticalPath {
+  PathEnd end;
   std::vector<PathStep> steps;  // each begins where the one before ends
   PathShare whole;
+  std::size_t inferred_exits = 0;  // that woke nobody, and are taken to have held up the parent's next fork
+  Nanos unkept_waits = 0;          // of its running time, an estimate of what really went to waits that were not kept
   std::vector<PathProgram> programs;  // these two have the longest first
   std::vector<PathFunction> functions;
 };
 
-// The profile must have been loaded for it. It goes back from the command's exit or, without one, from the thread that
-// ran last. Filters choose where it begins and ends, and remove nothing from it.
+// The profile must have been loaded for it. It goes back from path_end(), which may throw. --pid and --thread choose
+// that end, and remove nothing from the path; --from and --to cut it.
 CriticalPath critical_path(const profile::Profile& profile);
 
 }  // namespace skewless::analysis

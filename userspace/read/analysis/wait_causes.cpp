@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <initializer_list>
+#include <unordered_map>
 
 #include "core/base/strings.h"
+#include "read/analysis/wait_names.h"
 
 namespace skewless::analysis {
 namespace causes {
@@ -16,6 +18,7 @@ using recording::WakerKind;
 enum Clue : std::uint8_t {
   kFault,
   kChild,
+  kEventLoop,
   kPoll,
   kPipe,
   kBlockIo,
@@ -29,11 +32,14 @@ enum Clue : std::uint8_t {
   // Those of a waker's stack.
   kExiting,
   kSignalling,
+  kKilling,
+  kEndingProcess,
   kKnown,
 };
-constexpr std::array kKindOfClue{WaitKind::page_fault, WaitKind::child,   WaitKind::poll,    WaitKind::pipe,
-                                 WaitKind::disk,       WaitKind::network, WaitKind::network, WaitKind::lock,
-                                 WaitKind::lock,       WaitKind::disk,    WaitKind::sleep,   WaitKind::sleep};
+constexpr std::array kKindOfClue{WaitKind::page_fault, WaitKind::child, WaitKind::poll,    WaitKind::poll,
+                                 WaitKind::pipe,       WaitKind::disk,  WaitKind::network, WaitKind::network,
+                                 WaitKind::lock,       WaitKind::lock,  WaitKind::disk,    WaitKind::sleep,
+                                 WaitKind::sleep};
 
 struct Clues {
   unsigned bits = 0;
@@ -48,9 +54,9 @@ Clues clues_in(std::string_view function) {
   return {
       1U << kKnown | clue(kFault, {"exc_page_fault", "asm_exc_page_fault", "do_user_addr_fault", "do_page_fault"}) |
       clue(kChild, {"do_wait", "kernel_wait", "sys_wait", "wait_for_vfork_done", "sys_vfork"}) |
-      clue(kPoll, {"ep_poll", "do_epoll_", "sys_epoll_", "sys_poll", "sys_ppoll", "do_poll", "do_select", "sys_select",
-                   "sys_pselect", "io_cqring_wait"}) |
-      clue(kPipe, {"pipe_", "anon_pipe_", "fifo_"}) |
+      clue(kEventLoop,
+           {"ep_poll", "do_epoll_", "sys_epoll_", "do_select", "sys_select", "sys_pselect", "io_cqring_wait"}) |
+      clue(kPoll, {"sys_poll", "sys_ppoll", "do_poll"}) | clue(kPipe, {"pipe_", "anon_pipe_", "fifo_"}) |
       clue(kBlockIo, {"io_schedule", "blk_", "submit_bio", "folio_wait_", "wait_on_page_", "wait_on_buffer", "jbd2_",
                       "balance_dirty_pages", "xlog_", "sys_io_getevents"}) |
       clue(kAccept, {"sys_accept", "inet_csk_accept", "unix_accept"}) |
@@ -61,17 +67,25 @@ Clues clues_in(std::string_view function) {
       clue(kFileSystem, {"vfs_fsync", "sys_fsync", "sys_fdatasync", "sys_sync", "ext4_", "xfs_", "btrfs_", "iomap_"}) |
       clue(kTimedSleep, {"do_nanosleep", "hrtimer_nanosleep", "sys_nanosleep", "sys_clock_nanosleep", "timerfd_read"}) |
       clue(kSignalWait, {"sys_pause", "sigsuspend", "sys_rt_sigsuspend", "do_sigtimedwait", "signalfd_"}) |
-      clue(kExiting, {"do_exit"}) | clue(kSignalling, {"zap_other_threads", "complete_signal", "signal_wake_up"})};
+      clue(kExiting, {"do_exit"}) | clue(kSignalling, {"zap_other_threads", "complete_signal", "signal_wake_up"}) |
+      clue(kKilling, {"sys_kill", "sys_pidfd_send_signal"}) |
+      clue(kEndingProcess, {"zap_other_threads", "zap_process", "do_coredump", "vfs_coredump"})};
 }
 
-bool names_a_mutex(std::string_view name) {
-  for (std::size_t at = 0; (at = name.find("lock", at)) != std::string_view::npos; ++at)
-    if (at == 0 || !contains("bcBC", name.substr(at - 1, 1))) return true;
-  return contains_any(name, {"Lock", "mutex", "Mutex", "onitorenter", "take_gil", "critical"});
-}
-
-bool names_an_event(std::string_view name) {
-  return name.ends_with("wait") || contains_any(name, {"cond", "Cond", "join", "queue", "Queue", "sleep"});
+Awaited awaited_by(unsigned clue) {
+  switch (clue) {
+    case kChild: return Awaited::child;
+    case kEventLoop: return Awaited::any_event;
+    case kAccept: return Awaited::client;
+    case kFutex:
+    case kSignalWait: return Awaited::condition;
+    case kTimedSleep: return Awaited::time;
+    case kFault:
+    case kBlockIo:
+    case kKernelLock:
+    case kFileSystem: return Awaited::work;
+    default: return Awaited::connection;
+  }
 }
 
 class Classifier {
@@ -87,14 +101,28 @@ class Classifier {
     cause.ended_by_work = !tally.blocks || tally.waker_kind == WakerKind::disk ||
                           tally.waker_kind == WakerKind::network ||
                           (tally.waker_kind == WakerKind::thread && (cause.ended_by_exit || !waking.has(kSignalling)));
+    cause.ended_by_kill = waking.has(kKilling) && !is_woken_from_within(tally);
+    cause.ended_with_process = waking.has(kEndingProcess) && is_woken_from_within(tally);
+    const CallSites::Site whole = sites_.of(tally.walked, kCallersThatNameAWait);
+    cause.in_user_code = whole.is_user_code;
+    cause.user_line = whole.place.line;
     name_waker(tally, cause);
-    if (tally.blocks) choose_kind(tally, site, cause);
+    if (tally.blocks) choose_kind(tally, names_at(tally.walked, whole), cause);
     cause.callers = std::move(site.callers);
     return cause;
   }
 
  private:
-  std::string_view name(profile::FunctionId id) const { return bare_name(profile_.functions[id].name); }
+  bool is_woken_from_within(const profile::WaitTally& tally) const {
+    const std::vector<profile::Task>& tasks = profile_.waits.tasks;
+    return tally.waker != profile::kNoTask && tasks[tally.waker].program == tasks[tally.task].program;
+  }
+
+  const WaitNames& names_at(profile::StackId stack, const CallSites::Site& site) {
+    const auto [found, is_new] = names_.try_emplace(stack);
+    if (is_new) found->second = wait_names(profile_, site);
+    return found->second;
+  }
 
   Clues kernel_clues(profile::StackId stack) {
     Clues all;
@@ -109,17 +137,7 @@ class Classifier {
     return all;
   }
 
-  // A futex serves every kind of lock and condition. The outermost function that says which is believed.
-  bool waits_for_mutex(const CallSites::Site& site) const {
-    for (const profile::FunctionId callee : site.callees) {
-      if (names_a_mutex(name(callee))) return true;
-      if (names_an_event(name(callee)) && !name(callee).starts_with("sem_") && !contains(name(callee), "sem_wait"))
-        return false;
-    }
-    return names_a_mutex(name(site.place.function));
-  }
-
-  void choose_kind(const profile::WaitTally& tally, const CallSites::Site& site, WaitCause& cause) {
+  void choose_kind(const profile::WaitTally& tally, const WaitNames& names, WaitCause& cause) {
     const Clues clues = kernel_clues(tally.walked);
     unsigned first = 0;
     while (first < kKindOfClue.size() && !clues.has(first)) ++first;
@@ -130,17 +148,24 @@ class Classifier {
     else
       cause.kind = tally.waker_kind == WakerKind::network ? WaitKind::network : WaitKind::other;
 
-    const bool condition = first == kFutex && !clues.has(kKernelLock) && !waits_for_mutex(site);
-    const bool any_event = condition || first == kPoll || first == kSignalWait;
-    const bool joins = std::ranges::any_of(site.callees, [&](auto callee) { return contains(name(callee), "join"); });
-    if ((any_event && cause.ended_by_exit) || (condition && joins))
+    const bool mutex = first == kFutex && (clues.has(kKernelLock) || names.mutex);
+    cause.awaited = mutex || cause.kind == WaitKind::disk ? Awaited::work : awaited_by(first);
+    if (cause.awaited == Awaited::work) return;
+    const bool any_event = cause.awaited == Awaited::condition || cause.kind == WaitKind::poll;
+    if (any_event && names.lock && tally.waker_kind != WakerKind::network) {
+      cause.kind = WaitKind::lock;
+      cause.awaited = Awaited::work;
+      if (names.lock != cause.place.function) cause.under = names.lock;
+      return;
+    }
+    if ((any_event && cause.ended_by_exit) || (first == kFutex && names.join))
       cause.kind = WaitKind::child;
-    else if (condition && tally.waker_kind == WakerKind::timer)
+    else if (first == kFutex && tally.waker_kind == WakerKind::timer)
       cause.kind = WaitKind::sleep;
-    const bool never_served = !cause.ended_by_work && tally.waker_kind != WakerKind::timer &&
-                              (tally.unfinished || tally.waker_kind != WakerKind::unknown);
-    cause.may_be_idle = any_event || first == kChild || first == kAccept ||
-                        (never_served && cause.kind != WaitKind::lock && cause.kind != WaitKind::disk);
+    if (first == kFutex && names.join) cause.awaited = Awaited::child;
+    if (cause.awaited == Awaited::child || cause.awaited == Awaited::time || cause.awaited == Awaited::client) return;
+    if (names.result) cause.awaited = Awaited::work;
+    if (names.client) cause.awaited = Awaited::client;
   }
 
   void name_waker(const profile::WaitTally& tally, WaitCause& cause) {
@@ -160,6 +185,7 @@ class Classifier {
   const profile::Profile& profile_;
   CallSites sites_;
   std::vector<Clues> clues_;  // by function
+  std::unordered_map<profile::StackId, WaitNames> names_;
 };
 
 }  // namespace

@@ -18,6 +18,7 @@ struct Waker {
 
 struct WaitSite {
   profile::SourceLine place;  // the line is 0 for the kind `cpu`, which can happen anywhere in a function
+  std::optional<profile::FunctionId> under;  // as in WaitCause
   WaitKind kind{};
   bool idle = false;                           // its threads had nothing to do
   std::vector<profile::FunctionId> callers;    // in the stack that waited longest here
@@ -26,7 +27,7 @@ struct WaitSite {
   double blocked_ns = 0;
   double runnable_ns = 0;
   double throttled_ns = 0;  // of that, by a cgroup's CPU limit
-  double ended_by_work_ns = 0;
+  double for_work_ns = 0;   // that waited for the work of a thread or a device, and not for time to pass
   Nanos longest = 0;
   std::vector<Waker> wakers;  // the chief one first
 

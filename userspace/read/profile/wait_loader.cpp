@@ -1,6 +1,7 @@
 #include "read/profile/wait_loader.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/base/text.h"
 
@@ -19,6 +20,21 @@ double weight_within(TimeSpan span, Nanos start, Nanos length, Nanos weight) {
   return within <= 0 ? 0 : static_cast<double>(weight) * static_cast<double>(within) / static_cast<double>(length);
 }
 
+void find_execs(std::vector<Program>& programs) {
+  std::set<Pid> pids;
+  std::set<std::pair<Pid, Nanos>> starts;
+  std::set<std::pair<Pid, Nanos>> ends;
+  for (const Program& program : programs) {
+    pids.insert(program.pid);
+    if (program.start != 0) starts.emplace(program.pid, program.start);
+    if (program.end != 0) ends.emplace(program.pid, program.end);
+  }
+  for (Program& program : programs) {
+    program.called_exec = !program.exited() && starts.contains({program.pid, program.end});
+    program.is_fork = pids.contains(program.parent) && !ends.contains({program.pid, program.start});
+  }
+}
+
 }  // namespace
 
 WaitLoader::WaitLoader(const Catalog& catalog, const LoadOptions& options, const TaskIds& ids, Stacks& stacks,
@@ -31,8 +47,10 @@ WaitLoader::WaitLoader(const Catalog& catalog, const LoadOptions& options, const
   for (const auto& [id, process] : catalog.processes) {
     programs[id] = next_id(waits_.programs);
     waits_.programs.push_back({process.pid, process.parent, process.name, printable(shell_words(process.command)),
-                               process.start, process.end, process.exit_status >= 0});
+                               process.start, process.end, process.exit_status});
   }
+  find_execs(waits_.programs);
+  waits_.threads_chosen = static_cast<bool>(options.filters.thread);
   for (const auto& [id, thread] : catalog.threads) {
     task_ids_[id] = next_id(waits_.tasks);
     const auto shown = ids.threads.find(id);
@@ -129,13 +147,16 @@ void WaitLoader::keep(Resolved resolved) {
       within > 0 && task.thread && options_.filters.states != States::running && stacks_.in_focus(tally.stack);
   if (options_.timeline || options_.critical_path)
     task.waits.push_back({wait.start, woken, end_of(wait), found->second, passes});
+  const double blocked_ns = weight_within(kept_, wait.start, wait.blocked, wait.blocked_weight);
+  tally.unfiltered_blocked_ns += blocked_ns;
   if (!passes) return;
-  tally.blocked_ns += weight_within(kept_, wait.start, wait.blocked, wait.blocked_weight);
+  tally.blocked_ns += blocked_ns;
   tally.runnable_ns += weight_within(kept_, woken, wait.runnable, wait.runnable_weight);
   // A part that had one chance in N of being kept stands for N waits. Only the first part counts, or they would twice.
   tally.count += tally.blocks ? static_cast<double>(wait.blocked_weight) / static_cast<double>(wait.blocked)
                               : static_cast<double>(wait.runnable_weight) / static_cast<double>(wait.runnable);
   tally.longest = std::max(tally.longest, within);
+  tally.longest_runnable = std::max(tally.longest_runnable, std::min(wait.runnable, within));
 }
 
 void WaitLoader::finish() {

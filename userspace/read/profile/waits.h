@@ -33,6 +33,8 @@ struct WaitTally {
   double blocked_ns = 0;
   double runnable_ns = 0;
   Nanos longest = 0;
+  Nanos longest_runnable = 0;
+  double unfiltered_blocked_ns = 0;  // of all between --from and --to
 
   double total_ns() const { return blocked_ns + runnable_ns; }
 };
@@ -59,7 +61,11 @@ struct Program {
   std::string command;
   Nanos start = 0;  // as in Process
   Nanos end = 0;
-  bool exited = false;  // and did not call exec
+  std::int32_t exit_status = -1;
+  bool called_exec = false;
+  bool is_fork = false;  // it runs the program of its parent, which is in the recording
+
+  bool exited() const { return exit_status >= 0; }
 };
 
 // A thread as it was recorded. Filters remove and merge none, since any may have woken one that is shown.
@@ -77,7 +83,8 @@ struct Task {
 };
 
 struct Waits {
-  bool has_wakers = false;  // false: it is of a version that recorded only samples of waiting
+  bool has_wakers = false;      // false: it is of a version that recorded only samples of waiting
+  bool threads_chosen = false;  // by --thread
   std::vector<Program> programs;
   std::vector<Task> tasks;
   std::vector<WaitTally> tallies;

@@ -30,14 +30,27 @@ std::vector<std::string> commands_of(const profile::Profile& profile, const Text
   commands.reserve(profile.waits.programs.size());
   for (const profile::Program& program : profile.waits.programs)
     commands.push_back(program.command.empty() ? program.name : program.command);
-  if (!out.cuts_lines()) return commands;
-  const std::vector<std::string> shortened = short_commands(profile);
+  const std::vector<std::string> shortened = out.cuts_lines() ? short_commands(profile) : std::vector<std::string>();
   for (const profile::Task& task : profile.waits.tasks) {
     if (!task.thread) continue;
-    const profile::ProcessId process = profile.threads[*task.thread].process;
-    if (!profile.processes[process].command.empty()) commands[task.program] = shortened[process];
+    const profile::ProcessId id = profile.threads[*task.thread].process;
+    const profile::Process& process = profile.processes[id];
+    if (process.merged > 1) commands[task.program] = fmt::format("{} ({} merged)", process.name, process.merged);
+    if (!process.command.empty() && !shortened.empty()) commands[task.program] = shortened[id];
   }
   return commands;
+}
+
+std::string end_text(const profile::Profile& profile, const analysis::PathEnd& end) {
+  constexpr std::array kReasons{"which ended its process",
+                                "the main thread of a process that exited; no other thread was seen to end it",
+                                "which exited last",
+                                "the only thread to choose from",
+                                "the busiest of those that --thread names",
+                                "which did nearly all the work in your code; --thread chooses another"};
+  const profile::Task& task = profile.waits.tasks[end.task];
+  return fmt::format("at {:.3f} s in {} (tid {}), {}", to_seconds(end.time - profile.account.capture.start), task.name,
+                     task.tid, kReasons.at(static_cast<std::size_t>(end.reason)));
 }
 
 void write_processes(const profile::Profile& profile, const analysis::CriticalPath& path, std::size_t top,
@@ -86,6 +99,17 @@ void write_critical_path(const profile::Profile& profile, std::size_t top, const
                                 share_text(whole.running, whole.total()), share_text(whole.preempted, whole.total()),
                                 share_text(whole.blocked, whole.total()), whole.busy_cpus(),
                                 profile.account.capture.cpu_count));
+  out.topic("ends", end_text(profile, path.end));
+  if (path.inferred_exits > 0)
+    out.topic("inferred", fmt::format("{} of its links, each from a child that exited while its parent was busy to the "
+                                      "parent's next fork",
+                                      path.inferred_exits));
+  constexpr Nanos kLeastShareOfUnkept = 20;
+  if (kLeastShareOfUnkept * path.unkept_waits > whole.total())
+    out.topic("unkept",
+              fmt::format("about {} of the running time has no samples, and went to waits too short to be kept. "
+                          "The path cannot follow those to their wakers; --waits counts them.",
+                          time_text(path.unkept_waits)));
   write_processes(profile, path, top, out);
   write_functions(profile, path, top, out);
 }
@@ -105,6 +129,17 @@ void write_critical_path(const profile::Profile& profile, JsonWriter& json) {
     if (step.state != recording::ThreadState::running) json.field("kind", name_of(step.kind));
     json.field("cpu_seconds", step.busy_ns / kSecond);
   });
+  if (path.end.task != profile::kNoTask)
+    json.key("critical_path_end").object([&] {
+      const profile::Task& task = profile.waits.tasks[path.end.task];
+      json.field("pid", profile.waits.programs[task.program].pid);
+      json.field("tid", task.tid);
+      json.field("thread", task.name);
+      json.field("time", to_seconds(path.end.time - profile.account.capture.start));
+      json.field("reason", name_of(path.end.reason));
+    });
+  json.field("critical_path_inferred_links", path.inferred_exits);
+  json.field("critical_path_unkept_seconds", to_seconds(path.unkept_waits));
   json.key("critical_path_functions").objects(path.functions, [&](const analysis::PathFunction& row) {
     json.field("function", profile.functions[row.function].name);
     json.field("library", profile.functions[row.function].library);

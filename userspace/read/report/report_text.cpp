@@ -30,7 +30,8 @@ class Report {
         tree_(profile),
         total_(profile.total_periods()),
         unit_(profile.periods_name()),
-        is_time_(profile.unit() == profile::Unit::time) {}
+        is_time_(profile.unit() == profile::Unit::time),
+        has_waits_(is_time_ && account_.capture.off_cpu) {}
 
   void write() const {
     account();
@@ -39,8 +40,10 @@ class Report {
     if (views_.waits) write_waits(profile_, views_.top, out_);
     if (views_.critical_path) write_critical_path(profile_, views_.top, out_);
     if (overview) {
-      write_top_waits(profile_, out_);
-      if (profile_.unit() != profile::Unit::bytes) functions();
+      if (account_.capture.off_cpu)
+        running_and_waiting();
+      else
+        functions(tree_);
       write_heap_overview(profile_, views_.top, out_);
       markers();
       missing_symbols();
@@ -59,6 +62,9 @@ class Report {
  private:
   std::string share(std::uint64_t periods) const { return profile::percent_text(periods, total_); }
   std::string count(std::uint64_t periods) const { return profile_.periods_text(periods); }
+  double nanoseconds(std::uint64_t periods) const {
+    return static_cast<double>(periods) * static_cast<double>(profile_.period());
+  }
 
   template <typename Items, typename CellsOf>
   void table(std::string_view title, Cells headings, std::size_t numbers, const Items& items, CellsOf cells_of) const {
@@ -82,14 +88,41 @@ class Report {
                                         description_of(profile_.heap.measure)));
   }
 
-  void functions() const {
-    std::vector<analysis::FunctionTotals> totals = tree_.functions();
+  // Summed over threads, idle time would drown the rest. Whichever of the two held the program up for longer is first.
+  void running_and_waiting() const {
+    constexpr std::size_t kFewWaits = 5;
+    std::vector<profile::Tally> tallies = profile_.tallies;
+    std::erase_if(tallies, [](const profile::Tally& tally) { return tally.waiting; });
+    const analysis::CallTree running(profile_, tallies);
+    const std::vector<analysis::WaitSite> sites = analysis::wait_sites(profile_);
+    const double running_ns = is_time_ ? nanoseconds(running.calls()[0].total) : 0;
+    const bool waits_first = std::ranges::any_of(sites, [&](const analysis::WaitSite& site) {
+      return !site.idle && site.kind != analysis::WaitKind::child && site.total_ns() > running_ns / 2;
+    });
+    if (is_time_) out_.topic("running", profile::duration_text(running_ns));
+    write_wait_totals(sites, out_);
+    if (!waits_first) functions(running);
+    write_top_waits(profile_, sites, tallies.empty() ? views_.top : std::min(views_.top, kFewWaits), out_);
+    if (waits_first) functions(running);
+  }
+
+  void functions(const analysis::CallTree& tree) const {
+    if (profile_.unit() == profile::Unit::bytes) return;
+    std::vector<analysis::FunctionTotals> totals = tree.functions();
+    const std::uint64_t all = tree.calls()[0].total;
     const auto write_table = [&](std::string_view what, const std::vector<analysis::FunctionTotals>& rows) {
-      const std::string title = fmt::format("Functions by {} {}", what, is_time_ ? "time" : unit_);
+      const std::string title = fmt::format("Functions by {} {}", what,
+                                            has_waits_ ? "running time"
+                                            : is_time_ ? "time"
+                                                       : unit_);
       table(title, {"self", unit_, "total", unit_, "library", "function"}, 4, rows, [&](const auto& row) {
         const profile::Function& function = profile_.functions[row.function];
-        return Cells{share(row.self),  count(row.self),  share(row.total),
-                     count(row.total), function.library, function.name};
+        return Cells{profile::percent_text(row.self, all),
+                     count(row.self),
+                     profile::percent_text(row.total, all),
+                     count(row.total),
+                     function.library,
+                     function.name};
       });
     };
     write_table("self", {totals.begin(), std::ranges::find(totals, 0U, &analysis::FunctionTotals::self)});
@@ -173,24 +206,36 @@ class Report {
   }
 
   void threads() const {
-    const Cells headings{"share", unit_, "overhead", "pid", "tid", "thread"};
-    table("Threads", headings, 5, analysis::by_thread(profile_), [&](const analysis::Share& row) {
+    std::vector<analysis::Share> rows = analysis::by_thread(profile_);
+    Cells headings{"share", unit_, "overhead", "pid", "tid", "thread"};
+    if (has_waits_) {
+      headings[0] = "running";
+      headings[1] = "waiting";
+      std::ranges::stable_sort(rows, std::greater{},
+                               [&](const analysis::Share& row) { return profile_.threads[row.id].running_periods; });
+    }
+    table("Threads", headings, 5, rows, [&](const analysis::Share& row) {
       const profile::Thread& thread = profile_.threads[row.id];
       const profile::Process& process = profile_.processes[thread.process];
       const double cost = profile_.slowdown_percent(thread);
-      return Cells{share(row.periods),
-                   count(row.periods),
-                   thread.samples > 0 && account_.capture.imported_from.empty() ? fmt::format("{:.2f}%", cost) : "-",
-                   to_string(process.pid),
-                   to_string(thread.tid),
-                   thread.name};
+      return Cells{
+          has_waits_ ? profile::duration_text(nanoseconds(thread.running_periods)) : share(row.periods),
+          has_waits_ ? profile::duration_text(nanoseconds(row.periods - thread.running_periods)) : count(row.periods),
+          thread.samples > 0 && account_.capture.imported_from.empty() ? fmt::format("{:.2f}%", cost) : "-",
+          to_string(process.pid),
+          to_string(thread.tid),
+          thread.name};
     });
   }
 
   void libraries() const {
-    table("Libraries", {"self", unit_, "library"}, 2, analysis::by_library(profile_),
+    std::vector<analysis::LibraryShare> rows = analysis::by_library(profile_);
+    std::erase_if(rows, [&](const analysis::LibraryShare& row) { return has_waits_ && row.name == "[off-cpu]"; });
+    std::uint64_t all = 0;
+    for (const analysis::LibraryShare& row : rows) all += row.self;
+    table(has_waits_ ? "Libraries by running time" : "Libraries", {"self", unit_, "library"}, 2, rows,
           [&](const analysis::LibraryShare& row) {
-            return Cells{share(row.self), count(row.self), row.name};
+            return Cells{profile::percent_text(row.self, all), count(row.self), row.name};
           });
   }
 
@@ -264,6 +309,7 @@ class Report {
   std::uint64_t total_;
   std::string unit_;
   bool is_time_;
+  bool has_waits_;  // among the tallies
 };
 
 }  // namespace

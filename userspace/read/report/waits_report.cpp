@@ -7,7 +7,6 @@
 #include <span>
 
 #include "core/base/error.h"
-#include "read/analysis/wait_sites.h"
 #include "read/profile/account_text.h"
 
 namespace skewless::report {
@@ -25,7 +24,8 @@ std::string place_text(const profile::Profile& profile, std::string name, const 
 }
 
 std::string site_text(const profile::Profile& profile, const WaitSite& site) {
-  return place_text(profile, profile.functions[site.place.function].name, site.place);
+  const std::string place = place_text(profile, profile.functions[site.place.function].name, site.place);
+  return site.under ? fmt::format("{}, in {}", profile.functions[*site.under].name, place) : place;
 }
 
 std::string waker_text(const profile::Profile& profile, const analysis::Waker& waker) {
@@ -89,7 +89,15 @@ void write_idle(const profile::Profile& profile, std::span<const WaitSite> sites
   out.table("Idle threads", table, sites.size() - shown);
 }
 
-void write_totals(std::span<const WaitSite> sites, const TextWriter& out) {
+std::size_t count_not_idle(const std::vector<WaitSite>& sites) {
+  return static_cast<std::size_t>(std::ranges::count(sites, false, &WaitSite::idle));
+}
+
+}  // namespace
+}  // namespace waits_report
+
+void write_wait_totals(const std::vector<analysis::WaitSite>& sites, const TextWriter& out) {
+  using namespace waits_report;
   std::map<std::string_view, double> by_kind;
   double throttled = 0;
   for (const WaitSite& site : sites) {
@@ -102,25 +110,25 @@ void write_totals(std::span<const WaitSite> sites, const TextWriter& out) {
   std::string text;
   for (const auto& [kind, time] : kinds)
     text += fmt::format("{}{} {}", text.empty() ? "" : ", ", duration_text(time), kind);
-  out.topic("by kind", text.empty() ? "no thread waited" : text);
+  out.topic("waiting", text.empty() ? "no thread waited" : text);
+  const auto is_idle_loop = [](const WaitSite& site) { return site.idle && site.kind == analysis::WaitKind::poll; };
+  const auto names_no_cause = [](const WaitSite& site) {
+    return site.idle || site.kind == analysis::WaitKind::cpu || site.kind == analysis::WaitKind::sleep;
+  };
+  if (std::ranges::any_of(sites, is_idle_loop) && names_no_cause(sites.front()))
+    out.topic("unseen", "what goroutines, coroutines and promises wait for: meanwhile their event loop is idle");
   if (throttled > 0)
     out.topic("throttled", fmt::format("a cgroup's CPU limit held threads back for {}; raise cpu.max, or use less CPU",
                                        duration_text(throttled)));
 }
 
-std::size_t count_not_idle(const std::vector<WaitSite>& sites) {
-  return static_cast<std::size_t>(std::ranges::count(sites, false, &WaitSite::idle));
-}
-
-}  // namespace
-}  // namespace waits_report
-
-void write_top_waits(const profile::Profile& profile, const TextWriter& out) {
+void write_top_waits(const profile::Profile& profile, const std::vector<analysis::WaitSite>& sites, std::size_t top,
+                     const TextWriter& out) {
   using namespace waits_report;
-  constexpr std::size_t kFew = 5;
-  const std::vector<WaitSite> sites = analysis::wait_sites(profile);
-  write_sites(profile, std::span(sites).first(std::min(count_not_idle(sites), kFew)), kFew, 1,
-              "Top waits (--waits shows all)", out);
+  constexpr std::size_t kFewIdle = 3;
+  const std::size_t not_idle = count_not_idle(sites);
+  write_sites(profile, std::span(sites).first(std::min(not_idle, top)), top, 1, "Top waits (--waits shows all)", out);
+  write_idle(profile, std::span(sites).subspan(not_idle, std::min(sites.size() - not_idle, kFewIdle)), top, out);
 }
 
 void write_waits(const profile::Profile& profile, std::size_t top, const TextWriter& out) {
@@ -128,7 +136,7 @@ void write_waits(const profile::Profile& profile, std::size_t top, const TextWri
   constexpr std::size_t kMostWakers = 3;
   if (!profile.account.capture.off_cpu) fail("this recording has no waits. Record with --off-cpu.");
   const std::vector<WaitSite> sites = analysis::wait_sites(profile);
-  write_totals(sites, out);
+  write_wait_totals(sites, out);
   if (!sites.empty() && !profile.waits.has_wakers)
     out.topic("wakers",
               "an earlier skewless made this recording: it has none, and counts only waits that were sampled");
@@ -147,6 +155,7 @@ void write_wait_sites(const profile::Profile& profile, JsonWriter& json) {
     json.field("function", profile.functions[site.place.function].name);
     json.field("library", profile.functions[site.place.function].library);
     source(site.place);
+    json.field("under", site.under ? profile.functions[*site.under].name : "");
     json.field("kind", name_of(site.kind));
     json.field("idle", site.idle);
     seconds("seconds", site.total_ns());

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "core/base/json_writer.h"
-#include "read/profile/profile.h"
+#include "read/analysis/wait_sites.h"
 #include "read/report/text_writer.h"
 
 namespace skewless::report {
 
-// The first few sites, for the plain report. Nothing if the recording has no waits.
-void write_top_waits(const profile::Profile& profile, const TextWriter& out);
+// For the plain report: a line with the time of each kind, and the first few sites.
+void write_wait_totals(const std::vector<analysis::WaitSite>& sites, const TextWriter& out);
+void write_top_waits(const profile::Profile& profile, const std::vector<analysis::WaitSite>& sites, std::size_t top,
+                     const TextWriter& out);
 // These throw unless the recording has what they need. `top` is the most rows in a table.
 void write_waits(const profile::Profile& profile, std::size_t top, const TextWriter& out);
 void write_critical_path(const profile::Profile& profile, std::size_t top, const TextWriter& out);

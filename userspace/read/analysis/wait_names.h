@@ -1,0 +1,24 @@
+// What the names of the functions around a wait say about its purpose. The kernel cannot tell: one futex or poll
+// serves every kind of lock, queue and connection, and a wait that never ends has no waker to go by.
+#pragma once
+
+#include <optional>
+
+#include "read/analysis/call_sites.h"
+
+namespace skewless::analysis {
+
+// How many callers the site needs to have. PostgreSQL names its lock six calls above the one that waits.
+inline constexpr std::size_t kCallersThatNameAWait = 7;
+
+struct WaitNames {
+  bool mutex = false;                       // if it waits on a futex, that is a mutex
+  bool join = false;                        // likewise, a thread's end
+  std::optional<profile::FunctionId> lock;  // the user's outermost function that is named for taking a lock
+  bool result = false;                      // it waits for a reply, a future, or room in a queue
+  bool client = false;                      // it waits for a client
+};
+
+WaitNames wait_names(const profile::Profile& profile, const CallSites::Site& site);
+
+}  // namespace skewless::analysis
