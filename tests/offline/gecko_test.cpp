@@ -2,12 +2,13 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <numeric>
 
 #include "support/json_rows.h"
 #include "support/odd_names.h"
 #include "support/profiler_cli.h"
-#include "support/scripted.h"
+#include "support/scripted_waits.h"
 #include "support/shell.h"
 
 namespace skewless::test::gecko_test {
@@ -179,13 +180,42 @@ TEST_CASE("waiting uses no CPU, and --compensate takes the cost of sampling out 
   CHECK(column(exported(directory, "--compensate")["threads"][0]["samples"], "threadCPUDelta") == Numbers{980e3, 0, 0});
 }
 
-TEST_CASE("days of waiting are refused as a Gecko profile, and can be narrowed") {
+TEST_CASE("days of running are refused as a Gecko profile, and a part of days of waiting is exact") {
   ScriptedRecording script;
   script.samples(1, {.stack = script.stack({"main"}), .state = ThreadState::blocked, .periods = 200'000'000});
+  script.samples(1, {.stack = script.stack({"main"}), .periods = 200'000'000});
   const TempDir directory;
   script.save(directory / "p.skl");
   CHECK(run("skewless export p.skl -o p.json", directory.path()).err.find("--from") != std::string::npos);
   CHECK(exported(directory, "--from 86400 --to 86401")["threads"][0]["samples"]["data"].Size() == 1000);
+}
+
+TEST_CASE_FIXTURE(ScriptedWaits, "thousands of sleeping threads make a small profile, in which the busy one is whole") {
+  constexpr ThreadId kSleepers = 3500;
+  runs(1, 0, 5000, {{"work"}});
+  waits(1, 5000, 15'000, {{"flush"}, {"vfs_fsync"}}, kTimer);
+  for (ThreadId id = 2; id < 2 + kSleepers; ++id) {
+    thread(id, "sleeper");
+    waits(id, 0, 5000, {{"nap"}, {"do_nanosleep"}}, kTimer);
+    waits(id, 5000, 15'000, {{"doze"}, {"do_nanosleep"}}, kTimer);
+  }
+  save();
+  const Outcome outcome = skewless("export p.skl -o p.json.gz");
+  REQUIRE(outcome.status == 0);
+  CHECK(holds(outcome.err, "3500 threads that mostly waited have 1 sample in 135"));
+  CHECK(std::filesystem::file_size(directory / "p.json.gz") < 5'000'000);
+
+  const ProfilerCli cli(directory / "p.json.gz");
+  const auto totals = [&](const std::string& handle) {
+    return counts_by(cli.ask("thread functions --limit 0 --thread " + handle)["functions"], "name", "totalSamples");
+  };
+  Counts busy = totals("t-0"), sleeper = totals("t-3500");
+  CHECK(busy["work"] == 5000);
+  CHECK(busy["flush"] == 10'000);
+  CHECK(sleeper["[off-cpu, 1 sample in 135]"] == 112);
+  CHECK(sleeper["doze"] == 74);
+  const Json markers = cli.ask("thread markers --thread t-3500");
+  CHECK(row_with(markers["byType"], "markerName", "Wait: sleep")["durationStats"]["max"].GetDouble() == Approx(10'000));
 }
 
 TEST_CASE("more samples than are held in memory reach their threads in order") {

@@ -50,8 +50,11 @@ class ProfileWriter {
   }
 
   std::vector<profile::ProcessId> busiest_first() const {
-    std::vector<std::uint64_t> periods(profile_.processes.size());
-    for (const profile::Thread& thread : profile_.threads) periods[thread.process] += thread.periods;
+    std::vector<std::pair<std::uint64_t, std::uint64_t>> periods(profile_.processes.size());
+    for (const profile::Thread& thread : profile_.threads) {
+      periods[thread.process].first += thread.running_periods;
+      periods[thread.process].second += thread.periods;
+    }
     std::vector<profile::ProcessId> order;
     for (profile::ProcessId id = 0; id < profile_.processes.size(); ++id)
       if (std::ranges::any_of(profile_.processes[id].threads, [&](auto thread) { return has_events(thread); }))
@@ -211,25 +214,24 @@ class ProfileWriter {
 
 std::string write_gecko(const profile::Profile& profile, const Options& options, const Sink& sink) {
   constexpr std::uint64_t kLargestBytes = 450'000'000;
-  // A gigabyte or more, which nothing could open. The waits of many idle threads get there quickly.
+  // A gigabyte or more, which nothing could open.
   constexpr std::uint64_t kMostRows = 50'000'000;
   constexpr std::string_view kRemedy =
       "Filter it with 'skewless export' and --from, --to, --pid or --thread, or export a flame graph (.html).";
-  const std::uint64_t rows =
-      profile.unit() == profile::Unit::bytes ? 0 : profile.total_periods() / profile.account.event.per_sample;
-  if (rows > kMostRows)
-    fail("cannot write a Gecko profile of {} samples: the Firefox Profiler could not open it. {}", rows, kRemedy);
   std::uint64_t size = 0;
   gecko::Document document{profile, options, JsonWriter([&](std::string_view bytes) {
                              size += bytes.size();
                              sink(bytes);
                            })};
+  if (document.thinning.rows > kMostRows)
+    fail("cannot write a Gecko profile of {} samples: the Firefox Profiler could not open it. {}",
+         document.thinning.rows, kRemedy);
   for (const profile::Task& task : profile.waits.tasks)
     if (task.thread) document.tasks.emplace(*task.thread, &task);
   for (const profile::HeapTally& tally : profile.heap.tallies)
     document.allocations[tally.thread] += tally.totals.samples;
   gecko::ProfileWriter(document).write();
-  if (size <= kLargestBytes) return {};
+  if (size <= kLargestBytes) return document.thinning.text();
   return fmt::format("this profile is {} MB of JSON, and the Firefox Profiler fails near 500 MB. {}", size / 1'000'000,
                      kRemedy);
 }

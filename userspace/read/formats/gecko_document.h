@@ -21,6 +21,18 @@ struct TaskId {
   unsigned repeat = 0;
 };
 
+// The format has no weights, so a second of waiting is a thousand rows. Where that is too many, the threads that ran
+// least get one row for every `stride` periods of it.
+struct Thinning {
+  std::uint64_t stride = 1;
+  std::set<profile::ThreadId> threads;
+  std::uint64_t rows = 0;  // of the whole profile, at most
+
+  std::uint64_t stride_of(profile::ThreadId thread) const { return threads.contains(thread) ? stride : 1; }
+  std::string text() const;  // empty if nothing is thinned
+};
+Thinning thinning_of(const profile::Profile& profile);
+
 struct Document {
   const profile::Profile& profile;
   const Options& options;
@@ -31,6 +43,7 @@ struct Document {
   std::multimap<profile::ThreadId, const profile::Task*> tasks;  // several, if threads were merged
   std::vector<std::uint64_t> allocations = std::vector<std::uint64_t>(profile.threads.size());  // sampled, by thread
   std::uint64_t blocks_written = 0;
+  Thinning thinning = thinning_of(profile);
 
   // Sample times are whole microseconds, and stay short in print if this is too.
   Nanos origin() const { return profile.account.capture.start / kMicrosecond * kMicrosecond; }

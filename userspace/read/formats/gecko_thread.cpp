@@ -31,6 +31,7 @@ class ThreadWriter {
   void write(const Track& track) {
     document_.stack_nodes.resize(profile_.stacks.size());
     identity(track);
+    if (track.thread != nullptr) waiting_stride_ = document_.thinning.stride_of(*track.thread);
     if (profile_.unit() == profile::Unit::time)
       document_.table("samples", {"stack", "time", "eventDelay", "threadCPUDelta"}, [&] {
         if (track.thread != nullptr) samples(*track.thread);
@@ -77,7 +78,7 @@ class ThreadWriter {
 
   void samples(profile::ThreadId thread) {
     const Nanos period = profile_.period();
-    profile_.timeline.samples(thread, period, [&](const profile::TimedSample& sample) {
+    profile_.timeline.samples(thread, period, waiting_stride_, [&](const profile::TimedSample& sample) {
       const Nanos cpu = sample.waiting ? 0 : period - (document_.options.compensate ? sample.cost_ns : 0);
       json_.row(stack_row(sample.stack), document_.milliseconds(sample.time), 0, std::max<Nanos>(cpu, 0));
     });
@@ -85,7 +86,7 @@ class ThreadWriter {
 
   // The format has no weights, so a row stands for Event::per_sample, and a thinned sample is several.
   void occurrences(profile::ThreadId thread) {
-    profile_.timeline.samples(thread, 0, [&](const profile::TimedSample& sample) {
+    profile_.timeline.samples(thread, 0, 1, [&](const profile::TimedSample& sample) {
       json_.row(stack_row(sample.stack), document_.milliseconds(sample.time), 0);
     });
   }
@@ -136,6 +137,7 @@ class ThreadWriter {
     for (const recording::Label& label : account.capture.labels) throughout("label", label.key + "=" + label.value);
     for (const std::string& notice : account.notices) throughout("notice", notice);
     for (const std::string& warning : account.warnings) throughout("warning", warning);
+    if (!document_.thinning.threads.empty()) throughout("thinned", document_.thinning.text());
     if (document_.options.compensate)
       throughout("compensated", "CPU figures are without the estimated cost of sampling");
 
@@ -227,8 +229,11 @@ class ThreadWriter {
     const auto frame_rows = [&] {
       for (const profile::SourceLine& frame : frames_) {
         const profile::Function& function = profile_.functions[frame.function];
+        const std::string location = waiting_stride_ > 1 && function.name == "[off-cpu]"
+                                         ? fmt::format("[off-cpu, 1 sample in {}]", waiting_stride_)
+                                         : location_of(profile_, function);
         const auto row = [&](auto line) {
-          json_.row(string_row(location_of(profile_, function)), function.is_label(), nullptr, nullptr, line, nullptr,
+          json_.row(string_row(location), function.is_label(), nullptr, nullptr, line, nullptr,
                     static_cast<int>(category_of(function)), 0);
         };
         frame.line == 0 ? row(nullptr) : row(frame.line);
@@ -279,6 +284,7 @@ class ThreadWriter {
   JsonWriter& json_;
   std::set<profile::LibraryId>& libraries_;
 
+  std::uint64_t waiting_stride_ = 1;
   std::vector<profile::StackId> seen_;
   PathTree stack_nodes_;
   IdMap<std::uint64_t, std::uint32_t> frame_rows_;  // by function and line

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
@@ -54,15 +55,23 @@ void Timeline::add(ThreadId thread, const TimedMarker& marker) {
   append(Track::markers, thread, event);
 }
 
-void Timeline::samples(ThreadId thread, Nanos period, const std::function<void(const TimedSample&)>& visit) const {
+void Timeline::samples(ThreadId thread, Nanos period, std::uint64_t waiting_stride,
+                       const std::function<void(const TimedSample&)>& visit) const {
+  std::uint64_t to_skip = 0;  // periods of waiting
   Reorder<TimedSample> ordered([&](const TimedSample& sample) {
     TimedSample part = sample;
     part.periods = 1;
     part.cost_ns /= sample.periods;
-    visit(part);
-    if (sample.periods > 1)
-      ordered.add(
-          {sample.time + period, sample.stack, sample.periods - 1, sample.cost_ns - part.cost_ns, sample.waiting});
+    if (sample.waiting && to_skip > 0) {
+      part.periods = static_cast<std::uint32_t>(std::min<std::uint64_t>(to_skip, sample.periods));
+      to_skip -= part.periods;
+    } else {
+      visit(part);
+      if (sample.waiting) to_skip = waiting_stride - 1;
+    }
+    if (sample.periods > part.periods)
+      ordered.add({sample.time + part.periods * period, sample.stack, sample.periods - part.periods,
+                   sample.cost_ns - part.cost_ns, sample.waiting});
   });
   read_in_order(Track::samples, thread, ordered);
 }

@@ -53,8 +53,9 @@ class Timeline {
   void add(ProcessId process, const TimedCost& cost);
   void add(ProcessId process, const TimedMemory& memory);
 
-  // In order of time, and one period at a time.
-  void samples(ThreadId thread, Nanos period, const std::function<void(const TimedSample&)>& visit) const;
+  // In order of time, and one period at a time. Of the periods of waiting, one in every `waiting_stride` is visited.
+  void samples(ThreadId thread, Nanos period, std::uint64_t waiting_stride,
+               const std::function<void(const TimedSample&)>& visit) const;
   // In order of time, with each wait or weighted sample in one piece.
   void weighted_samples(ThreadId thread, const std::function<void(const TimedSample&)>& visit) const;
   // In order of time.
