@@ -49,12 +49,19 @@ static __always_inline void pay_for_sample(struct skl_event_counters* counters, 
   counters->paid_until = paid_until < latest ? paid_until : latest;
 }
 
+/* The occurrences are cut into periods, and a sample is taken at a random place in its period, so that it cannot keep
+ * step with the program. It stands for the rest of that period too. */
+static __always_inline __u64 place_in_period(__u64 period) {
+  return period > 1 ? 1 + bpf_get_prandom_u32() % period : 1;
+}
+
 /* Counts the occurrences, and gives the periods since the last sample, or 0 if the gap is not over. */
 static __always_inline __u64 count_occurrences(struct skl_event_tally* tally, __u64 occurrences, __u64 period) {
   __sync_fetch_and_add(&tally->occurred, occurrences);
+  if (!tally->gap) tally->gap = place_in_period(period);
   const __s64 pending = (__s64)(*(volatile __u64*)&tally->occurred - *(volatile __u64*)&tally->covered);
-  if (pending < (__s64)tally->gap || pending < (__s64)period) return 0;
-  return skl_periods((__u64)pending, period);
+  if (pending < (__s64)tally->gap) return 0;
+  return skl_periods((__u64)pending + period - 1, period);
 }
 
 /* Whether a sample may be taken now. Under a large backlog, the gap must reach a part of all occurrences so far, which
@@ -70,7 +77,7 @@ static __always_inline bool is_within_budget(const struct skl_event_tally* tally
 static __always_inline void choose_gap(struct skl_event_tally* tally, __u64 divisor, __u64 period) {
   const __u64 longest = tally->occurred / OCCURRENCES_PER_GAP / period;
   const __u64 choices = 2 * divisor - 1 < longest ? 2 * divisor - 1 : longest;
-  tally->gap = choices > 1 ? (1 + bpf_get_prandom_u32() % choices) * period : 0;
+  tally->gap = (choices > 1 ? bpf_get_prandom_u32() % choices * period : 0) + place_in_period(period);
 }
 
 /* An allocation's weight multiplies its bytes, so it is kept by a chance of its own, which grows with them. */

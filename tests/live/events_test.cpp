@@ -60,6 +60,15 @@ TEST_CASE("page faults are as many as perf stat counts") {
   CHECK(faults.stacks.share_complete() > 0.99);
 }
 
+TEST_CASE("two callers that alternate get half each, when one call in two or in four is sampled") {
+  for (const char* count : {"2", "4"}) {
+    const EventView calls = record_event(probe(), fmt::format("-c {} -- events alternate 4000", count));
+    INFO(calls.stacks.text());
+    check_near(calls.stacks.count(), 8000);
+    check_near(calls.stacks.through("many").count(), 4000, 0.12);
+  }
+}
+
 TEST_CASE("system calls have the names and the counts that strace gives") {
   need("strace");
   const std::string command = "sh -c 'ls -lR /usr/include/linux | sort | wc; find /usr/include -size +1 | wc'";

@@ -1,6 +1,7 @@
 /* Causes known numbers of events, each kind from a function of its own.
  *
  *   events faults|calls|switches|syscalls N    three quarters of N from `many`, and the rest from `few`
+ *   events alternate N                         N calls each from `many` and `few`, in turn
  *   events crowd N                             N calls and N system calls in each of 12 threads on one CPU
  *   events reads N                             reads a page from the disk N times, and prints the major faults
  */
@@ -91,6 +92,11 @@ int main(int argc, char** argv) {
       few(work, count / 4);
     } else if (!strcmp(argv[i], "crowd")) {
       crowd(count);
+    } else if (!strcmp(argv[i], "alternate")) {
+      for (long round = 0; round < count; ++round) {
+        many(call, 1);
+        few(call, 1);
+      }
     } else if (!strcmp(argv[i], "reads")) {
       printf("%ld\n", read_evicted(count));
     } else {
