@@ -127,8 +127,10 @@ TEST_CASE("perf.data: a file that has changed lends no names, and a copy of the 
     CHECK(!holds(changed.out, "link_1"));
     CHECK(!holds(changed.out, "link_2"));
     CHECK(!holds(changed.out, "sixty"));
+    const Outcome given = folded("HOME=/nowhere", "--symbols kept");
+    CHECK(holds(given.out, "main;sixty"));
+    CHECK(holds(given.err, "kept/program is taken on trust") == (options == "-z"));
     if (options == "-z") continue;
-    CHECK(holds(folded("HOME=/nowhere", "--symbols kept").out, "main;sixty"));
     CHECK(holds(folded("env -u SUDO_UID HOME=$PWD", "").out, "main;sixty"));
   }
 }
@@ -173,6 +175,37 @@ TEST_CASE("perf.data: a file that is cut short gives what it has, with a warning
   }
 }
 
+// What perf's own report gives a function, in the event's units.
+std::uint64_t perf_weight(const TempDir& folder, const std::string& event, const std::string& function) {
+  return std::stoull(must(fmt::format("perf script -G -F event,period,ip,sym | awk '$2 ~ /^{}/ && $4 == \"{}\" "
+                                      "{{ sum += $1 }} END {{ print sum + 0 }}'",
+                                      event, function),
+                          folder.path()));
+}
+
+TEST_CASE("perf.data: samples weigh what they do for perf, at a frequency and in a group that is read together") {
+  const TempDir folder;
+  spit(folder / "faults.c", R"(#include <sys/mman.h>
+    char* pages;
+    void burst(void) { for (long i = 0; i < 27000; ++i) pages[i << 12] = 1; }
+    void drip(void) { for (long i = 27000; i < 30000; ++i) for (volatile int k = 0; k < 30000; ++k) pages[i << 12] = 1; }
+    int main(void) {
+      pages = mmap(0, 30000L << 12, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      madvise(pages, 30000L << 12, MADV_NOHUGEPAGE);
+      drip(), burst();
+    })");
+  must("cc faults.c -o faults", folder.path());
+  for (const char* events : {"-e page-faults -F 500", "-e '{cpu-clock,page-faults}:Su' -F 500"}) {
+    INFO(std::string(events));
+    perf_record(folder, "-g -- ./faults", events);
+    must("skewless export perf.data --event page-faults -o faults.skl", folder.path());
+    const Stacks stacks = open_recording(folder / "faults.skl").stacks;
+    REQUIRE(perf_weight(folder, "page-faults", "drip") > 0);
+    for (const char* function : {"burst", "drip"})
+      CHECK(self_count(stacks, function) == perf_weight(folder, "page-faults", function));
+  }
+}
+
 TEST_CASE("perf.data: of several events one is read, and the others are named") {
   const TempDir folder;
   perf_record(folder, "-g -- shares 0.1 >/dev/null", "-e cpu-clock/freq=997/ -e page-faults/period=1/");
@@ -185,7 +218,7 @@ TEST_CASE("perf.data: of several events one is read, and the others are named") 
 
   const Outcome faults = run("skewless report perf.data --json --event page-faults", folder.path());
   CHECK(parse_json(faults.out)["samples"]["recorded"].GetUint64() == perf_count("page-faults"));
-  CHECK(holds(faults.err, "not time"));
+  CHECK(holds(must("skewless report perf.data --event page-faults", folder.path()), "page-faults/period=1/"));
 
   const Outcome none = run("skewless report perf.data --event cycles", folder.path());
   CHECK(none.status == 2);

@@ -25,7 +25,7 @@ TEST_CASE("perf.data: cycles on two kinds of core are one event, with its losses
   CHECK(outcome.err == "");
   CHECK(report["samples"]["recorded"].GetInt() == 3000);
   CHECK(report["samples"]["lost"].GetInt() == 6);
-  CHECK(holds(outcome.out, "1000 to 3999 cycles"));
+  CHECK(report["samples"]["periods"].GetInt() == 3000 * (1000 + 3999) / 2);
 }
 
 TEST_CASE("perf.data: a sample has the mappings of its time, wherever in the file they lie") {

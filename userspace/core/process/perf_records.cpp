@@ -32,10 +32,15 @@ Nanos checked_time(std::uint64_t time) {
   return static_cast<Nanos>(time);
 }
 
-void skip_counter_values(Cursor& in, std::uint64_t format) {
+std::uint64_t count_of_times(std::uint64_t format) {
+  return count_of(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+}
+
+std::string_view take_counters(Cursor& in, std::uint64_t format) {
+  const std::string_view start = in.rest();
   const std::uint64_t counters = (format & PERF_FORMAT_GROUP) != 0 ? std::min(word(in), kMiB) : 1;
-  words(in, count_of(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)) +
-                counters * (1 + count_of(format & (PERF_FORMAT_ID | kReadsLostCount))));
+  words(in, count_of_times(format) + counters * (1 + count_of(format & (PERF_FORMAT_ID | kReadsLostCount))));
+  return start.substr(0, start.size() - in.rest().size());
 }
 
 void skip_branches(Cursor& in, std::uint64_t kinds) {
@@ -64,7 +69,7 @@ PerfSample take_sample(Cursor& in, std::uint16_t misc, const perf_event_attr& ev
   words(in, count_of(event.sample_type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID)));
   if (has(event, PERF_SAMPLE_CPU)) sample.cpu = static_cast<std::uint32_t>(word(in));
   if (has(event, PERF_SAMPLE_PERIOD)) sample.period = word(in);
-  if (has(event, PERF_SAMPLE_READ)) skip_counter_values(in, event.read_format);
+  if (has(event, PERF_SAMPLE_READ)) sample.counters = take_counters(in, event.read_format);
   if (has(event, PERF_SAMPLE_CALLCHAIN)) sample.callchain = words(in, word(in));
   if (has(event, PERF_SAMPLE_RAW)) in.take(in.fixed<std::uint32_t>());
   if (has(event, PERF_SAMPLE_BRANCH_STACK)) skip_branches(in, event.branch_sample_type);
@@ -118,6 +123,22 @@ Nanos trailing_time(std::string_view body, const perf_event_attr& event) {
 }
 
 }  // namespace
+
+std::vector<std::pair<std::uint64_t, std::uint64_t>> counts_by_id(const perf_event_attr& event,
+                                                                  const PerfSample& sample) {
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> counts;
+  const std::uint64_t format = event.read_format;
+  const bool is_group = (format & PERF_FORMAT_GROUP) != 0;
+  Cursor in((format & PERF_FORMAT_ID) != 0 ? sample.counters : "");
+  if (is_group) words(in, 1 + count_of_times(format));
+  while (!in.empty()) {
+    const std::uint64_t count = word(in);
+    if (!is_group) words(in, count_of_times(format));
+    counts.emplace_back(word(in), count);
+    words(in, count_of(format & kReadsLostCount));
+  }
+  return counts;
+}
 
 std::optional<TaskEvent> PerfRecord::task_event() const {
   if (const auto* forked = std::get_if<Forked>(&what)) return TaskEvent{time, pid, tid, *forked};

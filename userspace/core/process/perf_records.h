@@ -27,6 +27,7 @@ struct PerfSample {
   Address ip = 0;
   std::uint32_t cpu = 0;
   std::uint64_t period = 0;
+  std::string_view counters;  // as read() gives them for the event's read_format
   std::string_view callchain;
   std::string_view user_registers;  // those of the event's mask; empty in a kernel thread
   bool is_32_bit = false;
@@ -73,6 +74,10 @@ struct PerfRecord {
   // Nothing unless it is a fork, a new name or an exit.
   std::optional<TaskEvent> task_event() const;
 };
+
+// The counts among a sample's `counters` that have an id, with that.
+std::vector<std::pair<std::uint64_t, std::uint64_t>> counts_by_id(const perf_event_attr& event,
+                                                                  const PerfSample& sample);
 
 // A record that is of no use to a profile holds std::monostate. Throws Damage.
 PerfRecord decode(const perf_event_attr& event, std::string_view bytes);

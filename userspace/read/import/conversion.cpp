@@ -69,7 +69,9 @@ std::vector<process::Mapping> Conversion::without_copied_code(const process::Pro
 void Conversion::add(const EventRecord& record) {
   now_ = std::max(now_, record.time);
   if (const auto* sample = std::get_if<process::PerfSample>(&record.what)) {
-    add_sample(record, *sample);
+    weights_.add(survey_.header, record, *sample, [&](std::size_t event, std::uint64_t weight) {
+      if (survey_.chosen[event]) add_sample(record, *sample, weight);
+    });
   } else if (const auto* map = std::get_if<process::PerfMapping>(&record.what)) {
     if (map->in_kernel) return kernel_.add(*map);
     const process::Mapping mapping{map->start, map->end, map->offset, now_, mapped_files_.backing_of(*map)};
@@ -123,9 +125,17 @@ void Conversion::forget_the_past() {
   pipeline_.recorder.poll_jit_files(now_);
 }
 
-void Conversion::add_sample(const EventRecord& record, const process::PerfSample& sample) {
+// As a segment ends.
+void Conversion::count_event(std::uint64_t lost) {
+  in_segment_.time = last_sample_;
+  in_segment_.taken += lost;
+  if (event_ != 0) pipeline_.recorder.add(std::exchange(in_segment_, {.event = event_}));
+}
+
+void Conversion::add_sample(const EventRecord& record, const process::PerfSample& sample, std::uint64_t weight) {
   pipeline::Recorder& recorder = pipeline_.recorder;
   if (recorder.wants_segment_ended(last_sample_)) {
+    count_event(0);
     recorder.end_segment(last_sample_);
     recorder.begin_segment(*this, last_sample_ - kMicrosecond);
   }
@@ -133,9 +143,21 @@ void Conversion::add_sample(const EventRecord& record, const process::PerfSample
   last_sample_ = std::max(last_sample_, now_);
   if (!event.has(PERF_SAMPLE_TIME))
     last_sample_ = std::min(last_sample_ + survey_.capture.period(), Nanos{recording::kLargestSigned});
+  // A clock's own samples are all alike. Its count in a group is not.
+  const std::uint64_t unit =
+      event_ != 0 ? survey_.capture.period_of(event_) : static_cast<std::uint64_t>(survey_.capture.period());
+  unweighed_ += event_ == 0 && sample.counters.empty() ? unit : weight;
+  const auto periods = static_cast<std::uint32_t>(std::min<std::uint64_t>(unweighed_ / unit, UINT32_MAX));
+  unweighed_ %= unit;
+  ++in_segment_.taken;
+  in_segment_.occurred += weight;
   const bool has_ended = record.tid == kExitedTid && pipeline_.processes.find_running(record.pid) == nullptr;
   samples_.add(pipeline_.processes.thread_at(record.pid, has_ended ? record.pid : record.tid, now_), event.attributes,
-               sample, {.time = last_sample_, .cpu = sample.cpu < recording::kMostCpus ? sample.cpu : 0});
+               sample,
+               {.time = last_sample_,
+                .cpu = sample.cpu < recording::kMostCpus ? sample.cpu : 0,
+                .periods = periods,
+                .event = event_});
   // Nothing is lost by waiting here, so no sample waits behind another.
   while (pipeline_.waiting.oldest()) {
     pipeline_.tables.wait_for_builders(kSecond);
@@ -148,8 +170,9 @@ void Conversion::add_loss(const process::PerfLoss& loss) {
   (loss.kind == PerfLoss::records   ? lost_records_
    : loss.kind == PerfLoss::samples ? lost_samples_
                                     : throttlings_) += loss.count;
-  if (loss.kind == PerfLoss::records)
-    pipeline_.recorder.add_loss({recording::LossKind::ring_full, last_sample_, last_sample_, loss.count});
+  if (loss.kind != PerfLoss::records) return;
+  pipeline_.recorder.add_loss({recording::LossKind::ring_full, last_sample_, last_sample_, loss.count, event_});
+  in_segment_.taken += loss.count;
 }
 
 void Conversion::warn(const std::string& text) {
@@ -164,18 +187,21 @@ FilesFoundElsewhere Conversion::finish() {
   // perf ends a file with each event's count of lost samples, which the counts of lost records have mostly told
   // already.
   const std::uint64_t lost = std::max(lost_records_, lost_samples_);
-  recorder.add_loss({recording::LossKind::ring_full, survey_.capture.start, last_sample_, lost - lost_records_});
+  recorder.add_loss(
+      {recording::LossKind::ring_full, survey_.capture.start, last_sample_, lost - lost_records_, event_});
+  count_event(lost - lost_records_);
   recorder.add_loss({recording::LossKind::throttled, survey_.capture.start, last_sample_, throttlings_});
 
   for (const std::string& warning : survey_.warnings) warn(warning);
   warn(mapped_files_.missing_files());
+  warn(mapped_files_.unchecked_files());
   if (has_kernel_frames_) warn(kernel_.why_unnamed());
   for (const std::string& notice : survey_.notices) recorder.add(recording::Notice{notice});
   if (samples_.deeper_than_copy() > samples_.recorded() / 100)
     recorder.add(recording::Notice{fmt::format(
         "{} stacks are deeper than perf's copy of them. Record with --call-graph dwarf,65528, or with skewless.",
         samples_.deeper_than_copy())});
-  recorder.add(recording::End{last_sample_, static_cast<std::int64_t>(samples_.recorded() + lost)});
+  recorder.add(recording::End{last_sample_, event_ == 0 ? static_cast<std::int64_t>(samples_.recorded() + lost) : 0});
   recorder.flush();
   return mapped_files_.take_files_found_elsewhere();
 }

@@ -4,6 +4,7 @@
 #include "core/pipeline/perf_samples.h"
 #include "read/import/mapped_files.h"
 #include "read/import/survey.h"
+#include "read/import/weights.h"
 
 namespace skewless::importing {
 
@@ -37,7 +38,8 @@ class Conversion final : process::Host, pipeline::Destination, pipeline::Hooks {
   void process_forgotten(const process::Process& process) override;
 
   void add_task_event(process::TaskEvent event);
-  void add_sample(const EventRecord& record, const process::PerfSample& sample);
+  void add_sample(const EventRecord& record, const process::PerfSample& sample, std::uint64_t weight);
+  void count_event(std::uint64_t lost);
   void add_loss(const process::PerfLoss& loss);
   void forget_the_past();
   void warn(const std::string& text);
@@ -50,6 +52,10 @@ class Conversion final : process::Host, pipeline::Destination, pipeline::Hooks {
   MappedFiles mapped_files_;
   pipeline::Pipeline pipeline_;
   pipeline::PerfSamples samples_;
+  Weights weights_;
+  const std::uint32_t event_ = survey_.capture.first_event();
+  std::uint64_t unweighed_ = 0;  // what was left over from whole periods
+  recording::EventCount in_segment_{.event = event_};
   bool has_kernel_frames_ = false;
 
   Nanos now_ = 1;  // it never falls; 0 would mean "before the capture"

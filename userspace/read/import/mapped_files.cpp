@@ -39,6 +39,11 @@ bool is_same_inode(int fd, const std::string& path) {
          one.st_ino == other.st_ino;
 }
 
+std::string first_of(const std::vector<std::string>& paths) {
+  return printable(paths.front()) +
+         (paths.size() == 1 ? " is" : fmt::format(" and {} more files are", paths.size() - 1));
+}
+
 }  // namespace
 
 MappedFiles::MappedFiles(const PerfHeader& header, KernelSymbols& kernel, const symbols::SymbolizeOptions& options,
@@ -81,10 +86,14 @@ Fd MappedFiles::open_by_inode(const process::Backing& backing) const {
 
 void MappedFiles::find_file(const process::Backing& backing, process::MappedFile& file) {
   Fd found;
+  symbols::SymbolizeJob job{.module = {.path = file.path, .build_id = file.build_id}};
   if (file.build_id.empty()) {
     found = open_by_inode(backing);
+    if (auto given = found ? std::nullopt : symbols::FileSearch(job, options_).namesake()) {
+      found = std::move(given->fd);
+      unchecked_.push_back(given->path);
+    }
   } else {
-    symbols::SymbolizeJob job{.module = {.path = file.path, .build_id = file.build_id}};
     auto program = symbols::FileSearch(job, options_).program();
     const Fd cached = program ? Fd() : open_in_perf_cache(file.build_id, "elf");
     job.held.file = cached.get();
@@ -128,12 +137,16 @@ void MappedFiles::open(const process::Mapping& mapping) {
 
 std::string MappedFiles::missing_files() const {
   if (missing_.empty()) return {};
-  return fmt::format(
-      "{}{} gone or changed since perf ran, so frames there have no names and stacks may end there. If perf noted "
-      "build "
-      "ids (it does not under -z or into a pipe, without --buildid-mmap), pass --symbols DIR with the files that ran.",
-      printable(missing_.front()),
-      missing_.size() == 1 ? " is" : fmt::format(" and {} more files are", missing_.size() - 1));
+  return first_of(missing_) +
+         " gone or changed since perf ran, so frames there have no names and stacks may end there. Pass --symbols DIR "
+         "with the files that ran.";
+}
+
+std::string MappedFiles::unchecked_files() const {
+  if (unchecked_.empty()) return {};
+  return first_of(unchecked_) +
+         " taken on trust, since perf noted no build id. Another build would give wrong names. Record with "
+         "--buildid-mmap to have it checked.";
 }
 
 FilesFoundElsewhere MappedFiles::take_files_found_elsewhere() {

@@ -22,6 +22,8 @@ class MappedFiles {
 
   // A sentence about the files that were looked for in vain, or nothing.
   std::string missing_files() const;
+  // Likewise about those from --symbols for which perf noted no build id.
+  std::string unchecked_files() const;
   FilesFoundElsewhere take_files_found_elsewhere();
 
  private:
@@ -37,7 +39,7 @@ class MappedFiles {
   std::map<std::tuple<std::string, std::string, std::uint64_t, std::uint64_t>, std::shared_ptr<process::Backing>>
       backings_;
   std::size_t path_bytes_ = 0;
-  std::vector<std::string> missing_;
+  std::vector<std::string> missing_, unchecked_;
 };
 
 }  // namespace skewless::importing

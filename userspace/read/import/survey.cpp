@@ -6,7 +6,7 @@
 #include "abi/registers.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "read/import/perf_stream.h"
+#include "read/import/weights.h"
 
 namespace skewless::importing {
 namespace {
@@ -66,8 +66,12 @@ class Surveyor {
     if (const std::string others = events_left_out(); !others.empty() && wanted.empty())
       warn(fmt::format("{} has several events, and only {} is read. Choose another with --event: {}.", found_.name,
                        printable(event.name), others));
-    describe_capture(event, totals);
-    explain_weights(event, totals);
+    // A member of a group is counted in its leader's samples, which have the stacks.
+    const PerfEvent& leader = leaders_.contains(first) ? events()[leaders_[first]] : event;
+    describe_capture(leader, totals);
+    describe_event(event, totals);
+    if (!leader.has(PERF_SAMPLE_TIME))
+      found_.notices.emplace_back("the samples have no times, so they are laid end to end. Record with -T.");
     return std::move(found_);
   }
 
@@ -84,7 +88,10 @@ class Surveyor {
     const auto* sample = std::get_if<process::PerfSample>(&record.what);
     if (sample == nullptr) return;
     totals_.resize(events().size());
-    totals_[record.event].add({1, sample->period, sample->period, record.time, record.time});
+    weights_.add(found_.header, record, *sample, [&](std::size_t event, std::uint64_t weight) {
+      totals_[event].add({1, weight, weight, record.time, record.time});
+      if (event != record.event) leaders_[event] = record.event;
+    });
   }
 
   std::string events_left_out() const {
@@ -130,12 +137,12 @@ class Surveyor {
     return recording::UnwindMode::leaf;
   }
 
-  static std::uint32_t frequency(const PerfEvent& event, const EventTotals& totals) {
+  static std::uint32_t frequency(const PerfEvent& event) {
     double hertz = kNominalFrequency;
     if (event.attributes.freq != 0)
       hertz = static_cast<double>(event.attributes.sample_freq);
     else if (event.is_clock())
-      hertz = kSecond / std::max(static_cast<double>(totals.longest_period), 1.0);
+      hertz = kSecond / std::max(static_cast<double>(event.attributes.sample_period), 1.0);
     return static_cast<std::uint32_t>(std::lround(std::clamp(hertz, 1.0, kHighestFrequency)));
   }
 
@@ -154,45 +161,40 @@ class Surveyor {
         .cpu_model = header.cpu_model,
         .cpu_count = header.cpu_count,
         .target = command.empty() ? found_.name : shell_words(command),
-        .frequency = frequency(event, totals),
+        .frequency = frequency(event),
         .unwind = unwind,
         .start = start,
         .start_unix = std::clamp<Nanos>(header.modified_unix - (totals.last - totals.first), 0, Nanos{1} << 61)};
     found_.capture.engine = recording::Engine::perf;
-    found_.capture.imported_from = "perf.data, event " + event.name;
   }
 
-  // A profile counts time, and every sample once.
-  void explain_weights(const PerfEvent& event, const EventTotals& totals) {
-    const std::string name = printable(event.name);
-    const bool keeps_time = event.is_clock() || (event.is_cycles() && event.attributes.freq != 0);
-    if (!event.has(PERF_SAMPLE_TIME))
-      found_.notices.emplace_back("the samples have no times, so they are laid end to end. Record with -T.");
-    if (!keeps_time)
-      warn(fmt::format(
-          "the samples of {} count {}, not time: read the counts and shares, and no time that is made from them.",
-          found_.name, name));
-    if (totals.shortest_period == totals.longest_period) return;
-    (keeps_time ? found_.notices : found_.warnings)
-        .push_back(
-            fmt::format("a sample stands for {} to {} {}, and counts once, as in the Samples column of 'perf report "
-                        "-n'. Its Overhead column weighs them.{}",
-                        totals.shortest_period, totals.longest_period, name,
-                        keeps_time ? "" : " For equal samples, record with -c COUNT."));
+  // A clock is time. Any other event is counted in units that are fine enough for the shares, and that a sample's
+  // weight can hold.
+  void describe_event(const PerfEvent& event, const EventTotals& totals) {
+    constexpr std::uint64_t kMostUnits = 1 << 16;
+    recording::Capture& capture = found_.capture;
+    capture.imported_from = "perf.data, event " + event.name;
+    if (event.is_clock()) return;
+    const bool are_equal = totals.shortest_period == totals.longest_period;
+    capture.events = {event.name};
+    capture.event_periods = {std::max<std::uint64_t>(totals.longest_period / (are_equal ? 1 : kMostUnits), 1)};
+    capture.cpu_clock_place = -1;
   }
 
   Survey found_;
-  std::vector<EventTotals> totals_;  // by event
+  Weights weights_;
+  std::map<std::size_t, std::size_t> leaders_;  // by event
+  std::vector<EventTotals> totals_;             // by event
 };
 
 }  // namespace
 
 bool Survey::wants(const EventRecord& record) const {
   const auto* loss = std::get_if<process::PerfLoss>(&record.what);
+  const auto* sample = std::get_if<process::PerfSample>(&record.what);
+  if (sample != nullptr && !sample->counters.empty()) return true;
   // All events share a buffer, and its count of lost records.
-  if (std::holds_alternative<process::PerfSample>(record.what) ||
-      (loss != nullptr && loss->kind != process::PerfLoss::records))
-    return chosen[record.event];
+  if (sample != nullptr || (loss != nullptr && loss->kind != process::PerfLoss::records)) return chosen[record.event];
   return !std::holds_alternative<std::monostate>(record.what);
 }
 

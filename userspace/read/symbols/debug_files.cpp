@@ -124,6 +124,11 @@ std::optional<FoundFile> FileSearch::program() const {
   return in_symbol_directories({file_name_of(module.path), module.path}, is_the_one);
 }
 
+std::optional<FoundFile> FileSearch::namesake() const {
+  const std::string& path = job_.module.path;
+  return in_symbol_directories({file_name_of(path), path}, [](const FoundFile& file) { return has_code(file.elf); });
+}
+
 std::optional<FoundFile> FileSearch::debug_file(const elf::ElfFile* program) const {
   const std::string& path = job_.module.path;
   const std::string& build_id = job_.module.build_id;

@@ -21,6 +21,8 @@ class FileSearch {
 
   // The file that ran, or a copy of it.
   std::optional<FoundFile> program() const;
+  // A file of its name in the folders of --symbols, whichever build that is.
+  std::optional<FoundFile> namesake() const;
   // What was stripped from it. `program` may be null.
   std::optional<FoundFile> debug_file(const elf::ElfFile* program) const;
   // What dwz moved out of `debug`, to share it between files.
