@@ -17,6 +17,7 @@ enum skl_record_kind {
   SKL_RECORD_SCRIPT_STACK, /* skl_script_stack */
   SKL_RECORD_RUN_TIME,     /* skl_run_time */
   SKL_RECORD_HEAP_RELEASE, /* skl_heap_release */
+  SKL_RECORD_CHECK,        /* skl_sample, then its frames: of the sparse clock that checks the tick */
   SKL_RECORD_KINDS,
 };
 

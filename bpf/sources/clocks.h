@@ -74,6 +74,22 @@ int on_tick(struct saved_registers* context) {
   return 0;
 }
 
+/* A tick of the sparse clock against which the scheduler's tick is checked. It is no part of the profile. */
+SEC("perf_event")
+int on_check(struct saved_registers* context) {
+  const __u32 number = bpf_get_smp_processor_id();
+  struct cpu_state* cpu = element(&cpus, number);
+  struct task_struct* task = bpf_get_current_task_btf();
+  const __u32 pid = pid_of(task);
+  if (!cpu || !is_target(task, pid) || !has_user_stack(task)) return 0;
+  begin_sample(cpu, bpf_ktime_get_ns(), number, pid, tid_of(task));
+  cpu->sample.record.kind = SKL_RECORD_CHECK;
+  const bool urgent = add_user_frames(cpu, context);
+  add_script_frames(cpu, context, &perf_event_readers);
+  send_sample(cpu, urgent);
+  return 0;
+}
+
 /* Its function is tick_sched_timer, tick_nohz_highres_handler or tick_nohz_handler, depending on the kernel. */
 __noinline int is_scheduler_timer(__u64 timer) {
   static const char format[] = "%ps";

@@ -50,6 +50,19 @@ TEST_CASE("a program that works only between ticks gets a warning with its name,
   CHECK(warns_of_run_time(record(fmt::format("--clock tick -d 1.5 -p {}", target.pid()))));
 }
 
+TEST_CASE("the tick gives way to a timer for work that keeps step with it, and says so" *
+          doctest::test_suite("alone")) {
+  const TempDir directory;
+  const Recorded profile = record(directory, "--clock tick -- rhythm 2.5");
+  INFO(profile.outcome.err);
+  CHECK(holds(profile.outcome.err, "'rhythm' keeps step with the scheduler's tick"));
+  CHECK(holds(profile.outcome.err, "A timer has taken over"));
+  // The tick finds only one of the two.
+  CHECK(profile.stacks.through("early").count() > 10);
+  CHECK(profile.stacks.through("late").count() > 10);
+  CHECK(profile.samples("recorded") == profile.samples("taken"));
+}
+
 TEST_CASE("a lower -F takes some of the ticks, and a higher one is refused" * doctest::test_suite("alone")) {
   const Recorded profile = undisturbed(0.03, [] { return record_complete("--clock tick -F 47 -- chain 1"); });
   CHECK(std::abs(static_cast<double>(profile.samples("recorded")) - 47) < 10);

@@ -164,7 +164,7 @@ TEST_CASE("the cost of an interrupt can be measured, and the thread may run anyw
   cpu_set_t after{};
   sched_getaffinity(0, sizeof before, &before);
   Nanos cost = 0;
-  wait_until([&] { return (cost = kernel::measure_interrupt_cost(997)) != 0; });
+  wait_until([&] { return (cost = kernel::measure_interrupt_cost(997, -1)) != 0; });
   CHECK(cost > 200);
   CHECK(cost < 200 * kMicrosecond);
   sched_getaffinity(0, sizeof after, &after);

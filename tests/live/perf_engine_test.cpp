@@ -78,6 +78,19 @@ TEST_CASE("a stack that is deeper than its copy is labelled, and takes no caller
   }
 }
 
+TEST_CASE("CPU time in threads that are too short for a clock of their own is counted") {
+  const TempDir directory;
+  spit(directory / "brief.c", R"(#include <pthread.h>
+    void* work(void* none) { for (volatile int i = 0; i < 100000; ++i) continue; return none; }
+    int main(void) {
+      pthread_t thread;
+      for (int i = 0; i < 3000; ++i) pthread_create(&thread, 0, work, 0), pthread_join(thread, 0);
+    })");
+  must("cc -O1 brief.c -o brief -pthread", directory.path());
+  CHECK(holds(record(directory, "--engine perf -F 199 -- ./brief").outcome.err, "of the CPU time"));
+  CHECK(!holds(record("--engine perf -- chain 0.3").outcome.err, "of the CPU time"));
+}
+
 TEST_CASE("a deep stack whose outer frames were never seen is labelled as cut") {
   const Recorded profile = record("--engine perf -- heavy_stack 200 0.1");
   CHECK(profile.stacks.through("at_bottom").share([](const FoldedStack& stack) {

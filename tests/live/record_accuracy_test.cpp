@@ -57,10 +57,8 @@ TEST_CASE("samples follow CPU time, in their shares and in their number" * docte
   CHECK(std::abs(sampled_seconds / std::stod(profile.outcome.out) - 1) < 0.03);
 }
 
-// The samples creep through the millisecond three times a second. Another CPU's clock is elsewhere in that sweep, so a
-// move to it would add an error that does not shrink with the number of samples.
 TEST_CASE("work that repeats every millisecond gets its true shares" * doctest::test_suite("alone")) {
-  const Recorded profile = undisturbed(0.01, [] { return record_complete("-- taskset -c 0 rhythm 2"); });
+  const Recorded profile = undisturbed(0.01, [] { return record_complete("-- rhythm 2"); });
   check_share(profile.stacks, "early", 0.7);
   check_share(profile.stacks, "late", 0.3);
 }

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "support/recorder.h"
+#include "support/records.h"
 #include "support/stolen_time.h"
 
 namespace skewless::test::record_waiting_test {
@@ -60,6 +61,29 @@ TEST_CASE("a thread whose stack is slow to walk loses no time to the thread that
   const double seconds = std::stod(profile.outcome.out);
   for (const char* function : {"deep_rally", "partner"})
     CHECK(std::abs(seconds_in(profile.stacks.through(function)) / seconds - 1) < 0.08);
+}
+
+TEST_CASE("a Go program loses no sample and no wait as it starts" * doctest::test_suite("alone")) {
+  need("golang-go");
+  const TempDir directory;
+  spit(directory / "main.go", R"(package main
+    import ("io"; "net"; "net/http"; "time")
+    func main() {
+      listener, _ := net.Listen("tcp", "127.0.0.1:0")
+      go http.Serve(listener, http.NotFoundHandler())
+      for end := time.Now().Add(250 * time.Millisecond); time.Now().Before(end); {
+        reply, _ := http.Get("http://" + listener.Addr().String())
+        io.ReadAll(reply.Body)
+        reply.Body.Close()
+      }
+    })");
+  must("GOCACHE=$PWD/cache go build -o server main.go", directory.path());
+  for (int run = 0; run < 5; ++run) {
+    // Without the cache, its table takes longest.
+    must("SKEWLESS_CACHE= skewless record --off-cpu -o p.skl -- ./server", directory.path());
+    CHECK(records_in<recording::Loss>(directory / "p.skl").empty());
+    CHECK(!records_in<recording::Wait>(directory / "p.skl").empty());
+  }
 }
 
 TEST_CASE("a thread that sleeps through the whole capture is shown with its stack") {

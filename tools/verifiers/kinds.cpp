@@ -30,9 +30,7 @@ std::vector<Kind> kinds_of_capture() {
 
   add("the default", plain).with_readers = true;
   add("--per-task", plain).settings.per_task = true;
-  kernel::SamplerSettings& tick = add("--clock tick", plain).settings;
-  tick.in_tick = true;
-  tick.on_timer = false;
+  add("--clock tick", plain).settings.in_tick = true;
   Kind& waits = add("--off-cpu", plain);
   waits.with_waits = waits.with_readers = true;
   std::vector<capture::EventSpec> all_events;

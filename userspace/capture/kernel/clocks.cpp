@@ -19,11 +19,4 @@ void Clocks::add(const Scope& scope, int cpu, int buffer, Nanos period) {
   if (scope.process == 0) keep_ticks_apart(period);
 }
 
-void Clocks::set_period(int cpu, Nanos period) {
-  for (const int event : events_.on_cpu(cpu)) {
-    check(ioctl(event, PERF_EVENT_IOC_PERIOD, &period), "change the rate of a CPU clock");
-    keep_ticks_apart(period);
-  }
-}
-
 }  // namespace skewless::kernel

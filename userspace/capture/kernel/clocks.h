@@ -16,7 +16,7 @@ class Clocks {
   // record of that goes to `buffer`.
   void add(const Scope& scope, int cpu, int buffer, Nanos period);
   // For clocks that no thread has inherited.
-  void set_period(int cpu, Nanos period);
+  void set_period(int cpu, Nanos period) const { events_.set_period(cpu, period); }
 
  private:
   int program_;

@@ -32,14 +32,15 @@ Fd load_empty_program() {
       bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, "skl_empty", "GPL", return_zero.data(), return_zero.size(), nullptr));
 }
 
-// Keeps the calling thread on its CPU. A clock that followed the thread instead would take 15 to 30 ms to open: the
+// Keeps the calling thread on one CPU. A clock that followed the thread instead would take 15 to 30 ms to open: the
 // machine's first such event waits for an RCU grace period.
 class StayOnCpu {
  public:
-  StayOnCpu() {
+  explicit StayOnCpu(int cpu = sched_getcpu()) {
     cpu_set_t only{};
-    CPU_SET(static_cast<std::size_t>(sched_getcpu()), &only);
-    pinned_ = sched_getaffinity(0, sizeof before_, &before_) == 0 && sched_setaffinity(0, sizeof only, &only) == 0;
+    CPU_SET(static_cast<std::size_t>(cpu), &only);
+    pinned_ = sched_getaffinity(0, sizeof before_, &before_) == 0 &&
+              CPU_ISSET(static_cast<std::size_t>(cpu), &before_) && sched_setaffinity(0, sizeof only, &only) == 0;
   }
   StayOnCpu(const StayOnCpu&) = delete;
   ~StayOnCpu() {
@@ -119,9 +120,10 @@ Nanos measure_interrupt_cost(std::uint32_t frequency, const std::function<Fd(Nan
   return 0;
 }
 
-Nanos measure_interrupt_cost(std::uint32_t frequency) {
+Nanos measure_interrupt_cost(std::uint32_t frequency, int cpu) {
   const Fd program = load_empty_program();
   if (!program) return 0;
+  const StayOnCpu moved(cpu >= 0 ? cpu : sched_getcpu());
   return measure_interrupt_cost(frequency, [&](Nanos period) { return start_calibration_clock(program, period); });
 }
 

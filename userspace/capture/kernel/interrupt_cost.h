@@ -20,8 +20,9 @@ struct ClockGap {
 Nanos typical_periodic_gap(std::span<const ClockGap> gaps, Nanos period);
 
 // How long a timer interrupt around an empty BPF program keeps a running thread from its work, when `frequency` of
-// them come each second. It spins on the calling thread for up to 2 ms. 0 if it cannot be measured.
-Nanos measure_interrupt_cost(std::uint32_t frequency);
+// them come each second. The cost differs between the CPUs of a virtual machine, so the calling thread moves to `cpu`,
+// if that is not -1 and it may. It spins there for up to 2 ms. 0 if it cannot be measured.
+Nanos measure_interrupt_cost(std::uint32_t frequency, int cpu);
 // The same for the clock that `start_clock` opens on the calling thread or its CPU.
 Nanos measure_interrupt_cost(std::uint32_t frequency, const std::function<Fd(Nanos period)>& start_clock);
 

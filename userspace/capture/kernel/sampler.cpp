@@ -88,7 +88,7 @@ FeatureParts Sampler::choose_parts(const SamplerSettings& settings) {
                maps.ring, maps.script_processes, maps.script_exchange, maps.perf_event_readers, maps.raw_tp_readers}};
   const auto add = [](auto& to, const auto& more) { to.insert(to.end(), more.begin(), more.end()); };
   if (settings.on_timer) all.walkers.push_back(programs.on_tick);
-  if (settings.in_tick) all.walkers.push_back(programs.on_timer);
+  if (settings.in_tick) add(all.walkers, std::array{programs.on_timer, programs.on_check});
   if (settings.in_tick) all.others.push_back(programs.on_exit_run_time);
   if (settings.pids != nullptr) all.others.push_back(programs.on_fork);
   if (settings.optional_parts) add(all.others, std::array{programs.on_exec, programs.on_exit});
@@ -174,6 +174,8 @@ Sampler::~Sampler() = default;
 
 int Sampler::tick_program() const { return bpf_program__fd(bpf_->progs.on_tick); }
 
+int Sampler::check_program() const { return bpf_program__fd(bpf_->progs.on_check); }
+
 int Sampler::map_fd(const char* name) const {
   return check(bpf_object__find_map_fd_by_name(bpf_->obj, name), "find a BPF map");
 }
@@ -216,10 +218,6 @@ void Sampler::ride_tick(bool ride) {
   if (!ride) return;
   for (const bpf_program* program : {bpf_->progs.on_exit_run_time, bpf_->progs.on_timer})
     tick_links_.emplace_back(attach(program), bpf_link__destroy);
-}
-
-void Sampler::forget_last_ticks() {
-  for (std::size_t cpu = 0; cpu < cpu_count_; ++cpu) shared_counters(cpu).previous_tick = 0;
 }
 
 bool Sampler::set_process(Pid pid, const skl_process& process) {

@@ -62,6 +62,7 @@ class Sampler final : public WalkMaps {
   ~Sampler() override;
 
   int tick_program() const;
+  int check_program() const;  // only with `in_tick`
   // For programs that are loaded later, and share our maps.
   int map_fd(const char* name) const;
   bool reads_script_frames() const;
@@ -78,8 +79,8 @@ class Sampler final : public WalkMaps {
   std::size_t state_count() const { return state_count_; }
   std::size_t context_count() const { return state_count_ / cpu_count_; }
   skl_counters counters(std::size_t cpu) const;
-  // Once the clocks have stopped: their next ticks will not follow the last.
-  void forget_last_ticks();
+  // When a CPU's clock has stopped, or begins its period anew: its next tick will not follow the last.
+  void forget_last_tick(std::size_t cpu) { shared_counters(cpu).previous_tick = 0; }
   std::size_t memory_bytes() const { return memory_bytes_; }  // of all the maps
 
   std::span<std::uint32_t> table_words() const override { return span_of<std::uint32_t>(table_words_); }

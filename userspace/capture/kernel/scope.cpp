@@ -55,6 +55,11 @@ std::vector<int> ScopeEvents::all() const {
   return fds;
 }
 
+void ScopeEvents::set_period(int cpu, Nanos period) const {
+  for (const int event : on_cpu(cpu))
+    check(ioctl(event, PERF_EVENT_IOC_PERIOD, &period), "change the rate of a CPU clock");
+}
+
 void ScopeEvents::set_enabled(bool enabled) const {
   for (const int event : all()) kernel::set_enabled(event, enabled);
 }

@@ -30,6 +30,8 @@ class ScopeEvents {
   std::span<const Fd> open(perf_event_attr event, const Scope& scope, int cpu, int buffer);
   std::vector<int> on_cpu(int cpu) const;
   std::vector<int> all() const;
+  // Each begins its period anew. The events that they have passed on to new threads keep theirs.
+  void set_period(int cpu, Nanos period) const;
   // The events that they have passed on to new threads follow.
   void set_enabled(bool enabled) const;
 

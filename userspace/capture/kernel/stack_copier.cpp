@@ -38,6 +38,16 @@ perf_event_attr copying_clock(const CopierSettings& settings) {
   return clock;
 }
 
+struct ClockReading {
+  Nanos time = 0;
+  std::uint64_t lost = 0;
+};
+
+ClockReading read_clock_event(int clock) {
+  ClockReading reading;
+  return read(clock, &reading, sizeof reading) > 0 ? reading : ClockReading{};
+}
+
 void pass_on(std::uint64_t lost_ever, std::uint64_t& passed_on, Nanos since, StackCopier::Losses& losses) {
   if (lost_ever <= passed_on) return;
   losses.samples += lost_ever - std::exchange(passed_on, lost_ever);
@@ -130,13 +140,16 @@ StackCopier::Losses StackCopier::read_last_losses() {
   Losses losses;
   for (Buffer& buffer : buffers_) {
     std::uint64_t lost = 0;
-    for (const int clock : clocks_.on_cpu(buffer.ring.cpu())) {
-      std::array<std::uint64_t, 2> count_and_lost{};
-      if (read(clock, count_and_lost.data(), sizeof count_and_lost) > 0) lost += count_and_lost[1];
-    }
+    for (const int clock : clocks_.on_cpu(buffer.ring.cpu())) lost += read_clock_event(clock).lost;
     pass_on(lost, buffer.lost_passed_on, buffer.last_sample, losses);
   }
   return losses;
+}
+
+Nanos StackCopier::clocked_time() const {
+  Nanos time = 0;
+  for (const int clock : clocks_.all()) time += read_clock_event(clock).time;
+  return time;
 }
 
 Nanos StackCopier::measure_tick_cost(std::size_t stack_bytes, std::uint32_t frequency) const {

@@ -37,6 +37,8 @@ class StackCopier {
   // Opens the scope's clocks, stopped, in place of any that it has. Those that threads inherit keep their period.
   void attach(Scope scope, Nanos period);
   void set_enabled(bool enabled);
+  // If the clocks are not the threads' own.
+  void set_period(int cpu, Nanos period) const { clocks_.set_period(cpu, period); }
   // For a CPU that has come online, if the clocks are not the threads' own.
   void restart_cpu(int cpu);
 
@@ -49,6 +51,8 @@ class StackCopier {
   Losses read_until(Nanos time, const std::function<void(const process::PerfRecord&, int cpu)>& take);
   // Once the clocks have stopped. A buffer tells of its losses only with its next record, which then never comes.
   Losses read_last_losses();
+  // For how long the clocks have run, with those that threads have inherited.
+  Nanos clocked_time() const;
 
   // How long a tick that copies this much keeps a thread from its work. 0 if that cannot be measured.
   Nanos measure_tick_cost(std::size_t stack_bytes, std::uint32_t frequency) const;

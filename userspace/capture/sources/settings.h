@@ -38,6 +38,7 @@ struct Settings {
   bool has_other_events() const {
     return heap_interval != 0 || std::ranges::count(events, recording::kCpuClockEvent) != std::ssize(events);
   }
+  bool comes_in_bursts() const { return off_cpu || has_other_events(); }
   bool samples_cpu_time() const {
     return !has_other_events() || std::ranges::count(events, recording::kCpuClockEvent) != 0;
   }

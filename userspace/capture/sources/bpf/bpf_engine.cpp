@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "capture/kernel/requirements.h"
-#include "capture/kernel/scheduler_tick.h"
 #include "capture/sources/bpf/attached_vms.h"
 #include "capture/sources/bpf/clock_samples.h"
 #include "capture/sources/bpf/process_lives.h"
@@ -14,12 +13,12 @@
 namespace skewless::capture {
 namespace {
 
-// A second of samples of 60 frames from every CPU, and room for a burst of snapshots on a small machine. Events come
-// in bursts that no rate bounds.
+// A second of samples of 60 frames from every CPU, and room for a burst of snapshots on a small machine. Events and
+// waits come in bursts that no rate bounds.
 std::size_t ring_bytes(const Settings& settings) {
   constexpr std::uint64_t kSampleBytes = 512;
   const std::uint64_t second = kSampleBytes * settings.frequency * settings.sampled_cpus().size();
-  const std::uint64_t usual = std::min((settings.has_other_events() ? 4 : 1) * std::max(second, 4 * kMiB), 256 * kMiB);
+  const std::uint64_t usual = std::min((settings.comes_in_bursts() ? 4 : 1) * std::max(second, 4 * kMiB), 256 * kMiB);
   const std::uint64_t wanted = settings.buffer_bytes != 0 ? settings.buffer_bytes : usual;
   return std::bit_ceil(std::max(wanted, static_cast<std::uint64_t>(getpagesize())));
 }
@@ -42,7 +41,7 @@ kernel::SamplerSettings sampler_settings(const Settings& settings, Target& targe
           .unwind = unwind,
           .command_lines = settings.command_lines,
           .per_task = settings.has_task_clocks(),
-          .on_timer = settings.samples_cpu_time() && (!in_tick || !kernel::cpus_without_tick().empty()),
+          .on_timer = settings.samples_cpu_time(),
           .in_tick = in_tick,
           .brake_share = std::max(settings.max_overhead_percent / (100 + settings.max_overhead_percent), 1.0 / 3),
           .ring_bytes = ring_bytes(settings),
@@ -119,7 +118,7 @@ class BpfEngine final : public Engine {
     sampler_.follow_processes(false);
     // This interrupts every CPU, so no program that was just detached is still under way after it.
     Engine::stop_listening();
-    sampler_.forget_last_ticks();
+    for (std::size_t cpu = 0; cpu < sampler_.cpu_count(); ++cpu) sampler_.forget_last_tick(cpu);
   }
 
   bool has_unread_samples() override { return !sampler_.ring().is_empty(); }
@@ -134,7 +133,7 @@ class BpfEngine final : public Engine {
  private:
   // A short command is slowed less by sending a few dozen snapshots than by sharing its CPU with the table builders.
   bool spares_short_command(Nanos time) const {
-    return sampling_since_ && time - *sampling_since_ < 100 * kMillisecond && !settings_.has_other_events() &&
+    return sampling_since_ && time - *sampling_since_ < 100 * kMillisecond && !settings_.comes_in_bursts() &&
            pipeline_.waiting.bytes() < 2 * kMiB && !process::has_spare_cpu();
   }
 

@@ -10,10 +10,40 @@
 namespace skewless::capture {
 
 SampleClocks::SampleClocks(const BpfParts& parts)
-    : parts_(parts),
-      interrupts_(recorder_, [this] { return kernel::measure_interrupt_cost(settings_.frequency / first_divisor_); }) {
-  if (settings_.samples_cpu_time() && settings_.clock == recording::Clock::timer)
+    : parts_(parts), interrupts_(recorder_, [this] {
+        return kernel::measure_interrupt_cost(settings_.frequency / first_divisor_, busiest_cpu());
+      }) {
+  if (!settings_.samples_cpu_time()) return;
+  if (settings_.clock == recording::Clock::timer) {
     first_divisor_ = interrupts_.first_divisor(settings_.overhead_percent_each(), settings_.period());
+    return;
+  }
+  tick_check_.emplace();
+  for (const skl_record_kind kind : {SKL_RECORD_SAMPLE, SKL_RECORD_CHECK})
+    parts.ring.on_stack(kind, [this, kind](const FinishedStack& finished) {
+      const bool is_from_tick = (finished.header.flags & SKL_SAMPLE_IN_TICK) != 0;
+      if (tick_check_ && (is_from_tick || kind == SKL_RECORD_CHECK))
+        tick_check_->add(finished.stack.user, is_from_tick, finished.thread->process->name);
+    });
+}
+
+// That has taken the most samples since the last call, or -1.
+int SampleClocks::busiest_cpu() {
+  std::pair<std::uint64_t, int> busiest{0, -1};
+  for (Cpu& cpu : cpus_) {
+    const std::uint64_t taken = sampler_.counters(static_cast<std::size_t>(cpu.number)).taken;
+    const std::uint64_t lately = taken - std::exchange(cpu.taken_when_measured, taken);
+    if (lately > busiest.first && !cpu.rides_tick) busiest = {lately, cpu.number};
+  }
+  return busiest.second;
+}
+
+void SampleClocks::apply_period(const Cpu& cpu) {
+  if (cpu.rides_tick) return checks_->set_period(cpu.number, cpu.period->period());
+  // Before and after, since a tick may come in between, and we may then be preempted.
+  sampler_.forget_last_tick(static_cast<std::size_t>(cpu.number));
+  timers_->set_period(cpu.number, cpu.period->period());
+  sampler_.forget_last_tick(static_cast<std::size_t>(cpu.number));
 }
 
 void SampleClocks::set_divisor(Cpu& cpu, std::uint32_t divisor) {
@@ -22,24 +52,45 @@ void SampleClocks::set_divisor(Cpu& cpu, std::uint32_t divisor) {
   const Nanos tick =
       cpu.rides_tick ? kernel::tick_length() : (has_timer ? divisor : first_divisor_) * settings_.period();
   sampler_.set_clock_periods(cpu.number, {.tick = tick, .sample = interval, .rides_tick = cpu.rides_tick});
-  if (has_timer) timers_->set_period(cpu.number, interval);
   cpu.divisor = divisor;
+  largest_divisor_ = std::max(largest_divisor_, divisor);
+  if (!has_timer) return;
+  cpu.period.emplace(interval, now());
+  apply_period(cpu);
 }
 
 void SampleClocks::start_cpu(int number, int buffer) {
   if (!settings_.samples_cpu_time() || !settings_.samples_on(number)) return;
-  const bool rides_tick =
-      settings_.clock == recording::Clock::tick && std::ranges::count(kernel::cpus_without_tick(), number) == 0;
   const auto known = std::ranges::find(cpus_, number, &Cpu::number);
-  Cpu& cpu = known != cpus_.end() ? *known : cpus_.emplace_back(Cpu{number, rides_tick, first_divisor_});
+  Cpu& cpu = known != cpus_.end() ? *known : cpus_.emplace_back(Cpu{.number = number, .divisor = first_divisor_});
   cpu.noted = sampler_.counters(static_cast<std::size_t>(number));
+  if (cpu.rides_tick) cpu.taken_in_tick = cpu.noted.taken;
+  cpu.rides_tick = tick_check_ && std::ranges::count(kernel::cpus_without_tick(), number) == 0;
   set_divisor(cpu, cpu.divisor);
-  if (!rides_tick && !settings_.has_task_clocks()) timers_->add({}, number, buffer, cpu.divisor * settings_.period());
+  if (cpu.rides_tick)
+    checks_->add({}, number, buffer, cpu.period.emplace(TickCheck::kPeriod, now()).period());
+  else if (cpu.period)
+    timers_->add({}, number, buffer, cpu.period->period());
+}
+
+void SampleClocks::check_tick() {
+  const std::optional<std::string> process =
+      tick_check_ ? tick_check_->disagreement(settings_.period(), largest_divisor_ * settings_.period()) : std::nullopt;
+  if (!process) return;
+  tick_check_.reset();
+  checks_.reset();
+  parts_.pipeline.tell(fmt::format(
+      "'{}' keeps step with the scheduler's tick, so its samples {}. Record such work with --clock timer.", *process,
+      timers_ ? fmt::format("of the first {:.1f} s are skewed. A timer has taken over", to_seconds(now() - started_))
+              : "are skewed"));
+  if (!timers_) return;
+  for (const auto& [cpu, buffer] : parts_.tasks.fds()) start_cpu(cpu, buffer);
 }
 
 void SampleClocks::start(Nanos) {
-  const Nanos time = now();
+  const Nanos time = started_ = now();
   timers_.emplace(sampler_.tick_program());
+  if (tick_check_) checks_.emplace(sampler_.check_program());
   const std::map<int, int> buffers = parts_.tasks.fds();
   for (const auto& [cpu, buffer] : buffers) start_cpu(cpu, buffer);
   interrupts_.start(time, timer_samples());
@@ -56,6 +107,7 @@ void SampleClocks::start(Nanos) {
 
 void SampleClocks::stop(Nanos) {
   timers_.reset();
+  checks_.reset();
   sampler_.ride_tick(false);
   for (Cpu& cpu : cpus_) cpu.divisor = first_divisor_;
 }
@@ -63,7 +115,7 @@ void SampleClocks::stop(Nanos) {
 std::uint64_t SampleClocks::timer_samples() const {
   std::uint64_t samples = 0;
   for (const Cpu& cpu : cpus_)
-    if (!cpu.rides_tick) samples += sampler_.counters(static_cast<std::size_t>(cpu.number)).taken;
+    if (!cpu.rides_tick) samples += sampler_.counters(static_cast<std::size_t>(cpu.number)).taken - cpu.taken_in_tick;
   return samples;
 }
 
@@ -91,7 +143,11 @@ void SampleClocks::adjust(Cpu& cpu, Nanos time) {
 
 void SampleClocks::adjust(Nanos time) {
   interrupts_.update(time, timer_samples());
-  for (Cpu& cpu : cpus_) adjust(cpu, time);
+  check_tick();
+  for (Cpu& cpu : cpus_) {
+    adjust(cpu, time);
+    if (cpu.period && cpu.period->redraw(now())) apply_period(cpu);
+  }
 }
 
 void SampleClocks::begin_segment(Nanos time) {

@@ -1,4 +1,4 @@
-// The clock that samples each CPU, and keeping its cost within --max-overhead.
+// The clock that samples each CPU, and keeping it fair and its cost within --max-overhead.
 #pragma once
 
 #include <optional>
@@ -6,7 +6,9 @@
 
 #include "capture/kernel/clocks.h"
 #include "capture/sources/bpf/bpf_engine.h"
+#include "capture/sources/bpf/tick_check.h"
 #include "capture/sources/interrupt_meter.h"
+#include "capture/sources/varied_period.h"
 
 namespace skewless::capture {
 
@@ -16,22 +18,29 @@ class SampleClocks final : public pipeline::Hooks {
 
   void start(Nanos) override;
   void start_cpu(int number, int buffer) override;
-  // Measures the interrupt when that is due, and lowers or raises the rates.
+  // Measures the interrupt when that is due, varies the periods, and lowers or raises the rates.
   void adjust(Nanos time) override;
   // A segment gets the lowered rates at its start, and the interrupt's cost by its end.
   void begin_segment(Nanos time) override;
   void end_segment(Nanos time, Nanos) override { interrupts_.end_segment(time, timer_samples()); }
   void stop(Nanos) override;
+  void settle(Nanos) override { check_tick(); }
 
  private:
   struct Cpu {
     int number = 0;
     bool rides_tick = false;
     std::uint32_t divisor = 1;
-    skl_counters noted{};  // when the divisor was last chosen
+    skl_counters noted{};             // when the divisor was last chosen
+    std::uint64_t taken_in_tick = 0;  // before the tick gave way
+    std::uint64_t taken_when_measured = 0;
+    std::optional<VariedPeriod> period;  // of its timer, or of the clock that checks its tick
   };
 
   void set_divisor(Cpu& cpu, std::uint32_t divisor);
+  void apply_period(const Cpu& cpu);
+  void check_tick();
+  int busiest_cpu();
   void adjust(Cpu& cpu, Nanos time);
   std::uint64_t timer_samples() const;
 
@@ -40,7 +49,10 @@ class SampleClocks final : public pipeline::Hooks {
   kernel::Sampler& sampler_ = parts_.sampler;
   pipeline::Recorder& recorder_ = parts_.pipeline.recorder;
   std::vector<Cpu> cpus_;
-  std::optional<kernel::Clocks> timers_;
+  std::optional<kernel::Clocks> timers_, checks_;
+  std::optional<TickCheck> tick_check_;  // for as long as the tick is used
+  std::uint32_t largest_divisor_ = 1;
+  Nanos started_ = 0;
   std::uint32_t first_divisor_ = 1;  // the threads' own clocks keep it
   InterruptMeter interrupts_;
 };

@@ -8,6 +8,7 @@
 #include "capture/kernel/perf_rights.h"
 #include "capture/kernel/stack_copier.h"
 #include "capture/sources/interrupt_meter.h"
+#include "capture/sources/varied_period.h"
 #include "core/base/files.h"
 #include "core/pipeline/perf_samples.h"
 #include "core/process/kallsyms.h"
@@ -74,7 +75,11 @@ class PerfEngine final : public Engine {
       if (const auto* process = pipeline_.processes.find_running(pid); target_.has_yet_to_exec(pid))
         launcher_ = process != nullptr ? process->id : 0;
     interrupts_.start(time, delivered_);
+    delivered_at_start_ = delivered_ + lost_;
+    clocked_at_start_ = copier_.clocked_time();
     copier_.set_enabled(true);
+    if (!pipeline_.description.per_task)
+      for (const int cpu : settings_.sampled_cpus()) vary_period(cpu);
   }
 
   Nanos drain(Nanos since) override {
@@ -86,11 +91,16 @@ class PerfEngine final : public Engine {
     return until;
   }
 
-  void start_cpu(int cpu, int) override { copier_.restart_cpu(cpu); }
+  void start_cpu(int cpu, int) override {
+    copier_.restart_cpu(cpu);
+    vary_period(cpu);
+  }
 
   void adjust(Nanos time) override {
     Engine::adjust(time);
     interrupts_.update(time, delivered_);
+    for (auto& [cpu, period] : periods_)
+      if (period.redraw(now())) copier_.set_period(cpu, period.period());
   }
 
   void begin_segment(Nanos time) override {
@@ -101,7 +111,10 @@ class PerfEngine final : public Engine {
 
   void end_segment(Nanos time, Nanos) override { interrupts_.end_segment(time, delivered_); }
   void stop(Nanos) override { copier_.set_enabled(false); }
-  void settle(Nanos time) override { note(copier_.read_last_losses(), time); }
+  void settle(Nanos time) override {
+    note(copier_.read_last_losses(), time);
+    if (pipeline_.description.per_task) tell_of_unsampled_time();
+  }
 
   std::uint64_t taken() const override { return delivered_ + lost_; }
   std::uint64_t settled() const override { return samples_.recorded() + lost_; }
@@ -118,6 +131,24 @@ class PerfEngine final : public Engine {
     copied_bytes_ += sample.stack.size();
     samples_.add(pipeline_.sampled_thread(record.pid, record.tid, record.time), copier_.event(), sample,
                  {.time = record.time, .cpu = static_cast<std::uint32_t>(cpu), .periods = divisor_});
+  }
+
+  void vary_period(int cpu) {
+    const auto entry = periods_.insert_or_assign(cpu, VariedPeriod(divisor_ * settings_.period(), now())).first;
+    copier_.set_period(cpu, entry->second.period());
+  }
+
+  // A thread's own clock starts with it, so it never ticks for one that lives less than a period.
+  void tell_of_unsampled_time() {
+    const Nanos period = divisor_ * settings_.period();
+    const Nanos clocked = copier_.clocked_time() - clocked_at_start_;
+    const Nanos missing = clocked - static_cast<Nanos>(delivered_ + lost_ - delivered_at_start_) * period;
+    if (missing < 20 * period || missing < clocked / 5) return;
+    pipeline_.tell(fmt::format(
+        "{:.0f}% of the CPU time ({:.2f} s) is in no sample. It was spent {}in threads or processes too short for a "
+        "clock of their own. The BPF engine, which needs sudo, samples it.",
+        100 * to_seconds(missing) / to_seconds(clocked), to_seconds(missing),
+        pipeline_.description.user_only ? "in the kernel, or " : ""));
   }
 
   // Reading them takes longer than the buffers last.
@@ -162,8 +193,11 @@ class PerfEngine final : public Engine {
   InterruptMeter interrupts_;
   std::set<std::string> detached_names_;
   std::uint32_t divisor_ = 1;
-  std::uint32_t launcher_ = 0;  // the id of the command's process until its exec, which is a fork of ours
+  std::uint32_t launcher_ = 0;           // the id of the command's process until its exec, which is a fork of ours
+  std::map<int, VariedPeriod> periods_;  // by CPU, unless the clocks are the threads' own
   std::uint64_t delivered_ = 0;
+  std::uint64_t delivered_at_start_ = 0;
+  Nanos clocked_at_start_ = 0;
   std::uint64_t copied_bytes_ = 0;
   std::uint64_t lost_ = 0;
 };
