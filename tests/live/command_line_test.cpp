@@ -58,6 +58,20 @@ TEST_CASE("times take units") {
   }
 }
 
+TEST_CASE_FIXTURE(WithOptions, "rates, times, labels and paths are read as they are meant") {
+  REQUIRE(record("frequency = 1k\nduration = 1m30s\nlabel = a=1, b=2,3\noutput = ~/x.skl\n", "",
+                 "mkdir home && env -u SUDO_UID HOME=$PWD/home")
+              .status == 0);
+  const recording::Capture got = capture("home/x.skl");
+  CHECK(got.frequency == 1000);
+  REQUIRE(got.labels.size() == 2);
+  CHECK(got.labels[0].value + " " + got.labels[1].key + " " + got.labels[1].value == "1 b 2,3");
+  REQUIRE(record("", "-F 99Hz -o x.skl").status == 0);
+  CHECK(capture("x.skl").frequency == 99);
+  for (const char* unclear : {"-d 1m30", "-d 30s1m", "-d 1,5", "-d '1 500'", "-d 1m-5s", "-F 99.5", "-F 1kB", "-F nan"})
+    check_refused(record("", unclear), "is not a");
+}
+
 TEST_CASE_FIXTURE(WithOptions, "under sudo, an options file is read as the user") {
   check_refused(record("jit = no\n", "", "chmod 600 o.conf; SUDO_UID=65534 SUDO_GID=65534"), "permission denied");
 }

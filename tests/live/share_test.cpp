@@ -15,6 +15,9 @@ TEST_CASE_FIXTURE(Viewing, "under sudo, record --open serves and starts the brow
   CHECK(slurp(directory / "opened") == "65534 " + page + "\n");
   CHECK(must(fmt::format("grep ^Uid /proc/{}/status", viewer->pid())) == "Uid:\t65534\t65534\t65534\t65534\n");
   CHECK(fetch()["status"].GetInt() == 200);
+  // Anyone can read the address in the browser's command line.
+  CHECK(fetch("GET", "setpriv --reuid=65534")["status"].GetInt() == 200);
+  CHECK(fetch("GET", "setpriv --reuid=65533")["status"].GetInt() == 403);
 }
 
 TEST_CASE_FIXTURE(Viewing, "under sudo, view serves a recording that only root may read") {

@@ -164,7 +164,7 @@ rmdir "$group")",
 
 TEST_CASE("the Firefox Profiler shows each wait's kind and waker, and each process's command line") {
   const TempDir directory;
-  must("skewless record --off-cpu -o profile.json -- held_up locks", directory.path());
+  must("skewless record --off-cpu --command-lines -o profile.json -- held_up locks", directory.path());
   const ProfilerCli viewer(directory / "profile.json");
   const Json threads = viewer.ask("thread list --limit 0");
   const auto count = [&](const std::string& thread, const std::string& search, const std::string& name) {

@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include "support/command_line.h"
+#include "support/reading.h"
 
 namespace skewless::test::command_line_test {
 namespace {
@@ -35,6 +36,19 @@ TEST_CASE_FIXTURE(WithOptions, "a mistake in an options file is named with its l
   check_refused(record("options = other\n"), "o.conf:1:");
   check_refused(record(std::string("\xff\xfej\0i\0t\0", 8)), "UTF-16");
   check_refused(record(std::string(100000, '\n')), "too large");
+}
+
+TEST_CASE_FIXTURE(Reading, "the commands that read take values as record does") {
+  script.samples(1, {.stack = script.stack({"early"})});
+  script.samples(2, {.time = ScriptedRecording::at(1500), .stack = script.stack({"middle"})});
+  script.samples(3, {.time = ScriptedRecording::at(90'000), .stack = script.stack({"late"})});
+  save();
+  CHECK(folded("--from 1s --to 1m30s") == "app;middle 2\n");
+  CHECK(folded("--from '1 min 30 sec' --state Running --pid '7 100'") == "app;late 3\n");
+  CHECK(folded("--from 0 --to 1500ms") == "app;early 1\n");
+  CHECK(skewless("report p.skl --tree --min-percent 2% --top 1k --by Thread,line").status == 0);
+  CHECK(skewless("diff p.skl p.skl --min-percent 5% --by Total").status == 0);
+  check_refused(skewless("report p.skl --to soon"), "--to: 'soon' is not a time");
 }
 
 }  // namespace

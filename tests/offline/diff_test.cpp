@@ -121,5 +121,15 @@ TEST_CASE("diff matches functions across rebuilds and rates, and puts the larges
   CHECK(text(json["changes"][1]["name"]) == "new");
 }
 
+TEST_CASE("diff warns if only one recording could sample the kernel") {
+  const TempDir directory;
+  Capture capture = ScriptedRecording::usual_capture();
+  ScriptedRecording(capture).save(directory / "a.skl");
+  capture.user_only = true;
+  ScriptedRecording(capture).save(directory / "b.skl");
+  CHECK(holds(run("skewless diff a.skl b.skl", directory.path()).err,
+              "only one of the recordings has time in the kernel"));
+}
+
 }  // namespace
 }  // namespace skewless::test::diff_test

@@ -78,6 +78,15 @@ std::string sorted_lines(const std::string& text) {
   return fmt::format("{}", fmt::join(lines, "\n"));
 }
 
+// Version 1 wrote functions of one name alike. These are all that its recordings have.
+std::string without_places(std::string folded) {
+  for (const std::string_view place :
+       {" (ManagementFactory.java:924)", " (ManagementFactory.java:927)", " (app.js)", " (run_main_module)",
+        " (<frozen site>)", " (<string>)", " (app.py)", " (lives)", " (tick_work)"})
+    for (std::size_t at = 0; (at = folded.find(place, at)) != std::string::npos;) folded.erase(at, place.size());
+  return folded;
+}
+
 TEST_CASE("the recordings of version 1 together hold each of its 27 kinds of record") {
   std::set<int> kinds;
   for (const auto& entry : std::filesystem::directory_iterator(source_path("tests/fixtures/v1"))) {
@@ -118,7 +127,7 @@ TEST_CASE("the recordings of version 1 give the stacks and JSON values that thei
     else if (output.ends_with(".json"))
       check_holds_fields(parse_json(now), parse_json(released), "");
     else
-      CHECK(sorted_lines(now) == sorted_lines(released));
+      CHECK(sorted_lines(without_places(now)) == sorted_lines(released));
   }
   CHECK(compared == 49);
 }

@@ -70,6 +70,28 @@ void save_scripts(const std::string& path) {
   script.save(path);
 }
 
+void save_node(const std::string& path) {
+  ScriptedRecording script;
+  script.add(Module{.id = 2, .path = "/nowhere/node"});
+  script.add(Module{.id = 3, .kind = ModuleKind::script, .path = "[node]"});
+  const StackId loop = script.stack({"uv_run"}, 0, 2);
+  script.samples(10, {.stack = loop});
+  for (const std::uint32_t line : {1U, 2U}) {
+    script.add(ScriptCode{3, line, Language::javascript, {"(anonymous)", "/srv/a.js", line}});
+    script.samples(line == 1 ? 20 : 10, {.stack = script.push(loop, 3, ScriptPosition{line, line}.offset())});
+  }
+  script.save(path);
+}
+
+// No one of the small functions has the samples to show that it is slower.
+void save_spread(const std::string& path, bool after) {
+  ScriptedRecording script;
+  script.samples(after ? 200 : 400, {.stack = script.stack({"main", "tuned"})});
+  for (int part = 0; part < 200; ++part)
+    script.samples(after ? 18 : 13, {.stack = script.stack({"main", "work", fmt::format("part_{}", part)})});
+  script.save(path);
+}
+
 void save_side(const std::string& path, bool after) {
   ScriptedRecording script;
   script.samples(after ? 900 : 300, {.stack = script.stack({"main", "grew"})});
@@ -127,10 +149,11 @@ TEST_CASE("the flame graph page works in Chromium") {
   save_deep(directory / "deep.skl");
   save_waits(directory / "waits.skl");
   save_scripts(directory / "scripts.skl");
+  save_node(directory / "node.skl");
   save_heap(directory / "heap.skl");
   ScriptedRecording().save(directory / "empty.skl");
   spit(directory / "odd.txt", save_odd_names(directory / "odd.skl"));
-  must("for each in *.skl; do skewless export $each -o ${each%skl}html -o ${each%skl}svg || exit; done",
+  must("for each in *.skl; do skewless export $each --command-lines -o ${each%skl}html -o ${each%skl}svg || exit; done",
        directory.path());
   must("skewless export app.skl --from 0.3 -o late.html", directory.path());
   must("skewless export heap.skl --event page-faults -o faults.html", directory.path());
@@ -138,6 +161,10 @@ TEST_CASE("the flame graph page works in Chromium") {
   save_side(directory / "before.skl", false);
   save_side(directory / "after.skl", true);
   must("skewless diff before.skl after.skl -o diff.html", directory.path());
+  save_spread(directory / "before.skl", false);
+  save_spread(directory / "after.skl", true);
+  CHECK(must("skewless diff before.skl after.skl -o spread.html", directory.path()).find("Try --by total") !=
+        std::string::npos);
   must("skewless diff app.skl waits.skl -o unlike.html 2>unlike.txt", directory.path());
   check_in_chromium(directory, "*.test.mjs");
 }

@@ -20,6 +20,19 @@ TEST_CASE_FIXTURE(Pushing, "a push has the form of Pyroscope's push.v1, and wait
   CHECK(stored("process_cpu", "leaves", "work") == kMillisecond);
 }
 
+TEST_CASE_FIXTURE(Pushing, "a push names a script's function with its place, though this interval has no namesake") {
+  using namespace recording;
+  ScriptedRecording script;
+  script.add(Module{.id = 2, .kind = ModuleKind::script, .path = "[node]"});
+  script.add(ScriptCode{2, 1, Language::javascript, {"run", "/srv/a.js", 3}});
+  script.add(ScriptCode{2, 2, Language::javascript, {"(anonymous)", "/srv/a.js", 9}});
+  for (const std::uint32_t code : {1U, 2U})
+    script.samples(1, {.stack = script.push(0, 2, ScriptPosition{code, 10}.offset())});
+  CHECK(push(script, {.push_url = "http://" + start()}) == "");
+  CHECK(stored("process_cpu", "leaves", "run (a.js)") == kMillisecond);
+  CHECK(stored("process_cpu", "leaves", "(anonymous) (a.js:9)") == kMillisecond);
+}
+
 TEST_CASE_FIXTURE(Pushing, "a refused push is not retried, a failing one three times, and neither shows the password") {
   const session::Request request{.push_url = "http://ann:secret@" +
                                              start("422 '503:Fri, 01 Jan 2100 00:00:00 GMT' 500 500 500")};

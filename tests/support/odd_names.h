@@ -21,6 +21,7 @@ inline std::vector<OddName> odd_names() {
           {"f (in libfake.so) (a:b"},
           {"g (http://x/y.js:1:2)"},
           {"line\u2028separator"},
+          {"safe\xe2\x80\xaegpj.exe\xe2\x80\xac", "safe\\u202egpj.exe\\u202c"},
           {"GeckoMain"},
           {"__proto__"},
           {"</script><script>document.title='taken'</script>"},

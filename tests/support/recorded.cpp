@@ -20,6 +20,13 @@ bool FoldedStack::has_exactly(const std::vector<std::string>& chain) const {
   return std::search(frames.begin(), frames.end(), chain.begin(), chain.end()) != frames.end();
 }
 
+std::string without_place(const std::string& frame) {
+  const std::size_t open = frame.rfind(" (");
+  const bool has_place = open != std::string::npos && frame.ends_with(')') && frame[open + 2] != '.' &&
+                         frame.find('(', open + 2) == std::string::npos;
+  return has_place ? frame.substr(0, open) : frame;
+}
+
 Stacks::Stacks(const std::string& folded) {
   std::istringstream lines(folded);
   for (std::string line; std::getline(lines, line);) {
@@ -28,7 +35,7 @@ Stacks::Stacks(const std::string& folded) {
     stack.count = std::stoull(line.substr(space + 1));
     std::istringstream parts(line.substr(0, space));
     std::getline(parts, stack.thread, ';');
-    for (std::string frame; std::getline(parts, frame, ';');) stack.frames.push_back(frame);
+    for (std::string frame; std::getline(parts, frame, ';');) stack.frames.push_back(without_place(frame));
   }
   std::ranges::sort(stacks_, std::greater{}, &FoldedStack::count);
 }

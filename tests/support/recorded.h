@@ -11,6 +11,9 @@
 
 namespace skewless::test {
 
+// "run" for "run (a.py)". Whether a frame is written with its place depends on what else happened to be sampled.
+std::string without_place(const std::string& frame);
+
 struct FoldedStack {
   std::string thread;
   std::vector<std::string> frames;  // root first

@@ -18,5 +18,6 @@ def samples(process):
 
 
 if response.status == 200:
-    result["samples"] = samples(json.loads(gzip.decompress(response.read())))
+    profile = json.loads(gzip.decompress(response.read()))
+    result.update(samples=samples(profile), title=profile["meta"]["product"])
 print(json.dumps(result))

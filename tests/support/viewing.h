@@ -28,8 +28,9 @@ struct Viewing {
     page = viewer->out().substr(0, viewer->out().size() - 1);
   }
   // Asks for the file that the page would load, and nothing else.
-  Json fetch(const std::string& how = "GET") const {
-    return parse_json(must(fmt::format("python3 {} '{}' {}", source_path("tests/support/share_client.py"), page, how)));
+  Json fetch(const std::string& how = "GET", const std::string& prefix = "") const {
+    return parse_json(must(fmt::format("{} /usr/bin/python3 - '{}' {} <{}", prefix, page, how,
+                                       source_path("tests/support/share_client.py"))));
   }
 };
 

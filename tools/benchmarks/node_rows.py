@@ -40,7 +40,7 @@ def folded(bench: Bench, frames: str) -> Iterator[tuple[list[str], int]]:
     bench.run([bench.skewless, "export", "run.skl", "--frames", frames, "-o", "run.folded"])
     for line in (bench.scratch / "run.folded").read_text().splitlines():
         stack, count = line.rsplit(" ", 1)
-        yield stack.split(";")[1:], int(count)
+        yield [frame.split(" (")[0] for frame in stack.split(";")[1:]], int(count)
 
 
 def node_frames(bench: Bench) -> Iterator[Line]:

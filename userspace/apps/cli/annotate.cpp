@@ -3,6 +3,7 @@
 #include "apps/cli/filters.h"
 #include "apps/cli/function_option.h"
 #include "apps/cli/messages.h"
+#include "apps/cli/option_values.h"
 #include "core/base/user.h"
 #include "read/report/annotated.h"
 
@@ -12,9 +13,8 @@ namespace {
 void describe(po::options_description& options) {
   auto add = options.add_options();
   add("asm", "show the instructions, each under its source line");
-  add("source-dir", po::value<std::vector<std::string>>()->value_name("DIR"),
-      "look for source files here first; may be repeated");
-  add("context", po::value<int>()->value_name("N"), "show this many rows around each one with samples (8)");
+  add("source-dir", values::many<values::folder>("DIR"), "look for source files here first; may be repeated");
+  add("context", values::one<values::count_or_zero>("N"), "show this many rows around each one with samples (8)");
   add("json", "print JSON");
   describe_filters(options);
 }
@@ -71,9 +71,8 @@ int run(const Arguments& arguments) {
   Arguments without_function = arguments;
   without_function.operands.pop_back();
   const std::string path = recording_path(without_function, "annotate");
-  const int context = arguments.get<int>("context", 8);
-  if (context < 0) fail_usage("--context takes a number of rows.");
-  const std::vector<std::string> source_directories = directories(arguments, "source-dir", "source files");
+  const std::uint64_t context = values::given<values::count_or_zero>(arguments, "context").value_or(8);
+  const std::vector<std::string> source_directories = values::all_given<values::folder>(arguments, "source-dir");
   ReadOptions options = load_options(arguments);
   options.timeline = false;
   options.resymbolize = symbols::Resymbolize::without_lines;
@@ -97,7 +96,7 @@ int run(const Arguments& arguments) {
   if (arguments.has("json"))
     report::write_annotation_json(profile, function, print);
   else
-    report::write_annotation_text(profile, function, static_cast<std::size_t>(context), stdout_writer());
+    report::write_annotation_text(profile, function, context, stdout_writer());
   for (const std::string& warning : function.warnings) say("warning: " + warning);
   return 0;
 }

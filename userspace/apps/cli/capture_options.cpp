@@ -13,13 +13,6 @@ namespace {
 
 std::uint64_t buffer_size(const std::string& text) { return size_within(text, 4 * kKiB, kGiB); }
 
-recording::UnwindMode unwind_mode(const std::string& text) {
-  using enum recording::UnwindMode;
-  for (const recording::UnwindMode mode : {automatic, frame_pointers, leaf})
-    if (boost::iequals(text, name_of(mode))) return mode;
-  fail_usage("'{}' is not a way to unwind. Use auto, fp or leaf.", text);
-}
-
 // As perf takes it. What follows a comma is the size of a stack's copy, of which we need none.
 recording::UnwindMode call_graph(const std::string& text) {
   const std::string method = boost::to_lower_copy(text.substr(0, text.find(',')));
@@ -28,18 +21,11 @@ recording::UnwindMode call_graph(const std::string& text) {
   fail_usage("'{}' is not dwarf, fp or lbr. Leave --call-graph out: complete stacks are the default.", text);
 }
 
-recording::Clock sampling_clock(const std::string& text) {
-  for (const recording::Clock clock : {recording::Clock::timer, recording::Clock::tick})
-    if (boost::iequals(text, name_of(clock))) return clock;
-  fail_usage("'{}' is not a clock. Use timer or tick.", text);
-}
-
 // Nothing for "auto".
 std::optional<recording::Engine> engine(const std::string& text) {
-  for (const recording::Engine engine : {recording::Engine::bpf, recording::Engine::perf})
-    if (boost::iequals(text, name_of(engine))) return engine;
-  if (!boost::iequals(text, "auto")) fail_usage("'{}' is not an engine. Use auto, bpf or perf.", text);
-  return std::nullopt;
+  using enum recording::Engine;
+  return std::array<std::optional<recording::Engine>, 3>{std::nullopt, bpf,
+                                                         perf}[choice(text, {"auto", name_of(bpf), name_of(perf)})];
 }
 
 std::vector<int> cpu_list(const std::string& text) { return kernel::parse_cpu_list(text); }
@@ -49,22 +35,17 @@ struct ProcessList {
   std::vector<std::string> names;
 };
 
-// Pids may also be separated by blanks, as pidof and pgrep print them. A name may hold blanks.
+// A name may hold blanks.
 ProcessList process_list(const std::string& text) {
   ProcessList list;
-  std::vector<std::string> items, words;
-  for (std::string& item : boost::split(items, text, boost::is_any_of(",\n"), boost::token_compress_on)) {
-    boost::trim(item);
+  for (const std::string& item : items(boost::replace_all_copy(boost::trim_copy(text), "\n", ","))) {
     if (item.find_first_not_of("0123456789 -") != std::string::npos) {
       list.names.push_back(item);
       continue;
     }
-    for (const std::string& word : boost::split(words, item, boost::is_space(), boost::token_compress_on)) {
-      const Pid pid = parse_number<Pid>(word).value_or(0);
-      if (pid <= 0) fail_usage("'{}' is not a list of processes. Write it like 1200,1207 or nginx.", text);
-      list.pids.insert(pid);
-    }
+    for (const Pid pid : pids(item)) list.pids.insert(pid);
   }
+  if (list.pids.contains(0)) fail_usage("0 is not a process. To sample every one, give --all.");
   return list;
 }
 
@@ -97,7 +78,7 @@ void describe_target_options(po::options_description& options) {
     ("cgroup", text("PATH"), "sample a cgroup v2 and those below it")
     ("all,a", "sample the whole system")
     ("no-children", "sample only the command or the given processes")
-    ("duration,d", one<duration>("TIME"), "stop after this long, as in 10, 30s or 2m");
+    ("duration,d", one<duration>("TIME"), "stop after this long, as in 10, 500ms or 1m30s");
   // clang-format on
 }
 
@@ -108,7 +89,7 @@ void describe_sampling_options(po::options_description& options, const char* fre
     ("frequency,F", one<hertz>("HZ"), frequency_help)
     ("clock", one<sampling_clock>("timer|tick"), "sample on a timer of our own (default), or far more cheaply within the scheduler's tick")
     ("engine", one<engine>("auto|bpf|perf"), "walk stacks in the kernel with BPF, or from copies, which needs no root (default: BPF where it works)")
-    ("max-overhead", one<percent>("PERCENT"), "lower a CPU's rate while sampling would slow it by more than this (default: 50)")
+    ("max-overhead", one<budget>("PERCENT"), "lower a CPU's rate while sampling would slow it by more than this (default: 50)")
     ("unwind", one<unwind_mode>("auto|fp|leaf"), "walk stacks from unwind tables (default), by frame pointers alone, or not at all")
     ("stacks,g", "as in perf; changes nothing, since stacks are the default")
     ("call-graph", one<call_graph>("dwarf|fp"), "as in perf: --unwind auto, or --unwind fp")
@@ -137,7 +118,7 @@ session::Request read_capture_options(const Arguments& arguments, const char* co
                    .per_task = arguments.has("per-task"),
                    .clock = clock,
                    .max_overhead_percent =
-                       given<percent>(arguments, "max-overhead").value_or(capture::Settings::kDefaultMaxOverhead)},
+                       given<budget>(arguments, "max-overhead").value_or(capture::Settings::kDefaultMaxOverhead)},
       .command = arguments.command,
       .cgroup = arguments.get<std::string>("cgroup"),
       .all = arguments.has("all"),

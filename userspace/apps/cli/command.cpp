@@ -1,7 +1,5 @@
 #include "apps/cli/command.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 namespace skewless::cli {
@@ -26,13 +24,6 @@ po::options_description options_of(const Command& command) {
 Registration::Registration(const Command& command) {
   registered().push_back(command);
   std::ranges::sort(registered(), {}, [](const Command& each) { return std::string_view(each.name); });
-}
-
-std::size_t choose(std::string_view option, std::string_view word, const std::vector<std::string>& words) {
-  const auto found = std::ranges::find(words, word);
-  if (found != words.end()) return static_cast<std::size_t>(found - words.begin());
-  fail_usage("--{} takes {} or {}, not '{}'.", option, fmt::join(words.begin(), words.end() - 1, ", "), words.back(),
-             word);
 }
 
 }  // namespace skewless::cli

@@ -21,9 +21,6 @@ struct Arguments {
   }
 };
 
-// The index of `word` among the words that an option takes. Throws a usage error that lists them.
-std::size_t choose(std::string_view option, std::string_view word, const std::vector<std::string>& words);
-
 struct Command {
   const char* name;
   const char* summary;   // one line; null hides a command that only skewless itself runs

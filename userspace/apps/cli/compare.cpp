@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "apps/cli/option_values.h"
 #include "apps/cli/overhead_limit.h"
 #include "apps/overhead/comparison.h"
 #include "core/base/files.h"
@@ -11,7 +12,7 @@ namespace {
 void describe(po::options_description& options) {
   auto add = options.add_options();
   add("json", "print JSON");
-  add("fail-above", po::value<std::string>()->value_name("PERCENT"),
+  add("fail-above", values::one<values::change>("PERCENT"),
       "exit 1 if an overhead rose by more than this many percentage points, beyond noise. This judges the profiler; to "
       "fail when your program got slower, use 'skewless diff --fail-above'");
 }
@@ -26,7 +27,7 @@ int run(const Arguments& arguments) {
   std::vector<std::string> paths = arguments.operands;
   paths.insert(paths.end(), arguments.command.begin(), arguments.command.end());
   if (paths.size() < 2) fail_usage("give two or more results or recordings, the earliest first.");
-  const auto limit = percentage(arguments, "fail-above");
+  const auto limit = values::given<values::change>(arguments, "fail-above");
 
   std::vector<Fd> files(paths.size());
   std::ranges::transform(paths, files.begin(), overhead::open_saved);

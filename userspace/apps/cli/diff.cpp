@@ -2,6 +2,7 @@
 
 #include "apps/cli/filters.h"
 #include "apps/cli/messages.h"
+#include "apps/cli/option_values.h"
 #include "apps/cli/overhead_limit.h"
 #include "core/base/json_writer.h"
 #include "core/base/text.h"
@@ -13,17 +14,22 @@
 namespace skewless::cli::diff_command {
 namespace {
 
+analysis::By compared_time(const std::string& text) {
+  return values::choice(text, {"self", "total"}) == 0 ? analysis::By::self : analysis::By::total;
+}
+
 void describe(po::options_description& options) {
+  using namespace values;
   auto add = options.add_options();
   add("json", "print the changes as JSON");
-  add("output,o", po::value<std::string>()->value_name("FILE.html"), "also draw a differential flame graph");
-  add("by", po::value<std::string>()->value_name("TIME"),
+  add("output,o", one<path>("FILE.html"), "also draw a differential flame graph");
+  add("by", one<compared_time>("TIME"),
       "compare self time (the default), or total time, which includes what a function calls");
-  add("fail-above", po::value<std::string>()->value_name("PERCENT"),
+  add("fail-above", one<growth>("PERCENT"),
       "exit 1 if the whole, or a function that has 1% of it, is slower by more than this, beyond sampling noise. For "
       "the overhead of profiling itself, see 'skewless compare'");
-  add("min-percent", po::value<double>()->value_name("PERCENT"),
-      "leave out changes smaller than this part of the function's time (5)");
+  add("min-percent", one<growth>("PERCENT"), "leave out changes smaller than this part of the function's time (5)");
+  describe_command_lines(options);
   describe_filters(options);
 }
 
@@ -59,6 +65,10 @@ std::vector<std::string> warnings_if_unlike(const profile::Account& before, cons
   const bool is_time = before.event.unit == profile::Unit::time;
   if (is_time && before.capture.off_cpu != after.capture.off_cpu && states != profile::States::running)
     warnings.emplace_back("only one of the recordings has waiting time. Compare them with --state running.");
+  if (before.capture.user_only != after.capture.user_only)
+    warnings.emplace_back("only one of the recordings has time in the kernel. Record both with the same privileges.");
+  if (before.capture.unwind != after.capture.unwind)
+    warnings.emplace_back("the recordings' stacks were walked in different ways, so only self times can be compared.");
   if (is_time && before.capture.cpu_model != after.capture.cpu_model)
     warnings.emplace_back("the recordings come from different CPU models.");
   for (const profile::Account* account : {&before, &after})
@@ -69,12 +79,8 @@ std::vector<std::string> warnings_if_unlike(const profile::Account& before, cons
   return warnings;
 }
 
-analysis::By by_option(const std::string& word) {
-  return choose("by", word, {"self", "total"}) == 0 ? analysis::By::self : analysis::By::total;
-}
-
 // Says what the gate found, and gives the exit status.
-int verdict(const analysis::Gate& gate, double limit, const Wording& wording) {
+int verdict(const analysis::Gate& gate, const analysis::Matching& matching, double limit, const Wording& wording) {
   std::vector<std::string> breaches;
   const auto add = [&](const std::string& what, const analysis::Change& change) {
     breaches.push_back(fmt::format("{} is more than {}% {}: {}, from {} ({}).", what, limit, wording.worse(),
@@ -82,7 +88,7 @@ int verdict(const analysis::Gate& gate, double limit, const Wording& wording) {
                                    change_text(change.before, change.after)));
   };
   if (gate.whole) add("the whole", *gate.whole);
-  for (const analysis::Change& change : gate.functions) add(change.function.name, change);
+  for (const analysis::Change& change : gate.functions) add(matching.functions[change.function].shown(), change);
   const bool is_time = wording.unit == profile::Unit::time;
   if (gate.passes())
     say(
@@ -95,12 +101,15 @@ int verdict(const analysis::Gate& gate, double limit, const Wording& wording) {
   return status_after(breaches);
 }
 
-void print_json(const analysis::Diff& diff, const std::optional<analysis::Gate>& gate, const profile::Profile& before,
-                const profile::Profile& after) {
+void print_json(const analysis::Diff& diff, const std::optional<analysis::Gate>& gate,
+                const analysis::Matching& matching, const profile::Profile& before, const profile::Profile& after) {
   JsonWriter json(print);
   const auto change_fields = [&](const analysis::Change& change) {
-    json.field("name", change.function.name);
-    json.field("library", change.function.library);
+    const profile::Function& function = matching.functions[change.function];
+    json.field("name", function.name);
+    json.field("library", function.library);
+    json.field("file", matching.files[function.file]);
+    json.field("line", function.first_line());
     json.field("before", change.before);
     json.field("after", change.after);
     json.field("p_value", change.p_value);
@@ -125,8 +134,8 @@ void print_json(const analysis::Diff& diff, const std::optional<analysis::Gate>&
   print("\n");
 }
 
-void print_text(const analysis::Diff& diff, const Arguments& arguments, const Wording& wording, double before,
-                double after) {
+void print_text(const analysis::Diff& diff, const analysis::Matching& matching, analysis::By by,
+                const Arguments& arguments, const Wording& wording, double before, double after) {
   const report::TextWriter out = stdout_writer();
   const std::string of_what = wording.unit == profile::Unit::time ? "" : " (" + wording.what + ")";
   out.topic("before", fmt::format("{}{} in {}", wording.amount(before), of_what, printable(arguments.operands[0])));
@@ -134,34 +143,34 @@ void print_text(const analysis::Diff& diff, const Arguments& arguments, const Wo
                                  change_text(before, after)));
   out.topic("changed", fmt::format("{} of the {} functions with enough samples to test, beyond sampling noise",
                                    diff.changes.empty() ? "none" : std::to_string(diff.changes.size()), diff.tested));
+  if (by == analysis::By::self && analysis::is_spread_thinly(diff))
+    out.topic("spread", "most of the change is in functions that each show too little of it. Try --by total");
   if (diff.changes.empty()) return;
   report::Table table({"change", "", "before", "after", "library", "function"}, 4);
   for (const analysis::Change& change : diff.changes)
     table.add({(change.after > change.before ? "+" : "") + wording.amount(change.after - change.before),
                change_text(change.before, change.after), wording.amount(change.before), wording.amount(change.after),
-               change.function.library, change.function.name});
-  out.table(fmt::format("Changes in {} {}", arguments.get<std::string>("by", "self"), wording.what), table);
+               matching.functions[change.function].library, matching.functions[change.function].shown()});
+  out.table(fmt::format("Changes in {} {}", by == analysis::By::self ? "self" : "total", wording.what), table);
 }
 
 int run(const Arguments& arguments) {
   if (arguments.operands.size() != 2 || !arguments.command.empty())
     fail_usage("diff takes two recordings. See 'skewless diff --help'.");
-  const double min_percent = arguments.get<double>("min-percent", 5);
-  if (!(min_percent >= 0)) fail_usage("--min-percent takes a number from 0 up.");
-  const analysis::By by = by_option(arguments.get<std::string>("by", "self"));
-  const std::optional<double> limit = percentage(arguments, "fail-above");
-  if (limit && *limit < 0) fail_usage("--fail-above takes a percentage from 0 up.");
+  using namespace values;
+  const double min_percent = given<growth>(arguments, "min-percent").value_or(5);
+  const analysis::By by = given<compared_time>(arguments, "by").value_or(analysis::By::self);
+  const std::optional<double> limit = given<growth>(arguments, "fail-above");
   ReadOptions options = load_options(arguments);
   options.timeline = false;
   const Fd before_file = profile::open_recording(arguments.operands[0]);
   const Fd after_file = profile::open_recording(arguments.operands[1]);
   drop_privileges();
   std::optional<OutputFile> page;
-  if (arguments.has("output")) {
-    const auto path = arguments.get<std::string>("output");
-    if (formats::format_of(path) != formats::Format::flame_graph)
+  if (const auto output = given<path>(arguments, "output")) {
+    if (formats::format_of(*output) != formats::Format::flame_graph)
       fail_usage("diff -o draws a flame graph, so the name must end in .html. For JSON, use --json.");
-    page.emplace(path);
+    page.emplace(*output);
   }
 
   const profile::Profile before = load_profile(before_file, arguments.operands[0], options);
@@ -179,20 +188,21 @@ int run(const Arguments& arguments) {
   };
   if (limit && (is_empty(before) || is_empty(after)))
     fail("cannot judge --fail-above: {} has no samples to compare.", arguments.operands[is_empty(before) ? 0 : 1]);
+  const analysis::Matching matching = analysis::match_functions(before, after);
   if (page) {
-    const page::Verdict found{analysis::diff(before, after, min_percent, analysis::By::self),
-                              analysis::diff(before, after, min_percent, analysis::By::total), warnings};
+    const page::Verdict found{matching, analysis::diff(before, after, matching, min_percent, analysis::By::self),
+                              analysis::diff(before, after, matching, min_percent, analysis::By::total), warnings};
     page::write_differential_flame_graph(before, after, found, [&](std::string_view bytes) { page->write(bytes); });
     page->publish();
   }
-  const analysis::Diff diff = analysis::diff(before, after, min_percent, by);
+  const analysis::Diff diff = analysis::diff(before, after, matching, min_percent, by);
   std::optional<analysis::Gate> gate;
-  if (limit) gate = analysis::gate(before, after, *limit, by);
+  if (limit) gate = analysis::gate(before, after, matching, *limit, by);
   if (arguments.has("json"))
-    print_json(diff, gate, before, after);
+    print_json(diff, gate, matching, before, after);
   else
-    print_text(diff, arguments, Wording(before), amount_of(before), amount_of(after));
-  return gate ? verdict(*gate, *limit, Wording(before)) : 0;
+    print_text(diff, matching, by, arguments, Wording(before), amount_of(before), amount_of(after));
+  return gate ? verdict(*gate, matching, *limit, Wording(before)) : 0;
 }
 
 const Registration registration({

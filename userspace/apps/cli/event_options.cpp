@@ -18,12 +18,10 @@ std::uint64_t heap_interval(const std::string& text) { return size_within(text, 
 
 // A list, as in perf. A path and a C++ function may hold commas themselves.
 std::vector<std::string> event_names(const std::string& text) {
-  std::vector<std::string> names{text};
-  if (text.find('/') == std::string::npos) boost::split(names, text, boost::is_any_of(","));
-  for (std::string& name : names) {
-    boost::trim(name);
-    if (name.empty()) fail_usage("'{}' is not a list of events. Write it like page-faults,syscalls.", text);
-  }
+  std::vector<std::string> names =
+      text.find('/') == std::string::npos ? items(text) : std::vector{path(boost::trim_copy(text))};
+  if (std::ranges::count(names, "") > 0)
+    fail_usage("'{}' is not a list of events. Write it like page-faults,syscalls.", text);
   return names;
 }
 
@@ -51,9 +49,8 @@ void describe_event_options(po::options_description& options) {
 
 void read_event_options(const Arguments& arguments, capture::Settings& settings) {
   using namespace values;
-  for (const std::vector<std::string>& names : all_given<event_names>(arguments, "event"))
-    for (const std::string& name : names)
-      if (std::ranges::count(settings.events, name) == 0) settings.events.push_back(name);
+  for (const std::string& name : all_listed<event_names>(arguments, "event"))
+    if (std::ranges::count(settings.events, name) == 0) settings.events.push_back(name);
   settings.event_count = given<count>(arguments, "count").value_or(0);
   for (const std::string& name : settings.events) check_event(name, settings.event_count);
   check_needs(arguments, "record", "count", settings.has_other_events(),

@@ -4,6 +4,7 @@
 
 #include "apps/cli/filters.h"
 #include "apps/cli/messages.h"
+#include "apps/cli/option_values.h"
 #include "apps/cli/summary.h"
 #include "apps/record/file_outputs.h"
 #include "core/base/user.h"
@@ -13,13 +14,15 @@ namespace {
 
 void describe(po::options_description& options) {
   auto add = options.add_options();
-  add("output,o", po::value<std::vector<std::string>>()->value_name("FILE"),
+  add("output,o", values::many<values::path>("FILE"),
       ("a file to write; may be repeated. Its extension picks the format: " + formats::format_extensions() +
        ". '-' is standard output, and needs --format")
           .c_str());
   add("format", po::value<std::string>()->value_name("NAME"),
       ("the format of -o -: " + formats::format_names()).c_str());
   add("compensate", "take the estimated cost of sampling out of each thread's CPU time");
+  describe_command_lines(options);
+  add("redact", "leave out folders and the host's name too; the only way to take arguments out of a .skl");
   describe_filters(options);
 }
 
@@ -35,7 +38,7 @@ formats::Format format_of(const std::string& path, const Arguments& arguments) {
 }
 
 int run(const Arguments& arguments) {
-  auto paths = arguments.get<std::vector<std::string>>("output");
+  auto paths = values::all_given<values::path>(arguments, "output");
   if (paths.empty() && arguments.has("format")) paths = {kStdout};
   if (paths.empty()) fail_usage("export takes a recording and -o FILE. See 'skewless export --help'.");
   if (arguments.operands.size() > 1)
@@ -45,6 +48,9 @@ int run(const Arguments& arguments) {
   ReadOptions options = load_options(arguments);
   options.resymbolize = std::max(options.resymbolize, symbols::Resymbolize::unnamed);
   options.timeline = false;
+  options.redact = arguments.has("redact");
+  if (options.redact && options.command_lines)
+    fail_usage("--redact removes arguments, so it does not go with --command-lines.");
   const bool filtered =
       options.filters.drops_samples() || arguments.has("merge") || arguments.has("frames") || arguments.has("heap");
   for (const std::string& path : paths) {
@@ -79,6 +85,7 @@ const Registration registration({
     .examples = "  skewless export profile.skl -o profile.json.gz -o flame.html\n"
                 "  skewless export profile.skl --merge --from 1 --to 2.5 -o part.folded\n"
                 "  skewless export profile.skl --symbols debug-files -o named.skl\n"
+                "  skewless export profile.skl --redact -o for-the-bug-report.skl\n"
                 "  skewless export profile.skl -o - --format folded | grep malloc\n",
     .describe = describe,
     .run = run,

@@ -1,41 +1,18 @@
 #include "apps/cli/filters.h"
 
 #include <regex.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdlib>
-#include <sstream>
 
 #include "apps/cli/messages.h"
-#include "core/base/strings.h"
+#include "apps/cli/option_values.h"
+#include "core/base/output_file.h"
+#include "read/formats/redaction.h"
 
 namespace skewless::cli {
 namespace filter_options {
 namespace {
-
-using Words = std::vector<std::string>;
-
-std::optional<Nanos> time_option(const Arguments& arguments, const char* name) {
-  if (!arguments.has(name)) return {};
-  const auto seconds = arguments.get<double>(name);
-  if (!(seconds >= 0 && seconds < 1e9))
-    fail_usage("--{} takes seconds from the start of the capture, such as 1.5, not {}.", name, seconds);
-  return from_seconds(seconds);
-}
-
-std::set<Pid> pids_option(const Words& lists) {
-  std::set<Pid> pids;
-  for (const std::string& list : lists) {
-    std::istringstream words(list + ",");
-    for (std::string word; std::getline(words >> std::ws, word, ',');) {
-      const Pid pid = parse_number<Pid>(word).value_or(-1);
-      if (pid < 0) fail_usage("--pid takes process ids, such as 12,34, not '{}'.", list);
-      pids.insert(pid);
-    }
-  }
-  return pids;
-}
 
 std::function<bool(const std::string&)> thread_option(const std::string& pattern) {
   regex_t compiled;
@@ -51,50 +28,46 @@ std::function<bool(const std::string&)> thread_option(const std::string& pattern
   return [expression](const std::string& name) { return regexec(expression.get(), name.c_str(), 0, nullptr, 0) == 0; };
 }
 
-profile::States state_option(const std::string& word) {
+profile::States states(const std::string& text) {
   using enum profile::States;
-  return std::array{running, waiting, all}.at(choose("state", word, {"running", "waiting", "all"}));
+  return std::array{running, waiting, all}[values::choice(text, {"running", "waiting", "all"})];
 }
 
-profile::Frames frames_option(const std::string& word) {
+profile::Frames frames(const std::string& text) {
   using enum profile::Frames;
-  return std::array{mixed, script, native}.at(choose("frames", word, {"mixed", "script", "native"}));
+  return std::array{mixed, script, native}[values::choice(text, {"mixed", "script", "native"})];
 }
 
-profile::HeapMeasure measure_option(const std::string& word) {
-  return profile::kHeapMeasures.at(choose("heap", word, {"allocated", "peak", "live"}));
+profile::HeapMeasure measure(const std::string& text) {
+  using enum profile::HeapMeasure;
+  return values::named<allocated, peak, live>(text);
 }
 
 }  // namespace
 }  // namespace filter_options
 
 void describe_filters(po::options_description& options) {
-  using filter_options::Words;
+  using namespace filter_options;
+  using namespace values;
   auto add = options.add_options();
-  add("from", po::value<double>()->value_name("SECONDS"), "leave out what came before, counted from the start");
-  add("to", po::value<double>()->value_name("SECONDS"), "leave out what came after");
-  add("pid", po::value<Words>()->value_name("PID,..."), "keep only these processes");
+  add("from", one<time_from_start>("TIME"), "leave out what came before, counted from the start, as in 1.5 or 1m30s");
+  add("to", one<time_from_start>("TIME"), "leave out what came after");
+  add("pid", many<pids>("PID,..."), "keep only these processes");
   add("thread", po::value<std::string>()->value_name("REGEX"), "keep only threads whose name matches");
   add("focus", po::value<std::string>()->value_name("FUNCTION"), "keep only stacks that hold this function");
-  add("state", po::value<std::string>()->value_name("STATE"), "keep running or waiting time, or all (the default)");
-  add("frames", po::value<std::string>()->value_name("KIND"),
+  add("state", one<states>("STATE"), "keep running or waiting time, or all (the default)");
+  add("frames", one<frames>("KIND"),
       "show script or native frames, or mixed (the default): script frames in place of the interpreter's own");
   add("merge", "merge processes of one name, and their threads of one name");
-  add("symbols", po::value<Words>()->value_name("DIR"), "look for debug files here too");
+  add("symbols", many<folder>("DIR"), "look for debug files here too");
   add("event", po::value<std::string>()->value_name("NAME"),
       "read this event of a recording or a perf.data (default: the first)");
-  add("heap", po::value<std::string>()->value_name("MEASURE"),
+  add("heap", one<measure>("MEASURE"),
       "count the heap's bytes: allocated (the default), peak, or live (the default with --from or --to)");
 }
 
-std::vector<std::string> directories(const Arguments& arguments, const char* option, std::string_view contents) {
-  auto paths = arguments.get<filter_options::Words>(option);
-  for (const std::string& path : paths) {
-    struct stat status {};
-    if (stat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode))
-      fail_usage("--{} takes a folder that holds {}, and {} is no folder.", option, contents, path);
-  }
-  return paths;
+void describe_command_lines(po::options_description& options) {
+  options.add_options()("command-lines", "keep the arguments of processes, which may hold secrets");
 }
 
 std::string recording_path(const Arguments& arguments, std::string_view command) {
@@ -109,17 +82,21 @@ std::string recording_path(const Arguments& arguments, std::string_view command)
 
 ReadOptions load_options(const Arguments& arguments) {
   using namespace filter_options;
+  using namespace values;
   ReadOptions options;
-  options.filters = {.from = time_option(arguments, "from"),
-                     .to = time_option(arguments, "to"),
-                     .pids = pids_option(arguments.get<Words>("pid")),
+  const std::vector<Pid> listed_pids = all_listed<pids>(arguments, "pid");
+  options.filters = {.from = given<time_from_start>(arguments, "from"),
+                     .to = given<time_from_start>(arguments, "to"),
+                     .pids = {listed_pids.begin(), listed_pids.end()},
                      .focus = arguments.get<std::string>("focus"),
-                     .states = state_option(arguments.get<std::string>("state", "all")),
-                     .frames = frames_option(arguments.get<std::string>("frames", "mixed")),
+                     .states = given<states>(arguments, "state").value_or(profile::States::all),
+                     .frames = given<frames>(arguments, "frames").value_or(profile::Frames::mixed),
                      .merge_by_name = arguments.has("merge")};
-  options.symbolize = {.symbol_directories = symbol_directories(arguments), .progress = show_status, .warn = say};
+  options.command_lines = arguments.has("command-lines");
+  options.symbolize = {
+      .symbol_directories = all_given<folder>(arguments, "symbols"), .progress = show_status, .warn = say};
   options.event = arguments.get<std::string>("event");
-  if (arguments.has("heap")) options.heap_measure = measure_option(arguments.get<std::string>("heap"));
+  options.heap_measure = given<measure>(arguments, "heap");
   if (options.heap_measure && !options.event.empty() && options.event != recording::kHeapEvent)
     fail_usage("--heap reads the event heap, so it does not go with --event {}.", options.event);
   options.perf_data = {.event = options.event, .kallsyms = importing::open_kallsyms()};
@@ -138,11 +115,20 @@ profile::Profile load_profile(const Fd& file, const std::string& path, const Rea
     converted = importing::convert_perf_data(file.get(), path, options.perf_data, options.symbolize);
   profile::LoadOptions loading = static_cast<const profile::LoadOptions&>(options);
   if (converted) loading.event.clear();  // the conversion has chosen
-  const int fd = converted ? converted.get() : file.get();
+  int fd = converted ? converted.get() : file.get();
   std::vector<recording::Record> names = symbols::find_names(fd, path, options.resymbolize, options.symbolize);
   show_status("reading " + path);
-  profile::Profile profile = profile::load(fd, path, loading, std::move(names));
+  std::optional<OutputFile> redacted;
+  std::string damage;
+  if (options.redact) {
+    redacted = OutputFile::in_memory();
+    damage = formats::write_redacted(fd, path, std::exchange(names, {}),
+                                     [&](std::string_view bytes) { redacted->write(bytes); });
+    fd = redacted->fd();
+  }
+  profile::Profile profile = profile::load(fd, redacted ? "the recording" : path, loading, std::move(names));
   show_status("");
+  if (!damage.empty()) say("warning: " + damage);
   for (const std::string& warning : profile.account.warnings) say("warning: " + warning);
   if (options.filters.states == profile::States::waiting && !profile.account.capture.off_cpu && profile.tallies.empty())
     say(fmt::format("warning: {} has no waiting time. Record with --off-cpu.", path));

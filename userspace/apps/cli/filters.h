@@ -12,18 +12,15 @@ struct ReadOptions : profile::LoadOptions {
   symbols::Resymbolize resymbolize = symbols::Resymbolize::none;
   symbols::SymbolizeOptions symbolize;
   importing::Options perf_data;
+  bool redact = false;
 };
 
 void describe_filters(po::options_description& options);
+// For a command whose output is made to be shared. load_options() reads it.
+void describe_command_lines(po::options_description& options);
 
 // Throws a usage error for a bad value. Call it before giving up privileges.
 ReadOptions load_options(const Arguments& arguments);
-
-// The folders that an option gives. Throws a usage error for one that is none.
-std::vector<std::string> directories(const Arguments& arguments, const char* option, std::string_view contents);
-inline std::vector<std::string> symbol_directories(const Arguments& arguments) {
-  return directories(arguments, "symbols", "debug files");
-}
 
 // The command's one operand, or else what `record` writes by default.
 std::string recording_path(const Arguments& arguments, std::string_view command);

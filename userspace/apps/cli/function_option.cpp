@@ -14,7 +14,8 @@ std::optional<analysis::Candidate> choose_function(const profile::Profile& profi
   for (std::size_t i = 0; i < std::min(candidates.size(), kMostListed); ++i)
     say(fmt::format("{:>6}  {}", profile::percent_text(candidates[i].total, profile.total_periods()),
                     candidates[i].name));
-  fail_usage("'{}' is part of {} functions' names{}. Give more of the one you mean.", wanted, candidates.size(),
+  fail_usage("'{}' is part of {} functions' names{}. Give more of the one you mean, as it is listed.", wanted,
+             candidates.size(),
              candidates.size() > kMostListed ? ", of which the busiest are above" : ", listed above");
 }
 

@@ -7,6 +7,7 @@
 
 #include "apps/cli/command.h"
 #include "apps/cli/messages.h"
+#include "apps/cli/option_values.h"
 #include "apps/cli/suggest.h"
 #include "core/base/error.h"
 
@@ -43,6 +44,8 @@ int run_command(const Command& command, std::span<const std::string> words) {
     name.erase(0, name.find_first_not_of('-'));
     fail_usage("{0} has no option '{1}'.{2} See 'skewless {0} --help'.", command.name, typed,
                did_you_mean(name, long_names(options), "--"));
+  } catch (const values::BadValue& error) {
+    fail_usage("{}: {}. See 'skewless {} --help'.", error.get_option_name(), error.what(), command.name);
   } catch (const po::error& error) {
     fail_usage("{}. See 'skewless {} --help'.", error.what(), command.name);
   }

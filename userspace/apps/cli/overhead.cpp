@@ -17,61 +17,66 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-constexpr double kDefaultMaxSeconds = 300;
-constexpr double kLongestSeconds = 1e8;
+constexpr Nanos kDefaultMaxTime = 300 * kSecond;
+
+// One round gives no interval.
+std::uint64_t rounds(const std::string& text) { return values::count_within(text, 2, INT32_MAX); }
+
+double precision(const std::string& text) { return values::percent_within(text, 1e-6, values::kLargestPercent); }
+
+Pid one_process(const std::string& text) {
+  const std::vector<Pid> pids = values::pids(text);
+  if (pids.size() != 1 || pids.front() == 0) fail_usage("'{}' is not the id of one process.", text);
+  return pids.front();
+}
 
 void describe(po::options_description& options) {
-  using values::text;
-  const auto texts = [](const char* name) { return po::value<Words>()->value_name(name); };
+  using namespace values;
   auto add = options.add_options();
-  add("runs", po::value<int>()->value_name("N"), "run this many rounds");
-  add("precision", text("PERCENT"), "run rounds until every interval is within this much of its value (default 1)");
-  add("max-time", po::value<double>()->value_name("SECONDS"),
+  add("runs", one<rounds>("N"), "run this many rounds");
+  add("precision", one<precision>("PERCENT"),
+      "run rounds until every interval is within this much of its value (default 1)");
+  add("max-time", one<duration>("TIME"),
       "begin no round that would end later (default 300, "
       "or none with --runs)");
-  add("warmup", po::value<int>()->value_name("N"), "rounds to run first and not count (default 1)");
+  add("warmup", one<count_or_zero>("N"), "rounds to run first and not count (default 1)");
   add("prepare", text("CMD"), "a shell command to run, untimed, before every run");
-  add("frequency,F", texts("HZ[,HZ...]"), "skewless's rates to measure (default 997, or the tick's)");
-  add("clock", texts("CLOCK[,CLOCK...]"), "its clocks to measure: timer (default), tick");
-  add("max-overhead", text("PERCENT"), "the budget that it records with (default 50)");
-  add("unwind", texts("MODE[,MODE...]"), "its ways of walking stacks to measure: auto (default), fp, leaf");
-  add("against", texts("PREFIX"), "measure another profiler too, given as shell text to put before the command");
+  add("frequency,F", many<list_of<hertz>>("HZ[,HZ...]"), "skewless's rates to measure (default 997, or the tick's)");
+  add("clock", many<list_of<sampling_clock>>("CLOCK[,CLOCK...]"), "its clocks to measure: timer (default), tick");
+  add("max-overhead", one<budget>("PERCENT"), "the budget that it records with (default 50)");
+  add("unwind", many<list_of<unwind_mode>>("MODE[,MODE...]"),
+      "its ways of walking stacks to measure: auto (default), fp, leaf");
+  add("against", po::value<Words>()->value_name("PREFIX"),
+      "measure another profiler too, given as shell text to put before the command");
   add("score", text("REGEX"), "take the command's own score from its output: the first group of the last match");
   add("lower-is-better", "the score is a time or a cost");
-  add("fail-above", text("PERCENT"), "exit 1 if an interval lies wholly above this");
-  add("output,o", texts("FILE"), "also write .json, .csv, .md or .svg");
-  add("pid,p", po::value<Pid>()->value_name("PID"), "measure a running process's CPU use instead of a command");
-  add("window", po::value<double>()->value_name("SECONDS"), "with -p, the length of each run (default 1)");
+  add("fail-above", one<change>("PERCENT"), "exit 1 if an interval lies wholly above this");
+  add("output,o", many<path>("FILE"), "also write .json, .csv, .md or .svg");
+  add("command-lines", "keep the command's arguments in .md and .svg");
+  add("pid,p", one<one_process>("PID"), "measure a running process's CPU use instead of a command");
+  add("window", one<duration>("TIME"), "with -p, the length of each run (default 1)");
 }
 
-Words listed(const Arguments& arguments, const std::string& option, const std::string& otherwise) {
-  Words items;
-  boost::split(items, boost::join(arguments.get<Words>(option, {otherwise}), ","), boost::is_any_of(","));
-  for (std::string& item : items) boost::trim(item);
-  return items;
-}
-
-Words chosen(const Arguments& arguments, const std::string& option, const Words& known) {
-  Words items = listed(arguments, option, known.front());
-  for (std::string& item : items) item = known[choose(option, boost::to_lower_copy(item), known)];
-  return items;
+template <auto kParse>
+auto listed(const Arguments& arguments, const char* option, decltype(kParse("")) otherwise) {
+  return arguments.has(option) ? values::all_listed<values::list_of<kParse>>(arguments, option)
+                               : std::vector{otherwise};
 }
 
 std::vector<overhead::Configuration> configurations_from(const Arguments& arguments) {
+  using namespace values;
   std::vector<overhead::Configuration> configurations;
-  const std::optional<double> budget = percentage(arguments, "max-overhead");
-  for (const std::string& clock_name : chosen(arguments, "clock", {"timer", "tick"})) {
-    const auto clock = clock_name == "tick" ? recording::Clock::tick : recording::Clock::timer;
-    for (const std::string& rate : listed(arguments, "frequency", std::to_string(capture::default_frequency(clock)))) {
-      const std::uint32_t frequency = parse_number<std::uint32_t>(rate).value_or(0);
-      if (frequency == 0) fail_usage("-F takes rates in Hz, such as 997 or 99,997, not '{}'.", rate);
+  const std::optional<double> most = given<budget>(arguments, "max-overhead");
+  for (const recording::Clock clock : listed<sampling_clock>(arguments, "clock", recording::Clock::timer)) {
+    for (const std::uint32_t frequency : listed<hertz>(arguments, "frequency", capture::default_frequency(clock))) {
       if (clock == recording::Clock::tick) kernel::require_tick(frequency);
-      for (const std::string& mode : chosen(arguments, "unwind", {"auto", "fp", "leaf"})) {
-        overhead::Configuration own{overhead::own_configuration_name(frequency, mode, clock),
-                                    {"-F", rate, "--unwind", mode, "--clock", clock_name}};
-        if (budget) {
-          own.record_options.push_back(fmt::format("--max-overhead={}", *budget));
-          own.name += fmt::format(" --max-overhead {}", *budget);
+      for (const auto mode : listed<unwind_mode>(arguments, "unwind", recording::UnwindMode::automatic)) {
+        overhead::Configuration own{overhead::own_configuration_name(frequency, name_of(mode), clock),
+                                    {"-F", std::to_string(frequency), "--unwind", std::string(name_of(mode)), "--clock",
+                                     std::string(name_of(clock))}};
+        if (most) {
+          own.record_options.push_back(fmt::format("--max-overhead={}", *most));
+          own.name += fmt::format(" --max-overhead {}", *most);
         }
         configurations.push_back(std::move(own));
       }
@@ -84,22 +89,11 @@ std::vector<overhead::Configuration> configurations_from(const Arguments& argume
   return configurations;
 }
 
-Nanos duration_from(const Arguments& arguments, const std::string& option, double otherwise) {
-  const double seconds = arguments.get(option, otherwise);
-  if (arguments.has(option) && !(seconds >= 0.001 && seconds <= kLongestSeconds))
-    fail_usage("--{} takes a number of seconds above 0, not {}.", option, seconds);
-  return from_seconds(seconds);
-}
-
 void check_combination(const Arguments& arguments) {
   if (!arguments.operands.empty())
     fail_usage("put -- before the command: skewless overhead -- {}", arguments.operands[0]);
   if (arguments.command.empty() == !arguments.has("pid")) fail_usage("give either -- COMMAND or -p PID.");
-  if (arguments.get<Pid>("pid", 1) <= 0) fail_usage("-p takes the id of one process.");
   if (arguments.has("runs") && arguments.has("precision")) fail_usage("give either --runs or --precision, not both.");
-  if (arguments.get("runs", 2) < 2) fail_usage("--runs must be at least 2: one round gives no interval.");
-  if (arguments.get("warmup", 0) < 0) fail_usage("--warmup cannot be negative.");
-  if (percentage(arguments, "precision").value_or(1) <= 0) fail_usage("--precision must be above 0.");
   if (arguments.has("score") && arguments.has("pid")) fail_usage("--score reads a command's output, and -p runs none.");
   if (arguments.get<std::string>("score", ".").empty()) fail_usage("--score needs a regular expression.");
   if (arguments.has("lower-is-better") && !arguments.has("score")) fail_usage("--lower-is-better needs --score.");
@@ -107,18 +101,20 @@ void check_combination(const Arguments& arguments) {
 }
 
 overhead::Plan plan_from(const Arguments& arguments) {
+  using namespace values;
   check_combination(arguments);
   return {.command = arguments.command,
-          .pid = arguments.get<Pid>("pid"),
-          .window = duration_from(arguments, "window", 1),
+          .pid = given<one_process>(arguments, "pid").value_or(0),
+          .window = given<duration>(arguments, "window").value_or(kSecond),
           .configurations = configurations_from(arguments),
-          .rounds = static_cast<std::size_t>(arguments.get("runs", 0)),
-          .precision_percent = percentage(arguments, "precision").value_or(1),
-          .max_time = duration_from(arguments, "max-time", arguments.has("runs") ? 0 : kDefaultMaxSeconds),
-          .warmup_rounds = static_cast<std::size_t>(arguments.get("warmup", 1)),
+          .rounds = given<rounds>(arguments, "runs").value_or(0),
+          .precision_percent = given<precision>(arguments, "precision").value_or(1),
+          .max_time = given<duration>(arguments, "max-time").value_or(arguments.has("runs") ? 0 : kDefaultMaxTime),
+          .warmup_rounds = given<count_or_zero>(arguments, "warmup").value_or(1),
           .prepare = arguments.get<std::string>("prepare"),
           .score_pattern = arguments.get<std::string>("score"),
-          .lower_score_is_better = arguments.has("lower-is-better")};
+          .lower_score_is_better = arguments.has("lower-is-better"),
+          .shares_arguments = arguments.has("command-lines")};
 }
 
 struct Output {
@@ -144,9 +140,9 @@ void report(const overhead::Summary& summary, std::vector<Output>& outputs) {
 
 int run(const Arguments& arguments) {
   const overhead::Plan plan = plan_from(arguments);
-  const auto limit = percentage(arguments, "fail-above");
+  const auto limit = values::given<values::change>(arguments, "fail-above");
   std::vector<Output> outputs;
-  for (const std::string& path : arguments.get<Words>("output"))
+  for (const std::string& path : values::all_given<values::path>(arguments, "output"))
     outputs.push_back({overhead::format_for(path), OutputFile(path)});
 
   const overhead::RoundsOutcome outcome = overhead::run_rounds(plan, show_status);

@@ -1,25 +1,12 @@
-// --fail-above, as `overhead` and `compare` share it.
+// --fail-above, as `overhead`, `compare` and `diff` share it.
 #pragma once
 
-#include <cmath>
-#include <optional>
+#include <string>
+#include <vector>
 
-#include "apps/cli/command.h"
 #include "apps/cli/messages.h"
-#include "core/base/error.h"
 
 namespace skewless::cli {
-
-// The value of an option that takes a percentage, typed with or without its sign.
-inline std::optional<double> percentage(const Arguments& arguments, const std::string& option) {
-  if (!arguments.has(option)) return std::nullopt;
-  const auto text = arguments.get<std::string>(option);
-  char* end = nullptr;
-  const double percent = std::strtod(text.c_str(), &end);
-  if (end == text.c_str() || (*end != '\0' && std::string_view(end) != "%") || !std::isfinite(percent))
-    fail_usage("--{} takes a percentage such as 2.5, not '{}'.", option, text);
-  return percent;
-}
 
 // Says each breach of the limit, and gives the exit status.
 inline int status_after(const std::vector<std::string>& breaches) {

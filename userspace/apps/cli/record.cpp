@@ -37,7 +37,7 @@ int run(const Arguments& arguments) {
   const int status = session.run();
   if (options.open && session.recording_fd() >= 0) {
     session.allow_interruption();
-    view_file(path_of_fd(session.recording_fd()), options.profiler_url);
+    view_file(path_of_fd(session.recording_fd()), options.profiler_url, options.request.exports_command_lines);
   }
   return status;
 }

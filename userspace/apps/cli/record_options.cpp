@@ -1,6 +1,5 @@
 #include "apps/cli/record_options.h"
 
-#include <boost/algorithm/string/trim.hpp>
 #include <set>
 
 #include "apps/cli/capture_options.h"
@@ -20,14 +19,7 @@ std::uint64_t memory_size(const std::string& text) { return size_within(text, 64
 
 std::string output_path(const std::string& text) {
   if (text != kStandardOutput) formats::format_of(text);  // which refuses an unknown extension
-  return text;
-}
-
-recording::Label label(const std::string& text) {
-  const std::size_t equals = text.find('=');
-  const std::string key = boost::trim_copy(text.substr(0, equals));
-  if (key.empty() || equals == std::string::npos) fail_usage("'{}' is not a label. Write KEY=VALUE.", text);
-  return {key, boost::trim_copy(text.substr(equals + 1))};
+  return path(text);
 }
 
 std::string push_url(const std::string& text) {
@@ -53,6 +45,7 @@ void check_combination(const Arguments& arguments, const session::Request& reque
   const auto needs = [&](const char* option, bool met, const char* what) {
     check_needs(arguments, "record", option, met, what);
   };
+  needs("command-lines", request.sampling.command_lines, "--no-command-lines left out");
   needs("memory", request.last.has_value(), "--last");
   needs("keep", request.every || request.last || request.paused, "numbered profiles, from --every, --last or --paused");
   needs("every", !request.last, "every sample, and --last keeps only the newest");
@@ -71,6 +64,7 @@ void describe_record_options(po::options_description& options) {
   options.add_options()
     ("output,o", many<output_path>("FILE"), outputs.c_str())
     ("format", one<formats::format_named>("NAME"), ("for -o -: " + formats::format_names()).c_str())
+    ("command-lines", "keep the arguments of processes in exports too, and not only in the recording")
     ("off-cpu", "also show where threads wait");
   describe_event_options(options);
   describe_sampling_options(options, "samples a second on each CPU (default: 997, or every tick)");
@@ -78,11 +72,11 @@ void describe_record_options(po::options_description& options) {
     ("last", one<duration>("TIME"), "keep only the newest samples, in memory; SIGUSR2 writes them")
     ("memory", one<memory_size>("SIZE"), "the memory for --last (default: 16M)")
     ("paused", "sample only from SIGUSR1 to SIGUSR2, which writes a numbered profile")
-    ("pid-file", text("FILE"), "write our pid here once signals are safe to send")
-    ("options", text("FILE"), "read 'name = value' lines, and again at each SIGUSR1")
+    ("pid-file", one<path>("FILE"), "write our pid here once signals are safe to send")
+    ("options", one<path>("FILE"), "read 'name = value' lines, and again at each SIGUSR1")
     ("every", one<duration>("TIME"), "write a numbered profile for each interval")
     ("keep", one<count>("N"), "keep only the newest N numbered profiles")
-    ("label", many<label>("KEY=VALUE"), "tag the profiles")
+    ("label", many<labels>("KEY=VALUE,..."), "tag the profiles")
     ("push", one<push_url>("URL"), "send each profile to a Grafana Pyroscope server")
     ("open", "open the profile in the Firefox Profiler")
     ("profiler-url", text("URL"), "for --open: a self-hosted Firefox Profiler")
@@ -96,7 +90,7 @@ RecordOptions read_record_options(const Arguments& command_line) {
   if (arguments.has("options")) {
     po::options_description known;
     describe_record_options(known);
-    arguments.options = with_options_file(command_line.options, known, arguments.get<std::string>("options"));
+    arguments.options = with_options_file(command_line.options, known, *given<path>(arguments, "options"));
   }
   RecordOptions options{.request = read_capture_options(arguments, "record"),
                         .verbose = arguments.has("verbose"),
@@ -106,8 +100,9 @@ RecordOptions read_record_options(const Arguments& command_line) {
   request.sampling.off_cpu = arguments.has("off-cpu");
   read_event_options(arguments, request.sampling);
   request.paused = arguments.has("paused");
-  request.pid_file = arguments.get<std::string>("pid-file");
-  request.labels = all_given<label>(arguments, "label");
+  request.pid_file = given<path>(arguments, "pid-file").value_or("");
+  request.labels = all_listed<labels>(arguments, "label");
+  request.exports_command_lines = arguments.has("command-lines");
   request.last = given<duration>(arguments, "last");
   request.memory_bytes = given<memory_size>(arguments, "memory").value_or(16 * kMiB);
   request.every = given<duration>(arguments, "every");

@@ -3,6 +3,7 @@
 #include "apps/cli/filters.h"
 #include "apps/cli/function_option.h"
 #include "apps/cli/messages.h"
+#include "apps/cli/option_values.h"
 #include "core/base/user.h"
 #include "read/report/report_json.h"
 #include "read/report/report_text.h"
@@ -10,43 +11,44 @@
 namespace skewless::cli::report_command {
 namespace {
 
+std::uint64_t depth(const std::string& text) { return values::count_within(text, 1, analysis::kDeepestNeighbours); }
+
+std::string grouping(const std::string& text) {
+  const std::vector<std::string_view> words{"process", "thread", "library", "line", "stack"};
+  return std::string(words[values::choice(text, words)]);
+}
+
 void describe(po::options_description& options) {
+  using namespace values;
   auto add = options.add_options();
   add("json", "print everything as JSON");
   add("tree", "show the call tree");
   add("callers", po::value<std::string>()->value_name("FUNCTION"),
       "show who calls this function; a unique part of its name will do");
   add("callees", po::value<std::string>()->value_name("FUNCTION"), "show what it calls");
-  add("depth", po::value<int>()->value_name("N"), "levels of callers or callees (3)");
+  add("depth", one<depth>("N"), "levels of callers or callees (3)");
   add("waits", "show where threads waited, and who woke them");
   add("critical-path", "show the chain of work that decided the wall time");
-  add("by", po::value<std::vector<std::string>>()->value_name("WHAT"),
+  add("by", many<list_of<grouping>>("WHAT"),
       "show totals by process, thread, library or line, or the heap by stack; may be repeated");
-  add("top", po::value<int>()->value_name("N"), "rows in each table (15); 0 for all");
-  add("min-percent", po::value<double>()->value_name("PERCENT"),
+  add("top", one<count_or_zero>("N"), "rows in each table (15); 0 for all");
+  add("min-percent", one<share>("PERCENT"),
       "leave smaller calls out of the tree, and of deeper callers and callees (1)");
   describe_filters(options);
 }
 
 report::ReportViews views_from(const Arguments& arguments) {
-  const int top = arguments.get<int>("top", 15);
-  if (top < 0) fail_usage("--top takes a number of rows, or 0 for all.");
-  const int depth = arguments.get<int>("depth", 3);
-  if (depth < 1 || static_cast<std::size_t>(depth) > analysis::kDeepestNeighbours)
-    fail_usage("--depth takes 1 to {} levels.", analysis::kDeepestNeighbours);
+  using namespace values;
+  const std::uint64_t top = given<count_or_zero>(arguments, "top").value_or(15);
   if (arguments.has("depth") && !arguments.has("callers") && !arguments.has("callees"))
     fail_usage("--depth goes with --callers or --callees. To shorten --tree, raise --min-percent.");
-  report::ReportViews views{.top = top == 0 ? std::numeric_limits<std::size_t>::max() : static_cast<std::size_t>(top),
+  report::ReportViews views{.top = top == 0 ? std::numeric_limits<std::size_t>::max() : top,
                             .tree = arguments.has("tree"),
                             .waits = arguments.has("waits"),
                             .critical_path = arguments.has("critical-path"),
-                            .min_percent = arguments.get<double>("min-percent", 1),
-                            .depth = static_cast<std::size_t>(depth)};
-  if (!(views.min_percent >= 0 && views.min_percent <= 100)) fail_usage("--min-percent takes 0 to 100.");
-  for (const std::string& what : arguments.get<std::vector<std::string>>("by")) {
-    choose("by", what, {"process", "thread", "library", "line", "stack"});
-    views.by.insert(what);
-  }
+                            .min_percent = given<share>(arguments, "min-percent").value_or(1),
+                            .depth = given<depth>(arguments, "depth").value_or(3)};
+  for (const std::string& what : all_listed<list_of<grouping>>(arguments, "by")) views.by.insert(what);
   return views;
 }
 
@@ -55,6 +57,7 @@ int run(const Arguments& arguments) {
   report::ReportViews views = views_from(arguments);
   ReadOptions options = load_options(arguments);
   options.timeline = false;
+  options.command_lines = true;
   options.critical_path = views.critical_path;
   if (views.critical_path && (!options.filters.focus.empty() || options.filters.states != profile::States::all))
     fail_usage(

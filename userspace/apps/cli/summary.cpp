@@ -36,7 +36,7 @@ void say_busiest(const profile::Profile& profile) {
   if (busiest.empty()) return;
   report::Table table({"self", "library", "function"}, 1);
   for (const auto& [id, periods] : busiest)
-    table.add({profile::percent_text(periods, total), profile.functions[id].library, profile.functions[id].name});
+    table.add({profile::percent_text(periods, total), profile.functions[id].library, profile.functions[id].shown()});
   say(fmt::format("the busiest functions, by {}:", profile.unit() == profile::Unit::time    ? "CPU time"
                                                    : profile.unit() == profile::Unit::bytes ? "bytes allocated"
                                                                                             : profile.periods_name()));

@@ -6,6 +6,7 @@
 
 #include "apps/cli/filters.h"
 #include "apps/cli/messages.h"
+#include "apps/cli/option_values.h"
 #include "core/base/files.h"
 #include "core/base/strings.h"
 #include "core/base/text.h"
@@ -42,8 +43,9 @@ int run(const Arguments& arguments) {
                                  .build_id = file->build_id(),
                                  .size = static_cast<std::uint64_t>(status.st_size),
                                  .modified_unix = status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec};
-  const symbols::SymbolizeOptions options{
-      .symbol_directories = symbol_directories(arguments), .progress = show_status, .warn = say};
+  const symbols::SymbolizeOptions options{.symbol_directories = values::all_given<values::folder>(arguments, "symbols"),
+                                          .progress = show_status,
+                                          .warn = say};
   std::unordered_map<std::string, std::string> shown{{"", "??"}};  // most names repeat
   const auto show = [&](const std::string& text) -> const std::string& {
     const auto [entry, is_new] = shown.try_emplace(text);
@@ -65,8 +67,7 @@ const Registration registration({
     .examples = "echo 0x1139 | skewless symbolize ./program\n",
     .describe =
         [](po::options_description& options) {
-          options.add_options()("symbols", po::value<std::vector<std::string>>()->value_name("DIR"),
-                                "also look for debug files here");
+          options.add_options()("symbols", values::many<values::folder>("DIR"), "also look for debug files here");
         },
     .run = run,
 });

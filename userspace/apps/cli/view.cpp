@@ -3,12 +3,15 @@
 #include <sys/random.h>
 
 #include <array>
+#include <atomic>
 #include <iostream>
 
 #include "apps/cli/filters.h"
 #include "apps/cli/messages.h"
+#include "apps/cli/option_values.h"
 #include "apps/share/browser.h"
 #include "apps/share/http.h"
+#include "apps/share/peer.h"
 #include "core/base/files.h"
 #include "core/base/json_check.h"
 #include "core/base/system.h"
@@ -91,8 +94,20 @@ int view(const Request& request) {
 
   const sigset_t stops = signal_set({SIGINT, SIGTERM});
   sigprocmask(SIG_SETMASK, &stops, nullptr);  // before the server's threads, which inherit it
-  const share::Site site{
-      .port = request.port, .path = unguessable_path(), .bytes = bytes, .reader_origin = profiler.origin};
+  // Every user can read the address in the command line of a browser that we start. Until then, only ours knows it.
+  std::atomic<int> exposed_port = 0;
+  const auto admits = [&](int client_port) {
+    if (exposed_port == 0) return true;
+    const std::optional<uid_t> owner = share::owner_of_connection(client_port, exposed_port);
+    if (owner == getuid() || owner == 0U) return true;
+    say("refused a request that no program of yours has made. To view the profile as another user, give --no-open.");
+    return false;
+  };
+  const share::Site site{.port = request.port,
+                         .path = unguessable_path(),
+                         .bytes = bytes,
+                         .reader_origin = profiler.origin,
+                         .admits = admits};
   const share::Serving serving = share::http().serve(site);
   if (serving.port == 0) fail("cannot listen on 127.0.0.1:{}: {}. Choose another --port.", request.port, reason(errno));
 
@@ -100,9 +115,11 @@ int view(const Request& request) {
   const std::string page =
       fmt::format("{}{}/from-url/{}", profiler.origin, profiler.path, share::http().percent_encoded(file_url));
   say(fmt::format("serving {} at {} until Ctrl-C.", request.path, file_url));
+  exposed_port = serving.port;
   if (request.open && share::open_in_browser(page, environment)) {
     say("opening this address in your browser:");
   } else {
+    exposed_port = 0;
     const utsname system = this_machine();
     const std::string login = environment.contains("USER") ? environment.at("USER") + "@" : "";
     say(fmt::format("if your browser is on another machine, first run there: ssh -N -L {0}:127.0.0.1:{0} {1}{2}",
@@ -115,27 +132,28 @@ int view(const Request& request) {
   return 0;
 }
 
+int port_number(const std::string& text) { return static_cast<int>(values::count_within(text, 0, UINT16_MAX)); }
+
 void describe(po::options_description& options) {
   auto add = options.add_options();
   add("profiler-url", po::value<std::string>()->value_name("URL"),
       "a self-hosted Firefox Profiler (default: https://profiler.firefox.com)");
-  add("port", po::value<int>()->value_name("PORT"), "serve on this port of 127.0.0.1 (default: any free one)");
+  add("port", values::one<port_number>("PORT"), "serve on this port of 127.0.0.1 (default: any free one)");
   add("no-open", "print the address, and start no browser");
+  describe_command_lines(options);
   describe_filters(options);
 }
 
 int run(const Arguments& arguments) {
   if (arguments.operands.size() != 1 || !arguments.command.empty())
     fail_usage("view takes one file. See 'skewless view --help'.");
-  const int port = arguments.get<int>("port");
-  if (port < 0 || port > UINT16_MAX) fail_usage("{} is not a port. Give a number up to 65535.", port);
   const std::size_t own_options =
       arguments.options.count("profiler-url") + arguments.options.count("port") + arguments.options.count("no-open");
   const auto given =
       std::ranges::count_if(arguments.options, [](const auto& option) { return !option.second.defaulted(); });
   return view({.path = arguments.operands[0],
                .profiler_url = arguments.get<std::string>("profiler-url"),
-               .port = port,
+               .port = values::given<port_number>(arguments, "port").value_or(0),
                .open = !arguments.has("no-open"),
                .load = load_options(arguments),
                .changes_profile = std::cmp_greater(given, own_options)});
@@ -157,8 +175,10 @@ const Registration registration({
 
 void check_profiler_url(const std::string& profiler_url) { view_command::profiler_at(profiler_url); }
 
-int view_file(const std::string& path, const std::string& profiler_url) {
-  return view_command::view({.path = path, .profiler_url = profiler_url});
+int view_file(const std::string& path, const std::string& profiler_url, bool command_lines) {
+  view_command::Request request{.path = path, .profiler_url = profiler_url};
+  request.load.command_lines = command_lines;
+  return view_command::view(request);
 }
 
 }  // namespace skewless::cli

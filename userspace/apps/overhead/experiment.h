@@ -34,6 +34,7 @@ struct Plan {
   std::string prepare;
   std::string score_pattern;
   bool lower_score_is_better = false;
+  bool shares_arguments = false;  // in the table and the plot, which are made to be shown to others
 
   Stopping stopping() const { return rounds == 0 ? Stopping::at_precision : Stopping::fixed; }
 };

@@ -22,6 +22,6 @@ using Format = std::string (*)(const Summary&);
 Format format_for(const std::string& path);
 
 // "xz -9 data: 20 rounds"
-std::string headline(const Summary& summary);
+std::string headline(const Summary& summary, bool with_arguments);
 
 }  // namespace skewless::overhead

@@ -83,7 +83,7 @@ std::string as_svg(const Summary& summary) {
       "<svg xmlns='http://www.w3.org/2000/svg' width='{0}' height='{1}' viewBox='0 0 {0} {1}' "
       "font-family='sans-serif' font-size='13'>\n<rect width='100%' height='100%' fill='white'/>\n",
       kPlotWidth, bottom + 2 * kRowHeight + kMargin);
-  svg += svg_label(kMargin, kMargin, headline(summary), "font-size='15'");
+  svg += svg_label(kMargin, kMargin, headline(summary, summary.plan.shares_arguments), "font-size='15'");
   for (long tick = std::lround(axis.low / axis.step); tick <= std::lround(axis.high / axis.step); ++tick) {
     const double value = static_cast<double>(tick) * axis.step;
     svg += svg_line(axis.x(value), top, axis.x(value), bottom, tick == 0 ? "#888" : "#e8e8e8", 1);

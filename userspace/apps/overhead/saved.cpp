@@ -102,7 +102,7 @@ Saved load_result(const std::string& path, const std::string& bytes) {
 }
 
 Saved load_estimate(const Fd& file, const std::string& path) {
-  const profile::Account account = profile::load(file.get(), path, {.timeline = false}).account;
+  const profile::Account account = profile::load(file.get(), path, {.timeline = false, .command_lines = true}).account;
   const recording::Capture& capture = account.capture;
   const profile::Overhead& overhead = account.overhead;
   if (!capture.imported_from.empty())

@@ -43,15 +43,18 @@ std::string csv_text(std::string_view raw) {
 
 }  // namespace
 
-std::string headline(const Summary& summary) {
+std::string headline(const Summary& summary, bool with_arguments) {
   const Plan& plan = summary.plan;
-  if (plan.pid == 0) return fmt::format("{}: {} rounds", printable(shell_words(plan.command)), summary.rounds());
+  if (plan.pid == 0)
+    return fmt::format("{}: {} rounds",
+                       printable(shell_words(std::span(plan.command).first(with_arguments ? plan.command.size() : 1))),
+                       summary.rounds());
   return fmt::format("pid {}: {} rounds of {} s windows", plan.pid, summary.rounds(), to_seconds(plan.window));
 }
 
 std::string as_text(const Summary& summary) {
-  std::string text = fmt::format("{}, with 95% intervals; positive is worse\n\nbaseline\n  {}\n", headline(summary),
-                                 own_values(summary, summary.baseline.typical));
+  std::string text = fmt::format("{}, with 95% intervals; positive is worse\n\nbaseline\n  {}\n",
+                                 headline(summary, true), own_values(summary, summary.baseline.typical));
   const auto add_line = [&](const char* title, const std::string& rest) {
     text += fmt::format("  {:<11}{}\n", title, rest);
   };
@@ -82,7 +85,8 @@ std::string as_markdown(const Summary& summary) {
       shown.push_back(measure);
 
   std::string text = fmt::format("{}. Baseline: {}. Intervals are 95%, and positive is worse.\n\n| configuration |",
-                                 markdown_text(headline(summary)), own_values(summary, summary.baseline.typical));
+                                 markdown_text(headline(summary, summary.plan.shares_arguments)),
+                                 own_values(summary, summary.baseline.typical));
   if (watched) text += " added CPU use |";
   for (const Measure measure : shown) text += fmt::format(" {} |", title_of(measure));
   text += " start | finish | profiler's CPU time | profiler's memory |\n|---|";

@@ -120,6 +120,7 @@ void FileOutputs::finish(pipeline::RecordingFile& recording, std::uint64_t numbe
 void FileOutputs::export_all(const OutputFile& recording, bool is_wanted, std::uint64_t number) {
   const bool streams = request_.stream && number == 0;
   profile::LoadOptions options{.timeline = streams && formats::needs_timeline(request_.stream->format)};
+  options.command_lines = request_.exports_command_lines;
   for (const std::string& path : exports_) options.timeline |= formats::needs_timeline(formats::format_of(path));
   observer_.status("reading the recording");
   const profile::Profile profile =

@@ -39,6 +39,7 @@ struct Request {
 
   std::vector<std::string> outputs;  // empty only beside a stream
   std::optional<Stream> stream;
+  bool exports_command_lines = false;
   std::vector<std::string> symbol_directories;
   std::vector<recording::Label> labels;
   std::optional<Nanos> last;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -29,7 +30,8 @@ struct Site {
   int port = 0;  // 0: any
   std::string path;
   std::string_view bytes;
-  std::string reader_origin;  // the one web page that may read it
+  std::string reader_origin;                    // the one web page that may read it
+  std::function<bool(int client_port)> admits;  // called on the server's threads
 };
 
 struct Serving {

@@ -84,8 +84,9 @@ std::unique_ptr<profile::Profile> LiveHistory::receive() {
 std::unique_ptr<profile::Profile> LiveHistory::add(Fd recording) {
   symbols::SymbolizeOptions quick = options_;
   quick.source_lines = false;
-  auto profile = std::make_unique<profile::Profile>(
-      profile::load(recording.get(), "an interval", {.timeline = false}, symbols_.symbolize(recording.get(), quick)));
+  auto profile = std::make_unique<profile::Profile>(profile::load(recording.get(), "an interval",
+                                                                  {.timeline = false, .command_lines = true},
+                                                                  symbols_.symbolize(recording.get(), quick)));
   const auto note_use = [&](const recording::Record& record) {
     const auto* module = std::get_if<recording::Module>(&record);
     if (module != nullptr && files_.contains(module->id)) files_[module->id].last_used = profile->end;

@@ -1,7 +1,6 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/predicate.hpp>
 #include <csignal>
 
 #include "apps/cli/capture_options.h"
@@ -22,9 +21,7 @@ constexpr Nanos kDefaultInterval = 2 * kSecond;
 constexpr Nanos kFirstScreen = 500 * kMillisecond;
 
 analysis::RankBy sort_order(const std::string& text) {
-  if (boost::iequals(text, "self")) return analysis::RankBy::self;
-  if (boost::iequals(text, "total")) return analysis::RankBy::total;
-  fail_usage("'{}' is not an order. Use self or total.", text);
+  return values::choice(text, {"self", "total"}) == 0 ? analysis::RankBy::self : analysis::RankBy::total;
 }
 
 Nanos interval(const std::string& text) {

@@ -32,7 +32,7 @@ report::Table ranking_table(const profile::Profile& profile, std::span<const ana
   for (const analysis::RankedRow& row : rows) {
     const std::string total = profile::percent_text(row.total, all);
     const std::string cpu = fmt::format("{:.0f}%", 100 * cpus_busy(profile, row.total));
-    if (what == functions) table.add({profile::percent_text(row.self, all), total, row.name.library, row.name.name});
+    if (what == functions) table.add({profile::percent_text(row.self, all), total, row.name.library, row.name.shown});
     if (what == threads)
       table.add({total, cpu, std::to_string(row.pid), std::to_string(row.tid), row.name.library, row.name.name});
     if (what == processes) table.add({total, cpu, std::to_string(row.pid), row.name.name});

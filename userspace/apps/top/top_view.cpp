@@ -24,7 +24,7 @@ void TopView::rank() {
   rows_ = analysis::rank(*shown_, page.scope, page.what, by_choice ? order_ : analysis::RankBy::total);
   if (page.search.empty()) return;
   std::erase_if(rows_, [&](const analysis::RankedRow& row) {
-    return !boost::icontains(row.name.name, page.search) && !boost::icontains(row.name.library, page.search);
+    return !boost::icontains(row.name.shown, page.search) && !boost::icontains(row.name.library, page.search);
   });
 }
 
@@ -133,7 +133,7 @@ std::string TopView::title() const {
       text = "callers of ";
     else
       text += first ? " that call " : " ← ";
-    text += call.name;
+    text += call.shown;
   }
   if (!page.task.empty()) text += ", in " + page.task;
   if (!page.search.empty()) text += ", matching '" + printable(page.search) + "'";

@@ -9,6 +9,16 @@
 
 namespace skewless {
 
+namespace {
+
+// These change the order in which the text around them is shown, or hide text.
+bool is_deceptive(std::uint32_t point) {
+  return point == 0x61c || point == 0x200b || point == 0x200e || point == 0x200f ||
+         (point >= 0x202a && point <= 0x202e) || (point >= 0x2060 && point <= 0x206f);
+}
+
+}  // namespace
+
 std::string printable(std::string_view bytes) {
   namespace utf = boost::nowide::utf;
   std::string text;
@@ -19,6 +29,9 @@ std::string printable(std::string_view bytes) {
     const bool control = point < 0x20 || (point >= 0x7f && point < 0xa0);
     if (control || point == utf::illegal || point == utf::incomplete) {
       text += fmt::format("\\x{:02x}", static_cast<unsigned char>(*at++));
+    } else if (is_deceptive(point)) {
+      text += fmt::format("\\u{:04x}", point);
+      at = next;
     } else {
       text.append(at, next);
       at = next;

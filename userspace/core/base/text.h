@@ -7,7 +7,8 @@
 
 namespace skewless {
 
-// Valid UTF-8 with no control characters, safe for a terminal or a line of a file. Other bytes become "\xNN".
+// Valid UTF-8 with no control characters, safe for a terminal or a line of a file. Other bytes become "\xNN", and
+// characters that reorder text or cannot be seen become "\uNNNN".
 std::string printable(std::string_view bytes);
 
 // "0a1b": bytes in hexadecimal, as build ids are written.

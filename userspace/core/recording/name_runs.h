@@ -20,7 +20,8 @@ class NameRuns {
   template <typename Frames>
   Id add(SymbolStatus status, Frames&& functions) {
     const auto same = [](const SourceFrame& a, const SourceFrame& b) {
-      return a.line == b.line && a.function == b.function && a.file == b.file;
+      return a.line == b.line && a.function == b.function && a.file == b.file && a.declared_line == b.declared_line &&
+             a.declared_file == b.declared_file;
     };
     if (entries_.empty() || entries_.back().status != status ||
         !std::ranges::equal(entries_.back().functions, functions, same))

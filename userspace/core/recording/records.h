@@ -200,7 +200,10 @@ struct SourceFrame {
   std::string function;  // demangled
   std::string file;      // empty if unknown
   std::uint32_t line = 0;
-  auto fields() { return std::tie(function, file, line); }
+  // Where a native function is declared, if it is local to its source file, so that another may have its name.
+  std::uint32_t declared_line = 0;
+  std::string declared_file;  // empty if it is `file`
+  auto fields() { return std::tie(function, file, line, declared_line, declared_file); }
 };
 
 enum class SymbolStatus : std::uint8_t {

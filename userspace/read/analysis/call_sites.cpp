@@ -40,12 +40,6 @@ bool is_runtime_library(std::string_view library) {
          contains(library, ".cpython-3");
 }
 
-bool is_runtime_source(std::string_view file) {
-  if (contains_any(file, {"site-packages/", "dist-packages/", "/gems/"})) return false;
-  return starts_with_any(file, {"/usr/include/", "/rustc/", "node:", "<frozen ", "<internal:", "<cfunc"}) ||
-         contains_any(file, {"/include/c++/", "/lib/python3", "/lib/ruby/"});
-}
-
 bool is_runtime_function(std::string_view name) {
   return starts_with_any(name,
                          {"std::",     "<std::",      "core::",   "<core::",  "alloc::", "<alloc::",  "__gnu_cxx::",
@@ -56,6 +50,15 @@ bool is_runtime_function(std::string_view name) {
 
 }  // namespace
 }  // namespace call_sites
+
+std::string_view runtime_folder_of(std::string_view file) {
+  if (contains_any(file, {"site-packages/", "dist-packages/", "/gems/"})) return {};
+  for (const std::string_view start : {"/usr/include/", "/rustc/", "node:", "<frozen ", "<internal:", "<cfunc"})
+    if (file.starts_with(start)) return start;
+  for (const std::string_view part : {"/include/c++/", "/lib/python3", "/lib/ruby/"})
+    if (contains(file, part)) return part;
+  return {};
+}
 
 std::string_view bare_name(std::string_view function) {
   const std::string_view name = function.substr(0, function.find_first_of("<(", 1));
@@ -72,7 +75,7 @@ CallSites::Layer CallSites::layer_of(profile::FunctionId id) {
     return layer.emplace(is_kernel_entry(function.name) ? Layer::kernel_entry : Layer::kernel);
   if (!function.is_script() && is_libc(function)) return layer.emplace(Layer::libc);
   const bool runtime = (!function.is_script() && is_runtime_library(function.library)) ||
-                       is_runtime_source(profile_.files[function.file]) ||
+                       !runtime_folder_of(profile_.files[function.file]).empty() ||
                        is_runtime_function(bare_name(function.name));
   return layer.emplace(runtime ? Layer::runtime : Layer::own);
 }

@@ -34,4 +34,7 @@ class CallSites {
 // Without a return type, template arguments or parameters.
 std::string_view bare_name(std::string_view function);
 
+// The part of a source file's path that shows it to be a language's own, such as "/usr/include/"; or nothing.
+std::string_view runtime_folder_of(std::string_view file);
+
 }  // namespace skewless::analysis

@@ -3,26 +3,9 @@
 #include <algorithm>
 #include <boost/math/special_functions/beta.hpp>
 #include <cmath>
-#include <map>
-#include <set>
 
 namespace skewless::analysis {
 namespace {
-
-// An unnamed function goes by its offset, which means something only within one build of its file.
-std::vector<bool> unnamed_in_another_build(const profile::Profile& profile, const profile::Profile& other) {
-  std::set<std::string_view> builds;
-  for (const profile::Library& library : other.libraries) builds.insert(library.build_id);
-  std::vector<bool> found(profile.functions.size());
-  for (const profile::Location& location : profile.locations) {
-    if (location.status != recording::SymbolStatus::no_symbol &&
-        location.status != recording::SymbolStatus::file_missing)
-      continue;
-    const std::string& build = profile.libraries[location.library].build_id;
-    if (build.empty() || !builds.contains(build)) found[location.lines.front().function] = true;
-  }
-  return found;
-}
 
 // An amount as sampled: its variance is what tells many light samples from a few heavy ones.
 struct Sampled {
@@ -81,12 +64,12 @@ std::vector<Change> test_functions(const Matching& matching, const Side& was, co
   // Fewer than ten could hardly show a change, and would only raise the bar for the other functions.
   constexpr double kFewestSamples = 9.5;
   std::vector<Change> tests;
-  for (std::size_t id = 0; id < matching.functions.size(); ++id) {
+  for (profile::FunctionId id = 0; id < matching.functions.size(); ++id) {
     const Count first(was.functions[id], was);
     const Count second(is.functions[id], is);
     if (first.samples + second.samples < kFewestSamples) continue;
     if (const std::optional<double> found = p_value(first, second))
-      tests.push_back({matching.functions[id], was.functions[id].amount, is.functions[id].amount, *found});
+      tests.push_back({id, was.functions[id].amount, is.functions[id].amount, *found});
   }
   return tests;
 }
@@ -109,45 +92,35 @@ std::vector<Change> significant(std::vector<Change> tests, double false_alarm_ra
 
 }  // namespace
 
-Matching match_functions(const profile::Profile& before, const profile::Profile& after) {
-  Matching matching;
-  std::map<std::pair<std::string, profile::CodeKind>, profile::FunctionId> known;
-  const auto place = [&](const profile::Profile& profile, const profile::Profile& other) {
-    const std::vector<bool> unnamed = unnamed_in_another_build(profile, other);
-    std::vector<profile::FunctionId> places;
-    for (profile::Function function : profile.functions) {
-      if (unnamed[places.size()]) function.name = fmt::format("[unnamed in {}]", function.library);
-      const auto [found, is_new] =
-          known.try_emplace({function.name, function.kind}, profile::next_id(matching.functions));
-      if (is_new) matching.functions.push_back(std::move(function));
-      places.push_back(found->second);
-    }
-    return places;
-  };
-  matching.of_after = place(after, before);
-  matching.of_before = place(before, after);
-  return matching;
-}
-
-Diff diff(const profile::Profile& before, const profile::Profile& after, double min_percent, By by) {
-  const Matching matching = match_functions(before, after);
+Diff diff(const profile::Profile& before, const profile::Profile& after, const Matching& matching, double min_percent,
+          By by) {
   const Side was = side_of(before, matching.of_before, matching.functions.size(), by);
   const Side is = side_of(after, matching.of_after, matching.functions.size(), by);
-  std::vector<Change> tests = test_functions(matching, was, is, [](Count one, Count other) {
+  const auto p_value = [](Count one, Count other) {
     return std::min(1.0, 2 * std::min(slower_p_value(one, other, 1), slower_p_value(other, one, 1)));
-  });
+  };
+  const auto is_small = [&](const Change& change) { return 100 * size_of(change) < min_percent * change.before; };
+  std::vector<Change> tests = test_functions(matching, was, is, p_value);
   Diff result{.tested = tests.size()};
   result.changes = significant(std::move(tests), kFalseAlarmRate);
-  std::erase_if(result.changes,
-                [&](const Change& change) { return 100 * size_of(change) < min_percent * change.before; });
+  std::erase_if(result.changes, is_small);
+  const Change whole{{}, was.whole.amount, is.whole.amount, p_value({was.whole, was}, {is.whole, is})};
+  if (whole.p_value <= kFalseAlarmRate && !is_small(whole)) result.whole = whole;
   return result;
 }
 
-Gate gate(const profile::Profile& before, const profile::Profile& after, double limit_percent, By by) {
+bool is_spread_thinly(const Diff& by_self) {
+  if (!by_self.whole) return false;
+  double listed = 0;
+  for (const Change& change : by_self.changes) listed += change.after - change.before;
+  return listed / (by_self.whole->after - by_self.whole->before) < 0.5;
+}
+
+Gate gate(const profile::Profile& before, const profile::Profile& after, const Matching& matching, double limit_percent,
+          By by) {
   // The whole has half of the false alarms to itself, so that many functions do not blunt its test.
   constexpr double kHalfOfFalseAlarms = kFalseAlarmRate / 2;
   constexpr double kDeviationsForFourInFive = 1.96 + 0.84;
-  const Matching matching = match_functions(before, after);
   const Side was = side_of(before, matching.of_before, matching.functions.size(), by);
   const Side is = side_of(after, matching.of_after, matching.functions.size(), by);
   const double factor = 1 + limit_percent / 100;

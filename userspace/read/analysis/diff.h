@@ -4,21 +4,13 @@
 #include <optional>
 #include <vector>
 
-#include "read/profile/profile.h"
+#include "read/analysis/matching.h"
 
 namespace skewless::analysis {
 
-// The functions of two profiles as one list. They match by name, whatever their libraries are called.
-struct Matching {
-  std::vector<profile::Function> functions;
-  std::vector<profile::FunctionId> of_before;  // for each function of that profile, its place in `functions`
-  std::vector<profile::FunctionId> of_after;
-};
-Matching match_functions(const profile::Profile& before, const profile::Profile& after);
-
 struct Change {
-  profile::Function function;
-  double before = 0;  // seconds of self or total time; or occurrences, or bytes
+  profile::FunctionId function = 0;  // in the Matching
+  double before = 0;                 // seconds of self or total time; or occurrences, or bytes
   double after = 0;
   double p_value = 0;  // adjusted for the number of functions tested
 };
@@ -26,7 +18,11 @@ struct Change {
 struct Diff {
   std::vector<Change> changes;  // the largest first
   std::size_t tested = 0;
+  std::optional<Change> whole;  // if it changed too; it has no function
 };
+
+// Of self time: whether the listed changes make up less than half of that of the whole.
+bool is_spread_thinly(const Diff& by_self);
 
 // How likely it is, at most, that sampling noise alone gets any function listed.
 inline constexpr double kFalseAlarmRate = 0.05;
@@ -35,7 +31,8 @@ inline constexpr double kFalseAlarmRate = 0.05;
 enum class By : std::uint8_t { self, total };
 
 // Changes beyond sampling noise that are also at least `min_percent` of the function's time before.
-Diff diff(const profile::Profile& before, const profile::Profile& after, double min_percent, By by = By::self);
+Diff diff(const profile::Profile& before, const profile::Profile& after, const Matching& matching, double min_percent,
+          By by);
 
 struct Gate {
   std::optional<Change> whole;    // set if the whole is too slow; it has no function
@@ -46,6 +43,7 @@ struct Gate {
 };
 
 // What is slower by more than `limit_percent`, beyond sampling noise: the whole, or a function that has 1% of it.
-Gate gate(const profile::Profile& before, const profile::Profile& after, double limit_percent, By by);
+Gate gate(const profile::Profile& before, const profile::Profile& after, const Matching& matching, double limit_percent,
+          By by);
 
 }  // namespace skewless::analysis

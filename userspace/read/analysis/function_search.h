@@ -8,7 +8,7 @@
 
 namespace skewless::analysis {
 
-// Functions of one name, whatever their parameters and libraries.
+// Functions of one name and place, whatever their parameters and libraries.
 struct Candidate {
   std::string name;
   std::vector<profile::FunctionId> functions;

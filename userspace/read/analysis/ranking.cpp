@@ -1,10 +1,18 @@
 #include "read/analysis/ranking.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 
 namespace skewless::analysis {
 namespace {
+
+FunctionName name_in(const profile::Profile& profile, const profile::Function& function) {
+  return {function.name, function.library,
+          function.has_place() ? fmt::format("{}:{}", profile.files[function.file], function.first_line()) : "",
+          function.shown()};
+}
 
 class Ranker {
  public:
@@ -12,7 +20,7 @@ class Ranker {
       : profile_(profile), scope_(scope), what_(what), functions_(profile.functions.size()) {
     for (const FunctionName& call : scope.calls) {
       const auto found = std::ranges::find_if(profile.functions, [&](const profile::Function& function) {
-        return function.name == call.name && function.library == call.library;
+        return function.name == call.name && name_in(profile, function) == call;
       });
       calls_.push_back(static_cast<profile::FunctionId>(found - profile.functions.begin()));
     }
@@ -41,7 +49,7 @@ class Ranker {
     for (std::size_t id = 0; id < functions_.size(); ++id) {
       const profile::Function& function = profile_.functions[id];
       if (functions_[id].total > 0)
-        rows.push_back({{function.name, function.library}, 0, 0, functions_[id].self, functions_[id].total});
+        rows.push_back({name_in(profile_, function), 0, 0, functions_[id].self, functions_[id].total});
     }
     return rows;
   }

@@ -12,7 +12,11 @@ namespace skewless::analysis {
 struct FunctionName {
   std::string name;
   std::string library;
-  bool operator==(const FunctionName&) const = default;
+  std::string declared;      // "/srv/a.py:12", if that is part of what the function is
+  std::string shown = name;  // which may differ in the next profile
+  bool operator==(const FunctionName& other) const {
+    return name == other.name && library == other.library && declared == other.declared;
+  }
 };
 
 struct RankingScope {

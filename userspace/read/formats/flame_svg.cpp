@@ -47,7 +47,8 @@ std::string cut_to_width(const std::string& text, double width) {
 }
 
 std::string label_of(const profile::Function& function, double width) {
-  std::string label = function.name;
+  std::string label = function.shown();
+  if (text_width(label) > width) label = function.name;
   if (width >= 3 * kCharacterWidth)
     for (const std::string& shorter : page::shorter_names(function))
       if (text_width(label) > width) label = shorter;
@@ -109,7 +110,7 @@ class Picture {
     const double width = kGraphWidth * static_cast<double>(periods) / static_cast<double>(whole);
     const std::string library = function.library.empty() ? "" : " (" + function.library + ")";
     const std::string title = fmt::format("{}, {}: {}{}", profile_.periods_with_unit(periods),
-                                          profile::percent_text(periods, whole), function.name, library);
+                                          profile::percent_text(periods, whole), function.shown(), library);
     body_ += fmt::format("<g><title>{}</title>", xml_text(title));
     add_box(x, y, width, palette_.color_of(function), label_of(function, width - 2 * kLabelIndent));
     body_ += "</g>\n";

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "read/analysis/call_tree.h"
+#include "read/profile/namesakes.h"
 
 namespace skewless::formats {
 namespace {
@@ -21,11 +22,12 @@ void write_folded(const profile::Profile& profile, const Sink& sink) {
   for (const profile::Tally& tally : profile.tallies)
     lines[{profile.threads[tally.thread].name, tree.call_of(tally.stack)}] += tally.periods;
 
-  std::vector<std::string> names;
-  names.reserve(profile.functions.size());
-  for (const profile::Function& function : profile.functions)
-    names.push_back(";" + without_semicolons(function.name) +
-                    (function.kind == profile::CodeKind::kernel ? "_[k]" : ""));
+  std::vector<std::string> names = profile::distinct_names(profile.functions);
+  for (std::size_t id = 0; id < names.size(); ++id) {
+    const profile::Function& function = profile.functions[id];
+    names[id] =
+        ";" + without_semicolons(function.kind == profile::CodeKind::kernel ? function.shown() + "_[k]" : names[id]);
+  }
 
   std::string text;
   std::vector<profile::FunctionId> path;

@@ -40,7 +40,9 @@ std::string location_of(const profile::Profile& profile, const profile::Function
   if (function.kind == profile::CodeKind::javascript)
     return fmt::format("{} ({}:{})", inert_name(function.name), inert_url(file), function.line);
   const bool by_file = function.kind == profile::CodeKind::script && !file.empty();
-  return fmt::format("{} (in {})", inert_name(function.name), inert_library(by_file ? file : function.library));
+  const bool is_distinct = by_file && file.ends_with(function.place);
+  return fmt::format("{} (in {})", inert_name(is_distinct ? function.name : function.shown()),
+                     inert_library(by_file ? file : function.library));
 }
 
 }  // namespace skewless::formats::gecko

@@ -5,6 +5,7 @@
 
 #include "read/formats/pprof_writer.h"
 #include "read/profile/account_text.h"
+#include "read/profile/namesakes.h"
 
 namespace skewless::formats {
 namespace {
@@ -72,7 +73,8 @@ void add_heap(const profile::Profile& profile, PprofWriter& writer) {
 void write_pprof(const profile::Profile& profile, const Options& options, const Sink& sink) {
   const recording::Capture& capture = profile.account.capture;
   gzip(sink, [&](const Sink& compressed) {
-    PprofWriter writer(profile, compressed);
+    const std::vector<std::string> names = profile::distinct_names(profile.functions);
+    PprofWriter writer(profile, names, compressed);
     writer.set_time(capture.start_unix + (profile.start - capture.start), profile.end - profile.start);
     for (const profile::AccountLine& line : profile::describe(profile.account))
       writer.add_comment(line.topic + ": " + line.text);

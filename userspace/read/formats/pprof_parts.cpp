@@ -5,6 +5,7 @@
 #include <span>
 
 #include "read/formats/pprof_writer.h"
+#include "read/profile/namesakes.h"
 
 namespace skewless::formats {
 namespace {
@@ -27,10 +28,10 @@ std::vector<ProcessStack> stacks_by_process(const profile::Profile& profile, boo
   return stacks;
 }
 
-std::string encode_part(const profile::Profile& profile, std::span<const ProcessStack> stacks, bool waiting,
-                        const PartLimits& limits) {
+std::string encode_part(const profile::Profile& profile, std::span<const std::string> names,
+                        std::span<const ProcessStack> stacks, bool waiting, const PartLimits& limits) {
   std::string bytes;
-  PprofWriter writer(profile, [&](std::string_view more) { bytes += more; });
+  PprofWriter writer(profile, names, [&](std::string_view more) { bytes += more; });
   // These are the types by which Pyroscope knows its own agents' profiles.
   if (waiting) {
     writer.set_types({{"off_cpu", "nanoseconds"}}, {"", ""});
@@ -56,6 +57,7 @@ std::string encode_part(const profile::Profile& profile, std::span<const Process
 
 void write_pprof_parts(const profile::Profile& profile, const PartLimits& limits,
                        const std::function<void(const PprofPart&)>& take) {
+  const std::vector<std::string> names = profile::lasting_names(profile);
   for (const bool waiting : {false, true}) {
     const std::vector<ProcessStack> all = stacks_by_process(profile, waiting);
     PartLimits own = limits;
@@ -64,7 +66,7 @@ void write_pprof_parts(const profile::Profile& profile, const PartLimits& limits
       count = std::min(count, rest.size());
       // A server takes profiles of one series and one millisecond for replicas, and keeps only one.
       own.end_unix = count == rest.size() ? limits.end_unix : own.start_unix + kMillisecond;
-      const std::string plain = encode_part(profile, rest.first(count), waiting, own);
+      const std::string plain = encode_part(profile, names, rest.first(count), waiting, own);
       if (plain.size() > limits.bytes && count > 1) {
         count /= 2;
         continue;

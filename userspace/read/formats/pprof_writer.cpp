@@ -43,8 +43,8 @@ enum : Tag { kFunctionId = 1, kFunctionName = 2, kFunctionFile = 4, kFunctionSta
 
 }  // namespace
 
-PprofWriter::PprofWriter(const profile::Profile& profile, Sink sink)
-    : profile_(profile), sink_(std::move(sink)), used_(profile.locations.size()) {
+PprofWriter::PprofWriter(const profile::Profile& profile, std::span<const std::string> names, Sink sink)
+    : profile_(profile), names_(names), sink_(std::move(sink)), used_(profile.locations.size()) {
   text("");
 }
 
@@ -121,10 +121,11 @@ void PprofWriter::finish() {
   for (profile::LocationId id = 0; id < used_.size(); ++id)
     if (used_[id]) location(id);
   mappings();
-  for (const auto& [key, id] : functions_) function(id, profile_.functions[key.first], key.second);
+  for (const auto& [key, id] : functions_)
+    function(id, names_[key.first], key.second, profile_.functions[key.first].line);
   std::uint64_t function_id = functions_.size();
   for (const auto& named : named_locations_) {
-    function(++function_id, {.name = named.first}, 0);
+    function(++function_id, named.first, 0, 0);
     add(kLocation, [&](Message& message) {
       message.add_uint64(kLocationId, named.second);
       Message(message, kLocationLine).add_uint64(kLineFunction, function_id);
@@ -140,9 +141,12 @@ void PprofWriter::location(profile::LocationId id) {
     message.add_uint64(kLocationId, id + std::uint64_t{1});
     if (location.library != profile::kNoLibrary) {
       message.add_uint64(kLocationMapping, location.library + std::uint64_t{1});
-      message.add_uint64(kLocationAddress, location.offset);
+      // An address in the kernel would give away where it was loaded.
+      const bool is_secret = profile_.libraries[location.library].kind == recording::ModuleKind::kernel;
+      const std::uint64_t address = is_secret ? 0 : location.offset;
+      message.add_uint64(kLocationAddress, address);
       Extent& extent = extents_[location.library];
-      extent = {std::min(extent.lowest, location.offset), std::max(extent.highest, location.offset),
+      extent = {std::min(extent.lowest, address), std::max(extent.highest, address),
                 extent.has_lines || location.lines.back().line != 0};
     }
     for (auto line = location.lines.rbegin(); line != location.lines.rend(); ++line) {
@@ -178,12 +182,12 @@ void PprofWriter::mappings() {
   }
 }
 
-void PprofWriter::function(std::uint64_t id, const profile::Function& function, profile::FileId file) {
+void PprofWriter::function(std::uint64_t id, const std::string& name, profile::FileId file, std::uint32_t line) {
   add(kFunction, [&](Message& message) {
     message.add_uint64(kFunctionId, id);
-    message.add_int64(kFunctionName, text(function.name));
+    message.add_int64(kFunctionName, text(name));
     message.add_int64(kFunctionFile, text(profile_.files[file]));
-    message.add_int64(kFunctionStartLine, function.line);
+    message.add_int64(kFunctionStartLine, line);
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <protozero/pbf_writer.hpp>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -24,7 +25,8 @@ class PprofWriter {
     std::int64_t number = 0;
   };
 
-  PprofWriter(const profile::Profile& profile, Sink sink);
+  // `names` are those of the profile's functions: pprof takes all of one name for one.
+  PprofWriter(const profile::Profile& profile, std::span<const std::string> names, Sink sink);
 
   void set_types(const std::vector<ValueType>& of_samples, const ValueType& of_period);
   void set_default_type(const std::string& type);
@@ -52,9 +54,10 @@ class PprofWriter {
   std::int64_t text(const std::string& value);
   void location(profile::LocationId id);
   void mappings();
-  void function(std::uint64_t id, const profile::Function& function, profile::FileId file);
+  void function(std::uint64_t id, const std::string& name, profile::FileId file, std::uint32_t line);
 
   const profile::Profile& profile_;
+  std::span<const std::string> names_;
   Sink sink_;
   std::string buffer_;
   std::vector<bool> used_;  // by LocationId

@@ -78,7 +78,7 @@ void write_speedscope(const profile::Profile& profile, const Sink& sink) {
     json.field("name", profile.account.capture.target);
     json.key("shared").object([&] {
       json.key("frames").objects(profile.functions, [&](const profile::Function& function) {
-        json.field("name", function.name);
+        json.field("name", function.shown());
         const std::string& file = function.file != 0 ? profile.files[function.file] : function.library;
         if (!file.empty()) json.field("file", file);
         if (function.line != 0) json.field("line", function.line);

@@ -41,13 +41,13 @@ void describe_function(JsonWriter& json, const profile::Function& function, cons
   json.field("library", function.library);
   json.field("kind", name_of(function.kind));
   json.field("file", file);
-  json.field("line", function.line);
+  json.field("line", function.first_line());
+  json.field("place", function.place);
 }
 
-void describe_changes(JsonWriter& json, const analysis::Diff& diff, const analysis::Matching& matching) {
-  const auto key = [](const profile::Function& of) { return std::tie(of.name, of.library, of.kind, of.file, of.line); };
+void describe_changes(JsonWriter& json, const analysis::Diff& diff) {
   json.objects(diff.changes, [&](const analysis::Change& change) {
-    json.field("fn", std::ranges::find(matching.functions, key(change.function), key) - matching.functions.begin());
+    json.field("fn", change.function);
     json.field("before", change.before);
     json.field("after", change.after);
   });
@@ -110,29 +110,26 @@ void write_flame_graph(const profile::Profile& profile, const Sink& sink) {
 
 void write_differential_flame_graph(const profile::Profile& before, const profile::Profile& after,
                                     const Verdict& verdict, const Sink& sink) {
-  const analysis::Matching matching = analysis::match_functions(before, after);
-  // A function's file is an index into its own profile's. Where both have it, the later one's is shown.
-  std::vector<profile::Function> functions = matching.functions;
-  std::vector<const std::string*> files(functions.size());
+  const analysis::Matching& matching = verdict.matching;
   const std::vector<FlameSamples::Side> sides{{before, matching.of_before}, {after, matching.of_after}};
   std::vector<std::string> warnings = verdict.warnings;
   for (const auto& [side, places] : sides) {
-    for (std::size_t id = 0; id < places.size(); ++id) {
-      files[places[id]] = &side.files[side.functions[id].file];
-      functions[places[id]].line = side.functions[id].line;
-    }
     for (const std::string& warning : side.account.warnings)
       warnings.push_back((&side == &before ? "before: " : "after: ") + warning);
   }
 
   write_page(sides, sink, [&](JsonWriter& json) {
     json.key("warnings").values(warnings);
-    json.key("functions").objects(functions, [&](const profile::Function& function) {
-      describe_function(json, function, *files[static_cast<std::size_t>(&function - functions.data())]);
+    json.key("functions").objects(matching.functions, [&](const profile::Function& function) {
+      describe_function(json, function, matching.files[function.file]);
+    });
+    json.key("whole").object([&] {
+      json.field("isChanged", verdict.by_self.whole.has_value());
+      json.field("isSpreadThinly", analysis::is_spread_thinly(verdict.by_self));
     });
     json.key("changes").object([&] {
-      describe_changes(json.key("self"), verdict.by_self, matching);
-      describe_changes(json.key("total"), verdict.by_total, matching);
+      describe_changes(json.key("self"), verdict.by_self);
+      describe_changes(json.key("total"), verdict.by_total);
     });
   });
 }

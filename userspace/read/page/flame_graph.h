@@ -15,6 +15,7 @@ void write_flame_graph(const profile::Profile& profile, const Sink& sink);
 
 // What `diff` found. Only these changes are coloured and ranked.
 struct Verdict {
+  const analysis::Matching& matching;
   analysis::Diff by_self;
   analysis::Diff by_total;
   std::vector<std::string> warnings;

@@ -88,6 +88,26 @@ class FrameIndex {
 
 }  // namespace
 
+std::string without_arguments(const std::string& target) {
+  const bool is_pids = target.starts_with("pid ") && target.find_first_not_of("0123456789,", 4) == std::string::npos;
+  if (is_pids || target == "all processes" || target.starts_with("cgroup ")) return target;
+  // The first of shell_words().
+  std::size_t end = 0;
+  for (bool quoted = false; end < target.size() && (quoted || target[end] != ' '); ++end) {
+    if (target[end] == '\'')
+      quoted = !quoted;
+    else if (target[end] == '\\' && !quoted)
+      ++end;
+  }
+  return target.substr(0, end);
+}
+
+void Catalog::withhold_arguments() {
+  capture.target = without_arguments(capture.target);
+  // A process may have written anything over its first argument too.
+  for (auto& [id, process] : processes) process.command.clear();
+}
+
 Catalog read_catalog(int fd, const std::string& name, const std::vector<recording::Record>& new_names) {
   Catalog catalog;
   FrameIndex frames(catalog);

@@ -48,7 +48,12 @@ struct Catalog {
   std::vector<recording::ScriptWalks> script_walks;
   std::uint64_t joined_stacks = 0;
   std::unordered_map<recording::ThreadId, recording::RunTime> run_times;  // each thread's sum, and its last time
+
+  void withhold_arguments();
 };
+
+// A Capture's target: of a command line, only the program.
+std::string without_arguments(const std::string& target);
 
 // Every frame but a script's gets a Name: from `new_names`, else the stored one, else a placeholder.
 Catalog read_catalog(int fd, const std::string& name, const std::vector<recording::Record>& new_names);

@@ -223,6 +223,7 @@ Profile load(int fd, const std::string& name, const LoadOptions& options, std::v
   SKEWLESS_STATS("export: load");
   Profile profile;
   Catalog catalog = read_catalog(fd, name, new_names);
+  if (!options.command_lines) catalog.withhold_arguments();
   profile.source = {.file = Fd(check(fcntl(fd, F_DUPFD_CLOEXEC, 0), "keep the recording open")),
                     .intact_bytes = catalog.intact_bytes,
                     .new_names = std::move(new_names)};

@@ -42,6 +42,7 @@ struct LoadOptions {
   std::optional<HeapMeasure> heap_measure;
   bool timeline = true;  // only some formats need it
   bool critical_path = false;
+  bool command_lines = false;  // arguments may be secret, so they are left out unless the user is to see them
 };
 
 // Opens a recording for load(), or throws.

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "core/base/strings.h"
 #include "core/base/text.h"
 #include "read/profile/clones.h"
+#include "read/profile/namesakes.h"
 
 namespace skewless::profile {
 namespace {
@@ -52,6 +54,7 @@ Locations::Locations(const Catalog& catalog, Profile& profile) : profile_(profil
   profile.locations.reserve(frames + frames / 8);  // and labels
   for (const auto& [id, module] : catalog.modules)
     if (!module.frames.empty()) add_module(module);
+  place_namesakes(profile.functions, profile.files);
 }
 
 LocationId Locations::label(const std::string& name, CodeKind kind) {
@@ -101,9 +104,13 @@ std::vector<SourceLine> Locations::lines_of(const recording::NameRuns::Entry& na
   lines.reserve(name.functions.size());
   for (const recording::SourceFrame& frame : name.functions) {
     const FileId file = file_of(frame.file);
+    const FileId home = frame.declared_file.empty() ? file : file_of(frame.declared_file);
     const auto [found, is_new] = known.try_emplace(frame.function);
-    if (is_new || (file != 0 && profile_.functions[found->second].file == 0))
-      found->second = function_of({native_function_name(frame), owner.name, kind, file});
+    const auto is_another = [&](const Function& last) {
+      return last.local_line != frame.declared_line || (last.file != home && (last.has_place() || last.file == 0));
+    };
+    if (is_new || is_another(profile_.functions[found->second]))
+      found->second = function_of({native_function_name(frame), owner.name, kind, home, 0, frame.declared_line});
     lines.push_back({found->second, file, frame.line});
   }
   return lines;
@@ -164,8 +171,12 @@ FileId Locations::file_of(const std::string& path) {
 
 FunctionId Locations::function_of(Function function) {
   std::string key = function.name + '\n' + function.library + '\n' + static_cast<char>(function.kind);
-  // Scripts share one library, and are full of functions called "anonymous" or "run".
-  if (function.is_script()) key += fmt::format("{}:{}", function.file, function.line);
+  if (function.has_place()) {
+    // Units that were compiled in different folders spell one header's relative path differently.
+    const std::string_view path = profile_.files[function.file];
+    const bool is_exact = function.is_script() || path.starts_with('/');
+    key += fmt::format("{}:{}", is_exact ? path : base_name(path), function.first_line());
+  }
   const auto [found, is_new] = functions_.try_emplace(std::move(key), next_id(profile_.functions));
   if (is_new) {
     profile_.functions.push_back(std::move(function));

@@ -31,7 +31,7 @@ class Locations {
     std::vector<std::uint32_t> starts;             // for each frame, and for the end: an index into `entries`
     std::vector<TimedLocation> entries;
   };
-  // The functions of one module, by their names as recorded.
+  // The functions of one module, by their names as recorded. Of namesakes, it has the one that was last met.
   using KnownFunctions = std::unordered_map<std::string_view, FunctionId>;
 
   void add_module(const CatalogModule& module);

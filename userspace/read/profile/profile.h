@@ -40,20 +40,27 @@ enum class CodeKind : std::uint8_t {
 };
 std::string_view name_of(CodeKind kind);
 
-// Functions of one name in libraries of one name are the same, so that they match across processes and rebuilds.
-// So are the pieces and copies that a compiler makes of one.
+// A function is its name, its library's name and, if it is a script's or local to a source file, its place there. So
+// it is the same across processes, and so are the pieces and copies that a compiler makes of it.
 struct Function {
   std::string name;
   std::string library;  // its name; empty for a label
   CodeKind kind{};
-  FileId file = 0;         // of its first frame that has one
-  std::uint32_t line = 0;  // where a script's function begins
+  FileId file = 0;               // where it is declared if has_place(), or else of its first frame that has one
+  std::uint32_t line = 0;        // where a script's function begins
+  std::uint32_t local_line = 0;  // where a native one does, if it is local to its file
+  std::string place;             // "a.py" or "a.js:12", if that is needed to tell it from another of its name
 
   bool is_label() const { return kind == CodeKind::label || kind == CodeKind::waiting; }
   bool is_script() const { return kind == CodeKind::script || kind == CodeKind::javascript; }
-  // Whether a user means it by `wanted`, which may leave out the parameter list.
+  bool has_place() const { return is_script() || local_line != 0; }
+  std::uint32_t first_line() const { return is_script() ? line : local_line; }
+  // What people are shown beside its library.
+  std::string shown() const { return place.empty() ? name : name + " (" + place + ")"; }
+  // Whether a user means it by `wanted`, which may leave out the parameter list or the place.
   bool is_called(std::string_view wanted) const {
-    return name.starts_with(wanted) && (name.size() == wanted.size() || name[wanted.size()] == '(');
+    return (name.starts_with(wanted) && (name.size() == wanted.size() || name[wanted.size()] == '(')) ||
+           (!place.empty() && wanted == shown());
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/text.h"
 #include "read/profile/allocator_frames.h"
 #include "read/profile/clones.h"
 
@@ -11,7 +12,7 @@ Stacks::Stacks(const Catalog& catalog, Profile& profile, const Filters& filters)
     : profile_(profile),
       locations_(catalog, profile),
       frame_filter_(profile, filters.frames),
-      focus_(without_clone_suffix(filters.focus)),
+      focus_(without_clone_suffix(printable(filters.focus))),
       in_focus_{false} {
   begin_segment();
 }

@@ -44,10 +44,10 @@ void write_sites(const profile::Profile& profile, std::span<const analysis::Heap
     const profile::Function& first = profile.functions[site.functions.front()];
     table.add({profile::percent_text(estimate.bytes, profile.heap.totals[measure].bytes), profile::bytes_text(bytes),
                profile::error_text(estimate.bytes_error(), bytes), fmt::format("{:.0f}", estimate.blocks),
-               profile::error_text(estimate.blocks_error(), estimate.blocks), first.library, first.name});
+               profile::error_text(estimate.blocks_error(), estimate.blocks), first.library, first.shown()});
     const std::size_t frames = std::min(site.functions.size(), extent.frames);
     for (const profile::FunctionId caller : std::span(site.functions).subspan(1, frames - 1))
-      table.add({"", "", "", "", "", profile.functions[caller].library, "← " + profile.functions[caller].name});
+      table.add({"", "", "", "", "", profile.functions[caller].library, "← " + profile.functions[caller].shown()});
     if (frames < site.functions.size())
       table.add({"", "", "", "", "", "", fmt::format("← {} more (--by stack)", site.functions.size() - frames)});
   }

@@ -274,6 +274,8 @@ class ReportJson {
     json_.field("name", function.name);
     json_.field("library", function.library);
     json_.field("kind", name_of(function.kind));
+    json_.field("file", profile_.files[function.file]);
+    json_.field("line", function.first_line());
   }
 
   void span(Nanos start, Nanos end) {

@@ -122,7 +122,7 @@ class Report {
                      profile::percent_text(row.total, all),
                      count(row.total),
                      function.library,
-                     function.name};
+                     function.shown()};
       });
     };
     write_table("self", {totals.begin(), std::ranges::find(totals, 0U, &analysis::FunctionTotals::self)});
@@ -274,7 +274,7 @@ class Report {
     for (const analysis::Neighbour& row : std::span(of.next).first(std::min(of.next.size(), views_.top))) {
       if (!first_level && static_cast<double>(row.total) < fewest) break;
       const profile::Function& function = profile_.functions[row.function];
-      table.add({share(row.total), count(row.total), share(row.self), function.library, indent + function.name});
+      table.add({share(row.total), count(row.total), share(row.self), function.library, indent + function.shown()});
       add_neighbours(row, fewest, "  " + indent, table);
     }
   }
@@ -296,7 +296,7 @@ class Report {
       const std::string indent =
           depth <= kDeepestIndent ? std::string(depth - 1, ' ') : fmt::format("{:>{}} ", depth, kDeepestIndent - 1);
       table.add(
-          {share(call.total), count(call.total), share(call.self), indent + profile_.functions[call.function].name});
+          {share(call.total), count(call.total), share(call.self), indent + profile_.functions[call.function].shown()});
     }
     out_.table(fmt::format("Call tree, down to {}%", views_.min_percent), table);
   }

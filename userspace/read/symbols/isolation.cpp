@@ -32,6 +32,8 @@ enum NameField : protozero::pbf_tag_type {
   kFunctionField,
   kFileField,
   kLineField,
+  kDeclaredLineField,
+  kDeclaredFileField,
   kEntriesField
 };
 
@@ -49,6 +51,8 @@ std::string encode_names(const FileNames& names) {
       add_text(kFunctionField, frame.function);
       add_text(kFileField, frame.file);
       writer.add_uint32(kLineField, frame.line);
+      writer.add_uint32(kDeclaredLineField, frame.declared_line);
+      add_text(kDeclaredFileField, frame.declared_file);
     }
     writer.add_enum(kStatusField, static_cast<int>(name.status));
   }
@@ -66,6 +70,8 @@ FileNames decode_names(const std::string& bytes) {
       case kFunctionField: frames.push_back({texts.at(reader.get_uint64())}); break;
       case kFileField: frames.back().file = texts.at(reader.get_uint64()); break;
       case kLineField: frames.back().line = reader.get_uint32(); break;
+      case kDeclaredLineField: frames.back().declared_line = reader.get_uint32(); break;
+      case kDeclaredFileField: frames.back().declared_file = texts.at(reader.get_uint64()); break;
       case kStatusField:
         names.runs.add(static_cast<recording::SymbolStatus>(reader.get_enum()), std::exchange(frames, {}));
         break;

@@ -76,10 +76,31 @@ class UnitReader {
       frames.back().file = full_path(dwarf_linesrc(row, nullptr, nullptr));
       frames.back().line = static_cast<std::uint32_t>(line);
     }
+    for (std::size_t i = 0; i < chain.size(); ++i) add_declaration(chain[i], frames[i]);
     return frames;
   }
 
  private:
+  void add_declaration(Dwarf_Die& function, SourceFrame& frame) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word index = 0;
+    int line = 0;
+    if (dwarf_hasattr_integrate(&function, DW_AT_external) != 0 || dwarf_decl_line(&function, &line) != 0 ||
+        dwarf_formudata(dwarf_attr_integrate(&function, DW_AT_decl_file, &attribute), &index) != 0)
+      return;
+    // After link-time optimization or dwz, the declaration lies in another unit, which numbers its own files.
+    Dwarf_Files* files = files_;
+    if (Dwarf_Die other;
+        split_ == nullptr && attribute.cu != unit_.cu &&
+        dwarf_getsrcfiles(dwarf_cu_die(attribute.cu, &other, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr),
+                          &files, nullptr) != 0)
+      return;
+    const std::string& file = full_path(dwarf_filesrc(files, index, nullptr, nullptr));
+    if (file.empty()) return;
+    frame.declared_line = static_cast<std::uint32_t>(line);
+    if (file != frame.file) frame.declared_file = file;
+  }
+
   // `level` counts the functions around `parent` that hold an address.
   void walk(Dwarf_Die parent, std::size_t level, int depth) {
     Dwarf_Die die;

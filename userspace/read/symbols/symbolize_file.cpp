@@ -87,7 +87,7 @@ class FileSymbolizer {
     // An inlined function has no name when the file that dwz shared is missing.
     std::erase_if(frames, [](const recording::SourceFrame& frame) { return frame.function.empty(); });
     for (recording::SourceFrame& frame : frames)
-      for (std::string* text : {&frame.function, &frame.file})
+      for (std::string* text : {&frame.function, &frame.file, &frame.declared_file})
         if (text->size() > kLongestName) text->replace(kLongestName, std::string::npos, "...");
     names_.of_offset[index] = names_.runs.add(status, std::move(frames));
   }

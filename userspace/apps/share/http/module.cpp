@@ -64,6 +64,10 @@ void answer(const Site& site, const httplib::Request& request, httplib::Response
     response.status = 404;
     return;
   }
+  if (!site.admits(request.remote_port)) {
+    response.status = 403;
+    return;
+  }
   response.set_header("Access-Control-Allow-Origin", site.reader_origin);
   response.set_header("Cache-Control", "no-store");
   if (request.method == "OPTIONS") {
