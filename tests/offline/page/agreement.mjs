@@ -61,8 +61,9 @@ test("speedscope's file agrees with report on every function", () => {
   const stacks = profiles.flatMap(({ samples, weights }) =>
     samples.map((frames, index) => ({ frames, count: Math.round(weights[index] / milliseconds) })),
   );
+  const nameOf = (frame) => shared.frames[frame].name.replace(/ \([^.(][^(]*\)$/, '');
   const by = (chosen) =>
-    sums(stacks.flatMap(({ frames, count }) => chosen(frames).map((frame) => [shared.frames[frame].name, count])));
+    sums(stacks.flatMap(({ frames, count }) => chosen(frames).map((frame) => [nameOf(frame), count])));
   assert.deepEqual(
     by((frames) => frames.slice(-1)),
     reported('report.json', 'self'),

@@ -47,7 +47,10 @@ export class Reader {
     reader.page.setDefaultTimeout(60_000);
     reader.page.on('pageerror', (error) => reader.faults.push(error.stack));
     reader.page.on('console', (message) => message.type() === 'error' && reader.faults.push(message.text()));
-    reader.page.on('request', (request) => /^(file|data):/.test(request.url()) || reader.faults.push(request.url()));
+    reader.page.on(
+      'request',
+      (request) => /^(file|data|blob):/.test(request.url()) || reader.faults.push(request.url()),
+    );
     await reader.page.addInitScript(watchCanvases);
     return reader;
   }
@@ -125,7 +128,11 @@ export class Reader {
 
   async search(text) {
     await this.page.fill('#search', text);
-    return this.text('#matched');
+    return this.matched();
+  }
+
+  matched() {
+    return this.text('#matched[aria-busy=false]');
   }
 
   async press(...keys) {

@@ -57,3 +57,11 @@ test("a diff has the terminal's warnings", async () => {
     said.map((text) => `Warning: ${text}`),
   );
 });
+
+test('a diff of a program that is slower all over opens on that, and not on its one faster function', async () => {
+  await reader.open('spread.html');
+  assert.match(await reader.text('#whole'), /^The whole is slower: 3.00 s → 3.80 s \(\+27%\)\. Most of that is spread/);
+  assert.deepEqual((await reader.rows()).slice(0, 2), ['Slower', '2.60 s 3.60 s +38% work app']);
+  await reader.choose('Self');
+  assert.deepEqual(await reader.rows(), ['Faster', '400 ms 200 ms −50% tuned app']);
+});

@@ -55,3 +55,43 @@ test('only the frames that lead to a match stay pale, in either direction', asyn
   await reader.choose('Inverted');
   assert.deepEqual(await alphas('draw', 'malloc', 'compress', 'main'), ['1.00', '0.45', '0.18', '0.18']);
 });
+
+test('a search without slashes is a regular expression if it can be nothing else', async () => {
+  await reader.open('app.html');
+  assert.equal(await reader.search('draw|Compress'), '500 ms, 50.0%, 500 samples');
+  assert.equal(await reader.search('operator||'), 'No match');
+  await reader.open('odd.html');
+  assert.match(await reader.search('\\x0a'), / 3 samples$/);
+});
+
+test('an expression that would never finish is given up, also from the address', async () => {
+  await reader.open('deep.html', `#search=${encodeURIComponent('/(\\w+_?)+!/')}`);
+  assert.match(await reader.matched(), /takes too long/);
+  assert.match(await reader.search('/find/'), / 10 samples$/);
+});
+
+test('the share of a search and the table are of the zoomed frame', async () => {
+  await reader.open('app.html');
+  await reader.click('draw');
+  assert.deepEqual(await reader.rows(), ['66.7% 100% draw app', '33.3% 33.3% malloc libc.so.6']);
+  assert.equal(await reader.search('malloc'), '100 ms, 33.3%, 100 samples within draw');
+  await reader.press('Enter');
+  assert.deepEqual(await reader.labels(), ['all', 'main', 'draw', 'malloc']);
+  assert.equal(await reader.matched(), '100 ms, 33.3%, 100 samples within draw; place 1 of 1');
+  assert.deepEqual(await reader.rows(), ['33.3% 33.3% malloc libc.so.6']);
+  assert.equal(await reader.search('compress'), 'No match within draw; 200 ms, 20.0%, 200 samples in all');
+
+  await reader.open('app.html', '#direction=inverted');
+  await reader.click('malloc');
+  assert.equal(await reader.search('draw'), '100 ms, 18.2%, 100 samples within malloc');
+  assert.deepEqual(await reader.rows(), ['0% 18.2% draw app']);
+});
+
+test('a chip of the legend selects the code of its colour and no other', async () => {
+  await reader.open('node.html');
+  await page.click('#legend >> text="node"');
+  assert.deepEqual(await reader.rows(), ['25.0% 100% uv_run node']);
+  await page.click('#legend >> text=javascript');
+  assert.deepEqual(await reader.rows(), ['50.0% 50.0% (anonymous) a.js:1', '25.0% 25.0% (anonymous) a.js:2']);
+  assert.deepEqual((await reader.labels()).slice(2), ['(anonymous) (a.js:1)', '(anonymous) (a.js:2)']);
+});

@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
+import { addressOf } from './browser.mjs';
 import { page, reader } from './suite.mjs';
 
 test('the graph has the busiest calls first, under the account of the recording', async () => {
@@ -173,7 +175,48 @@ test('a recording without samples says so', async () => {
   assert.deepEqual(texts, ['There are no samples to show.']);
 });
 
-test('a page that was cut short says so', async () => {
+test('a double click zooms to the frame that was under the pointer', async () => {
+  // Zooming scrolls a deep graph.
+  await reader.open('deep.html');
+  const { x, y } = (await reader.boxes())[25];
+  await page.mouse.dblclick(x + 20, y + 8);
+  const zoom = await page.evaluate(() => new URLSearchParams(location.hash.slice(1)).get('zoom'));
+  assert.equal(zoom.split('.').length, 25);
+});
+
+test("Esc leaves the callers' view, the inverted view and the zoom in turn, wherever the focus is", async () => {
+  await reader.open('app.html');
+  await reader.click('draw');
+  await reader.choose('Inverted');
+  await page.click('#rows >> text=malloc');
+  const fields = [];
+  for (let presses = 0; presses < 3; ++presses) {
+    await reader.press('Escape');
+    fields.push(await page.evaluate(() => [...new URLSearchParams(location.hash.slice(1)).keys()].join()));
+  }
+  assert.deepEqual(fields, ['zoom,direction', 'zoom', '']);
+});
+
+test("the zoomed frame's share can be read in a narrow window", async () => {
+  for (const width of [1000, 820, 400]) {
+    await reader.open('deep.html', '', width);
+    await reader.search('find');
+    await reader.press('Enter');
+    assert.match(await reader.text('#shown'), /100%, 10 samples$/);
+    assert.ok(await page.locator('#shown').evaluate((shown) => shown.scrollWidth <= shown.clientWidth), `${width}`);
+  }
+});
+
+test('a page that was cut short says so, wherever the cut is', async () => {
+  const whole = readFileSync('app.html', 'utf8');
+  for (const before of ['</style>', '<main>', '</script>\n<script>', 'open().catch']) {
+    writeFileSync('cut.html', whole.slice(0, whole.indexOf(before) - 10));
+    await page.goto(addressOf('cut.html'));
+    assert.match(await reader.text('body'), /^This file is cut short/, before);
+  }
+});
+
+test('a page that is damaged says so', async () => {
   await page.goto(page.url().replace(/\w+\.html.*/, 'damaged.html'));
   await page.waitForSelector('#warnings:has-text("The file is damaged")');
 });

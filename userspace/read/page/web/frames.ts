@@ -111,7 +111,7 @@ export class CalleeFrame extends Frame {
 
 /** Its children are what calls it. It carries the samples of some calls, its origins, towards the root of their stacks. */
 export class CallerFrame extends Frame {
-  private readonly origins: number[] = [];
+  readonly origins: number[] = [];
   private readonly nextCalls: number[] = [];
 
   private constructor(

@@ -7,7 +7,7 @@ import { functionView } from './graphs';
 import { List, type ListRow } from './list';
 import type { Measure, Profile } from './profile';
 import { Memo, type Scene } from './scene';
-import { amountText, countText, percentText } from './text';
+import { amountText, countText, percentText, scopeName } from './text';
 import type { Update, View } from './view';
 
 const COLUMNS: [View['sort'], string][] = [
@@ -37,24 +37,25 @@ export class FunctionTable {
     this.list.mark(scene.view.fn);
   }
 
-  private fill({ functions, view: { sort }, selection, matches, isListZoomed }: Scene): void {
+  private fill({ functions, view: { sort }, selection, matches, scope }: Scene): void {
     COLUMNS.forEach(([column], index) => {
       this.headers[index].ariaSort = column !== sort ? null : sort === 'name' ? 'ascending' : 'descending';
     });
     const sorted = functions.toSorted(this.order(sort));
-    const [whole] = selection.whole;
+    const [whole] = scope.counts;
     const mostSelf = functions.reduce((most, { self }) => Math.max(most, self[0]), 1);
     const row = (index: number): ListRow => {
       const each = sorted[index];
       const cell = (measure: Measure) => ({
         text: percentText(each[measure][0], whole),
-        title: amountText(selection, each[measure]),
+        title: amountText(selection, each[measure], scope.counts),
       });
       const color = this.profile.functions[each.fn].color ?? NEUTRAL;
       return { fn: each.fn, cells: [cell('self'), cell('total')], color, share: each.self[0] / mostSelf };
     };
     const title = countText(sorted.length, matches ? 'matching function' : 'function');
-    this.list.show(isListZoomed ? `${title} within the zoom` : title, [{ heading: '', size: sorted.length, row }], '');
+    const name = scopeName(this.profile, scope);
+    this.list.show(name ? `${title} within ${name}` : title, [{ heading: '', size: sorted.length, row }], '');
   }
 
   private order(sort: View['sort']): (a: FunctionTotals, b: FunctionTotals) => number {

@@ -40,7 +40,8 @@ export class Graph {
         onmousemove: (event) => this.point(this.frameUnder(event), event),
         onwheel: () => this.point(undefined),
         onmouseleave: () => this.point(undefined),
-        onclick: (event) => this.zoomTo(this.frameUnder(event)),
+        // By the second click of a double click, another frame lies under the pointer.
+        onclick: (event) => event.detail < 2 && this.zoomTo(this.frameUnder(event)),
         onkeydown: (event) => this.press(event),
         onfocus: () => this.scroller.matches(':focus-visible') && this.moveTo(this.shown?.layout.zoomed),
         onblur: () => this.point(undefined),
@@ -153,7 +154,6 @@ export class Graph {
       arrowleft: () => this.moveTo(layout.beside(frame, -1)),
       arrowright: () => this.moveTo(layout.beside(frame, 1)),
       enter: () => this.zoomTo(frame),
-      escape: () => this.options.zoom([]),
       c: () => frame.fn === ALL || this.options.openFunction(frame.fn),
     };
     const action = actions[event.key.toLowerCase()];

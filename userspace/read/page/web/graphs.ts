@@ -20,6 +20,13 @@ export function mainZoom({ direction }: View, path: Path): Partial<View> {
   return direction === 'down' ? { zoom: path, invertedZoom: [] } : { invertedZoom: path };
 }
 
+/** One step back towards the whole top-down graph. */
+function stepBack({ view, main, around }: Scene): Partial<View> {
+  if (around?.callers.parent || around?.callees.parent) return functionView(view.fn);
+  if (around) return functionView(null);
+  return view.direction === 'inverted' && !main.parent ? { direction: 'down' } : mainZoom(view, []);
+}
+
 function showLegend(profile: Profile, update: Update): void {
   const { legend } = profile;
   const changes = [
@@ -60,6 +67,11 @@ export class Graphs {
     element('open-function').onclick = () => this.scene && this.change(functionView(this.subjectOf(this.scene).fn));
     element('close-function').onclick = () => this.change(functionView(null));
     element('reset').onclick = () => this.change({ zoom: [], invertedZoom: [], callersZoom: [], calleesZoom: [] });
+    addEventListener('keydown', ({ key, target }) => {
+      // There the key empties the field.
+      const isInFullField = target instanceof HTMLInputElement && target.type === 'search' && target.value !== '';
+      if (key === 'Escape' && this.scene && !isInFullField) this.change(stepBack(this.scene));
+    });
     showLegend(profile, update);
   }
 
@@ -91,7 +103,7 @@ export class Graphs {
   }
 
   private showCaption(scene: Scene): void {
-    const { around, main, zoomed, selection, view, isListZoomed } = scene;
+    const { around, main, zoomed, selection, view, aroundWithin } = scene;
     const subject = this.subjectOf(scene);
     const name = ({ fn }: Frame) => {
       const each = this.profile.functions[fn];
@@ -101,7 +113,8 @@ export class Graphs {
     if (around) words = ['Callers (above) and callees of ', name(subject)];
     else if (subject.fn !== ALL)
       words = [view.direction === 'inverted' && subject === zoomed ? 'Within ' : '', name(subject)];
-    if (subject !== zoomed && isListZoomed) words.push(' within ', name(zoomed));
+    const within = around ? aroundWithin : zoomed;
+    if (subject.lineage[0] !== zoomed.lineage[0] && within.parent) words.push(' within ', name(within));
     const hint = subject.fn === ALL && subject.weight > 0 ? '. Click a frame to zoom.' : '';
     element('shown').replaceChildren(...words, `: ${amountText(selection, subject.counts)}${hint}`);
 

@@ -46,7 +46,8 @@ class Line {
     });
     write(this.name, briefName(shown, cells.length > 2 ? 24 : 32));
     // Every script shares one library, so its file tells more.
-    write(this.home, shown.line > 0 ? `${shown.file.split('/').at(-1)}:${shown.line}` : shown.library);
+    const isScript = shown.kind !== 'native' && shown.line > 0;
+    write(this.home, shown.place || (isScript ? `${shown.file.split('/').at(-1)}:${shown.line}` : shown.library));
     this.button.title = `${shown.name}\n${whereText(shown)}`;
     this.swatch.style.backgroundColor = color;
     this.row.cells[0].style.backgroundSize = `${100 * share}%`;

@@ -15,7 +15,7 @@ import { Address, type View } from './view';
 
 async function open(): Promise<void> {
   const profile = await readProfile(element('profile').textContent ?? '');
-  const stage = new Stage(profile);
+  const stage = new Stage(profile, () => show(address.view()));
   const colors = new Colors(profile);
   const address = new Address(profile, show);
   const { update } = address;

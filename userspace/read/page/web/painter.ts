@@ -5,6 +5,7 @@ import { ALL, type Frame } from './frames';
 import type { Layout } from './layout';
 import type { Fn } from './profile';
 import type { Matches } from './search';
+import { placedName } from './text';
 
 export const ROW_HEIGHT = 18;
 const FONT = '12px system-ui, sans-serif';
@@ -84,10 +85,11 @@ export class Painter {
     context.globalAlpha = Math.min(1, context.globalAlpha + 0.3);
     context.fillStyle = INK;
     const room = width - 2 * INDENT + 1;
-    const { name, shorter } = frame.fn === ALL ? { name: 'all', shorter: [] } : this.functions[frame.fn];
-    let text = [name, ...shorter].find((form) => this.widthOf(context, form) <= room);
+    const fn = frame.fn === ALL ? null : this.functions[frame.fn];
+    const forms = fn ? [placedName(fn), fn.name, ...fn.shorter] : ['all'];
+    let text = forms.find((form) => this.widthOf(context, form) <= room);
     if (text === undefined) {
-      const shortest = shorter.at(-1) ?? name;
+      const shortest = forms[forms.length - 1];
       const characters = [...shortest];
       const fitting = Math.floor((characters.length * (room - 10)) / this.widthOf(context, shortest));
       text = `${characters.slice(0, Math.max(fitting, 1)).join('')}…`;

@@ -7,6 +7,7 @@ export interface Fn {
   kind: string;
   file: string;
   line: number;
+  place: string; // "a.py", if another function has its name
   color?: string; // a diff has none
 }
 
@@ -38,6 +39,7 @@ interface Description {
   warnings: string[];
   functions: Fn[];
   legend?: { text: string; color: string }[];
+  whole?: { isChanged: boolean; isSpreadThinly: boolean }; // as in analysis/diff.h
   changes?: Record<Measure, Change[]>; // the significant ones, the largest first
 }
 

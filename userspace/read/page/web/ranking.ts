@@ -6,7 +6,7 @@ import { functionView } from './graphs';
 import { List, type ListGroup, type ListRow } from './list';
 import type { Change, Measure, Profile } from './profile';
 import { Memo, type Scene } from './scene';
-import { amountsOf, changeText, countText, quantityText, unitName } from './text';
+import { amountsOf, changeText, countText, quantityText, scopeName, unitName } from './text';
 import type { Update } from './view';
 
 /** The headings for time, and for other events. */
@@ -16,6 +16,21 @@ const GROUPS: [string, string, (change: Change) => boolean][] = [
   ['Faster', 'Less', ({ before, after }) => after > 0 && after < before],
   ['Gone', 'Gone', ({ after }) => after === 0],
 ];
+
+/** What the list of changes is read against. */
+function wholeText(profile: Profile): string {
+  const { cells, rows, sides, whole } = profile;
+  const amounts = [0, 0];
+  cells.row.forEach((row, cell) => {
+    amounts[rows.side[row]] += cells.samples[cell] * sides[rows.side[row]].period;
+  });
+  const [before, after] = amounts;
+  const figures = `${quantityText(profile, before)} → ${quantityText(profile, after)} (${changeText(before, after)})`;
+  if (!whole?.isChanged) return `The whole has no significant change: ${figures}.`;
+  const [more, less] = profile.unit === 'time' ? ['is slower', 'is faster'] : ['has more', 'has less'];
+  const spread = whole.isSpreadThinly ? ' Most of that is spread thinly over many functions.' : '';
+  return `The whole ${after > before ? more : less}: ${figures}.${spread}`;
+}
 
 export class Ranking {
   private readonly list: List;
@@ -31,6 +46,7 @@ export class Ranking {
     // With both widths, new code and code that is gone can be seen.
     this.list = new List(profile.functions, (fn) => update({ ...functionView(fn), widths: 'both' }));
     this.measure = new Switch('measure', { self: 'Self', total: 'Total' }, (sort) => update({ sort }));
+    Object.assign(element('whole'), { hidden: false, textContent: wholeText(profile) });
     element('columns').append(...['Before', 'After', 'Change', 'Function'].map((text) => create('th', {}, text)));
   }
 
@@ -56,14 +72,15 @@ export class Ranking {
     this.list.show(countText(changes.length, 'significant change'), groups, note);
   }
 
-  private listMatches({ functions, selection }: Scene, measure: Measure): void {
+  private listMatches({ functions, selection, scope }: Scene, measure: Measure): void {
     const times = functions.map((each): Change => {
       const [before, after] = amountsOf(selection, each[measure]);
       return { fn: each.fn, before, after };
     });
+    const name = scopeName(this.profile, scope);
     times.sort((a, b) => b.before + b.after - a.before - a.after);
     this.list.show(
-      countText(times.length, 'matching function'),
+      countText(times.length, 'matching function') + (name && ` within ${name}`),
       [this.group('', times, measure)],
       'A change in grey is not significant.',
     );

@@ -2,10 +2,10 @@
 
 import { ALL, CalleeFrame, CallerFrame, type Frame } from './frames';
 import { type FunctionTotals, functionTotals, outermostCalls } from './functions';
-import { Finder } from './pattern';
+import { Finder, type Found } from './pattern';
 import type { Profile } from './profile';
 import { Matches } from './search';
-import { Selection } from './selection';
+import { type Counts, Selection } from './selection';
 import type { View } from './view';
 
 export interface Scene {
@@ -18,10 +18,15 @@ export interface Scene {
   /** Likewise for the graphs of one function, which take its place. */
   around: { callers: Frame; callees: Frame } | null;
   matches: Matches | null;
-  searchError: string;
-  /** Those that match, if there is a search. */
+  found: Found;
+  /** The frame whose samples the list and the search's share are of: the zoom, before any steps through matches. */
+  scope: Frame;
+  /** Its samples that hold a match. */
+  matched: Counts;
+  /** Those within the scope; if there is a search, those that match. */
   functions: FunctionTotals[];
-  isListZoomed: boolean;
+  /** The frame that the graphs of one function keep within. */
+  aroundWithin: Frame;
 }
 
 /** Remembers one value, and makes it anew when its keys differ from the last ones. */
@@ -40,19 +45,25 @@ export class Stage {
   private readonly topDown = new Memo<Frame>();
   private readonly inverted = new Memo<Frame>();
   private readonly around = new Memo<{ callers: Frame; callees: Frame }>();
-  private readonly search = new Memo<Pick<Scene, 'matches' | 'searchError'>>();
+  private readonly matches = new Memo<Matches | null>();
+  private readonly part = new Memo<Selection>();
   private readonly totals = new Memo<FunctionTotals[]>();
   private readonly listed = new Memo<FunctionTotals[]>();
 
-  constructor(private readonly profile: Profile) {
-    this.finder = new Finder(profile.functions);
+  /** `onChange` is called when the scene of the same view has become another. */
+  constructor(
+    private readonly profile: Profile,
+    onChange: () => void,
+  ) {
+    this.finder = new Finder(profile.functions, onChange);
   }
 
   sceneOf(view: View): Scene {
     const chosen = [view.thread, view.state, view.heap, view.from, view.to, view.widths];
     const selection = this.selection.get(chosen, () => new Selection(this.profile, view));
-    const search = view.search.trim();
-    const { matches, searchError } = this.search.get([selection, search], () => this.find(selection, search));
+    const found = this.finder.find(view.search.trim());
+    const { marks } = found;
+    const matches = this.matches.get([selection, marks], () => marks && new Matches(selection, marks));
 
     const zoomed = this.topDown.get([selection], () => CalleeFrame.root(selection, ALL, [0])).follow(view.zoom);
     const zoomedCall = (zoomed as CalleeFrame).calls[0];
@@ -62,20 +73,18 @@ export class Stage {
         : this.inverted.get([zoomed], () => CallerFrame.inverted(selection, zoomedCall)).follow(view.invertedZoom);
 
     // Stepping through matches zooms, and must not shorten their list.
-    const scope = matches && view.direction === 'down' ? 0 : zoomedCall;
-    const totals = this.totals.get([selection, scope], () => functionTotals(selection, scope));
+    const unstepped = main.lineage[view.steppedFrom ?? main.depth] ?? main;
+    const scope = unstepped instanceof CallerFrame && !unstepped.parent ? zoomed : unstepped;
+    const aroundWithin = scope instanceof CalleeFrame ? scope : (zoomed as CalleeFrame);
+    const [scopeCall] = aroundWithin.calls;
+    const part = this.part.get([scope], () =>
+      scope instanceof CallerFrame ? selection.endingIn(scope.origins) : selection,
+    );
+    const totals = this.totals.get([scope], () => functionTotals(part, scopeCall));
     const functions = this.listed.get([totals, matches], () => totals.filter(({ fn }) => matches?.has(fn) ?? true));
-    const around = this.graphsAround(view, selection, scope);
-    return { view, selection, zoomed, main, around, matches, searchError, functions, isListZoomed: scope !== 0 };
-  }
-
-  private find(selection: Selection, search: string): Pick<Scene, 'matches' | 'searchError'> {
-    try {
-      return { matches: search === '' ? null : new Matches(selection, this.finder.find(search)), searchError: '' };
-    } catch (error) {
-      if (!(error instanceof SyntaxError)) throw error;
-      return { matches: null, searchError: error.message };
-    }
+    const matched = (scope.parent ? matches?.countsWithin(part, scopeCall) : matches?.counts) ?? [0, 0];
+    const around = this.graphsAround(view, selection, scopeCall);
+    return { view, selection, zoomed, main, around, matches, found, scope, matched, functions, aroundWithin };
   }
 
   private graphsAround({ fn, callersZoom, calleesZoom }: View, selection: Selection, scope: number): Scene['around'] {

@@ -26,9 +26,8 @@ function nextBit(bits: Int32Array, start: number, end: number): number {
 
 export class Matches {
   /** The samples whose stacks hold a match. */
-  readonly counts: Counts = [0, 0];
+  readonly counts: Counts;
   private readonly calls: Int32Array;
-  private readonly outermost: number[] = [];
   private readonly end: Uint32Array;
   private covered: Uint8Array | null = null;
 
@@ -39,10 +38,14 @@ export class Matches {
     const { fn, end } = selection.profile.calls;
     this.end = end;
     this.calls = matchingCalls(fn, selection.sampled, byFunction);
-    for (let call = nextBit(this.calls, 1, end[0]); call < end[0]; call = nextBit(this.calls, end[call], end[0])) {
-      this.outermost.push(call);
-      addCounts(this.counts, selection.total, call);
-    }
+    this.counts = this.countsWithin(selection, 0);
+  }
+
+  /** The samples of `part` that have a match in the call `scope` or below it. */
+  countsWithin(part: Selection, scope: number): Counts {
+    const counts: Counts = [0, 0];
+    this.forEachOutermost(scope, (call) => addCounts(counts, part.total, call));
+    return counts;
   }
 
   has(fn: number): boolean {
@@ -57,10 +60,18 @@ export class Matches {
   /** Whether the call or one that leads to it matches. */
   atOrAbove(call: number): boolean {
     if (!this.covered) {
-      this.covered = new Uint8Array(this.end.length);
-      for (const outer of this.outermost) this.covered.fill(1, outer, this.end[outer]);
+      const covered = new Uint8Array(this.end.length);
+      this.forEachOutermost(0, (outer) => covered.fill(1, outer, this.end[outer]));
+      this.covered = covered;
     }
     return this.covered[call] === 1;
+  }
+
+  private forEachOutermost(scope: number, visit: (call: number) => void): void {
+    const { calls, end } = this;
+    const last = end[scope];
+    for (let call = nextBit(calls, Math.max(scope, 1), last); call < last; call = nextBit(calls, end[call], last))
+      visit(call);
   }
 }
 

@@ -84,6 +84,18 @@ export class Selection {
     ];
   }
 
+  /** Only the samples whose stacks end in these calls. */
+  endingIn(calls: number[]): Selection {
+    const self = this.self.map((all) => {
+      const kept = new Float64Array(all.length);
+      for (const call of calls) kept[call] = all[call];
+      return kept;
+    });
+    const sampled = new Uint8Array(this.sampled.length);
+    const total = self.map((each) => sumCallees(each, this.profile.calls.caller, sampled));
+    return Object.assign(Object.create(this), { self, total, sampled });
+  }
+
   /** What a frame's width stands for. */
   weigh(counts: Counts): number {
     return counts[0] * this.weights[0] + counts[1] * this.weights[1];

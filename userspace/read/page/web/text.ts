@@ -1,5 +1,6 @@
 // Numbers and functions in words.
 
+import { ALL, type Frame } from './frames';
 import type { Fn, Profile } from './profile';
 import type { Counts, Selection } from './selection';
 
@@ -52,12 +53,12 @@ export function amountsOf({ profile }: Selection, counts: Counts): number[] {
 }
 
 /** "120 ms, 4.0%, 120 samples", or in a diff "120 ms → 180 ms (+50%)". */
-export function amountText(selection: Selection, counts: Counts): string {
+export function amountText(selection: Selection, counts: Counts, whole = selection.whole): string {
   const [first, second] = amountsOf(selection, counts);
   const { profile } = selection;
   const amount = quantityText(profile, first);
   if (profile.changes) return `${amount} → ${quantityText(profile, second)} (${changeText(first, second)})`;
-  const share = percentText(counts[0], selection.whole[0]);
+  const share = percentText(counts[0], whole[0]);
   if (profile.unit === 'time') return `${amount}, ${share}, ${countText(counts[0], 'sample')}`;
   return profile.unit === 'bytes' ? `${amount}, ${share}` : `${amount} ${profile.event}, ${share}`;
 }
@@ -65,6 +66,16 @@ export function amountText(selection: Selection, counts: Counts): string {
 /** "/src/app.js:12 in [jit]" */
 export function whereText({ library, file, line }: Fn): string {
   return [file && line ? `${file}:${line}` : file, library].filter(Boolean).join(' in ');
+}
+
+/** Empty for the frame of all samples. */
+export function scopeName({ functions }: Profile, { fn }: Frame): string {
+  return fn === ALL ? '' : briefName(functions[fn], 24);
+}
+
+/** With its place, if another function has its name. */
+export function placedName({ name, place }: Fn): string {
+  return place ? `${name} (${place})` : name;
 }
 
 /** Without parameters, if those make it too long for a list. */

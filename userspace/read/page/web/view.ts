@@ -19,6 +19,7 @@ export interface View {
   callersZoom: Path;
   calleesZoom: Path;
   search: string;
+  steppedFrom: number | null; // the depth of the zoom from which stepping through matches has zoomed further
   sort: 'self' | 'total' | 'name';
 }
 
@@ -41,7 +42,9 @@ function firstView(profile: Profile): View {
     callersZoom: [],
     calleesZoom: [],
     search: '',
-    sort: 'self',
+    steppedFrom: null,
+    // No function's own time tells of a change that is spread over many, but their callers' totals do.
+    sort: profile.whole?.isSpreadThinly && profile.changes?.total.length ? 'total' : 'self',
   };
 }
 
@@ -86,13 +89,15 @@ export class Address {
       callersZoom: path('callersZoom'),
       calleesZoom: path('calleesZoom'),
       search: fields.get('search') ?? '',
-      sort: choice('sort', profile.changes ? ['total'] : ['total', 'name']),
+      steppedFrom: number('steppedFrom', (value) => Number.isInteger(value) && value >= 0),
+      sort: choice('sort', profile.changes ? ['self', 'total'] : ['total', 'name']),
     };
   }
 
   readonly update: Update = (change) => {
     const before = this.view();
-    const fragment = this.fragmentOf({ ...before, ...change });
+    const endsStepping = change.search === '' || ['zoom', 'invertedZoom', 'direction'].some((key) => key in change);
+    const fragment = this.fragmentOf({ ...before, ...(endsStepping && { steppedFrom: null }), ...change });
     if (fragment !== this.fragmentOf(before)) {
       // A search is one step of the history, however many keys it took.
       const isTyping = 'search' in change;
