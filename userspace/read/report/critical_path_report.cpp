@@ -80,7 +80,8 @@ void write_functions(const profile::Profile& profile, const analysis::CriticalPa
   for (const analysis::PathFunction& row : std::span(path.functions).first(shown)) {
     const profile::Function& function = profile.functions[row.function];
     table.add({share_text(row.time, path.whole.total()), time_text(row.time),
-               row.kind ? fmt::format("waits: {}", name_of(*row.kind)) : "running", function.library, function.name});
+               row.kind ? fmt::format("waits: {}", name_of(*row.kind)) : "running", function.library,
+               function.shown()});
   }
   out.table("Critical path by function", table, path.functions.size() - shown);
 }

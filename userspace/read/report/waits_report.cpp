@@ -25,7 +25,7 @@ std::string place_text(const profile::Profile& profile, std::string name, const 
 
 std::string site_text(const profile::Profile& profile, const WaitSite& site) {
   const std::string place = place_text(profile, profile.functions[site.place.function].name, site.place);
-  return site.under ? fmt::format("{}, in {}", profile.functions[*site.under].name, place) : place;
+  return site.under ? fmt::format("{}, in {}", profile.functions[*site.under].shown(), place) : place;
 }
 
 std::string waker_text(const profile::Profile& profile, const analysis::Waker& waker) {
@@ -59,7 +59,7 @@ void add_site(const profile::Profile& profile, const WaitSite& site, std::size_t
   if (most_wakers > 1) {
     std::string callers;
     for (const profile::FunctionId caller : site.callers)
-      callers += fmt::format("{}{}", callers.empty() ? ", mostly from " : " < ", profile.functions[caller].name);
+      callers += fmt::format("{}{}", callers.empty() ? ", mostly from " : " < ", profile.functions[caller].shown());
     note("", "in " + threads_text(site) + callers);
   }
   if (site.throttled_ns > 0) note(duration_text(site.throttled_ns), "held back by its cgroup's CPU limit");
