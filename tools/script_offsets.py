@@ -218,6 +218,7 @@ PHP = Interpreter(
     "",
     """
 #include <php.h>
+#include <zend_generators.h>
 _Static_assert(ZEND_INTERNAL_FUNCTION == 1 && ZEND_USER_FUNCTION == 2 && ZEND_EVAL_CODE == 4 && IS_STRING == 6 &&
                ZEND_CALL_TOP == 1 << 17, "the reader's constants hold");
 """,
@@ -243,6 +244,9 @@ IS(instruction_bytes, sizeof(zend_op));
 AT(text_type, zend_string, gc.u.type_info);
 AT(text_length, zend_string, len);
 AT(text_data, zend_string, val);
+AT(generator_frame, zend_generator, execute_data);
+AT(generator_delegate, zend_generator, node.parent);
+AT(generator_placeholder, zend_generator, execute_fake);
 """,
     ("", "main", "Zend", "TSRM"),
 )

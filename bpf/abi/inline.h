@@ -1,5 +1,18 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* For code that both the BPF programs and the collector compile. */
 #pragma once
 
-/* For functions that both the BPF programs and the collector compile. */
+#include <linux/types.h>
+#include <stdbool.h>
+
 #define SKL_INLINE static inline __attribute__((always_inline))
+#ifdef __bpf__
+/* The verifier checks a global function once, however often it is called. */
+#define SKL_GLOBAL __attribute__((noinline))
+#define SKL_OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
+#define SKL_NO_UNROLL _Pragma("nounroll")
+#else
+#define SKL_GLOBAL static inline
+#define SKL_OPAQUE(variable) (void)(variable)
+#define SKL_NO_UNROLL
+#endif

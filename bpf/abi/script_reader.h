@@ -14,20 +14,6 @@
 #include "abi/inline.h"
 #include "abi/scripts.h"
 
-#ifdef __bpf__
-#define SKL_NO_UNROLL _Pragma("nounroll")
-#else
-#define SKL_NO_UNROLL
-#endif
-
-#ifdef __bpf__
-/* The verifier checks a global function once, however often it is called. */
-#define SKL_GLOBAL __attribute__((noinline))
-#define SKL_OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
-#else
-#define SKL_GLOBAL inline
-#define SKL_OPAQUE(variable) (void)(variable)
-#endif
 #define SKL_LAYOUT struct __attribute__((may_alias))
 
 #define SKL_WINDOW_BYTES 1024
@@ -186,29 +172,36 @@ SKL_INLINE bool skl_read_frame(struct skl_script_reader* reader, __u64 frame, __
   return bytes <= SKL_WINDOW_BYTES && skl_read(reader, reader->window, bytes, frame - below);
 }
 
-/* Mixes a text's length and its last characters into reader->hash. An allocator gives the addresses of freed code and
- * of its name straight to the next, so only these tell the two apart. Returns 0 if they cannot be read. */
-SKL_GLOBAL int skl_hash_text(struct skl_script_reader* reader, __u64 address, __u64 bytes) {
-  if (!reader) return 0;
-  __u64 hash = skl_mix(reader->hash, bytes);
-  __u64 at = address - reader->text_start;
-  if (at % 8 || at > reader->text_bytes || at + bytes > reader->text_bytes) {
-    __u64 tail = bytes < SKL_TEXT_BYTES ? bytes : SKL_TEXT_BYTES;
-    SKL_OPAQUE(tail);
-    if (tail > SKL_TEXT_BYTES || !skl_read(reader, reader->text, tail, address + bytes - tail)) return 0;
-    reader->text_bytes = at = 0;
-    bytes = tail;
-  }
+/* Mixes in `bytes` of reader->text, from the word at `at`. */
+SKL_INLINE void skl_hash_read_text(struct skl_script_reader* reader, __u64 at, __u64 bytes) {
+  __u64 hash = reader->hash;
   for (int i = 0; i < SKL_TEXT_BYTES / 8 && bytes >= 8; ++i, at += 8, bytes -= 8) {
     hash = skl_mix(hash, skl_text_field(reader, at));
     SKL_OPAQUE(at);
   }
   reader->hash = skl_mix(hash, skl_text_field(reader, at) & ((1ULL << bytes % 8 * 8) - 1));
-  return 1;
 }
 
-SKL_INLINE bool skl_hash_part(struct skl_script_reader* reader, enum skl_code_part part) {
-  return skl_hash_text(reader, reader->parts[part].address, reader->parts[part].bytes) != 0;
+/* Mixes a text's length, and all of it that is kept as a name, into reader->hash. An allocator gives the addresses of
+ * freed code and of its name straight to the next, so only these tell the two apart. Returns 0 if it cannot be read. */
+SKL_GLOBAL int skl_hash_text(struct skl_script_reader* reader, __u64 address, __u64 bytes) {
+  if (!reader) return 0;
+  reader->hash = skl_mix(reader->hash, bytes);
+  const __u64 at = address - reader->text_start;
+  if (at % 8 == 0 && at <= reader->text_bytes && at + bytes <= reader->text_bytes) {
+    skl_hash_read_text(reader, at, bytes);
+    return 1;
+  }
+  reader->text_bytes = 0;
+  SKL_NO_UNROLL
+  for (__u64 done = 0; done < SKL_MAX_NAME_BYTES; done += SKL_TEXT_BYTES) {
+    __u64 piece = bytes - done < SKL_TEXT_BYTES ? bytes - done : SKL_TEXT_BYTES;
+    SKL_OPAQUE(piece);
+    if (piece > SKL_TEXT_BYTES || !skl_read(reader, reader->text, piece, address + done)) return 0;
+    skl_hash_read_text(reader, 0, piece);
+    if (done + SKL_TEXT_BYTES >= bytes) break;
+  }
+  return 1;
 }
 
 SKL_INLINE void skl_set_part(struct skl_text* part, __u64 address, __u64 bytes, __u64 width) {
@@ -218,7 +211,7 @@ SKL_INLINE void skl_set_part(struct skl_text* part, __u64 address, __u64 bytes, 
 }
 
 /* Makes reader->hash the key of the present code. False if the collector has yet to be told what that is. */
-SKL_INLINE bool skl_is_knvm_code(struct skl_script_reader* reader) {
+SKL_INLINE bool skl_is_known_code(struct skl_script_reader* reader) {
   const __u64 key = reader->key = reader->hash;
   __u64* recent = &reader->recent[key % SKL_RECENT_CODES];
   if (*recent == key) return true;

@@ -14,6 +14,7 @@ SKL_LAYOUT php_layout {
   __u8 function_instructions, function_size, function_file, function_first_line, function_bytes;
   __u8 class_name, instruction_line, instruction_bytes;
   __u8 text_type, text_length, text_data;
+  __u8 generator_frame, generator_delegate, generator_placeholder;
 };
 
 enum {
@@ -24,6 +25,9 @@ enum {
   PHP_CALL_TOP = 1 << 17
 };
 
+/* The words of reader->own. */
+enum { PHP_NEXT_GENERATOR, PHP_LISTED_GENERATORS };
+
 SKL_INLINE const struct php_layout* php_layout_of(const struct skl_script_reader* reader) {
   return (const struct php_layout*)&reader->layout;
 }
@@ -33,6 +37,7 @@ SKL_GLOBAL int php_begin(struct skl_script_reader* reader) {
   if (!reader || !reader->task.is_main_thread) return SKL_SCRIPT_NO_THREAD;
   const struct php_layout* layout = php_layout_of(reader);
   reader->frame = skl_read_pointer(reader, reader->task.process.bias + layout->globals + layout->globals_frame);
+  reader->own[PHP_NEXT_GENERATOR] = reader->own[PHP_LISTED_GENERATORS] = 0;
   return SKL_SCRIPT_GOES_ON;
 }
 
@@ -68,7 +73,7 @@ SKL_GLOBAL int php_read_names(struct skl_script_reader* reader, __u64 file) {
   if (scope && !scope_name) return SKL_SCRIPT_UNREADABLE;
   int result = php_read_text(reader, scope_name, SKL_CODE_SCOPE);
   if (result == SKL_SCRIPT_GOES_ON) result = php_read_text(reader, name, SKL_CODE_NAME);
-  if (result != SKL_SCRIPT_GOES_ON || skl_is_knvm_code(reader)) return result;
+  if (result != SKL_SCRIPT_GOES_ON || skl_is_known_code(reader)) return result;
   reader->parts[SKL_CODE_LINES].bytes = reader->parts[SKL_CODE_INDEX].bytes = 0;
   reader->version = layout->version;
   return skl_send_code(reader);
@@ -97,15 +102,36 @@ SKL_GLOBAL int php_read_code(struct skl_script_reader* reader, __u64 function) {
   return php_read_names(reader, skl_object_field(reader, layout->function_file));
 }
 
+/* The generators that have delegated with `yield from` are not in the chain of frames. One placeholder, within the
+ * outermost, stands for all, and each leads to the next inwards. This lists one's frame in reader->cache. */
+SKL_GLOBAL int php_list_generator(struct skl_script_reader* reader) {
+  if (!reader) return SKL_SCRIPT_BAD_FRAME;
+  const struct php_layout* layout = php_layout_of(reader);
+  if (!skl_read_object(reader, reader->own[PHP_NEXT_GENERATOR], layout->generator_placeholder))
+    return SKL_SCRIPT_UNREADABLE;
+  reader->own[PHP_NEXT_GENERATOR] = skl_object_field(reader, layout->generator_delegate);
+  if (reader->own[PHP_NEXT_GENERATOR])
+    reader->cache[reader->own[PHP_LISTED_GENERATORS]++ % SKL_CACHE_WORDS] =
+        skl_object_field(reader, layout->generator_frame);
+  return SKL_SCRIPT_GOES_ON;
+}
+
 SKL_INLINE int php_step(struct skl_script_reader* reader) {
   const struct php_layout* layout = php_layout_of(reader);
-  const __u64 frame = reader->frame;
+  if (reader->own[PHP_NEXT_GENERATOR]) return php_list_generator(reader);
+  const bool has_delegated = reader->own[PHP_LISTED_GENERATORS];
+  const __u64 frame =
+      has_delegated ? reader->cache[--reader->own[PHP_LISTED_GENERATORS] % SKL_CACHE_WORDS] : reader->frame;
   if (!frame) return reader->last_is_entry ? SKL_SCRIPT_COMPLETE : SKL_SCRIPT_BAD_FRAME;
   if (!skl_read_frame(reader, frame, layout->frame_bytes, SKL_CALLERS_BELOW)) return SKL_SCRIPT_UNREADABLE;
-  reader->frame = skl_frame_field(reader, frame, layout->frame_previous);
+  if (!has_delegated) reader->frame = skl_frame_field(reader, frame, layout->frame_previous);
   if (reader->frame == frame) return SKL_SCRIPT_BAD_FRAME;
   const __u64 function = skl_frame_field(reader, frame, layout->frame_function);
-  if (!function) return SKL_SCRIPT_GOES_ON;
+  if (!function) {
+    const __u64 object = skl_frame_field(reader, frame, layout->frame_flags - 8ULL);
+    if (object + layout->generator_placeholder == frame) reader->own[PHP_NEXT_GENERATOR] = object;
+    return SKL_SCRIPT_GOES_ON;
+  }
   const int result = function == reader->code_address ? SKL_SCRIPT_GOES_ON : php_read_code(reader, function);
   if (result != SKL_SCRIPT_GOES_ON || !reader->code_address) return result;
   if (!reader->code_bytes) {
@@ -113,7 +139,7 @@ SKL_INLINE int php_step(struct skl_script_reader* reader) {
     return skl_found_frame(reader, SKL_UNKNOWN_POSITION);
   }
 
-  reader->found.is_entry = (skl_frame_field(reader, frame, layout->frame_flags) & PHP_CALL_TOP) != 0;
+  reader->found.is_entry = !has_delegated && skl_frame_field(reader, frame, layout->frame_flags) & PHP_CALL_TOP;
   /* The loop keeps the running instruction in a register, and saves it only where something may look. */
   __u64 instruction = reader->task.last_saved;
   if (reader->count || instruction - reader->code_start >= reader->code_bytes ||

@@ -180,7 +180,7 @@ SKL_GLOBAL int python_read_code(struct skl_script_reader* reader, __u64 code) {
               number << 32 ^ reader->code_bytes << 20 ^ (__u32)skl_object_field(reader, layout->code_first_line));
   const int result = number ? SKL_SCRIPT_GOES_ON : python_hash_names(reader);
   if (result != SKL_SCRIPT_GOES_ON) return result;
-  return skl_is_knvm_code(reader) ? SKL_SCRIPT_GOES_ON : python_send_code(reader);
+  return skl_is_known_code(reader) ? SKL_SCRIPT_GOES_ON : python_send_code(reader);
 }
 
 /* Reading a code object is most of a frame's cost. 3.14 counts those that it frees, so none need be read again until

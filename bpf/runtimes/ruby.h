@@ -146,7 +146,7 @@ SKL_GLOBAL int ruby_read_code(struct skl_script_reader* reader, __u64 iseq) {
                          reader->code_bytes << 32 | (__u32)skl_object_field(reader, layout->body_first_line));
   const int result = ruby_read_text(reader, skl_object_field(reader, layout->body_label), 0);
   if (result != SKL_SCRIPT_GOES_ON) return result;
-  return skl_is_knvm_code(reader) ? SKL_SCRIPT_GOES_ON : ruby_send_code(reader);
+  return skl_is_known_code(reader) ? SKL_SCRIPT_GOES_ON : ruby_send_code(reader);
 }
 
 SKL_INLINE int ruby_step(struct skl_script_reader* reader) {

@@ -235,7 +235,7 @@ SKL_GLOBAL int v8_read_shared(struct skl_script_reader* reader, __u64 shared) {
   }
   reader->hash = skl_mix(reader->file_hash, (__u32)skl_object_field(reader, layout->shared_number));
   const bool has_code = v8_is_object(skl_object_field(reader, layout->shared_data));
-  if (has_code && skl_is_knvm_code(reader)) return SKL_SCRIPT_GOES_ON;
+  if (has_code && skl_is_known_code(reader)) return SKL_SCRIPT_GOES_ON;
 
   if (v8_type_of(reader, shared) != layout->shared_type) return V8_NOT_A_FUNCTION;
   if (has_code && v8_type_of(reader, script) == layout->debug_info_type)

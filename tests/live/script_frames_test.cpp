@@ -108,6 +108,19 @@ TEST_CASE("script frames: Debian's PHP has the stacks of its own backtraces") {
   CHECK_MESSAGE(sorting.share_with({"main", "usort", "zend_insert_sort", "at_sort_key"}) == 1, sorting.text());
 }
 
+TEST_CASE("script frames: long names of one length that differ in one early letter are two") {
+  const TempDir folder;
+  const std::string tail(200, 'x');
+  for (const std::string head : {"a", "b"})
+    spit(folder / (head + tail + ".php"), "<?php for ($i = 0; $i < 30000000; $i++) {}");
+  record(folder,
+         fmt::format("-- {0} -r 'require \"a{1}.php\"; require \"b{1}.php\";'", debian("php-cli", "php"), tail));
+  const std::string path = folder / "profile.skl";
+  const profile::Profile profile = profile::load(profile::open_recording(path).get(), path, {});
+  for (const std::string head : {"a", "b"})
+    CHECK(std::ranges::count(profile.files, folder / (head + tail + ".php")) == 1);
+}
+
 TEST_CASE("script frames: every other Python" * doctest::test_suite("full")) {
   for (const char* version : {"=3.9", "=3.10", "=3.11", "=3.12", "=3.13", "-freethreading=3.13", "-freethreading=3.14"})
     check_python(conda(std::string("python") + version));

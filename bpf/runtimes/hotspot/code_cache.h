@@ -167,7 +167,7 @@ SKL_GLOBAL int hotspot_find_chain(struct skl_script_reader* reader) {
   struct hotspot_state* state = hotspot_state_of(reader);
   const __u64 key = skl_mix(skl_mix(reader->task.salt, state->blob), state->compile_id << 32 | state->scope);
   reader->hash = key;
-  if (skl_is_knvm_code(reader)) return SKL_SCRIPT_GOES_ON;
+  if (skl_is_known_code(reader)) return SKL_SCRIPT_GOES_ON;
   __u64 count = 0;
   SKL_NO_UNROLL
   for (; count <= SKL_MAX_CHAIN_FRAMES && state->scope; ++count) {
@@ -193,7 +193,7 @@ SKL_GLOBAL int hotspot_name_stub(struct skl_script_reader* reader) {
   if (!reader) return SKL_SCRIPT_BAD_FRAME;
   const __u64 name = skl_object_field(reader, hotspot_layout_of(reader)->blob_name);
   reader->hash = skl_mix(skl_mix(reader->task.salt, name), hotspot_state_of(reader)->blob);
-  if (skl_is_knvm_code(reader)) return SKL_SCRIPT_GOES_ON;
+  if (skl_is_known_code(reader)) return SKL_SCRIPT_GOES_ON;
   __builtin_memset(reader->parts, 0, sizeof reader->parts);
   skl_set_part(&reader->parts[SKL_CODE_NAME], name, SKL_TEXT_BYTES, 0);
   reader->first_line = 0;

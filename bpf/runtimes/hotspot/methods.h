@@ -74,7 +74,7 @@ SKL_GLOBAL int hotspot_read_method(struct skl_script_reader* reader, __u64 metho
     return SKL_SCRIPT_BAD_FRAME;
   int result = hotspot_hash_symbol(reader, holder + layout->class_name, SKL_CODE_SCOPE);
   if (result == SKL_SCRIPT_GOES_ON) result = hotspot_hash_symbol(reader, entries + 8 * name, SKL_CODE_NAME);
-  if (result != SKL_SCRIPT_GOES_ON || skl_is_knvm_code(reader)) return result;
+  if (result != SKL_SCRIPT_GOES_ON || skl_is_known_code(reader)) return result;
   return hotspot_send_method(reader, entries, signature);
 }
 

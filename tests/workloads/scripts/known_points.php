@@ -26,6 +26,8 @@ function spin() {
 
 function at_sort_key() { spin(); return 0; }
 function at_generator() { yield spin(); }
+function delegates($depth) { yield from $depth ? delegates($depth - 1) : at_generator(); }
+function delegates_first() { yield from delegates(2); }
 function at_depth() { spin(); }
 function at_größe_函数() { spin(); }
 
@@ -50,6 +52,7 @@ function main() {
     $values = [1, 2];
     usort($values, 'at_sort_key');
     foreach (at_generator() as $value);
+    foreach (delegates_first() as $value);
     recurse(900);
     at_größe_函数();
     for ($number = 0; $number < 8; ++$number) {
