@@ -40,7 +40,12 @@ struct Watched {
     const timespec times[2] = {{0, UTIME_OMIT}, {unix_time / kSecond, unix_time % kSecond}};
     REQUIRE(utimensat(AT_FDCWD, map.c_str(), times, 0) == 0);
   }
-  Names poll(Nanos time = now()) {
+  // The first holds back what has only just been written.
+  Names poll() {
+    watcher.poll(now());
+    return poll(now());
+  }
+  Names poll(Nanos time) {
     watcher.poll(time);
     Names names;
     for (; taken < emitted.size(); ++taken) names.push_back(emitted[taken].function.function);
@@ -78,6 +83,7 @@ TEST_CASE_FIXTURE(Watched, "only sampled JIT code is emitted, once in each segme
 TEST_CASE_FIXTURE(Watched, "a perf map's new code dates from the poll before it appeared") {
   append(map, "1000 10 old\n");
   watch();
+  poll();
   const Nanos last_absent = now();
   poll(last_absent);
   append(map, "1004 8 new\n");
@@ -121,26 +127,61 @@ TEST_CASE_FIXTURE(Watched, "an earlier process's perf map is passed over, and wh
   CHECK(poll() == Names{"fresh"});
 }
 
-TEST_CASE_FIXTURE(Watched, "the images before and after an exec do not get each other's names") {
-  append(map, "1000 10 before\n");
-  watch(1);
-  for (const Address address : {0x1000, 0x2000}) watcher.sampled(1, address);
-  CHECK(poll() == Names{"before"});
-  const Nanos exec = now();
-  SUBCASE("the new one appends") {
-    watcher.process_ended(1, exec);
+// The first image names 0x1000 and the second 0x2000. Each is sampled at both.
+struct AcrossExec : Watched {
+  Nanos exec = 0;
+
+  explicit AcrossExec(bool is_read_in_time) {
+    append(map, "1000 10 before\n");
+    date_map(now() - kSecond / 2);
+    watch(1);
+    for (const Address address : {0x1000, 0x2000}) watcher.sampled(1, address);
+    if (is_read_in_time) poll();
+    exec = now();
+  }
+  void write_second(char way, Nanos stamp) const {
+    if (way == 'u') std::filesystem::remove(map);
+    way == 'a' ? append(map, "2000 10 after\n") : spit(map, "2000 10 after\n");
+    date_map(stamp);
+  }
+  Names names_of(recording::ModuleId module) {
+    watch(2, exec);
+    for (const Address address : {0x1000, 0x2000}) watcher.sampled(2, address);
     poll();
-    append(map, "2000 10 after\n");
+    Names names;
+    for (const recording::JitCode& code : emitted)
+      if (code.module == module) names.push_back(code.function.function);
+    return names;
   }
-  SUBCASE("the new one has truncated the file before we hear of the exec") {
-    spit(map, "2000 10 after\n");
-    date_map(exec + kSecond);
-    watcher.process_ended(1, exec);
+};
+
+TEST_CASE("the images before and after an exec have their own names, whether the map is rewritten, grows or is new") {
+  for (const char way : {'w', 'a', 'u'}) {
+    CAPTURE(way);
+    AcrossExec heard_first(false), written_first(true), polled_between(true);
+    heard_first.watcher.process_ended(1, heard_first.exec, true);
+    for (AcrossExec* images : {&heard_first, &written_first, &polled_between}) {
+      images->write_second(way, images->exec + kMillisecond);
+      if (images == &polled_between) images->poll(images->exec);
+      images->watcher.process_ended(1, images->exec, true);
+      CHECK(images->names_of(1) == Names{"before"});
+      CHECK(images->names_of(2) == Names{"after"});
+    }
   }
-  watch(2, exec);
-  for (const Address address : {0x1000, 0x2000}) watcher.sampled(2, address);
-  REQUIRE(poll() == Names{"after"});
-  CHECK(emitted.back().module == 2);
+}
+
+TEST_CASE("lines of a perf map that may be from either side of an exec name nothing before it") {
+  for (const char way : {'w', 'a'}) {
+    CAPTURE(way);
+    // The kernel's stamp can be a tick older than the write.
+    AcrossExec stamped_early(true), unread(false);
+    stamped_early.write_second(way, stamped_early.exec - kMillisecond);
+    unread.write_second(way, unread.exec + kMillisecond);
+    for (AcrossExec* images : {&stamped_early, &unread}) images->watcher.process_ended(1, images->exec, true);
+    CHECK(stamped_early.names_of(1) == Names{"before"});
+    CHECK(stamped_early.names_of(2) == (way == 'w' ? Names{"after"} : Names{}));
+    CHECK(unread.names_of(1).empty());
+  }
 }
 
 TEST_CASE_FIXTURE(Watched, "a perf map that the target could not have written or read is not used") {

@@ -72,47 +72,64 @@ bool PerfMapFile::open_file() {
   return true;
 }
 
-std::size_t PerfMapFile::read(Nanos now, const JitVisitor& visit) {
+std::optional<PerfMapFile::Window> PerfMapFile::next_window() {
   struct stat status {};
-  std::string window;
-  if ((file_ || (!ended_ && open_file())) && fstat(file_.get(), &status) == 0) {
-    const auto size = static_cast<std::uint64_t>(status.st_size);
-    const Nanos modified = status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec;
-    if (size != seen_size_ || modified != seen_modified_) {
-      if (mark_at(mark_.offset).before != mark_.before) {
-        if (taken_over_) return 0;
-        mark_ = {};
-        parser_ = {};
-      }
-      window = read_window(file_.get(), mark_.offset, size);
-    }
-    const std::size_t used = parser_.parse(window, [&](JitEntry entry) {
-      entry.time = ++entry_time_;  // of two lines for one address, the later wins
-      visit(entry);
-    });
-    if (used != 0) {
-      mark_ = mark_at(mark_.offset + used);
-      return window.size();
-    }
+  if ((!file_ && (end_ || !open_file())) || fstat(file_.get(), &status) != 0) return std::nullopt;
+  const auto size = static_cast<std::uint64_t>(status.st_size);
+  const Nanos modified = status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec;
+  if (size == seen_size_ && modified == seen_modified_) {
+    if (status.st_nlink == 0) file_ = Fd();  // another may take its place
+    return std::nullopt;
+  }
+  Window window{.start = mark_at(mark_.offset).before == mark_.before ? mark_ : ReadMark{}};
+  window.bytes = read_window(file_.get(), window.start.offset, size);
+  window.is_last = window.start.offset + window.bytes.size() >= size;
+  window.read_time = now();
+  fstat(file_.get(), &status);
+  window.written_by = std::min(window.read_time, modified_at(status) + kLongestTick);
+  if (window.is_last) {
     seen_size_ = size;
     seen_modified_ = modified;
-    if (status.st_nlink == 0) file_ = Fd();  // another may take its place
   }
-  entry_time_ = std::max(entry_time_, now);
-  return 0;
+  return window;
 }
 
-ReadMark PerfMapFile::end(Nanos when) {
+std::size_t PerfMapFile::read(Nanos now, const JitVisitor& visit) {
+  if (!window_) window_ = next_window();
+  if (!window_) {
+    entry_time_ = std::max(entry_time_, now);
+    return 0;
+  }
+  // The latest lines may be those of the next image, after an exec of which we have yet to hear.
+  if (end_ ? window_->written_by > *end_ : window_->written_by > now && window_->is_last) return 0;
+  const Window window = *std::exchange(window_, std::nullopt);
+  if (window.start.offset != mark_.offset) parser_ = {};
+  const std::size_t used = parser_.parse(window.bytes, [&](JitEntry entry) {
+    entry.time = ++entry_time_;  // of two lines for one address, the later wins
+    visit(entry);
+  });
+  mark_ = window.mark_after(used);
+  if (window.is_last) entry_time_ = std::max(entry_time_, std::min(now, window.read_time));
+  return window.bytes.size();
+}
+
+ReadMark PerfMapFile::Window::mark_after(std::size_t used) const {
+  const std::string before = start.before + bytes.substr(0, used);
+  return {start.offset + used, before.substr(before.size() - std::min(before.size(), kMarkBytes))};
+}
+
+ReadMark PerfMapFile::end(Nanos when, bool by_exec) {
   struct stat status {};
-  if (!file_ || (fstat(file_.get(), &status) == 0 && status.st_nlink == 0)) open_file();
-  ended_ = true;
-  if (fstat(file_.get(), &status) != 0) return {};
-  taken_over_ = modified_at(status) > when;
-  if (!taken_over_) return mark_at(static_cast<FileOffset>(status.st_size));
-  // The rest of the file may be the next image's. Its entries get a time after every sample of this one, so they name
-  // only addresses that no earlier entry covers.
-  entry_time_ = std::max(entry_time_, when);
-  return mark_;
+  if (!file_ || (!by_exec && fstat(file_.get(), &status) == 0 && status.st_nlink == 0)) open_file();
+  // Another process takes more than a tick to get the pid, but another image is there at once.
+  end_ = by_exec ? when : when + kLongestTick;
+  if (!window_) window_ = next_window();
+  const bool is_own = window_ && window_->written_by <= *end_;
+  const ReadMark own = is_own ? window_->mark_after(window_->bytes.size()) : mark_;
+  // Lines that were added within a tick of the exec could be either's, so they are neither's.
+  const bool is_passed_over =
+      fstat(file_.get(), &status) == 0 && modified_at(status) <= when && mark_at(own.offset).before == own.before;
+  return is_passed_over ? mark_at(static_cast<FileOffset>(status.st_size)) : own;
 }
 
 JitdumpFile::JitdumpFile(Fd file) : file_(std::move(file)) {

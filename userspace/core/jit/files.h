@@ -18,13 +18,25 @@ class PerfMapFile {
   // `predecessor` is what the image before this one left of the file.
   PerfMapFile(const JitProcess& process, ReadMark predecessor);
 
-  // Reads one window, and gives the bytes read: 0 when there is nothing more for now. Every entry has a time.
+  // Reads one window, and gives the bytes read: 0 when there is nothing more for now. Every entry has a time. end() has
+  // been called if the image ended before `now`.
   std::size_t read(Nanos now, const JitVisitor& visit);
   // Gives the part of the file that a later image must pass over.
-  ReadMark end(Nanos when);
+  ReadMark end(Nanos when, bool by_exec);
 
  private:
+  struct Window {
+    ReadMark start;
+    std::string bytes;
+    bool is_last = false;
+    Nanos read_time = 0;
+    Nanos written_by = 0;  // at the latest
+
+    ReadMark mark_after(std::size_t used) const;
+  };
+
   bool open_file();
+  std::optional<Window> next_window();
   ReadMark mark_at(FileOffset offset) const;
 
   std::string path_;
@@ -37,9 +49,9 @@ class PerfMapFile {
   ReadMark mark_;
   Nanos seen_modified_ = 0;  // with `seen_size_`, of the file when it was last read to its end
   std::uint64_t seen_size_ = 0;
-  Nanos entry_time_;  // when what comes next was last known to be absent
-  bool ended_ = false;
-  bool taken_over_ = false;  // written to after the image's end
+  Nanos entry_time_;              // when what comes next was last known to be absent
+  std::optional<Window> window_;  // held until it is known to be this image's
+  std::optional<Nanos> end_;      // what is written later is another's
 };
 
 class JitdumpFile {

@@ -44,6 +44,7 @@ struct JitWatcher::State {
     std::set<Address> sampled;
     // Around the addresses of earlier segments that were too many to keep. Code anywhere between them is wanted.
     Address lowest_unnamed = UINT64_MAX, highest_unnamed = 0;
+    Nanos end = INT64_MAX;
     bool ended = false;
     bool read_to_end = false;  // what its files gain from now on is another's
     bool forgotten = false;
@@ -97,7 +98,9 @@ struct JitWatcher::State {
     if (process.map && !process.read_to_end) {
       bytes += process.map->read(now, [&](const JitEntry& entry) { add(process, entry, nullptr); });
       for (JitdumpFile& dump : process.dumps)
-        bytes += dump.read(now, process.clock_offset, [&](const JitEntry& entry) { add(process, entry, &dump); });
+        bytes += dump.read(now, process.clock_offset, [&](const JitEntry& entry) {
+          if (entry.time <= process.end) add(process, entry, &dump);
+        });
     }
     process.read_to_end = bytes == 0 && process.ended;
     if (bytes == 0 && process.forgotten) {
@@ -160,12 +163,13 @@ void JitWatcher::poll(Nanos now) {
   state_->read_all(now, kBytesPerPoll);
 }
 
-void JitWatcher::process_ended(recording::ModuleId module, Nanos when) {
+void JitWatcher::process_ended(recording::ModuleId module, Nanos when, bool by_exec) {
   const auto found = state_->processes.find(module);
   if (found == state_->processes.end() || !found->second.map || std::exchange(found->second.ended, true)) return;
   auto& process = found->second;
   if (state_->predecessors.size() == kMostPredecessors) state_->predecessors.clear();
-  state_->predecessors[process.pid] = process.map->end(when);
+  state_->predecessors[process.pid] = process.map->end(when, by_exec);
+  process.end = when;
 }
 
 void JitWatcher::forget(recording::ModuleId module) {
@@ -187,7 +191,7 @@ void JitWatcher::begin_segment() {
 }
 
 void JitWatcher::finish() {
-  state_->read_all(now(), kBytesAtFinish);
+  state_->read_all(now() + kSecond, kBytesAtFinish);
   state_->processes.clear();
   state_->bytes_held = 0;
 }

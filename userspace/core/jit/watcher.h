@@ -34,11 +34,11 @@ class JitWatcher {
   void jitdump_mapped(recording::ModuleId module, Fd file);
   // Once for each distinct address in each segment.
   void sampled(recording::ModuleId module, Address address);
-  // About every 100 ms.
+  // About every 100 ms, with the time up to which process_ended() has been called.
   void poll(Nanos now);
   // At an exit or an exec, and again after a watch() that comes later. Samples that waited for a table may still
   // follow.
-  void process_ended(recording::ModuleId module, Nanos when);
+  void process_ended(recording::ModuleId module, Nanos when, bool by_exec = false);
   // None follows now. It is freed once poll() has read the rest of its files.
   void forget(recording::ModuleId module);
   // A segment stands alone, so code is emitted again once it is sampled again.

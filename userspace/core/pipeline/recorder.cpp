@@ -103,7 +103,7 @@ void Recorder::ended(const process::Process& process) {
   const auto notes = processes_.find(process.id);
   if (notes == processes_.end()) return;
   write(process);
-  end_jit_code(notes->second.jit_module, process.end);
+  end_jit_code(notes->second.jit_module, process);
 }
 
 void Recorder::forget(const process::Process& process) {
@@ -150,12 +150,13 @@ recording::ModuleId Recorder::jit_module(const process::Process& process) {
   const Nanos start = host_.kind() == process::Host::Kind::live ? process.start : kSinceBoot;
   const process::Origin& origin = process.origin;
   jit_.watch(id, {process.pid, origin.pid_in_namespace, origin.root_fd(), origin.user, start, process.name});
-  if (process.end != 0) end_jit_code(id, process.end);
+  if (process.end != 0) end_jit_code(id, process);
   return id;
 }
 
-void Recorder::end_jit_code(recording::ModuleId module, Nanos time) {
-  if (module != 0 && host_.kind() == process::Host::Kind::live) jit_.process_ended(module, time);
+void Recorder::end_jit_code(recording::ModuleId module, const process::Process& process) {
+  if (module != 0 && host_.kind() == process::Host::Kind::live)
+    jit_.process_ended(module, process.end, process.ended_by_exec);
 }
 
 void Recorder::add_jit_code(const recording::JitCode& code) {

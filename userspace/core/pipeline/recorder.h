@@ -87,7 +87,7 @@ class Recorder {
   recording::ModuleId file_module(const std::shared_ptr<process::MappedFile>& file);
   recording::ModuleId jit_module(const process::Process& process);
   recording::ModuleId fixed_module(recording::ModuleId id, recording::ModuleKind kind, const char* name);
-  void end_jit_code(recording::ModuleId module, Nanos time);
+  void end_jit_code(recording::ModuleId module, const process::Process& process);
   void add_jit_code(const recording::JitCode& code);
   // The flag tells whether it is new in this segment.
   std::pair<recording::FrameId, bool> frame(recording::ModuleId module, std::uint64_t offset);

@@ -32,8 +32,9 @@ struct Process {
   bool sampled = false;         // from then on its files are opened as they are mapped
   bool sampled_lately = false;  // since its counters were read
   bool is_loading = false;      // from an exec until its program is mapped
-  bool was_detached = false;    // an exit was reported meanwhile
-  bool maps_late = false;       // it has mapped code after its start, as plugins and compilers do
+  bool ended_by_exec = false;
+  bool was_detached = false;  // an exit was reported meanwhile
+  bool maps_late = false;     // it has mapped code after its start, as plugins and compilers do
   std::uint32_t first_thread_id = 0;
   std::unordered_map<Pid, std::weak_ptr<Thread>> running;
 
