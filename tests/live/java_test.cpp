@@ -171,12 +171,12 @@ TEST_CASE("Java: a sample between two methods has the right callers in other ver
 }
 
 // While the collector is stopped, the samples that it must finish grow old. -p leaves it none to finish.
-void check_unloading(int version, bool stop_collector = false) {
+void check_unloading(int version, bool stop_collector = false, const std::string& options = "-XX:+UseSerialGC") {
   INFO("Java ", version);
   const TempDir folder;
   const TestCgroup cgroup;
-  const Background program(fmt::format("echo $$ >{}/cgroup.procs; exec {} -Xbatch -Xmx32m -XX:+UseSerialGC Unloading",
-                                       cgroup.path(), java(version)));
+  const Background program(fmt::format("echo $$ >{}/cgroup.procs; exec {} -Xbatch -Xmx32m {} Unloading", cgroup.path(),
+                                       java(version), options));
   wait_until([&] { return !program.out().empty(); });
   const std::string target = stop_collector ? "--cgroup " + cgroup.path() : fmt::format("-p {}", program.pid());
   if (stop_collector) program.signal(SIGSTOP);
@@ -213,8 +213,14 @@ TEST_CASE("Java: a sample that is finished late is not named after the classes o
   check_unloading(17, true);
 }
 
+TEST_CASE("Java: nor is it where the JVM does not count the classes that it unloads") {
+  check_unloading(17, true, "-XX:+UseSerialGC -XX:-UsePerfData");
+}
+
 TEST_CASE("Java: classes have their own names in other versions" * doctest::test_suite("full")) {
   for (const int version : {11, 21, 25}) check_unloading(version);
+  for (const std::string collector : {"G1", "Z", "Shenandoah"})
+    check_unloading(17, true, "-XX:-UsePerfData -XX:+Use" + collector + "GC");
 }
 
 TEST_CASE("Java: a thread that was asleep before the capture has its frames") {

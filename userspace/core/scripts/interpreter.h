@@ -65,6 +65,7 @@ struct Attachment {
   std::array<Address, std::extent_v<decltype(skl_script_process::addresses)>> addresses{};
   std::shared_ptr<FrameResolver> resolver{};
   Address unloadings = 0;  // of a 64-bit count that rises before the machine frees what frames have pointed to
+  bool unloads_uncounted = false;
 };
 
 struct InterpreterKind {

@@ -179,6 +179,7 @@ void Interpreters::attach(const process::Process& process, KnownProcess& known) 
   known.interpreter.file = own;
   known.resolver = std::move(attached->resolver);
   known.unloadings = attached->unloadings;
+  known.unloads_uncounted = attached->unloads_uncounted;
   if (known.unloadings != 0) known.unloadings_seen = read(known.unloadings, sizeof(std::uint64_t));
   if (attached->layout) known.for_reader.vm_code = known.interpreter.vm_code = attached->vm_code;
   std::ranges::copy(attached->addresses, known.for_reader.addresses);
@@ -301,7 +302,7 @@ skl_vm_code Interpreters::vm_code_of(const process::Process& process) const {
 }
 
 bool Interpreters::may_have_unloaded(const process::Process& process, KnownProcess& known, Nanos since) {
-  if (known.unloadings == 0) return false;
+  if (known.unloadings == 0 || known.unloads_uncounted) return known.unloads_uncounted;
   const std::string count = read_quickly(process.running_tid(), known.unloadings, sizeof(std::uint64_t));
   if (!count.empty() && std::exchange(known.unloadings_seen, count) != count) known.unloaded_before = now();
   return since < known.unloaded_before;

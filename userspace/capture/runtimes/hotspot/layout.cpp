@@ -198,6 +198,11 @@ std::optional<Attachment> describe(const FindVariable& variable, std::uint64_t l
   attachment.layout = to_script_layout(layout);
   attachment.vm_code = code;
   attachment.unloadings = find_unloadings(jvm);
+  // A class that is on a stack can be unloaded only by a collection that begins later. Shenandoah counts none.
+  if (attachment.unloadings == 0) {
+    attachment.unloadings = process.collections;
+    attachment.unloads_uncounted = jvm.variable("ShenandoahHeapRegion::RegionSizeBytes") != 0;
+  }
   static_assert(sizeof process <= sizeof attachment.addresses && sizeof(hotspot_state) <= sizeof HostReader::cache);
   std::memcpy(attachment.addresses.data(), &process, sizeof process);
   return attachment;
