@@ -3,6 +3,7 @@
 #pragma once
 
 #include "abi/budget.h"
+#include "abi/code_scan.h"
 #include "abi/scripts.h"
 #include "kernel_types.h"
 #include "map_types.h"
@@ -50,6 +51,8 @@ struct cpu_state {
   struct skl_sample sample;
   __u64 frames[SKL_MAX_FRAMES + SKL_MAX_KERNEL_FRAMES + 1];
   struct known_step steps[SKL_MAX_FRAMES]; /* one for each of the user frames */
+  struct skl_scan scan;
+  __u64 far_word;
   __u64 window[SKL_PAGE_BYTES / 8] __attribute__((aligned(SKL_PAGE_BYTES)));
   struct plain_rule plain_rules[1 << PLAIN_CACHE_BITS][2];
   struct known_stack known_stacks[SKL_KNOWN_STACKS];

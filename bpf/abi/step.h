@@ -4,7 +4,11 @@
  * Before including it, define
  *   struct skl_memory;
  *   bool skl_read_word(struct skl_memory* memory, __u64 address, __u64* word);
- * and, if that reads only a copy of the stack, SKL_READS_COPY.
+ *   bool skl_read_live(struct skl_memory* memory, __u64 address, __u64* word);   off the stack, as it was sampled
+ *   bool skl_read_code(struct skl_memory* memory, void* to, __u32 bytes, __u64 address);
+ *   bool skl_is_code(struct skl_memory* memory, __u64 address);
+ *   __u64 skl_thread_pointer(struct skl_memory* memory);
+ * and, if they have only a copy of the stack, SKL_READS_COPY.
  */
 #pragma once
 
@@ -82,7 +86,9 @@ SKL_INLINE enum skl_stack_end skl_leave_signal_frame(struct skl_memory* memory, 
   return SKL_WALK_GOES_ON;
 }
 
+#include "abi/step_go.h"
 #include "abi/step_luajit.h"
+#include "abi/step_undescribed.h"
 
 /* Whether the sampled registers are those of a frame that has `depth` frames below it. Assembly that keeps its frame in
  * a scratch register calls only subroutines that leave that register alone. */
@@ -90,9 +96,10 @@ SKL_INLINE bool skl_sees_registers(const struct skl_frame* frame, __u64 depth) {
   return depth == 0 || (depth == 1 && !frame->interrupted && !SKL_ARM64);
 }
 
-SKL_INLINE bool skl_needs_registers(struct skl_rule rule) {
-  const unsigned kinds =
-      1 << SKL_RULE_REGISTER | 1 << SKL_RULE_CLONE | 1 << SKL_RULE_DEREF_REGISTER | 1 << SKL_RULE_DEREF_INDEXED;
+/* Whether it needs the sampled registers, or skl_is_undescribed. */
+SKL_INLINE bool skl_needs_more(struct skl_rule rule) {
+  const unsigned kinds = 1 << SKL_RULE_REGISTER | 1 << SKL_RULE_CLONE | 1 << SKL_RULE_DEREF_REGISTER |
+                         1 << SKL_RULE_DEREF_INDEXED | 1 << SKL_RULE_NO_INFO | 1 << SKL_RULE_OTHER_STACK;
   return (kinds >> rule.kind & 1) != 0;
 }
 
@@ -104,6 +111,19 @@ SKL_INLINE bool skl_take_register(const struct skl_frame* frame, struct skl_rule
   *value = sampled->by_dwarf_number[name];
   rule->bx_slot = 0;
   return true;
+}
+
+/* These stand apart, so that the search for a common kind is no longer for them. */
+SKL_INLINE enum skl_stack_end skl_step_seldom(struct skl_memory* memory, struct skl_frame* frame,
+                                              struct skl_rule rule) {
+  unsigned kind = rule.kind;
+  SKL_OPAQUE(kind);
+  if (!SKL_ARM64 && kind == SKL_RULE_GOROUTINE) return skl_resume_goroutine(memory, frame, rule);
+  if (!SKL_ARM64 && kind == SKL_RULE_CGO_CALL) return skl_leave_cgo_call(memory, frame, rule);
+  if (!SKL_ARM64 || kind != SKL_RULE_LINK)
+    return kind == SKL_RULE_UNPROVED ? SKL_END_NO_UNWIND_INFO : SKL_END_UNSUPPORTED_RULE;
+  frame->sp_is_lower_bound = 1;
+  return skl_return_to(frame, frame->link, frame->sp);
 }
 
 /* Makes `frame` its caller and returns SKL_WALK_GOES_ON, or says why the stack ends. After a failure `frame` is
@@ -170,7 +190,7 @@ SKL_INLINE enum skl_stack_end skl_step(struct skl_memory* memory, struct skl_fra
       if (!rule.ra_slot || !frame->interrupted) return SKL_END_COMPLETE;
       break;
     case SKL_RULE_NO_INFO: return skl_follow_frame_pointer(memory, frame);
-    default: return SKL_END_UNSUPPORTED_RULE;
+    default: return skl_step_seldom(memory, frame, rule);
   }
   frame->sp_is_lower_bound = 0;
   const int is_wide = rule.kind == SKL_RULE_WIDE_SP || rule.kind == SKL_RULE_WIDE_FP;

@@ -2,7 +2,7 @@
 /* Unwind rules, and the tables that give one for each offset in a file. */
 #pragma once
 
-#include <linux/types.h>
+#include "abi/inline.h"
 
 /* How to find the canonical frame address (CFA), which is the caller's stack pointer. */
 enum skl_rule_kind {
@@ -24,6 +24,12 @@ enum skl_rule_kind {
   SKL_RULE_DEREF_REGISTER, /* as DEREF_SP, from the DWARF register bx_slot; only where skl_sees_registers */
   SKL_RULE_DEREF_INDEXED,  /* likewise, from sp + 8 * that register */
   SKL_RULE_LUAJIT,         /* the interpreter's frame lies somewhere above sp + cfa_offset: see step_luajit.h */
+  SKL_RULE_GOROUTINE,      /* the saved sp + 8 * ra_slot, or with no ra_slot the saved sp and pc: see step_go.h. The
+                              running g is at the thread pointer + cfa_offset, and its m has curg in word fp_slot */
+  SKL_RULE_CGO_CALL,       /* 8 * ra_slot above the sp that asmcgocall describes at sp + cfa_offset */
+  /* In no table, but from step_undescribed.h: */
+  SKL_RULE_LINK,     /* the caller is in the link register, and its sp is unknown */
+  SKL_RULE_UNPROVED, /* the frame pointer may be the caller's */
 };
 
 #define SKL_WIDE_SLOT_BIAS 16
@@ -39,6 +45,11 @@ struct skl_rule {
   __s64 ra_slot : 13;
   __s64 cfa_offset : 26; /* bytes */
 };
+
+/* Whether the caller's frame may lie on another stack, of which a copy of this one has nothing. */
+SKL_INLINE bool skl_may_leave_stack(struct skl_rule rule) {
+  return rule.kind == SKL_RULE_OTHER_STACK || rule.kind == SKL_RULE_GOROUTINE || rule.kind == SKL_RULE_CGO_CALL;
+}
 
 /* A table is an array of 32-bit words: an index, then rows.
  *

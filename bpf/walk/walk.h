@@ -7,6 +7,7 @@
 #pragma once
 
 #include "walk/reuse.h"
+#include "walk/undescribed.h"
 #include "walk/user_registers.h"
 #include "walk/vm_code.h"
 
@@ -158,7 +159,10 @@ __noinline int walk_one(struct cpu_state* cpu) {
   if (depth >= SKL_MAX_FRAMES) return SKL_END_DEPTH_LIMIT;
   cpu->frames[depth] = pc;
   cpu->depth = depth + 1;
-  if (skl_needs_registers(rule)) load_registers(cpu);
+  if (settings.unwind == SKL_UNWIND_TABLES && skl_needs_more(rule)) {
+    skl_is_undescribed(rule) ? correct_rule(cpu) : load_registers(cpu);
+    rule = cpu->rule;
+  }
   struct skl_memory memory = {.cpu = cpu};
   const int end =
       (int)skl_step(&memory, &cpu->frame, rule, skl_sees_registers(&cpu->frame, depth) ? &cpu->registers : 0);

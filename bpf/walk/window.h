@@ -36,6 +36,27 @@ static __always_inline bool skl_read_word(struct skl_memory* memory, __u64 addre
   return true;
 }
 
+static __always_inline bool skl_read_code(struct skl_memory* memory, void* to, __u32 bytes, __u64 address) {
+  (void)memory;
+  return !bpf_probe_read_user(to, bytes, (const void*)address);
+}
+
+static __always_inline bool skl_read_live(struct skl_memory* memory, __u64 address, __u64* word) {
+  const bool is_read = skl_read_code(memory, &memory->cpu->far_word, sizeof *word, address);
+  *word = memory->cpu->far_word;
+  return is_read;
+}
+
+int find_mapping(struct cpu_state* cpu, __u64 pc);
+static __always_inline bool skl_is_code(struct skl_memory* memory, __u64 address) {
+  return find_mapping(memory->cpu, address) != 0;
+}
+
+static __always_inline __u64 skl_thread_pointer(struct skl_memory* memory) {
+  (void)memory;
+  return THREAD_POINTER(bpf_get_current_task_btf());
+}
+
 /* The register saved `words` below the CFA, or `kept` if that is 0. Which of the two differs from frame to frame, and
  * the branch predictor is cold, so this does not branch. `cfa` counts from the start of the window. */
 static __always_inline __u64 saved_or_kept(const struct cpu_state* cpu, __u64 cfa, __u64 words, __u64 kept) {

@@ -32,8 +32,12 @@ void walk(std::span<const skl_rule> rules, std::string_view bytes) {
   skl_first_frame(&registers, &frame);
   const unwind::StackRange stack{kStackAddress, bytes};
   std::vector<Address> frames;
+  const unwind::CodeMemory code{[](Address address) { return address % 2 == 0; },
+                                [&](Address address, std::span<char> to) {
+                                  return bytes.copy(to.data(), to.size(), address % bytes.size()) > 0;
+                                }};
   const skl_stack_end end = unwind::walk(
-      frame, &registers, {&stack, 1}, [&](Address pc) { return rules[pc % rules.size()]; }, frames);
+      frame, &registers, {&stack, 1}, [&](Address pc) { return rules[pc % rules.size()]; }, code, frames);
   expect(end < SKL_WALK_GOES_ON, "a walk ends with a reason that can be stored");
 }
 

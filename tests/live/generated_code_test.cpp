@@ -6,13 +6,11 @@ namespace skewless::test::generated_code_test {
 namespace {
 
 // In namespaces of its own, so that its /tmp and its pid are not ours.
-Stacks record_generated(const std::string& mode) {
+Stacks record_generated(const std::string& mode, const std::string& program = "generated_code") {
   const TempDir folder;
-  return record(folder,
-                fmt::format(
-                    "-- unshare --mount --pid --fork --mount-proc sh -c "
-                    "'cp \"$(command -v generated_code)\" . && mount -t tmpfs none /tmp && exec ./generated_code {}'",
-                    mode))
+  return record(folder, fmt::format("-- unshare --mount --pid --fork --mount-proc sh -c "
+                                    "'cp \"$(command -v {0})\" . && mount -t tmpfs none /tmp && exec ./{0} {1}'",
+                                    program, mode))
       .stacks;
 }
 
@@ -32,6 +30,22 @@ TEST_CASE("a perf map from before an exec names nothing after it") {
   CHECK(stacks.through("spin_second").share_complete() == 1);
   CHECK(stacks.through("spin_second").through("first_code").count() == 0);
 }
+
+#ifdef __x86_64__
+TEST_CASE("generated code that runs without a frame pointer of its own skips no caller") {
+  const Stacks stacks = record_generated("named", "generated_frames");
+  INFO(stacks.text());
+  for (const char* callee : {"leaf", "saves_register", "small", "framed"}) {
+    // The collector cannot look at the code of a process that has gone.
+    const Stacks through = stacks.through(callee);
+    CHECK(through.share_complete() > 0.9);
+    CHECK(through.where(&FoldedStack::is_complete).share([&](const FoldedStack& stack) {
+      return stack.has_exactly({"main", "outer", "middle", callee}) ||
+             stack.has_exactly({"main", "outer", "middle", "small", "framed"});
+    }) == 1);
+  }
+}
+#endif
 
 TEST_CASE("time in the vDSO is named") {
   const Stacks stacks = record("-- perl -MTime::HiRes=clock_gettime -e 'clock_gettime(1) for 1..1500000'").stacks;

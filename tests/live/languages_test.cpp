@@ -57,13 +57,12 @@ TEST_CASE(".NET shows its own methods under --jit") {
   const TempDir folder;
   const std::string home = need("--conda dotnet-sdk=8") + "/lib/dotnet";
   const std::string dotnet = fmt::format("env DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 {}/dotnet", home);
-  must(fmt::format("{0} {1}/sdk/*/Roslyn/bincore/csc.dll -out:Chain.dll {2} "
+  must(fmt::format("{0} {1}/sdk/*/Roslyn/bincore/csc.dll -optimize -out:Chain.dll {2} "
                    "-r:$(echo {1}/shared/Microsoft.NETCore.App/*/System.Private.CoreLib.dll)",
                    dotnet, home, source("Chain.cs")),
        folder.path());
   spit(folder / "Chain.runtimeconfig.json",
        R"({"runtimeOptions": {"framework": {"name": "Microsoft.NETCore.App", "version": "8.0.0"}}})");
-  // Built without -optimize, since small optimized methods keep no frame pointer.
   const Recorded recorded = record(folder, fmt::format("--jit -- sh -c 'echo $$; exec {} Chain.dll'", dotnet));
   check_chain(recorded.stacks, {"Chain::Outer(int32)", "Chain::Middle(int32)", "Chain::Inner(int32)"});
   check_nothing_is_left(folder, recorded);

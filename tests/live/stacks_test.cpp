@@ -196,7 +196,7 @@ TEST_CASE("built by Go, a program has complete stacks through stack switches and
     check_order(stacks.through("main.callsLeaf").where([](const FoldedStack& stack) { return stack.has("main.main"); }),
                 {"runtime.main", "main.main", "main.callsLeaf"});
     if (has_only_a_copy()) {
-      check_beyond_copy(stacks, {"main.main"}, {"runtime.cgocallback", "main.backInGo"});
+      check_beyond_copy(stacks, {"main.callsC"}, {"runtime.cgocallback", "main.backInGo"});
       continue;
     }
     // The clock is read in the vDSO, on the system's stack.
@@ -205,8 +205,15 @@ TEST_CASE("built by Go, a program has complete stacks through stack switches and
     CHECK(clock.share([](const FoldedStack& stack) { return stack.has("main.main"); }) > 0.95);
     // Before the vDSO's table is in, only the system's stack is copied. The goroutine's is not unreadable.
     CHECK(clock.through("[incomplete: unreadable_stack]").count() == 0);
-    check_order(stacks.through("main.backInGo"), {"main.backInGo"});
-    if (program == "./whole") check_chain(stacks, {"in_c", "spin_in_c"});
+    // These are the callers that Go's own profiler gives, with C's frames between.
+    check_order(stacks.through("main.backInGo"),
+                {"runtime.goexit", "main.callsC", "runtime.asmcgocall", "runtime.cgocallback", "main.backInGo"});
+    check_order(stacks.through("runtime.copystack").through("runtime.morestack"),
+                {"runtime.goexit", "runtime.morestack"});
+    CHECK(stacks.through("main.growsStack").share_with({"main.descends", "runtime.morestack", "runtime.newstack"}) >
+          0.2);
+    check_order(stacks.through("runtime.(*mheap).alloc.func1"), {"runtime.mallocgc", "runtime.systemstack"});
+    if (program == "./whole") check_chain(stacks, {"runtime.cgocall", "runtime.asmcgocall", "in_c", "spin_in_c"});
   }
 }
 

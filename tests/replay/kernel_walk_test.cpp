@@ -23,6 +23,8 @@ class PublishedProcess {
       if (unwind::holds_luajit_traces(process::read_memory(pid, mapping.start, unwind::kLuajitHeaderBytes),
                                       mapping.end - mapping.start))
         mappings_.push_back({mapping.start, mapping.end, 0, rule_set_.number_of(unwind::luajit_trace_rule())});
+      else if (path.empty())
+        mappings_.push_back({mapping.start, mapping.end, 0, unwind::RuleSet::kNoInfo});
       if (path.empty()) continue;
       const auto file = elf::ElfFile::from_memory(
           path == "[vdso]" ? process::read_memory(pid, mapping.start, mapping.end - mapping.start) : slurp(path));
@@ -102,6 +104,10 @@ TEST_CASE("the kernel's walk gives the plain walk's frames, through OpenSSL's as
                                                   {assembly_workload(), "0", "sha512"},
                                                   {lua_workload(), lua_script(), "0", "callback"}})
     CHECK(compare_walks(command, at_random_within(4, 600), "work_begins").samples > 500);
+}
+
+TEST_CASE("the kernel's walk gives the plain walk's frames, in generated code that has a frame only at times") {
+  CHECK(compare_walks({workload("generated_frames")}, at_random_within(1, 100), "work_begins").samples > 50);
 }
 #endif
 

@@ -48,6 +48,14 @@ TEST_CASE("at every instruction, the step gives the calls in progress") {
   CHECK(check_against_calls(process) > 10'000);
 }
 
+#ifdef __x86_64__
+TEST_CASE("at every instruction of generated code, with a frame or without, the step gives the calls in progress") {
+  SteppedProcess process({workload("generated_frames")});
+  process.run_to_main();
+  CHECK(check_against_calls(process) > 100);
+}
+#endif
+
 TEST_CASE("the dynamic linker's start-up and a program's constructors have complete stacks" *
           doctest::test_suite("full")) {
   SteppedProcess process({workload("hard_stacks")});

@@ -179,15 +179,20 @@ Walked SteppedProcess::walk() {
     if (region == nullptr || !region->is_executable) return std::nullopt;
     if (region->path.empty()) {
       const std::string header = read_at(memory_.get(), region->start, unwind::kLuajitHeaderBytes);
-      if (!unwind::holds_luajit_traces(header, region->end - region->start)) return std::nullopt;
+      if (!unwind::holds_luajit_traces(header, region->end - region->start)) return skl_rule{};
       return unwind::luajit_trace_rule();
     }
     return file_of(*region).rule_at_offset(region->offset + (address - region->start));
   };
+  const unwind::CodeMemory code{
+      [&](Address address) { return region_at(address) != nullptr && region_at(address)->is_executable; },
+      [&](Address address, std::span<char> to) {
+        return read_at(memory_.get(), address, to.size()).copy(to.data(), to.size()) == to.size();
+      }};
   skl_frame frame;
   skl_first_frame(&registers_, &frame);
   Walked walked;
-  walked.end = unwind::walk(frame, &registers_, stack, find_rule, walked.frames);
+  walked.end = unwind::walk(frame, &registers_, stack, find_rule, code, walked.frames);
   return walked;
 }
 

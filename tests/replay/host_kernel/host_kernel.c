@@ -28,7 +28,8 @@ long bpf_probe_read_kernel(void* to, __u32 bytes, const void* from) {
 }
 
 struct task_struct* bpf_get_current_task_btf(void) {
-  return 0;
+  static struct task_struct task;
+  return &task;
 }
 
 long bpf_task_pt_regs(struct task_struct* task) {

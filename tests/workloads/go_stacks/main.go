@@ -1,4 +1,5 @@
-// Spends time in a leaf without a frame, in the vDSO, on the system's stack, in C, and in Go called from C.
+// Spends time in a leaf without a frame, in the vDSO, on the system's stack, in growing a stack, in C, and in Go
+// called from C.
 package main
 
 // void in_c(void);
@@ -33,12 +34,38 @@ func allocates() { garbage = make([]byte, 40000) }
 //go:noinline
 func callsC() { C.in_c() }
 
+//go:noinline
+func descends(depth int) uint64 {
+	var room [200]uint64
+	room[sink%200] = sink
+	if depth > 0 {
+		return descends(depth-1) + room[depth%200]
+	}
+	return 0
+}
+
+// The stack of a new goroutine moves while C's frames point into it.
+//
 //export backInGo
-func backInGo() { callsLeaf() }
+func backInGo() {
+	sink += descends(20)
+	callsLeaf()
+}
+
+func inNewGoroutine(work func()) func() {
+	return func() {
+		done := make(chan bool)
+		go func() { work(); done <- true }()
+		<-done
+	}
+}
+
+//go:noinline
+func growsStack() { sink += descends(100) }
 
 func main() {
-	for _, work := range []func(){callsLeaf, readsClock, allocates, callsC} {
-		for end := time.Now().Add(400 * time.Millisecond); time.Now().Before(end); {
+	for _, work := range []func(){callsLeaf, readsClock, allocates, inNewGoroutine(growsStack), inNewGoroutine(callsC)} {
+		for end := time.Now().Add(300 * time.Millisecond); time.Now().Before(end); {
 			work()
 		}
 	}

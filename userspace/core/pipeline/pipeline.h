@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/pipeline/hooks.h"
+#include "core/pipeline/recent_code.h"
 #include "core/pipeline/recorder.h"
 #include "core/pipeline/sample_queue.h"
 #include "core/tables/table_store.h"
@@ -50,6 +51,7 @@ class Pipeline final : process::Observer {
   Recorder recorder;
   process::ProcessTable processes;
   SampleQueue waiting;
+  RecentCode code;
 
  private:
   void mapped(const process::Process& process, const process::Mapping& mapping) override;

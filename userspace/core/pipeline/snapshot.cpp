@@ -24,10 +24,15 @@ std::optional<skl_stack_end> walk_snapshot(Pipeline& pipeline, const process::Pr
     const auto number = pipeline.tables.rule_number(*mapping, pc);
     table_missing = !number;
     const skl_rule& rule = pipeline.tables.rule(number.value_or(unwind::RuleSet::kUnsupported));
-    may_leave_copy = may_leave_copy || rule.kind == SKL_RULE_OTHER_STACK || rule.kind == SKL_RULE_SIGNAL;
+    may_leave_copy = may_leave_copy || skl_may_leave_stack(rule) || rule.kind == SKL_RULE_SIGNAL;
     if (vm.code.also_undescribed != 0 && rule.kind == SKL_RULE_NO_INFO) return stop_for_reader();
     return frames.empty() && !has_red_zone ? unwind::without_popped_registers(rule, snapshot.frame) : rule;
   };
+  const auto holds = [&](Address address) { return process.memory.find(address, time) != nullptr; };
+  const auto read = [&](Address address, std::span<char> to) {
+    return holds(address) && pipeline.code.read(pipeline.host, process, time, address, to);
+  };
+  const unwind::CodeMemory code{holds, std::cref(read)};
 
   std::size_t walked = 0;
   skl_stack_end end = SKL_WALK_GOES_ON;
@@ -35,8 +40,8 @@ std::optional<skl_stack_end> walk_snapshot(Pipeline& pipeline, const process::Pr
   // A pass that has been made is not made again if a later frame has to wait for its table.
   for (int pass = 0; end == SKL_WALK_GOES_ON; ++pass) {
     walked = frames.size();
-    end = unwind::walk(snapshot.frame, walked == 0 ? &snapshot.registers : nullptr, snapshot.ranges, find_rule, frames,
-                       skl_is_vm(&vm.code) != 0 ? &visited : nullptr);
+    end = unwind::walk(snapshot.frame, walked == 0 ? &snapshot.registers : nullptr, snapshot.ranges, find_rule, code,
+                       frames, skl_is_vm(&vm.code) != 0 ? &visited : nullptr);
     if (!std::exchange(needs_reader, false)) break;
     frames.pop_back();
     snapshot.frame = visited.back();

@@ -21,6 +21,9 @@ class Host {
   virtual std::optional<TaskStatus> task(Pid pid, Pid tid) const { return read_task(pid, tid); }
   virtual std::vector<Pid> threads(Pid pid) const { return list_threads(pid); }
   virtual std::vector<Mapping> mappings(Pid tid, Nanos since) const { return read_executable_mappings(tid, since); }
+  virtual std::string memory(Pid tid, Address start, std::size_t size) const {
+    return kind() == Kind::live ? read_memory(tid, start, size) : "";
+  }
   virtual std::optional<Origin> origin(Pid tid, const Origin& likely) const { return read_origin(tid, likely); }
   virtual std::vector<Mapping> without_copied_code(const Process& process, const Mapping& fresh) const {
     return process::without_copied_code(process, fresh);

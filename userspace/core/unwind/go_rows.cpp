@@ -4,6 +4,7 @@
 
 #include "core/elf/gopclntab.h"
 #include "core/unwind/gaps.h"
+#include "core/unwind/go_switches.h"
 #include "core/unwind/inference.h"
 #include "core/unwind/trampolines.h"
 
@@ -29,25 +30,10 @@ bool is_outermost(const GoTable::Function& function) {
   // The runtime's own tracebacks stop at its signal handler, but ours can go on.
   if (name == "runtime.sigtramp") return false;
   if (name.starts_with("_rt0_")) return true;
-  // The first three lack the flag before Go 1.17. The others leave a goroutine, which may then run elsewhere.
-  for (const std::string_view base :
-       {"runtime.goexit", "runtime.mstart", "runtime.rt0_go", "runtime.mcall", "runtime.morestack", "runtime.clone"})
+  // These lack the flag, the first three only before Go 1.17.
+  for (const std::string_view base : {"runtime.goexit", "runtime.mstart", "runtime.rt0_go", "runtime.clone"})
     if (name == base) return true;
   return (function.flags & GoTable::kTopFrame) != 0;
-}
-
-// A function that moves to the system's stack can be crossed if it keeps a frame pointer into the goroutine's. If it
-// keeps none, it is the base of the stack that it moves to.
-void add_stack_switch(const Code& code, const Machine& machine, GoRows& go) {
-  std::vector<Row> rows = infer_rows({&code, 1}, 0, machine);
-  const bool can_cross =
-      !machine.is_arm64 && std::ranges::any_of(rows, [](const Row& row) { return row.rule.kind == SKL_RULE_FP; });
-  if (!can_cross) return go.patches.push_back({code.start, code.start + code.bytes.size(), make_rule(SKL_RULE_END)});
-  for (std::size_t i = 0; i + 1 < rows.size(); ++i) {
-    if (rows[i].rule.kind != SKL_RULE_FP) continue;
-    rows[i].rule.kind = SKL_RULE_OTHER_STACK;
-    go.patches.push_back({rows[i].start, rows[i + 1].start, rows[i].rule});
-  }
 }
 
 }  // namespace
@@ -65,6 +51,7 @@ GoRows go_rows(const elf::ElfFile& file, const CodeSegments& code, const Machine
     bytes_left -= cost;
     return code.read(function.entry, function.end);
   };
+  GoStackSwitches switches;
   ElfAddress covered = go.range.start;
   std::size_t runs_seen = 0;
   for (std::size_t i = 0; i < table->size() && runs_seen < kMostRows / 2; ++i) {
@@ -89,13 +76,14 @@ GoRows go_rows(const elf::ElfFile& file, const CodeSegments& code, const Machine
       // C code that Go's own linker has taken in. It drops the CFI.
       const Code bytes = read(function);
       for (const Row& row : infer_rows({&bytes, 1}, 0, machine)) go.rows.push_back(row);
-    } else if ((function.flags & GoTable::kWritesSp) != 0) {
-      add_stack_switch(read(function), machine, go);
+    } else if ((function.flags & GoTable::kWritesSp) != 0 || GoStackSwitches::is_known(plain_name(function.name))) {
+      switches.add(plain_name(function.name), read(function), table->sp_deltas(function));
     } else if (function.name.starts_with("runtime.sigreturn")) {
       find_trampolines(read(function), machine, go.patches);
     }
   }
   go.rows.push_back({go.range.end, make_rule(SKL_RULE_NO_INFO)});
+  switches.add_patches(machine, go.patches);
   return go;
 }
 

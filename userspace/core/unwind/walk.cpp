@@ -7,6 +7,7 @@
 
 struct skl_memory {
   std::span<const skewless::unwind::StackRange> ranges;
+  const skewless::unwind::CodeMemory& code;
 };
 
 static bool skl_read_word(skl_memory* memory, __u64 address, __u64* word) {
@@ -17,6 +18,14 @@ static bool skl_read_word(skl_memory* memory, __u64 address, __u64* word) {
   }
   return false;
 }
+
+static bool skl_read_code(skl_memory* memory, void* to, __u32 bytes, __u64 address) {
+  return memory->code.read(address, {static_cast<char*>(to), bytes});
+}
+
+static bool skl_is_code(skl_memory* memory, __u64 address) { return memory->code.holds(address); }
+static bool skl_read_live(skl_memory*, __u64, __u64*) { return false; }
+static __u64 skl_thread_pointer(skl_memory*) { return 0; }
 
 #define SKL_READS_COPY
 // The stack may be another machine's, so signatures are left to find_rule_of_signed.
@@ -49,9 +58,10 @@ std::optional<skl_rule> find_rule_of_signed(skl_frame& frame, const FindRule& fi
 }
 
 skl_stack_end walk(skl_frame frame, const skl_registers* sampled, std::span<const StackRange> stack,
-                   const FindRule& find_rule, std::vector<Address>& frames, std::vector<skl_frame>* visited) {
+                   const FindRule& find_rule, const CodeMemory& code, std::vector<Address>& frames,
+                   std::vector<skl_frame>* visited) {
   SKEWLESS_STATS("unwind a snapshot");
-  skl_memory memory{stack};
+  skl_memory memory{stack, code};
   // What a search finds may be the remains of a frame that has returned. Its callers then lead to no code.
   struct Search {
     skl_frame frame;
@@ -60,6 +70,13 @@ skl_stack_end walk(skl_frame frame, const skl_registers* sampled, std::span<cons
   };
   std::optional<Search> search;
   const auto step = [&](skl_rule rule, const skl_registers* registers) {
+    if (skl_is_undescribed(rule) && skl_may_lack_frame(&frame, rule)) {
+      skl_scan scan{};
+      skl_begin_scan(&scan, frame.pc);
+      int end = SKL_SCAN_GOES_ON;
+      for (int i = 0; i < SKL_MOST_SCANNED && end == SKL_SCAN_GOES_ON; ++i) end = skl_scan_one(&memory, &scan);
+      skl_correct_rule(&memory, &frame, &scan, end, &rule);
+    }
     if (rule.kind != SKL_RULE_LUAJIT) return skl_step(&memory, &frame, rule, registers);
     skl_stack_end end = SKL_STEP_AGAIN;
     while (end == SKL_STEP_AGAIN) {

@@ -32,10 +32,17 @@ using FindRule = std::function<std::optional<skl_rule>(Address)>;
 // space can have there, it takes the widest that leads to executable memory.
 std::optional<skl_rule> find_rule_of_signed(skl_frame& frame, const FindRule& find_rule);
 
+// The process's executable memory, which shows whether code without unwind information has a frame.
+struct CodeMemory {
+  std::function<bool(Address)> holds;
+  std::function<bool(Address, std::span<char> to)> read;  // false if it is gone
+};
+
 // Walks up from `frame`, and appends each frame's lookup address (see skl_lookup_pc) to `frames`, which may hold those
 // below it already. `sampled` is null unless `frame` is the sampled one. A read outside `stack` ends with
 // SKL_END_UNREADABLE_STACK. `visited`, if given, gets the registers of each of those frames.
 skl_stack_end walk(skl_frame frame, const skl_registers* sampled, std::span<const StackRange> stack,
-                   const FindRule& find_rule, std::vector<Address>& frames, std::vector<skl_frame>* visited = nullptr);
+                   const FindRule& find_rule, const CodeMemory& code, std::vector<Address>& frames,
+                   std::vector<skl_frame>* visited = nullptr);
 
 }  // namespace skewless::unwind
