@@ -172,7 +172,7 @@ TEST_CASE("Java: a sample between two methods has the right callers in other ver
 
 // While the collector is stopped, the samples that it must finish grow old. -p leaves it none to finish.
 void check_unloading(int version, bool stop_collector = false, const std::string& options = "-XX:+UseSerialGC") {
-  INFO("Java ", version);
+  INFO("Java ", version, " ", options);
   const TempDir folder;
   const TestCgroup cgroup;
   const Background program(fmt::format("echo $$ >{}/cgroup.procs; exec {} -Xbatch -Xmx32m {} Unloading", cgroup.path(),
