@@ -19,7 +19,7 @@ enum hotspot_site {
 /* A memo is trusted without a look at the JVM while its stamp is the present one. A class is unloaded only after a
  * garbage collection has begun, and since Java 20 so is code. Before that, code must be given up, be missed by two
  * sweeps, and be replaced by code with a call at the very same address, which takes far longer than 2^24 ns. Not every
- * collector counts all of its cycles, so no stamp outlasts 2^28 ns. */
+ * collector counts all of its cycles, so no stamp outlasts 2^28 ns; nor 2^20 under Shenandoah, which counts none. */
 SKL_GLOBAL int hotspot_begin(struct skl_script_reader* reader) {
   if (!reader) return SKL_SCRIPT_BAD_FRAME;
   struct hotspot_state* state = hotspot_state_of(reader);
@@ -30,6 +30,7 @@ SKL_GLOBAL int hotspot_begin(struct skl_script_reader* reader) {
   __u32 collections = 0;
   if (!skl_read(reader, &collections, sizeof collections, hotspot_process_of(reader)->collections))
     return SKL_SCRIPT_UNREADABLE;
+  if (hotspot_layout_of(reader)->counts_no_collections) collections = (__u32)(reader->time >> 20);
   state->method_stamp = (__u32)skl_mix(collections, reader->time >> 28 << 32);
   state->code_stamp = state->method_stamp;
   if (hotspot_layout_of(reader)->version < 20) state->code_stamp += (__u32)(reader->time >> 24);

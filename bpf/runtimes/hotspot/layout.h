@@ -23,6 +23,7 @@ SKL_LAYOUT hotspot_layout {
   __u16 pool_bytes, pool_holder, pool_length;
   __u16 pool_file, class_file; /* one of them is 0 */
   __u16 class_name, symbol_length;
+  __u16 counts_no_collections;
 };
 
 #define HOTSPOT_HEAPS 3

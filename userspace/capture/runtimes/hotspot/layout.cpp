@@ -193,6 +193,7 @@ std::optional<Attachment> describe(const FindVariable& variable, std::uint64_t l
   jvm.require(SKL_ARM64 == 0 && version >= kOldestVersion && version <= kNewestVersion && code.bytes < UINT32_MAX);
   if (!jvm.is_understood()) return attachment;
 
+  layout.counts_no_collections = jvm.variable("ShenandoahHeapRegion::RegionSizeBytes") != 0 ? 1 : 0;
   layout.version = static_cast<__u16>(version);
   layout.library_bytes = static_cast<__u32>(library_bytes);
   attachment.layout = to_script_layout(layout);
@@ -201,7 +202,7 @@ std::optional<Attachment> describe(const FindVariable& variable, std::uint64_t l
   // A class that is on a stack can be unloaded only by a collection that begins later. Shenandoah counts none.
   if (attachment.unloadings == 0) {
     attachment.unloadings = process.collections;
-    attachment.unloads_uncounted = jvm.variable("ShenandoahHeapRegion::RegionSizeBytes") != 0;
+    attachment.unloads_uncounted = layout.counts_no_collections != 0;
   }
   static_assert(sizeof process <= sizeof attachment.addresses && sizeof(hotspot_state) <= sizeof HostReader::cache);
   std::memcpy(attachment.addresses.data(), &process, sizeof process);
