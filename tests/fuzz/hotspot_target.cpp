@@ -189,7 +189,8 @@ std::size_t parse_tables(std::string_view memory) {
   };
   const auto attachment = runtimes::hotspot::describe(variable, 0, reader_of(memory));
   if (attachment) touch(attachment->version);
-  return attachment && attachment->layout ? 1 : 0;
+  // On arm64 a JVM is recognized, and never read.
+  return attachment && (attachment->layout || SKL_ARM64) ? 1 : 0;
 }
 
 // The least that passes for a JVM. Its variables all point to one object.
