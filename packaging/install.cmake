@@ -8,6 +8,8 @@ set(data ${CMAKE_INSTALL_DATADIR})
 install(TARGETS skewless)
 install(DIRECTORY include/skewless TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC RENAME copyright)
+# It is linked into the executable.
+install(FILES /usr/share/doc/libseccomp-dev/copyright TYPE DOC RENAME copyright.libseccomp OPTIONAL)
 install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 install(FILES ${here}/skewless.service DESTINATION lib/systemd/system)
