@@ -26,6 +26,9 @@ TEST_CASE("perf.data: cycles on two kinds of core are one event, with its losses
   CHECK(report["samples"]["recorded"].GetInt() == 3000);
   CHECK(report["samples"]["lost"].GetInt() == 6);
   CHECK(report["samples"]["periods"].GetInt() == 3000 * (1000 + 3999) / 2);
+  const std::string text = report_of(perf.file(), "").out;
+  CHECK(holds(text, "3000 samples that weigh 7498500 in all"));
+  CHECK((!holds(text, "--max-overhead") && !holds(text, "BPF")));
 }
 
 TEST_CASE("perf.data: a sample has the mappings of its time, wherever in the file they lie") {

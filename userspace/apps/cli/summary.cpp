@@ -159,7 +159,7 @@ void TerminalObserver::finished(const profile::Profile& profile, const std::vect
   say(samples_text(account));
   for (const profile::EventAccount& event : account.events)
     if (event.event.unit == profile::Unit::occurrences || event.event.number != account.event.number)
-      say(profile::event_text(event));
+      say(profile::event_text(event, account.capture));
   if (profile.heap.totals.samples > 0) say("heap: " + profile::heap_text(profile.heap));
   if (jit_) say(jit_line(profile));
   say_shortcomings(profile);

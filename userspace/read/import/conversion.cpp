@@ -40,7 +40,7 @@ Conversion::Conversion(const Survey& survey, const Options& options, const symbo
       pipeline_(*this, process::OtherProcesses::are_targets),
       samples_(pipeline_, [] { return true; }),
       last_sample_(survey.capture.start) {
-  pipeline_.add(static_cast<Hooks&>(*this));
+  pipeline_.processes.add_observer(*this);
   pipeline_.recorder.name_kernel_address = [this](Address address) {
     has_kernel_frames_ = true;
     return kernel_.name(address);

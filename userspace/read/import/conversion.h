@@ -9,7 +9,7 @@
 namespace skewless::importing {
 
 // It is the pipeline's host too, since in /proc these ids are other tasks' by now.
-class Conversion final : process::Host, pipeline::Destination, pipeline::Hooks {
+class Conversion final : process::Host, process::Observer, pipeline::Destination {
  public:
   Conversion(const Survey& survey, const Options& options, const symbols::SymbolizeOptions& symbolize,
              recording::Writer::Sink sink);

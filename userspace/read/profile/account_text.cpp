@@ -181,8 +181,8 @@ std::vector<AccountLine> describe(const Account& account) {
   lines.push_back({"samples", fmt::format("{} recorded, {} lost, in {}{}", samples.recorded, samples.lost,
                                           time_text(account.duration()), source)});
   for (const EventAccount& event : account.events)
-    if (!is_time || account.events.size() > 1) lines.push_back({"event", event_text(event)});
-  if (samples.periods > samples.recorded)
+    if (!is_time || account.events.size() > 1) lines.push_back({"event", event_text(event, account.capture)});
+  if (samples.periods > samples.recorded && account.capture.imported_from.empty())
     lines.push_back(
         {"rate", is_time ? rates_text(account)
                          : fmt::format("one in {:.3g} on average was kept, to stay within --max-overhead. Samples are "

@@ -20,10 +20,14 @@ std::string error_text(double error, double of) {
   return fmt::format("±{:.{}f}%", percent, percent < 9.95 ? 1 : 0);
 }
 
-std::string event_text(const EventAccount& account) {
+std::string event_text(const EventAccount& account, const recording::Capture& capture) {
   const Event& event = account.event;
   const SampleCounts& samples = account.samples;
   std::string text = event.name + ": ";
+  if (!capture.imported_from.empty())
+    return text + fmt::format("{} samples that weigh {} in all, {} lost, {} complete stacks", samples.recorded,
+                              samples.periods * event.per_sample, samples.lost,
+                              percent_text(samples.complete_periods, samples.periods));
   if (event.unit == Unit::occurrences) text += fmt::format("{} occurred; ", account.occurred);
   text += fmt::format("{} samples", samples.recorded);
   if (event.unit == Unit::bytes)

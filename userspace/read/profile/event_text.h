@@ -14,7 +14,7 @@ std::string bytes_text(double bytes);
 std::string error_text(double error, double of);
 
 // "page-faults: 8012 occurred; 801 samples (one in 10), 0 lost, 100% complete stacks, 2.1 ms in the BPF program"
-std::string event_text(const EventAccount& event);
+std::string event_text(const EventAccount& event, const recording::Capture& capture);
 // "1.2 GiB (±2.1%) allocated, 200 MiB (±10%) live at the peak, ..."
 std::string heap_text(const Heap& heap);
 
