@@ -122,6 +122,17 @@ TEST_CASE_FIXTURE(Replay, "each interval accounts for its own samples, with a lo
   CHECK(second->taken() == 1);
 }
 
+TEST_CASE_FIXTURE(Replay, "a sample whose table comes a little after its interval's end stays in that interval") {
+  kernel.exec(kPid, first_program);
+  kernel.hold_back_tables_for(kSecond);
+  const Nanos taken = kernel.snapshot(kPid, kPid, first_start, 0);
+  run(500 * kMillisecond);
+  const std::vector<SeenSample> seen = cut()->samples();
+  REQUIRE(seen.size() == 1);
+  CHECK((seen[0].time == taken && seen[0].end == SKL_END_COMPLETE));
+  CHECK(finish()->samples().empty());
+}
+
 TEST_CASE_FIXTURE(Replay, "a pid that is used again before its samples are read is two processes") {
   kernel.exec(kPid, first_program);
   kernel.start_thread(kPid, kTid);

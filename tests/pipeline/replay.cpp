@@ -188,10 +188,9 @@ void ScriptedKernel::lose_samples(std::uint64_t count) {
   counters_.loss_end = static_cast<__u64>(tick());
 }
 
-void ScriptedKernel::hold_back_tables(bool hold) {
-  holds_back_tables_ = hold;
-  pipeline_.tables.set_paused(hold);
-}
+void ScriptedKernel::hold_back_tables(bool hold) { hold_back_tables_for(hold ? 3600 * kSecond : 0); }
+
+void ScriptedKernel::hold_back_tables_for(Nanos time) { tables_held_until_ = now_ + time; }
 
 const skl_mapping* ScriptedKernel::table_for(Pid pid, Address address) const {
   const skl_process& process = published_.at(pid);
@@ -234,9 +233,11 @@ bool ScriptedKernel::set_process(Pid pid, const skl_process& process) {
 
 Nanos ScriptedKernel::drain(Nanos since) {
   for (const process::TaskEvent& event : std::exchange(events_, {})) pipeline_.processes.apply(event);
+  const bool holds_back_tables = now_ < tables_held_until_;
+  pipeline_.tables.set_paused(holds_back_tables);
   pipeline_.advance(now_);
   for (const std::string& record : std::exchange(ring_, {})) reader_.add(record);
-  while (!holds_back_tables_ && pipeline_.waiting.oldest()) {
+  while (!holds_back_tables && pipeline_.waiting.oldest()) {
     pipeline_.tables.wait_for_builders(60 * kSecond);
     pipeline_.advance(now_);
   }

@@ -89,6 +89,7 @@ class ScriptedKernel final : public pipeline::Source, process::Host, kernel::Wal
   void pass(Nanos time) { now_ += time; }
   // Unless they are held back, tables are built by the end of the drain that asks for them.
   void hold_back_tables(bool hold);
+  void hold_back_tables_for(Nanos time);
   // Whether the kernel has been given a table for this address.
   bool has_table(Pid pid, Address address) const { return table_for(pid, address) != nullptr; }
   // Whether none of that table's rules is the one that stands for those without room.
@@ -133,7 +134,7 @@ class ScriptedKernel final : public pipeline::Source, process::Host, kernel::Wal
   std::vector<process::TaskEvent> events_;
   std::vector<std::string> ring_;
   skl_counters counters_{};
-  bool holds_back_tables_ = false;
+  Nanos tables_held_until_ = 0;
 
   mutable std::vector<std::uint32_t> table_words_;
   mutable std::vector<skl_mapping> mappings_;

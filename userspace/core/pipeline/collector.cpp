@@ -13,6 +13,7 @@ constexpr Nanos kBusyDrainInterval = 5 * kMillisecond;
 constexpr Nanos kFlushInterval = 700 * kMillisecond;
 // How long after its end a thread or mapping may still be needed for a sample or a marker.
 constexpr Nanos kHistory = kSecond;
+constexpr Nanos kLongestWaitToCut = 2 * kSecond;
 // Reading a process's mappings holds up its own changes to them.
 constexpr Nanos kMappingCheckInterval = 30 * kSecond;
 
@@ -116,6 +117,12 @@ void Collector::end_segment(Nanos time) {
 
 Nanos Collector::cut() {
   drain();
+  // A sample that still waits goes into the next interval, as if it had been taken at its start. So the cut waits too.
+  const Nanos latest = drained_until_ + kLongestWaitToCut;
+  while (drained_until_ - settled_until() > kBusyDrainInterval && drained_until_ < latest) {
+    source_->sleep(-1, now() + kBusyDrainInterval);
+    drain();
+  }
   segment_end_ = drained_until_;
   end_segment(segment_end_);
   return segment_end_;
