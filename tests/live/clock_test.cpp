@@ -63,6 +63,20 @@ TEST_CASE("the tick gives way to a timer for work that keeps step with it, and s
   CHECK(profile.samples("recorded") == profile.samples("taken"));
 }
 
+TEST_CASE("the tick gives way also where only a script's functions keep step with it" * doctest::test_suite("alone")) {
+  need("python3");
+  const TempDir directory;
+  spit(directory / "beat.py", R"(from time import monotonic
+def early():
+    while monotonic() % 0.001 < 0.0005: pass
+def late():
+    while monotonic() % 0.001 >= 0.0005: pass
+end = monotonic() + 2
+while monotonic() < end: early(), late()
+)");
+  CHECK(holds(record(directory, "--clock tick -- /usr/bin/python3 beat.py").outcome.err, "A timer has taken over"));
+}
+
 TEST_CASE("a lower -F takes some of the ticks, and a higher one is refused" * doctest::test_suite("alone")) {
   const Recorded profile = undisturbed(0.03, [] { return record_complete("--clock tick -F 47 -- chain 1"); });
   CHECK(std::abs(static_cast<double>(profile.samples("recorded")) - 47) < 10);

@@ -52,7 +52,7 @@ bool disagree(unsigned seed, int seconds, double tick_in_first, double check_in_
   const auto add = [&](bool is_from_tick, double in_first) {
     const bool is_first = std::bernoulli_distribution(in_first)(random);
     const std::array<Address, 3> stack{0x1000 + random() % 0x400, is_first ? 0x2000U : 0x3000U, 0x4000};
-    check.add(stack, is_from_tick, "server");
+    check.add({stack}, is_from_tick, "server");
   };
   for (int tenth = 0; tenth < 10 * seconds; ++tenth) {
     for (int i = 0; i < 25; ++i) add(true, tick_in_first);

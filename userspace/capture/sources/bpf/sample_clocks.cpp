@@ -23,7 +23,7 @@ SampleClocks::SampleClocks(const BpfParts& parts)
     parts.ring.on_stack(kind, [this, kind](const FinishedStack& finished) {
       const bool is_from_tick = (finished.header.flags & SKL_SAMPLE_IN_TICK) != 0;
       if (tick_check_ && (is_from_tick || kind == SKL_RECORD_CHECK))
-        tick_check_->add(finished.stack.user, is_from_tick, finished.thread->process->name);
+        tick_check_->add(finished.stack, is_from_tick, finished.thread->process->name);
     });
 }
 

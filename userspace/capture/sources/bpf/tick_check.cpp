@@ -21,12 +21,19 @@ double share_of_checks(Nanos tick_period) {
 
 }  // namespace
 
-// Functions are not known yet. A stack's places are its innermost call sites, and the 256 bytes around its leaf.
-void TickCheck::add(std::span<const Address> user, bool is_from_tick, const std::string& process) {
+// Functions are not known yet. A stack's places are its innermost call sites and script functions, and the 256
+// bytes around its leaf.
+void TickCheck::add(pipeline::StackView stack, bool is_from_tick, const std::string& process) {
   constexpr std::size_t kMostFrames = 8;
-  if (user.empty()) return;
-  keys_.assign(user.begin(), user.begin() + static_cast<std::ptrdiff_t>(std::min(user.size(), kMostFrames)));
-  keys_.front() |= 0xff;
+  if (stack.user.empty()) return;
+  const auto innermost = [&]<typename T>(std::span<const T> frames) {
+    return frames.first(std::min(frames.size(), kMostFrames));
+  };
+  keys_.clear();
+  for (const Address pc : innermost(stack.user)) keys_.push_back(keys_.empty() ? pc | 0xff : pc);
+  if (stack.script != nullptr)
+    for (const runtimes::ScriptFrame& frame : innermost(std::span(stack.script->frames)))
+      keys_.push_back(frame.code ? frame.code->identity : frame.native);
   std::ranges::sort(keys_);
   keys_.erase(std::unique(keys_.begin(), keys_.end()), keys_.end());
   for (const Address key : keys_) {

@@ -3,12 +3,11 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "core/base/id_map.h"
-#include "core/base/units.h"
+#include "core/pipeline/stack.h"
 
 namespace skewless::capture {
 
@@ -16,8 +15,7 @@ class TickCheck {
  public:
   static constexpr Nanos kPeriod = 50 * kMillisecond;
 
-  // `user` is leaf first.
-  void add(std::span<const Address> user, bool is_from_tick, const std::string& process);
+  void add(pipeline::StackView stack, bool is_from_tick, const std::string& process);
   // The name of a process in which the two clocks disagree beyond chance. The tick has sampled each CPU with a period
   // between these two.
   std::optional<std::string> disagreement(Nanos shortest_period, Nanos longest_period);
