@@ -30,17 +30,17 @@ std::size_t parse(std::string_view input) {
   std::size_t samples = 0;
   std::int64_t unexplained = 0;
   Nanos latest = 0;
-  const recording::Overloaded visitor{[&](const recording::Sample& sample) {
-                                        expect(std::exchange(latest, sample.time) <= sample.time,
-                                               "samples are in order");
-                                        ++samples;
-                                        --unexplained;
-                                      },
-                                      [&](const recording::Loss& loss) {
-                                        if (loss.kind == recording::LossKind::ring_full)
-                                          unexplained -= static_cast<std::int64_t>(loss.count);
-                                      },
-                                      [&](const recording::End& end) { unexplained += end.taken; }, [](const auto&) {}};
+  const recording::Overloaded visitor{
+      [&](const recording::Sample& sample) {
+        expect(std::exchange(latest, sample.time) <= sample.time, "samples are in order");
+        ++samples;
+        --unexplained;
+      },
+      [&](const recording::Loss& loss) {
+        if (loss.kind == recording::LossKind::ring_full) unexplained -= static_cast<std::int64_t>(loss.count);
+      },
+      [&](const recording::EventCount& count) { unexplained += static_cast<std::int64_t>(count.taken); },
+      [&](const recording::End& end) { unexplained += end.taken; }, [](const auto&) {}};
   const auto visit = [&](const recording::Record& record) { std::visit(visitor, record); };
   expect(recording::read(file_holding(converted).get(), "output", visit).warning.empty(), "the recording is sound");
   expect(unexplained == 0, "every sample is recorded or lost");
