@@ -3,28 +3,10 @@
 #include <sys/socket.h>
 
 #include <array>
-#include <cstring>
+
+#include "core/base/fd_passing.h"
 
 namespace skewless::session {
-namespace {
-
-struct Envelope {
-  explicit Envelope(std::size_t count) {
-    part = {labels.data(), count * sizeof(Attachment)};
-    header.msg_iov = &part;
-    header.msg_iovlen = 1;
-    header.msg_control = control.data();
-    header.msg_controllen = CMSG_SPACE(count * sizeof(int));
-  }
-  Envelope(const Envelope&) = delete;
-
-  std::array<Attachment, kMostAttachments> labels{};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(kMostAttachments * sizeof(int))> control{};
-  iovec part{};
-  msghdr header{};
-};
-
-}  // namespace
 
 std::pair<Fd, Fd> open_live_channel() {
   std::array<int, 2> ends{};
@@ -36,29 +18,25 @@ std::pair<Fd, Fd> open_live_channel() {
 }
 
 bool send_attachments(int channel, std::span<const std::pair<Attachment, int>> attachments) {
-  Envelope envelope(attachments.size());
-  cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
-  rights->cmsg_len = CMSG_LEN(attachments.size() * sizeof(int));
-  rights->cmsg_level = SOL_SOCKET;
-  rights->cmsg_type = SCM_RIGHTS;
-  for (std::size_t i = 0; i < attachments.size(); ++i) {
-    envelope.labels.at(i) = attachments[i].first;
-    std::memcpy(CMSG_DATA(rights) + i * sizeof(int), &attachments[i].second, sizeof(int));
+  std::string labels;
+  std::vector<int> fds;
+  for (const auto& [label, fd] : attachments) {
+    labels.append(reinterpret_cast<const char*>(&label), sizeof label);
+    fds.push_back(fd);
   }
-  return sendmsg(channel, &envelope.header, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+  return send_with_fds(channel, labels, fds, MSG_DONTWAIT) > 0;
 }
 
 std::optional<std::vector<std::pair<Attachment, Fd>>> receive_attachments(int channel) {
-  Envelope envelope(kMostAttachments);
-  if (TEMP_FAILURE_RETRY(recvmsg(channel, &envelope.header, MSG_CMSG_CLOEXEC)) <= 0) return std::nullopt;
-  if ((envelope.header.msg_flags & MSG_CTRUNC) != 0) fail_to("take the sampled files", EMFILE);
-  const cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
+  std::array<Attachment, kMostAttachments> labels{};
+  std::vector<Fd> fds;
+  const ssize_t got =
+      receive_with_fds(channel, {reinterpret_cast<char*>(labels.data()), sizeof labels}, labels.size(), fds);
+  if (got < 0 && errno == EMFILE) fail_to("take the sampled files", EMFILE);
+  if (got <= 0) return std::nullopt;
   std::vector<std::pair<Attachment, Fd>> attachments;
-  for (std::size_t i = 0; rights != nullptr && CMSG_LEN(i * sizeof(int)) < rights->cmsg_len; ++i) {
-    int fd = -1;
-    std::memcpy(&fd, CMSG_DATA(rights) + i * sizeof fd, sizeof fd);
-    attachments.emplace_back(envelope.labels.at(i), Fd(fd));
-  }
+  attachments.reserve(fds.size());
+  for (Fd& fd : fds) attachments.emplace_back(labels.at(attachments.size()), std::move(fd));
   return attachments;
 }
 

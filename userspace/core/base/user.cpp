@@ -54,6 +54,17 @@ bool set_file_identity(const User& user) {
   return grouped && file_uid() == user.uid && file_gid() == user.gid;
 }
 
+void keep_capabilities(std::initializer_list<cap_value_t> wanted) {
+  const std::unique_ptr<std::remove_pointer_t<cap_t>, int (*)(void*)> kept(cap_init(), cap_free),
+      held(cap_get_proc(), cap_free);
+  for (const cap_value_t capability : wanted) {
+    cap_flag_value_t value = CAP_CLEAR;
+    cap_get_flag(held.get(), capability, CAP_EFFECTIVE, &value);
+    for (const cap_flag_t set : {CAP_PERMITTED, CAP_EFFECTIVE}) cap_set_flag(kept.get(), set, 1, &capability, value);
+  }
+  check(cap_set_proc(kept.get()), "give up capabilities");
+}
+
 }  // namespace
 
 const std::optional<User>& invoking_user() {
@@ -79,15 +90,11 @@ void become(const User& user) {
 
 void drop_privileges() {
   if (invoking_user() && getuid() == 0) become(*invoking_user());
-  const std::unique_ptr<std::remove_pointer_t<cap_t>, int (*)(void*)> kept(cap_init(), cap_free),
-      held(cap_get_proc(), cap_free);
-  for (const cap_value_t over_files : {CAP_DAC_OVERRIDE, CAP_FOWNER}) {
-    cap_flag_value_t value = CAP_CLEAR;
-    if (getuid() == 0) cap_get_flag(held.get(), over_files, CAP_EFFECTIVE, &value);
-    for (const cap_flag_t set : {CAP_PERMITTED, CAP_EFFECTIVE}) cap_set_flag(kept.get(), set, 1, &over_files, value);
-  }
-  check(cap_set_proc(kept.get()), "give up capabilities");
+  if (getuid() != 0) return drop_capabilities();
+  keep_capabilities({CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_SETUID, CAP_SETGID, CAP_KILL});
 }
+
+void drop_capabilities() { keep_capabilities({}); }
 
 ActAs::ActAs(const std::optional<User>& user) {
   if (!user || user->uid == file_uid()) return;

@@ -29,8 +29,10 @@ std::optional<User> user_of_process(Pid pid);
 void become(const User& user);
 
 // Becomes the invoking user, if there is one, and gives up every capability, for good. Where root itself is the
-// user, it keeps only its rights over other users' files.
+// user, it keeps its rights over other users' files, and what it takes to act as another user and to end such a child.
 void drop_privileges();
+// Gives up those too.
+void drop_capabilities();
 
 // While it lives, the calling thread alone opens and creates files with the rights of `user`. It does nothing for no
 // user, or where we are that user already. Throws if we may not act as them.

@@ -10,6 +10,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/files.h"
+#include "core/base/target_files.h"
 #include "core/elf/elf_file.h"
 #include "core/process/procfs.h"
 
@@ -63,17 +64,6 @@ bool written_since_mapped(const struct stat& status, const Mapping& mapping) {
   return mapping.since != 0 && age >= 0 && now() - age > mapping.since + kMillisecond;
 }
 
-// A user may be allowed to run a program and not to read it.
-bool user_may_read(const Fd& file, const struct stat& status, const std::optional<User>& user) {
-  if ((status.st_mode & (S_IRGRP | S_IROTH)) == (S_IRGRP | S_IROTH)) return true;
-  try {
-    const ActAs as_user(user);
-    return static_cast<bool>(open_regular(path_of_fd(file.get())));
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 std::string without_deleted_mark(std::string path) {
   constexpr std::string_view kMark = " (deleted)";
   if (path.ends_with(kMark)) path.resize(path.size() - kMark.size());
@@ -110,7 +100,8 @@ Fd open_mapped_file(const Process& process, const Mapping& mapping) {
   if (!file) file = attempt(fmt::format("/proc/{}/exe", process.running_tid()), -1);
   if (!file && process.origin.root) file = attempt(mapping.backing->path, process.origin.root_fd());
   if (!file) file = attempt(mapping.backing->path, -1);
-  return file && user_may_read(file, status, process.origin.user) ? std::move(file) : Fd();
+  // A user may be allowed to run a program and not to read it.
+  return file ? open_as_target(path_of_fd(file.get()), -1, process.origin.user) : Fd();
 }
 
 Fd reopen(const MappedFile& file) {

@@ -4,21 +4,18 @@
 #include <lzma.h>
 #include <sys/stat.h>
 
-#include <filesystem>
+#include <sstream>
 
 #include "core/base/files.h"
 #include "core/base/strings.h"
-#include "core/base/target_files.h"
 #include "core/base/text.h"
 #include "core/elf/bytes.h"
-#include "read/symbols/debuginfod.h"
 
 namespace skewless::symbols {
 namespace {
 
 constexpr std::uint64_t kLargestChecksummed = 16 * kGiB;
 constexpr std::uint64_t kLargestMiniDebugInfo = 256 * kMiB;
-constexpr int kMostFilesTriedInDirectory = 2000;
 
 std::string directory_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 std::string file_name_of(const std::string& path) { return std::string(base_name(path)); }
@@ -62,47 +59,30 @@ bool has_dwarf(const elf::ElfFile& file) {
   return info ? info->header.sh_type != SHT_NOBITS : file.section(".zdebug_info").has_value();
 }
 
-std::optional<FoundFile> FileSearch::in_target(const std::string& path) const {
-  return map_found(open_as_target(path, job_.held.root, job_.held.user), path);
+std::optional<FoundFile> FileSearch::at(Place place, const std::string& name, const Test& wanted) const {
+  auto file = map_found(open_(place, name), place == Place::server ? "" : name);
+  return file && wanted(*file) ? std::move(file) : std::nullopt;
 }
 
 std::optional<FoundFile> FileSearch::in_symbol_directories(const std::vector<std::string>& names,
                                                            const Test& wanted) const {
-  const auto try_path = [&](const std::string& path) {
-    auto file = map_found(open_regular(path), path);
-    return file && wanted(*file) ? std::move(file) : std::nullopt;
-  };
-  for (const std::string& directory : options_.symbol_directories) {
-    for (const std::string& name : names) {
-      // These names may be a target's choice, and are opened with our rights.
-      if (("/" + name).find("/../") != std::string::npos) continue;
-      if (auto file = try_path(fmt::format("{}/{}", directory, name))) return file;
-    }
-  }
+  if (options_.symbol_directories.empty()) return std::nullopt;
+  for (const std::string& directory : options_.symbol_directories)
+    for (const std::string& name : names)
+      if (auto file = at(Place::symbol_directory, fmt::format("{}/{}", directory, name), wanted)) return file;
   // Under any other name.
-  for (const std::string& directory : options_.symbol_directories) {
-    std::error_code error;
-    std::filesystem::recursive_directory_iterator entry(
-        directory, std::filesystem::directory_options::skip_permission_denied, error);
-    for (int tried = 0; !error && entry != end(entry) && tried < kMostFilesTriedInDirectory;
-         entry.increment(error), ++tried)
-      if (auto file = try_path(entry->path())) return file;
-  }
+  const Fd list = open_(Place::symbol_list, "");
+  std::istringstream paths(read_at(list.get(), 0, file_size(list.get())));
+  for (std::string path; std::getline(paths, path, '\0');)
+    if (auto file = at(Place::symbol_directory, path, wanted)) return file;
   return std::nullopt;
 }
 
 std::optional<FoundFile> FileSearch::installed(const std::string& build_id, const Test& wanted) const {
   if (build_id.empty()) return std::nullopt;
   const std::string path = "/usr/lib/debug/" + build_id_path(build_id);
-  if (auto file = in_target(path); file && wanted(*file)) return file;
-  if (job_.held.root < 0) return std::nullopt;
-  auto file = map_found(open_as_target(path, -1, job_.held.user), path);
-  return file && wanted(*file) ? std::move(file) : std::nullopt;
-}
-
-std::optional<FoundFile> FileSearch::fetched(const std::string& build_id, const Test& wanted) const {
-  auto file = map_found(fetch_debug_file(build_id, file_name_of(job_.module.path), options_), "");
-  return file && wanted(*file) ? std::move(file) : std::nullopt;
+  if (auto file = at(Place::target, path, wanted)) return file;
+  return job_.held.root >= 0 ? at(Place::host, path, wanted) : std::nullopt;
 }
 
 std::optional<FoundFile> FileSearch::program() const {
@@ -119,8 +99,8 @@ std::optional<FoundFile> FileSearch::program() const {
            status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec == module.modified_unix;
   };
   // Even a held file may have been overwritten in place since it ran.
-  if (auto file = map_found(Fd(dup(job_.held.file)), module.path); file && is_the_one(*file)) return file;
-  if (auto file = in_target(module.path); file && is_the_one(*file)) return file;
+  if (auto file = at(Place::held, module.path, is_the_one)) return file;
+  if (auto file = at(Place::target, module.path, is_the_one)) return file;
   return in_symbol_directories({file_name_of(module.path), module.path}, is_the_one);
 }
 
@@ -151,8 +131,8 @@ std::optional<FoundFile> FileSearch::debug_file(const elf::ElfFile* program) con
     const std::string directory = directory_of(path);
     const std::string beside = linked.empty() ? name + ".debug" : linked;
     for (const std::string& place : {directory, directory + ".debug/", "/usr/lib/debug" + directory})
-      if (auto file = in_target(place + beside); file && wanted(*file)) return file;
-    return fetched(build_id, wanted);
+      if (auto file = at(Place::target, place + beside, wanted)) return file;
+    return at(Place::server, build_id, wanted);
   };
 
   // A file with symbols alone will do, if there is none with DWARF.
@@ -185,10 +165,9 @@ std::optional<FoundFile> FileSearch::shared_file(const FoundFile& debug) const {
   if (auto file = in_symbol_directories({build_id_path(build_id), file_name_of(path)}, wanted)) return file;
   if (auto file = installed(build_id, wanted)) return file;
   const std::string full_path = path.starts_with('/') ? path : directory_of(debug.path) + path;
-  if (auto file = in_target(full_path); file && wanted(*file)) return file;
-  if (auto file = map_found(open_as_target(full_path, -1, job_.held.user), full_path); file && wanted(*file))
-    return file;
-  return fetched(build_id, wanted);
+  for (const Place place : {Place::target, Place::host})
+    if (auto file = at(place, full_path, wanted)) return file;
+  return at(Place::server, build_id, wanted);
 }
 
 void FileSearch::split_file(const std::string& name, const std::string& build_directory,
@@ -196,10 +175,10 @@ void FileSearch::split_file(const std::string& name, const std::string& build_di
   for (const std::string& path :
        {name.starts_with('/') ? name : fmt::format("{}/{}", build_directory, name),
         directory_of(job_.module.path) + name, directory_of(job_.module.path) + file_name_of(name)})
-    if (auto file = in_target(path); file && accept(std::move(*file))) return;
+    if (auto file = map_found(open_(Place::target, path), path); file && accept(std::move(*file))) return;
   for (const std::string& directory : options_.symbol_directories) {
     const std::string path = fmt::format("{}/{}", directory, file_name_of(name));
-    if (auto file = map_found(open_regular(path), path); file && accept(std::move(*file))) return;
+    if (auto file = map_found(open_(Place::symbol_directory, path), path); file && accept(std::move(*file))) return;
   }
 }
 

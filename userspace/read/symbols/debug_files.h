@@ -17,7 +17,8 @@ bool has_dwarf(const elf::ElfFile& file);
 
 class FileSearch {
  public:
-  FileSearch(const SymbolizeJob& job, const SymbolizeOptions& options) : job_(job), options_(options) {}
+  FileSearch(const SymbolizeJob& job, const SymbolizeOptions& options, OpenFile open)
+      : job_(job), options_(options), open_(std::move(open)) {}
 
   // The file that ran, or a copy of it.
   std::optional<FoundFile> program() const;
@@ -33,13 +34,13 @@ class FileSearch {
 
  private:
   using Test = std::function<bool(const FoundFile&)>;
-  std::optional<FoundFile> in_target(const std::string& path) const;
+  std::optional<FoundFile> at(Place place, const std::string& name, const Test& wanted) const;
   std::optional<FoundFile> in_symbol_directories(const std::vector<std::string>& names, const Test& wanted) const;
   std::optional<FoundFile> installed(const std::string& build_id, const Test& wanted) const;
-  std::optional<FoundFile> fetched(const std::string& build_id, const Test& wanted) const;
 
   const SymbolizeJob& job_;
   const SymbolizeOptions& options_;
+  OpenFile open_;
 };
 
 // The symbols that some distributions leave, compressed, inside a stripped file.

@@ -17,11 +17,7 @@ struct Failures {
   bool told_of_server_error = false;
 };
 
-Failures& failures() {
-  static Failures own;
-  static void* const shared = mmap(nullptr, sizeof own, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  return shared != MAP_FAILED ? *static_cast<Failures*>(shared) : own;
-}
+Failures failures;
 
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
@@ -114,18 +110,15 @@ Answer ask_servers(debuginfod_client* client, const std::string& build_id, Downl
 
 }  // namespace
 
-void prepare_debuginfod() {
-  if (!variable("DEBUGINFOD_URLS").empty()) failures();
-}
+bool has_debuginfod_servers() { return !variable("DEBUGINFOD_URLS").empty(); }
 
 Fd fetch_debug_file(const std::string& build_id, std::string_view label, const SymbolizeOptions& options) {
-  if (build_id.empty() || variable("DEBUGINFOD_URLS").empty()) return {};
   // The cache belongs in the user's home, and sudo has put root's there.
   if (const auto& user = invoking_user(); user && !user->home.empty()) setenv("HOME", user->home.c_str(), 1);
-  if (failures().given_up) return open_cached(build_id);
+  if (failures.given_up) return open_cached(build_id);
   static debuginfod_client* const client = connect_client();
   if (client == nullptr) {
-    failures().given_up = true;
+    failures.given_up = true;
     options.warn(
         "DEBUGINFOD_URLS is set, but this machine has no client for it, so only cached files are used. Install "
         "libdebuginfod1, or debuginfod-find for the portable executable.");
@@ -139,12 +132,12 @@ Fd fetch_debug_file(const std::string& build_id, std::string_view label, const S
     if (error.empty()) return {};
     // Left there, the library's note of a miss would keep the next try from asking.
     if (!open_cached(build_id)) unlink(cached_path(build_id).c_str());
-    if (!std::exchange(failures().told_of_server_error, true))
+    if (!std::exchange(failures.told_of_server_error, true))
       options.warn(
           fmt::format("debuginfod failed for {}: {}. Check DEBUGINFOD_URLS, then export again.", label, error));
     return {};
   }
-  failures().given_up = true;
+  failures.given_up = true;
   const bool asked = log.find("init server") != std::string::npos;
   options.warn(
       fmt::format("debuginfod failed for {}: {}. Only cached files are used from here on; {}, then export again.",

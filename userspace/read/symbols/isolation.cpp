@@ -1,30 +1,17 @@
 #include "read/symbols/isolation.h"
 
-#include <fcntl.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-
-#include <array>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
+#include <set>
 #include <unordered_map>
 
-#include "core/base/files.h"
-#include "core/base/system.h"
-#include "read/symbols/debuginfod.h"
+#include "core/recording/encoding.h"
+#include "read/symbols/file_opener.h"
+#include "read/symbols/sandbox.h"
 
 namespace skewless::symbols {
 namespace {
 
-constexpr unsigned kSecondsWithoutProgress = 120;
-constexpr std::uint64_t kMostExtraMemory = 4 * kGiB;
-
-// What the child says. Each message is its kind, its length and its bytes.
-enum class Message : std::uint32_t { progress, warning, names };
-struct MessageHeader {
-  Message kind;
-  std::uint32_t size;
-};
 // Inlining repeats long names, so each text is sent once, before its first use, and then referred to by its index.
 enum NameField : protozero::pbf_tag_type {
   kTextField = 1,
@@ -60,11 +47,18 @@ std::string encode_names(const FileNames& names) {
   return bytes;
 }
 
-FileNames decode_names(const std::string& bytes) {
+// The child may have been taken over, so this throws at whatever is not as it would have written it.
+FileNames decode_names(const std::string& bytes, const SymbolizeJob& job) {
   FileNames names;
   std::vector<std::string> texts;
   std::vector<recording::SourceFrame> frames;
+  recording::UnknownValue unknown{};
   for (protozero::pbf_reader reader(bytes); reader.next();) {
+    const bool has_bytes = reader.tag() == kTextField || reader.tag() >= kEntriesField;
+    if (reader.wire_type() !=
+            (has_bytes ? protozero::pbf_wire_type::length_delimited : protozero::pbf_wire_type::varint) ||
+        (frames.empty() && !has_bytes && reader.tag() != kFunctionField))
+      throw recording::Malformed("a field is out of place");
     switch (reader.tag()) {
       case kTextField: texts.push_back(reader.get_string()); break;
       case kFunctionField: frames.push_back({texts.at(reader.get_uint64())}); break;
@@ -73,140 +67,92 @@ FileNames decode_names(const std::string& bytes) {
       case kDeclaredLineField: frames.back().declared_line = reader.get_uint32(); break;
       case kDeclaredFileField: frames.back().declared_file = texts.at(reader.get_uint64()); break;
       case kStatusField:
-        names.runs.add(static_cast<recording::SymbolStatus>(reader.get_enum()), std::exchange(frames, {}));
+        names.runs.add(recording::to_enum<recording::SymbolStatus>(reader.get_uint64(), unknown),
+                       std::exchange(frames, {}));
         break;
       default:
         for (const std::uint32_t entry : reader.get_packed_uint32()) names.of_offset.push_back(entry);
     }
   }
+  if (names.of_offset.size() != job.offsets.size() || std::ranges::max(names.of_offset) >= names.runs.entries().size())
+    throw recording::Malformed("an offset has no name");
   return names;
 }
 
-void send_message(int pipe, Message kind, std::string_view bytes) {
-  alarm(0);  // the parent may be slow to read
-  const MessageHeader header{kind, static_cast<std::uint32_t>(bytes.size())};
-  if (!write_all(pipe, {reinterpret_cast<const char*>(&header), sizeof header}) || !write_all(pipe, bytes)) _exit(1);
-  alarm(kSecondsWithoutProgress);
-}
-
-bool read_exactly(int pipe, void* into, std::size_t size) {
-  for (std::size_t filled = 0; filled < size;) {
-    const ssize_t got = TEMP_FAILURE_RETRY(read(pipe, static_cast<char*>(into) + filled, size - filled));
-    if (got <= 0) return false;
-    filled += static_cast<std::size_t>(got);
-  }
-  return true;
-}
-
-void set_limits() {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  sigset_t fatal;
-  sigemptyset(&fatal);
-  for (const int number : {SIGALRM, SIGBUS, SIGSEGV, SIGABRT}) {
-    std::signal(number, SIG_DFL);
-    sigaddset(&fatal, number);
-  }
-  sigprocmask(SIG_UNBLOCK, &fatal, nullptr);
-  alarm(kSecondsWithoutProgress);
-  const rlimit none{};
-  setrlimit(RLIMIT_CORE, &none);
-
-  // The limit counts what we inherited, which under a sanitizer is terabytes. Mapped files do not count.
-  unsigned long data_pages = 0;
-  std::sscanf(read_file("/proc/self/statm").value_or("").c_str(), "%*u %*u %*u %*u %*u %lu", &data_pages);
-  rlimit memory = limit_of(RLIMIT_DATA);
-  memory.rlim_cur =
-      std::min<rlim_t>(memory.rlim_cur, data_pages * static_cast<rlim_t>(getpagesize()) + kMostExtraMemory);
-  setrlimit(RLIMIT_DATA, &memory);
-}
-
-[[noreturn]] void serve(std::span<const SymbolizeJob> jobs, Detail first_detail, const SymbolizeOptions& options,
-                        int pipe) {
+void parse_jobs(const Channel& parent, std::span<const SymbolizeJob> jobs, Detail first_detail,
+                const SymbolizeOptions& options) {
+  const SymbolizeOptions relayed = parent.relaying(options);
   try {
-    set_limits();
-    const SymbolizeOptions relayed{
-        .symbol_directories = options.symbol_directories,
-        .progress = [pipe](std::string_view text) { send_message(pipe, Message::progress, text); },
-        .warn = [pipe](std::string_view text) { send_message(pipe, Message::warning, text); }};
-    Detail detail = first_detail;
-    const Detail most = options.source_lines ? Detail::source : Detail::symbols;
-    for (const SymbolizeJob& job : jobs)
-      send_message(pipe, Message::names,
-                   encode_names(name_file(job, std::max(std::exchange(detail, most), most), relayed)));
-  } catch (...) {
-    _exit(1);
+    if (const std::string cause = enter_sandbox(); !cause.empty())
+      relayed.warn(fmt::format("symbols are read without a seccomp filter: {}.", cause));
+  } catch (const Error& error) {
+    return relayed.warn(error.what());
   }
-  _exit(0);
+  const OpenFile open = [&](Place place, const std::string& name) {
+    parent.send(Message::Kind::open, static_cast<char>(place) + name);
+    std::optional<Message> answer = parent.receive();
+    if (!answer) _exit(1);
+    return std::move(answer->file);
+  };
+  Detail detail = first_detail;
+  const Detail most = options.source_lines ? Detail::source : Detail::symbols;
+  for (const SymbolizeJob& job : jobs)
+    parent.send(Message::Kind::names,
+                encode_names(name_file(job, std::max(std::exchange(detail, most), most), relayed, open)));
 }
 
-class SymbolizerProcess {
- public:
-  SymbolizerProcess(std::span<const SymbolizeJob> jobs, Detail first_detail, const SymbolizeOptions& options)
-      : options_(options) {
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) return;
-    pipe_ = Fd(ends[0]);
-    const Fd far_end(ends[1]);
-    pid_ = fork();
-    if (pid_ == 0) serve(jobs, first_detail, options, far_end.get());
-  }
-  SymbolizerProcess(const SymbolizerProcess&) = delete;
-  ~SymbolizerProcess() { end(); }
-
-  // Nothing if the child has died.
-  std::optional<std::string> next_names() {
-    for (MessageHeader header{}; read_exactly(pipe_.get(), &header, sizeof header);) {
-      std::string bytes(header.size, '\0');
-      if (!read_exactly(pipe_.get(), bytes.data(), bytes.size())) break;
-      if (header.kind == Message::names) return bytes;
-      if (const auto& tell = header.kind == Message::progress ? options_.progress : options_.warn) tell(bytes);
+// Opens what the parser asks for, until it has the job's names. Nothing if it fails.
+std::optional<FileNames> serve_job(Worker& parser, const SymbolizeJob& job, FileOpener& opener) {
+  while (const std::optional<Message> message = parser.next()) {
+    if (message->kind != Message::Kind::open || message->bytes.empty()) {
+      try {
+        return decode_names(message->bytes, job);
+      } catch (const std::exception&) {
+        break;
+      }
     }
-    return std::nullopt;
+    const Fd file = opener.open(job, static_cast<Place>(message->bytes.front()), message->bytes.substr(1));
+    parser.channel().send(Message::Kind::file, "", file.get());
   }
+  return std::nullopt;
+}
 
-  // Gives the reason, if it had died already.
-  const char* end() {
-    if (pid_ <= 0) return "no process could be started";
-    int status = 0;
-    kill(pid_, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(std::exchange(pid_, 0), &status, 0));
-    switch (WIFSIGNALED(status) ? WTERMSIG(status) : 0) {
-      case SIGALRM: return "it took too long";
-      case SIGBUS: return "it shrank while being read";
-      case SIGINT:
-      case SIGTERM: return "interrupted";
-      default: return "it is damaged or needs too much memory";
-    }
-  }
-
- private:
-  const SymbolizeOptions& options_;
-  Fd pipe_;
-  Pid pid_ = 0;
-};
+// A parser that one user's file has taken over must not get to ask for another user's.
+std::span<const SymbolizeJob> of_first_user(std::span<const SymbolizeJob> jobs) {
+  const auto uid = [](const SymbolizeJob& job) { return job.held.user ? job.held.user->uid : 0; };
+  return {jobs.begin(),
+          std::ranges::find_if(jobs, [&](const SymbolizeJob& job) { return uid(job) != uid(jobs.front()); })};
+}
 
 }  // namespace
 
 void name_in_isolation(std::span<const SymbolizeJob> jobs, const SymbolizeOptions& options,
                        const std::function<void(std::size_t, const FileNames&)>& named) {
-  prepare_debuginfod();
+  // Each new child would repeat those about its sandbox.
+  std::set<std::string, std::less<>> warnings;
+  SymbolizeOptions once = options;
+  once.warn = [&](std::string_view text) {
+    if (warnings.emplace(text).second && options.warn) options.warn(text);
+  };
+  FileOpener opener(once);
   std::size_t done = 0;
   Detail detail = Detail::source;
   while (done < jobs.size()) {
-    SymbolizerProcess child(jobs.subspan(done), detail, options);
-    while (done < jobs.size()) {
-      const auto bytes = child.next_names();
-      if (!bytes) break;
-      named(done, decode_names(*bytes));
-      ++done;
+    const std::span<const SymbolizeJob> batch = of_first_user(jobs.subspan(done));
+    const std::size_t batch_end = done + batch.size();
+    Worker parser(once, [&](const Channel& parent) { parse_jobs(parent, batch, detail, options); });
+    while (done < batch_end) {
+      const std::optional<FileNames> names = serve_job(parser, jobs[done], opener);
+      if (!names) break;
+      named(done++, *names);
       detail = Detail::source;
     }
-    if (done == jobs.size()) break;
+    if (done == batch_end) continue;
 
     const SymbolizeJob& job = jobs[done];
-    const char* cause = child.end();
-    if (detail == Detail::source && options.warn)
-      options.warn(
+    const char* cause = parser.end();
+    if (detail == Detail::source)
+      once.warn(
           fmt::format("cannot read all the names of {}: {}. Its frames have less detail.", job.module.path, cause));
     if (detail == Detail::mangled_symbols) {
       named(done++, placeholders(job));

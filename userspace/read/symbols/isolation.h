@@ -1,5 +1,5 @@
-// Symbolizes files in a child process. ELF and DWARF come from any user, and may shrink under a mapping, crash a
-// parser or keep it busy for ever; that must cost detail in one file's names and nothing else.
+// Symbolizes files in a sandboxed child process. ELF and DWARF come from any user, and may shrink under a mapping,
+// crash a parser, take it over or keep it busy for ever; that must cost detail in that user's names and nothing else.
 #pragma once
 
 #include "read/symbols/symbolize_file.h"

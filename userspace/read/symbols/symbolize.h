@@ -38,7 +38,7 @@ struct SymbolizeOptions {
 //
 // Without a held file it opens `module.path` and checks that it is the file that ran; failing that, it names from a
 // debug file alone. Kernel and JIT frames, whose names come from elsewhere, get a placeholder that is not `named`.
-// Files are parsed in a child process, which is reaped before this returns. Call it without privilege.
+// Files are parsed in a sandboxed child, which is reaped before this returns.
 std::vector<recording::Name> name_offsets(const recording::Module& module, std::span<const std::uint64_t> offsets,
                                           const SymbolizeOptions& options);
 
@@ -50,7 +50,7 @@ enum class Resymbolize : std::uint8_t {
 };
 
 // The names that a recording lacks, and better ones than it has: for each file its Module and then its Names, as they
-// could be appended. `name` is for messages. Call it without privilege.
+// could be appended. `name` is for messages.
 std::vector<recording::Record> find_names(int recording_fd, const std::string& name, Resymbolize resymbolize,
                                           const SymbolizeOptions& options);
 

@@ -36,8 +36,8 @@ std::optional<ElfAddress> address_by_debug_file(const elf::ElfFile& debug, FileO
 // Asks each source in turn about the addresses that the ones before it left.
 class FileSymbolizer {
  public:
-  FileSymbolizer(const SymbolizeJob& job, Detail detail, const SymbolizeOptions& options)
-      : job_(job), detail_(detail), search_(job, options), program_(search_.program()) {
+  FileSymbolizer(const SymbolizeJob& job, Detail detail, const SymbolizeOptions& options, const OpenFile& open)
+      : job_(job), detail_(detail), search_(job, options, open), program_(search_.program()) {
     if (!program_ || !has_dwarf(program_->elf)) debug_ = search_.debug_file(program_ ? &program_->elf : nullptr);
   }
 
@@ -235,9 +235,9 @@ class FileSymbolizer {
 
 }  // namespace
 
-FileNames name_file(const SymbolizeJob& job, Detail detail, const SymbolizeOptions& options) {
+FileNames name_file(const SymbolizeJob& job, Detail detail, const SymbolizeOptions& options, const OpenFile& open) {
   options.progress(fmt::format("symbolizing {}", base_name(job.module.path)));
-  return FileSymbolizer(job, detail, options).name();
+  return FileSymbolizer(job, detail, options, open).name();
 }
 
 FileNames placeholders(const SymbolizeJob& job) {

@@ -1,6 +1,7 @@
 // Symbolizes the frames in one ELF file, from every source that it has.
 #pragma once
 
+#include "core/base/fd.h"
 #include "core/recording/name_runs.h"
 #include "read/symbols/symbolize.h"
 
@@ -17,12 +18,23 @@ struct FileNames {
   std::vector<recording::NameRuns::Id> of_offset;  // for each of a job's offsets
 };
 
+// Where a job's files are looked for, and what names one there.
+enum class Place : std::uint8_t {
+  held,              // the file that ran; no name
+  target,            // a path in the target's root
+  host,              // a path in our root, with the target's rights
+  symbol_directory,  // a path that begins with one of the symbol directories
+  symbol_list,       // no name; a file of the paths in those, each ended by a null
+  server,            // a build id
+};
+using OpenFile = std::function<Fd(Place, const std::string& name)>;
+
 // Each step down leaves out something that a bad file can break.
 enum class Detail : std::uint8_t { source, symbols, mangled_symbols };
 
 // It maps the files and trusts libraries with them: see isolation.h. The callbacks of
 // `options` must be set.
-FileNames name_file(const SymbolizeJob& job, Detail detail, const SymbolizeOptions& options);
+FileNames name_file(const SymbolizeJob& job, Detail detail, const SymbolizeOptions& options, const OpenFile& open);
 
 // "LIBRARY+0xOFFSET" for each offset, without opening anything.
 FileNames placeholders(const SymbolizeJob& job);

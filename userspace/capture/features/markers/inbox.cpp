@@ -7,6 +7,7 @@
 #include <array>
 #include <cstring>
 
+#include "core/base/fd_passing.h"
 #include "core/base/text.h"
 
 namespace skewless::markers {
@@ -80,14 +81,8 @@ bool Inbox::read_message(int connection, const std::function<void(Pid, int)>& ta
       getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.pid == 0)
     return true;
 
-  alignas(cmsghdr) std::array<char, CMSG_LEN(sizeof(int))> control{};  // room for exactly one
-  msghdr message{.msg_control = control.data(), .msg_controllen = control.size()};
-  if (recvmsg(connection, &message, MSG_CMSG_CLOEXEC) < 0) return true;
-  const cmsghdr* rights = CMSG_FIRSTHDR(&message);
-  if (rights == nullptr || rights->cmsg_type != SCM_RIGHTS || rights->cmsg_len != control.size()) return true;
-  int received = -1;
-  std::memcpy(&received, CMSG_DATA(rights), sizeof received);
-  take(peer.pid, Fd(received).get());
+  std::vector<Fd> fds;
+  if (receive_with_fds(connection, secret, 1, fds) >= 0 && !fds.empty()) take(peer.pid, fds.front().get());
   return true;
 }
 
