@@ -5,6 +5,7 @@ add_library(skewless_heap MODULE ${preload_sources})
 target_compile_options(skewless_heap PRIVATE -O2 -g0 ${SKEWLESS_WARNINGS} -fno-builtin -fno-plt
                                              -fasynchronous-unwind-tables -fcf-protection=none)
 target_compile_definitions(skewless_heap PRIVATE _GNU_SOURCE)
+target_include_directories(skewless_heap PRIVATE ${PROJECT_SOURCE_DIR}/bpf)
 # libdl is empty since glibc 2.34, and needed before.
 target_link_libraries(skewless_heap PRIVATE -Wl,--no-as-needed -l:libdl.so.2)
 target_link_options(skewless_heap PRIVATE -Wl,-z,now,-z,defs,--build-id)

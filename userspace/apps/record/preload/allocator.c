@@ -7,6 +7,12 @@
 #include <stdlib.h>
 
 #include "blocks.h"
+#include "redirect.h"
+
+#define STANDARD(X) \
+  X(malloc) X(free) X(calloc) X(realloc) X(memalign) X(aligned_alloc) X(posix_memalign) X(valloc) X(pvalloc)
+#define DECLARE(name) OWN(name);
+STANDARD(DECLARE)
 
 static void first_free(void* pointer);
 
@@ -46,13 +52,16 @@ static bool find_allocator(void) {
   if (__atomic_load_n(&found, __ATOMIC_ACQUIRE)) return true;
   if (searching) return false;
   searching = true;
-#define FIND(name) next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name)
-  FIND(malloc), FIND(free), FIND(calloc), FIND(realloc), FIND(memalign), FIND(aligned_alloc), FIND(posix_memalign);
-  FIND(valloc), FIND(pvalloc);
-#undef FIND
+  /* Another thread may have redirected it to us meanwhile. */
+#define FIND(name)                                   \
+  void* const next_##name = dlsym(RTLD_NEXT, #name); \
+  if (next_##name != (void*)own_##name) next.name = (__typeof__(next.name))next_##name;
+  STANDARD(FIND)
   find_code();
   searching = false;
-  __atomic_store_n(&found, true, __ATOMIC_RELEASE);
+  if (__atomic_exchange_n(&found, true, __ATOMIC_ACQ_REL)) return true;
+#define REDIRECT(name) redirect((void*)next.name, #name, (void*)own_##name, (void**)&next.name);
+  STANDARD(REDIRECT)
   return true;
 }
 
@@ -64,7 +73,10 @@ static void first_free(void* pointer) {
   if (find_allocator()) next.free(pointer);
 }
 
+static THREAD_LOCAL volatile bool was_called;
+
 static void* sampled(void* pointer, size_t bytes) {
+  was_called = true;
   if (!is_sampled(bytes) || pointer == NULL) return pointer;
   const struct block block = {(uintptr_t)pointer, new_block(), bytes};
   if (remember_block(block)) skewless_heap_allocated(block.number, bytes);
@@ -95,9 +107,13 @@ EXPORTED int posix_memalign(void** result, size_t alignment, size_t bytes) {
   return error;
 }
 
-__attribute__((noinline)) static void releasing_free(void* pointer) {
+static void release(const void* pointer) {
   const struct block block = forget_block(pointer);
-  if (block.address != 0) skewless_heap_released(block.number, block.bytes);
+  if (block.address != 0) released(block.number, block.bytes);
+}
+
+__attribute__((noinline)) static void releasing_free(void* pointer) {
+  release(pointer);
   next.free(pointer);
 }
 
@@ -109,18 +125,25 @@ EXPORTED void free(void* pointer) {
 }
 
 /* It frees the old block and allocates one of the whole new size, whether or not that moves. */
-__attribute__((noinline)) static void* sampling_realloc(void* pointer, size_t bytes) {
+typedef void* resize_function(void* pointer, size_t bytes, int flags);
+__attribute__((noinline)) static void* sampling_resize(resize_function* resize, void* pointer, size_t bytes,
+                                                       int flags) {
   if (!find_allocator()) return NULL;
   const struct block old = may_be_sampled(pointer) ? forget_block(pointer) : (struct block){0, 0, 0};
-  void* const moved = next.realloc(pointer, bytes);
+  void* const moved = resize(pointer, bytes, flags);
   const bool failed = moved == NULL && bytes != 0;
-  if (old.address != 0 && !(failed && remember_block(old))) skewless_heap_released(old.number, old.bytes);
+  if (old.address != 0 && !(failed && remember_block(old))) released(old.number, old.bytes);
   return counts_down(bytes) ? moved : sampled(moved, bytes);
+}
+
+static void* plain_resize(void* pointer, size_t bytes, int flags) {
+  (void)flags;
+  return next.realloc(pointer, bytes);
 }
 
 EXPORTED void* realloc(void* pointer, size_t bytes) {
   return !may_be_sampled(pointer) && counts_down(bytes) ? next.realloc(pointer, bytes)
-                                                        : sampling_realloc(pointer, bytes);
+                                                        : sampling_resize(plain_resize, pointer, bytes, 0);
 }
 
 EXPORTED void* reallocarray(void* pointer, size_t count, size_t each) {
@@ -128,4 +151,44 @@ EXPORTED void* reallocarray(void* pointer, size_t count, size_t each) {
   if (!__builtin_mul_overflow(count, each, &bytes)) return realloc(pointer, bytes);
   errno = ENOMEM;
   return NULL;
+}
+
+/* Some allocators have calls of their own, which programs mix with the standard ones. Each that frees takes at most
+ * three words, and ignores the registers of those that it lacks. */
+#define FREEING(X) X(dallocx) X(sdallocx) X(tc_free) X(tc_free_sized) X(mi_free) X(free_sized) X(free_aligned_sized)
+#define DEFINE(name)                                                   \
+  static void (*their_##name)(void*, size_t, size_t);                  \
+  static void our_##name(void* pointer, size_t second, size_t third) { \
+    if (UNLIKELY(may_be_sampled(pointer))) release(pointer);           \
+    their_##name(pointer, second, third);                              \
+  }
+FREEING(DEFINE)
+
+static void* (*their_mallocx)(size_t, int);
+static void* our_mallocx(size_t bytes, int flags) {
+  return counts_down(bytes) ? their_mallocx(bytes, flags) : sampled(their_mallocx(bytes, flags), bytes);
+}
+static resize_function* their_rallocx;
+static void* our_rallocx(void* pointer, size_t bytes, int flags) {
+  return sampling_resize(their_rallocx, pointer, bytes, flags);
+}
+
+/* Whatever stands before us may pass the call on, so only a call can tell. */
+static bool gets_calls_of_malloc(void) {
+  void* (*volatile const first_malloc)(size_t) = malloc;
+  countdown = 0;
+  was_called = false;
+  free(first_malloc(1));
+  return was_called;
+}
+
+__attribute__((constructor)) static void start_allocator(void) {
+  find_allocator();
+#define TAKE_OVER(name)                                                          \
+  redirect((void*)next.malloc, #name, (void*)our_##name, (void**)&their_##name); \
+  rebind((void*)their_##name, (void*)our_##name);
+  FREEING(TAKE_OVER)
+  TAKE_OVER(mallocx)
+  TAKE_OVER(rallocx)
+  if (!gets_calls_of_malloc()) skewless_heap_changed(0, 0, 0, SKL_HEAP_SHADOWED);
 }

@@ -57,8 +57,10 @@ bool remember_block(struct block block) {
     *slot = block;
   }
   unlock_tables();
-  /* It was freed by a way that we do not see. */
-  if (stale.address != 0) skewless_heap_released(stale.number, stale.bytes);
+  if (stale.address != 0) {
+    released(stale.number, stale.bytes);
+    skewless_heap_changed(0, 0, 0, SKL_HEAP_BYPASSED);
+  }
   return has_room;
 }
 

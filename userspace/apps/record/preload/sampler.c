@@ -23,8 +23,9 @@ static struct PAGE_ALIGNED {
 __attribute__((noinline)) void skewless_heap_allocated(uint64_t block, uint64_t bytes) {
   __asm__ volatile("nop" : : "r"(block), "r"(bytes) : "memory");
 }
-__attribute__((noinline)) void skewless_heap_released(uint64_t block, uint64_t bytes) {
-  __asm__ volatile("nop\n\tnop" : : "r"(block), "r"(bytes) : "memory");
+__attribute__((noinline)) void skewless_heap_changed(uint64_t block, uint64_t bytes, uint64_t address,
+                                                     uint64_t change) {
+  __asm__ volatile("nop\n\tnop" : : "r"(block), "r"(bytes), "r"(address), "r"(change) : "memory");
 }
 
 uint64_t new_block(void) { return __atomic_add_fetch(&blocks_so_far, 1, __ATOMIC_RELAXED); }
@@ -34,7 +35,7 @@ static uint64_t mean_interval(void) {
   static uint64_t known;
   uint64_t interval = __atomic_load_n(&known, __ATOMIC_RELAXED);
   if (interval != 0 || environ == NULL) return interval;
-  for (const char* digit = getenv("SKEWLESS_HEAP_INTERVAL"); digit != NULL && *digit >= '0' && *digit <= '9'; ++digit)
+  for (const char* digit = getenv(INTERVAL_VARIABLE); digit != NULL && *digit >= '0' && *digit <= '9'; ++digit)
     interval = 10 * interval + (uint64_t)(*digit - '0');
   __atomic_store_n(&known, interval, __ATOMIC_RELAXED);
   return interval;
