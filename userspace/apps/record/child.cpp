@@ -24,18 +24,24 @@ void close_kernel_objects() {
 
 }  // namespace
 
-Pid run_unprivileged(Observer& observer, const std::function<void()>& work) {
+Pid run_in_child(Observer& observer, const std::function<void()>& work) {
   const Pid child = check(fork(), "start a process");
   if (child != 0) return child;
   try {
     close_kernel_objects();
-    drop_privileges();
     work();
   } catch (const std::exception& error) {
     observer.notice(message_of(error));
     _exit(kExitFailure);
   }
   _exit(0);
+}
+
+Pid run_unprivileged(Observer& observer, const std::function<void()>& work) {
+  return run_in_child(observer, [&] {
+    drop_privileges();
+    work();
+  });
 }
 
 std::optional<bool> reap(Pid child, std::string_view job, Observer& observer) {

@@ -1,10 +1,14 @@
 #include "apps/record/file_outputs.h"
 
+#include <fcntl.h>
+#include <poll.h>
+
+#include <array>
 #include <exception>
 #include <filesystem>
 
 #include "apps/record/child.h"
-#include "apps/record/numbered_files.h"
+#include "core/base/files.h"
 #include "read/profile/load.h"
 #include "read/symbols/symbolize.h"
 
@@ -13,6 +17,7 @@ namespace {
 
 constexpr std::size_t kMostFinishers = 4;
 constexpr const char* kUnfinished = ".part";
+constexpr int kFirstRetryMs = 250, kSlowestRetryMs = 8000;
 
 symbols::SymbolizeOptions reporting_to(Observer& observer) {
   return {.progress = [&](std::string_view text) { observer.status(text); },
@@ -42,11 +47,30 @@ FileOutputs::FileOutputs(const Request& request, Observer& observer)
     recording_path_ = temporary_folder() / fmt::format("skewless-{}.skl", getpid());
   else if (!recording_wanted_)
     recording_path_ = exports_.front() + ".skl";
+  std::array<int, 2> ends{};
+  check(pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK), "create a pipe");
+  capture_over_ = Fd(ends[0]);
+  tell_capture_over_ = Fd(ends[1]);
+  if (!request.every && !request.keep) return;
   // A service that restarts goes on counting, so that --keep covers what it wrote before.
-  const ActAs as_user(invoking_user());
-  if (!request.every) return;
-  for (const auto& numbers : {numbers_of(request.outputs.front()), numbers_of(recording_path_, kUnfinished)})
-    for (const std::uint64_t number : numbers) number_ = std::max(number_, number);
+  std::vector<Series::Pattern> patterns{{recording_path_, kUnfinished}};
+  std::vector<std::string> others;
+  for (const std::string& path : request.outputs)
+    std::ranges::copy(series_.files(patterns.emplace_back(Series::Pattern{path}), false), std::back_inserter(others));
+  series_.continue_from(std::move(patterns));
+  if (request.keep && !others.empty())
+    observer_.notice(fmt::format("--keep will not remove {}{}, which no series is known to have written.",
+                                 others.front(),
+                                 others.size() > 1 ? fmt::format(" and {} more", others.size() - 1) : ""));
+}
+
+OutputFile FileOutputs::new_recording() {
+  try {
+    return create(recording_path_);
+  } catch (const DiskFull&) {
+    if (!request_.numbers_profiles()) throw;
+    return OutputFile::in_memory(recording_path_);
+  }
 }
 
 // The folder was there when the capture began, but may have been removed since.
@@ -58,12 +82,14 @@ OutputFile FileOutputs::create(const std::string& path) {
     observer_.notice(fmt::format("the folder {} was removed, and has been made again.", wanted.parent_path().string()));
   // A working directory that was removed still seems to exist, but has no absolute path.
   const std::filesystem::path absolute = std::filesystem::absolute(wanted, error);
-  if (!error && std::filesystem::is_directory(absolute.parent_path(), error)) return OutputFile(path);
+  if (!is_disk_given_up_ && !error && std::filesystem::is_directory(absolute.parent_path(), error))
+    return OutputFile(path);
   if (spare_folder_.empty()) {
     std::string folder = temporary_folder() / "skewless-XXXXXX";
     if (mkdtemp(folder.data()) == nullptr) fail_to("make a folder in place of the one for " + path, errno);
     spare_folder_ = folder;
-    observer_.notice(fmt::format("the folder for {} is gone, so files go to {}.", path, spare_folder_));
+    observer_.notice(fmt::format("the folder for {} is {}, so files go to {}.", path,
+                                 is_disk_given_up_ ? "full" : "gone", spare_folder_));
   }
   return OutputFile(spare_folder_ / wanted.filename());
 }
@@ -73,8 +99,9 @@ void FileOutputs::keep_in_place(OutputFile& file) {
   OutputFile copy = create(file.path());
   copy.write_copy_of(file.fd());
   copy.publish();
-  observer_.notice(
-      fmt::format("{} was removed or moved during the capture, and is saved again as {}.", file.path(), copy.path()));
+  if (!file.is_in_memory())
+    observer_.notice(
+        fmt::format("{} was removed or moved during the capture, and is saved again as {}.", file.path(), copy.path()));
   file = std::move(copy);
 }
 
@@ -86,6 +113,22 @@ std::string FileOutputs::preserve(pipeline::RecordingFile& recording) {
     return {};
   }
   return recording.file().is_published() ? recording.file().path() : "";
+}
+
+void FileOutputs::when_disk_has_room(const std::function<void()>& step) {
+  for (int delay_ms = kFirstRetryMs;; delay_ms = std::min(2 * delay_ms, kSlowestRetryMs)) {
+    try {
+      return step();
+    } catch (const DiskFull& full) {
+      if (is_disk_given_up_) throw;
+      pollfd over{capture_over_.get(), POLLIN};
+      is_disk_given_up_ = waiting_parent_ == 0 || getppid() != waiting_parent_ || poll(&over, 1, 0) > 0;
+      if (is_disk_given_up_) continue;
+      if (delay_ms == kFirstRetryMs)
+        observer_.notice(fmt::format("{} The profile is kept until there is room.", full.what()));
+      poll(&over, 1, delay_ms);
+    }
+  }
 }
 
 void FileOutputs::finish(pipeline::RecordingFile& recording, std::uint64_t number) {
@@ -101,19 +144,25 @@ void FileOutputs::finish(pipeline::RecordingFile& recording, std::uint64_t numbe
   // The stream takes only the last profile, so a numbered one would otherwise leave nothing.
   const bool is_wanted = recording_wanted_ || (number != 0 && exports_.empty());
   try {
-    symbols::append_names(file.fd(), symbolize);
-    if (is_wanted) {
-      keep_in_place(file);
-      file.rename(numbered(recording_path_, number));
-    }
+    // It parses in a sandbox, and needs our privileges to open files as each target's user.
+    when_disk_has_room([&] { symbols::append_names(file.fd(), symbolize); });
+    drop_privileges();
+    if (is_wanted)
+      when_disk_has_room([&] {
+        keep_in_place(file);
+        Series::mark(file.fd(), number);
+        file.rename(numbered(recording_path_, number));
+      });
     export_all(file, is_wanted, number);
   } catch (const std::exception& error) {
-    remove_old(number);
+    drop_privileges();
     const std::string kept = preserve(recording);
+    Series::mark(file.fd(), number);
+    remove_old();
     fail("{}{}", message_of(error), kept.empty() ? "" : " The recording is kept as " + kept + ".");
   }
   if (!is_wanted) file.remove();
-  remove_old(number);
+  remove_old();
 }
 
 // If an output fails, the others are still written and the observer is still told; then it throws.
@@ -140,9 +189,12 @@ void FileOutputs::export_all(const OutputFile& recording, bool is_wanted, std::u
   };
   for (const std::string& path : exports_)
     attempt([&] {
-      OutputFile output = create(numbered(path, number));
-      export_file(profile, output, {}, observer_);
-      written.push_back(output.path());
+      when_disk_has_room([&] {
+        OutputFile output = create(numbered(path, number));
+        Series::mark(output.fd(), number);
+        export_file(profile, output, {}, observer_);
+        written.push_back(output.path());
+      });
     });
   if (streams)
     attempt([&] {
@@ -153,45 +205,70 @@ void FileOutputs::export_all(const OutputFile& recording, bool is_wanted, std::u
   if (failure) std::rethrow_exception(failure);
 }
 
-void FileOutputs::remove_old(std::uint64_t number) const {
+void FileOutputs::remove_old() const {
   if (!request_.keep) return;
-  const auto remove = [&](const std::string& path, const std::string& suffix, std::uint64_t kept) {
-    for (const std::uint64_t old : numbers_of(path, suffix))
-      if (old + kept <= number) unlink((numbered(path, old) + suffix).c_str());
-  };
-  for (const std::string& path : request_.outputs) remove(path, "", *request_.keep);
+  for (const std::string& path : request_.outputs) {
+    series_.keep_newest({path}, *request_.keep);
+    if (!spare_folder_.empty())
+      series_.keep_newest({spare_folder_ / std::filesystem::path(path).filename()}, *request_.keep);
+  }
   // What failures have left. The newest may still be being finished.
-  remove(recording_path_, kUnfinished, std::max<std::uint64_t>(*request_.keep, kMostFinishers));
+  series_.keep_newest({recording_path_, kUnfinished}, std::max<std::uint64_t>(*request_.keep, kMostFinishers));
+}
+
+void FileOutputs::count_missed_time(const pipeline::RecordingFile& recording, Span span) {
+  if (!recording.cut_short_at()) return;
+  const Nanos missed = std::max<Nanos>(span.end - *recording.cut_short_at(), 1);
+  missed_ += missed;
+  observer_.notice(fmt::format(
+      "the last {:.1f} s of this profile are missing, and {:.1f} s in all: the disk was full for longer than memory "
+      "could hold them. Free some space.",
+      to_seconds(missed), to_seconds(missed_)));
 }
 
 void FileOutputs::take_numbered(pipeline::RecordingFile& recording, Span span) {
-  keep_in_place(recording.file());
+  const std::uint64_t number = series_.next_number();
+  OutputFile& file = recording.file();
+  count_missed_time(recording, span);
   // This frees its name for the next recording at once.
-  recording.file().rename(numbered(recording_path_, ++number_) + kUnfinished);
-  Pushes::Job push = request_.push_url.empty() ? Pushes::Job{} : pushes_.prepare(recording.file().fd(), span);
-  finishers_.emplace(run_unprivileged(observer_, [&] { finish(recording, number_); }), std::move(push));
+  recording.despite_full_disk([&] {
+    if (!file.is_in_memory()) keep_in_place(file);
+    Series::mark(file.fd(), number);
+    file.rename(numbered(recording_path_, number) + kUnfinished);
+  });
+  Pushes::Job push = request_.push_url.empty() ? Pushes::Job{} : pushes_.prepare(file.fd(), span);
+  // Signals can ask for any number of profiles, and each that waits holds memory.
+  const Pid parent = finishers_.size() < kMostFinishers ? getpid() : 0;
+  const Pid finisher = run_in_child(observer_, [&] {
+    waiting_parent_ = parent;
+    finish(recording, number);
+  });
+  finishers_.emplace(finisher, std::move(push));
 }
 
 void FileOutputs::take_last(pipeline::RecordingFile& recording, Span span) {
-  recording.file().publish();
-  drop_privileges();
+  count_missed_time(recording, span);
+  recording.despite_full_disk([&] { recording.file().publish(); });
   Pushes::Job push = request_.push_url.empty() ? Pushes::Job{} : pushes_.prepare(recording.file().fd(), span);
   finish(recording, 0);
   if (push.recording) pushes_.add(std::move(push));
 }
 
 Outputs::Backlog FileOutputs::backlog(bool capture_is_over) {
+  if (capture_is_over) static_cast<void>(write_all(tell_capture_over_.get(), "."));
   for (auto finisher = finishers_.begin(); finisher != finishers_.end();) {
     const std::optional<bool> succeeded = reap(finisher->first, "finishing a profile", observer_);
-    failed_ = failed_ || succeeded == false;
+    failed_ += succeeded == false ? 1U : 0U;
     if (succeeded && finisher->second.recording) pushes_.add(std::move(finisher->second));
     finisher = succeeded ? finishers_.erase(finisher) : std::next(finisher);
   }
+  if (capture_is_over && finishers_.empty() && failed_ != 0 && !std::exchange(told_of_failures_, true))
+    observer_.notice(fmt::format("{} of {} numbered profiles could not be finished.", failed_, series_.count()));
   pushes_.advance(capture_is_over);
   return {.full = finishers_.size() >= kMostFinishers,
           .writing = !finishers_.empty(),
           .pushing = pushes_.busy(),
-          .failed = failed_ || pushes_.any_failed()};
+          .failed = failed_ != 0 || missed_ != 0 || pushes_.any_failed()};
 }
 
 void export_file(const profile::Profile& profile, OutputFile& file, const formats::Options& options,

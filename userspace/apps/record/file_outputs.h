@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "apps/record/numbered_files.h"
 #include "apps/record/observer.h"
 #include "apps/record/outputs.h"
 #include "apps/record/pushes.h"
@@ -18,7 +19,7 @@ class FileOutputs final : public Outputs {
   FileOutputs(const Request& request, Observer& observer);
 
   // It takes its name when it is published.
-  OutputFile new_recording() override { return create(recording_path_); }
+  OutputFile new_recording() override;
   // Finishes it in a child, to the next numbered files. Each appears only when it is complete.
   void take_numbered(pipeline::RecordingFile& recording, Span span) override;
   void take_last(pipeline::RecordingFile& recording, Span span) override;
@@ -29,21 +30,30 @@ class FileOutputs final : public Outputs {
  private:
   OutputFile create(const std::string& path);
   void keep_in_place(OutputFile& file);
-  // Symbolizes, exports, and tells the observer. Number 0 is the last recording.
+  // While the disk is full, tries `step` again until the capture ends, and then once more with the spare folder.
+  void when_disk_has_room(const std::function<void()>& step);
+  void count_missed_time(const pipeline::RecordingFile& recording, Span span);
+  // Symbolizes, gives up our privileges, exports, and tells the observer. Number 0 is the last recording.
   void finish(pipeline::RecordingFile& recording, std::uint64_t number);
   void export_all(const OutputFile& recording, bool is_wanted, std::uint64_t number);
-  void remove_old(std::uint64_t number) const;
+  void remove_old() const;
 
   const Request& request_;
   Observer& observer_;
   std::string recording_path_;
   bool recording_wanted_ = false;
   std::vector<std::string> exports_;
-  std::string spare_folder_;              // for when an output's own is gone for good
-  std::uint64_t number_ = 0;              // the last one used
+  std::string spare_folder_;  // for when an output's own is gone for good, or stays full
+  bool is_disk_given_up_ = false;
+  // For a finisher, which waits for room until this can be read or its parent is gone.
+  Fd capture_over_, tell_capture_over_;
+  Pid waiting_parent_ = 0;
+  Series series_;
   std::map<Pid, Pushes::Job> finishers_;  // a job has no recording unless it is to be pushed
   Pushes pushes_;
-  bool failed_ = false;
+  std::uint64_t failed_ = 0;  // profiles
+  bool told_of_failures_ = false;
+  Nanos missed_ = 0;
 };
 
 // Writes the profile in the format of the file's name, and publishes the file.

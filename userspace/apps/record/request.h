@@ -49,6 +49,7 @@ struct Request {
   std::optional<std::uint64_t> keep;
   std::string push_url;
 
+  bool numbers_profiles() const { return every || last || paused; }
   bool targets_processes() const { return !pids.empty() || !process_names.empty(); }
   bool targets_command() const { return !command.empty() && !targets_processes() && cgroup.empty() && !all; }
 };

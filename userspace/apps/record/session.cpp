@@ -21,6 +21,8 @@ constexpr Nanos kProgressInterval = 500 * kMillisecond;
 constexpr Nanos kLeftoverQuiet = 400 * kMillisecond;
 // How long a server still gets to answer, once a signal has ended the capture and the files are written.
 constexpr Nanos kPushGrace = kSecond;
+// Of one recording, while the disk is full. The flight recorder's memory comes on top.
+constexpr std::uint64_t kMostInMemory = 128 * kMiB;
 
 bool is_stop(std::uint32_t signal) { return signal == SIGINT || signal == SIGTERM || signal == SIGHUP; }
 
@@ -51,8 +53,8 @@ capture::Target target_without_command(const Request& request) {
 void check_heap_target(const Request& request) {
   if (request.sampling.heap_interval == 0 || request.targets_command()) return;
   fail_usage(
-      "--heap needs a command to start, since a process that runs already cannot load its library. '-e page-faults' "
-      "needs none, and shows where memory is first used.");
+      "--heap needs a command to start, since a process that runs already cannot load its library. To find a leak, "
+      "restart the program under it: skewless record --heap -- COMMAND");
 }
 
 void check_pushed_event(const Request& request) {
@@ -108,11 +110,17 @@ void Session::begin_recording(Nanos start) {
   recording::Capture description = capture_->describe(start);
   description.labels = request_.labels;
   span_.start = start;
-  recording_.emplace(outputs_.new_recording(), description);
+  // A single profile ends where the disk does, since nobody would come back for the rest.
+  recording_.emplace(outputs_.new_recording(), description,
+                     request_.numbers_profiles() ? kMostInMemory + request_.memory_bytes : 0);
   for (const std::string& notice : capture_->notices()) recording_->add(recording::Notice{notice});
   if (command_)
     for (const std::string& notice : command_->notices()) recording_->add(recording::Notice{notice});
   if (pause_ && pause_->end > start) recording_->add(recording::Pause{std::max(pause_->start, start), pause_->end});
+}
+
+void Session::publish_recording() {
+  if (recording_) recording_->despite_full_disk([&] { recording_->file().publish(); });
 }
 
 void Session::start_sampling() {
@@ -141,8 +149,9 @@ void Session::start_by_signal() {
     observer_.notice(fmt::format("{} The settings stay as they were.", error.what()));
   }
   start_sampling();
-  if (recording_) recording_->file().publish();
-  observer_.notice(settings_.samples_cpu_time() ? fmt::format("sampling at {} Hz.", settings_.frequency) : "sampling.");
+  publish_recording();
+  const collect::Settings& settings = capture_->settings();
+  observer_.notice(settings.samples_cpu_time() ? fmt::format("sampling at {} Hz.", settings.frequency) : "sampling.");
 }
 
 void Session::end_recording(recording::End end) {
@@ -175,7 +184,7 @@ void Session::write_numbered() {
   hand_over_numbered();
   if (flight_) return capture_->continue_into(*flight_);
   begin_recording(time);
-  recording_->file().publish();
+  publish_recording();
   capture_->continue_into(*recording_);
 }
 
@@ -276,7 +285,7 @@ int Session::run() {
     start_sampling();
   }
   if (command_) command_->release();
-  if (recording_) recording_->file().publish();
+  publish_recording();
   write_pid_file();
   if (request_.paused)
     observer_.notice(

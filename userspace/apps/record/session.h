@@ -38,6 +38,7 @@ class Session {
   void start_by_signal();
   void write_by_signal();
   void begin_recording(Nanos start);
+  void publish_recording();
   void end_recording(recording::End end);
   void hand_over_numbered();
   void write_numbered();

@@ -12,16 +12,17 @@
 namespace skewless {
 namespace {
 
-[[noreturn]] void fail_to_write(const std::string& path) {
-  const int cause = errno;
-  fail_to("write " + path, cause,
-          cause == ENOSPC || cause == EDQUOT ? "Free some space, or choose another place with -o."
-                                             : "Choose a place that you may write to with -o.");
-}
-
 std::string last_component(const std::string& path) { return std::filesystem::path(path).filename(); }
 
 }  // namespace
+
+void fail_to_write(const std::string& what) {
+  const int cause = errno;
+  if (cause != ENOSPC && cause != EDQUOT)
+    fail_to("write " + what, cause, "Choose a place that you may write to with -o.");
+  throw DiskFull(
+      fmt::format("cannot write {}: {}. Free some space, or choose another place with -o.", what, reason(cause)));
+}
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   const ActAs as_user(invoking_user());
@@ -44,10 +45,10 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   if (!file_) fail_to_write(path_);
 }
 
-OutputFile OutputFile::in_memory() {
+OutputFile OutputFile::in_memory(std::string path) {
   OutputFile file;
   file.file_ = Fd(check(memfd_create("skewless", MFD_CLOEXEC), "create a file in memory"));
-  file.path_ = file.name_ = "memory";
+  file.path_ = std::move(path);
   file.published_ = true;
   return file;
 }
@@ -70,7 +71,7 @@ bool OutputFile::is_in_place() const {
   const ActAs as_user(invoking_user());
   struct stat ours {
   }, named{};
-  return fstat(file_.get(), &ours) == 0 &&
+  return !is_in_memory() && fstat(file_.get(), &ours) == 0 &&
          lstat(std::filesystem::path(path_).replace_filename(name_).c_str(), &named) == 0 &&
          ours.st_dev == named.st_dev && ours.st_ino == named.st_ino;
 }
@@ -87,7 +88,7 @@ void OutputFile::publish(Existing existing) {
   const ActAs as_user(invoking_user());
   const int directory = directory_.get();
   const std::string name = last_component(path_);
-  if (name == name_) return;
+  if (is_in_memory() || name == name_) return;
   if (existing == Existing::keep_as_old && renameat(directory, name.c_str(), directory, (name + ".old").c_str()) != 0 &&
       errno != ENOENT)
     fail("cannot keep the existing {0} as {0}.old: {1}. Move it away, or choose another name.", path_, reason(errno));

@@ -8,14 +8,22 @@
 
 namespace skewless {
 
+// A failure that may pass.
+class DiskFull : public Error {
+  using Error::Error;
+};
+
+// For errno. `what` is a path or a description.
+[[noreturn]] void fail_to_write(const std::string& what);
+
 // A new file, private to the invoking user and made with that user's rights alone. It is written under a temporary
 // name, and never through a link or into a file that exists. Unless it is published, it is removed again.
 class OutputFile {
  public:
   // Throws if `path` cannot be created, so construct it before the work that fills it.
   explicit OutputFile(std::string path);
-  // One that has no name, and that publishing leaves as it is.
-  static OutputFile in_memory();
+  // One that is in no folder, whatever its path, and that publishing leaves as it is.
+  static OutputFile in_memory(std::string path = "memory");
   OutputFile(OutputFile&&) = default;
   OutputFile& operator=(OutputFile other) noexcept;
   ~OutputFile();
@@ -23,6 +31,7 @@ class OutputFile {
   const std::string& path() const { return path_; }
   int fd() const { return file_.get(); }  // open for reading too
   bool is_published() const { return published_; }
+  bool is_in_memory() const { return !directory_; }
   // False once the file or its folder has been removed or moved.
   bool is_in_place() const;
   void write(std::string_view bytes);

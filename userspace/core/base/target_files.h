@@ -6,7 +6,7 @@
 namespace skewless {
 
 // Opens a regular file at a path that a target chose, inside its `root` (-1 for ours), or gives an empty Fd. The kernel
-// checks the rights of its `user`. If we may not act as that user we have no privilege to lend, and it checks our own.
+// checks the rights of its `user`. If we may not act as that user, it checks our own.
 Fd open_as_target(const std::string& path, int root, const std::optional<User>& user);
 
 }  // namespace skewless

@@ -1,8 +1,10 @@
 // Where a capture's segments go.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "core/base/output_file.h"
@@ -26,7 +28,9 @@ class Destination {
 // A recording that grows on disk as the capture goes.
 class RecordingFile final : public Destination {
  public:
-  RecordingFile(OutputFile file, const recording::Capture& capture);
+  // If the disk is full, one of up to `most_in_memory` bytes moves to memory and goes on there. Beyond that size it
+  // takes no more. With 0, a full disk throws like any other failure.
+  RecordingFile(OutputFile file, const recording::Capture& capture, std::uint64_t most_in_memory = 0);
 
   void write(std::string_view chunk) override;
   bool wants_segment_ended(Nanos) const override { return false; }
@@ -34,12 +38,19 @@ class RecordingFile final : public Destination {
   // A record that refers to no other.
   void add(const recording::Record& record);
 
+  // Does something with the file that may find the disk full. If so, it moves to memory, and `step` is tried again.
+  void despite_full_disk(const std::function<void()>& step);
+  // When it stopped taking chunks, if it has.
+  std::optional<Nanos> cut_short_at() const { return cut_short_at_; }
+
   OutputFile& file() { return file_; }
   const HeldFiles& held() const { return held_; }
 
  private:
   OutputFile file_;
+  std::uint64_t most_in_memory_;
   std::uint64_t size_ = 0;
+  std::optional<Nanos> cut_short_at_;
   HeldFiles held_;
   std::size_t most_held_;
 };

@@ -6,6 +6,7 @@
 
 #include "core/base/files.h"
 #include "core/base/id_map.h"
+#include "core/base/output_file.h"
 #include "core/recording/placeholder.h"
 #include "core/recording/reader.h"
 #include "core/recording/writer.h"
@@ -179,7 +180,7 @@ void append_names(int recording_fd, const SymbolizeOptions& options) {
       check(ftruncate(recording_fd, end), "add names to the recording");
       check(lseek(recording_fd, end, SEEK_SET), "add names to the recording");
     }
-    if (!write_all(recording_fd, chunk)) check(-1, "add names to the recording");
+    if (!write_all(recording_fd, chunk)) fail_to_write("names to the recording");
   });
   name_modules(
       stored, Resymbolize::none, options, [&](recording::Name name) { writer.add(std::move(name)); },
