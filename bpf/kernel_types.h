@@ -59,6 +59,8 @@ struct saved_registers {
 #define IS_32_BIT(saved) ((saved)->pstate & 0x10)
 #define FIRST_ARGUMENT(saved) ((saved)->regs[0])
 #define SECOND_ARGUMENT(saved) ((saved)->regs[1])
+#define THIRD_ARGUMENT(saved) ((saved)->regs[2])
+#define FOURTH_ARGUMENT(saved) ((saved)->regs[3])
 #else
 struct thread_struct {
   unsigned long fsbase;
@@ -73,6 +75,8 @@ struct saved_registers {
 #define IS_32_BIT(saved) ((saved)->cs == 0x23)
 #define FIRST_ARGUMENT(saved) ((saved)->di)
 #define SECOND_ARGUMENT(saved) ((saved)->si)
+#define THIRD_ARGUMENT(saved) ((saved)->dx)
+#define FOURTH_ARGUMENT(saved) ((saved)->cx)
 #endif
 
 struct signal_struct {

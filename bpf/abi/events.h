@@ -21,12 +21,15 @@ struct skl_event_settings {
 #define SKL_SYSCALL_NUMBERS 0x10000
 #define SKL_SYSCALL_32_BIT SKL_SYSCALL_NUMBERS
 
+/* Any skl_heap_change, of which a release is the commonest. */
 struct skl_heap_release {
   struct skl_record record;
   __u32 pid;
   __u32 tid;
   __u64 block;
   __u64 bytes;
+  __u64 address;
+  __u64 change;
 };
 
 struct skl_event_tally {

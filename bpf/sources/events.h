@@ -175,7 +175,7 @@ int on_allocation(struct saved_registers* context) {
   return 0;
 }
 
-/* skewless_heap_released(block, bytes). It is sent from any CPU, and never thinned. */
+/* skewless_heap_changed(block, bytes, address, change). It is sent from any CPU, and never thinned. */
 SEC("kprobe")
 int on_release(struct saved_registers* context) {
   struct task_struct* task = bpf_get_current_task_btf();
@@ -185,7 +185,9 @@ int on_release(struct saved_registers* context) {
                                      .pid = pid,
                                      .tid = tid_of(task),
                                      .block = FIRST_ARGUMENT(context),
-                                     .bytes = SECOND_ARGUMENT(context)};
+                                     .bytes = SECOND_ARGUMENT(context),
+                                     .address = THIRD_ARGUMENT(context),
+                                     .change = FOURTH_ARGUMENT(context)};
   if (!bpf_ringbuf_output(&ring, &release, sizeof release, wake_flag(false))) return 0;
   struct skl_cpu_events* events = element(&cpu_events, bpf_get_smp_processor_id());
   if (events) __sync_fetch_and_add(&events->releases_lost, 1);

@@ -82,8 +82,7 @@ std::vector<std::string> hints_for(const profile::Account& account, bool jit) {
   for (const profile::EventAccount& event : account.events)
     if (event.event.unit == profile::Unit::bytes && event.samples.taken < 100)
       hints.emplace_back(event.samples.taken == 0
-                             ? "no allocation was sampled. Lower --heap-interval; a static program, or one started "
-                               "without LD_PRELOAD, cannot load the library, and needs -e page-faults."
+                             ? "no allocation was sampled. Lower --heap-interval."
                              : "few allocations were sampled. For closer figures, lower --heap-interval.");
   if (account.event.unit == profile::Unit::time && account.samples.taken == 0 && account.waits.recorded == 0 &&
       account.pauses.empty())

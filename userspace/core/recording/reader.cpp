@@ -91,6 +91,11 @@ class References {
     require(count.event != 0 && count.event <= events_, "a count has an unknown event");
   }
   void check(const HeapRelease& release) { refer(processes_, release.process); }
+  void check(const HeapUse& use) { refer(processes_, use.process); }
+  void check(const HeapBlock& block) {
+    refer(threads_, block.thread);
+    require(parts_ != Parts::all || block.stack <= stacks_, "a block has an unknown stack");
+  }
   void check(const RunTime& run_time) { refer(threads_, run_time.thread); }
   void check(const ResidentMemory& memory) { refer(processes_, memory.process); }
   template <typename Other>

@@ -69,6 +69,7 @@ struct Capture {
   std::vector<std::uint64_t> event_periods;  // for each of `events`: the occurrences in one period
   std::int32_t cpu_clock_place = 0;          // how many of `events` were named before it; -1 if it was not sampled
   std::uint64_t heap_interval = 0;           // the mean number of bytes between two sampled allocations
+  bool carries_heap = false;                 // blocks from before `start` are part of the profile
 
   Nanos period() const { return kSecond / frequency; }
   std::uint32_t first_event() const { return cpu_clock_place == 0 || events.empty() ? 0 : 1; }
@@ -78,7 +79,7 @@ struct Capture {
   auto fields() {
     return std::tie(version, architecture, host, kernel, cpu_model, cpu_count, target, frequency, unwind, off_cpu,
                     per_task, start, start_unix, interrupt_cost, labels, clock, events, imported_from, engine,
-                    user_only, event_periods, cpu_clock_place, heap_interval);
+                    user_only, event_periods, cpu_clock_place, heap_interval, carries_heap);
   }
 };
 
@@ -280,6 +281,7 @@ enum class LossKind : std::uint8_t {
   no_walk_state,    // samples of an event, taken and not recorded: all of the CPU's states for a walk were in use
   events_skipped,   // times that the kernel did not run an event's program, because it was within another
   heap_releases,    // frees of sampled blocks, for which the ring had no room
+  marker_sources,   // programs and libraries whose markers were missed, all or the first
 };
 std::string_view name_of(LossKind kind);
 
@@ -452,9 +454,39 @@ struct HeapRelease {
   auto fields() { return std::tie(process, time, block, bytes); }
 };
 
-using Record = std::variant<Capture, Segment, Process, Thread, Module, Frame, StackNode, Sample, Name, JitCode, Marker,
-                            ResidentMemory, Loss, Pause, CollectorCost, Notice, End, ScriptCode, ScriptWalks, Wait,
-                            SegmentEnd, RateChange, RunTime, InterruptCost, JoinedStacks, EventCount, HeapRelease>;
+// A sampled block of an earlier segment, as it stands now. It comes before anything else about the block in this
+// segment, before its process ends, and at the end of a recording that is a window of a longer capture.
+struct HeapBlock {
+  static constexpr int kKind = 40;
+  ThreadId thread = 0;  // these are as in its Sample
+  StackId stack = 0;
+  StackEnd stack_end = SKL_END_COMPLETE;
+  Nanos time = 0;
+  std::uint32_t periods = 1;
+  std::uint64_t block = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t bytes_left = 0;
+  std::uint64_t touched = 0;  // as in HeapUse
+
+  auto fields() { return std::tie(thread, stack, stack_end, time, periods, block, bytes, bytes_left, touched); }
+};
+
+// How much of a large mapping is in memory. Its number has SKL_HEAP_MEASURED set, and it begins with nothing.
+struct HeapUse {
+  static constexpr int kKind = 41;
+  ProcessId process = 0;
+  Nanos since = 0;  // when it was last seen to be otherwise
+  Nanos time = 0;
+  std::uint64_t block = 0;
+  std::uint64_t touched = 0;
+
+  auto fields() { return std::tie(process, since, time, block, touched); }
+};
+
+using Record =
+    std::variant<Capture, Segment, Process, Thread, Module, Frame, StackNode, Sample, Name, JitCode, Marker,
+                 ResidentMemory, Loss, Pause, CollectorCost, Notice, End, ScriptCode, ScriptWalks, Wait, SegmentEnd,
+                 RateChange, RunTime, InterruptCost, JoinedStacks, EventCount, HeapRelease, HeapBlock, HeapUse>;
 
 // For std::visit: Overloaded{[](const Sample&) {...}, [](const auto&) {}}.
 template <typename... Handlers>

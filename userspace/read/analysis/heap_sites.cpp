@@ -30,7 +30,7 @@ std::vector<HeapSite> heap_by_function(const profile::Profile& profile, profile:
 }
 
 std::vector<HeapSite> heap_by_stack(const profile::Profile& profile, profile::HeapMeasure order) {
-  const CallTree tree(profile, profile.heap_tallies(profile::HeapMeasure::allocated));
+  const CallTree tree(profile, profile.heap_tallies(profile::HeapMeasure::allocated, true));
   std::map<CallId, HeapSite> sites;
   for (const profile::HeapTally& tally : profile.heap.tallies) sites[tree.call_of(tally.stack)].totals += tally.totals;
   for (auto& [innermost, site] : sites)

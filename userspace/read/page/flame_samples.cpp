@@ -31,7 +31,7 @@ FlameSamples::FlameSamples(const std::vector<Side>& sides) {
   const bool all_measures = alone && first.unit() == profile::Unit::bytes;
   if (all_measures) {
     for (const Row& row :
-         add_side(sides.front(), first.heap_tallies(profile::HeapMeasure::allocated), 0, with_tids, known_calls))
+         add_side(sides.front(), first.heap_tallies(profile::HeapMeasure::allocated, true), 0, with_tids, known_calls))
       for (const profile::HeapMeasure measure : profile::kHeapMeasures) of_tallies.emplace_back(row).measure = measure;
   } else {
     for (std::uint32_t index = 0; index < sides.size(); ++index)

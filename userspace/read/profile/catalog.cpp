@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "core/base/id_map.h"
 #include "core/base/text.h"
@@ -111,6 +112,7 @@ void Catalog::withhold_arguments() {
 Catalog read_catalog(int fd, const std::string& name, const std::vector<recording::Record>& new_names) {
   Catalog catalog;
   FrameIndex frames(catalog);
+  std::set<std::string> notices;
   double interrupts = 0;
   double interrupts_ns = 0;
   // An event of a flight recorder's oldest segment may lie before the profile.
@@ -140,7 +142,11 @@ Catalog read_catalog(int fd, const std::string& name, const std::vector<recordin
       [&](const recording::CollectorCost& cost) {
         if (counts(cost.time)) catalog.collector_costs.push_back(cost);
       },
-      [&](const recording::Notice& notice) { catalog.notices.push_back(printable(notice.text)); },
+      [&](const recording::Notice& notice) {
+        // One that still holds is repeated at the start of a window.
+        if (std::string text = printable(notice.text); notices.insert(text).second)
+          catalog.notices.push_back(std::move(text));
+      },
       [&](const recording::EventCount& count) {
         if (counts(count.time)) catalog.event_counts.push_back(count);
       },

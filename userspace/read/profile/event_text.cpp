@@ -52,6 +52,9 @@ std::string heap_text(const Heap& heap) {
                         : fmt::format("{} ({}) {}", bytes_text(bytes), error_text(estimate.bytes_error(), bytes),
                                       description_of(measure)));
   }
+  if (heap.totals.reserved_bytes != 0)
+    parts.push_back(fmt::format("and {} more reserved but not touched",
+                                bytes_text(static_cast<double>(heap.totals.reserved_bytes))));
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 

@@ -35,12 +35,14 @@ struct HeapEstimate {
 struct HeapTotals {
   std::array<HeapEstimate, kHeapMeasures.size()> measures;
   std::uint64_t samples = 0;
+  std::uint64_t reserved_bytes = 0;  // of large mappings, and never touched; no measure has them
 
   HeapEstimate& operator[](HeapMeasure measure) { return measures[static_cast<std::size_t>(measure)]; }
   const HeapEstimate& operator[](HeapMeasure measure) const { return measures[static_cast<std::size_t>(measure)]; }
   void operator+=(const HeapTotals& other) {
     for (const HeapMeasure measure : kHeapMeasures) (*this)[measure] += other[measure];
     samples += other.samples;
+    reserved_bytes += other.reserved_bytes;
   }
 };
 
@@ -51,15 +53,16 @@ struct HeapTally {
   HeapTotals totals;
 };
 
-// A sampled block, or a part of a mapping that was released by itself.
+// A sampled block, or a part of a mapping that was touched or released by itself.
 struct TimedBlock {
   Nanos time = 0;
   Nanos until = 0;          // when it was freed, or its process ended; or the largest time
   std::uint64_t bytes = 0;  // that it stands for
   std::uint32_t tally = 0;
   bool freed = false;
+  bool is_older = false;  // than the profile, whose start is then its time
+  double blocks = 0;      // that it stands for
   // Of the whole block.
-  bool is_first_part = true;
   std::uint64_t size = 0;
   std::uint64_t weight = 0;
 };
@@ -74,7 +77,7 @@ struct Heap {
 
   bool counts(const TimedBlock& block, HeapMeasure wanted) const {
     if (wanted == HeapMeasure::peak) return block.time <= peak_time && peak_time < block.until;
-    return wanted == HeapMeasure::allocated || !block.freed;
+    return wanted == HeapMeasure::allocated ? !block.is_older : !block.freed;
   }
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "abi/heap.h"
+
 namespace skewless::profile {
 namespace {
 
@@ -15,6 +17,12 @@ std::uint64_t weight_of(std::uint64_t size, std::uint64_t interval, std::uint32_
   const auto bytes = static_cast<double>(size);
   const double weight = bytes / -std::expm1(-bytes / static_cast<double>(interval)) * std::max(periods, 1U);
   return static_cast<std::uint64_t>(std::llround(std::min(weight, static_cast<double>(kLargestBlock))));
+}
+
+std::uint64_t scaled(std::uint64_t bytes, std::uint64_t part, std::uint64_t whole) {
+  if (part == whole) return bytes;
+  return static_cast<std::uint64_t>(static_cast<double>(bytes) * static_cast<double>(part) /
+                                    static_cast<double>(whole));
 }
 
 }  // namespace
@@ -31,27 +39,28 @@ HeapLoader::HeapLoader(const Catalog& catalog, Profile& profile)
     if (process.end != 0) process_ends_.emplace(process.end, id);
 }
 
-void HeapLoader::add(const recording::Sample& allocation, std::optional<ThreadId> thread, StackId stack) {
-  const BlockKey key{catalog_.threads.at(allocation.thread).process, allocation.block};
-  const std::uint64_t size = std::clamp<std::uint64_t>(allocation.bytes, 1, kLargestBlock);
-  const std::uint64_t weight =
-      weight_of(size, std::max<std::uint64_t>(catalog_.capture.heap_interval, 1), allocation.periods);
+void HeapLoader::add(const recording::HeapBlock& added, std::optional<ThreadId> thread, StackId stack) {
+  const BlockKey key{catalog_.threads.at(added.thread).process, added.block};
   const Nanos end = catalog_.processes.at(key.first).end;
-  LiveBlock block{{.time = allocation.time,
-                   .until = end != 0 ? end : std::numeric_limits<Nanos>::max(),
-                   .bytes = weight,
-                   .size = size,
-                   .weight = weight},
-                  size,
-                  thread.has_value()};
+  // Each segment that needs a block tells of it again.
+  if (live_.contains(key) || (end != 0 && is_before_start(end))) return;
+  const std::uint64_t size = std::clamp<std::uint64_t>(added.bytes, 1, kLargestBlock);
+  LiveBlock block{
+      .whole = {.until = end != 0 ? end : std::numeric_limits<Nanos>::max(),
+                .size = size,
+                .weight = weight_of(size, std::max<std::uint64_t>(catalog_.capture.heap_interval, 1), added.periods)},
+      .is_kept = thread.has_value(),
+      .is_measured = (added.block & SKL_HEAP_MEASURED) != 0,
+      .size_left = std::clamp<std::uint64_t>(added.bytes_left, 1, size)};
   if (thread) {
     const auto [found, is_new] = tallies_.try_emplace(pair_key(*thread, stack), next_id(heap_.tallies));
     if (is_new) heap_.tallies.push_back({*thread, stack});
-    block.rest.tally = found->second;
-    add_step({allocation.time, key.first, static_cast<double>(weight)});
+    block.whole.tally = found->second;
   }
-  // A number comes twice only if the program has called the probed function itself.
-  if (!live_.try_emplace(key, block).second && block.is_kept) emit(block.rest);
+  block.whole.time = added.time;
+  grow(key.first, block, block.is_measured ? std::min(added.touched, block.size_left) : block.size_left, added.time,
+       is_before_start(added.time));
+  live_.emplace(key, std::move(block));
   while (live_.contains(key) && early_.contains(key)) add(early_.extract(key).mapped());
 }
 
@@ -65,23 +74,67 @@ void HeapLoader::add(const recording::HeapRelease& release) {
     return;
   }
   LiveBlock& block = found.value();
-  const std::uint64_t size = std::min(release.bytes, block.size_left);
-  if (size == 0) return;
-  TimedBlock part = block.rest;
-  if (size < block.size_left)
-    part.bytes = static_cast<std::uint64_t>(static_cast<double>(part.bytes) * static_cast<double>(size) /
-                                            static_cast<double>(block.size_left));
-  // As coarse as a sample's time, or what realloc frees could seem to outlive what it allocates.
-  part.until = std::max(release.time / kMicrosecond * kMicrosecond, part.time);
-  part.freed = true;
-  block.rest.bytes -= part.bytes;
-  block.rest.is_first_part = false;
-  block.size_left -= size;
-  if (block.is_kept) {
-    emit(part);
-    add_step({part.until, key.first, -static_cast<double>(part.bytes)});
+  block.size_left -= std::min(release.bytes, block.size_left);
+  if (block.size_left != 0) return shrink(key.first, block, block.size_left, release.time);
+  close(key.first, block, release.time);
+  live_.erase(found);
+}
+
+void HeapLoader::add(const recording::HeapUse& use) {
+  const auto found = live_.find({use.process, use.block});
+  if (found == live_.end() || !found->second.is_measured) return;
+  LiveBlock& block = found.value();
+  // The pages were touched at some time between the two, and a peak in between must not miss them.
+  grow(use.process, block, std::min(use.touched, block.size_left), std::max(use.since, block.whole.time),
+       is_before_start(use.time));
+  shrink(use.process, block, use.touched, use.time);
+}
+
+void HeapLoader::grow(recording::ProcessId process, LiveBlock& block, std::uint64_t size, Nanos time, bool is_older) {
+  if (size <= block.used) return;
+  const std::uint64_t added = size - std::exchange(block.used, size);
+  block.most_used = std::max(block.most_used, size);
+  const Part& part = block.parts.emplace_back(Part{std::max(time, catalog_.capture.start), added,
+                                                   scaled(block.whole.weight, added, block.whole.size), is_older});
+  if (block.is_kept) add_step({part.time, process, static_cast<double>(part.bytes), is_older});
+}
+
+void HeapLoader::shrink(recording::ProcessId process, LiveBlock& block, std::uint64_t size, std::optional<Nanos> time) {
+  while (block.used > size) {
+    Part& part = block.parts.back();
+    const std::uint64_t gone = std::min(part.size, block.used - size);
+    TimedBlock timed = block.whole;
+    timed.time = part.time;
+    timed.bytes = scaled(part.bytes, gone, part.size);
+    timed.is_older = part.is_older;
+    timed.freed = time.has_value();
+    // As coarse as a sample's time, or what realloc frees could seem to outlive what it allocates.
+    if (time) timed.until = std::max(*time / kMicrosecond * kMicrosecond, part.time);
+    block.used -= gone;
+    // A measured mapping is one block for as long as any of it is in use.
+    const std::uint64_t as_blocks = !block.is_measured ? timed.bytes : block.used == 0 ? timed.weight : 0;
+    timed.blocks = static_cast<double>(as_blocks) / static_cast<double>(timed.size);
+    part.bytes -= timed.bytes;
+    part.size -= gone;
+    if (part.size == 0) block.parts.pop_back();
+    if (!block.is_kept) continue;
+    if (time) add_step({timed.until, process, -static_cast<double>(timed.bytes)});
+    if (time && is_before_start(*time) && timed.is_older) continue;
+    profile_.timeline.add(heap_.tallies[timed.tally].thread, timed);
+    count(block);
   }
-  if (block.size_left == 0) live_.erase(found);
+}
+
+void HeapLoader::count(LiveBlock& block) {
+  if (!std::exchange(block.is_counted, true)) ++heap_.tallies[block.whole.tally].totals.samples;
+}
+
+void HeapLoader::close(recording::ProcessId process, LiveBlock& block, std::optional<Nanos> time) {
+  shrink(process, block, 0, time);
+  if (!block.is_kept || !block.is_measured || (time && is_before_start(*time))) return;
+  count(block);
+  heap_.tallies[block.whole.tally].totals.reserved_bytes +=
+      scaled(block.whole.weight, block.whole.size - block.most_used, block.whole.size);
 }
 
 void HeapLoader::add_step(const Step& step) {
@@ -97,7 +150,8 @@ void HeapLoader::follow_peak(const Step& step) {
   }
   now_ = step.time;
   bytes_of_process_[step.process] += step.bytes;
-  bytes_now_ += step.bytes;
+  // An older block may be told of late. It adds the same to every moment until it is freed, so it moves no peak.
+  if (!step.is_older) bytes_now_ += step.bytes;
   for (; !process_ends_.empty() && process_ends_.begin()->first <= now_; process_ends_.erase(process_ends_.begin()))
     if (const auto ended = bytes_of_process_.extract(process_ends_.begin()->second)) bytes_now_ -= ended.mapped();
 }
@@ -106,21 +160,19 @@ void HeapLoader::follow_peak(const Step& step) {
 void HeapLoader::add_up(const TimedBlock& block) {
   const auto size = static_cast<double>(block.size);
   const double variance = static_cast<double>(block.bytes) * std::max(static_cast<double>(block.weight) - size, 0.0);
-  HeapTotals totals{.samples = block.is_first_part ? 1U : 0U};
+  HeapTotals totals;
   for (const HeapMeasure measure : kHeapMeasures)
-    if (heap_.counts(block, measure))
-      totals[measure] = {block.bytes, static_cast<double>(block.bytes) / size, variance, variance / size / size};
+    if (heap_.counts(block, measure)) totals[measure] = {block.bytes, block.blocks, variance, variance / size / size};
   heap_.tallies[block.tally].totals += totals;
-  heap_.totals += totals;
 }
 
 void HeapLoader::finish() {
   steps_.release_all();
   follow_peak({.time = now_ + 1});
-  for (const auto& [key, block] : live_)
-    if (block.is_kept) emit(block.rest);
+  for (auto live = live_.begin(); live != live_.end(); ++live) close(live->first.first, live.value(), std::nullopt);
   for (ThreadId thread = 0; heap_.recorded && thread < profile_.threads.size(); ++thread)
     profile_.timeline.blocks(thread, [&](const TimedBlock& block) { add_up(block); });
+  for (const HeapTally& tally : heap_.tallies) heap_.totals += tally.totals;
 }
 
 }  // namespace skewless::profile

@@ -1,6 +1,7 @@
 // Matches a recording's sampled allocations with their releases. It holds only the blocks that are live.
 #pragma once
 
+#include <boost/container/small_vector.hpp>
 #include <deque>
 #include <map>
 #include <optional>
@@ -16,25 +17,45 @@ class HeapLoader {
   HeapLoader(const Catalog& catalog, Profile& profile);
 
   // Without a thread, the filters have left it out.
-  void add(const recording::Sample& allocation, std::optional<ThreadId> thread, StackId stack);
+  void add(const recording::HeapBlock& block, std::optional<ThreadId> thread, StackId stack);
   void add(const recording::HeapRelease& release);
+  void add(const recording::HeapUse& use);
   // Fills in Profile::heap, and the blocks of its timeline.
   void finish();
 
  private:
   using BlockKey = std::pair<recording::ProcessId, std::uint64_t>;
+  // What is in use of a block, from one time on. Only a measured mapping can have more than one, or none.
+  struct Part {
+    Nanos time = 0;
+    std::uint64_t size = 0;
+    std::uint64_t bytes = 0;  // that it stands for
+    bool is_older = false;
+  };
   struct LiveBlock {
-    TimedBlock rest;
-    std::uint64_t size_left = 0;
+    TimedBlock whole;
     bool is_kept = false;
+    bool is_measured = false;
+    bool is_counted = false;
+    std::uint64_t size_left = 0;
+    std::uint64_t used = 0;  // by all parts
+    std::uint64_t most_used = 0;
+    boost::container::small_vector<Part, 1> parts;
   };
   struct Step {
     Nanos time = 0;
     recording::ProcessId process = 0;
     double bytes = 0;
+    bool is_older = false;
   };
 
-  void emit(const TimedBlock& block) { profile_.timeline.add(heap_.tallies[block.tally].thread, block); }
+  // Whether what ends then is no part of the profile.
+  bool is_before_start(Nanos time) const { return catalog_.capture.carries_heap && time < catalog_.capture.start; }
+  void grow(recording::ProcessId process, LiveBlock& block, std::uint64_t size, Nanos time, bool is_older);
+  // To `size`, the newest parts first. Without a time they are not freed, but stay to the end.
+  void shrink(recording::ProcessId process, LiveBlock& block, std::uint64_t size, std::optional<Nanos> time);
+  void count(LiveBlock& block);
+  void close(recording::ProcessId process, LiveBlock& block, std::optional<Nanos> time);
   void add_step(const Step& step);
   void follow_peak(const Step& step);
   void add_up(const TimedBlock& block);

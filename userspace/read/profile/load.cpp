@@ -61,6 +61,8 @@ class Loader {
   void operator()(const recording::Loss& loss) { accountant_.check(loss); }
   void operator()(const recording::EventCount& count) { accountant_.check(count); }
   void operator()(const recording::HeapRelease& release) { heap_.add(release); }
+  void operator()(const recording::HeapUse& use) { heap_.add(use); }
+  void operator()(const recording::HeapBlock& block) { add_block(block); }
   void operator()(const recording::Frame& frame) { stacks_.add(frame); }
   void operator()(const recording::StackNode& node) { stacks_.add(node); }
   void operator()(const recording::Wait& wait) { waits_.add(wait); }
@@ -68,24 +70,25 @@ class Loader {
 
   void operator()(recording::Sample sample) {
     accountant_.check(sample);
-    if (!clip(sample, {.from = profile_.account.capture.start})) return;
+    const bool is_allocation = sample.event == heap_event_;
+    const bool is_inside = clip(sample, {.from = profile_.account.capture.start});
+    if (is_allocation && (is_inside || profile_.account.capture.carries_heap)) {
+      const StackId stack = add_block({sample.thread, sample.stack, sample.end, sample.time, sample.periods,
+                                       sample.block, sample.bytes, sample.bytes});
+      if (is_inside && sample.event == event_.number) samples_of_stack_[stack] += sample.periods;
+    }
+    if (!is_inside) return;
     accountant_.add(sample);
     if (sample.event == 0) waits_.add(sample);
-    const bool is_chosen = sample.event == event_.number;
-    const bool is_allocation = sample.event == heap_event_;
-    if (!is_chosen && !is_allocation) return;
+    if (sample.event != event_.number || is_allocation) return;
     const bool running = sample.state == recording::ThreadState::running;
-    StackId stack = stacks_.resolve(sample.stack, sample.time, sample.end, sample.state);
-    stack = stacks_.shown(is_allocation ? stacks_.outside_allocator(stack) : stack);
-    if (is_chosen) samples_of_stack_[stack] += running ? sample.periods : 1;
+    const StackId stack = stacks_.shown(stacks_.resolve(sample.stack, sample.time, sample.end, sample.state));
+    samples_of_stack_[stack] += running ? sample.periods : 1;
     const auto thread = tasks_.threads.find(sample.thread);
     const bool passes = thread != tasks_.threads.end() &&
                         options_.filters.states != (running ? States::waiting : States::running) &&
                         stacks_.in_focus(stack) && clip(sample, kept_);
-    if (is_allocation)
-      heap_.add(sample, passes ? std::optional(thread->second) : std::nullopt, stack);
-    else if (passes)
-      keep(thread->second, stack, sample);
+    if (passes) keep(thread->second, stack, sample);
   }
 
   void operator()(const recording::Marker& marker) {
@@ -137,6 +140,17 @@ class Loader {
     sample.time += first * period;
     sample.periods = static_cast<std::uint32_t>(last - first);
     return sample.periods > 0;
+  }
+
+  StackId add_block(const recording::HeapBlock& block) {
+    const StackId stack = stacks_.shown(stacks_.outside_allocator(
+        stacks_.resolve(block.stack, block.time, block.stack_end, recording::ThreadState::running)));
+    const auto thread = tasks_.threads.find(block.thread);
+    const bool in_time = kept_.holds(block.time) || (block.time < kept_.from && !options_.filters.from);
+    const bool passes = thread != tasks_.threads.end() && options_.filters.states != States::waiting &&
+                        stacks_.in_focus(stack) && in_time;
+    heap_.add(block, passes ? std::optional(thread->second) : std::nullopt, stack);
+    return stack;
   }
 
   void keep(ThreadId id, StackId stack, const recording::Sample& sample) {

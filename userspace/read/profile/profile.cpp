@@ -23,14 +23,14 @@ std::string Profile::periods_with_unit(std::uint64_t periods) const {
   return periods_text(periods) + (unit() == Unit::bytes ? "" : " " + periods_name());
 }
 
-std::vector<Tally> Profile::heap_tallies(HeapMeasure measure) const {
+std::vector<Tally> Profile::heap_tallies(HeapMeasure measure, bool with_empty) const {
   std::vector<Tally> found;
   for (const HeapTally& tally : heap.tallies) {
     const HeapEstimate& estimate = tally.totals[measure];
     // Large blocks are always sampled, but one more of them proves no change: they count as that many small ones.
     const double least_variance =
         static_cast<double>(estimate.bytes) * static_cast<double>(account.capture.heap_interval);
-    if (estimate.bytes > 0)
+    if (estimate.bytes > 0 || with_empty)
       found.push_back({.thread = tally.thread,
                        .stack = tally.stack,
                        .periods = estimate.bytes,

@@ -175,7 +175,7 @@ struct Profile {
   std::string periods_text(std::uint64_t periods) const;  // under that heading
   std::string periods_with_unit(std::uint64_t periods) const;
   // Those of that measure that are not empty.
-  std::vector<Tally> heap_tallies(HeapMeasure measure) const;
+  std::vector<Tally> heap_tallies(HeapMeasure measure, bool with_empty = false) const;
   std::uint64_t total_periods() const;
   double cpu_seconds(const Process& process) const;  // that its samples stand for
   TimeSpan lifetime(const Process& process) const;   // within the capture

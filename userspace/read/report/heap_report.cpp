@@ -54,8 +54,24 @@ void write_sites(const profile::Profile& profile, std::span<const analysis::Heap
   out.table(title_of(profile, measure, by), table, sites.size() - shown);
 }
 
+void write_reserved(const profile::Profile& profile, std::size_t top, const TextWriter& out) {
+  const auto reserved = [](const analysis::HeapSite& site) { return site.totals.reserved_bytes; };
+  std::vector<analysis::HeapSite> sites = analysis::heap_by_function(profile, profile.heap.measure);
+  std::erase_if(sites, [&](const analysis::HeapSite& site) { return reserved(site) == 0; });
+  std::ranges::stable_sort(sites, std::greater{}, reserved);
+  Table table({"bytes", "library", "function"}, 1);
+  const std::size_t shown = std::min(sites.size(), top);
+  for (const analysis::HeapSite& site : std::span(sites).first(shown)) {
+    const profile::Function& function = profile.functions[site.functions.front()];
+    table.add({profile::bytes_text(static_cast<double>(reserved(site))), function.library, function.name});
+  }
+  if (!sites.empty())
+    out.table("Address space that was reserved but not touched, by function", table, sites.size() - shown);
+}
+
 void write_totals(const profile::HeapTotals& totals, JsonWriter& json) {
   json.field("samples", totals.samples);
+  json.field("reserved_bytes", totals.reserved_bytes);
   for (const HeapMeasure measure : profile::kHeapMeasures) {
     const profile::HeapEstimate& estimate = totals[measure];
     json.field(fmt::format("{}_bytes", name_of(measure)), estimate.bytes);
@@ -73,6 +89,7 @@ void write_heap_overview(const profile::Profile& profile, std::size_t top, const
   constexpr Extent kStacks{3, 8};
   for (const HeapMeasure measure : chosen_first(profile.heap))
     write_sites(profile, analysis::heap_by_function(profile, measure), measure, "function", {top}, out);
+  write_reserved(profile, top, out);
   if (profile.unit() != profile::Unit::bytes) return;
   const HeapMeasure measure = profile.heap.measure;
   std::vector<analysis::HeapSite> stacks = analysis::heap_by_stack(profile, measure);

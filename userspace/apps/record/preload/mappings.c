@@ -122,8 +122,9 @@ static void mapped(void* address, size_t length, bool is_ours) {
   const size_t bytes = whole_pages(length);
   const uint64_t measured = bytes >= SKL_HEAP_LEAST_MEASURED ? SKL_HEAP_MEASURED : 0;
   const uint64_t block = !counts_down(bytes) && is_sampled(bytes) ? new_block() | measured : 0;
-  if (insert((struct range){(uintptr_t)address, (uintptr_t)address + bytes, block}) && block != 0)
-    skewless_heap_allocated(block, bytes);
+  if (block != 0) skewless_heap_allocated(block, bytes);
+  if (!insert((struct range){(uintptr_t)address, (uintptr_t)address + bytes, block}) && block != 0)
+    released(block, bytes);
 }
 
 EXPORTED void* mmap(void* wanted, size_t bytes, int protection, int flags, int fd, off_t offset) {
