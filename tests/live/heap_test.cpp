@@ -8,7 +8,7 @@
 #include "support/json_rows.h"
 #include "support/profiler_cli.h"
 #include "support/reading.h"
-#include "support/recorded.h"
+#include "support/recorder.h"
 
 namespace skewless::test::heap_test {
 namespace {
@@ -173,17 +173,93 @@ TEST_CASE("--heap works for a command that runs as the user who typed sudo") {
   CHECK(units(open_recording(directory / "profile.skl").report, "live_bytes", kAllocated) == kLive);
 }
 
-TEST_CASE("--heap says where its library cannot go, and points to page faults") {
+TEST_CASE("--heap says where its library cannot go") {
   const TempDir directory;
   const Background running("exec sleep 600");
   const Outcome attached = run(fmt::format("skewless record --heap -p {}", running.pid()), directory.path());
   CHECK(attached.status == 2);
-  CHECK_MESSAGE(holds(attached.err, "-e page-faults"), attached.err);
+  // Page faults blame whatever touches memory, though it frees it all.
+  CHECK_MESSAGE((holds(attached.err, "restart") && !holds(attached.err, "page-faults")), attached.err);
 
   const Recorded recorded = record(directory, "--heap -- allocating_static ways");
   for (const std::string& said : {recorded.outcome.err, text(recorded.report["notices"][0])})
-    CHECK_MESSAGE((holds(said, "statically linked") && holds(said, "-e page-faults")), said);
+    CHECK_MESSAGE((holds(said, "statically linked") && holds(said, "not what it keeps")), said);
   CHECK(recorded.report["heap"].Empty());
+}
+
+TEST_CASE("--heap sees a server whose wrapper sets LD_PRELOAD, and names each child that it cannot see") {
+  need("libjemalloc2");
+  for (const char* wrapper : {"sh -c 'LD_PRELOAD=libjemalloc.so.2 exec allocating ways'",
+                              "env LD_PRELOAD=libjemalloc.so.2 allocating ways"}) {
+    const Recorded recorded = record(kExact + "-- " + wrapper);
+    CHECK_MESSAGE(units(recorded.report, "live_bytes", kAllocated) == kLive, wrapper);
+    CHECK_MESSAGE(recorded.report["notices"].Empty(), recorded.outcome.err);
+  }
+  const Recorded recorded = record(fmt::format(
+      "{}-- sh -c 'env -i {} ways; allocating_static ways; allocating_around unseen'", kExact, workload("allocating")));
+  for (const char* said : {"/allocating was started without", "/allocating_static is statically linked",
+                           "/allocating_around frees blocks"})
+    CHECK_MESSAGE(holds(recorded.outcome.err, said), recorded.outcome.err);
+  CHECK(recorded.report["notices"].Size() == 3);
+}
+
+TEST_CASE("--heap sees the calls of a module with RTLD_DEEPBIND, and an allocator's own") {
+  need("libjemalloc2");
+  const Counts allocated{{"host_allocates", 5}, {"module_leaks", 3}, {"by_mallocx", 3}};
+  const Recorded deep = record(kExact + "-- allocating_around deep " + workload("allocating_around_module.so"));
+  CHECK(units(deep.report, "live_bytes", allocated) == Counts{{"module_leaks", 3}});
+  const Recorded own = record(kExact + "-- env LD_PRELOAD=libjemalloc.so.2 allocating_around jemalloc");
+  CHECK(units(own.report, "allocated_bytes", allocated) == Counts{{"host_allocates", 5}, {"by_mallocx", 3}});
+  CHECK(units(own.report, "live_bytes", allocated) == Counts{{"by_mallocx", 2}});
+}
+
+TEST_CASE("--heap counts a large mapping by what is touched, and the rest as reserved") {
+  // The program measures as it exits, and the collector while it runs.
+  for (const char* arguments : {"-- allocating reserve 0", "-d 1 -- allocating reserve 100"}) {
+    INFO(arguments);
+    const Recorded recorded = record(std::string("--heap ") + arguments);
+    const Counts touched{{"reserves_an_arena", 20 * 16}, {"maps_for_a_moment", 8 * 16}};
+    CHECK(units(recorded.report, "allocated_bytes", touched) == touched);
+    CHECK(units(recorded.report, "peak_bytes", touched) == touched);
+    CHECK(units(recorded.report, "live_bytes", touched) == Counts{{"reserves_an_arena", 20 * 16}});
+    CHECK(bytes_of(recorded.report, "reserves_an_arena", "live_blocks") == 1);
+    CHECK(bytes_of(recorded.report, "reserves_an_arena", "reserved_bytes") == 1004 << 20);
+  }
+}
+
+TEST_CASE("each profile of --every and --last has all that is live, and only its own allocations") {
+  const Counts old{{"leaks_at_the_start", 200}, {"warms_up", 50}};
+  const Counts leak{{"leaks_at_the_start", 200}};
+  for (const char* window : {"--every 1h", "--last 0.5"}) {
+    INFO(window);
+    const TempDir directory;
+    BackgroundRecord recorder(directory, kExact + window + " -- allocating serve 100");
+    int number = 0;
+    const auto next_profile = [&] {
+      recorder.signal(SIGUSR2);
+      const std::string path = directory / fmt::format("profile.{}.skl", ++number);
+      wait_for_file(path);
+      return open_recording(path).report;
+    };
+    const auto is_later = [&](const Json& report) {
+      return units(report, "allocated_bytes", old).empty() &&
+             counts_by(report["heap"], "function", "allocated_bytes").contains("fills_the_cache");
+    };
+    Json report;
+    wait_until([&] { return is_later(report = next_profile()); });
+    CHECK(units(report, "live_bytes", old) == old);
+    CHECK(bytes_of(report, "fills_the_cache", "live_bytes") <= 5 * kUnit);
+    spit(directory / "cool", "");
+    wait_until([&] { return units(report = next_profile(), "live_bytes", old) != old; });
+    CHECK(units(report, "live_bytes", old) == leak);
+    // The window of --last may have moved past the release.
+    if (std::string_view(window).starts_with("--every")) CHECK(units(report, "peak_bytes", old) == old);
+    const Stacks live(
+        must(fmt::format("skewless export profile.{}.skl --heap live --format folded", number), directory.path()));
+    CHECK(live.through("leaks_at_the_start").share_complete() == 1);
+    must(fmt::format("skewless export profile.{0}.skl -o p.html && skewless report profile.{0}.skl --by stack", number),
+         directory.path());
+  }
 }
 
 TEST_CASE("--heap names the line of a script, beside CPU time") {

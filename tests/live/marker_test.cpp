@@ -17,6 +17,8 @@ namespace {
 
 Counts counts(const Recorded& recorded) {
   Counts found = counts_by(recorded.report["markers"], "name", "count");
+  if (recorded.report["lost"].HasMember("marker_sources"))
+    found["missed"] = recorded.report["lost"]["marker_sources"].GetUint64();
   if (const std::uint64_t lost = recorded.report["markers_lost"].GetUint64()) found["lost"] = lost;
   return found;
 }
@@ -115,6 +117,13 @@ TEST_CASE_FIXTURE(Marking,
 TEST_CASE_FIXTURE(Marking, "no marker is missed from processes that live a millisecond, are killed or exec") {
   CHECK(counts(record("-- bash -c 'for i in {1..200}; do marking once; done; marking crash; marking exec'")) ==
         Counts{{"once", 201}, {"last words", 1}, {"before exec", 1}});
+}
+
+TEST_CASE_FIXTURE(Marking, "programs whose markers could not be reached in time are counted") {
+  const Recorded recorded =
+      record(fmt::format("-- sh -c 'marking once; env -i {} once; unshare --net marking once'", workload("marking")));
+  // The third may have been found while it ran.
+  CHECK(counts(recorded)["once"] + recorded.report["lost"]["marker_sources"].GetUint64() >= 3);
 }
 
 TEST_CASE_FIXTURE(Marking, "names that are written into one buffer in turn stay apart") {

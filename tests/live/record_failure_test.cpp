@@ -189,5 +189,33 @@ TEST_CASE("a full disk ends the capture with a readable file, and the target run
   CHECK(open_recording(directory / "out.skl").stacks.through("sixty").count() > 100);
 }
 
+TEST_CASE("a disk that is full for a while costs a series and a flight recorder nothing") {
+  const TempDir directory;
+  spit(directory / "script", R"(mkdir disk && mount -t tmpfs -o size=1m none disk || exit
+    await() { until grep -qs "$1" err; do sleep 0.02; done; }
+    skewless record "$@" --pid-file pid -o disk/p.skl -o disk/p.folded -- shares 1000 2>err &
+    until [ -e pid ]; do sleep 0.02; done
+    sleep 0.3
+    cat /dev/zero >disk/filler 2>/dev/null
+    kill -USR2 $!; await 'kept until there is room'
+    rm disk/filler; await p.1.folded
+    kill -USR2 $!; await p.2.folded
+    # What the disk still does not take at the end goes elsewhere.
+    cat /dev/zero >disk/filler 2>/dev/null
+    kill -TERM $!; wait $!; echo $?; cp disk/p.[12].skl .; ls -A disk | grep -c 'part\|skewless'; cat err >&2)");
+  for (const std::string window : {"--every 1h", "--last 1m"}) {
+    const Outcome outcome = run(
+        "rm -rf disk pid err skewless-*; TMPDIR=$PWD timeout 60 unshare --mount sh script " + window, directory.path());
+    INFO(window << "\n" << outcome.err);
+    CHECK(outcome.out == "143\n0\n");
+    const Recorded first = open_recording(directory / "p.1.skl");
+    CHECK(first.stacks.through("sixty").count() > 0);
+    CHECK(first.report["warnings"].Empty());
+    CHECK(records_in<recording::Capture>(directory / "p.2.skl").at(0).start <=
+          records_in<recording::End>(directory / "p.1.skl").at(0).time);
+    must("ls skewless-*/p*.folded", directory.path());
+  }
+}
+
 }  // namespace
 }  // namespace skewless::test::record_failure_test

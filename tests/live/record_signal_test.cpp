@@ -143,5 +143,26 @@ TEST_CASE("--every writes complete profiles with no gap between them, and --keep
   CHECK(must("ls -A | sort -V", directory.path()) == fmt::format("p.{}.skl\np.{}.skl\n", count + 2, count + 3));
 }
 
+TEST_CASE("--keep removes only what a series wrote, and nothing for an interval that failed") {
+  const TempDir directory;
+  must(
+      "skewless record --every 1h -o p.folded -- true && cp p.1.folded p.5.folded && mv p.1.folded p.2.folded && "
+      "echo mine >p.7.folded && mkdir p.3.folded",
+      directory.path());
+  BackgroundRecord recorder(directory, "--every 1h --keep 2 -o p.folded -- sleep 600");
+  // The first is in the way of a number, and the second makes an export fail.
+  must("echo mine >p.9.folded; mkdir p.11.folded", directory.path());
+  for (const int number : {8, 10, 11}) {
+    recorder.signal(SIGUSR2);
+    wait_until([&] { return recorder.err().find(fmt::format("profile.{}.skl", number)) != std::string::npos; });
+  }
+  recorder.signal(SIGTERM);
+  const Outcome outcome = recorder.wait();
+  INFO(outcome.err);
+  CHECK(outcome.err.find("1 of 4 numbered profiles could not be finished") != std::string::npos);
+  CHECK(must("find . -type f -name 'p.*' | cut -d. -f3 | sort -n | xargs", directory.path()) == "2 5 7 9 10 12\n");
+  CHECK(slurp(directory / "p.9.folded") == "mine\n");
+}
+
 }  // namespace
 }  // namespace skewless::test::record_signal_test

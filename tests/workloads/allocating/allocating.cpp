@@ -7,12 +7,15 @@
 //   allocating crowd        threads that hold many blocks, and free one another's
 //   allocating suspend      maps memory while another thread that does so is held in a signal handler
 //   allocating steady       goes on until its input ends, and then runs another program
+//   allocating reserve SECS maps far more than it touches, and waits that long
+//   allocating serve SECS   leaks at its start, by a thread that ends, and then keeps a small cache
 //   allocating churn COUNT  only allocates and frees small blocks, and prints how many seconds that took
 #include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,9 +26,11 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <new>
 #include <string_view>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #define FRAME extern "C" __attribute__((noinline))
@@ -117,6 +122,16 @@ FRAME void mixed_blocks(std::size_t bytes) {
 }
 FRAME void leak_a_little() { used(malloc(std::size_t{32} * 10)); }
 
+FRAME void reserves_an_arena() { std::memset(MAP(1024 * kMebibyte, PROT_READ | PROT_WRITE), 1, 20 * kMebibyte); }
+FRAME void maps_for_a_moment() {
+  char* const mapping = MAP(64 * kMebibyte, PROT_READ | PROT_WRITE);
+  std::memset(mapping, 1, 8 * kMebibyte);
+  munmap(mapping, 64 * kMebibyte);
+}
+FRAME void leaks_at_the_start() { used(malloc(200 * kUnit)); }
+FRAME void* warms_up() { return used(malloc(50 * kUnit)); }
+FRAME void* fills_the_cache() { return used(malloc(kUnit)); }
+
 FRAME void* for_another_thread() { return used(malloc(7 * kUnit)); }
 FRAME void* before_the_fork() { return used(malloc(5 * kUnit)); }
 FRAME void in_the_child() { used(malloc(3 * kUnit)); }
@@ -198,6 +213,24 @@ void steady(char* program) {
   std::puts("finished");
 }
 
+void reserve(std::size_t seconds) {
+  must(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0);  // or more is in memory than was touched
+  reserves_an_arena();
+  maps_for_a_moment();
+  sleep(static_cast<unsigned>(seconds));
+}
+
+void serve(std::size_t seconds) {
+  std::thread(leaks_at_the_start).join();
+  void* warm = warms_up();
+  std::array<void*, 4> cache{};
+  for (std::size_t request = 0; request < 100 * seconds; ++request) {
+    free(std::exchange(cache[request % cache.size()], fills_the_cache()));
+    if (access("cool", F_OK) == 0) free(std::exchange(warm, nullptr));
+    usleep(10'000);
+  }
+}
+
 void churn(std::size_t count) {
   std::array<void*, 64> held{};
   const auto start = std::chrono::steady_clock::now();
@@ -220,5 +253,7 @@ int main(int count, char** arguments) {
   if (mode == "crowd") crowd();
   if (mode == "suspend") suspend();
   if (mode == "steady") steady(arguments[0]);
+  if (mode == "reserve") reserve(amount);
+  if (mode == "serve") serve(amount);
   if (mode == "churn") churn(amount);
 }

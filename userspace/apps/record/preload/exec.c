@@ -1,6 +1,5 @@
 /* A wrapper script that sets LD_PRELOAD for its server would drop us, or put an allocator before us. These are the
  * calls by which shells and `env` run a program. They may come after vfork, so they allocate on the stack alone. */
-#include <dlfcn.h>
 #include <string.h>
 #include <unistd.h>
 

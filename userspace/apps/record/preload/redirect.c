@@ -1,6 +1,5 @@
 #include "redirect.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
 #include <string.h>
@@ -9,6 +8,10 @@
 #include <unistd.h>
 
 #include "sampler.h"
+
+/* The loaded files. musl does not export them, and has no RTLD_DEEPBIND either. */
+#pragma weak _r_debug
+static const struct link_map* first_file(void) { return &_r_debug != NULL ? _r_debug.r_map : NULL; }
 
 static uintptr_t dynamic_value(const struct link_map* file, long tag) {
   for (const ElfW(Dyn)* entry = file->l_ld; entry != NULL && entry->d_tag != DT_NULL; ++entry)
@@ -48,8 +51,10 @@ static void overwrite(const struct link_map* file, uintptr_t* word, uintptr_t va
 
 void redirect(const void* code, const char* name, void* ours, void** theirs) {
   Dl_info found = {0};
-  struct link_map* file = NULL;
-  if (code == NULL || dladdr1(code, &found, (void**)&file, RTLD_DL_LINKMAP) == 0) return;
+  if (code == NULL || dladdr(code, &found) == 0) return;
+  const struct link_map* file = first_file();
+  while (file != NULL && file->l_addr != (uintptr_t)found.dli_fbase) file = file->l_next;
+  if (file == NULL) return;
   /* Its header is the numbers of buckets, of symbols that are not hashed, and of words in a filter; and a shift. */
   const uint32_t* const table = dynamic_table(file, DT_GNU_HASH);
   if (table == NULL || table[0] == 0) return;
@@ -81,12 +86,7 @@ static void rebind_in(const struct link_map* file, long table, long size, const 
 }
 
 void rebind(const void* theirs, void* ours) {
-  Dl_info found = {0};
-  struct link_map* own = NULL;
-  if (theirs == NULL || dladdr1(ours, &found, (void**)&own, RTLD_DL_LINKMAP) == 0) return;
-  const struct link_map* file = own;
-  while (file->l_prev != NULL) file = file->l_prev;
-  for (; file != NULL; file = file->l_next) {
+  for (const struct link_map* file = first_file(); theirs != NULL && file != NULL; file = file->l_next) {
     rebind_in(file, DT_JMPREL, DT_PLTRELSZ, theirs, ours);
     rebind_in(file, DT_RELA, DT_RELASZ, theirs, ours);
   }

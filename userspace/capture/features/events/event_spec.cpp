@@ -189,7 +189,7 @@ EventSpec heap_event(const std::string& library) {
   return {.name = std::string(recording::kHeapEvent),
           .kind = EventKind::heap,
           .sites = find_probe_sites(library, "skewless_heap_allocated"),
-          .releases = find_probe_sites(library, "skewless_heap_released")};
+          .releases = find_probe_sites(library, "skewless_heap_changed")};
 }
 
 }  // namespace skewless::capture
