@@ -10,6 +10,7 @@
 #include "core/base/strings.h"
 #include "core/base/text.h"
 #include "core/elf/bytes.h"
+#include "read/symbols/file_opener.h"
 
 namespace skewless::symbols {
 namespace {
@@ -180,6 +181,12 @@ void FileSearch::split_file(const std::string& name, const std::string& build_di
     const std::string path = fmt::format("{}/{}", directory, file_name_of(name));
     if (auto file = map_found(open_(Place::symbol_directory, path), path); file && accept(std::move(*file))) return;
   }
+}
+
+std::optional<FoundFile> find_program(const SymbolizeJob& job, const SymbolizeOptions& options) {
+  FileOpener opener(options);
+  const auto open = [&](Place place, const std::string& name) { return opener.open(job, place, name); };
+  return FileSearch(job, options, open).program();
 }
 
 std::optional<elf::ElfFile> mini_debug_info(const elf::ElfFile& program) {

@@ -43,6 +43,9 @@ class FileSearch {
   OpenFile open_;
 };
 
+// FileSearch::program(), outside the sandbox.
+std::optional<FoundFile> find_program(const SymbolizeJob& job, const SymbolizeOptions& options);
+
 // The symbols that some distributions leave, compressed, inside a stripped file.
 std::optional<elf::ElfFile> mini_debug_info(const elf::ElfFile& program);
 

@@ -7,7 +7,6 @@
 #include "core/elf/symbol_table.h"
 #include "core/unwind/cfi.h"
 #include "read/symbols/debug_files.h"
-#include "read/symbols/file_opener.h"
 
 namespace skewless::symbols {
 namespace {
@@ -42,9 +41,7 @@ std::optional<std::vector<ListedInstruction>> list_instructions(const recording:
                                                                 std::span<const FileOffset> offsets,
                                                                 const SymbolizeOptions& options) {
   const SymbolizeJob job{module, {.user = user_of(module)}};
-  FileOpener opener(options);
-  const auto open = [&](Place place, const std::string& name) { return opener.open(job, place, name); };
-  const std::optional<FoundFile> program = FileSearch(job, options, open).program();
+  const std::optional<FoundFile> program = find_program(job, options);
   if (!program) return std::nullopt;
   const elf::ElfFile& file = program->elf;
   std::vector<ElfAddress> addresses;
