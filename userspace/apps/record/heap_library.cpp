@@ -7,8 +7,6 @@
 #include <vector>
 
 #include "core/base/files.h"
-#include "core/base/text.h"
-#include "core/elf/find_symbol.h"
 
 extern "C" const char skewless_heap_library_start[], skewless_heap_library_end[];
 
@@ -75,31 +73,6 @@ void preload_heap_library(const std::string& library, std::uint64_t interval, En
   std::string& sanitizer = environment["ASAN_OPTIONS"];
   sanitizer += sanitizer.empty() ? "verify_asan_link_order=0" : ":verify_asan_link_order=0";
   environment["SKEWLESS_HEAP_INTERVAL"] = std::to_string(interval);
-}
-
-std::optional<std::string> heap_blind_spot(const std::string& executable, const std::optional<User>& user) {
-  const ActAs as_user(user);
-  const Fd file = open_regular(executable);
-  const std::optional<elf::ElfFile> program = file ? elf::ElfFile::open(file.get()) : std::nullopt;
-  struct stat status {};
-  if (!program || fstat(file.get(), &status) != 0) return std::nullopt;
-  const auto missed = [&](std::string_view cause, std::string_view what) {
-    return fmt::format("{} {}, so --heap {}. '-e page-faults' needs no library, and shows where memory is first used.",
-                       printable(executable), cause, what);
-  };
-  constexpr std::string_view kNotLoaded = "cannot load its library there, and sees only the programs that it runs";
-  if (program->header().e_ident[EI_CLASS] != ELFCLASS64) return missed("is a 32-bit program", kNotLoaded);
-  // The dynamic linker, when it is run by name, has no interpreter either.
-  if (program->segment(PT_INTERP) == nullptr && program->dynamic_value(DT_SONAME) == 0)
-    return missed("is statically linked", kNotLoaded);
-  if (((status.st_mode & S_ISUID) != 0 && status.st_uid != (user ? user->uid : getuid())) ||
-      ((status.st_mode & S_ISGID) != 0 && status.st_gid != (user ? user->gid : getgid())))
-    return missed("is set-user-id or set-group-id", kNotLoaded);
-  if (elf::find_exported(*program, "malloc"))
-    return missed("has its own malloc", "sees only what that takes from the kernel with mmap");
-  if (program->section(".gopclntab"))
-    return missed("is a Go program, whose runtime has its own heap", "sees only what C code allocates");
-  return std::nullopt;
 }
 
 }  // namespace skewless::session

@@ -14,7 +14,4 @@ std::string install_heap_library(const std::optional<User>& user);
 
 void preload_heap_library(const std::string& library, std::uint64_t interval, Environment& environment);
 
-// What the library will miss in this program, as a sentence for the user; or nothing.
-std::optional<std::string> heap_blind_spot(const std::string& executable, const std::optional<User>& user);
-
 }  // namespace skewless::session

@@ -22,8 +22,9 @@ LaunchedCommand::LaunchedCommand(const Request& request, markers::Collector& mar
   if (request.sampling.heap_interval != 0) {
     heap_library_ = install_heap_library(user);
     preload_heap_library(heap_library_, request.sampling.heap_interval, environment);
-    if (const auto missed = heap_blind_spot(find_executable(request.command.front(), environment, user), user))
-      observer_.notice(notices_.emplace_back(*missed));
+    if (request.paused)
+      observer_.notice(notices_.emplace_back(
+          "--heap sees nothing during a pause, so only blocks allocated since SIGUSR1 can be live."));
   }
   markers.prepare_launch(environment, user);
   held_.emplace(request.command, environment, user);

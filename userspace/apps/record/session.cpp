@@ -88,6 +88,7 @@ Session::~Session() {
 
 capture::Settings Session::with_heap_of_command(capture::Settings settings) const {
   settings.heap_interval = request_.sampling.heap_interval;
+  settings.is_windowed = request_.every || request_.last;
   if (command_) settings.heap_library = command_->heap_library();
   return settings;
 }
@@ -150,8 +151,7 @@ void Session::start_by_signal() {
   }
   start_sampling();
   publish_recording();
-  const collect::Settings& settings = capture_->settings();
-  observer_.notice(settings.samples_cpu_time() ? fmt::format("sampling at {} Hz.", settings.frequency) : "sampling.");
+  observer_.notice(settings_.samples_cpu_time() ? fmt::format("sampling at {} Hz.", settings_.frequency) : "sampling.");
 }
 
 void Session::end_recording(recording::End end) {

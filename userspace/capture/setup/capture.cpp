@@ -112,7 +112,7 @@ void check_requirements(const Settings& settings) {
 std::unique_ptr<pipeline::Collector> load(const Settings& settings, Target& target, markers::Collector& markers,
                                           runtimes::JitSetup* jit) {
   std::unique_ptr<Engine> engine = make_engine(settings, target);
-  markers::add_markers(engine->pipeline(), markers);
+  markers::add_markers(engine->pipeline(), markers, settings.is_windowed);
   if (jit != nullptr) engine->pipeline().add(*jit);
   return std::make_unique<pipeline::Collector>(std::move(engine));
 }

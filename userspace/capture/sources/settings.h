@@ -34,6 +34,7 @@ struct Settings {
   std::uint64_t event_count = 0;    // occurrences for each sample; 0: each event's default
   std::uint64_t heap_interval = 0;  // the mean number of bytes between two sampled allocations; 0: none is
   std::string heap_library;         // the path of the library that samples them
+  bool is_windowed = false;         // a recording may begin in the middle of the sampling
 
   bool has_other_events() const {
     return heap_interval != 0 || std::ranges::count(events, recording::kCpuClockEvent) != std::ssize(events);

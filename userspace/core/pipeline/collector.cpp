@@ -145,6 +145,7 @@ recording::End Collector::stop() {
 }
 
 void Collector::finish() {
+  for (Hooks* hooks : pipeline_.hooks()) hooks->end_recording();
   recorder_.finish_jit_files();
   end_segment(segment_end_);
   recorder_.forget_all();

@@ -20,6 +20,8 @@ class Hooks : public process::Observer {
   virtual void adjust(Nanos) {}
   // A segment stands alone, so it must get all that its records depend on.
   virtual void begin_segment(Nanos) {}
+  // The segment that is about to end is the last of a recording.
+  virtual void end_recording() {}
   virtual void end_segment(Nanos, Nanos /*drained_until*/) {}
 
   // Stopping has three steps. The first must be quick, the second follows the time that counts as the end, and the

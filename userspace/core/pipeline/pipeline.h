@@ -37,6 +37,8 @@ class Pipeline final : process::Observer {
   void record_resident_memory(Nanos time);
   // A notice that comes up during the capture.
   void tell(std::string notice);
+  // One that holds for every later recording too.
+  void tell_for_good(const std::string& notice) { tell(notices.emplace_back(notice)); }
 
   recording::Capture description;
   std::vector<std::string> notices;  // that hold for the whole capture

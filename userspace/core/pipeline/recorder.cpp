@@ -200,10 +200,25 @@ recording::StackId Recorder::push(recording::StackId caller, recording::FrameId 
 }
 
 recording::StackId Recorder::stack(const process::Thread& thread, StackView view, Nanos time) {
+  return stack_in(thread.process->memory, thread, view, time);
+}
+
+recording::StackId Recorder::old_stack(const process::Thread& thread, StackView view, Nanos time,
+                                       const process::AddressSpace& code) {
+  // The same addresses may mean other code by now.
+  define(thread).last_stack.clear();
+  const recording::StackId id = stack_in(code, thread, view, time);
+  define(thread).last_stack.clear();
+  if (thread.end != 0) forget(thread);
+  return id;
+}
+
+recording::StackId Recorder::stack_in(const process::AddressSpace& code, const process::Thread& thread, StackView view,
+                                      Nanos time) {
   const process::Process& process = *thread.process;
   ThreadNotes& notes = define(thread);
   auto& known = notes.last_stack;
-  if (process.memory.last_replacement() > std::min(time, std::exchange(notes.last_time, time))) known.clear();
+  if (code.last_replacement() > std::min(time, std::exchange(notes.last_time, time))) known.clear();
 
   if (view.script != nullptr) view.user = scripts_.merge(process, view, time);
   std::size_t same = 0;
@@ -219,7 +234,7 @@ recording::StackId Recorder::stack(const process::Thread& thread, StackView view
       known.emplace_back(pc, frame(in_script.module, in_script.offset).first);
       continue;
     }
-    if (mapping == nullptr || !mapping->contains(pc)) mapping = process.memory.find(pc, time);
+    if (mapping == nullptr || !mapping->contains(pc)) mapping = code.find(pc, time);
     known.emplace_back(pc, user_frame(process, mapping, pc));
   }
   recording::StackId top = same == 0 ? 0 : known[same - 1].second;

@@ -42,6 +42,9 @@ class Recorder {
   recording::ProcessId refer_to(const process::Process& process);
   recording::ThreadId refer_to(const process::Thread& thread);
   recording::StackId stack(const process::Thread& thread, StackView view, Nanos mapped_at);
+  // One from long ago, whose thread may be forgotten. `code` has the mappings that its frames lay in.
+  recording::StackId old_stack(const process::Thread& thread, StackView view, Nanos time,
+                               const process::AddressSpace& code);
   // A record that refers to no other, or only to those.
   void add(recording::Record record) { writer_.add(std::move(record)); }
 
@@ -93,6 +96,8 @@ class Recorder {
   std::pair<recording::FrameId, bool> frame(recording::ModuleId module, std::uint64_t offset);
   recording::FrameId user_frame(const process::Process& process, const process::Mapping* mapping, Address pc);
   recording::FrameId kernel_frame(Address pc);
+  recording::StackId stack_in(const process::AddressSpace& code, const process::Thread& thread, StackView view,
+                              Nanos time);
   recording::StackId push(recording::StackId caller, recording::FrameId frame);
 
   process::Host& host_;

@@ -254,7 +254,7 @@ struct Marker {
   ThreadId thread = 0;
   MarkerPhase phase{};
   Nanos time = 0;
-  Nanos duration = 0;  // of an interval
+  Nanos duration = 0;  // of an interval, or of an end whose begin lies in an earlier segment
   std::string name;
   std::string category;
   std::string text;

@@ -89,15 +89,15 @@ void MappedFiles::find_file(const process::Backing& backing, process::MappedFile
   symbols::SymbolizeJob job{.module = {.path = file.path, .build_id = file.build_id}};
   if (file.build_id.empty()) {
     found = open_by_inode(backing);
-    if (auto given = found ? std::nullopt : symbols::FileSearch(job, options_).namesake()) {
+    if (auto given = found ? std::nullopt : symbols::find_program(job, options_, &symbols::FileSearch::namesake)) {
       found = std::move(given->fd);
       unchecked_.push_back(given->path);
     }
   } else {
-    auto program = symbols::FileSearch(job, options_).program();
+    auto program = symbols::find_program(job, options_);
     const Fd cached = program ? Fd() : open_in_perf_cache(file.build_id, "elf");
     job.held.file = cached.get();
-    if (cached) program = symbols::FileSearch(job, options_).program();
+    if (cached) program = symbols::find_program(job, options_);
     if (program) found = std::move(program->fd);
   }
   struct stat status {};

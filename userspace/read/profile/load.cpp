@@ -94,12 +94,13 @@ class Loader {
   void operator()(const recording::Marker& marker) {
     if (!tasks_.threads.contains(marker.thread)) return;
     const bool interval = marker.phase == recording::MarkerPhase::interval;
-    TimedMarker timed{.phase = marker.phase,
-                      .start = marker.time,
-                      .end = marker.time + (interval ? std::max<Nanos>(marker.duration, 0) : 0),
-                      .name = printable(marker.name),
-                      .category = printable(marker.category),
-                      .text = printable(marker.text)};
+    TimedMarker timed{
+        .phase = marker.phase,
+        .start = marker.time - (marker.phase == recording::MarkerPhase::end ? std::max<Nanos>(marker.duration, 0) : 0),
+        .end = marker.time + (interval ? std::max<Nanos>(marker.duration, 0) : 0),
+        .name = printable(marker.name),
+        .category = printable(marker.category),
+        .text = printable(marker.text)};
     if (marker.stack != 0)
       timed.stack =
           stacks_.shown(stacks_.resolve(marker.stack, marker.time, marker.stack_end, recording::ThreadState::running));

@@ -14,7 +14,11 @@ void MarkerPairs::add(recording::ThreadId thread, TimedMarker marker) {
     return;
   }
   const auto found = marker.phase == recording::MarkerPhase::end ? open_.find({thread, marker.name}) : open_.end();
-  if (found == open_.end()) return emit_(thread, marker);
+  if (found == open_.end()) {
+    // It began before the recording.
+    if (marker.start < marker.end) marker.phase = recording::MarkerPhase::interval;
+    return emit_(thread, marker);
+  }
 
   TimedMarker& interval = found->second.back();
   interval.phase = recording::MarkerPhase::interval;

@@ -143,7 +143,8 @@ class Report {
       Cells cells{to_string(row.second->count), timed ? profile::duration_text(durations.total()) : "-"};
       for (const unsigned percent : {50U, 90U, 99U, 100U})
         cells.push_back(timed ? time_text(durations.percentile(percent)) : "-");
-      cells.push_back(row.first);
+      const std::uint64_t untimed = timed ? row.second->count - durations.count() : 0;
+      cells.push_back(untimed == 0 ? row.first : fmt::format("{} ({} without a duration)", row.first, untimed));
       return cells;
     });
   }

@@ -183,10 +183,10 @@ void FileSearch::split_file(const std::string& name, const std::string& build_di
   }
 }
 
-std::optional<FoundFile> find_program(const SymbolizeJob& job, const SymbolizeOptions& options) {
+std::optional<FoundFile> find_program(const SymbolizeJob& job, const SymbolizeOptions& options, ProgramSearch search) {
   FileOpener opener(options);
   const auto open = [&](Place place, const std::string& name) { return opener.open(job, place, name); };
-  return FileSearch(job, options, open).program();
+  return (FileSearch(job, options, open).*search)();
 }
 
 std::optional<elf::ElfFile> mini_debug_info(const elf::ElfFile& program) {

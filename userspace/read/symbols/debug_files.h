@@ -43,8 +43,10 @@ class FileSearch {
   OpenFile open_;
 };
 
-// FileSearch::program(), outside the sandbox.
-std::optional<FoundFile> find_program(const SymbolizeJob& job, const SymbolizeOptions& options);
+// One of those searches, outside the sandbox.
+using ProgramSearch = std::optional<FoundFile> (FileSearch::*)() const;
+std::optional<FoundFile> find_program(const SymbolizeJob& job, const SymbolizeOptions& options,
+                                      ProgramSearch search = &FileSearch::program);
 
 // The symbols that some distributions leave, compressed, inside a stripped file.
 std::optional<elf::ElfFile> mini_debug_info(const elf::ElfFile& program);

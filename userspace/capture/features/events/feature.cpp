@@ -148,6 +148,9 @@ void Events::drained(Nanos since, Nanos until) {
   for (const auto& [event, skipped] : programs_.skipped())
     recorder_.add_loss({events_skipped, since, until, skipped - std::exchange(skipped_[event], skipped), event});
   const std::uint64_t releases = programs_.releases_lost();
+  if (releases != 0 && releases_lost_ == 0 && parts_.settings.is_windowed)
+    parts_.pipeline.tell_for_good(
+        "Some frees were lost, and their blocks seem live from then on. Raise --buffer-size.");
   recorder_.add_loss({heap_releases, since, until, releases - std::exchange(releases_lost_, releases), count});
 }
 

@@ -61,6 +61,7 @@ Inbox& Collector::open_inbox() {
 }
 
 void Collector::missing(Pid pid, const std::string& cause) {
+  ++missed_;
   if (causes_.size() < kMaxNotices && causes_.insert(cause).second)
     notices_.push_back(fmt::format("the markers of process {} are missing: {}", pid, cause));
 }
@@ -71,7 +72,7 @@ bool Collector::has_room(Pid pid) {
   return false;
 }
 
-void Collector::adopt(Pid pid, int fd) {
+void Collector::adopt(Pid pid, int fd, bool is_new) {
   if (!SharedMemory::is_sealed(fd)) return;
   const FileKey key = key_of(fd);
   if (memories_.contains(key) || !has_room(pid)) return;
@@ -81,6 +82,8 @@ void Collector::adopt(Pid pid, int fd) {
     if ((!ours && Inbox::is_open(memory.profiler())) || !memory.lock())
       fail("another skewless is collecting them. Run one at a time to have them here.");
     if (!ours) memory.discard(thread_ids_);
+    // It did not know of us, so it has not recorded until now.
+    if (!ours && is_new && recording_) ++missed_;
     if (recording_) memory.start(inbox_->address());
   } catch (const Error& error) {
     memories_.erase(key);
@@ -89,7 +92,26 @@ void Collector::adopt(Pid pid, int fd) {
 }
 
 void Collector::receive() {
-  if (inbox_) inbox_->receive([this](Pid pid, int fd) { adopt(pid, fd); });
+  if (!inbox_) return;
+  inbox_->receive([this](Pid pid, int fd) {
+    handed_over_.insert(key_of(fd).second);
+    if (handed_over_.size() > kMaxSources) handed_over_.erase(handed_over_.begin());
+    adopt(pid, fd, false);
+  });
+}
+
+void Collector::find_memory(Pid pid, Pid tid, Address start, Address end, std::optional<ino_t> new_file) {
+  // A program hands its memory over before it makes the mapping.
+  receive();
+  if (new_file && handed_over_.erase(*new_file) != 0) return;
+  Fd file = open_mapping(pid, start, end);
+  if (!file && tid != pid) file = open_mapping(tid, start, end);
+  if (file && (!new_file || key_of(file.get()).second == new_file))
+    adopt(pid, file.get(), new_file.has_value());
+  else if (!file && errno == EPERM && (new_file || !launched_))
+    missing(pid, "we may not open its memory. Run with sudo, or grant CAP_CHECKPOINT_RESTORE.");
+  else if (new_file && recording_)
+    missing(pid, "it could not hand them over, and ended before it was found. Let it run for 0.1 s.");
 }
 
 Fd Collector::open_marker_file(Pid pid, Pid tid, std::string_view path, Address start, Address end) {
@@ -118,18 +140,14 @@ bool Collector::is_marker_mapping(std::string_view path) {
   return path.starts_with(kMemoryPath) || path.starts_with(kThreadPath) || MarkerFile::is_name_of_one(path);
 }
 
-void Collector::mapped(Pid pid, Pid tid, std::string_view path, Address start, Address end) {
+void Collector::mapped(Pid pid, Pid tid, std::string_view path, Address start, Address end,
+                       std::optional<ino_t> new_file) {
   if (path.starts_with(kThreadPath)) {
     Pid own_tid = 0;
     std::from_chars(path.data() + kThreadPath.size(), path.data() + path.size(), own_tid, 16);
     thread_ids_.announced(pid, own_tid, tid);
   } else if (path.starts_with(kMemoryPath)) {
-    Fd file = open_mapping(pid, start, end);
-    if (!file && tid != pid) file = open_mapping(tid, start, end);
-    if (file)
-      adopt(pid, file.get());
-    else if (errno == EPERM && !launched_)
-      missing(pid, "we may not open its memory. Run with sudo, or grant CAP_CHECKPOINT_RESTORE.");
+    find_memory(pid, tid, start, end, new_file);
   } else if (has_room(pid)) {
     try {
       Fd file = open_marker_file(pid, tid, path, start, end);

@@ -22,9 +22,9 @@ class Collector {
 
   // A program announces its markers with an executable mapping that holds no code. Pass each to mapped(), as it
   // appears, on attaching and after a pause. Repeats do no harm. `tid` made the mapping, or is the thread whose
-  // /proc/TID/maps shows it.
+  // /proc/TID/maps shows it. `new_file` is its inode, if it has only just been mapped.
   static bool is_marker_mapping(std::string_view path);
-  void mapped(Pid pid, Pid tid, std::string_view path, Address start, Address end);
+  void mapped(Pid pid, Pid tid, std::string_view path, Address start, Address end, std::optional<ino_t> new_file);
   void process_ended(Pid pid);  // also at exec
 
   // False before a pause and at the end; then drain, and again while busy(), for what was marked until now.
@@ -35,6 +35,8 @@ class Collector {
   std::uint64_t drain(const Deliver& deliver);
   bool busy() const { return busy_; }  // drain again soon
 
+  // How many programs and libraries have had markers missed, or may have, since the last call.
+  std::uint64_t take_missed() { return std::exchange(missed_, 0); }
   // Sentences about markers that could not be reached. Each comes once.
   std::vector<std::string> take_notices() { return std::exchange(notices_, {}); }
 
@@ -42,7 +44,8 @@ class Collector {
   Inbox& open_inbox();
   void missing(Pid pid, const std::string& cause);
   bool has_room(Pid pid);
-  void adopt(Pid pid, int fd);
+  void adopt(Pid pid, int fd, bool is_new);
+  void find_memory(Pid pid, Pid tid, Address start, Address end, std::optional<ino_t> new_file);
   void receive();
   Fd open_marker_file(Pid pid, Pid tid, std::string_view path, Address start, Address end);
 
@@ -57,6 +60,8 @@ class Collector {
   std::map<FileKey, MarkerFile> files_;
   FileKey last_memory_;
   FileKey last_file_;
+  std::set<ino_t> handed_over_;  // until their mappings are seen
+  std::uint64_t missed_ = 0;
   std::set<std::string> causes_;
   std::vector<std::string> notices_;
 };

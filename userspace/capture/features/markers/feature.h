@@ -7,6 +7,6 @@
 namespace skewless::markers {
 
 // The collector must outlive the pipeline, and may serve another after it.
-void add_markers(pipeline::Pipeline& pipeline, Collector& collector);
+void add_markers(pipeline::Pipeline& pipeline, Collector& collector, bool is_windowed);
 
 }  // namespace skewless::markers
