@@ -133,6 +133,8 @@ TEST_CASE("a leak of a hundredth is first by live bytes, and pprof and profiler-
   const TempDir directory;
   const Recorded recorded = record(directory, "--heap -o p.pb.gz -o p.json -- allocating leak 4000");
   CHECK(text(recorded.report["heap"][0]["function"]) == "handle_request");
+  const std::string& summary = recorded.outcome.err;
+  CHECK_MESSAGE(summary.find("leak_a_little ← ", summary.find("live at the end:")) != std::string::npos, summary);
   const Json by_live = parse_json(must("skewless report --json --heap live", directory.path()));
   CHECK(text(by_live["heap"][0]["function"]) == "leak_a_little");
 

@@ -126,6 +126,15 @@ TEST_CASE_FIXTURE(Marking, "programs whose markers could not be reached in time 
   CHECK(counts(recorded)["once"] + recorded.report["lost"]["marker_sources"].GetUint64() >= 3);
 }
 
+TEST_CASE_FIXTURE(Marking, "an interval that began before the window keeps its duration") {
+  must("skewless record --every 0.2 -o p.skl -- marking long", directory.path());
+  const Json last =
+      parse_json(must("skewless report --json $(for p in $(ls -v p.*.skl); do skewless report $p | grep -q long$ && "
+                      "echo $p; done | tail -1)",
+                      directory.path()));
+  CHECK(row_with(last["markers"], "name", "long")["max_us"].GetDouble() >= 600'000);
+}
+
 TEST_CASE_FIXTURE(Marking, "names that are written into one buffer in turn stay apart") {
   CHECK(counts(record("-- marking one-buffer")) == Counts{{"name 0", 1000}, {"name 1", 1000}, {"name 2", 1000}});
 }

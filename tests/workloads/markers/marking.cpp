@@ -183,6 +183,7 @@ int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> scenes{
       {"once", [] { skewless_mark("once"); }},
       {"then-wait", [] { skewless_mark("once"), usleep(400'000); }},
+      {"long", [] { skewless_begin("long"), usleep(600'000), skewless_end("long"); }},
       {"crash", [] { skewless_mark("last words"), raise(SIGKILL); }},
       {"exec", [] { skewless_mark("before exec"), execl("/proc/self/exe", "marking", "once", nullptr); }},
       {"one-buffer", from_one_buffer},

@@ -11,6 +11,7 @@
 #include "core/scripts/script_stack.h"
 #include "read/profile/account_text.h"
 #include "read/profile/event_text.h"
+#include "read/report/heap_report.h"
 
 namespace skewless::cli {
 namespace summary {
@@ -155,6 +156,10 @@ void TerminalObserver::finished(const profile::Profile& profile, const std::vect
     return say_losses(account);
   }
   say_busiest(profile);
+  if (profile.heap.totals[profile::HeapMeasure::live].bytes != 0) {
+    say("the largest of what is live at the end:");
+    say_table(report::largest_live(profile));
+  }
   say(samples_text(account));
   for (const profile::EventAccount& event : account.events)
     if (event.event.unit == profile::Unit::occurrences || event.event.number != account.event.number)

@@ -124,6 +124,7 @@ Nanos Collector::cut() {
     drain();
   }
   segment_end_ = drained_until_;
+  for (Hooks* hooks : pipeline_.hooks()) hooks->end_recording();
   end_segment(segment_end_);
   return segment_end_;
 }

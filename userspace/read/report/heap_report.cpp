@@ -1,6 +1,7 @@
 #include "read/report/heap_report.h"
 
 #include <algorithm>
+#include <map>
 #include <span>
 
 #include "read/analysis/heap_sites.h"
@@ -69,6 +70,20 @@ void write_reserved(const profile::Profile& profile, std::size_t top, const Text
     out.table("Address space that was reserved but not touched, by function", table, sites.size() - shown);
 }
 
+// "strdup ← count_line ← main". A script's function says more than the interpreter's that lie before it.
+std::string short_stack(const profile::Profile& profile, std::span<const profile::FunctionId> stack) {
+  constexpr std::size_t kFrames = 3;
+  const auto is_script = [&](profile::FunctionId id) { return profile.functions[id].is_script(); };
+  const auto script = std::ranges::find_if(stack, is_script);
+  std::string text = profile.functions[stack.front()].name;
+  if (script != stack.end() && script - stack.begin() > 1) text += " ← …";
+  std::size_t shown = 1;
+  for (const profile::FunctionId caller : stack.subspan(1))
+    if ((script == stack.end() || is_script(caller)) && shown++ < kFrames)
+      text += " ← " + profile.functions[caller].name;
+  return text;
+}
+
 void write_totals(const profile::HeapTotals& totals, JsonWriter& json) {
   json.field("samples", totals.samples);
   json.field("reserved_bytes", totals.reserved_bytes);
@@ -84,9 +99,27 @@ void write_totals(const profile::HeapTotals& totals, JsonWriter& json) {
 }  // namespace
 }  // namespace heap_report
 
+Table largest_live(const profile::Profile& profile) {
+  using namespace heap_report;
+  constexpr std::size_t kRows = 5;
+  std::map<std::string, std::uint64_t> bytes_of;
+  for (const analysis::HeapSite& site : analysis::heap_by_stack(profile, HeapMeasure::live))
+    if (const std::uint64_t bytes = site.totals[HeapMeasure::live].bytes; bytes != 0 && !site.functions.empty())
+      bytes_of[short_stack(profile, site.functions)] += bytes;
+  std::vector<std::pair<std::string, std::uint64_t>> rows(bytes_of.begin(), bytes_of.end());
+  std::ranges::stable_sort(rows, std::greater{}, [](const auto& row) { return row.second; });
+  Table table({"share", "bytes", "allocated by"}, 2);
+  for (const auto& [stack, bytes] : std::span(rows).first(std::min(rows.size(), kRows)))
+    table.add({profile::percent_text(bytes, profile.heap.totals[HeapMeasure::live].bytes),
+               profile::bytes_text(static_cast<double>(bytes)), stack});
+  return table;
+}
+
 void write_heap_overview(const profile::Profile& profile, std::size_t top, const TextWriter& out) {
   using namespace heap_report;
   constexpr Extent kStacks{3, 8};
+  if (profile.heap.totals[HeapMeasure::live].bytes != 0)
+    out.table("Heap live at the end: the largest", largest_live(profile), 0);
   for (const HeapMeasure measure : chosen_first(profile.heap))
     write_sites(profile, analysis::heap_by_function(profile, measure), measure, "function", {top}, out);
   write_reserved(profile, top, out);

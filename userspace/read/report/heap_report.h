@@ -7,6 +7,9 @@
 
 namespace skewless::report {
 
+// Where a leak would show: the largest of what is live at the end, each with enough callers to tell whose it is.
+Table largest_live(const profile::Profile& profile);
+
 // A table for each measure, the chosen one first; and if the heap is the chosen event, its largest stacks.
 void write_heap_overview(const profile::Profile& profile, std::size_t top, const TextWriter& out);
 void write_heap_stacks(const profile::Profile& profile, std::size_t top, const TextWriter& out);
