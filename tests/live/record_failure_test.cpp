@@ -193,13 +193,14 @@ TEST_CASE("a disk that is full for a while costs a series and a flight recorder 
   const TempDir directory;
   spit(directory / "script", R"(mkdir disk && mount -t tmpfs -o size=1m none disk || exit
     await() { until grep -qs "$1" err; do sleep 0.02; done; }
+    written() { until [ -e disk/p.$1.folded ]; do sleep 0.02; done; }
     skewless record "$@" --pid-file pid -o disk/p.skl -o disk/p.folded -- shares 1000 2>err &
     until [ -e pid ]; do sleep 0.02; done
     sleep 0.3
     cat /dev/zero >disk/filler 2>/dev/null
     kill -USR2 $!; await 'kept until there is room'
-    rm disk/filler; await p.1.folded
-    kill -USR2 $!; await p.2.folded
+    rm disk/filler; written 1
+    kill -USR2 $!; written 2
     # What the disk still does not take at the end goes elsewhere.
     cat /dev/zero >disk/filler 2>/dev/null
     kill -TERM $!; wait $!; echo $?; cp disk/p.[12].skl .; ls -A disk | grep -c 'part\|skewless'; cat err >&2)");

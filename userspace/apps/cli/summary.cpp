@@ -44,6 +44,17 @@ void say_busiest(const profile::Profile& profile) {
   say_table(table);
 }
 
+void say_largest_of_heap(const profile::Profile& profile) {
+  using enum profile::HeapMeasure;
+  const std::uint64_t live_bytes = profile.heap.totals[live].bytes;
+  // A program that frees everything as it exits, as Python does, shows its leak at the peak alone.
+  for (const profile::HeapMeasure measure : {peak, live}) {
+    if (profile.heap.totals[measure].bytes <= (measure == peak ? 2 * live_bytes : 0)) continue;
+    say(fmt::format("the largest of what is {}:", description_of(measure)));
+    say_table(report::largest_stacks(profile, measure));
+  }
+}
+
 void say_losses(const profile::Account& account) {
   for (const profile::AccountLine& line : profile::describe(account))
     if (line.topic == "lost" || line.topic == "rate") say(line.topic + ": " + line.text);
@@ -156,10 +167,7 @@ void TerminalObserver::finished(const profile::Profile& profile, const std::vect
     return say_losses(account);
   }
   say_busiest(profile);
-  if (profile.heap.totals[profile::HeapMeasure::live].bytes != 0) {
-    say("the largest of what is live at the end:");
-    say_table(report::largest_live(profile));
-  }
+  say_largest_of_heap(profile);
   say(samples_text(account));
   for (const profile::EventAccount& event : account.events)
     if (event.event.unit == profile::Unit::occurrences || event.event.number != account.event.number)

@@ -99,18 +99,18 @@ void write_totals(const profile::HeapTotals& totals, JsonWriter& json) {
 }  // namespace
 }  // namespace heap_report
 
-Table largest_live(const profile::Profile& profile) {
+Table largest_stacks(const profile::Profile& profile, profile::HeapMeasure measure) {
   using namespace heap_report;
   constexpr std::size_t kRows = 5;
   std::map<std::string, std::uint64_t> bytes_of;
-  for (const analysis::HeapSite& site : analysis::heap_by_stack(profile, HeapMeasure::live))
-    if (const std::uint64_t bytes = site.totals[HeapMeasure::live].bytes; bytes != 0 && !site.functions.empty())
+  for (const analysis::HeapSite& site : analysis::heap_by_stack(profile, measure))
+    if (const std::uint64_t bytes = site.totals[measure].bytes; bytes != 0 && !site.functions.empty())
       bytes_of[short_stack(profile, site.functions)] += bytes;
   std::vector<std::pair<std::string, std::uint64_t>> rows(bytes_of.begin(), bytes_of.end());
   std::ranges::stable_sort(rows, std::greater{}, [](const auto& row) { return row.second; });
   Table table({"share", "bytes", "allocated by"}, 2);
   for (const auto& [stack, bytes] : std::span(rows).first(std::min(rows.size(), kRows)))
-    table.add({profile::percent_text(bytes, profile.heap.totals[HeapMeasure::live].bytes),
+    table.add({profile::percent_text(bytes, profile.heap.totals[measure].bytes),
                profile::bytes_text(static_cast<double>(bytes)), stack});
   return table;
 }
@@ -119,7 +119,7 @@ void write_heap_overview(const profile::Profile& profile, std::size_t top, const
   using namespace heap_report;
   constexpr Extent kStacks{3, 8};
   if (profile.heap.totals[HeapMeasure::live].bytes != 0)
-    out.table("Heap live at the end: the largest", largest_live(profile), 0);
+    out.table("Heap live at the end: the largest", largest_stacks(profile, HeapMeasure::live), 0);
   for (const HeapMeasure measure : chosen_first(profile.heap))
     write_sites(profile, analysis::heap_by_function(profile, measure), measure, "function", {top}, out);
   write_reserved(profile, top, out);

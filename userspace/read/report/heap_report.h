@@ -7,8 +7,8 @@
 
 namespace skewless::report {
 
-// Where a leak would show: the largest of what is live at the end, each with enough callers to tell whose it is.
-Table largest_live(const profile::Profile& profile);
+// Where a leak would show: the largest stacks of a measure, each with enough callers to tell whose it is.
+Table largest_stacks(const profile::Profile& profile, profile::HeapMeasure measure);
 
 // A table for each measure, the chosen one first; and if the heap is the chosen event, its largest stacks.
 void write_heap_overview(const profile::Profile& profile, std::size_t top, const TextWriter& out);
