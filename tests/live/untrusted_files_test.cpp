@@ -53,7 +53,7 @@ TEST_CASE("root's record parses symbols in a process that is nobody, under secco
   REQUIRE_MESSAGE(confined != std::string::npos, parser);
   CHECK(parser.find("setresuid(65534, 65534, 65534)") < confined);
   CHECK(parser.find("/program>") > confined);
-  CHECK(parser.find("EPERM", confined) == std::string::npos);
+  CHECK(parser.find("\nopen", confined) == std::string::npos);
 }
 
 TEST_CASE("in the sandbox, a process can open, start and signal nothing") {
