@@ -210,7 +210,11 @@ TEST_CASE("--heap sees the calls of a module with RTLD_DEEPBIND, and an allocato
   const Counts allocated{{"host_allocates", 5}, {"module_leaks", 3}, {"by_mallocx", 3}};
   const Recorded deep = record(kExact + "-- allocating_around deep " + workload("allocating_around_module.so"));
   CHECK(units(deep.report, "live_bytes", allocated) == Counts{{"module_leaks", 3}});
-  const Recorded own = record(kExact + "-- env LD_PRELOAD=libjemalloc.so.2 allocating_around jemalloc");
+  const TempDir directory;
+  must(fmt::format("gcc -D_GNU_SOURCE -fno-builtin {} -Wl,-z,now,--no-as-needed -l:libjemalloc.so.2 -o program",
+                   source_path("tests/workloads/allocating/around.c")),
+       directory.path());
+  const Recorded own = record(directory, kExact + "-- ./program jemalloc");
   CHECK(units(own.report, "allocated_bytes", allocated) == Counts{{"host_allocates", 5}, {"by_mallocx", 3}});
   CHECK(units(own.report, "live_bytes", allocated) == Counts{{"by_mallocx", 2}});
 }

@@ -186,7 +186,7 @@ TEST_CASE_FIXTURE(Marking, "an attached process has markers, beside a second pro
   first.signal(SIGINT);
   REQUIRE(first.wait().status == 0);
   CHECK(counts_in("first.skl") == Counts{{"attached", 200}, {"forked", 20}});
-  CHECK(counts_in("second.skl").empty());
+  CHECK(counts_in("second.skl") == Counts{{"missed", 2}});  // the process and its child
   CHECK(must("skewless report second.skl", directory.path()).find("another skewless") != std::string::npos);
 }
 

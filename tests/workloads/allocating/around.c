@@ -1,7 +1,7 @@
 /* Frees and allocates by ways that do not lead to the first malloc of the process.
  *
  *   allocating_around deep MODULE    loads this file as a module, with RTLD_DEEPBIND
- *   allocating_around jemalloc       mixes jemalloc's own calls with the standard ones
+ *   allocating_around jemalloc       mixes jemalloc's own calls with the standard ones, if it is linked in
  *   allocating_around unseen         frees by a name that nobody replaces */
 #include <dlfcn.h>
 #include <stdlib.h>
