@@ -457,7 +457,7 @@ struct HeapRelease {
 // A sampled block of an earlier segment, as it stands now. It comes before anything else about the block in this
 // segment, before its process ends, and at the end of a recording that is a window of a longer capture.
 struct HeapBlock {
-  static constexpr int kKind = 40;
+  static constexpr int kKind = 28;
   ThreadId thread = 0;  // these are as in its Sample
   StackId stack = 0;
   StackEnd stack_end = SKL_END_COMPLETE;
@@ -473,7 +473,7 @@ struct HeapBlock {
 
 // How much of a large mapping is in memory. Its number has SKL_HEAP_MEASURED set, and it begins with nothing.
 struct HeapUse {
-  static constexpr int kKind = 41;
+  static constexpr int kKind = 29;
   ProcessId process = 0;
   Nanos since = 0;  // when it was last seen to be otherwise
   Nanos time = 0;
