@@ -136,8 +136,7 @@ std::string loss_text(recording::LossKind kind, std::uint64_t count) {
       return fmt::format("{} files or processes had no room in the kernel's tables, and were unwound later", count);
     case recording::LossKind::markers: return fmt::format("{} markers, which did not fit", count);
     case recording::LossKind::marker_sources:
-      return fmt::format(
-          "any markers of {} programs or libraries, from before they were found or because they were not", count);
+      return fmt::format("any markers of {} processes, from before they were found or because they were not", count);
     case recording::LossKind::waits: return fmt::format("{} waits, which could not be followed", count);
     case recording::LossKind::no_walk_state:
       return fmt::format("{} samples, because too many events were under way on one CPU; raise -c", count);

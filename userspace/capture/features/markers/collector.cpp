@@ -61,7 +61,7 @@ Inbox& Collector::open_inbox() {
 }
 
 void Collector::missing(Pid pid, const std::string& cause) {
-  ++missed_;
+  missed_.insert(pid);
   if (causes_.size() < kMaxNotices && causes_.insert(cause).second)
     notices_.push_back(fmt::format("the markers of process {} are missing: {}", pid, cause));
 }
@@ -83,7 +83,7 @@ void Collector::adopt(Pid pid, int fd, bool is_new) {
       fail("another skewless is collecting them. Run one at a time to have them here.");
     if (!ours) memory.discard(thread_ids_);
     // It did not know of us, so it has not recorded until now.
-    if (!ours && is_new && recording_) ++missed_;
+    if (!ours && is_new && recording_) missed_.insert(pid);
     if (recording_) memory.start(inbox_->address());
   } catch (const Error& error) {
     memories_.erase(key);

@@ -35,8 +35,8 @@ class Collector {
   std::uint64_t drain(const Deliver& deliver);
   bool busy() const { return busy_; }  // drain again soon
 
-  // How many programs and libraries have had markers missed, or may have, since the last call.
-  std::uint64_t take_missed() { return std::exchange(missed_, 0); }
+  // How many processes have had markers missed, or may have, since the last call.
+  std::uint64_t take_missed() { return std::exchange(missed_, {}).size(); }
   // Sentences about markers that could not be reached. Each comes once.
   std::vector<std::string> take_notices() { return std::exchange(notices_, {}); }
 
@@ -61,7 +61,7 @@ class Collector {
   FileKey last_memory_;
   FileKey last_file_;
   std::set<ino_t> handed_over_;  // until their mappings are seen
-  std::uint64_t missed_ = 0;
+  std::set<Pid> missed_;
   std::set<std::string> causes_;
   std::vector<std::string> notices_;
 };
