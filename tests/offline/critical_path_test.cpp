@@ -103,6 +103,22 @@ TEST_CASE_FIXTURE(ScriptedWaits, "with the critical path, a filter works or is r
   CHECK(report("--critical-path --pid 101")["critical_path_end"]["pid"].GetInt() == 101);
 }
 
+TEST_CASE_FIXTURE(ScriptedWaits, "the critical path names the threads that ran while it slept or waited for a socket") {
+  process(1, "app", 0, 1000);
+  process(2, "xz", 10, 950, 100);
+  runs(2, 10, 100, {{"start_up"}});
+  runs(2, 100, 900, {{"compress"}});
+  SUBCASE("a sleep") { waits(1, 100, 990, {{"main"}, {"do_nanosleep"}}, kTimer); }
+  SUBCASE("a socket") { waits(1, 100, 990, {{"main"}, {"tcp_recvmsg"}}, kNetwork); }
+  runs(1, 999, 1000, {{"main"}});
+  save();
+  const Json path = report("--critical-path");
+  REQUIRE(path["critical_path_meanwhile"].Size() == 1);
+  CHECK(path["critical_path_meanwhile"][0]["cpu_seconds"].GetDouble() == doctest::Approx(0.8));
+  const std::string shown = skewless("report p.skl --critical-path").out;
+  CHECK(shown.find("xz (pid 101, tid 101) for 800 ms") < shown.find("Critical path by process"));
+}
+
 TEST_CASE_FIXTURE(ScriptedWaits, "the critical path owns up to the waits that were not kept") {
   process(1, "app", 0, 1000);
   runs(1, 0, 400, {{"main"}});

@@ -159,6 +159,11 @@ void match(const std::vector<profile::TimedRun>& runs, std::vector<PathStep>& st
   }
 }
 
+bool is_unfollowed(const PathStep& step) {
+  return step.state == ThreadState::blocked &&
+         (step.kind == WaitKind::sleep || step.kind == WaitKind::network || step.kind == WaitKind::poll);
+}
+
 void add(PathShare& share, const PathStep& step) {
   if (share.total() == 0) share.first = step.start;
   if (step.state == ThreadState::running) share.running += step.length();
@@ -180,11 +185,14 @@ CriticalPath critical_path(const profile::Profile& profile) {
 
   std::map<profile::StackId, Nanos> running;
   for (profile::TaskId id = 0; id < profile.waits.tasks.size(); ++id) {
+    PathBystander bystander{id};
     path::match(profile.waits.tasks[id].runs, found.steps, [&](PathStep& step, const profile::TimedRun& run) {
       const Nanos time = std::min<Nanos>(run.periods * profile.period(), kSecond);
       step.busy_ns += static_cast<double>(time);
       if (step.task == id) running[run.stack] += time;
+      if (step.task != id && path::is_unfollowed(step)) bystander.running += time;
     });
+    if (bystander.running > 0) found.meanwhile.push_back(bystander);
   }
 
   std::map<std::uint32_t, PathProgram> programs;
@@ -200,6 +208,7 @@ CriticalPath critical_path(const profile::Profile& profile) {
     programs[program].program = program;
     path::add(programs[program], step);
     path::add(found.whole, step);
+    if (path::is_unfollowed(step)) found.unfollowed += step.length();
     if (step.state != recording::ThreadState::running)
       functions[{causes[step.tally].place.function, step.kind}] += step.length();
   }
@@ -209,6 +218,7 @@ CriticalPath critical_path(const profile::Profile& profile) {
   }
   for (const auto& [id, program] : programs) found.programs.push_back(program);
   for (const auto& [key, time] : functions) found.functions.push_back({key.first, key.second, time});
+  std::ranges::stable_sort(found.meanwhile, std::greater{}, &PathBystander::running);
   std::ranges::stable_sort(found.programs, std::greater{}, &PathShare::total);
   std::ranges::stable_sort(found.functions, std::greater{}, &PathFunction::time);
   return found;

@@ -42,13 +42,21 @@ struct PathFunction {
   Nanos time = 0;
 };
 
+struct PathBystander {
+  profile::TaskId task = 0;
+  Nanos running = 0;  // by the samples
+};
+
 struct CriticalPath {
   PathEnd end;
   std::vector<PathStep> steps;  // each begins where the one before ends
   PathShare whole;
   std::size_t inferred_exits = 0;  // that woke nobody, and are taken to have held up the parent's next fork
   Nanos unkept_waits = 0;          // of its running time, an estimate of what really went to waits that were not kept
-  std::vector<PathProgram> programs;  // these two have the longest first
+  // Its sleeps, polls and waits for the network. They name no waker, yet may be for a thread that ran meanwhile.
+  Nanos unfollowed = 0;
+  std::vector<PathBystander> meanwhile;  // these three have the longest first
+  std::vector<PathProgram> programs;
   std::vector<PathFunction> functions;
 };
 

@@ -53,6 +53,23 @@ std::string end_text(const profile::Profile& profile, const analysis::PathEnd& e
                      task.tid, kReasons.at(static_cast<std::size_t>(end.reason)));
 }
 
+void write_meanwhile(const profile::Profile& profile, const analysis::CriticalPath& path, const TextWriter& out) {
+  constexpr Nanos kLeastShareOfUnfollowed = 20;
+  constexpr std::size_t kMostNamed = 3;
+  if (path.meanwhile.empty() || kLeastShareOfUnfollowed * path.unfollowed < path.whole.total()) return;
+  const std::size_t shown = std::min(path.meanwhile.size(), kMostNamed);
+  std::string threads;
+  for (const analysis::PathBystander& row : std::span(path.meanwhile).first(shown)) {
+    const profile::Task& task = profile.waits.tasks[row.task];
+    threads += fmt::format("{}{} (pid {}, tid {}) for {}", threads.empty() ? "" : ", ", task.name,
+                           profile.waits.programs[task.program].pid, task.tid, time_text(row.running));
+  }
+  if (shown < path.meanwhile.size()) threads += fmt::format(" and {} more", path.meanwhile.size() - shown);
+  out.topic("meanwhile", fmt::format("the path sleeps, polls or waits for the network for {}, maybe for what ran then: "
+                                     "{}. --pid or --thread ends the path there.",
+                                     time_text(path.unfollowed), threads));
+}
+
 void write_processes(const profile::Profile& profile, const analysis::CriticalPath& path, std::size_t top,
                      const TextWriter& out) {
   const auto longest = std::span(path.programs).first(std::min(path.programs.size(), top));
@@ -101,6 +118,7 @@ void write_critical_path(const profile::Profile& profile, std::size_t top, const
                                 share_text(whole.blocked, whole.total()), whole.busy_cpus(),
                                 profile.account.capture.cpu_count));
   out.topic("ends", end_text(profile, path.end));
+  write_meanwhile(profile, path, out);
   if (path.inferred_exits > 0)
     out.topic("inferred", fmt::format("{} of its links, each from a child that exited while its parent was busy to the "
                                       "parent's next fork",
@@ -141,6 +159,13 @@ void write_critical_path(const profile::Profile& profile, JsonWriter& json) {
     });
   json.field("critical_path_inferred_links", path.inferred_exits);
   json.field("critical_path_unkept_seconds", to_seconds(path.unkept_waits));
+  json.key("critical_path_meanwhile").objects(path.meanwhile, [&](const analysis::PathBystander& row) {
+    const profile::Task& task = profile.waits.tasks[row.task];
+    json.field("pid", profile.waits.programs[task.program].pid);
+    json.field("tid", task.tid);
+    json.field("thread", task.name);
+    json.field("cpu_seconds", to_seconds(row.running));
+  });
   json.key("critical_path_functions").objects(path.functions, [&](const analysis::PathFunction& row) {
     json.field("function", profile.functions[row.function].name);
     json.field("library", profile.functions[row.function].library);
