@@ -48,6 +48,62 @@ TEST_CASE_FIXTURE(Waiting, "a lock that is never released comes first, though id
   CHECK(holds(skewless("report p.skl").out, "lock  XactLockTableWait, in WaitEventSetWait"));
 }
 
+TEST_CASE_FIXTURE(Waiting, "a thread that commits, writes or sleeps through the capture is not idle") {
+  for (ThreadId id = 2; id < 6; ++id) thread(id, "backend");
+  waits(1, 0, 1000, {{"WalWriterMain", "WaitLatch", "WaitEventSetWait"}, {"ep_poll"}}, kNobody);
+  waits(2, 0, 1000, {{"CommitTransactionCommand", "SyncRepWaitForLSN", "WaitLatch", "WaitEventSetWait"}, {"ep_poll"}},
+        kNobody);
+  waits(3, 0, 1000, {{"DoCopyTo", "secure_write", "WaitEventSetWait"}, {"ep_poll"}}, kNobody);
+  waits(4, 0, 1000, {{"PortalRun", "pg_sleep", "WaitLatch", "WaitEventSetWait"}, {"ep_poll"}}, kNobody);
+  waits(5, 0, 1000, {{"log_line"}, {"__x64_sys_write", "pipe_write"}}, kNobody);
+  save();
+  CHECK(idle() == Tenths{{"poll WaitEventSetWait", 10}});
+  CHECK(held_up() == Tenths{{"poll WaitEventSetWait", 20}, {"sleep WaitEventSetWait", 10}, {"pipe log_line", 10}});
+  const std::string shown = skewless("report p.skl").out;
+  for (const std::string use : {"SyncRepWaitForLSN", "secure_write", "pg_sleep"})
+    CHECK(shown.find(use + ", in WaitEventSetWait") < shown.find("Idle threads"));
+}
+
+TEST_CASE_FIXTURE(Waiting, "what is idle by its length alone is called presumed, and each path of it is shown") {
+  const Names uses{"CheckpointerMain", "WalWriterMain", "BackgroundWriterMain", "ApplyLauncherMain", "await_standby"};
+  ThreadId id = 1;
+  for (const std::string& use : uses) {
+    thread(++id, "postgres");
+    waits(id, 0, 1000, {{"main", use, "app+0x10", "WaitLatch", "WaitEventSetWait"}, {"ep_poll"}}, kNobody);
+  }
+  waits(1, 0, 1000, kForClient, kNetwork);
+  thread(++id, "writer");
+  waits(id, 0, 1000, {{"write_loop"}, {"ep_poll"}}, kNobody);
+  save();
+  CHECK(held_up().empty());
+  const Json json = report();
+  for (const rapidjson::Value& row : json["wait_sites"].GetArray())
+    CHECK(row["idle_presumed"].GetBool() == (text(row["under"]) != "secure_read"));
+  const std::string shown = skewless("report p.skl").out;
+  CHECK(holds(shown, "6 s presumed idle, 1 s idle"));
+  for (const std::string& use : uses) CHECK(holds(shown, use + ", in WaitEventSetWait"));
+}
+
+TEST_CASE_FIXTURE(Waiting, "a handler that waits for a backend is not idle because it is named for serving") {
+  for (ThreadId id = 2; id < 5; ++id) thread(id, "handler");
+  waits(1, 0, 1000, {{"main"}, {"sys_poll"}, {"BaseServer.serve_forever"}}, kNetwork);
+  waits(2, 0, 1000, {{"serve_page"}, {"tcp_recvmsg"}}, kNetwork);
+  for (const auto& [id, handler] : {std::pair(3U, "serve"), {4U, "accept_order"}})
+    waits(id, 0, 1000, {{handler}, {"tcp_recvmsg"}, {"HTTPConnection.getresponse", "HTTPResponse.begin"}}, kNetwork);
+  save();
+  CHECK(idle() == Tenths{{"poll main", 10}});
+  CHECK(held_up() == Tenths{{"network serve_page", 10}, {"network serve", 10}, {"network accept_order", 10}});
+}
+
+TEST_CASE_FIXTURE(Waiting, "a sleep is a sleep whether or not the capture sees it end") {
+  const Frames sleeping{{"rebuild"}, {"do_nanosleep"}};
+  SUBCASE("it runs out") { waits(1, 0, 1000, sleeping, kTimer); }
+  SUBCASE("it goes on") { waits(1, 0, 1000, sleeping, kNobody); }
+  save();
+  CHECK(idle().empty());
+  CHECK(held_up() == Tenths{{"sleep rebuild", 10}});
+}
+
 TEST_CASE_FIXTURE(Waiting, "threads that wake each other where they all wait contend, whatever the filters keep") {
   const Frames taking{{"handle", "take"}, {"futex_wait"}};
   for (ThreadId id = 2; id < 6; ++id) thread(id, fmt::format("worker{}", id));
@@ -147,7 +203,7 @@ TEST_CASE_FIXTURE(Waiting, "the plain report gives running and waiting time apar
   CHECK_FALSE(holds(shown + skewless("report p.skl --by library").out, "[off-cpu]"));
   CHECK(holds(shown, "75.0%      300  75.0%      300  app      compress"));
   CHECK(holds(shown, "disk  save_file"));
-  CHECK(holds(shown, "10 s idle"));
+  CHECK(holds(shown, "10 s presumed idle"));
   CHECK((shown.find("save_file") < shown.find("compress")) == (on_disk == 2000));
   CHECK(shown.find("worker", shown.find("\nThreads")) < shown.find("app", shown.find("\nThreads")));
 }

@@ -39,10 +39,13 @@ class Judge {
     keep_outermost();
   }
 
-  std::vector<bool> verdicts() const {
-    std::vector<bool> idle(causes_.size());
-    for (const auto& [key, path] : paths_)
-      for (const std::size_t tally : path.tallies) idle[tally] = path.idle;
+  std::vector<Idle> verdicts() const {
+    std::vector<Idle> idle(causes_.size(), Idle::no);
+    for (const auto& [key, path] : paths_) {
+      if (!path.idle) continue;
+      const bool shown = path.cause->awaited == Awaited::client || is_served(path) || is_the_runtimes_own(path);
+      for (const std::size_t tally : path.tallies) idle[tally] = shown ? Idle::yes : Idle::presumed;
+    }
     return idle;
   }
 
@@ -131,7 +134,8 @@ class Judge {
       return time_of(path, [&](const profile::WaitTally& tally, const auto&) { return tally.waker_kind == kind; });
     };
     if (awaited == Awaited::any_event && ended_by(WakerKind::network) >= kTellingShare * path.total) return true;
-    if (awaited == Awaited::time && ended_by(WakerKind::timer) > 0) return false;
+    // No work can end a sleep, so its thread is not waiting for any, whether or not the capture sees it run out.
+    if (awaited == Awaited::time) return false;
     const double share = path.waited.size() > 1 ? kIdleShareInPool : kIdleShareAlone;
     return std::ranges::any_of(path.waited,
                                [&](const auto& entry) { return entry.second >= share * life_of(entry.first); });
@@ -170,7 +174,7 @@ class Judge {
 }  // namespace
 }  // namespace idleness
 
-std::vector<bool> idle_waits(const profile::Profile& profile, const std::vector<WaitCause>& causes) {
+std::vector<Idle> idle_waits(const profile::Profile& profile, const std::vector<WaitCause>& causes) {
   return idleness::Judge(profile, causes).verdicts();
 }
 

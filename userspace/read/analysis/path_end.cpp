@@ -48,9 +48,12 @@ std::vector<Activity> activities(const profile::Profile& profile, const std::vec
     of_task[task].all += time;
     of_task[task].in_user_code += in_user_code ? time : 0;
   };
-  const std::vector<bool> idle = idle_waits(profile, causes);
-  for (std::size_t i = 0; i < causes.size(); ++i)
-    if (!idle[i]) add(profile.waits.tallies[i].task, profile.waits.tallies[i].total_ns(), causes[i].in_user_code);
+  const std::vector<Idle> idle = idle_waits(profile, causes);
+  for (std::size_t i = 0; i < causes.size(); ++i) {
+    const profile::WaitTally& tally = profile.waits.tallies[i];
+    const bool sleeps_on = causes[i].awaited == Awaited::time && tally.unfinished;
+    if (idle[i] == Idle::no && !sleeps_on) add(tally.task, tally.total_ns(), causes[i].in_user_code);
+  }
   CallSites sites(profile);
   for (TaskId id = 0; id < of_task.size(); ++id) {
     std::map<profile::StackId, double> periods;

@@ -29,6 +29,7 @@ enum Clue : std::uint8_t {
   kFileSystem,
   kTimedSleep,
   kSignalWait,
+  kWriting,  // which gives no kind
   // Those of a waker's stack.
   kExiting,
   kSignalling,
@@ -67,6 +68,7 @@ Clues clues_in(std::string_view function) {
       clue(kFileSystem, {"vfs_fsync", "sys_fsync", "sys_fdatasync", "sys_sync", "ext4_", "xfs_", "btrfs_", "iomap_"}) |
       clue(kTimedSleep, {"do_nanosleep", "hrtimer_nanosleep", "sys_nanosleep", "sys_clock_nanosleep", "timerfd_read"}) |
       clue(kSignalWait, {"sys_pause", "sigsuspend", "sys_rt_sigsuspend", "do_sigtimedwait", "signalfd_"}) |
+      clue(kWriting, {"sys_write", "sys_send", "sys_connect", "pipe_write", "anon_pipe_write", "sk_stream_wait_"}) |
       clue(kExiting, {"do_exit"}) | clue(kSignalling, {"zap_other_threads", "complete_signal", "signal_wake_up"}) |
       clue(kKilling, {"sys_kill", "sys_pidfd_send_signal"}) |
       clue(kEndingProcess, {"zap_other_threads", "zap_process", "do_coredump", "vfs_coredump"})};
@@ -149,7 +151,7 @@ class Classifier {
       cause.kind = tally.waker_kind == WakerKind::network ? WaitKind::network : WaitKind::other;
 
     const bool mutex = first == kFutex && (clues.has(kKernelLock) || names.mutex);
-    cause.awaited = mutex || cause.kind == WaitKind::disk ? Awaited::work : awaited_by(first);
+    cause.awaited = mutex || cause.kind == WaitKind::disk || clues.has(kWriting) ? Awaited::work : awaited_by(first);
     if (cause.awaited == Awaited::work) return;
     const bool any_event = cause.awaited == Awaited::condition || cause.kind == WaitKind::poll;
     if (any_event && names.lock && tally.waker_kind != WakerKind::network) {
@@ -163,8 +165,12 @@ class Classifier {
     else if (first == kFutex && tally.waker_kind == WakerKind::timer)
       cause.kind = WaitKind::sleep;
     if (first == kFutex && names.join) cause.awaited = Awaited::child;
+    if (cause.kind == WaitKind::poll && names.pause && !cause.ended_by_work) {
+      cause.kind = WaitKind::sleep;
+      cause.awaited = Awaited::time;
+    }
     if (cause.awaited == Awaited::child || cause.awaited == Awaited::time || cause.awaited == Awaited::client) return;
-    if (names.result) cause.awaited = Awaited::work;
+    if (names.result || (names.output && cause.awaited != Awaited::condition)) cause.awaited = Awaited::work;
     if (names.client) cause.awaited = Awaited::client;
   }
 

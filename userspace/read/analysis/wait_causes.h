@@ -14,7 +14,7 @@ std::string_view name_of(WaitKind kind);
 
 // What a wait can be for, as far as its stack tells. Whether its thread is idle depends on more; see idle_waits().
 enum class Awaited : std::uint8_t {
-  work,        // a lock, a disk, a CPU or a result: never idle
+  work,        // a lock, a disk, a CPU, a result or room to write: never idle
   condition,   // or a semaphore or signal
   connection,  // or a pipe: a request or a reply
   any_event,   // as an event loop does

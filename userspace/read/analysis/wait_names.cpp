@@ -50,6 +50,18 @@ bool names_a_result(std::string_view name) {
                   {"reply", "response", "result", "future", "connect", "query", "put", "push", "enqueue", "submit"});
 }
 
+// With an object, as in serve_page, "serve" names the handler of one request.
+bool names_a_client(std::string_view name) {
+  return has_word(name, {"accept", "listen", "idle"}) ||
+         (has_word(name, {"serve"}) &&
+          (name.ends_with("serve") || name.ends_with("Serve") || has_word(name, {"forever", "loop"})));
+}
+
+// A function such as write_loop is named for what its thread does once it has work.
+bool names_a_step(std::string_view name, Texts steps) {
+  return has_word(name, steps) && !has_word(name, {"loop", "thread", "worker", "main"});
+}
+
 }  // namespace
 }  // namespace naming
 
@@ -68,10 +80,9 @@ WaitNames wait_names(const profile::Profile& profile, const CallSites::Site& sit
                 (says != site.callees.end() ? names_a_mutex(name(*says))
                                             : names_a_mutex(place) && !place.starts_with("PyThread_acquire_lock"));
   names.join = calls([](std::string_view callee) { return contains(callee, "join"); });
-  const auto names_a_client = [](std::string_view function) {
-    return has_word(unqualified(function), {"accept", "listen", "serve", "idle"});
-  };
-  names.client = names_a_client(place) || calls(names_a_client);
+  // What a function calls says more of the wait than its own name does.
+  names.client = calls([](std::string_view callee) { return names_a_client(unqualified(callee)); }) ||
+                 (names_a_client(unqualified(place)) && !calls(names_a_result));
   if (!site.is_user_code) return names;
 
   std::vector<profile::FunctionId> own{site.place.function};
@@ -79,8 +90,13 @@ WaitNames wait_names(const profile::Profile& profile, const CallSites::Site& sit
   const bool sleeps = calls([](std::string_view callee) { return has_word(callee, {"sleep"}); });
   names.result = calls(names_a_result);
   for (std::size_t i = 0; i < own.size(); ++i) {
-    if (!sleeps && takes_a_lock(unqualified(name(own[i])))) names.lock = own[i];
-    if (i <= kCallersThatNameAResult && names_a_result(unqualified(name(own[i])))) names.result = true;
+    const std::string_view function = unqualified(name(own[i]));
+    if (!sleeps && takes_a_lock(function)) names.lock = own[i];
+    if (names_a_step(function, {"commit"})) names.output = true;
+    if (i > kCallersThatNameAResult) continue;
+    if (names_a_result(function)) names.result = true;
+    if (names_a_step(function, {"write", "send", "flush"})) names.output = true;
+    if (names_a_step(function, {"sleep", "delay"})) names.pause = true;
   }
   return names;
 }

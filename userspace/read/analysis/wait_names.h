@@ -16,6 +16,8 @@ struct WaitNames {
   bool join = false;                        // likewise, a thread's end
   std::optional<profile::FunctionId> lock;  // the user's outermost function that is named for taking a lock
   bool result = false;                      // it waits for a reply, a future, or room in a queue
+  bool output = false;                      // if it polls or is on a socket, it is writing or committing
+  bool pause = false;                       // if it polls, that is its way to sleep
   bool client = false;                      // it waits for a client
 };
 

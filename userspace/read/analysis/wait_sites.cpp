@@ -4,7 +4,9 @@
 #include <set>
 #include <tuple>
 
+#include "core/base/strings.h"
 #include "read/analysis/idle_waits.h"
+#include "read/analysis/wait_names.h"
 
 namespace skewless::analysis {
 namespace sites {
@@ -43,6 +45,49 @@ struct Sums {
   }
 };
 
+// The paths of calls that lead to one place.
+struct Uses {
+  using Callers = std::vector<profile::FunctionId>;  // nearest first
+  std::map<Callers, std::vector<std::size_t>> tallies;
+  std::map<profile::FunctionId, std::size_t> paths_through;
+  std::set<profile::FunctionId> on_idle_path;
+
+  void add(const Callers& callers, std::size_t tally, bool idle) {
+    std::vector<std::size_t>& alike = tallies[callers];
+    if (alike.empty())
+      for (const profile::FunctionId caller : std::set(callers.begin(), callers.end())) ++paths_through[caller];
+    alike.push_back(tally);
+    if (idle) on_idle_path.insert(callers.begin(), callers.end());
+  }
+
+  // An idle path is told from every other, and the rest only from the idle ones. A caller with a symbol is preferred.
+  std::optional<profile::FunctionId> telling(const profile::Profile& profile, const Callers& callers, bool idle) const {
+    std::optional<profile::FunctionId> unnamed;
+    for (const profile::FunctionId caller : callers) {
+      if (idle ? paths_through.at(caller) > 1 : on_idle_path.contains(caller)) continue;
+      if (!contains(profile.functions[caller].name, "+0x")) return caller;
+      if (!unnamed) unnamed = caller;
+    }
+    return unnamed;
+  }
+};
+
+// Where a function that idle threads wait in has several uses, a row for all of them would hide one that hangs.
+void tell_uses_apart(const profile::Profile& profile, const std::vector<Idle>& idle, std::vector<WaitCause>& causes) {
+  CallSites sites(profile);
+  std::map<std::pair<profile::FunctionId, std::uint32_t>, Uses> places;
+  for (std::size_t i = 0; i < causes.size(); ++i)
+    if (const profile::WaitTally& tally = profile.waits.tallies[i]; tally.blocks)
+      places[{causes[i].place.function, causes[i].place.line}].add(sites.of(tally.stack, kCallersThatNameAWait).callers,
+                                                                   i, idle[i] != Idle::no);
+  for (const auto& [place, uses] : places) {
+    if (uses.tallies.size() < 2 || uses.on_idle_path.empty()) continue;
+    for (const auto& [callers, tallies] : uses.tallies)
+      for (const std::size_t i : tallies)
+        if (!causes[i].under) causes[i].under = uses.telling(profile, callers, idle[i] != Idle::no);
+  }
+}
+
 void rank(std::vector<WaitSite>& all) {
   double not_idle = 0;
   for (const WaitSite& site : all) not_idle += site.idle || site.kind == WaitKind::child ? 0 : site.total_ns();
@@ -58,25 +103,30 @@ void rank(std::vector<WaitSite>& all) {
 }  // namespace sites
 
 std::vector<WaitSite> wait_sites(const profile::Profile& profile) {
-  const std::vector<WaitCause> causes = wait_causes(profile);
-  const std::vector<bool> idle = idle_waits(profile, causes);
-  using Key = std::tuple<profile::FunctionId, std::uint32_t, std::optional<profile::FunctionId>, WaitKind, bool>;
+  std::vector<WaitCause> causes = wait_causes(profile);
+  const std::vector<Idle> idle = idle_waits(profile, causes);
+  sites::tell_uses_apart(profile, idle, causes);
+  using Key = std::tuple<profile::FunctionId, std::uint32_t, std::optional<profile::FunctionId>, WaitKind, Idle>;
   std::map<Key, sites::Sums> sums;
-  const auto add = [&](const profile::WaitTally& tally, const WaitCause& cause, bool is_idle) {
+  const auto add = [&](const profile::WaitTally& tally, const WaitCause& cause, Idle verdict) {
     if (tally.total_ns() <= 0) return;
-    WaitSite site{.place = cause.place, .under = cause.under, .kind = cause.kind, .idle = is_idle};
+    WaitSite site{.place = cause.place,
+                  .under = cause.under,
+                  .kind = cause.kind,
+                  .idle = verdict != Idle::no,
+                  .presumed = verdict == Idle::presumed};
     if (site.kind == WaitKind::cpu) site.place.line = 0;
-    const Key key(site.place.function, site.place.line, site.under, site.kind, site.idle);
+    const Key key(site.place.function, site.place.line, site.under, site.kind, verdict);
     sums.try_emplace(key, sites::Sums{std::move(site)}).first->second.add(tally, cause);
   };
   for (std::size_t i = 0; i < causes.size(); ++i) {
     profile::WaitTally tally = profile.waits.tallies[i];
-    if (idle[i]) {
+    if (idle[i] != Idle::no) {
       // Once it is woken, a thread has something to do.
       profile::WaitTally woken = tally;
       woken.blocked_ns = tally.runnable_ns = 0;
       woken.longest = tally.longest_runnable;
-      add(woken, {.kind = WaitKind::cpu, .place = causes[i].place, .callers = causes[i].callers}, false);
+      add(woken, {.kind = WaitKind::cpu, .place = causes[i].place, .callers = causes[i].callers}, Idle::no);
     }
     add(tally, causes[i], idle[i]);
   }

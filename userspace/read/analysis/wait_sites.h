@@ -18,9 +18,10 @@ struct Waker {
 
 struct WaitSite {
   profile::SourceLine place;  // the line is 0 for the kind `cpu`, which can happen anywhere in a function
-  std::optional<profile::FunctionId> under;  // as in WaitCause
+  std::optional<profile::FunctionId> under;  // as in WaitCause, or a caller that tells it from other waits at its place
   WaitKind kind{};
   bool idle = false;                           // its threads had nothing to do
+  bool presumed = false;                       // to be idle; see Idle
   std::vector<profile::FunctionId> callers;    // in the stack that waited longest here
   std::map<std::string, std::size_t> threads;  // how many of each name
   double count = 0;

@@ -80,12 +80,12 @@ void write_sites(const profile::Profile& profile, std::span<const WaitSite> site
 void write_idle(const profile::Profile& profile, std::span<const WaitSite> sites, std::size_t top,
                 const TextWriter& out) {
   if (sites.empty()) return;
-  Table table({"total", "count", "kind", "threads", "where", "mostly woken by"}, 2);
+  Table table({"total", "count", "idle", "kind", "threads", "where", "mostly woken by"}, 2);
   const std::size_t shown = std::min(sites.size(), top);
   for (const WaitSite& site : sites.first(shown))
     table.add({duration_text(site.total_ns()), fmt::format("{:.0f}", std::max(site.count, 1.0)),
-               std::string(name_of(site.kind)), threads_text(site), site_text(profile, site),
-               site.wakers.empty() ? "-" : waker_text(profile, site.wakers[0])});
+               site.presumed ? "presumed" : "yes", std::string(name_of(site.kind)), threads_text(site),
+               site_text(profile, site), site.wakers.empty() ? "-" : waker_text(profile, site.wakers[0])});
   out.table("Idle threads", table, sites.size() - shown);
 }
 
@@ -101,16 +101,19 @@ void write_wait_totals(const std::vector<analysis::WaitSite>& sites, const TextW
   std::map<std::string_view, double> by_kind;
   double throttled = 0;
   for (const WaitSite& site : sites) {
-    by_kind[site.idle ? "idle" : name_of(site.kind)] += site.total_ns();
+    by_kind[site.presumed ? "presumed idle" : site.idle ? "idle" : name_of(site.kind)] += site.total_ns();
     throttled += site.throttled_ns;
   }
   std::vector<std::pair<std::string_view, double>> kinds(by_kind.begin(), by_kind.end());
   std::ranges::stable_sort(kinds, std::greater{},
-                           [](const auto& kind) { return std::pair(kind.first != "idle", kind.second); });
+                           [](const auto& kind) { return std::pair(!kind.first.ends_with("idle"), kind.second); });
   std::string text;
   for (const auto& [kind, time] : kinds)
     text += fmt::format("{}{} {}", text.empty() ? "" : ", ", duration_text(time), kind);
   out.topic("waiting", text.empty() ? "no thread waited" : text);
+  if (std::ranges::any_of(sites, &WaitSite::presumed))
+    out.topic("presumed",
+              "no work was seen to reach those threads, and one that hangs looks the same: see where they wait");
   const auto is_idle_loop = [](const WaitSite& site) { return site.idle && site.kind == analysis::WaitKind::poll; };
   const auto names_no_cause = [](const WaitSite& site) {
     return site.idle || site.kind == analysis::WaitKind::cpu || site.kind == analysis::WaitKind::sleep;
@@ -126,9 +129,13 @@ void write_top_waits(const profile::Profile& profile, const std::vector<analysis
                      const TextWriter& out) {
   using namespace waits_report;
   constexpr std::size_t kFewIdle = 3;
+  constexpr std::size_t kMostPresumed = 12;
   const std::size_t not_idle = count_not_idle(sites);
   write_sites(profile, std::span(sites).first(std::min(not_idle, top)), top, 1, "Top waits (--waits shows all)", out);
-  write_idle(profile, std::span(sites).subspan(not_idle, std::min(sites.size() - not_idle, kFewIdle)), top, out);
+  // Any of those that are only presumed idle may be what the user is looking for.
+  std::vector<WaitSite> idle(sites.begin() + static_cast<std::ptrdiff_t>(not_idle), sites.end());
+  const std::size_t presumed = idle.size() - std::ranges::stable_partition(idle, &WaitSite::presumed).size();
+  write_idle(profile, idle, std::min(presumed + kFewIdle, std::max(top, kMostPresumed)), out);
 }
 
 void write_waits(const profile::Profile& profile, std::size_t top, const TextWriter& out) {
@@ -158,6 +165,7 @@ void write_wait_sites(const profile::Profile& profile, JsonWriter& json) {
     json.field("under", site.under ? profile.functions[*site.under].name : "");
     json.field("kind", name_of(site.kind));
     json.field("idle", site.idle);
+    json.field("idle_presumed", site.presumed);
     seconds("seconds", site.total_ns());
     seconds("blocked_seconds", site.blocked_ns);
     seconds("runnable_seconds", site.runnable_ns);
