@@ -134,7 +134,8 @@ void write_top_waits(const profile::Profile& profile, const std::vector<analysis
   write_sites(profile, std::span(sites).first(std::min(not_idle, top)), top, 1, "Top waits (--waits shows all)", out);
   // Any of those that are only presumed idle may be what the user is looking for.
   std::vector<WaitSite> idle(sites.begin() + static_cast<std::ptrdiff_t>(not_idle), sites.end());
-  const std::size_t presumed = idle.size() - std::ranges::stable_partition(idle, &WaitSite::presumed).size();
+  std::ranges::stable_sort(idle, std::greater{}, &WaitSite::presumed);
+  const auto presumed = static_cast<std::size_t>(std::ranges::count_if(idle, &WaitSite::presumed));
   write_idle(profile, idle, std::min(presumed + kFewIdle, std::max(top, kMostPresumed)), out);
 }
 
