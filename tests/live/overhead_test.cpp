@@ -111,8 +111,8 @@ TEST_CASE("overhead: a failed run stops it with the cause") {
   failure("--score 'x(.)' -- true", 125, "matches nothing");
   failure("-p 4194305", 125, "no process");
   failure("--score '(' -- true", 2, "not a regular expression");
-  failure("--runs 1 -- true", 2, "at least 2");
-  failure("-F 99, -- true", 2, "-F takes");
+  failure("--runs 1 -- true", 2, "--runs: '1' is not a whole number from 2");
+  failure("-F 99, -- true", 2, "'' is not a frequency");
   failure("-o r.txt -- true", 2, ".json");
 }
 

@@ -53,6 +53,8 @@ Background::Background(const std::string& line, const std::string& directory) : 
   pid_ = check(fork(), "fork");
   if (pid_ == 0) {
     setpgid(0, 0);
+    // CTest leaves its log open, which would count against a limit on open files.
+    closefrom(STDERR_FILENO + 1);
     for (const int inherited : {SIGINT, SIGQUIT, SIGPIPE}) std::signal(inherited, SIG_DFL);
     execlp("bash", "bash", "-c", script.c_str(), nullptr);
     _exit(kExitNotFound);
