@@ -26,6 +26,8 @@ bool covers(const Value& interval, double percent) {
 TEST_CASE("overhead: env is not told from noise, and a known 20% is found within its interval" *
           doctest::test_suite("alone")) {
   const TempDir directory;
+  // The workload's own start does not grow with its work, which shows on a quiet machine.
+  const Json start = measure(directory, "--runs 10 --against env -- fixed_work 0");
   // A 95% interval is wrong one time in twenty, so each claim has five attempts.
   bool env_is_noise = false;
   bool twenty_is_found = false;
@@ -36,7 +38,11 @@ TEST_CASE("overhead: env is not told from noise, and a known 20% is found within
     CHECK(std::string(env["name"].GetString()) == "env");
     CHECK(env["score"].IsNull());
     env_is_noise |= covers(env["wall"], 0) && covers(env["cpu"], 0);
-    twenty_is_found |= covers(slower["wall"], 20) && covers(slower["cpu"], 20) && !covers(slower["cpu"], 0);
+    const auto twenty = [&](const char* time) {
+      return 20 * (1 - start["baseline"][time].GetDouble() / result["baseline"][time].GetDouble());
+    };
+    twenty_is_found |= covers(slower["wall"], twenty("wall_seconds")) && covers(slower["cpu"], twenty("cpu_seconds")) &&
+                       !covers(slower["cpu"], 0);
 
     std::set<int> baseline_positions;
     for (const Value& each : result["baseline"]["runs"].GetArray())

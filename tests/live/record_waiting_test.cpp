@@ -112,7 +112,7 @@ TEST_CASE("in a PID namespace, threads that have ended are no longer followed") 
   // Once its threads are gone, the workload's shell counts the entries of its own recorder's map.
   spit(directory / "count", R"(waiting short-threads 0.3
 for id in $(sed -n 's/^map_id:\s*//p' /proc/$PPID/fdinfo/*); do
-  if bpftool map show id "$id" | grep -q 'name waiters'; then bpftool map dump id "$id" | grep -c '"key"'; fi
+  if bpftool map show id "$id" | grep -q 'name waiters'; then bpftool map dump id "$id" | grep -c ^key; fi
 done)");
   const Recorded profile =
       record(directory, "--off-cpu -- sh count", "PATH=$PATH:/usr/sbin unshare --pid --fork --mount-proc");

@@ -206,17 +206,21 @@ TEST_CASE("built by Go, a program has complete stacks through stack switches and
     // Before the vDSO's table is in, only the system's stack is copied. The goroutine's is not unreadable.
     CHECK(clock.through("[incomplete: unreadable_stack]").count() == 0);
     // The few that were copied while a table was being built end at the switch, and say so.
-    const Stacks whole =
+    const Stacks uncut =
         stacks.where([](const FoldedStack& stack) { return !stack.has("[incomplete: snapshot_limit]"); });
     // These are the callers that Go's own profiler gives, with C's frames between.
-    check_order(whole.through("main.backInGo"),
+    check_order(uncut.through("main.backInGo"),
                 {"runtime.goexit", "main.callsC", "runtime.asmcgocall", "runtime.cgocallback", "main.backInGo"});
-    check_order(whole.through("runtime.copystack").through("runtime.morestack"),
+    check_order(uncut.through("runtime.copystack").through("runtime.morestack"),
                 {"runtime.goexit", "runtime.morestack"});
-    CHECK(whole.through("main.growsStack").share_with({"main.descends", "runtime.morestack", "runtime.newstack"}) >
+    CHECK(uncut.through("main.growsStack").share_with({"main.descends", "runtime.morestack", "runtime.newstack"}) >
           0.2);
-    check_order(whole.through("runtime.(*mheap).alloc.func1"), {"runtime.mallocgc", "runtime.systemstack"});
-    if (program == "./whole") check_chain(whole, {"runtime.cgocall", "runtime.asmcgocall", "in_c", "spin_in_c"});
+    // The runtime also allocates while it is on the system's stack already, as when it starts, and then switches
+    // nowhere.
+    const Stacks allocating = uncut.through("runtime.(*mheap).alloc.func1");
+    check_order(allocating, {"runtime.mallocgc", "runtime.(*mheap).alloc.func1"});
+    check_order(allocating.through("main.allocates"), {"runtime.mallocgc", "runtime.systemstack"});
+    if (program == "./whole") check_chain(uncut, {"runtime.cgocall", "runtime.asmcgocall", "in_c", "spin_in_c"});
   }
 }
 

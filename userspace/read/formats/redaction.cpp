@@ -48,7 +48,7 @@ class Redactor {
       frame.file = source_file(frame.file);
       frame.declared_file = source_file(frame.declared_file);
     });
-    std::visit([this](auto& each) { redact(each); }, record);
+    std::visit([this](auto& each) { this->redact(each); }, record);
     return record;
   }
 

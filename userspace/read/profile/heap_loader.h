@@ -32,7 +32,7 @@ class HeapLoader {
     std::uint64_t bytes = 0;  // that it stands for
     bool is_older = false;
   };
-  struct LiveBlock {
+  struct LiveBlock {  // NOLINT(bugprone-exception-escape): moving a small_vector allocates nothing
     TimedBlock whole;
     bool is_kept = false;
     bool is_measured = false;

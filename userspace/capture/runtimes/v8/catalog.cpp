@@ -1,5 +1,6 @@
 #include "capture/runtimes/v8/catalog.h"
 
+#include "capture/runtimes/common/kinds.h"
 #include "core/base/clock.h"
 #include "core/elf/bytes.h"
 

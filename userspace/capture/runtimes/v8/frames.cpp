@@ -1,5 +1,6 @@
 #include "capture/runtimes/v8/frames.h"
 
+#include "capture/runtimes/common/kinds.h"
 #include "capture/runtimes/v8/catalog.h"
 #include "core/elf/bytes.h"
 #include "core/process/address_space.h"
