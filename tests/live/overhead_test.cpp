@@ -39,7 +39,7 @@ TEST_CASE("overhead: env is not told from noise, and a known 20% is found within
     CHECK(env["score"].IsNull());
     env_is_noise |= covers(env["wall"], 0) && covers(env["cpu"], 0);
     const auto twenty = [&](const char* time) {
-      return 20 * (1 - start["baseline"][time].GetDouble() / result["baseline"][time].GetDouble());
+      return 20 * (1 - start["baseline"]["median"][time].GetDouble() / result["baseline"]["median"][time].GetDouble());
     };
     twenty_is_found |= covers(slower["wall"], twenty("wall_seconds")) && covers(slower["cpu"], twenty("cpu_seconds")) &&
                        !covers(slower["cpu"], 0);
