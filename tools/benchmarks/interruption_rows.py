@@ -25,7 +25,8 @@ def rates_for(names: Sequence[str], turn: int) -> dict[str, int]:
 
 
 def probe(bench: Bench, prefix: Words, program: str, options: Words, rates: dict[str, int]) -> Any:
-    return json.loads(bench.run([*prefix, PROBES / program, *options, *(f"{k}={v}" for k, v in rates.items())]).out)
+    words = [*prefix, PROBES / program, *options, *(f"{k}={v}" for k, v in rates.items())]
+    return json.loads(bench.run(["env", "SKEWLESS_FIXED_PERIOD=1", *words]).out)
 
 
 def gap_ns(found: Any, name: str) -> float:
