@@ -58,7 +58,11 @@ TEST_CASE("a process that lives a millisecond has its command line, parent, life
        "/bin/true 'a b' s3cret; /bin/false 2; sh -c 'kill -9 $$'; /bin/true " + long_word + "; exit 0");
   const Recorded profile = record(directory, "-- sh script");
   const rapidjson::Value& processes = profile.report["processes"];
-  const rapidjson::Value& shell = row_with(processes, "command", "sh script");
+  // A child that is sampled before its exec has a row with that command too.
+  const rapidjson::Value& shell = *std::ranges::min_element(
+      processes.Begin(), processes.End(), {},
+      [](const auto& row) { return text(row["command"]) == "sh script" ? row["start"].GetDouble() : HUGE_VAL; });
+  REQUIRE(text(shell["command"]) == "sh script");
   for (const auto& [command, status] :
        {std::pair("/bin/true 'a b' s3cret", 0), {"/bin/false 2", 1}, {"sh -c 'kill -9 $$'", 137}}) {
     const rapidjson::Value& child = row_with(processes, "command", command);

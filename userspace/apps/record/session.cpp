@@ -125,6 +125,7 @@ void Session::publish_recording() {
 }
 
 void Session::start_sampling() {
+  priority_.take();
   const Nanos time = now();
   if (pause_) pause_->end = time;
   const Nanos start = pause_ ? pause_->start : time;
@@ -318,6 +319,7 @@ int Session::run() {
 }
 
 int Session::finish(int status) {
+  priority_.give_up();
   capture_.reset();
   target_.reset();
   command_.reset();

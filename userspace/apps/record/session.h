@@ -4,6 +4,7 @@
 #include "apps/record/launched_command.h"
 #include "apps/record/outputs.h"
 #include "capture/setup/capture.h"
+#include "core/base/high_priority.h"
 #include "core/pipeline/flight_recorder.h"
 
 namespace skewless::session {
@@ -57,6 +58,7 @@ class Session {
   std::optional<pipeline::FlightRecorder> flight_;
   std::optional<pipeline::RecordingFile> recording_;
   std::optional<OutputFile> pid_file_;
+  HighPriority priority_;
 
   Span span_;  // of `recording_`
   bool sampling_ = false;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/base/high_priority.h"
 #include "core/unwind/walk.h"
 
 namespace skewless::tables {
@@ -47,6 +48,8 @@ bool TableStore::may_start_job() const {
 }
 
 void TableStore::build_tables(const std::stop_token& stop) {
+  HighPriority priority;
+  priority.take();
   std::unique_lock lock(mutex_);
   while (requested_.wait(lock, stop, [this] { return may_start_job(); }) && !stop.stop_requested()) {
     Job job = std::move(to_build_.extract(to_build_.begin()).mapped());
@@ -54,7 +57,9 @@ void TableStore::build_tables(const std::stop_token& stop) {
     ++jobs_running_;
     large_jobs_running_ += large;
     lock.unlock();
+    if (large != 0) priority.give_up();  // it would keep the program off its CPU for too long
     job.result = build_table(*job.file);
+    if (large != 0) priority.take();
     lock.lock();
     --jobs_running_;
     large_jobs_running_ -= large;
