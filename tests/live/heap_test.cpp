@@ -3,9 +3,9 @@
 
 #include <csignal>
 #include <cstdint>
-#include <sstream>
 
 #include "support/json_rows.h"
+#include "support/pprof.h"
 #include "support/profiler_cli.h"
 #include "support/reading.h"
 #include "support/recorder.h"
@@ -117,18 +117,6 @@ TEST_CASE("--heap weighs tiny and large blocks to their true bytes, and knows it
         doctest::Approx(1.96 * kBytes / 64).epsilon(0.3));
 }
 
-Counts heap_in_pprof(const TempDir& directory, const std::string& type) {
-  need("golang-go");
-  std::istringstream lines(must("HOME=$PWD go tool pprof -top -symbolize=none -nodefraction=0 -unit=B -sample_index=" +
-                                    type + " p.pb.gz | sed '1,/flat%/d; s/B / /; s/ (\\(partial-\\)\\?inline)$//'",
-                                directory.path()));
-  Counts counts;
-  std::uint64_t flat = 0;
-  for (std::string skip, name; lines >> flat >> skip >> skip >> skip >> skip >> std::ws && std::getline(lines, name);)
-    if (flat > 0) counts[name] += flat;
-  return counts;
-}
-
 TEST_CASE("a leak of a hundredth is first by live bytes, and pprof and profiler-cli agree with report") {
   const TempDir directory;
   const Recorded recorded = record(directory, "--heap -o p.pb.gz -o p.json -- allocating leak 4000");
@@ -140,8 +128,8 @@ TEST_CASE("a leak of a hundredth is first by live bytes, and pprof and profiler-
 
   const Counts allocated = counts_by(recorded.report["heap"], "function", "allocated_bytes");
   const Counts live = counts_by(recorded.report["heap"], "function", "live_bytes");
-  CHECK(heap_in_pprof(directory, "alloc_space") == allocated);
-  CHECK(heap_in_pprof(directory, "inuse_space") == live);
+  CHECK(pprof_top(directory, "-unit=B", "alloc_space") == allocated);
+  CHECK(pprof_top(directory, "-unit=B", "inuse_space") == live);
   const ProfilerCli profiler(directory / "p.json");
   const auto in_profiler = [&](const std::string& strategy) {
     return counts_by(profiler.ask("thread functions --limit 0 --strategy " + strategy)["functions"], "name",
