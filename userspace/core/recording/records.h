@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "abi/stack_end.h"
+#include "core/base/cgroup.h"
 #include "core/base/units.h"
 
 namespace skewless::recording {
@@ -102,7 +103,8 @@ struct Process {
   Nanos end = 0;                     // 0: after it
   std::vector<std::string> command;  // empty if unknown or withheld
   std::int32_t exit_status = -1;     // as a shell gives it; -1 if it ran on, called exec, or is unknown
-  auto fields() { return std::tie(id, pid, parent, name, start, end, command, exit_status); }
+  Cgroup cgroup;                     // where it was last seen
+  auto fields() { return std::tie(id, pid, parent, name, start, end, command, exit_status, cgroup); }
 };
 
 struct Thread {

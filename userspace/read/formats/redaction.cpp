@@ -63,7 +63,10 @@ class Redactor {
     for (Label& label : capture.labels) label.value = text(label.value);
     for (std::string& event : capture.events) event = without_folders(event);
   }
-  static void redact(Process& process) { process.command.clear(); }
+  static void redact(Process& process) {
+    process.command.clear();
+    process.cgroup = {};
+  }
   static void redact(Module& module) { module.path = std::string(base_name(module.path)); }
   void redact(Frame& frame) { hide_address(frame.module, frame.offset); }
   void redact(Name& name) { hide_address(name.module, name.offset); }

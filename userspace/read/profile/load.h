@@ -28,10 +28,11 @@ struct Filters {
   std::string focus;                               // a function that the stack must hold; empty: any
   States states = States::all;
   Frames frames = Frames::mixed;
-  bool merge_by_name = false;  // processes of one name become one, and so do their threads
+  bool merge_by_name = false;  // processes of one name and container become one, and so do their threads
+  CgroupChoice cgroups;        // empty: all
 
   bool drops_samples() const {
-    return from || to || !pids.empty() || thread || !focus.empty() || states != States::all;
+    return from || to || !pids.empty() || !cgroups.empty() || thread || !focus.empty() || states != States::all;
   }
 };
 

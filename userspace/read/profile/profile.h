@@ -94,6 +94,7 @@ struct Process {
   Pid parent = 0;
   std::string command;            // as one would type it; empty if unknown, withheld or merged
   std::int32_t exit_status = -1;  // as in recording::Process
+  Cgroup cgroup;                  // of merged processes, what they share
 };
 
 struct Thread {

@@ -17,11 +17,24 @@ void extend_lifetime(Task& task, const Recorded& other) {
 
 TaskIds add_tasks(const Catalog& catalog, const Filters& filters, Profile& profile) {
   TaskIds ids;
-  std::unordered_map<std::string, ProcessId> processes_by_name;
+  // A container's first processes may end before its runtime has written its name down.
+  std::unordered_map<std::string, const Cgroup*> named;
+  for (const auto& [id, process] : catalog.processes)
+    if (!process.cgroup.container.empty()) named[process.cgroup.container_id] = &process.cgroup;
+  std::map<std::pair<std::string, std::string>, ProcessId> processes_by_name;
   for (const auto& [id, process] : catalog.processes) {
     if (!filters.pids.empty() && !filters.pids.contains(process.pid)) continue;
+    Cgroup cgroup = process.cgroup;
+    if (const auto found = named.find(cgroup.container_id); found != named.end()) {
+      cgroup.container = found->second->container;
+      cgroup.pod = found->second->pod;
+      cgroup.pod_namespace = found->second->pod_namespace;
+    }
+    std::apply([](auto&... text) { ((text = printable(text)), ...); }, cgroup.fields());
+    if (!filters.cgroups.empty() && !filters.cgroups.holds(cgroup)) continue;
     ProcessId index = next_id(profile.processes);
-    if (filters.merge_by_name) index = processes_by_name.try_emplace(process.name, index).first->second;
+    if (filters.merge_by_name)
+      index = processes_by_name.try_emplace({process.name, cgroup.container_title()}, index).first->second;
     if (index == profile.processes.size()) {
       profile.processes.push_back({.pid = process.pid,
                                    .name = process.name,
@@ -29,11 +42,13 @@ TaskIds add_tasks(const Catalog& catalog, const Filters& filters, Profile& profi
                                    .end = process.end,
                                    .parent = process.parent,
                                    .command = printable(shell_words(process.command)),
-                                   .exit_status = process.exit_status});
+                                   .exit_status = process.exit_status,
+                                   .cgroup = std::move(cgroup)});
     } else {
       Process& merged = profile.processes[index];
       extend_lifetime(merged, process);
       ++merged.merged;
+      merged.cgroup.keep_common(cgroup);
       merged.command.clear();
       merged.exit_status = -1;
     }

@@ -213,6 +213,14 @@ class ReportJson {
       span(life.from, life.until);
       json_.field("cpu_seconds", profile_.cpu_seconds(process));
       process.exit_status < 0 ? json_.field("exit_status", nullptr) : json_.field("exit_status", process.exit_status);
+      const Cgroup& cgroup = process.cgroup;
+      for (const auto& [key, text] : {std::pair{"cgroup", &cgroup.path},
+                                      {"unit", &cgroup.unit},
+                                      {"container_id", &cgroup.container_id},
+                                      {"container", &cgroup.container},
+                                      {"pod", &cgroup.pod},
+                                      {"namespace", &cgroup.pod_namespace}})
+        text->empty() ? json_.field(key, nullptr) : json_.field(key, *text);
     });
     json_.key("threads").objects(analysis::by_thread(profile_), [&](const analysis::Share& share) {
       const profile::Thread& thread = profile_.threads[share.id];
