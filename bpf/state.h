@@ -21,7 +21,6 @@ struct cpu_state {
   __u64 credit_ns; /* the time that the next sample stands for, so far */
   struct skl_brake brake;
   __u64 scheduler_timer; /* the address of the hrtimer of the CPU's tick, once it is known */
-  __u32 losing;
   __u32 ring_ns;
   __u32 bytes_until_fill_check; /* at the ring */
 

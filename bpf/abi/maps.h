@@ -69,7 +69,7 @@ struct skl_process {
 struct skl_counters {
   __u64 taken;
   __u64 lost;
-  __u64 loss_start; /* of the latest run of losses */
+  __u64 loss_start; /* of those that the collector has not noted */
   __u64 loss_end;
   __u64 waits_lost;
   __u64 previous_tick; /* what the last tick was a sample of, or 0 */
@@ -81,5 +81,5 @@ struct skl_counters {
   __u32 rides_tick;    /* that clock is the scheduler's */
   __u32 script_epoch;  /* 0 until a reader of script frames is loaded */
   __u32 context;       /* which of its CPU's states this is */
-  __u32 unused;
+  __u32 lost_noted;    /* `lost`, when the collector last looked */
 };

@@ -15,11 +15,10 @@ static __always_inline __u64 periods_due(struct cpu_state* cpu) {
 }
 
 static __always_inline void count_loss(struct cpu_state* cpu) {
-  if (!cpu->losing) cpu->counters.loss_start = cpu->sample.record.time;
+  if ((__u32)cpu->counters.lost == cpu->counters.lost_noted) cpu->counters.loss_start = cpu->sample.record.time;
   cpu->counters.loss_end = cpu->sample.record.time;
   ++cpu->counters.lost;
   cpu->counters.previous_tick = 0;
-  cpu->losing = 1;
   forget_stack(cpu);
 }
 
@@ -62,7 +61,6 @@ static __always_inline void sample_running(void* context, struct cpu_state* cpu,
   cpu->counters.program_ns += cpu->sample.walk_ns + cpu->ring_ns;
   if (!sent) return count_loss(cpu);
   cpu->counters.previous_tick = tick;
-  cpu->losing = 0;
 }
 
 /* A tick of a CPU clock. Returning 0 keeps perf from writing a sample of its own. */

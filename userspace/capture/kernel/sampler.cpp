@@ -206,6 +206,12 @@ skl_counters Sampler::counters(std::size_t cpu) const {
           .program_ns = load_acquire(shared.program_ns)};
 }
 
+skl_counters Sampler::take_losses(std::size_t cpu) {
+  const skl_counters noted = counters(cpu);
+  store_release(shared_counters(cpu).lost_noted, static_cast<__u32>(noted.lost));
+  return noted;
+}
+
 void Sampler::set_clock_periods(int cpu, const ClockPeriods& periods) {
   skl_counters& shared = shared_counters(static_cast<std::size_t>(cpu));
   store_release(shared.ns_per_tick, static_cast<__u32>(periods.tick));

@@ -79,6 +79,8 @@ class Sampler final : public WalkMaps {
   std::size_t state_count() const { return state_count_; }
   std::size_t context_count() const { return state_count_ / cpu_count_; }
   skl_counters counters(std::size_t cpu) const;
+  // The same, and the next loss there begins a new stretch of time.
+  skl_counters take_losses(std::size_t cpu);
   // When a CPU's clock has stopped, or begins its period anew: its next tick will not follow the last.
   void forget_last_tick(std::size_t cpu) { shared_counters(cpu).previous_tick = 0; }
   std::size_t memory_bytes() const { return memory_bytes_; }  // of all the maps
