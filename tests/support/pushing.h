@@ -4,6 +4,7 @@
 #include <doctest/doctest.h>
 #include <sys/mman.h>
 
+#include <map>
 #include <optional>
 #include <sstream>
 
@@ -75,11 +76,11 @@ struct Pushing {
     return push(script, request);
   }
   void check_no_overlap() const {
-    std::int64_t end = 0;
-    for (const Json& request : requests()) {
-      CHECK(request["start"].GetInt64() >= end);
-      end = request["end"].GetInt64();
-    }
+    // Intervals are pushed as their symbols are ready, which need not be in their order.
+    std::multimap<std::int64_t, std::int64_t> spans;
+    for (const Json& request : requests()) spans.emplace(request["start"].GetInt64(), request["end"].GetInt64());
+    std::int64_t covered = 0;
+    for (const auto& [start, end] : spans) CHECK(start >= std::exchange(covered, end));
   }
 };
 
