@@ -8,9 +8,14 @@
 #include <fstream>
 
 #include "abi/registers.h"
+#include "core/base/high_priority.h"
+#include "core/process/procfs.h"
 
 namespace skewless::capture {
 namespace {
+
+// With more runnable threads for each CPU, even the highest ordinary priority waits for tens of milliseconds.
+constexpr double kCrowd = 50;
 
 std::string cpu_model() {
   std::ifstream cpuinfo("/proc/cpuinfo");
@@ -64,6 +69,14 @@ void Engine::sleep(int fd, Nanos deadline) {
   ppoll(fds.data(), fds.size(), &timeout, nullptr);
   std::array<epoll_event, 64> ready;
   if (fds[0].revents != 0) epoll_wait(watched_.get(), ready.data(), ready.size(), 0);
+  runnable_per_cpu_ = process::runnable_per_cpu();
+  const bool is_crowded = runnable_per_cpu_ > kCrowd;
+  if (std::exchange(is_crowded_, is_crowded) != is_crowded) HighPriority::set_real_time(is_crowded);
+}
+
+// In a crowd, the buffers would fill with copies of stacks before a builder had its turn.
+void Engine::drained(Nanos, Nanos until) {
+  while (is_crowded_ && pipeline().tables.build_small_table()) pipeline().advance(until);
 }
 
 void Engine::start(Nanos time) {

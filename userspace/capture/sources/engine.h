@@ -11,6 +11,7 @@ namespace skewless::capture {
 class Engine : public pipeline::Source {
  public:
   void start(Nanos time) override;
+  void drained(Nanos since, Nanos until) override;
   void adjust(Nanos time) override;
   void sleep(int fd, Nanos deadline) override;
   void stop_listening() override { tasks_.set_enabled(false); }
@@ -29,9 +30,11 @@ class Engine : public pipeline::Source {
   Target& target_;
   process::Host host_;
   kernel::TaskEvents tasks_;
+  double runnable_per_cpu_ = 0;  // when the last sleep ended
 
  private:
   Fd watched_;
+  bool is_crowded_ = false;
 };
 
 }  // namespace skewless::capture

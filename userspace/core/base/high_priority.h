@@ -19,17 +19,28 @@ class HighPriority {
 
   void take() {
     if (getpriority(PRIO_PROCESS, 0) != 0 || (sched_getscheduler(0) & ~SCHED_RESET_ON_FORK) != SCHED_OTHER) return;
-    const sched_param none{};
-    is_taken_ = sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &none) == 0 &&
-                setpriority(PRIO_PROCESS, 0, PRIO_MIN) == 0;
+    is_taken_ = set_policy(SCHED_OTHER) && setpriority(PRIO_PROCESS, 0, PRIO_MIN) == 0;
   }
 
   void give_up() {
-    if (std::exchange(is_taken_, false)) setpriority(PRIO_PROCESS, 0, 0);
+    if (!std::exchange(is_taken_, false)) return;
+    set_policy(SCHED_OTHER);
+    setpriority(PRIO_PROCESS, 0, 0);
+  }
+
+  // Raises one that has been taken to the lowest real-time priority, or lowers it again. That is no good for all the
+  // time: a real-time thread takes a busy CPU even where another is idle.
+  static void set_real_time(bool wanted) {
+    if (is_taken_) set_policy(wanted ? SCHED_RR : SCHED_OTHER);
   }
 
  private:
-  bool is_taken_ = false;
+  static bool set_policy(int policy) {
+    const sched_param lowest{sched_get_priority_min(policy)};
+    return sched_setscheduler(0, policy | SCHED_RESET_ON_FORK, &lowest) == 0;
+  }
+
+  static inline thread_local bool is_taken_ = false;
 };
 
 }  // namespace skewless

@@ -53,6 +53,8 @@ void Pipeline::open(const process::Process& process, const process::Mapping& map
   if (backing.looked_for) return;
   host.open(process, mapping);
   if (host.kind() != process::Host::Kind::live) return;
+  // Any program may read the clock, and Go does so on a stack whose copy would lack the callers.
+  if (backing.file && backing.file->is_vdso) tables.request(backing.file);
   if (jit::is_jitdump(backing.path)) {
     if (Fd file = open_mapped_file(process, mapping)) recorder.jitdump_mapped(process, std::move(file));
   } else if (backing.inode == 0 && backing.path.empty()) {

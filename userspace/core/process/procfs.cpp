@@ -85,11 +85,11 @@ std::optional<TaskStatus> read_task(Pid pid, Pid tid) {
 
 Pid process_of_thread(Pid tid) { return status_number(tid, "\nTgid:"); }
 
-bool has_spare_cpu() {
+double runnable_per_cpu() {
   int runnable = 0;
   std::sscanf(read_file("/proc/loadavg").value_or("").c_str(), "%*s %*s %*s %d", &runnable);
   cpu_set_t allowed{};
-  return sched_getaffinity(0, sizeof allowed, &allowed) != 0 || runnable <= CPU_COUNT(&allowed);
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? 1.0 * runnable / CPU_COUNT(&allowed) : 0;
 }
 
 std::vector<Mapping> read_executable_mappings(Pid tid, Nanos since) { return read_mappings(tid, since, true); }

@@ -32,8 +32,8 @@ std::vector<std::string> split_command(std::string_view arguments);
 // The process that a thread belongs to, or 0.
 Pid process_of_thread(Pid tid);
 
-// Whether the calling thread can run without keeping another from a CPU, as far as their numbers tell.
-bool has_spare_cpu();
+// The machine's runnable threads, the calling one too, for each CPU that it may use.
+double runnable_per_cpu();
 
 // These take any running thread of the process: the first one shows nothing once it has exited.
 std::vector<Mapping> read_executable_mappings(Pid tid, Nanos since);

@@ -69,6 +69,17 @@ void TableStore::build_tables(const std::stop_token& stop) {
   }
 }
 
+bool TableStore::build_small_table() {
+  std::unique_lock lock(mutex_);
+  if (to_build_.empty() || to_build_.begin()->first >= kLargeFileBytes) return false;
+  Job job = std::move(to_build_.extract(to_build_.begin()).mapped());
+  lock.unlock();
+  job.result = build_table(*job.file);
+  lock.lock();
+  built_.push_back(std::move(job));
+  return true;
+}
+
 const LoadedTable* TableStore::find(const process::MappedFile& file) const {
   const auto entry = entries_.find(file.id);
   return entry != entries_.end() && entry->second.loaded ? &*entry->second.loaded : nullptr;

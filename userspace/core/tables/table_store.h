@@ -39,6 +39,8 @@ class TableStore {
 
   // While it is paused, requests only queue up.
   void set_paused(bool paused);
+  // Builds the smallest table that is requested on the calling thread. Gives false if none is small.
+  bool build_small_table();
   // Until all that was requested is ready for load_built().
   void wait_for_builders(Nanos at_most);
   // Readable when there are tables for load_built().

@@ -106,7 +106,7 @@ class BpfEngine final : public Engine {
     pipeline_.advance(until);
     for (std::string_view record; !(record = sampler_.ring().next(ring_end)).empty();) ring_.add(record);
     for (std::size_t state = 0; state < sampler_.state_count(); ++state)
-      samples_.note_losses(state, sampler_.counters(state), since, until);
+      samples_.note_losses(state, sampler_.take_losses(state), since, until);
     const std::uint64_t lost = sampler_.process_events_lost();
     pipeline_.recorder.add_loss(
         {recording::LossKind::mapping_records, since, until, lost - std::exchange(process_events_lost_, lost)});
@@ -134,7 +134,7 @@ class BpfEngine final : public Engine {
   // A short command is slowed less by sending a few dozen snapshots than by sharing its CPU with the table builders.
   bool spares_short_command(Nanos time) const {
     return sampling_since_ && time - *sampling_since_ < 100 * kMillisecond && !settings_.comes_in_bursts() &&
-           pipeline_.waiting.bytes() < 2 * kMiB && !process::has_spare_cpu();
+           pipeline_.waiting.bytes() < 2 * kMiB && runnable_per_cpu_ > 1;
   }
 
   kernel::Sampler sampler_;
