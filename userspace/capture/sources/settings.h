@@ -19,6 +19,7 @@ inline std::uint32_t default_frequency(recording::Clock clock) {
 // How to sample.
 struct Settings {
   static constexpr double kDefaultMaxOverhead = 50;
+  static constexpr double kDefaultProbeOverhead = 10;
 
   std::optional<recording::Engine> engine;  // none: BPF where it can be had
   std::uint32_t frequency = kernel::kDefaultFrequency;
@@ -30,11 +31,14 @@ struct Settings {
   bool per_task = false;
   recording::Clock clock = recording::Clock::timer;
   double max_overhead_percent = kDefaultMaxOverhead;
-  std::vector<std::string> events;  // as -e names them; with none, and no heap, it is the CPU clock
-  std::uint64_t event_count = 0;    // occurrences for each sample; 0: each event's default
-  std::uint64_t heap_interval = 0;  // the mean number of bytes between two sampled allocations; 0: none is
-  std::string heap_library;         // the path of the library that samples them
-  bool is_windowed = false;         // a recording may begin in the middle of the sampling
+  std::vector<std::string> events;     // as -e names them; with none, and no heap, it is the CPU clock
+  std::uint64_t event_count = 0;       // occurrences for each sample; 0: each event's default
+  std::uint64_t heap_interval = 0;     // the mean number of bytes between two sampled allocations; 0: none is
+  std::string heap_library;            // the path of the library that samples them; empty if none does
+  std::string heap_program;            // of the command that gets the library
+  std::uint64_t managed_interval = 0;  // as heap_interval, for the heaps of HotSpot and Go
+  double probe_overhead_percent = kDefaultProbeOverhead;  // the limit for probes on a target's own allocator
+  bool is_windowed = false;                               // a recording may begin in the middle of the sampling
 
   bool has_other_events() const {
     return heap_interval != 0 || std::ranges::count(events, recording::kCpuClockEvent) != std::ssize(events);

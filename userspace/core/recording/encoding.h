@@ -119,6 +119,7 @@ constexpr EnumRange<Language> range_of(Language) { return {Language::erlang, Lan
 constexpr EnumRange<WakerKind> range_of(WakerKind) { return {WakerKind::interrupt, WakerKind::unknown}; }
 constexpr EnumRange<MarkerPhase> range_of(MarkerPhase) { return {MarkerPhase::end}; }
 constexpr EnumRange<LossKind> range_of(LossKind) { return {LossKind::marker_sources}; }
+constexpr EnumRange<Watched> range_of(Watched) { return {Watched::managed}; }
 
 // What a record had that a later version of skewless must have written.
 enum class UnknownValue : std::uint8_t { none, substituted, unusable };

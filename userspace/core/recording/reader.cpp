@@ -91,6 +91,7 @@ class References {
     require(count.event != 0 && count.event <= events_, "a count has an unknown event");
   }
   void check(const HeapRelease& release) { refer(processes_, release.process); }
+  void check(const HeapWatch& watch) { refer(processes_, watch.process); }
   void check(const HeapUse& use) { refer(processes_, use.process); }
   void check(const HeapBlock& block) {
     refer(threads_, block.thread);

@@ -193,7 +193,7 @@ struct Sample {
   Nanos walk_cost = 0;
   Nanos ring_cost = 0;
   std::uint32_t event = 0;  // see Capture::events
-  // Of an allocation: a number that is unique in its process, and its size.
+  // Of an allocation: a number that is unique in its process, and its size. See abi/heap.h.
   std::uint64_t block = 0;
   std::uint64_t bytes = 0;
 };
@@ -485,10 +485,33 @@ struct HeapUse {
   auto fields() { return std::tie(process, since, time, block, touched); }
 };
 
-using Record =
-    std::variant<Capture, Segment, Process, Thread, Module, Frame, StackNode, Sample, Name, JitCode, Marker,
-                 ResidentMemory, Loss, Pause, CollectorCost, Notice, End, ScriptCode, ScriptWalks, Wait, SegmentEnd,
-                 RateChange, RunTime, InterruptCost, JoinedStacks, EventCount, HeapRelease, HeapBlock, HeapUse>;
+// What probes on a process's own functions can see.
+enum class Watched : std::uint8_t { allocations, frees, managed };
+
+// A time for which such probes were in place. One with the same process, kind and start replaces it.
+struct HeapWatch {
+  static constexpr int kKind = 36;
+  ProcessId process = 0;
+  Watched what{};
+  Nanos start = 0;
+  Nanos end = 0;  // 0: they still are, or were until the process or the capture ended
+
+  auto fields() { return std::tie(process, what, start, end); }
+};
+
+// The class of a managed allocation. It comes before the first such sample of every segment.
+struct HeapClass {
+  static constexpr int kKind = 37;
+  std::uint32_t id = 0;
+  std::string name;
+
+  auto fields() { return std::tie(id, name); }
+};
+
+using Record = std::variant<Capture, Segment, Process, Thread, Module, Frame, StackNode, Sample, Name, JitCode, Marker,
+                            ResidentMemory, Loss, Pause, CollectorCost, Notice, End, ScriptCode, ScriptWalks, Wait,
+                            SegmentEnd, RateChange, RunTime, InterruptCost, JoinedStacks, EventCount, HeapRelease,
+                            HeapBlock, HeapUse, HeapWatch, HeapClass>;
 
 // For std::visit: Overloaded{[](const Sample&) {...}, [](const auto&) {}}.
 template <typename... Handlers>

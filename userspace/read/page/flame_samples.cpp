@@ -32,7 +32,8 @@ FlameSamples::FlameSamples(const std::vector<Side>& sides) {
   if (all_measures) {
     for (const Row& row :
          add_side(sides.front(), first.heap_tallies(profile::HeapMeasure::allocated, true), 0, with_tids, known_calls))
-      for (const profile::HeapMeasure measure : profile::kHeapMeasures) of_tallies.emplace_back(row).measure = measure;
+      for (const profile::HeapMeasure measure : profile::kNativeMeasures)
+        of_tallies.emplace_back(row).measure = measure;
   } else {
     for (std::uint32_t index = 0; index < sides.size(); ++index)
       std::ranges::copy(add_side(sides[index], sides[index].profile.tallies, index, with_tids, known_calls),

@@ -94,8 +94,8 @@ TimeSlices slice_heap(const profile::Profile& profile, const std::vector<std::ui
   Slicer slicer(profile, most_cells);
   for (profile::ThreadId thread = 0; thread < profile.threads.size(); ++thread)
     profile.timeline.blocks(thread, [&](const profile::TimedBlock& block) {
-      std::size_t place = block.tally * profile::kHeapMeasures.size();
-      for (const profile::HeapMeasure measure : profile::kHeapMeasures)
+      std::size_t place = block.tally * profile::kNativeMeasures.size();
+      for (const profile::HeapMeasure measure : profile::kNativeMeasures)
         slicer.add(rows.at(place++), block.time, profile.heap.counts(block, measure) ? block.bytes : 0, false);
     });
   return slicer.finish();

@@ -24,18 +24,24 @@ struct Event {
 
 enum class HeapMeasure : std::uint8_t {
   allocated,
-  peak,  // live when the whole heap was largest
-  live,  // not freed when its process or the capture ended
+  peak,     // live when the whole heap was largest
+  live,     // not freed when its process or the capture ended
+  growth,   // kept by the stacks whose live bytes rise steadily
+  managed,  // allocated in the heap of a JVM or of Go, which no other measure has
 };
-inline constexpr std::array kHeapMeasures{HeapMeasure::allocated, HeapMeasure::peak, HeapMeasure::live};
+inline constexpr std::array kNativeMeasures{HeapMeasure::allocated, HeapMeasure::peak, HeapMeasure::live};
+inline constexpr std::array kHeapMeasures{HeapMeasure::allocated, HeapMeasure::peak, HeapMeasure::live,
+                                          HeapMeasure::growth, HeapMeasure::managed};
 
 inline std::string_view name_of(HeapMeasure measure) {
-  return std::array{"allocated", "peak", "live"}.at(static_cast<std::size_t>(measure));
+  return std::array{"allocated", "peak", "live", "growth", "managed"}.at(static_cast<std::size_t>(measure));
 }
 
 // "live at the peak"
 inline std::string_view description_of(HeapMeasure measure) {
-  return std::array{"allocated", "live at the peak", "live at the end"}.at(static_cast<std::size_t>(measure));
+  return std::array{"allocated", "live at the peak", "live at the end", "kept by what grows",
+                    "allocated by managed code"}
+      .at(static_cast<std::size_t>(measure));
 }
 
 }  // namespace skewless::profile

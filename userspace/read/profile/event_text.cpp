@@ -44,7 +44,7 @@ std::string event_text(const EventAccount& account, const recording::Capture& ca
 std::string heap_text(const Heap& heap) {
   if (heap.totals.samples == 0) return "no allocation was sampled";
   std::vector<std::string> parts;
-  for (const HeapMeasure measure : kHeapMeasures) {
+  for (const HeapMeasure measure : kNativeMeasures) {
     const HeapEstimate& estimate = heap.totals[measure];
     const auto bytes = static_cast<double>(estimate.bytes);
     parts.push_back(estimate.bytes == 0

@@ -1,8 +1,12 @@
 // What the sampled blocks of a --heap recording stand for.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "core/base/units.h"
@@ -12,6 +16,8 @@
 namespace skewless::profile {
 
 struct HeapEstimate {
+  static constexpr double kDeviations = 1.96;
+
   std::uint64_t bytes = 0;
   double blocks = 0;
   double bytes_variance = 0;  // from sampling
@@ -27,15 +33,35 @@ struct HeapEstimate {
     bytes_variance += other.bytes_variance;
     blocks_variance += other.blocks_variance;
   }
+};
 
- private:
-  static constexpr double kDeviations = 1.96;
+// Blocks that were not freed for as long as frees were watched. They may have been since, so they are not live.
+struct Unfollowed {
+  std::uint64_t bytes = 0;
+  Nanos shortest = std::numeric_limits<Nanos>::max();  // of the times for which they were followed
+  Nanos longest = 0;
+
+  void operator+=(const Unfollowed& other) {
+    bytes += other.bytes;
+    shortest = std::min(shortest, other.shortest);
+    longest = std::max(longest, other.longest);
+  }
+};
+
+// In bytes a second.
+struct Growth {
+  double rate = 0;
+  double variance = 0;
+
+  double error() const { return HeapEstimate::kDeviations * std::sqrt(variance); }
 };
 
 struct HeapTotals {
   std::array<HeapEstimate, kHeapMeasures.size()> measures;
   std::uint64_t samples = 0;
   std::uint64_t reserved_bytes = 0;  // of large mappings, and never touched; no measure has them
+  Unfollowed unfollowed;
+  Growth growth;  // of those of its stacks that grow
 
   HeapEstimate& operator[](HeapMeasure measure) { return measures[static_cast<std::size_t>(measure)]; }
   const HeapEstimate& operator[](HeapMeasure measure) const { return measures[static_cast<std::size_t>(measure)]; }
@@ -43,6 +69,8 @@ struct HeapTotals {
     for (const HeapMeasure measure : kHeapMeasures) (*this)[measure] += other[measure];
     samples += other.samples;
     reserved_bytes += other.reserved_bytes;
+    unfollowed += other.unfollowed;
+    growth = {growth.rate + other.growth.rate, growth.variance + other.growth.variance};
   }
 };
 
@@ -51,6 +79,7 @@ struct HeapTally {
   ThreadId thread = 0;
   StackId stack = 0;
   HeapTotals totals;
+  Nanos grows_until = 0;  // if its stack grows, the end of the time for which that was judged
 };
 
 // A sampled block, or a part of a mapping that was touched or released by itself.
@@ -65,6 +94,20 @@ struct TimedBlock {
   // Of the whole block.
   std::uint64_t size = 0;
   std::uint64_t weight = 0;
+  bool is_managed = false;     // then nothing is known of its end
+  bool is_unfollowed = false;  // frees were watched only until `until`
+  Nanos seen_freed = 0;        // when such a block was later found to be gone, if it was
+  // Under a watch in bursts, the time from its burst to the next over the length of its own. Likewise for `seen_freed`.
+  float stretch = 1;
+  float stretch_of_free = 1;
+};
+
+// How much of its processes' time probes have seen.
+struct HeapCoverage {
+  bool has_older_blocks = false;  // a process ran before its allocations were watched
+  double allocations = 1;
+  double frees = 1;
+  double managed = 1;
 };
 
 // Filters choose blocks by their allocation. What became of those is followed to the end of the recording.
@@ -74,10 +117,18 @@ struct Heap {
   Nanos peak_time = 0;
   HeapTotals totals;
   std::vector<HeapTally> tallies;
+  HeapCoverage coverage;
+  std::map<std::string, HeapEstimate> classes;  // of managed allocations, where the runtime tells
 
+  bool has_managed() const { return totals[HeapMeasure::managed].bytes != 0; }
   bool counts(const TimedBlock& block, HeapMeasure wanted) const {
+    if (block.is_managed || wanted == HeapMeasure::managed) return block.is_managed && wanted == HeapMeasure::managed;
+    if (wanted == HeapMeasure::growth) {
+      const Nanos judged = tallies[block.tally].grows_until;
+      return judged != 0 && (block.is_unfollowed ? block.seen_freed == 0 : !block.freed || block.until > judged);
+    }
     if (wanted == HeapMeasure::peak) return block.time <= peak_time && peak_time < block.until;
-    return wanted == HeapMeasure::allocated ? !block.is_older : !block.freed;
+    return wanted == HeapMeasure::allocated ? !block.is_older : !block.freed && !block.is_unfollowed;
   }
 };
 

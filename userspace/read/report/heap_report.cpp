@@ -15,7 +15,7 @@ namespace {
 using profile::HeapMeasure;
 
 std::vector<HeapMeasure> chosen_first(const profile::Heap& heap) {
-  std::vector<HeapMeasure> measures(profile::kHeapMeasures.begin(), profile::kHeapMeasures.end());
+  std::vector<HeapMeasure> measures(profile::kNativeMeasures.begin(), profile::kNativeMeasures.end());
   std::stable_partition(measures.begin(), measures.end(), [&](HeapMeasure each) { return each == heap.measure; });
   return measures;
 }
@@ -87,7 +87,7 @@ std::string short_stack(const profile::Profile& profile, std::span<const profile
 void write_totals(const profile::HeapTotals& totals, JsonWriter& json) {
   json.field("samples", totals.samples);
   json.field("reserved_bytes", totals.reserved_bytes);
-  for (const HeapMeasure measure : profile::kHeapMeasures) {
+  for (const HeapMeasure measure : profile::kNativeMeasures) {
     const profile::HeapEstimate& estimate = totals[measure];
     json.field(fmt::format("{}_bytes", name_of(measure)), estimate.bytes);
     json.field(fmt::format("{}_bytes_error", name_of(measure)), std::llround(estimate.bytes_error()));
