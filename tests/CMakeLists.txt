@@ -32,5 +32,10 @@ foreach(suite ${in_process_suites} offline live)
 endforeach()
 target_link_libraries(replay_tests PRIVATE host_kernel)
 
+# A row of tools/bench, which needs the scripted kernel.
+add_executable(many_cpus EXCLUDE_FROM_ALL ../tools/benchmarks/many_cpus.cpp pipeline/replay.cpp)
+target_link_libraries(many_cpus PRIVATE test_support)
+set_target_properties(many_cpus PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 configure_file(ctest.cmake.in ctest.cmake @ONLY)
 set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/ctest.cmake)

@@ -1,6 +1,5 @@
 #include "pipeline/replay.h"
 
-#include <doctest/doctest.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -51,7 +50,8 @@ void Interval::append(std::string_view bytes) const {
 std::vector<recording::Record> Interval::all_records() const {
   std::vector<recording::Record> all;
   const auto keep = [&](const recording::Record& record) { all.push_back(record); };
-  REQUIRE(recording::read(file_.get(), "the replay", keep).warning.empty());
+  if (const std::string warning = recording::read(file_.get(), "the replay", keep).warning; !warning.empty())
+    fail("{}", warning);
   return all;
 }
 
@@ -97,13 +97,14 @@ std::uint64_t Interval::taken() const {
 // The clock is ahead of the real one, so that no file seems to have been written after it was mapped.
 ScriptedKernel::ScriptedKernel(Room room)
     : now_((skewless::now() / kSecond + 3600) * kSecond),
+      event_time_(room.event_time),
       table_words_(room.table_words),
-      mappings_(1024),
+      mappings_(room.mappings),
       rules_(room.rules),
       pipeline_(*this, process::OtherProcesses::are_targets, table_words_, rules_),
       views_(pipeline_, *this),
-      reader_(pipeline_, views_, nullptr, 1),
-      samples_(pipeline_, reader_, 1) {
+      reader_(pipeline_, views_, nullptr, room.cpus),
+      samples_(pipeline_, reader_, room.cpus) {
   pipeline_.add(*this);
   pipeline_.add(views_);
   pipeline_.recorder.name_kernel_address = [](Address) { return "try_to_wake_up"; };
@@ -123,10 +124,11 @@ void ScriptedKernel::add_mapping(Pid pid, const process::Mapping& mapping) {
 
 void ScriptedKernel::map(Pid pid, const Image& library) {
   struct stat status {};
-  REQUIRE(stat(library.path.c_str(), &status) == 0);
+  check(stat(library.path.c_str(), &status), "find a file to map");
   auto backing =
       std::make_shared<process::Backing>(process::Backing{library.path, status.st_dev, status.st_ino, 0, pid});
-  add_mapping(pid, {library.base, library.base + kMiB, 0, tick(), std::move(backing)});
+  add_mapping(pid, {library.base, library.base + std::max(kMiB, static_cast<Address>(status.st_size)), 0, tick(),
+                    std::move(backing)});
 }
 
 void ScriptedKernel::map_generated_code(Pid pid, Address start, Address end) {
@@ -151,7 +153,7 @@ void ScriptedKernel::exit(Pid pid) {
 skl_sample ScriptedKernel::header(Pid pid, Pid tid, skl_record_kind kind) {
   if (kind == SKL_RECORD_SAMPLE) ++counters_.taken;
   const auto published = published_.find(pid);
-  return {.record = {.time = static_cast<__u64>(tick()), .kind = kind},
+  return {.record = {.time = static_cast<__u64>(tick()), .state = cpu, .kind = kind},
           .pid = static_cast<__u32>(pid),
           .tid = static_cast<__u32>(tid),
           .generation = published != published_.end() ? published->second.generation : 0,
@@ -161,7 +163,8 @@ skl_sample ScriptedKernel::header(Pid pid, Pid tid, skl_record_kind kind) {
 
 Nanos ScriptedKernel::sample(Pid pid, Pid tid, const std::vector<Address>& frames, skl_record_kind kind) {
   skl_sample sent = header(pid, tid, kind);
-  sent.user_frames = static_cast<__u16>(frames.size());
+  sent.kernel_frames = static_cast<__u8>(std::ranges::count_if(frames, [](Address pc) { return pc >> 63 != 0; }));
+  sent.user_frames = static_cast<__u16>(frames.size() - sent.kernel_frames);
   send(sent);
   ring_.back().append(reinterpret_cast<const char*>(frames.data()), std::span(frames).size_bytes());
   return now_;
@@ -171,9 +174,10 @@ Nanos ScriptedKernel::snapshot(Pid pid, Pid tid, Address function, Address calle
   skl_sample sent = header(pid, tid, kind);
   sent.end = SKL_WALK_NEEDS_TABLE;
   sent.kernel_frames = kind == SKL_RECORD_SAMPLE ? 0 : 1;
-  send(skl_resume{.record = {.time = sent.record.time, .kind = SKL_RECORD_RESUME},
+  send(skl_resume{.record = {.time = sent.record.time, .state = cpu, .kind = SKL_RECORD_RESUME},
                   .frame = {.pc = function, .sp = kStackPointer, .link = caller, .interrupted = 1}});
-  skl_stack_page page{.record = {.time = sent.record.time, .kind = SKL_RECORD_STACK_PAGE}, .start = kStackPointer};
+  skl_stack_page page{.record = {.time = sent.record.time, .state = cpu, .kind = SKL_RECORD_STACK_PAGE},
+                      .start = kStackPointer};
   std::memcpy(page.bytes, &caller, sizeof caller);
   send(page);
   send(sent);

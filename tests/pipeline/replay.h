@@ -61,9 +61,12 @@ class Interval final : public pipeline::Destination {
 struct Room {
   std::size_t table_words = 1 << 16;
   std::size_t rules = SKL_MAX_RULES;
+  std::size_t mappings = 1024;
+  std::size_t cpus = 1;
+  Nanos event_time = kMillisecond;
 };
 
-// Each thing that happens takes a millisecond, and the collector hears of it at its next drain.
+// Each thing that happens takes `event_time`, and the collector hears of it at its next drain.
 class ScriptedKernel final : public pipeline::Source, process::Host, kernel::WalkMaps {
  public:
   explicit ScriptedKernel(Room room);
@@ -76,6 +79,7 @@ class ScriptedKernel final : public pipeline::Source, process::Host, kernel::Wal
   void exit(Pid pid);
 
   // These give the time of their record. In the first the kernel has walked to the end, with what it was last told.
+  // Any frames of the kernel's own come last.
   Nanos sample(Pid pid, Pid tid, const std::vector<Address>& frames, skl_record_kind kind = SKL_RECORD_SAMPLE);
   // It sends a copy of the stack of a function that `caller` has just called.
   Nanos snapshot(Pid pid, Pid tid, Address function, Address caller, skl_record_kind kind = SKL_RECORD_SAMPLE);
@@ -96,6 +100,8 @@ class ScriptedKernel final : public pipeline::Source, process::Host, kernel::Wal
   bool has_every_rule(Pid pid, Address address) const;
   capture::RingReader& reader() { return reader_; }
   pipeline::Pipeline& pipeline() override { return pipeline_; }
+
+  std::uint32_t cpu = 0;  // that takes the samples
 
  private:
   struct Running {
@@ -125,11 +131,12 @@ class ScriptedKernel final : public pipeline::Source, process::Host, kernel::Wal
   std::size_t memory_bytes() const override { return 0; }
 
   const skl_mapping* table_for(Pid pid, Address address) const;
-  Nanos tick() { return now_ += kMillisecond; }
+  Nanos tick() { return now_ += event_time_; }
   void add_mapping(Pid pid, const process::Mapping& mapping);
   skl_sample header(Pid pid, Pid tid, skl_record_kind kind);
 
   Nanos now_;
+  Nanos event_time_;
   std::map<Pid, Running> running_;
   std::vector<process::TaskEvent> events_;
   std::vector<std::string> ring_;

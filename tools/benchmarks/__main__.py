@@ -46,6 +46,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "size": collector_rows.size,
     "scaling": collector_rows.scaling,
     "loss": collector_rows.loss,
+    "many-cpus": collector_rows.many_cpus,
     "estimate": slowdown_rows.estimate,
     "budget": slowdown_rows.budget,
     "short": slowdown_rows.short,

@@ -1,5 +1,6 @@
 """What the profiler's own process takes: time, memory and disk."""
 
+import json
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -80,6 +81,17 @@ def collector_us(bench: Bench) -> float:
     """Of the last recording, with its start and its end."""
     report = bench.report()
     return float(1e6 * report["overhead"]["collector_cpu_seconds"] / report["samples"]["recorded"])
+
+
+def many_cpus(bench: Bench) -> Iterator[Line]:
+    """the pipeline, fed 128 CPUs' samples of a build by replay"""
+    bench.run(["cmake", "--build", bench.skewless.parent, "--target", "many_cpus"])
+    bench.run([*bench.record(), *bench.build_command()])
+    replay: Words = [bench.skewless.parent / "many_cpus", "run.skl", 128, bench.size(10)]
+    runs = [json.loads(bench.run(replay).out) for _ in range(bench.rounds(3))]
+    yield at_most("cores that the pipeline needs for a build on 128 CPUs", Figure.of(run["cores"] for run in runs), 1 / 3)
+    missing = sum(run["taken"] - run["recorded"] for run in runs)
+    yield Line("… samples that it does not record", f"{missing:,}", "none", missing == 0)
 
 
 def size(bench: Bench) -> Iterator[Line]:
