@@ -106,7 +106,10 @@ TEST_CASE("samples lost while the collector is stopped are counted and placed") 
   CHECK(profile.samples("lost") > 700);
   CHECK(profile.samples("taken") ==
         static_cast<std::uint64_t>(records_in<recording::End>(directory / "profile.skl").at(0).taken));
-  const auto losses = records_in<recording::Loss>(directory / "profile.skl");
+  auto losses = records_in<recording::Loss>(directory / "profile.skl");
+  // On a busy machine, more of its other processes' mapping records are lost.
+  std::erase_if(losses, [](const recording::Loss& loss) { return loss.kind != recording::LossKind::ring_full; });
+  REQUIRE(!losses.empty());
   const recording::Loss largest = std::ranges::max(losses, {}, &recording::Loss::count);
   CHECK(largest.start > stopped);
   CHECK(largest.end - largest.start > 700 * kMillisecond);
