@@ -295,12 +295,13 @@ int Session::run() {
   int status = 0;
   try {
     sample_until_done();
-    const recording::End end = sampling_ ? capture_->stop() : recording::End{now(), 0};
+    recording::End end = sampling_ ? capture_->stop() : recording::End{now(), 0};
     show_progress();
     observer_.status("");
     if (request_.targets_command() && command_exited_ != 0 && (!sampling_ || capture_->progress().processes != 0))
       if (const std::string left = describe_leftovers(target_->members()); !left.empty()) observer_.notice(left);
     if (command_) status = command_->end(stop_signal_, stop_came_from_terminal_);
+    end.command_status = status;
     if (sampling_) {
       capture_->finish();
     } else if (!any_numbered_) {

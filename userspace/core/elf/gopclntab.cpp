@@ -8,7 +8,7 @@ namespace skewless::elf {
 namespace {
 
 // The 32-bit fields of a _func, after its entry.
-enum GoField : std::size_t { kGoName, kGoSp = 3, kGoFile, kGoLine, kGoValueTables, kGoUnit };
+enum GoField : std::size_t { kGoName, kGoSp = 3, kGoFile, kGoLine, kGoValueTables, kGoUnit, kGoStartLine };
 constexpr std::uint32_t kInlineIndexTable = 2;
 constexpr std::uint32_t kInlineTreeData = 3;
 constexpr std::size_t kDeepestGoInlining = 256;
@@ -190,19 +190,20 @@ std::string_view GoTable::inline_tree(const Function& function) const {
 }
 
 std::vector<GoTable::Place> GoTable::places(const Function& function, ElfAddress address) const {
-  const auto place = [&](std::string_view name, ElfAddress at) {
+  const auto place = [&](std::string_view name, ElfAddress at, std::uint32_t start_line) {
     const std::int32_t file = value_at(field(function, kGoFile), function, at);
     const std::int32_t line = value_at(field(function, kGoLine), function, at);
     if (file < 0 || line < 0) return Place{name, {}, 0};
     const std::uint64_t index = std::uint64_t{field(function, kGoUnit)} + static_cast<std::uint32_t>(file);
-    return Place{name, string_at(files_, load<std::uint32_t>(units_, 4 * index)), static_cast<std::uint32_t>(line)};
+    return Place{name, string_at(files_, load<std::uint32_t>(units_, 4 * index)), static_cast<std::uint32_t>(line),
+                 layout_ == Layout::go1_20 ? start_line : 0};
   };
   const std::uint32_t indexes = field(function, kGoValueTables) > kInlineIndexTable
                                     ? load<std::uint32_t>(function.record, fixed_size() + 4 * kInlineIndexTable)
                                     : 0;
   const std::string_view tree = inline_tree(function);
   const std::uint64_t call_size = layout_ == Layout::go1_20 ? 16 : 20;
-  const std::uint64_t name_field = layout_ == Layout::go1_20 ? 4 : 12;  // the caller's address follows it
+  const std::uint64_t name_field = layout_ == Layout::go1_20 ? 4 : 12;  // then the caller's address and start line
 
   std::vector<Place> found;
   for (std::int32_t index = 0; (index = value_at(indexes, function, address)) >= 0;) {
@@ -213,10 +214,10 @@ std::vector<GoTable::Place> GoTable::places(const Function& function, ElfAddress
     if (call + call_size > tree.size() || found.size() == kDeepestGoInlining || name >= names_.size() ||
         (name != 0 && names_[name - 1] != '\0') || caller >= function.end - function.entry)
       return {Place{function.name, {}, 0}};
-    found.push_back(place(string_at(names_, name), address));
+    found.push_back(place(string_at(names_, name), address, load<std::uint32_t>(tree, call + name_field + 8)));
     address = function.entry + caller;
   }
-  found.push_back(place(function.name, address));
+  found.push_back(place(function.name, address, field(function, kGoStartLine)));
   std::ranges::reverse(found);
   return found;
 }

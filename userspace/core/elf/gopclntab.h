@@ -36,6 +36,7 @@ class GoTable {
     std::string_view function;
     std::string_view file;
     std::uint32_t line;
+    std::uint32_t start_line = 0;  // of the function; known from Go 1.20 on
   };
 
   // Nothing if the file has no Go code. Quick for such a file.

@@ -206,7 +206,13 @@ struct SourceFrame {
   // Where a native function is declared, if it is local to its source file, so that another may have its name.
   std::uint32_t declared_line = 0;
   std::string declared_file;  // empty if it is `file`
-  auto fields() { return std::tie(function, file, line, declared_line, declared_file); }
+  // Of native code: what a compiler needs to find the place again.
+  std::string linkage_name;  // empty if it is `function`
+  std::uint32_t start_line = 0;
+  std::uint32_t discriminator = 0;  // tells apart the blocks of one line
+  auto fields() {
+    return std::tie(function, file, line, declared_line, declared_file, linkage_name, start_line, discriminator);
+  }
 };
 
 enum class SymbolStatus : std::uint8_t {
@@ -330,7 +336,8 @@ struct End {
   // Samples of the CPU clock by the kernel's own count, which must equal those recorded and lost. It is -1 in a
   // recording that is a window of a longer capture.
   std::int64_t taken = -1;
-  auto fields() { return std::tie(time, taken); }
+  std::int32_t command_status = 0;  // of a launched command, as `record` passes it on
+  auto fields() { return std::tie(time, taken, command_status); }
 };
 
 // A function of an interpreted program. It comes before the first frame in it, in every segment that has one.

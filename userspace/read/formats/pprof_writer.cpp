@@ -39,7 +39,13 @@ enum : Tag {
 };
 enum : Tag { kLocationId = 1, kLocationMapping = 2, kLocationAddress = 3, kLocationLine = 4 };
 enum : Tag { kLineFunction = 1, kLineNumber = 2 };
-enum : Tag { kFunctionId = 1, kFunctionName = 2, kFunctionFile = 4, kFunctionStartLine = 5 };
+enum : Tag { kFunctionId = 1, kFunctionName = 2, kFunctionSystemName = 3, kFunctionFile = 4, kFunctionStartLine = 5 };
+
+// pprof cuts the brackets out of a name that looks like C++ and equals its system name, so such a name goes without.
+std::string system_name(const profile::Function& function) {
+  if (!function.linkage_name.empty()) return function.linkage_name;
+  return function.is_script() || function.name.find_first_of("<>[]:") != std::string::npos ? "" : function.name;
+}
 
 }  // namespace
 
@@ -121,11 +127,10 @@ void PprofWriter::finish() {
   for (profile::LocationId id = 0; id < used_.size(); ++id)
     if (used_[id]) location(id);
   mappings();
-  for (const auto& [key, id] : functions_)
-    function(id, names_[key.first], key.second, profile_.functions[key.first].line);
+  for (const auto& [key, id] : functions_) function(id, names_[key.first], key.second, profile_.functions[key.first]);
   std::uint64_t function_id = functions_.size();
   for (const auto& named : named_locations_) {
-    function(++function_id, named.first, 0, 0);
+    function(++function_id, named.first, 0, {});
     add(kLocation, [&](Message& message) {
       message.add_uint64(kLocationId, named.second);
       Message(message, kLocationLine).add_uint64(kLineFunction, function_id);
@@ -182,12 +187,14 @@ void PprofWriter::mappings() {
   }
 }
 
-void PprofWriter::function(std::uint64_t id, const std::string& name, profile::FileId file, std::uint32_t line) {
+void PprofWriter::function(std::uint64_t id, const std::string& name, profile::FileId file,
+                           const profile::Function& own) {
   add(kFunction, [&](Message& message) {
     message.add_uint64(kFunctionId, id);
     message.add_int64(kFunctionName, text(name));
+    message.add_int64(kFunctionSystemName, text(system_name(own)));
     message.add_int64(kFunctionFile, text(profile_.files[file]));
-    message.add_int64(kFunctionStartLine, line);
+    message.add_int64(kFunctionStartLine, own.is_script() ? own.line : own.start_line);
   });
 }
 

@@ -54,7 +54,7 @@ class PprofWriter {
   std::int64_t text(const std::string& value);
   void location(profile::LocationId id);
   void mappings();
-  void function(std::uint64_t id, const std::string& name, profile::FileId file, std::uint32_t line);
+  void function(std::uint64_t id, const std::string& name, profile::FileId file, const profile::Function& own);
 
   const profile::Profile& profile_;
   std::span<const std::string> names_;

@@ -100,7 +100,8 @@ struct Gap {
 struct Account {
   recording::Capture capture;  // its interrupt_cost is the mean over the capture, and 0 with the tick
   Nanos end = 0;
-  bool finished = false;  // false: the recorder was killed, or is still running
+  bool finished = false;            // false: the recorder was killed, or is still running
+  std::int32_t command_status = 0;  // as in recording::End
 
   std::vector<EventAccount> events;  // every one, in the order in which the user named them
   Event event;                       // the chosen one, which `samples`, `incomplete` and `frames` are of

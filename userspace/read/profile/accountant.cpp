@@ -37,6 +37,7 @@ Accountant::Accountant(const Catalog& catalog, const Event& chosen, Account& acc
   account.capture = catalog.capture;
   account.end = catalog.end;
   account.finished = catalog.finished;
+  account.command_status = catalog.command_status;
   account.losses = catalog.losses;
   account.pauses = catalog.pauses;
   account.notices = catalog.notices;

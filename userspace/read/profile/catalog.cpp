@@ -173,6 +173,7 @@ Catalog read_catalog(int fd, const std::string& name, const std::vector<recordin
         counts(end.time);
         catalog.finished = true;
         catalog.taken = end.taken;
+        catalog.command_status = end.command_status;
       },
       [](const auto&) {}};
   const recording::ReadResult result = recording::read(

@@ -32,6 +32,7 @@ struct Catalog {
   Nanos end = 0;
   bool finished = false;
   std::int64_t taken = -1;  // as in recording::End
+  std::int32_t command_status = 0;
   std::uint64_t intact_bytes = 0;
   std::uint64_t records = 0;  // that this pass has seen
   std::string warning;

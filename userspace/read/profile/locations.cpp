@@ -111,6 +111,10 @@ std::vector<SourceLine> Locations::lines_of(const recording::NameRuns::Entry& na
     };
     if (is_new || is_another(profile_.functions[found->second]))
       found->second = function_of({native_function_name(frame), owner.name, kind, home, 0, frame.declared_line});
+    Function& function = profile_.functions[found->second];
+    if (function.start_line == 0) function.start_line = frame.start_line;
+    if (function.linkage_name.empty() && !frame.linkage_name.empty())
+      function.linkage_name = without_clone_suffix(printable(frame.linkage_name));
     lines.push_back({found->second, file, frame.line});
   }
   return lines;

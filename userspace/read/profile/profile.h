@@ -50,6 +50,8 @@ struct Function {
   std::uint32_t line = 0;        // where a script's function begins
   std::uint32_t local_line = 0;  // where a native one does, if it is local to its file
   std::string place;             // "a.py" or "a.js:12", if that is needed to tell it from another of its name
+  std::string linkage_name;      // as in recording::SourceFrame, of the first of its pieces that has one
+  std::uint32_t start_line = 0;  // likewise
 
   bool is_label() const { return kind == CodeKind::label || kind == CodeKind::waiting; }
   bool is_script() const { return kind == CodeKind::script || kind == CodeKind::javascript; }
@@ -150,6 +152,7 @@ struct Profile {
   Nanos start = 0;  // of the part that was kept
   Nanos end = 0;
   bool filtered = false;
+  double scale = 1;  // of amounts: 1/N where the tallies are those of N runs, and stand for their mean
 
   std::vector<Library> libraries;
   std::vector<std::string> files{""};  // source files; the first stands for an unknown one
@@ -171,7 +174,7 @@ struct Profile {
   Nanos period() const { return account.capture.period(); }
   Unit unit() const { return account.event.unit; }
   // An amount is seconds, occurrences or bytes.
-  double amount_per_period() const { return unit() == Unit::time ? to_seconds(period()) : 1; }
+  double amount_per_period() const { return scale * (unit() == Unit::time ? to_seconds(period()) : 1); }
   std::string periods_name() const;                       // "samples", "page-faults" or "bytes"
   std::string periods_text(std::uint64_t periods) const;  // under that heading
   std::string periods_with_unit(std::uint64_t periods) const;

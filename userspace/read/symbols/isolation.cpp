@@ -21,6 +21,9 @@ enum NameField : protozero::pbf_tag_type {
   kLineField,
   kDeclaredLineField,
   kDeclaredFileField,
+  kLinkageNameField,
+  kStartLineField,
+  kDiscriminatorField,
   kEntriesField
 };
 
@@ -40,6 +43,9 @@ std::string encode_names(const FileNames& names) {
       writer.add_uint32(kLineField, frame.line);
       writer.add_uint32(kDeclaredLineField, frame.declared_line);
       add_text(kDeclaredFileField, frame.declared_file);
+      add_text(kLinkageNameField, frame.linkage_name);
+      writer.add_uint32(kStartLineField, frame.start_line);
+      writer.add_uint32(kDiscriminatorField, frame.discriminator);
     }
     writer.add_enum(kStatusField, static_cast<int>(name.status));
   }
@@ -66,6 +72,9 @@ FileNames decode_names(const std::string& bytes, const SymbolizeJob& job) {
       case kLineField: frames.back().line = reader.get_uint32(); break;
       case kDeclaredLineField: frames.back().declared_line = reader.get_uint32(); break;
       case kDeclaredFileField: frames.back().declared_file = texts.at(reader.get_uint64()); break;
+      case kLinkageNameField: frames.back().linkage_name = texts.at(reader.get_uint64()); break;
+      case kStartLineField: frames.back().start_line = reader.get_uint32(); break;
+      case kDiscriminatorField: frames.back().discriminator = reader.get_uint32(); break;
       case kStatusField:
         names.runs.add(recording::to_enum<recording::SymbolStatus>(reader.get_uint64(), unknown),
                        std::exchange(frames, {}));

@@ -18,6 +18,7 @@ namespace {
 using recording::SourceFrame;
 
 constexpr int kDeepestDie = 1000;
+constexpr unsigned kDiscriminatorAttribute = 0x2136;  // DW_AT_GNU_discriminator, which dwarf.h lacks
 // libdw keeps what it has parsed until it is closed, which is done after this much of .debug_info.
 constexpr std::uint64_t kUnitBytesKept = 32 * kMiB;
 
@@ -67,14 +68,16 @@ class UnitReader {
     if (chain.empty() && row == nullptr) return {};
     std::vector<SourceFrame> frames(std::max<std::size_t>(chain.size(), 1));
     for (std::size_t i = 0; i < chain.size(); ++i) {
-      frames[i].function = function_name(chain[i]);
+      add_function(chain[i], frames[i]);
       if (i == 0 || dwarf_hasattr(&chain[i], DW_AT_call_file) == 0) continue;
       frames[i - 1].file = full_path(dwarf_filesrc(files_, number_of(chain[i], DW_AT_call_file), nullptr, nullptr));
       frames[i - 1].line = number_of(chain[i], DW_AT_call_line);
+      frames[i - 1].discriminator = number_of(chain[i], kDiscriminatorAttribute);
     }
     if (int line = 0; dwarf_lineno(row, &line) == 0) {
       frames.back().file = full_path(dwarf_linesrc(row, nullptr, nullptr));
       frames.back().line = static_cast<std::uint32_t>(line);
+      dwarf_linediscriminator(row, &frames.back().discriminator);
     }
     for (std::size_t i = 0; i < chain.size(); ++i) add_declaration(chain[i], frames[i]);
     return frames;
@@ -84,8 +87,7 @@ class UnitReader {
   void add_declaration(Dwarf_Die& function, SourceFrame& frame) {
     Dwarf_Attribute attribute;
     Dwarf_Word index = 0;
-    int line = 0;
-    if (dwarf_hasattr_integrate(&function, DW_AT_external) != 0 || dwarf_decl_line(&function, &line) != 0 ||
+    if (dwarf_hasattr_integrate(&function, DW_AT_external) != 0 || frame.start_line == 0 ||
         dwarf_formudata(dwarf_attr_integrate(&function, DW_AT_decl_file, &attribute), &index) != 0)
       return;
     // After link-time optimization or dwz, the declaration lies in another unit, which numbers its own files.
@@ -97,7 +99,7 @@ class UnitReader {
       return;
     const std::string& file = full_path(dwarf_filesrc(files, index, nullptr, nullptr));
     if (file.empty()) return;
-    frame.declared_line = static_cast<std::uint32_t>(line);
+    frame.declared_line = frame.start_line;
     if (file != frame.file) frame.declared_file = file;
   }
 
@@ -148,14 +150,16 @@ class UnitReader {
     return any;
   }
 
-  const std::string& function_name(Dwarf_Die& die) {
+  void add_function(Dwarf_Die& die, SourceFrame& frame) {
     Dwarf_Attribute attribute;
     const char* text = nullptr;
     for (const unsigned name : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name})
       if (text == nullptr) text = dwarf_formstring(dwarf_attr_integrate(&die, name, &attribute));
     const auto [entry, is_new] = names_.try_emplace(text);
     if (is_new && text != nullptr) entry->second = demangle(text);
-    return entry->second;
+    frame.function = entry->second;
+    if (text != nullptr && frame.function != text) frame.linkage_name = text;
+    if (int line = 0; dwarf_decl_line(&die, &line) == 0) frame.start_line = static_cast<std::uint32_t>(line);
   }
 
   const std::string& full_path(const char* file) {

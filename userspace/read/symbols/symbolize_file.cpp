@@ -87,7 +87,7 @@ class FileSymbolizer {
     // An inlined function has no name when the file that dwz shared is missing.
     std::erase_if(frames, [](const recording::SourceFrame& frame) { return frame.function.empty(); });
     for (recording::SourceFrame& frame : frames)
-      for (std::string* text : {&frame.function, &frame.file, &frame.declared_file})
+      for (std::string* text : {&frame.function, &frame.file, &frame.declared_file, &frame.linkage_name})
         if (text->size() > kLongestName) text->replace(kLongestName, std::string::npos, "...");
     names_.of_offset[index] = names_.runs.add(status, std::move(frames));
   }
@@ -112,7 +112,10 @@ class FileSymbolizer {
       if (!function || function->name.empty()) return false;
       Frames frames;
       for (const auto& place : table->places(*function, entry.first))
-        frames.push_back({std::string(place.function), std::string(place.file), place.line});
+        frames.push_back({.function = std::string(place.function),
+                          .file = std::string(place.file),
+                          .line = place.line,
+                          .start_line = place.start_line});
       give_name(entry.second, std::move(frames));
       return true;
     });
@@ -165,6 +168,8 @@ class FileSymbolizer {
         if (symbol != last_symbol) last_readable = readable(last_symbol = symbol);
         if (frames.empty()) frames.emplace_back();
         frames.front().function = last_readable;
+        // DWARF's is kept: of two symbols at one address, it names the one that the compiler defined.
+        if (frames.front().linkage_name.empty() && symbol != last_readable) frames.front().linkage_name = symbol;
         give_name(index, std::move(frames));
       }
     }
