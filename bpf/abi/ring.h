@@ -18,6 +18,8 @@ enum skl_record_kind {
   SKL_RECORD_RUN_TIME,     /* skl_run_time */
   SKL_RECORD_HEAP_RELEASE, /* skl_heap_release */
   SKL_RECORD_CHECK,        /* skl_sample, then its frames: of the sparse clock that checks the tick */
+  SKL_RECORD_SOCKET_CALL,  /* skl_socket_call */
+  SKL_RECORD_GOROUTINE,    /* skl_goroutine */
   SKL_RECORD_KINDS,
 };
 

@@ -27,6 +27,7 @@ struct Settings {
   std::vector<int> cpus;           // empty: all that are online
   std::uint64_t buffer_bytes = 0;  // 0: by the number of CPUs and the rate
   bool off_cpu = false;
+  bool requests = false;  // only with `off_cpu`
   bool command_lines = true;
   bool per_task = false;
   recording::Clock clock = recording::Clock::timer;
@@ -49,7 +50,7 @@ struct Settings {
   }
   // Null if there is none.
   const char* option_that_needs_bpf() const {
-    if (off_cpu) return "--off-cpu";
+    if (off_cpu) return requests ? "--requests" : "--off-cpu";
     if (clock == recording::Clock::tick) return "--clock tick";
     if (heap_interval != 0) return "--heap";
     return has_other_events() ? "-e" : nullptr;

@@ -78,9 +78,17 @@ class References {
   void check(const JitCode& code) { refer(modules_, code.module); }
   void check(const Marker& marker) {
     refer(threads_, marker.thread);
+    if (marker.first_thread != 0) refer(threads_, marker.first_thread);
     require(parts_ != Parts::all || marker.stack <= stacks_, "a marker has an unknown stack");
   }
   void check(const ScriptCode& code) { refer(modules_, code.module); }
+  void check(const TaskRun& run) { refer(threads_, run.thread); }
+
+  void check(const TaskWait& wait) {
+    refer(threads_, wait.thread);
+    require(parts_ != Parts::all || wait.stack <= stacks_, "a task's wait has an unknown stack");
+  }
+
   void check(const Wait& wait) {
     refer(threads_, wait.thread);
     if (wait.waker != 0) refer(threads_, wait.waker);

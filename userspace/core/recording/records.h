@@ -255,6 +255,10 @@ struct JitCode {
   auto fields() { return std::tie(module, time, start, size, language, function, lines); }
 };
 
+// The names of the markers that --requests makes: for a request that the target served, and for one that it made.
+inline constexpr std::string_view kRequestMarker = "request";
+inline constexpr std::string_view kOutgoingMarker = "outgoing request";
+
 enum class MarkerPhase : std::uint8_t { instant, interval, begin, end };
 
 struct Marker {
@@ -268,7 +272,13 @@ struct Marker {
   std::string text;
   StackId stack = 0;
   StackEnd stack_end = SKL_END_COMPLETE;
-  auto fields() { return std::tie(thread, phase, time, duration, name, category, text, stack, stack_end); }
+  // The rest is of a request, whose `thread` wrote the reply or, if it is outgoing, read it.
+  Nanos queued = 0;           // for which it lay in the socket, from `time` on
+  ThreadId first_thread = 0;  // that read it or sent it, if that is another
+  std::uint64_t task = 0;     // the goroutine that `thread` ran, or 0
+  auto fields() {
+    return std::tie(thread, phase, time, duration, name, category, text, stack, stack_end, queued, first_thread, task);
+  }
 };
 
 struct ResidentMemory {
@@ -290,6 +300,9 @@ enum class LossKind : std::uint8_t {
   events_skipped,   // times that the kernel did not run an event's program, because it was within another
   heap_releases,    // frees of sampled blocks, for which the ring had no room
   marker_sources,   // programs and libraries whose markers were missed, all or the first
+  socket_calls,     // reads and writes for which the ring had no room, so that requests are missing or joined
+  overlapping,      // exchanges on connections whose requests overlap, as those of HTTP/2 do
+  task_stacks,      // stacks of suspended tasks that changed while they were read
 };
 std::string_view name_of(LossKind kind);
 
@@ -383,11 +396,12 @@ struct Wait {
   ThreadId waker = 0;  // 0 unless the waker is a thread of the recording
   StackId waker_stack = 0;
   StackEnd waker_stack_end = SKL_END_COMPLETE;
-  std::string waker_name;  // of a thread outside the recording
+  std::string waker_name;   // of a thread outside the recording
+  bool for_client = false;  // it waited to read from a connection that was accepted
 
   auto fields() {
     return std::tie(thread, start, blocked, runnable, blocked_weight, runnable_weight, skipped, unfinished, throttled,
-                    stack, stack_end, waker_kind, waker, waker_stack, waker_stack_end, waker_name);
+                    stack, stack_end, waker_kind, waker, waker_stack, waker_stack_end, waker_name, for_client);
   }
 };
 
@@ -492,6 +506,32 @@ struct HeapUse {
   auto fields() { return std::tie(process, since, time, block, touched); }
 };
 
+// From `time` on, a thread's running samples are of this goroutine, or with 0 of none.
+struct TaskRun {
+  static constexpr int kKind = 30;
+  ThreadId thread = 0;
+  Nanos time = 0;
+  std::uint64_t task = 0;
+  std::vector<Label> labels;  // of pprof
+
+  auto fields() { return std::tie(thread, time, task, labels); }
+};
+
+// A goroutine or an asyncio task was suspended with this stack at each look between two times.
+struct TaskWait {
+  static constexpr int kKind = 31;
+  ThreadId thread = 0;  // some thread of its process
+  std::uint64_t task = 0;
+  Nanos start = 0;
+  Nanos length = 0;
+  StackId stack = 0;
+  StackEnd stack_end = SKL_END_COMPLETE;
+  bool goes_on = false;   // from the task's last record
+  bool runnable = false;  // it waited for a thread
+
+  auto fields() { return std::tie(thread, task, start, length, stack, stack_end, goes_on, runnable); }
+};
+
 // What probes on a process's own functions can see.
 enum class Watched : std::uint8_t { allocations, frees, managed };
 
@@ -518,7 +558,7 @@ struct HeapClass {
 using Record = std::variant<Capture, Segment, Process, Thread, Module, Frame, StackNode, Sample, Name, JitCode, Marker,
                             ResidentMemory, Loss, Pause, CollectorCost, Notice, End, ScriptCode, ScriptWalks, Wait,
                             SegmentEnd, RateChange, RunTime, InterruptCost, JoinedStacks, EventCount, HeapRelease,
-                            HeapBlock, HeapUse, HeapWatch, HeapClass>;
+                            HeapBlock, HeapUse, TaskRun, TaskWait, HeapWatch, HeapClass>;
 
 // For std::visit: Overloaded{[](const Sample&) {...}, [](const auto&) {}}.
 template <typename... Handlers>

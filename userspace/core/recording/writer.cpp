@@ -19,7 +19,8 @@ template <typename T>
 constexpr bool kFollowsSamples =
     std::is_same_v<T, Marker> || std::is_same_v<T, Wait> || std::is_same_v<T, SegmentEnd> ||
     std::is_same_v<T, CollectorCost> || std::is_same_v<T, End> || std::is_same_v<T, EventCount> ||
-    std::is_same_v<T, HeapRelease> || std::is_same_v<T, HeapBlock> || std::is_same_v<T, HeapUse>;
+    std::is_same_v<T, HeapRelease> || std::is_same_v<T, HeapBlock> || std::is_same_v<T, HeapUse> ||
+    std::is_same_v<T, TaskWait>;
 
 }  // namespace
 

@@ -74,6 +74,9 @@ class Redactor {
   void redact(Marker& marker) const {
     for (std::string* part : {&marker.name, &marker.category, &marker.text}) *part = text(*part);
   }
+  void redact(TaskRun& run) const {
+    for (Label& label : run.labels) label.value = text(label.value);
+  }
   static void redact(auto&) {}
 
   // They would give away where the kernel was loaded.

@@ -138,6 +138,12 @@ std::string loss_text(recording::LossKind kind, std::uint64_t count) {
     case recording::LossKind::marker_sources:
       return fmt::format("any markers of {} processes, from before they were found or because they were not", count);
     case recording::LossKind::waits: return fmt::format("{} waits, which could not be followed", count);
+    case recording::LossKind::socket_calls:
+      return fmt::format("{} reads and writes of sockets, and so some requests; raise --buffer-size", count);
+    case recording::LossKind::overlapping:
+      return fmt::format("{} exchanges whose requests cannot be told apart, as under HTTP/2 or pipelining", count);
+    case recording::LossKind::task_stacks:
+      return fmt::format("{} stacks of suspended tasks, which changed while they were read", count);
     case recording::LossKind::no_walk_state:
       return fmt::format("{} samples, because too many events were under way on one CPU; raise -c", count);
     case recording::LossKind::events_skipped:

@@ -19,6 +19,12 @@ enum class Frames : std::uint8_t {
   native,  // those that the native walk found
 };
 
+// How many of a marker's longest intervals: a number of them, or a share.
+struct Slowest {
+  double amount = 0;
+  bool is_percent = false;
+};
+
 // Which part of a recording to keep. A sample must pass every test.
 struct Filters {
   std::optional<Nanos> from;  // both count from the start of the capture
@@ -30,9 +36,13 @@ struct Filters {
   Frames frames = Frames::mixed;
   bool merge_by_name = false;  // processes of one name and container become one, and so do their threads
   CgroupChoice cgroups;        // empty: all
+  std::string marker;          // only the time within intervals of this name; empty: all
+  std::optional<Slowest> slowest;
+  std::vector<recording::Label> sample_labels;  // that a sample must have
 
   bool drops_samples() const {
-    return from || to || !pids.empty() || !cgroups.empty() || thread || !focus.empty() || states != States::all;
+    return from || to || !pids.empty() || !cgroups.empty() || thread || !focus.empty() || states != States::all ||
+           !marker.empty() || !sample_labels.empty();
   }
 };
 

@@ -3,6 +3,7 @@
 
 #include <limits>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -125,10 +126,20 @@ struct Tally {
   std::uint64_t cost_ns = 0;  // of taking them, estimated
 };
 
+class Intervals;
+
+struct SlowMarker {
+  Nanos start = 0;
+  Nanos duration = 0;
+  Pid pid = 0;
+  Pid tid = 0;
+};
+
 // A begin and its end count once.
 struct MarkerTotals {
   std::uint64_t count = 0;
-  Distribution durations;  // of those that have both a begin and an end
+  Distribution durations;           // of those that have both a begin and an end
+  std::vector<SlowMarker> slowest;  // the first few, in order
 };
 
 // A file in which frames have no name, over the whole recording.
@@ -169,6 +180,7 @@ struct Profile {
   Timeline timeline;  // has only the heap's blocks unless it was asked for
   Heap heap;
   Waits waits;
+  std::shared_ptr<const Intervals> intervals;  // of the chosen marker, or else of requests; may be null
   Source source;
 
   Nanos period() const { return account.capture.period(); }

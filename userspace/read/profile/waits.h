@@ -22,6 +22,8 @@ struct WaitTally {
   bool blocks = false;  // false: it only waited for a CPU
   bool throttled = false;
   bool unfinished = false;
+  bool for_client = false;  // as in recording::Wait
+  bool of_task = false;     // a goroutine or an asyncio task of the thread's process waited, and not the thread
   recording::WakerKind waker_kind{};
   TaskId waker = kNoTask;
   StackId waker_walked = 0;
@@ -45,6 +47,15 @@ struct TimedWait {
   Nanos end = 0;
   std::uint32_t tally = 0;
   bool passes_filters = false;
+  float blocked_scale = 1;  // each part's weight, to its length
+  float runnable_scale = 1;
+};
+
+struct TimedTaskWait {
+  std::uint64_t task = 0;
+  Nanos start = 0;
+  Nanos end = 0;
+  std::uint32_t tally = 0;
 };
 
 struct TimedRun {
@@ -88,6 +99,7 @@ struct Waits {
   std::vector<Program> programs;
   std::vector<Task> tasks;
   std::vector<WaitTally> tallies;
+  std::vector<TimedTaskWait> task_waits;  // only for the slowest intervals
 };
 
 }  // namespace skewless::profile
