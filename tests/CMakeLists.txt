@@ -33,8 +33,9 @@ endforeach()
 target_link_libraries(replay_tests PRIVATE host_kernel)
 
 # A row of tools/bench, which needs the scripted kernel.
-add_executable(many_cpus EXCLUDE_FROM_ALL ../tools/benchmarks/many_cpus.cpp pipeline/replay.cpp)
-target_link_libraries(many_cpus PRIVATE test_support)
+add_executable(many_cpus EXCLUDE_FROM_ALL ../tools/benchmarks/many_cpus.cpp pipeline/scripted_kernel.cpp)
+target_include_directories(many_cpus PRIVATE .)
+target_link_libraries(many_cpus PRIVATE ${modules})
 set_target_properties(many_cpus PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 configure_file(ctest.cmake.in ctest.cmake @ONLY)

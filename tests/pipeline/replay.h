@@ -15,6 +15,7 @@ inline constexpr Pid kFirstPid = 5'000'000;
 struct Image {
   Image(std::string file, Address at);
   Address address_of(const std::string& symbol) const;
+  Address inside_entry_point() const;
 
   std::string path;
   Address base;
