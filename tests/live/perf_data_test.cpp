@@ -108,6 +108,20 @@ TEST_CASE("perf.data: -g gives the callers that frame pointers lead to, in a pro
             [](const FoldedStack& stack) { return stack.thread.starts_with("framed") && stack.has("main"); }) > 0.9);
 }
 
+#ifdef __x86_64__
+TEST_CASE("perf.data: generated code, which the file does not hold, hides no caller in a complete stack") {
+  const TempDir folder;
+  perf_record(folder, "--call-graph dwarf -- sh -c 'echo $$ >pid; exec generated_frames named'");
+  const Stacks stacks = open_recording(folder / "perf.data").stacks;
+  must("rm /tmp/perf-$(cat pid).map", folder.path());
+  INFO(stacks.text());
+  CHECK(stacks.through("saves_register").count() > 0);
+  CHECK(stacks.through("saves_register").where(&FoldedStack::is_complete).count() == 0);
+  CHECK(stacks.through("leaf").where(&FoldedStack::is_complete).count() == 0);
+  CHECK(stacks.through("middle").through("main").count() > 0);
+}
+#endif
+
 TEST_CASE("perf.data: a file that has changed lends no names, and a copy of the one that ran does") {
   const TempDir folder;
   const auto folded = [&](const std::string& prefix, const std::string& options) {

@@ -34,6 +34,20 @@ static __u64 skl_thread_pointer(skl_memory*) { return 0; }
 #include "abi/step.h"
 
 namespace skewless::unwind {
+namespace {
+
+// For sampled code that cannot be read, as in a perf.data. If the frame pointer is its caller's, its return address
+// lies below that, or in the link register.
+bool may_hide_caller(skl_memory& memory, const skl_frame& frame) {
+  char first = 0;
+  if (frame.interrupted == 0 || memory.code.read(frame.pc, {&first, 1})) return false;
+  constexpr Address kLargestFrame = 4 * kKiB;
+  for (Address slot = frame.sp; slot < std::min<Address>(frame.fp, frame.sp + kLargestFrame); slot += sizeof slot)
+    if (skl_holds_return_address(&memory, slot)) return true;
+  return SKL_ARM64;
+}
+
+}  // namespace
 
 std::uint32_t find_rule_number(std::span<const std::uint32_t> words, FileOffset first, std::uint32_t blocks,
                                FileOffset offset) {
@@ -69,13 +83,14 @@ skl_stack_end walk(skl_frame frame, const skl_registers* sampled, std::span<cons
     std::size_t frames;
   };
   std::optional<Search> search;
+  bool is_proved = true;
   const auto step = [&](skl_rule rule, const skl_registers* registers) {
     if (skl_is_undescribed(rule) && skl_may_lack_frame(&frame, rule)) {
       skl_scan scan{};
       skl_begin_scan(&scan, frame.pc);
       int end = SKL_SCAN_GOES_ON;
       for (int i = 0; i < SKL_MOST_SCANNED && end == SKL_SCAN_GOES_ON; ++i) end = skl_scan_one(&memory, &scan);
-      skl_correct_rule(&memory, &frame, &scan, end, &rule);
+      if (!skl_correct_rule(&memory, &frame, &scan, end, &rule) && may_hide_caller(memory, frame)) is_proved = false;
     }
     if (rule.kind != SKL_RULE_LUAJIT) return skl_step(&memory, &frame, rule, registers);
     skl_stack_end end = SKL_STEP_AGAIN;
@@ -104,7 +119,7 @@ skl_stack_end walk(skl_frame frame, const skl_registers* sampled, std::span<cons
     }
     if (!rule) return SKL_END_BAD_RETURN_ADDRESS;
     const skl_stack_end end = step(*rule, skl_sees_registers(&frame, depth) ? sampled : nullptr);
-    if (end != SKL_WALK_GOES_ON) return end;
+    if (end != SKL_WALK_GOES_ON) return end == SKL_END_COMPLETE && !is_proved ? SKL_END_NO_UNWIND_INFO : end;
   }
   return SKL_END_DEPTH_LIMIT;
 }
