@@ -15,12 +15,23 @@ Stacks record_generated(const std::string& mode, const std::string& program = "g
 }
 
 TEST_CASE("JIT frames between native ones are named for their time when an address is used again") {
-  for (const char* mode : {"map", "dump"}) {
+  for (const std::string mode : {"map", "dump"}) {
     const Stacks stacks = record_generated(mode);
-    INFO(std::string(mode), stacks.text());
-    CHECK(stacks.through("spin_first").share_with({"main", "run_first", "first_code", "spin_first"}) == 1);
-    CHECK(stacks.through("spin_second").share_with({"main", "run_second", "second_code", "spin_second"}) == 1);
+    INFO(mode, stacks.text());
+    // A perf map has no times, so its changes are known only to the nearest look at it.
+    const Stacks sure = stacks.where([&](const FoldedStack& stack) { return !stack.has("[replaced code]"); });
+    CHECK(sure.through("spin_first").share_with({"main", "run_first", "first_code", "spin_first"}) == 1);
+    CHECK(sure.through("spin_second").share_with({"main", "run_second", "second_code", "spin_second"}) == 1);
+    CHECK(stacks.count() - sure.count() <= (mode == "map" ? stacks.count() / 2 : 0));
   }
+}
+
+TEST_CASE("a perf map from after an exec names nothing before it") {
+  const Stacks stacks = record_generated("exec-at-once");
+  INFO(stacks.text());
+  CHECK(stacks.through("spin_first").count() > 0);
+  CHECK(stacks.through("spin_first").through("second_code").count() == 0);
+  CHECK(stacks.through("spin_second").through("first_code").count() == 0);
 }
 
 TEST_CASE("a perf map from before an exec names nothing after it") {

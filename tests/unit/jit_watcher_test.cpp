@@ -80,18 +80,20 @@ TEST_CASE_FIXTURE(Watched, "only sampled JIT code is emitted, once in each segme
   CHECK(poll() == Names{"hot"});
 }
 
-TEST_CASE_FIXTURE(Watched, "a perf map's new code dates from the poll before it appeared") {
+TEST_CASE_FIXTURE(Watched, "between two looks at a perf map, an address that it names anew has neither name") {
   append(map, "1000 10 old\n");
   watch();
   poll();
   const Nanos last_absent = now();
   poll(last_absent);
+  const Nanos written = now();
   append(map, "1004 8 new\n");
   poll(last_absent + kSecond);
   watcher.sampled(1, 0x1008);  // taken, perhaps, before the change
-  REQUIRE(poll() == Names{"new", "old"});
+  REQUIRE(poll() == Names{"[replaced code]", "new", "old"});
   CHECK(emitted[0].time - last_absent == 1);
-  CHECK(emitted[1].time < last_absent);
+  CHECK(emitted[1].time >= written);
+  CHECK(emitted[2].time < last_absent);
 }
 
 TEST_CASE_FIXTURE(Watched, "a perf map written at exit names addresses of earlier segments") {

@@ -1,8 +1,9 @@
-/* generated_code map|dump|exec: a JIT compiler in miniature.
+/* generated_code map|dump|exec|exec-at-once: a JIT compiler in miniature.
  *
  * It calls run_first > [first_code] > spin_first, then puts second_code at the same address and calls
  * run_second > [second_code] > spin_second. "map" names them in a perf map, and "dump" in a jitdump whose last record
- * is cut short. "exec" runs the first half, then execs itself for the second, which leaves its code without a name. */
+ * is cut short. "exec" runs the first half, then execs itself for the second, which leaves its code without a name.
+ * "exec-at-once" does so after a moment, and the second half writes the perf map anew. */
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -22,6 +23,8 @@ static const uint32_t kCode[] = {0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd,
 
 static char* const kPlace = (char*)0x20000000;
 static int dump = -1;
+static const char* map_mode = "a";
+static double first_seconds = 0.3;
 
 static void put(const void* bytes, size_t size) {
   if (write(dump, bytes, size) != (ssize_t)size) abort();
@@ -40,7 +43,7 @@ static void announce(const char* name) {
   if (dump < 0) {
     char path[32];
     snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
-    FILE* map = fopen(path, "a");
+    FILE* map = fopen(path, map_mode);
     fprintf(map, "%p %zx %s\n", (void*)kPlace, sizeof kCode, name);
     fclose(map);
     return;
@@ -65,22 +68,26 @@ static void (*generate(const char* name))(void (*)(void)) {
   return (void (*)(void (*)(void)))kPlace;
 }
 
-FRAME void spin_first(void) { burn(0.15); }
-FRAME void spin_second(void) { burn(0.15); }
+FRAME void spin_first(void) { burn(first_seconds); }
+FRAME void spin_second(void) { burn(0.3); }
 FRAME void run_first(void) { generate("first_code")(spin_first); }
 FRAME void run_second(const char* name) { generate(name)(spin_second); }
 
 int main(int argc, char** argv) {
   const char* mode = argc > 1 ? argv[1] : "map";
-  if (strcmp(mode, "after-exec") == 0) {
-    run_second(NULL);
+  if (strcmp(mode, "map-anew") == 0) map_mode = "w";
+  if (strcmp(mode, "exec-at-once") == 0) first_seconds = 0.03;
+  if (strcmp(mode, "after-exec") == 0 || strcmp(mode, "map-anew") == 0) {
+    run_second(*map_mode == 'w' ? "second_code" : NULL);
     return 0;
   }
   if (strcmp(mode, "dump") == 0) open_dump();
   run_first();
-  /* A perf map has no times, so its changes are known only to the nearest look at it. */
-  if (dump < 0) usleep(600000);
-  if (strcmp(mode, "exec") == 0) execl("/proc/self/exe", argv[0], "after-exec", (char*)NULL);
+  if (strcmp(mode, "exec-at-once") == 0) execl("/proc/self/exe", argv[0], "map-anew", (char*)NULL);
+  if (strcmp(mode, "exec") == 0) {
+    usleep(600000);
+    execl("/proc/self/exe", argv[0], "after-exec", (char*)NULL);
+  }
   run_second("second_code");
   const uint32_t torn[5] = {0, 100};
   if (dump >= 0) put(torn, sizeof torn);

@@ -34,6 +34,13 @@ void JitCodeMap::add(const std::shared_ptr<GeneratedCode>& code) {
   put(present_, code->start, {code->end, code}, &former_);
 }
 
+bool JitCodeMap::has_other(const GeneratedCode& code) const {
+  for (auto at = std::make_reverse_iterator(present_.lower_bound(code.end));
+       at != present_.rend() && at->second.end > code.start; ++at)
+    if (at->second.code->label != code.label) return true;
+  return false;
+}
+
 std::array<GeneratedCode*, 2> JitCodeMap::at(Address address) const {
   const auto find = [address](const Pieces& pieces) -> GeneratedCode* {
     const auto after = pieces.upper_bound(address);

@@ -19,6 +19,7 @@ struct GeneratedCode {
   std::string label;
   const JitdumpFile* dump = nullptr;
   FileOffset line_table = 0;
+  Nanos in_doubt_since = 0;      // from then until `time`, this or other code may have been here
   std::uint64_t emitted_in = 0;  // the segment, counted from 1
 };
 
@@ -27,6 +28,8 @@ class JitCodeMap {
   void add(const std::shared_ptr<GeneratedCode>& code);
   // What is at the address, and what was there before it: a sample may reach us after its code was replaced.
   std::array<GeneratedCode*, 2> at(Address address) const;
+  // Whether code of another name lies anywhere in its place.
+  bool has_other(const GeneratedCode& code) const;
   // About what it holds on the heap.
   std::uint64_t bytes() const { return bytes_; }
 

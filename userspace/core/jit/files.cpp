@@ -106,6 +106,7 @@ std::size_t PerfMapFile::read(Nanos now, const JitVisitor& visit) {
   if (window.start.offset != mark_.offset) parser_ = {};
   const std::size_t used = parser_.parse(window.bytes, [&](JitEntry entry) {
     entry.time = ++entry_time_;  // of two lines for one address, the later wins
+    entry.latest_time = latest_time_ = std::max({entry_time_, latest_time_ + 1, window.written_by});
     visit(entry);
   });
   mark_ = window.mark_after(used);

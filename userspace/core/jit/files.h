@@ -49,7 +49,8 @@ class PerfMapFile {
   ReadMark mark_;
   Nanos seen_modified_ = 0;  // with `seen_size_`, of the file when it was last read to its end
   std::uint64_t seen_size_ = 0;
-  Nanos entry_time_;              // when what comes next was last known to be absent
+  Nanos entry_time_;  // when what comes next was last known to be absent
+  Nanos latest_time_ = 0;
   std::optional<Window> window_;  // held until it is known to be this image's
   std::optional<Nanos> end_;      // what is written later is another's
 };

@@ -24,6 +24,7 @@ struct JitEntry {
   std::optional<Nanos> time;          // if the file gives it on our clock
   std::optional<Address> moved_from;  // the code is that which began here
   FileOffset line_table = 0;          // where the jitdump has its record of lines, or 0
+  Nanos latest_time = 0;              // in a file without times, where `time` is the earliest
 };
 using JitVisitor = std::function<void(const JitEntry&)>;
 

@@ -63,6 +63,8 @@ struct JitWatcher::State {
 
   void emit_once(const WatchedProcess& process, GeneratedCode& code) const {
     if (std::exchange(code.emitted_in, segment) == segment) return;
+    if (code.in_doubt_since != 0)
+      emit({process.module, code.in_doubt_since, code.start, code.end - code.start, {}, {"[replaced code]"}});
     JitLabel label = parse_jit_label(code.label);
     recording::JitCode record{process.module,        code.time,      code.start,
                               code.end - code.start, label.language, std::move(label.function)};
@@ -82,6 +84,8 @@ struct JitWatcher::State {
       code->dump = old->dump;
       code->line_table = old->line_table;
     }
+    if (entry.latest_time > code->time && process.code.has_other(*code))
+      code->in_doubt_since = std::exchange(code->time, entry.latest_time);
     const auto hit = process.sampled.lower_bound(code->start);
     if ((hit != process.sampled.end() && *hit < code->end) ||
         (code->start <= process.highest_unnamed && process.lowest_unnamed < code->end))
