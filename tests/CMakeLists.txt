@@ -38,5 +38,10 @@ target_include_directories(many_cpus PRIVATE .)
 target_link_libraries(many_cpus PRIVATE ${modules})
 set_target_properties(many_cpus PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+# Another row's input.
+add_executable(day_of_recordings EXCLUDE_FROM_ALL ../tools/benchmarks/day_of_recordings.cpp)
+target_link_libraries(day_of_recordings PRIVATE skewless_recording)
+set_target_properties(day_of_recordings PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 configure_file(ctest.cmake.in ctest.cmake @ONLY)
 set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/ctest.cmake)

@@ -72,6 +72,8 @@ ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "storm": event_rows.storm,
     "top": top_rows.top,
     "reading": reading_rows.reading,
+    "commands": reading_rows.commands,
+    "folder": reading_rows.folder,
     "page": page_rows.page,
     "perf-engine": engine_rows.perf_engine,
     "perf-data": perf_data_rows.perf_data,

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "apps/cli/filters.h"
 #include "apps/cli/function_option.h"
+#include "apps/cli/inputs.h"
 #include "apps/cli/messages.h"
 #include "apps/cli/option_values.h"
 #include "core/base/user.h"
@@ -66,20 +66,20 @@ void add_listings(const profile::Profile& profile, const symbols::SymbolizeOptio
 }
 
 int run(const Arguments& arguments) {
-  if (arguments.operands.empty() || arguments.operands.size() > 2 || arguments.operands.back().ends_with(".skl"))
+  if (arguments.operands.empty() || arguments.operands.back().ends_with(".skl"))
     fail_usage("annotate takes a recording and a function. See 'skewless annotate --help'.");
   Arguments without_function = arguments;
   without_function.operands.pop_back();
-  const std::string path = recording_path(without_function, "annotate");
+  const std::vector<std::string> paths = recording_paths(without_function, "annotate");
   const std::uint64_t context = values::given<values::count_or_zero>(arguments, "context").value_or(8);
   const std::vector<std::string> source_directories = values::all_given<values::folder>(arguments, "source-dir");
   ReadOptions options = load_options(arguments);
   options.timeline = false;
   options.resymbolize = symbols::Resymbolize::without_lines;
-  const Fd file = profile::open_recording(path);
+  Inputs inputs(paths);
   drop_privileges();
 
-  const profile::Profile profile = load_profile(file, path, options);
+  const profile::Profile profile = inputs.load(options);
   const auto chosen = choose_function(profile, arguments.operands.back());
   if (!chosen)
     fail_usage("no sampled function has '{}' in its name. 'skewless report' lists the busiest.",
@@ -104,7 +104,7 @@ int run(const Arguments& arguments) {
 const Registration registration({
     .name = "annotate",
     .summary = "show a function's source or instructions with each line's share",
-    .usage = "[RECORDING] FUNCTION [--asm] [OPTION...]",
+    .usage = "[RECORDING|FOLDER]... FUNCTION [--asm] [OPTION...]",
     .examples = "  skewless annotate profile.skl parse_line\n"
                 "  skewless annotate profile.skl Parser::next --asm\n"
                 "  skewless annotate profile.skl inflate --source-dir ~/src/zlib\n",

@@ -1,13 +1,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
+#include <span>
 
-#include "apps/cli/filters.h"
+#include "apps/cli/inputs.h"
 #include "apps/cli/messages.h"
 #include "apps/cli/option_values.h"
-#include "apps/cli/summary.h"
-#include "apps/record/file_outputs.h"
 #include "core/base/user.h"
+#include "read/formats/formats.h"
 
 namespace skewless::cli::export_command {
 namespace {
@@ -37,53 +38,85 @@ formats::Format format_of(const std::string& path, const Arguments& arguments) {
   return format;
 }
 
+struct Output {
+  formats::Format format;
+  std::optional<OutputFile> file;  // or else standard output
+
+  void write(const profile::Profile& profile, const formats::Options& options) {
+    const Sink sink = [&](std::string_view bytes) { file ? file->write(bytes) : print(bytes); };
+    if (const std::string warning = formats::write(profile, format, sink, options); !warning.empty()) say(warning);
+  }
+  void publish() {
+    if (file) file->publish();
+    show_status("");
+  }
+};
+
+// What a format takes of several recordings.
+enum class Need : std::uint8_t { sum, graph };
+
+Need need_of(formats::Format format) {
+  return format == formats::Format::flame_graph || format == formats::Format::flame_svg ? Need::graph : Need::sum;
+}
+
 int run(const Arguments& arguments) {
   auto paths = values::all_given<values::path>(arguments, "output");
   if (paths.empty() && arguments.has("format")) paths = {kStdout};
   if (paths.empty()) fail_usage("export takes a recording and -o FILE. See 'skewless export --help'.");
-  if (arguments.operands.size() > 1)
-    fail_usage("export takes one recording, and -o before each file to write; '{}' has none.", arguments.operands[1]);
-  const std::string recording = recording_path(arguments, "export");
+  const std::vector<std::string> recordings = recording_paths(arguments, "export");
+  for (const std::string& operand : std::span(recordings).subspan(1))
+    if (access(operand.c_str(), F_OK) != 0)
+      fail_usage("there is no recording '{}'. To write that file, put -o before it.", operand);
 
   ReadOptions options = load_options(arguments);
   options.resymbolize = std::max(options.resymbolize, symbols::Resymbolize::unnamed);
-  options.timeline = false;
   options.redact = arguments.has("redact");
   if (options.redact && options.command_lines)
     fail_usage("--redact removes arguments, so it does not go with --command-lines.");
   const bool filtered =
-      options.filters.drops_samples() || arguments.has("merge") || arguments.has("frames") || arguments.has("heap");
+      options.drops_samples() || arguments.has("merge") || arguments.has("frames") || arguments.has("heap");
   for (const std::string& path : paths) {
     const formats::Format format = format_of(path, arguments);
-    options.timeline |= formats::needs_timeline(format);
     if (format == formats::Format::recording && filtered)
       fail_usage("{} would be a whole recording, which cannot be filtered. Filter when you read it instead.", path);
     if (std::ranges::count(paths, path) > 1) fail_usage("-o {} is given twice.", path);
   }
-  const bool to_stdout = std::erase(paths, kStdout) > 0;
-  if (arguments.has("format") && !to_stdout)
+  if (arguments.has("format") && std::ranges::count(paths, kStdout) == 0)
     fail_usage("--format goes with -o -. A file's extension picks its format.");
-  const Fd file = profile::open_recording(recording);
+  Inputs inputs(recordings);
   drop_privileges();
-  std::vector<OutputFile> outputs(paths.begin(), paths.end());
+  std::vector<Output> outputs;
+  for (const std::string& path : paths)
+    outputs.push_back({format_of(path, arguments), path == kStdout ? std::nullopt : std::optional(OutputFile(path))});
 
-  const profile::Profile profile = load_profile(file, recording, options);
+  const bool is_one = inputs.count(options) == 1;
+  std::map<Need, std::vector<Output*>> passes;
+  for (Output& output : outputs) {
+    if (output.format == formats::Format::recording && !is_one)
+      fail_usage("a .skl holds one recording, and there are {}. Name one, or copy the folder.", inputs.count(options));
+    passes[is_one ? Need::sum : need_of(output.format)].push_back(&output);
+  }
   const formats::Options writing{.compensate = arguments.has("compensate")};
-  TerminalObserver terminal;
-  for (OutputFile& output : outputs) session::export_file(profile, output, writing, terminal);
-  if (!to_stdout) return 0;
-  if (const std::string warning = formats::write(profile, format_of(kStdout, arguments), print, writing);
-      !warning.empty())
-    say(warning);
+  for (const auto& [need, group] : passes) {
+    options.timeline = std::ranges::any_of(group, formats::needs_timeline, &Output::format);
+    options.detail = need == Need::graph ? profile::Detail::graph : profile::Detail::stacks;
+    const profile::Profile profile = inputs.load(options);
+    for (Output* output : group) {
+      if (output->file) show_status("writing " + output->file->path());
+      output->write(profile, writing);
+      output->publish();
+    }
+  }
   return 0;
 }
 
 const Registration registration({
     .name = "export",
     .summary = "write a recording in other formats",
-    .usage = "[RECORDING] -o FILE [-o FILE]... [OPTION...]",
+    .usage = "[RECORDING|FOLDER]... -o FILE [-o FILE]... [OPTION...]",
     .examples = "  skewless export profile.skl -o profile.json.gz -o flame.html\n"
                 "  skewless export profile.skl --merge --from 1 --to 2.5 -o part.folded\n"
+                "  skewless export /var/lib/skewless --from -24h -o day.html\n"
                 "  skewless export profile.skl --symbols debug-files -o named.skl\n"
                 "  skewless export profile.skl --redact -o for-the-bug-report.skl\n"
                 "  skewless export profile.skl -o - --format folded | grep malloc\n",

@@ -3,12 +3,15 @@
 #include <regex.h>
 #include <unistd.h>
 
+#include <boost/algorithm/string/predicate.hpp>
+#include <boost/algorithm/string/trim.hpp>
 #include <cstdlib>
 
 #include "apps/cli/messages.h"
 #include "apps/cli/option_values.h"
-#include "core/base/output_file.h"
-#include "read/formats/redaction.h"
+#include "core/base/clock.h"
+#include "core/base/strings.h"
+#include "core/base/text.h"
 
 namespace skewless::cli {
 namespace filter_options {
@@ -50,8 +53,12 @@ void describe_filters(po::options_description& options) {
   using namespace filter_options;
   using namespace values;
   auto add = options.add_options();
-  add("from", one<time_from_start>("TIME"), "leave out what came before, counted from the start, as in 1.5 or 1m30s");
-  add("to", one<time_from_start>("TIME"), "leave out what came after");
+  add("from", one<moment>("TIME"),
+      "leave out what came before: a clock time, as in 09:50 or '2027-01-02 09:50 UTC'; one before now, as in -10m; or "
+      "one from the start, as in 1.5 or 1m30s");
+  add("to", one<moment>("TIME"), "leave out what came after");
+  add("host", many<items>("NAME,..."), "keep only the recordings of these hosts");
+  add("label", many<labels>("KEY=VALUE"), "keep only what has this label; of several values for a key, any will do");
   add("pid", many<pids>("PID,..."), "keep only these processes");
   add("thread", po::value<std::string>()->value_name("REGEX"), "keep only threads whose name matches");
   add("focus", po::value<std::string>()->value_name("FUNCTION"), "keep only stacks that hold this function");
@@ -70,14 +77,32 @@ void describe_command_lines(po::options_description& options) {
   options.add_options()("command-lines", "keep the arguments of processes, which may hold secrets");
 }
 
-std::string recording_path(const Arguments& arguments, std::string_view command) {
-  if (arguments.operands.size() > 1 || !arguments.command.empty())
-    fail_usage("{0} takes one recording. See 'skewless {0} --help'.", command);
-  if (!arguments.operands.empty()) return arguments.operands.front();
+profile::Moment moment(const std::string& typed) {
+  const std::string text = boost::trim_copy(typed);
+  if (const auto clock_time = profile::parse_clock_time(text)) return *clock_time;
+  try {
+    const bool says_ago = boost::iends_with(text, " ago");
+    if (!says_ago && !text.starts_with('-')) return {.time = values::time_from_start(text)};
+    const std::string length = says_ago ? text.substr(0, text.size() - 4) : text.substr(1);
+    // "-5" may as well mean seconds before the end.
+    if (!parse_number<double>(length))
+      return {profile::Moment::Kind::unix_time, read_clock(CLOCK_REALTIME) - values::time_from_start(length)};
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the message below has all the forms
+  }
+  fail_usage(
+      "'{}' is not a time. Write a clock time like 09:50 or '2027-01-02 09:50:30 +01:00', a time before now like -10m, "
+      "or a time from the start of the capture like 1.5, 500ms or 1m30s.",
+      typed);
+}
+
+std::vector<std::string> recording_paths(const Arguments& arguments, std::string_view command) {
+  if (!arguments.command.empty())
+    fail_usage("{0} takes recordings or folders, and no command. See 'skewless {0} --help'.", command);
+  if (!arguments.operands.empty()) return arguments.operands;
   constexpr const char* kDefault = "profile.skl";
   if (access(kDefault, F_OK) != 0)
     fail_usage("there is no {} here. Name a recording, or make one with 'skewless record'.", kDefault);
-  return kDefault;
+  return {kDefault};
 }
 
 ReadOptions load_options(const Arguments& arguments) {
@@ -85,9 +110,12 @@ ReadOptions load_options(const Arguments& arguments) {
   using namespace values;
   ReadOptions options;
   const std::vector<Pid> listed_pids = all_listed<pids>(arguments, "pid");
-  options.filters = {.from = given<time_from_start>(arguments, "from"),
-                     .to = given<time_from_start>(arguments, "to"),
-                     .pids = {listed_pids.begin(), listed_pids.end()},
+  options.from = given<moment>(arguments, "from");
+  options.to = given<moment>(arguments, "to");
+  options.hosts = all_listed<items>(arguments, "host");
+  for (const recording::Label& label : all_listed<labels>(arguments, "label"))
+    options.labels.push_back({printable(label.key), printable(label.value)});
+  options.filters = {.pids = {listed_pids.begin(), listed_pids.end()},
                      .focus = arguments.get<std::string>("focus"),
                      .states = given<states>(arguments, "state").value_or(profile::States::all),
                      .frames = given<frames>(arguments, "frames").value_or(profile::Frames::mixed),
@@ -101,44 +129,11 @@ ReadOptions load_options(const Arguments& arguments) {
     fail_usage("--heap reads the event heap, so it does not go with --event {}.", options.event);
   options.perf_data = {.event = options.event, .kallsyms = importing::open_kallsyms()};
   profile::Filters& filters = options.filters;
-  if (filters.to && *filters.to <= filters.from.value_or(0)) fail_usage("--to must be later than --from.");
   if (arguments.has("thread")) filters.thread = thread_option(arguments.get<std::string>("thread"));
   const char* servers = std::getenv("DEBUGINFOD_URLS");
   if (arguments.has("symbols") || (servers != nullptr && *servers != '\0'))
     options.resymbolize = symbols::Resymbolize::without_lines;
   return options;
-}
-
-profile::Profile load_profile(const Fd& file, const std::string& path, const ReadOptions& options) {
-  Fd converted;
-  if (importing::is_perf_data(file.get()))
-    converted = importing::convert_perf_data(file.get(), path, options.perf_data, options.symbolize);
-  profile::LoadOptions loading = static_cast<const profile::LoadOptions&>(options);
-  if (converted) loading.event.clear();  // the conversion has chosen
-  int fd = converted ? converted.get() : file.get();
-  std::vector<recording::Record> names = symbols::find_names(fd, path, options.resymbolize, options.symbolize);
-  show_status("reading " + path);
-  std::optional<OutputFile> redacted;
-  std::string damage;
-  if (options.redact) {
-    redacted = OutputFile::in_memory();
-    damage = formats::write_redacted(fd, path, std::exchange(names, {}),
-                                     [&](std::string_view bytes) { redacted->write(bytes); });
-    fd = redacted->fd();
-  }
-  profile::Profile profile = profile::load(fd, redacted ? "the recording" : path, loading, std::move(names));
-  show_status("");
-  if (!damage.empty()) say("warning: " + damage);
-  for (const std::string& warning : profile.account.warnings) say("warning: " + warning);
-  if (options.filters.states == profile::States::waiting && !profile.account.capture.off_cpu && profile.tallies.empty())
-    say(fmt::format("warning: {} has no waiting time. Record with --off-cpu.", path));
-  else if (profile.filtered && profile.tallies.empty() &&
-           (profile.unit() != profile::Unit::bytes || profile.heap.tallies.empty()))
-    say(
-        fmt::format("warning: no sample of {}, which lasts {:.3f} s, passes the filters. 'skewless report' lists "
-                    "its processes, threads and functions.",
-                    path, to_seconds(profile.account.duration())));
-  return profile;
 }
 
 }  // namespace skewless::cli

@@ -3,7 +3,9 @@
 
 #include "apps/cli/command.h"
 #include "read/import/perf_data.h"
+#include "read/profile/clock_time.h"
 #include "read/profile/load.h"
+#include "read/profile/merge.h"
 #include "read/symbols/symbolize.h"
 
 namespace skewless::cli {
@@ -13,6 +15,13 @@ struct ReadOptions : profile::LoadOptions {
   symbols::SymbolizeOptions symbolize;
   importing::Options perf_data;
   bool redact = false;
+  // These choose among recordings too. Each recording's `filters` get their own `from` and `to`.
+  std::optional<profile::Moment> from, to;
+  std::vector<std::string> hosts;
+  std::vector<recording::Label> labels;
+  profile::Detail detail = profile::Detail::stacks;  // if there are several
+
+  bool drops_samples() const { return from || to || !hosts.empty() || !labels.empty() || filters.drops_samples(); }
 };
 
 void describe_filters(po::options_description& options);
@@ -22,8 +31,11 @@ void describe_command_lines(po::options_description& options);
 // Throws a usage error for a bad value. Call it before giving up privileges.
 ReadOptions load_options(const Arguments& arguments);
 
-// The command's one operand, or else what `record` writes by default.
-std::string recording_path(const Arguments& arguments, std::string_view command);
+// The command's operands, or else what `record` writes by default.
+std::vector<std::string> recording_paths(const Arguments& arguments, std::string_view command);
+
+// A time from the start, a clock time, or "-10m" for one before now. It throws a usage error.
+profile::Moment moment(const std::string& text);
 
 // Symbolizes and loads a recording or a perf.data, and says what is wrong with it or if the filters leave nothing. Call
 // it without privilege. A file that only root may read must have been opened before that was given up.

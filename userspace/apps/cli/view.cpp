@@ -4,9 +4,10 @@
 
 #include <array>
 #include <atomic>
+#include <filesystem>
 #include <iostream>
 
-#include "apps/cli/filters.h"
+#include "apps/cli/inputs.h"
 #include "apps/cli/messages.h"
 #include "apps/cli/option_values.h"
 #include "apps/share/browser.h"
@@ -28,6 +29,7 @@ constexpr std::uint64_t kMaxExportBytes = 2 * kGiB;
 
 struct Request {
   std::string path;
+  std::vector<std::string> all_paths{path};  // which it is the first of
   std::string profiler_url;
   int port = 0;
   bool open = true;
@@ -60,7 +62,7 @@ std::string read_export(int fd, const Request& request) {
   return read_at(fd, 0, file_size(fd));
 }
 
-std::string gecko_bytes(const Fd& file, Request request) {
+std::string gecko_bytes(const Fd& file, Inputs& inputs, Request request) {
   for (const char* other : {".html", ".folded", ".pb.gz", ".svg", ".speedscope.json"})
     if (request.path.ends_with(other))
       fail_usage("view takes a recording or a Firefox Profiler .json or .json.gz, and {} is none of them.",
@@ -69,7 +71,7 @@ std::string gecko_bytes(const Fd& file, Request request) {
   if (start == "\x1f\x8b" || start.starts_with('{')) return read_export(file.get(), request);
 
   request.load.resymbolize = std::max(request.load.resymbolize, symbols::Resymbolize::unnamed);
-  const profile::Profile profile = load_profile(file, request.path, request.load);
+  const profile::Profile profile = inputs.load(request.load);
   show_status("skewless: converting for the Firefox Profiler");
   std::string bytes;
   const std::string warning =
@@ -88,9 +90,12 @@ std::string unguessable_path() {
 int view(const Request& request) {
   const Environment environment = environment_for(invoking_user());
   const share::Url profiler = profiler_at(request.profiler_url);
-  const Fd file = profile::open_recording(request.path);
+  std::error_code error;
+  const bool is_one_file = request.all_paths.size() == 1 && !std::filesystem::is_directory(request.path, error);
+  const Fd file = is_one_file ? profile::open_recording(request.path) : Fd();
+  Inputs inputs(request.all_paths);
   drop_privileges();
-  const std::string bytes = gecko_bytes(file, request);
+  const std::string bytes = gecko_bytes(file, inputs, request);
 
   const sigset_t stops = signal_set({SIGINT, SIGTERM});
   sigprocmask(SIG_SETMASK, &stops, nullptr);  // before the server's threads, which inherit it
@@ -114,7 +119,7 @@ int view(const Request& request) {
   const std::string file_url = fmt::format("http://127.0.0.1:{}{}", serving.port, site.path);
   const std::string page =
       fmt::format("{}{}/from-url/{}", profiler.origin, profiler.path, share::http().percent_encoded(file_url));
-  say(fmt::format("serving {} at {} until Ctrl-C.", request.path, file_url));
+  say(fmt::format("serving {} at {} until Ctrl-C.", inputs.name(), file_url));
   exposed_port = serving.port;
   if (request.open && share::open_in_browser(page, environment)) {
     say("opening this address in your browser:");
@@ -145,13 +150,14 @@ void describe(po::options_description& options) {
 }
 
 int run(const Arguments& arguments) {
-  if (arguments.operands.size() != 1 || !arguments.command.empty())
-    fail_usage("view takes one file. See 'skewless view --help'.");
+  if (arguments.operands.empty() || !arguments.command.empty())
+    fail_usage("view takes one exported file, or recordings and folders. See 'skewless view --help'.");
   const std::size_t own_options =
       arguments.options.count("profiler-url") + arguments.options.count("port") + arguments.options.count("no-open");
   const auto given =
       std::ranges::count_if(arguments.options, [](const auto& option) { return !option.second.defaulted(); });
   return view({.path = arguments.operands[0],
+               .all_paths = arguments.operands,
                .profiler_url = arguments.get<std::string>("profiler-url"),
                .port = values::given<port_number>(arguments, "port").value_or(0),
                .open = !arguments.has("no-open"),
@@ -162,7 +168,7 @@ int run(const Arguments& arguments) {
 const Registration registration({
     .name = "view",
     .summary = "open a profile in the Firefox Profiler",
-    .usage = "FILE [OPTION...]",
+    .usage = "FILE|FOLDER... [OPTION...]",
     .examples = "  skewless view profile.skl\n"
                 "  skewless view profile.skl --merge --from 1 --to 2.5\n"
                 "  skewless view profile.json.gz --port 8123 --no-open\n",

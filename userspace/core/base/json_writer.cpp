@@ -65,6 +65,12 @@ void JsonWriter::value(std::nullptr_t) {
   state_->after_value();
 }
 
+void JsonWriter::written(std::string_view elements) {
+  state_->writer.RawValue("", 0, rapidjson::kNumberType);  // for the comma: it would copy a byte at a time
+  elements.copy(state_->buffer.Push(elements.size()), elements.size());
+  state_->after_value();
+}
+
 void JsonWriter::integer(std::int64_t number) {
   state_->writer.Int64(number);
   state_->after_value();

@@ -41,6 +41,8 @@ class JsonWriter {
   void field(std::string_view name, const Value& content) {
     key(name).value(content);
   }
+  // Values of the present array that are JSON already, with commas between them. It is for millions of numbers.
+  void written(std::string_view elements);
   // An array of these values.
   template <typename... Cells>
   void row(const Cells&... cells) {

@@ -21,6 +21,7 @@ bool is_deceptive(std::uint32_t point) {
 
 std::string printable(std::string_view bytes) {
   namespace utf = boost::nowide::utf;
+  if (std::ranges::all_of(bytes, [](char byte) { return byte >= ' ' && byte <= '~'; })) return std::string(bytes);
   std::string text;
   text.reserve(bytes.size());
   for (const char *at = bytes.data(), *end = at + bytes.size(); at != end;) {

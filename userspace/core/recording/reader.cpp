@@ -1,13 +1,15 @@
 #include "core/recording/reader.h"
 
+#include <tsl/robin_set.h>
 #include <zstd.h>
 
 #include <array>
 #include <cstring>
 #include <memory>
-#include <unordered_set>
+#include <utility>
 
 #include "core/base/files.h"
+#include "core/base/id_map.h"
 #include "core/recording/encoding.h"
 #include "core/recording/writer.h"
 
@@ -29,13 +31,14 @@ class References {
   StackId stack_count() const { return stacks_; }
   FrameId next_frame() const { return highest_frame_ + 1; }
 
-  void admit(const Record& record) {
-    require(has_capture_ != std::holds_alternative<Capture>(record), "the description of the capture is out of place");
-    std::visit([this](const auto& each) { check(each); }, record);
+  template <typename Kind>
+  void admit(const Kind& record) {
+    require(has_capture_ != std::is_same_v<Kind, Capture>, "the description of the capture is out of place");
+    check(record);
   }
 
  private:
-  using Ids = std::unordered_set<std::uint32_t>;
+  using Ids = tsl::robin_set<std::uint64_t, IdHash>;
   static void define(Ids& ids, std::uint32_t id) {
     require(id != 0, "an id is 0");
     ids.insert(id);
@@ -154,59 +157,115 @@ std::array<std::string_view, kCount> take_columns(std::string_view in, std::size
   return columns;
 }
 
-class ChunkReader {
+// A file's chunks, one after another. Most are small, so it reads ahead.
+class Chunks {
  public:
-  ChunkReader(const std::function<void(const Record&)>& visit, Parts parts)
-      : visit_(visit), parts_(parts), references_(parts) {}
-  bool has_capture() const { return references_.has_capture(); }
+  explicit Chunks(int fd) : fd_(fd), size_(file_size(fd)) {}
 
-  std::uint64_t records_with_unknown_values() const { return records_with_unknown_values_; }
-  bool wants(ChunkKind kind) const {
-    return kind == ChunkKind::records ||
-           (parts_ == Parts::all && (kind == ChunkKind::stacks || kind == ChunkKind::samples));
+  std::uint64_t size() const { return size_; }
+  std::uint64_t start() const { return start_; }  // of the present one
+  ChunkKind kind() const { return header_.kind; }
+
+  // Whether there is one more. Throws if it is torn.
+  bool next() {
+    if (header_.size != 0) start_ += sizeof header_ + header_.size;
+    if (start_ >= size_) return false;
+    std::memcpy(&header_, bytes_at(start_, sizeof header_).data(), sizeof header_);
+    require(header_.size != 0 && header_.size <= kLargestChunk, "a chunk is damaged or larger than 64 MiB");
+    require(start_ + sizeof header_ + header_.size <= size_, "its last chunk is cut short");
+    return true;
+  }
+  // next() then gives the one that begins there.
+  void go_back(std::uint64_t start) {
+    start_ = start;
+    header_ = {};
   }
 
-  void read(ChunkKind kind, std::string_view compressed) {
-    const auto size = ZSTD_getFrameContentSize(compressed.data(), compressed.size());
+  std::uint64_t plain_size() {
+    constexpr std::uint32_t kLongestFrameHeader = 18;
+    const std::string_view frame = bytes_at(start_ + sizeof header_, std::min(header_.size, kLongestFrameHeader));
+    return ZSTD_getFrameContentSize(frame.data(), frame.size());
+  }
+  std::string_view plain() {
+    const std::uint64_t size = plain_size();
     require(size <= kLargestChunk, "a chunk is damaged or larger than 64 MiB");
-    plain_.resize(size);
-    require(ZSTD_decompressDCtx(zstd_.get(), plain_.data(), size, compressed.data(), compressed.size()) == size,
+    const std::string_view frame = bytes_at(start_ + sizeof header_, header_.size);
+    if (size > plain_.size()) plain_.resize(size);
+    require(ZSTD_decompressDCtx(zstd_.get(), plain_.data(), size, frame.data(), frame.size()) == size,
             "a chunk fails its checksum");
-    if (kind == ChunkKind::records) read_records();
-    if (kind == ChunkKind::stacks) read_stacks();
-    if (kind == ChunkKind::samples) read_samples();
+    return {plain_.data(), size};
   }
 
  private:
-  void emit(const Record& record, UnknownValue unknown = UnknownValue::none) {
+  std::string_view bytes_at(std::uint64_t offset, std::size_t size) {
+    if (offset < window_start_ || offset + size > window_start_ + window_.size()) {
+      window_ = read_at(fd_, offset, std::max<std::size_t>(size, 16 * kKiB));
+      window_start_ = offset;
+      require(window_.size() >= size, "its last chunk is cut short");
+    }
+    return std::string_view(window_).substr(offset - window_start_, size);
+  }
+
+  int fd_;
+  std::uint64_t size_;
+  std::uint64_t start_ = file_header().size();
+  ChunkHeader header_{};
+  std::string window_;
+  std::uint64_t window_start_ = 0;
+  std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> zstd_{ZSTD_createDCtx(), ZSTD_freeDCtx};
+  std::string plain_;
+};
+
+class ChunkReader {
+ public:
+  ChunkReader(const Visitor& visitor, Parts parts) : visitor_(visitor), parts_(parts), references_(parts) {}
+  bool has_capture() const { return references_.has_capture(); }
+  std::uint64_t records_with_unknown_values() const { return records_with_unknown_values_; }
+
+  void read(Chunks& chunk) {
+    if (chunk.kind() == ChunkKind::records) read_records(chunk.plain());
+    if (parts_ != Parts::all) return;
+    if (chunk.kind() == ChunkKind::stacks) read_stacks(chunk.plain());
+    if (chunk.kind() == ChunkKind::samples) read_samples(chunk.plain());
+  }
+
+ private:
+  bool is_usable(UnknownValue unknown) {
     if (unknown != UnknownValue::none) ++records_with_unknown_values_;
-    if (unknown == UnknownValue::unusable) return;
-    references_.admit(record);
-    visit_(record);
+    return unknown != UnknownValue::unusable;
   }
 
-  void read_records() {
+  void read_records(std::string_view in) {
     Record record;
-    for (std::string_view in = plain_; !in.empty();) {
+    while (!in.empty()) {
       UnknownValue unknown{};
-      if (decoded([&] { return take_record(in, take_number(in), record, unknown); })) emit(record, unknown);
+      if (!decoded([&] { return take_record(in, take_number(in), record, unknown); }) || !is_usable(unknown)) continue;
+      std::visit([this](const auto& each) { references_.admit(each); }, record);
+      visitor_.record(record);
     }
   }
 
-  void read_stacks() {
-    for (auto columns = take_columns<kStackColumns>(plain_); !columns.front().empty();) {
-      emit(decoded([&] {
-        const auto distance = static_cast<StackId>(take_number(columns[kCallerDistance], references_.stack_count()));
-        const auto frame = static_cast<FrameId>(take_number(columns[kFrame], UINT32_MAX));
-        return StackNode{distance == 0 ? 0 : references_.stack_count() + 1 - distance,
-                         frame == 0 ? references_.next_frame() : frame};
-      }));
+  void read_stacks(std::string_view in) {
+    std::array<StackNode, 1024> nodes;
+    for (auto columns = take_columns<kStackColumns>(in); !columns.front().empty();) {
+      std::size_t count = 0;
+      decoded([&] {
+        for (; count < nodes.size() && !columns.front().empty(); ++count) {
+          const auto distance = static_cast<StackId>(take_number(columns[kCallerDistance], references_.stack_count()));
+          const auto frame = static_cast<FrameId>(take_number(columns[kFrame], UINT32_MAX));
+          const StackNode node{distance == 0 ? 0 : references_.stack_count() + 1 - distance,
+                               frame == 0 ? references_.next_frame() : frame};
+          references_.admit(node);
+          nodes[count] = node;
+        }
+      });
+      visitor_.stack_nodes({nodes.data(), count});
     }
   }
 
-  void read_samples() {
+  void read_samples(std::string_view in) {
     std::vector<std::int64_t> last_time_us;
-    for (auto columns = take_columns<kSampleColumns>(plain_, kRequiredSampleColumns); !columns.front().empty();) {
+    for (auto columns = take_columns<kSampleColumns>(in, kRequiredSampleColumns); !columns.front().empty();) {
       UnknownValue unknown{};
       const Sample row = decoded([&] {
         Sample sample;
@@ -233,19 +292,20 @@ class ChunkReader {
         if (!columns[kBytes].empty()) take(columns[kBytes], sample.bytes, unknown);
         return sample;
       });
-      emit(row, unknown);
+      if (!is_usable(unknown)) continue;
+      references_.admit(row);
+      visitor_.sample(row);
     }
   }
 
-  const std::function<void(const Record&)>& visit_;
+  const Visitor& visitor_;
   Parts parts_;
   References references_;
-  std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> zstd_{ZSTD_createDCtx(), ZSTD_freeDCtx};
-  std::string plain_;
   std::uint64_t records_with_unknown_values_ = 0;
 };
 
-void check_header(const std::string& header, const std::string& name) {
+void check_header(int fd, const std::string& name) {
+  const std::string header = read_at(fd, 0, file_header().size());
   if (!header.starts_with(kMagic.substr(0, header.size())))
     fail("{} is not a skewless recording. Give the .skl file that 'skewless record' wrote.", name);
   std::uint32_t version = 0;
@@ -255,38 +315,98 @@ void check_header(const std::string& header, const std::string& name) {
          kFormatVersion);
 }
 
+[[noreturn]] void fail_without_capture(const std::string& name) {
+  fail("{} holds no capture: it was cut or damaged before the recording began. Record again.", name);
+}
+
+// The first of its kind in a chunk of records.
+template <typename Kind>
+std::optional<Kind> find_record(std::string_view in) {
+  return decoded([&]() -> std::optional<Kind> {
+    for (UnknownValue unknown{}; !in.empty(); take_bytes(in))
+      if (Kind record; take_number(in) == Kind::kKind) {
+        take(in, record, unknown);
+        return record;
+      }
+    return std::nullopt;
+  });
+}
+
 }  // namespace
 
 ReadResult read(int fd, const std::string& name, const std::function<void(const Record&)>& visit, Parts parts) {
-  ReadResult result{.intact_bytes = file_header().size()};
-  check_header(read_at(fd, 0, result.intact_bytes), name);
+  const auto visit_each = [&](std::span<const StackNode> nodes) {
+    for (const StackNode& node : nodes) visit(node);
+  };
+  return read(
+      fd, name,
+      Visitor{[&](const Record& record) { visit(record); }, visit_each, [&](const Sample& sample) { visit(sample); }},
+      parts);
+}
 
-  ChunkReader chunks(visit, parts);
-  const std::uint64_t size = file_size(fd);
+ReadResult read(int fd, const std::string& name, const Visitor& visitor, Parts parts) {
+  check_header(fd, name);
+  ReadResult result;
+  Chunks chunks(fd);
+  ChunkReader reader(visitor, parts);
   try {
-    while (result.intact_bytes < size) {
-      ChunkHeader header{};
-      const std::string header_bytes = read_at(fd, result.intact_bytes, sizeof header);
-      require(header_bytes.size() == sizeof header, "its last chunk is cut short");
-      std::memcpy(&header, header_bytes.data(), sizeof header);
-      const std::uint64_t body = result.intact_bytes + sizeof header;
-      require(header.size != 0 && header.size <= kLargestChunk, "a chunk is damaged or larger than 64 MiB");
-      require(body + header.size <= size, "its last chunk is cut short");
-      if (chunks.wants(header.kind)) chunks.read(header.kind, read_at(fd, body, header.size));
-      result.intact_bytes = body + header.size;
+    while (chunks.next()) {
+      if (chunks.kind() == ChunkKind::stacks)
+        result.likely_stack_nodes += std::min<std::size_t>(chunks.plain_size(), kLargestChunk) / kStackColumns;
+      reader.read(chunks);
     }
   } catch (const Malformed& damage) {
     result.warning =
-        fmt::format("{} is read only up to byte {} of {}: {}.", name, result.intact_bytes, size, damage.what());
+        fmt::format("{} is read only up to byte {} of {}: {}.", name, chunks.start(), chunks.size(), damage.what());
   }
-  if (result.warning.empty() && chunks.records_with_unknown_values() != 0)
+  result.intact_bytes = chunks.start();
+  // The sizes are the file's own claim.
+  result.likely_stack_nodes = std::min({result.likely_stack_nodes, 8 * chunks.size(), std::size_t{1} << 24});
+  if (result.warning.empty() && reader.records_with_unknown_values() != 0)
     result.warning = fmt::format(
         "{} has {} records with values that this skewless does not know, which are left out or simplified. Use a newer "
         "skewless.",
-        name, chunks.records_with_unknown_values());
-  if (!chunks.has_capture())
-    fail("{} holds no capture: it was cut or damaged before the recording began. Record again.", name);
+        name, reader.records_with_unknown_values());
+  if (!reader.has_capture()) fail_without_capture(name);
   return result;
+}
+
+Outline read_outline(int fd, const std::string& name) {
+  check_header(fd, name);
+  Chunks chunks(fd);
+  std::optional<Outline> outline;
+  try {
+    while (!outline && chunks.next()) {
+      if (chunks.kind() != ChunkKind::records) continue;
+      std::optional<Capture> capture = find_record<Capture>(chunks.plain());
+      if (!capture) break;
+      References(Parts::all).admit(*capture);
+      outline = {*capture, capture->start};
+    }
+    if (!outline) fail_without_capture(name);
+    // A samples chunk is followed by a note of the time, so the last one may have none if the recorder was killed.
+    std::array<std::uint64_t, 2> last_samples{chunks.start(), chunks.start()};
+    try {
+      do {
+        if (chunks.kind() == ChunkKind::samples) last_samples = {last_samples[1], chunks.start()};
+        if (chunks.kind() == ChunkKind::records && outline->first_pid == 0)
+          outline->first_pid = find_record<Process>(chunks.plain()).value_or(Process{}).pid;
+      } while (chunks.next());
+    } catch (const Malformed&) {  // NOLINT(bugprone-empty-catch): what lies before the tear still counts
+    }
+    for (chunks.go_back(last_samples[0]); !outline->finished && chunks.next();) {
+      const std::string_view records = chunks.kind() == ChunkKind::records ? chunks.plain() : "";
+      if (const auto cost = find_record<CollectorCost>(records)) outline->end = std::max(outline->end, cost->time);
+      if (const auto end = find_record<End>(records)) {
+        outline->end = std::max(outline->end, end->time);
+        outline->finished = true;
+        outline->is_window = end->taken < 0;
+      }
+    }
+  } catch (const Malformed&) {
+    if (!outline) fail_without_capture(name);
+  }
+  return std::move(*outline);
 }
 
 }  // namespace skewless::recording

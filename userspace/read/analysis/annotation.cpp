@@ -1,6 +1,7 @@
 #include "read/analysis/annotation.h"
 
-#include <set>
+#include <algorithm>
+#include <optional>
 
 namespace skewless::analysis {
 namespace {
@@ -9,32 +10,50 @@ Place place_of(const profile::SourceLine& line) {
   return line.file != 0 && line.line != 0 ? Place{line.file, line.line} : Place{};
 }
 
+// What a location adds to, for each frame of the function in it, the innermost first.
+struct Holders {
+  const profile::SourceLine* line;
+  LineTime* time;
+  SelfAndTotal* address;
+};
+
+std::vector<Holders> shares_of(const profile::Location& location, const Candidate& function, Annotation& annotation) {
+  std::vector<Holders> shares;
+  if (location.library == profile::kNoLibrary) return shares;
+  for (auto line = location.lines.rbegin(); line != location.lines.rend(); ++line) {
+    if (!function.has(line->function)) continue;
+    shares.push_back(
+        {&*line, &annotation.lines[place_of(*line)], &annotation.addresses[location.library][location.offset]});
+    annotation.library_of_file.try_emplace(line->file, location.library);
+    const profile::SourceLine& innermost = location.lines.back();
+    if (place_of(innermost) != Place{}) annotation.library_of_file.try_emplace(innermost.file, location.library);
+  }
+  return shares;
+}
+
 }  // namespace
 
 Annotation annotate(const profile::Profile& profile, const Candidate& function) {
   Annotation annotation;
+  std::vector<std::optional<std::vector<Holders>>> shares(profile.locations.size());
+  std::vector<const profile::Tally*> seen_in(shares.size());
+  std::vector<SelfAndTotal*> holding;  // with recursion, a sample counts once for each of them
   for (const profile::Tally& tally : profile.tallies) {
-    // With recursion, a sample counts once for each of them.
-    std::set<SelfAndTotal*> holding;
+    holding.clear();
     for (profile::StackId stack = tally.stack; stack != 0; stack = profile.stacks[stack].caller) {
-      const profile::Location& location = profile.locations[profile.stacks[stack].location];
-      if (location.library == profile::kNoLibrary) continue;
-      bool at_top = stack == tally.stack;
-      for (auto line = location.lines.rbegin(); line != location.lines.rend(); ++line) {
-        if (!function.has(line->function)) continue;
-        LineTime& time = annotation.lines[place_of(*line)];
-        SelfAndTotal& address = annotation.addresses[location.library][location.offset];
-        holding.insert({&annotation, &time, &address});
-        annotation.library_of_file.try_emplace(line->file, location.library);
-        const profile::SourceLine& innermost = location.lines.back();
-        if (place_of(innermost) != Place{}) annotation.library_of_file.try_emplace(innermost.file, location.library);
-        if (!std::exchange(at_top, false)) continue;
-        annotation.self += tally.periods;
-        time.self += tally.periods;
-        address.self += tally.periods;
-        if (&innermost != &*line) time.inlined[{innermost.function, place_of(innermost)}] += tally.periods;
-      }
+      const profile::LocationId id = profile.stacks[stack].location;
+      if (std::exchange(seen_in[id], &tally) == &tally) continue;
+      if (!shares[id]) shares[id] = shares_of(profile.locations[id], function, annotation);
+      for (const Holders& share : *shares[id]) holding.insert(holding.end(), {&annotation, share.time, share.address});
+      if (stack != tally.stack || shares[id]->empty()) continue;
+      const auto [line, time, address] = shares[id]->front();
+      for (SelfAndTotal* each : std::initializer_list<SelfAndTotal*>{&annotation, time, address})
+        each->self += tally.periods;
+      const profile::SourceLine& innermost = profile.innermost(tally);
+      if (&innermost != line) time->inlined[{innermost.function, place_of(innermost)}] += tally.periods;
     }
+    std::ranges::sort(holding);
+    holding.erase(std::unique(holding.begin(), holding.end()), holding.end());
     for (SelfAndTotal* time : holding) time->total += tally.periods;
   }
   return annotation;

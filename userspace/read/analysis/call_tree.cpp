@@ -2,74 +2,97 @@
 
 #include <algorithm>
 
-#include "core/base/path_tree.h"
-
 namespace skewless::analysis {
 
-CallTree::CallTree(const profile::Profile& profile, const std::vector<profile::Tally>& tallies)
-    : profile_(profile), call_of_stack_(profile.stacks.size()) {
-  std::vector<bool> sampled(profile.stacks.size());
-  std::size_t most_calls = 1;
-  for (const profile::Tally& tally : tallies) {
-    for (profile::StackId stack = tally.stack; stack != 0 && !sampled[stack]; stack = profile.stacks[stack].caller) {
-      sampled[stack] = true;
-      most_calls += profile.locations[profile.stacks[stack].location].lines.size();
-    }
+std::vector<CallId> add_calls(const profile::Profile& profile, std::span<const profile::Tally> tallies,
+                              profile::TreeIndex<Call>& tree, std::span<const profile::FunctionId> renumbered) {
+  const std::span stacks(profile.stacks);
+  const std::span locations(profile.locations);
+  // Until it has its call, a stack that is needed has a 1.
+  std::vector<CallId> call_of = profile::large_vector<CallId>(stacks.size());
+  for (const profile::Tally& tally : tallies) call_of[tally.stack] = 1;
+  std::size_t most_calls = 0;
+  for (std::size_t stack = stacks.size() - 1; stack > 0; --stack) {
+    if (call_of[stack] == 0) continue;
+    call_of[stacks[stack].caller] = 1;
+    most_calls += locations[stacks[stack].location].lines.size();
   }
-  calls_.reserve(most_calls);  // growing would need room for two copies
-
-  PathTree known;
-  for (profile::StackId stack = 1; stack < profile.stacks.size(); ++stack) {
-    if (!sampled[stack]) continue;
-    CallId call = call_of_stack_[profile.stacks[stack].caller];
-    for (const profile::SourceLine& line : profile.locations[profile.stacks[stack].location].lines) {
-      const auto [callee, is_new] = known.child(call, line.function);
-      if (is_new) calls_.push_back({.caller = call, .function = line.function});
-      call = callee;
-    }
-    call_of_stack_[stack] = call;
+  tree.reserve_more(most_calls);
+  call_of[0] = 0;
+  for (std::size_t stack = 1; stack < stacks.size(); ++stack) {
+    if (call_of[stack] == 0) continue;
+    CallId call = call_of[stacks[stack].caller];
+    for (const profile::SourceLine& line : locations[stacks[stack].location].lines)
+      call = tree.child(call, renumbered.empty() ? line.function : renumbered[line.function]).node;
+    call_of[stack] = call;
   }
-
-  for (const profile::Tally& tally : tallies) calls_[call_of(tally.stack)].self += tally.periods;
-  for (CallId id = profile::next_id(calls_) - 1; id > 0; --id) {
-    calls_[id].total += calls_[id].self;
-    calls_[calls_[id].caller].total += calls_[id].total;
-  }
+  return call_of;
 }
 
-std::vector<std::vector<CallId>> CallTree::callees() const {
-  std::vector<std::vector<CallId>> callees(calls_.size());
-  for (CallId id = 1; id < calls_.size(); ++id) callees[calls_[id].caller].push_back(id);
-  for (std::vector<CallId>& ids : callees)
-    std::ranges::sort(ids,
-                      [&](CallId a, CallId b) { return std::tie(calls_[b].total, a) < std::tie(calls_[a].total, b); });
-  return callees;
+CallTree::CallTree(const profile::Profile& profile, const std::vector<profile::Tally>& tallies) {
+  profile::TreeIndex<Call> index(calls_);
+  call_of_stack_ = add_calls(profile, tallies, index);
 }
 
-std::vector<FunctionTotals> CallTree::functions() const {
-  std::vector<FunctionTotals> totals(profile_.functions.size());
-  std::vector<CallId> first_callee(calls_.size());
-  std::vector<CallId> next_sibling(calls_.size());
-  for (CallId id = 1; id < calls_.size(); ++id) next_sibling[id] = std::exchange(first_callee[calls_[id].caller], id);
-  // Depth first, knowing which functions are on the path. No recursion: the recording decides how deep it goes.
+CallTree::Busy CallTree::busy(std::span<const profile::Tally> tallies, profile::States states, double fewest) const {
+  profile::TreeSums sums;
+  for (const profile::Tally& tally : tallies)
+    if (is_in(states, tally)) sums.add(call_of(tally.stack), tally.periods);
+  Busy busy;
+  std::move(sums).visit(calls_, [&](CallId call, std::uint64_t self, std::uint64_t total) {
+    if (call == 0) return;
+    if (static_cast<double>(total) >= fewest)
+      busy.calls.push_back({call, self, total});
+    else
+      ++busy.others;
+  });
+  std::ranges::reverse(busy.calls);
+  return busy;
+}
+
+std::vector<FunctionTotals> function_totals(const profile::Profile& profile, profile::States states) {
+  const std::vector<profile::Stack>& stacks = profile.stacks;
+  std::vector<FunctionTotals> totals(profile.functions.size());
+  for (profile::FunctionId id = 0; id < totals.size(); ++id)
+    totals[id] = {id, 0, id < profile.time_in_callers.size() ? profile.time_in_callers[id] : 0};
+  std::vector<bool> has_tally(stacks.size());
+  IdMap<std::uint64_t, std::uint64_t> periods_of_stack;
+  periods_of_stack.max_load_factor(0.8F);
+  periods_of_stack.reserve(profile.tallies.size());
+  for (const profile::Tally& tally : profile.tallies) {
+    if (!is_in(states, tally)) continue;
+    totals[profile.innermost(tally).function].self += tally.periods;
+    has_tally[tally.stack] = true;
+    periods_of_stack[tally.stack] += tally.periods;
+  }
+
+  struct Links {
+    profile::StackId first_callee = 0;
+    profile::StackId next_sibling = 0;
+  };
+  std::vector<Links> links = profile::large_vector<Links>(stacks.size());
+  for (profile::StackId id = profile::next_id(stacks) - 1; id > 0; --id)
+    links[id].next_sibling = std::exchange(links[stacks[id].caller].first_callee, id);
+  // Depth first, and without recursion: the recording decides how deep it goes. A function's total is what is met
+  // between entering its outermost call and leaving that.
   std::vector<std::uint32_t> on_path(totals.size());
-  for (CallId id = first_callee[0]; id != 0;) {
-    const Call& call = calls_[id];
-    FunctionTotals& function = totals[call.function];
-    function.function = call.function;
-    function.self += call.self;
-    if (on_path[call.function]++ == 0) function.total += call.total;
-    CallId next = first_callee[id];
-    for (; next == 0 && id != 0; id = calls_[id].caller) {
-      --on_path[calls_[id].function];
-      next = next_sibling[id];
+  std::uint64_t met = 0;
+  for (profile::StackId id = links[0].first_callee; id != 0;) {
+    for (const profile::SourceLine& line : profile.locations[stacks[id].location].lines)
+      if (on_path[line.function]++ == 0) totals[line.function].total -= met;
+    if (has_tally[id]) met += periods_of_stack.at(id);
+    profile::StackId next = links[id].first_callee;
+    for (; next == 0 && id != 0; id = stacks[id].caller) {
+      for (const profile::SourceLine& line : profile.locations[stacks[id].location].lines)
+        if (--on_path[line.function] == 0) totals[line.function].total += met;
+      next = links[id].next_sibling;
     }
     id = next;
   }
   std::erase_if(totals, [](const FunctionTotals& function) { return function.total == 0; });
   std::ranges::sort(totals, [&](const FunctionTotals& a, const FunctionTotals& b) {
-    return std::tie(b.self, b.total, profile_.functions[a.function].name, a.function) <
-           std::tie(a.self, a.total, profile_.functions[b.function].name, b.function);
+    return std::tie(b.self, b.total, profile.functions[a.function].name, a.function) <
+           std::tie(a.self, a.total, profile.functions[b.function].name, b.function);
   });
   return totals;
 }

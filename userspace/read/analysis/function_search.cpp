@@ -40,7 +40,7 @@ std::vector<Candidate> find_functions(const profile::Profile& profile, std::stri
       [&](const auto& function) { return without_parameters(function.name).find(part) != std::string_view::npos; },
       [&](const auto& function) { return strcasestr(function.shown().c_str(), part.c_str()) != nullptr; }};
 
-  std::vector<FunctionTotals> sampled = CallTree(profile).functions();
+  std::vector<FunctionTotals> sampled = function_totals(profile);
   std::ranges::stable_sort(sampled, std::greater{}, &FunctionTotals::total);
   std::vector<Candidate> candidates;
   std::map<std::string, std::size_t> places;

@@ -10,8 +10,8 @@
 #include <map>
 #include <set>
 
-#include "read/analysis/call_tree.h"
 #include "read/profile/namesakes.h"
+#include "read/profile/trees.h"
 
 namespace skewless::analysis {
 namespace matching {
@@ -177,13 +177,29 @@ class Matcher {
   void add_evidence(std::size_t side, const std::vector<std::size_t>& family_hashes) {
     const profile::Profile& profile = *profiles_[side];
     const std::vector<Member*>& members = member_of_[side];
-    const CallTree tree(profile);
-    for (const Call& call : std::span(tree.calls()).subspan(1)) {
-      members[call.function]->periods += call.total;
-      if (call.caller == 0) continue;
-      const FunctionId caller = tree.calls()[call.caller].function;
-      members[call.function]->traits.insert(~family_hashes[caller]);
-      members[caller]->traits.insert(family_hashes[call.function]);
+    const auto add_call = [&](FunctionId caller, FunctionId callee) {
+      members[callee]->traits.insert(~family_hashes[caller]);
+      members[caller]->traits.insert(family_hashes[callee]);
+    };
+    profile::TreeSums sums;
+    for (const profile::Tally& tally : profile.tallies) sums.add(tally.stack, tally.periods);
+    std::vector<std::uint64_t> through(profile.locations.size());
+    profile::PairMap<bool> calls;  // from one location to another
+    std::move(sums).visit(profile.stacks, [&](profile::StackId id, std::uint64_t, std::uint64_t total) {
+      if (id == 0) return;
+      const auto [caller, location] = profile.stacks[id];
+      through[location] += total;
+      if (caller != 0) calls.try_emplace({profile.stacks[caller].location, location});
+    });
+    for (const auto& [call, unused] : calls)
+      add_call(profile.locations[call.first].lines.back().function,
+               profile.locations[call.second].lines.front().function);
+    for (profile::LocationId id = 0; id < through.size(); ++id) {
+      const std::vector<profile::SourceLine>& lines = profile.locations[id].lines;
+      for (std::size_t i = 0; i < lines.size() && through[id] > 0; ++i) {
+        members[lines[i].function]->periods += through[id];
+        if (i > 0) add_call(lines[i - 1].function, lines[i].function);
+      }
     }
     for (const profile::Location& location : profile.locations)
       for (const profile::SourceLine& line : location.lines)

@@ -10,7 +10,7 @@ namespace {
 struct Chain {
   Neighbour row;
   std::uint32_t shorter = 0;
-  CallId counted_for = 0;
+  const profile::Tally* counted_for = nullptr;
 };
 
 Neighbour nested(std::vector<Chain> chains) {
@@ -25,22 +25,25 @@ Neighbour nested(std::vector<Chain> chains) {
 
 }  // namespace
 
-Neighbour neighbours(const CallTree& tree, const Candidate& center, Direction direction, std::size_t depth) {
-  const std::vector<Call>& calls = tree.calls();
+Neighbour neighbours(const profile::Profile& profile, const Candidate& center, Direction direction, std::size_t depth) {
+  std::vector<bool> is_center(profile.functions.size());
+  for (const profile::FunctionId function : center.functions) is_center[function] = true;
   std::vector<Chain> chains(1);
   PathTree known;
   std::vector<profile::FunctionId> path;  // the innermost first
-  for (CallId leaf = 1; leaf < calls.size(); ++leaf) {
-    if (calls[leaf].self == 0) continue;
+  for (const profile::Tally& tally : profile.tallies) {
     path.clear();
-    for (CallId id = leaf; id != 0; id = calls[id].caller) path.push_back(calls[id].function);
+    for (profile::StackId stack = tally.stack; stack != 0; stack = profile.stacks[stack].caller) {
+      const std::vector<profile::SourceLine>& lines = profile.locations[profile.stacks[stack].location].lines;
+      for (auto line = lines.rbegin(); line != lines.rend(); ++line) path.push_back(line->function);
+    }
     const auto count = [&](Chain& chain, bool at_top) {
-      if (std::exchange(chain.counted_for, leaf) == leaf) return;
-      chain.row.total += calls[leaf].self;
-      if (at_top) chain.row.self += calls[leaf].self;
+      if (std::exchange(chain.counted_for, &tally) == &tally) return;
+      chain.row.total += tally.periods;
+      if (at_top) chain.row.self += tally.periods;
     };
     for (std::size_t start = 0; start < path.size(); ++start) {
-      if (!center.has(path[start])) continue;
+      if (!is_center[path[start]]) continue;
       count(chains.front(), start == 0);
       const std::size_t levels = std::min(depth, direction == Direction::callers ? path.size() - 1 - start : start);
       std::uint32_t chain = 0;

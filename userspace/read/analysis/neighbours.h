@@ -20,6 +20,6 @@ struct Neighbour {
 inline constexpr std::size_t kDeepestNeighbours = 100;
 
 // The root stands for `center` itself.
-Neighbour neighbours(const CallTree& tree, const Candidate& center, Direction direction, std::size_t depth);
+Neighbour neighbours(const profile::Profile& profile, const Candidate& center, Direction direction, std::size_t depth);
 
 }  // namespace skewless::analysis

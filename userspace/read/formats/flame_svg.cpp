@@ -63,6 +63,7 @@ class Picture {
       if (line.topic != "collector" && line.topic != "intervals" && line.topic != "gaps")
         add_line(fmt::format("{:<9} {}", line.topic, line.text), "account");
     for (const std::string& warning : profile.account.warnings) add_line("warning   " + warning, "account");
+    if (profile.filtered) add_line("filtered  " + profile::filtered_text(profile), "account");
     add_legend();
     if (profile.tallies.empty()) add_line("There are no samples to show.", "heading");
     for (const bool waiting : {false, true}) add_graph(waiting);
@@ -116,14 +117,6 @@ class Picture {
     body_ += "</g>\n";
   }
 
-  std::vector<std::uint64_t> totals_by_call(bool waiting) const {
-    std::vector<std::uint64_t> totals(tree_.calls().size());
-    for (const profile::Tally& tally : profile_.tallies)
-      if (tally.waiting == waiting) totals[tree_.call_of(tally.stack)] += tally.periods;
-    for (std::size_t id = totals.size() - 1; id > 0; --id) totals[tree_.calls()[id].caller] += totals[id];
-    return totals;
-  }
-
   std::string heading_of(std::uint64_t whole, bool waiting) const {
     if (profile_.unit() == profile::Unit::occurrences) return profile_.periods_with_unit(whole);
     if (profile_.unit() == profile::Unit::bytes)
@@ -133,24 +126,17 @@ class Picture {
   }
 
   void add_graph(bool waiting) {
-    const std::vector<std::uint64_t> totals = totals_by_call(waiting);
-    const std::uint64_t whole = totals.front();
+    std::uint64_t whole = 0;
+    for (const profile::Tally& tally : profile_.tallies) whole += tally.waiting == waiting ? tally.periods : 0;
     if (whole == 0) return;
     y_ += kRowHeight / 2;
     add_line(heading_of(whole, waiting) + (profile_.filtered ? ", after filters" : ""), "heading");
 
-    const auto width_of = [&](analysis::CallId call) {
-      return kGraphWidth * static_cast<double>(totals[call]) / static_cast<double>(whole);
-    };
-    std::vector<analysis::CallId> drawn;
-    std::size_t too_narrow = 0;
-    for (analysis::CallId call = 1; call < totals.size(); ++call)
-      if (width_of(call) >= kNarrowestFrame)
-        drawn.push_back(call);
-      else if (totals[call] > 0)
-        ++too_narrow;
+    auto [drawn, too_narrow] =
+        tree_.busy(profile_.tallies, waiting ? profile::States::waiting : profile::States::running,
+                   kNarrowestFrame * static_cast<double>(whole) / kGraphWidth);
     // A caller is at least as wide as its callees and has a lower id, so it comes before them.
-    std::ranges::stable_sort(drawn, std::greater{}, [&](analysis::CallId call) { return totals[call]; });
+    std::ranges::stable_sort(drawn, std::greater{}, &analysis::CallTotals::total);
 
     struct Corner {
       double x, y;
@@ -158,12 +144,12 @@ class Picture {
     add_frame({.name = "all", .kind = profile::CodeKind::label}, kMargin, y_, whole, whole);
     y_ += kRowHeight;
     std::map<analysis::CallId, Corner> next_callee{{0, {kMargin, y_}}};
-    for (const analysis::CallId id : drawn) {
+    for (const auto& [id, self, total] : drawn) {
       const analysis::Call& call = tree_.calls()[id];
       Corner& corner = next_callee.at(call.caller);
-      add_frame(profile_.functions[call.function], corner.x, corner.y, totals[id], whole);
+      add_frame(profile_.functions[call.function], corner.x, corner.y, total, whole);
       next_callee[id] = {corner.x, corner.y + kRowHeight};
-      corner.x += width_of(id);
+      corner.x += kGraphWidth * static_cast<double>(total) / static_cast<double>(whole);
       y_ = std::max(y_, corner.y + kRowHeight);
     }
     if (too_narrow > 0) add_line(fmt::format("{} frames are too narrow to draw.", too_narrow), "account");

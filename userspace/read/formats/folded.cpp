@@ -18,9 +18,9 @@ std::string without_semicolons(std::string name) {
 
 void write_folded(const profile::Profile& profile, const Sink& sink) {
   const analysis::CallTree tree(profile);
-  std::map<std::pair<std::string_view, analysis::CallId>, std::uint64_t> lines;
+  std::map<std::string_view, std::vector<std::pair<analysis::CallId, std::uint64_t>>> by_thread;
   for (const profile::Tally& tally : profile.tallies)
-    lines[{profile.threads[tally.thread].name, tree.call_of(tally.stack)}] += tally.periods;
+    by_thread[profile.threads[tally.thread].name].emplace_back(tree.call_of(tally.stack), tally.periods);
 
   std::vector<std::string> names = profile::distinct_names(profile.functions);
   for (std::size_t id = 0; id < names.size(); ++id) {
@@ -31,13 +31,21 @@ void write_folded(const profile::Profile& profile, const Sink& sink) {
 
   std::string text;
   std::vector<profile::FunctionId> path;
-  for (const auto& [key, count] : lines) {
-    text += without_semicolons(std::string(key.first));
-    for (analysis::CallId id = key.second; id != 0; id = tree.calls()[id].caller)
-      path.push_back(tree.calls()[id].function);
-    for (; !path.empty(); path.pop_back()) text += names[path.back()];
-    text += fmt::format(" {}\n", count);
-    if (text.size() > 64 * kKiB) sink(std::exchange(text, {}));
+  for (auto& [thread, lines] : by_thread) {
+    const std::string start = without_semicolons(std::string(thread));
+    std::ranges::sort(lines);
+    for (auto line = lines.begin(); line != lines.end();) {
+      const analysis::CallId call = line->first;
+      std::uint64_t count = 0;
+      for (; line != lines.end() && line->first == call; ++line) count += line->second;
+      text += start;
+      for (analysis::CallId id = call; id != 0; id = tree.calls()[id].caller) path.push_back(tree.calls()[id].function);
+      for (; !path.empty(); path.pop_back()) text += names[path.back()];
+      text.append(1, ' ').append(std::to_string(count)).append(1, '\n');
+      if (text.size() < 256 * kKiB) continue;
+      sink(text);
+      text.clear();
+    }
   }
   sink(text);
 }

@@ -38,7 +38,9 @@ struct Document {
   const Options& options;
   JsonWriter json;
   std::map<std::string, std::size_t> marker_categories;
-  std::vector<std::uint32_t> stack_nodes;  // by StackId, for the thread that is being written; otherwise 0
+  // By StackId: its node in the tree of the thread that last had it, counted on from the nodes of the threads before.
+  std::vector<std::uint32_t> stack_nodes;
+  std::uint32_t earlier_nodes = 0;
   std::vector<analysis::WaitCause> wait_causes = analysis::wait_causes(profile);
   std::multimap<profile::ThreadId, const profile::Task*> tasks;  // several, if threads were merged
   std::vector<std::uint64_t> allocations = std::vector<std::uint64_t>(profile.threads.size());  // sampled, by thread

@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <unordered_map>
 
-#include "core/base/path_tree.h"
 #include "read/formats/gecko_document.h"
 #include "read/profile/account_text.h"
+#include "read/profile/trees.h"
 
 namespace skewless::formats::gecko {
 namespace {
@@ -29,7 +31,10 @@ class ThreadWriter {
       : document_(document), profile_(document.profile), json_(document.json), libraries_(libraries) {}
 
   void write(const Track& track) {
-    document_.stack_nodes.resize(profile_.stacks.size());
+    if (document_.stack_nodes.empty())
+      document_.stack_nodes = profile::large_vector<std::uint32_t>(profile_.stacks.size());
+    if (track.thread != nullptr && 4 * profile_.threads[*track.thread].periods > document_.thinning.rows)
+      stack_nodes_.reserve_more(2 * profile_.stacks.size());
     identity(track);
     if (track.thread != nullptr) waiting_stride_ = document_.thinning.stride_of(*track.thread);
     if (profile_.unit() == profile::Unit::time)
@@ -52,12 +57,10 @@ class ThreadWriter {
       profile_.timeline.blocks(*track.thread, [&](const profile::TimedBlock& block) { allocation_markers(block); });
     });
     tables();
-    for (const profile::StackId stack : seen_) document_.stack_nodes[stack] = 0;
+    document_.earlier_nodes += profile::next_id(stacks_);
   }
 
  private:
-  static constexpr std::uint32_t kNoRow = ~0U;
-
   void identity(const Track& track) {
     const profile::Process& process = track.process;
     const profile::Thread thread = track.thread != nullptr
@@ -221,11 +224,28 @@ class ThreadWriter {
     });
   }
 
+  void stack_rows() {
+    constexpr std::size_t kLongestRow = 32;
+    std::array<char, 16 * kKiB> text{};
+    char* end = text.data();
+    for (std::size_t node = 1; node < stacks_.size(); ++node) {
+      const auto [parent, frame] = stacks_[node];
+      *end++ = '[';
+      end = parent == 0 ? std::copy_n("null", 4, end) : std::to_chars(end, end + 10, parent - 1).ptr;
+      *end++ = ',';
+      end = std::to_chars(end, end + 10, frame).ptr;
+      *end++ = ']';
+      if (node + 1 < stacks_.size() && end + kLongestRow < text.data() + text.size()) {
+        *end++ = ',';
+        continue;
+      }
+      json_.written({text.data(), end});
+      end = text.data();
+    }
+  }
+
   void tables() {
-    document_.table("stackTable", {"prefix", "frame"}, [&] {
-      for (const auto& [prefix, frame] : stacks_)
-        prefix == kNoRow ? json_.row(nullptr, frame) : json_.row(prefix, frame);
-    });
+    document_.table("stackTable", {"prefix", "frame"}, [&] { stack_rows(); });
     const auto frame_rows = [&] {
       for (const profile::SourceLine& frame : frames_) {
         const profile::Function& function = profile_.functions[frame.function];
@@ -246,24 +266,27 @@ class ThreadWriter {
     json_.key("stringTable").values(strings_, [](const std::string* text) { return std::string_view(*text); });
   }
 
-  // A row is its node in `stack_nodes_`, less one.
+  // A row is its node in `stacks_`, less one.
   std::uint32_t stack_row(profile::StackId stack) {
     std::vector<std::uint32_t>& node_of = document_.stack_nodes;
-    const std::size_t known = seen_.size();
-    for (; stack != 0 && node_of[stack] == 0; stack = profile_.stacks[stack].caller) seen_.push_back(stack);
-    std::uint32_t node = node_of[stack];
-    for (std::size_t i = seen_.size(); i-- > known;) {
-      const profile::Location& location = profile_.locations[profile_.stacks[seen_[i]].location];
-      if (location.library != profile::kNoLibrary) libraries_.insert(location.library);
-      for (const profile::SourceLine& line : location.lines) {
-        const std::uint32_t frame = frame_row(line);
-        const auto [child, is_new] = stack_nodes_.child(node, frame);
-        if (is_new) stacks_.emplace_back(node - 1, frame);
-        node = child;
-      }
-      node_of[seen_[i]] = node;
+    const std::uint32_t earlier = document_.earlier_nodes;
+    for (; stack != 0 && node_of[stack] <= earlier; stack = profile_.stacks[stack].caller) path_.push_back(stack);
+    std::uint32_t node = stack == 0 ? 0 : node_of[stack] - earlier;
+    for (; !path_.empty(); path_.pop_back()) {
+      for (const std::uint32_t frame : frames_of(profile_.stacks[path_.back()].location))
+        node = stack_nodes_.child(node, frame).node;
+      node_of[path_.back()] = earlier + node;
     }
     return node - 1;
+  }
+
+  const std::vector<std::uint32_t>& frames_of(profile::LocationId id) {
+    if (const auto known = frames_of_locations_.find(id); known != frames_of_locations_.end()) return known->second;
+    const profile::Location& location = profile_.locations[id];
+    if (location.library != profile::kNoLibrary) libraries_.insert(location.library);
+    std::vector<std::uint32_t>& frames = frames_of_locations_[id];
+    for (const profile::SourceLine& line : location.lines) frames.push_back(frame_row(line));
+    return frames;
   }
 
   std::uint32_t frame_row(const profile::SourceLine& line) {
@@ -285,11 +308,12 @@ class ThreadWriter {
   std::set<profile::LibraryId>& libraries_;
 
   std::uint64_t waiting_stride_ = 1;
-  std::vector<profile::StackId> seen_;
-  PathTree stack_nodes_;
+  std::vector<profile::StackId> path_;  // scratch
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> stacks_{1};
+  profile::TreeIndex<std::pair<std::uint32_t, std::uint32_t>> stack_nodes_{stacks_};
+  IdMap<std::uint64_t, std::vector<std::uint32_t>> frames_of_locations_;
   IdMap<std::uint64_t, std::uint32_t> frame_rows_;  // by function and line
   std::unordered_map<std::string, std::uint32_t> string_rows_;
-  std::vector<std::pair<std::uint32_t, std::uint32_t>> stacks_;
   std::vector<profile::SourceLine> frames_;
   std::vector<const std::string*> strings_;
 };

@@ -16,7 +16,7 @@ void add_values(const profile::Profile& profile, profile::ThreadId id, profile::
   const profile::Process& process = profile.processes[thread.process];
   std::vector<PprofWriter::Label> labels{
       {"thread", thread.name}, {"process", process.name}, {"tid", "", thread.tid}, {"pid", "", process.pid}};
-  for (const recording::Label& own : profile.account.capture.labels) labels.push_back({own.key, own.value});
+  for (const recording::Label& own : profile.origins[process.origin].labels) labels.push_back({own.key, own.value});
   writer.add_sample(writer.locations_of(stack), values, labels);
 }
 
@@ -58,7 +58,7 @@ void add_heap(const profile::Profile& profile, PprofWriter& writer) {
   };
   double carried_allocated = 0;
   double carried_in_use = 0;
-  for (const auto& [thread, stack, totals] : profile.heap.tallies) {
+  for (const auto& [thread, stack, totals, grows_until] : profile.heap.tallies) {
     const profile::HeapEstimate& all = totals[HeapMeasure::allocated];
     const profile::HeapEstimate& used = totals[in_use];
     add_values(profile, thread, stack,

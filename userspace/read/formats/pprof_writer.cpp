@@ -98,6 +98,7 @@ void PprofWriter::add_comment(const std::string& comment) { Message(buffer_).add
 // Ids in the file are ours plus 1, because 0 means none there.
 std::vector<std::uint64_t> PprofWriter::locations_of(profile::StackId stack) {
   std::vector<std::uint64_t> ids;
+  ids.reserve(100);
   for (; stack != 0; stack = profile_.stacks[stack].caller) {
     used_[profile_.stacks[stack].location] = true;
     ids.push_back(profile_.stacks[stack].location + std::uint64_t{1});

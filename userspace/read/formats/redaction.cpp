@@ -38,7 +38,7 @@ class Redactor {
     }
     for_each_source_frame(record, [&](const SourceFrame& frame) {
       for (const std::string& path : {frame.file, frame.declared_file})
-        if (paths_by_base_name_[std::string(base_name(path))].insert(path).second) note_folder(path);
+        if (paths_by_base_name_[std::string(base_name(path))].try_emplace(path).second) note_folder(path);
     });
   }
 
@@ -97,10 +97,12 @@ class Redactor {
     const auto [found, is_new] = source_files_.try_emplace(path, path);
     if (!is_new || path.find('/') == std::string::npos) return found->second;
     const std::string name(base_name(path));
-    const std::set<std::string>& namesakes = paths_by_base_name_.at(name);
+    std::map<std::string, std::size_t>& namesakes = paths_by_base_name_.at(name);
+    if (std::size_t count = 0; namesakes.begin()->second == 0)
+      for (auto& [namesake, number] : namesakes) number = ++count;
     std::string folder(analysis::runtime_folder_of(path));
     if (folder.starts_with('/') && !folder.ends_with('/')) folder += '/';
-    if (namesakes.size() > 1) folder += fmt::format("{}/", std::distance(namesakes.begin(), namesakes.find(path)) + 1);
+    if (namesakes.size() > 1) folder += fmt::format("{}/", namesakes.at(path));
     return found->second = folder + name;
   }
 
@@ -140,7 +142,7 @@ class Redactor {
   std::string host_;
   std::set<ModuleId> kernel_modules_;
   std::set<std::string> folders_with_blanks_;
-  std::map<std::string, std::set<std::string>> paths_by_base_name_;
+  std::map<std::string, std::map<std::string, std::size_t>> paths_by_base_name_;  // and their numbers, once needed
   std::map<std::string, std::string> source_files_;
   std::map<std::uint64_t, std::uint64_t> kernel_addresses_;
 };

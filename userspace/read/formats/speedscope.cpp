@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 #include <span>
 
 #include "core/base/json_writer.h"
@@ -49,11 +50,20 @@ void write_sampled_thread(JsonWriter& json, const profile::Profile& profile, con
   json.field("endValue", weight(thread.periods));
   json.key("samples").array([&] {
     std::vector<profile::FunctionId> path;
+    std::string text;
     for (const SampleRun& run : runs) {
-      path.clear();
       for (analysis::CallId call = run.call; call != 0; call = tree.calls()[call].caller)
         path.push_back(tree.calls()[call].function);
-      json.array([&] { std::for_each(path.rbegin(), path.rend(), [&](profile::FunctionId at) { json.value(at); }); });
+      constexpr std::size_t kLongestId = 11;  // with its comma
+      text.resize(std::max(text.size(), kLongestId * path.size() + 1));
+      char* end = text.data();
+      for (; !path.empty(); path.pop_back()) {
+        *end++ = ',';
+        end = std::to_chars(end, end + kLongestId, path.back()).ptr;
+      }
+      text.front() = '[';
+      *end++ = ']';
+      json.written({text.data(), end});
     }
   });
   json.key("weights").values(runs, [&](const SampleRun& run) { return weight(run.periods); });

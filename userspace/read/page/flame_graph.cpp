@@ -12,6 +12,7 @@
 #include "read/page/flame_samples.h"
 #include "read/page/flame_style.h"
 #include "read/profile/account_text.h"
+#include "read/profile/clock_time.h"
 #include "read/profile/event_text.h"
 
 namespace skewless::page {
@@ -22,7 +23,7 @@ namespace {
 void describe_side(JsonWriter& json, const profile::Profile& side) {
   std::vector<profile::AccountLine> lines = profile::describe(side.account);
   for (const std::string& notice : side.account.notices) lines.push_back({"notice", notice});
-  if (side.filtered) lines.push_back({"filtered", "to " + side.periods_with_unit(side.total_periods())});
+  if (side.filtered) lines.push_back({"filtered", profile::filtered_text(side)});
   if (side.heap.recorded) lines.push_back({"heap", profile::heap_text(side.heap)});
   json.field("target", side.account.capture.target);
   json.field("period", side.amount_per_period());
@@ -75,6 +76,9 @@ void write_page(const std::vector<FlameSamples::Side>& sides, const Sink& sink,
              json.field("start", to_seconds(first.start - first.account.capture.start));
              json.field("width", to_seconds(samples.slices().width));
              json.field("count", samples.slices().count);
+             json.field("grain", samples.slices().grain);
+             if (first.account.files)
+               json.field("clock", to_seconds(profile::on_local_clock(first.account.capture.start_unix)));
            });
            describe(json);
          });

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <protozero/varint.hpp>
 
-#include "read/analysis/call_tree.h"
-
 namespace skewless::page {
 namespace {
 
@@ -16,7 +14,12 @@ template <typename Items, typename Number>
 void write_column(const Sink& sink, const Items& items, Number number_of) {
   std::string bytes;
   protozero::write_varint(std::back_inserter(bytes), items.size());
-  for (const auto& item : items) protozero::write_varint(std::back_inserter(bytes), std::invoke(number_of, item));
+  for (const auto& item : items) {
+    protozero::write_varint(std::back_inserter(bytes), std::invoke(number_of, item));
+    if (bytes.size() < 64 * kKiB) continue;
+    sink(bytes);
+    bytes.clear();
+  }
   sink(bytes);
 }
 
@@ -25,7 +28,9 @@ void write_column(const Sink& sink, const Items& items, Number number_of) {
 FlameSamples::FlameSamples(const std::vector<Side>& sides) {
   const profile::Profile& first = sides.front().profile;
   const bool alone = sides.size() == 1;
-  PathTree known_calls;
+  std::vector<analysis::Call> calls(1);
+  profile::TreeIndex<analysis::Call> known_calls(calls);
+  known_calls.reserve_more(first.stacks.size() + sides.back().profile.stacks.size());
   std::vector<Row> of_tallies;
   const bool with_tids = alone && first.threads.size() <= kLongestThreadList;
   const bool all_measures = alone && first.unit() == profile::Unit::bytes;
@@ -39,21 +44,23 @@ FlameSamples::FlameSamples(const std::vector<Side>& sides) {
       std::ranges::copy(add_side(sides[index], sides[index].profile.tallies, index, with_tids, known_calls),
                         std::back_inserter(of_tallies));
   }
-  const std::vector<std::uint32_t> renumbered = put_calls_in_preorder();
-  for (Row& row : of_tallies) row.call = renumbered[row.call];
+  put_in_preorder(std::move(calls), of_tallies);
 
-  rows_ = of_tallies;
-  std::ranges::sort(rows_, {}, &Row::key);
-  const auto same = [](const Row& a, const Row& b) { return a.key() == b.key(); };
-  rows_.erase(std::unique(rows_.begin(), rows_.end(), same), rows_.end());
-  std::vector<std::uint32_t> row_of_tally;
-  row_of_tally.reserve(of_tallies.size());
-  for (const Row& row : of_tallies)
-    row_of_tally.push_back(
-        static_cast<std::uint32_t>(std::ranges::lower_bound(rows_, row.key(), {}, &Row::key) - rows_.begin()));
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> order;  // calls, and indexes of tallies
+  order.reserve(of_tallies.size());
+  for (const Row& row : of_tallies) order.emplace_back(row.call, profile::next_id(order));
+  std::ranges::sort(order, [&](const auto& a, const auto& b) {
+    return a.first != b.first ? a.first < b.first : of_tallies[a.second].key() < of_tallies[b.second].key();
+  });
+  std::vector<std::uint32_t> row_of_tally(order.size());
+  for (const auto& [call, tally] : order) {
+    if (rows_.empty() || rows_.back().key() != of_tallies[tally].key()) rows_.push_back(of_tallies[tally]);
+    row_of_tally[tally] = profile::next_id(rows_) - 1;
+  }
 
   if (alone) {
-    slices_ = (all_measures ? slice_heap : slice_time)(first, row_of_tally, 2 * rows_.size() + kSliceCellBudget);
+    slices_ = (all_measures ? slice_heap : slice_time)(first, row_of_tally,
+                                                       (first.account.files ? 1 : 2) * rows_.size() + kSliceCellBudget);
     return;
   }
   for (const Side& side : sides)
@@ -63,8 +70,8 @@ FlameSamples::FlameSamples(const std::vector<Side>& sides) {
 }
 
 void FlameSamples::write(const Sink& sink) const {
-  write_column(sink, calls_, [id = 0U](const Call& call) mutable { return id++ - call.caller; });
-  write_column(sink, calls_, &Call::function);
+  write_column(sink, caller_distances_, std::identity{});
+  write_column(sink, functions_, std::identity{});
   write_column(sink, rows_, [last = 0U](const Row& row) mutable { return row.call - std::exchange(last, row.call); });
   write_column(sink, rows_, &Row::thread);
   write_column(sink, rows_, &Row::side);
@@ -80,20 +87,17 @@ void FlameSamples::write(const Sink& sink) const {
 }
 
 std::vector<FlameSamples::Row> FlameSamples::add_side(const Side& side, const std::vector<profile::Tally>& tallies,
-                                                      std::uint32_t index, bool with_tids, PathTree& known_calls) {
-  const analysis::CallTree tree(side.profile, tallies);
-  std::vector<std::uint32_t> ours(tree.calls().size());
-  for (analysis::CallId id = 1; id < ours.size(); ++id) {
-    const Call call{ours[tree.calls()[id].caller], side.functions[tree.calls()[id].function]};
-    const PathTree::Child child = known_calls.child(call.caller, call.function);
-    if (child.is_new) calls_.push_back(call);
-    ours[id] = child.node;
-  }
+                                                      std::uint32_t index, bool with_tids,
+                                                      profile::TreeIndex<analysis::Call>& known_calls) {
+  const std::vector<analysis::CallId> call_of = analysis::add_calls(side.profile, tallies, known_calls, side.functions);
+  std::vector<std::optional<std::uint32_t>> threads(side.profile.threads.size());
   std::vector<Row> rows;
+  rows.reserve(tallies.size());
   for (const profile::Tally& tally : tallies) {
     const profile::Thread& thread = side.profile.threads[tally.thread];
-    rows.push_back(
-        {ours[tree.call_of(tally.stack)], thread_id({thread.name, with_tids ? thread.tid : 0}), index, tally.waiting});
+    std::optional<std::uint32_t>& id = threads[tally.thread];
+    if (!id) id = thread_id({thread.name, with_tids ? thread.tid : 0});
+    rows.push_back({call_of[tally.stack], *id, index, tally.waiting});
   }
   return rows;
 }
@@ -104,20 +108,23 @@ std::uint32_t FlameSamples::thread_id(const Thread& thread) {
   return found->second;
 }
 
-std::vector<std::uint32_t> FlameSamples::put_calls_in_preorder() {
-  std::vector<std::uint32_t> sizes(calls_.size(), 1);
-  for (std::size_t id = calls_.size() - 1; id > 0; --id) sizes[calls_[id].caller] += sizes[id];
-  std::vector<std::uint32_t> places(calls_.size());
-  std::vector<std::uint32_t> placed_below(calls_.size());
-  std::vector<Call> ordered(calls_.size());
-  for (std::size_t id = 1; id < calls_.size(); ++id) {
-    const auto [caller, function] = calls_[id];
-    places[id] = places[caller] + 1 + placed_below[caller];
-    placed_below[caller] += sizes[id];
-    ordered[places[id]] = {places[caller], function};
+// There are millions of calls, so each vector serves twice.
+void FlameSamples::put_in_preorder(std::vector<analysis::Call> calls, std::vector<Row>& rows) {
+  // The calls below each, and once it has its place, the last place that is taken below it.
+  std::vector<std::uint32_t> below = profile::large_vector<std::uint32_t>(calls.size());
+  for (std::size_t id = calls.size() - 1; id > 0; --id) below[calls[id].caller] += below[id] + 1;
+  below[0] = 0;
+  const auto place_of = [&](std::size_t id) -> std::uint32_t& { return calls[id].caller; };
+  caller_distances_ = profile::large_vector<std::uint32_t>(calls.size());
+  for (std::size_t id = 1; id < calls.size(); ++id) {
+    const std::uint32_t caller = calls[id].caller;
+    const std::uint32_t place = place_of(id) = below[caller] + 1;
+    below[caller] = place + std::exchange(below[id], place);
+    caller_distances_[place] = place - place_of(caller);
   }
-  calls_ = std::move(ordered);
-  return places;
+  functions_ = std::move(below);
+  for (std::size_t id = 0; id < calls.size(); ++id) functions_[place_of(id)] = calls[id].function;
+  for (Row& row : rows) row.call = place_of(row.call);
 }
 
 }  // namespace skewless::page

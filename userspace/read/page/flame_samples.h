@@ -7,8 +7,8 @@
 #include <tuple>
 #include <vector>
 
-#include "core/base/path_tree.h"
 #include "core/base/sink.h"
+#include "read/analysis/call_tree.h"
 #include "read/page/time_slices.h"
 
 namespace skewless::page {
@@ -35,10 +35,6 @@ class FlameSamples {
   void write(const Sink& sink) const;
 
  private:
-  struct Call {
-    std::uint32_t caller = 0;
-    profile::FunctionId function = 0;
-  };
   // The samples that one thread of one side has with one stack.
   struct Row {
     std::uint32_t call = 0;
@@ -51,12 +47,14 @@ class FlameSamples {
 
   // Gives a row for each tally.
   std::vector<Row> add_side(const Side& side, const std::vector<profile::Tally>& tallies, std::uint32_t index,
-                            bool with_tids, PathTree& known_calls);
+                            bool with_tids, profile::TreeIndex<analysis::Call>& known_calls);
   std::uint32_t thread_id(const Thread& thread);
-  // Renumbers the calls so that each is followed by all that it leads to, and gives the new numbers.
-  std::vector<std::uint32_t> put_calls_in_preorder();
+  // Renumbers the calls, also in the rows, so that each is followed by all that it leads to.
+  void put_in_preorder(std::vector<analysis::Call> calls, std::vector<Row>& rows);
 
-  std::vector<Call> calls_{Call{}};  // the first is the root
+  // For each call. The first is the root.
+  std::vector<std::uint32_t> caller_distances_;
+  std::vector<profile::FunctionId> functions_;
   std::vector<Thread> threads_;
   std::map<Thread, std::uint32_t> thread_ids_;
   std::vector<Row> rows_;

@@ -1,26 +1,18 @@
 #include "read/page/time_slices.h"
 
 #include <algorithm>
+#include <random>
 
-#include "core/base/id_map.h"
+#include "read/profile/trees.h"
 
 namespace skewless::page {
 namespace {
-
-// 1, 2 or 5 times a power of ten, and long enough to hold several samples.
-Nanos round_slice_width(Nanos duration, Nanos period) {
-  constexpr Nanos kMostSlices = 1000;
-  const Nanos least = std::max((duration - 1) / kMostSlices + 1, 8 * period);
-  for (Nanos decade = kMillisecond;; decade *= 10)
-    for (const Nanos width : {decade, 2 * decade, 5 * decade})
-      if (width >= least) return width;
-}
 
 class Slicer {
  public:
   Slicer(const profile::Profile& profile, std::size_t most_cells) : profile_(profile), most_cells_(most_cells) {
     const Nanos duration = std::max<Nanos>(profile.end - profile.start, 1);
-    slices_.width = round_slice_width(duration, profile.unit() == profile::Unit::time ? profile.period() : 0);
+    slices_.width = slice_width(duration, profile.unit() == profile::Unit::time ? profile.period() : 0);
     slices_.count = static_cast<std::uint32_t>((duration - 1) / slices_.width + 1);
   }
 
@@ -47,7 +39,12 @@ class Slicer {
  private:
   void compact() {
     merge_cells(slices_.cells);
-    while (slices_.cells.size() > most_cells_ && slices_.count > 1) {
+    constexpr std::uint32_t kFewestSlices = 200;
+    while (slices_.cells.size() > most_cells_) {
+      if (slices_.count < 2 * kFewestSlices) {
+        coarsen();
+        continue;
+      }
       slices_.width *= 2;
       slices_.count = (slices_.count + 1) / 2;
       for (SliceCell& cell : slices_.cells) cell.slice /= 2;
@@ -56,6 +53,24 @@ class Slicer {
     merged_size_ = slices_.cells.size();
   }
 
+  // Each row keeps its sum, and each cell its expected value.
+  void coarsen() {
+    slices_.grain *= 2;
+    std::vector<SliceCell>& cells = slices_.cells;
+    std::size_t kept = 0;
+    for (const SliceCell cell : cells) {
+      if (kept == 0 || cells[kept - 1].row != cell.row || cells[kept - 1].periods + cell.periods > slices_.grain) {
+        cells[kept++] = cell;
+        continue;
+      }
+      SliceCell& group = cells[kept - 1];
+      group.periods += cell.periods;
+      if (cell.periods > 0 && random_() % group.periods < cell.periods) group.slice = cell.slice;
+    }
+    cells.resize(kept);
+  }
+
+  std::mt19937_64 random_;  // NOLINT(cert-msc51-cpp): the same page every time
   const profile::Profile& profile_;
   std::size_t most_cells_;
   std::size_t merged_size_ = 0;
@@ -63,6 +78,14 @@ class Slicer {
 };
 
 }  // namespace
+
+Nanos slice_width(Nanos duration, Nanos period) {
+  constexpr Nanos kMostSlices = 1000;
+  const Nanos least = std::max((duration - 1) / kMostSlices + 1, 8 * period);
+  for (Nanos decade = kMillisecond;; decade *= 10)
+    for (const Nanos width : {decade, 2 * decade, 5 * decade})
+      if (width >= least) return width;
+}
 
 void merge_cells(std::vector<SliceCell>& cells) {
   const auto key = [](const SliceCell& cell) { return profile::pair_key(cell.row, cell.slice); };
@@ -78,14 +101,15 @@ void merge_cells(std::vector<SliceCell>& cells) {
 
 TimeSlices slice_time(const profile::Profile& profile, const std::vector<std::uint32_t>& row_of_tally,
                       std::size_t most_cells) {
-  IdMap<std::uint64_t, std::uint32_t> rows;
+  profile::PairMap<std::uint32_t> rows;
+  rows.reserve(profile.tallies.size());
   for (std::size_t index = 0; index < profile.tallies.size(); ++index)
-    rows[profile::pair_key(profile.tallies[index].thread, profile.tallies[index].stack)] = row_of_tally[index];
+    rows[{profile.tallies[index].thread, profile.tallies[index].stack}] = row_of_tally[index];
   Slicer slicer(profile, most_cells);
   for (profile::ThreadId thread = 0; thread < profile.threads.size(); ++thread)
     profile.timeline.weighted_samples(thread, [&](const profile::TimedSample& sample) {
-      slicer.add(rows.at(profile::pair_key(thread, sample.stack)), sample.time,
-                 sample.periods * profile.account.event.per_sample, sample.waiting);
+      slicer.add(rows.at({thread, sample.stack}), sample.time, sample.periods * profile.account.event.per_sample,
+                 sample.waiting);
     });
   return slicer.finish();
 }

@@ -16,13 +16,19 @@ struct SliceCell {
 struct TimeSlices {
   Nanos width = 0;  // the first begins at the profile's start
   std::uint32_t count = 1;
+  // Up to so many periods of a row, which follow one another, are all in the slice of one of them, drawn at random.
+  std::uint64_t grain = 1;
   std::vector<SliceCell> cells;  // sorted by row, then slice; each pair occurs once
 };
+
+// 1, 2 or 5 times a power of ten, and long enough to hold several samples.
+Nanos slice_width(Nanos duration, Nanos period);
 
 // Sorts them so, and sums those of one row and slice.
 void merge_cells(std::vector<SliceCell>& cells);
 
-// Tallies of one row are summed. There are at most 1000 slices, and fewer if they would take more than `most_cells`.
+// Tallies of one row are summed. There are at most 1000 slices, and fewer or a coarser grain if they would take
+// more than `most_cells`, which must be well above the number of rows.
 TimeSlices slice_time(const profile::Profile& profile, const std::vector<std::uint32_t>& row_of_tally,
                       std::size_t most_cells);
 // Likewise, by the time of allocation. Each of the heap's tallies has a row for each measure, one after another.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -97,11 +98,26 @@ struct Gap {
   std::uint32_t cpu = 0;
 };
 
+// What became of the files, where a profile is of several.
+struct FileCounts {
+  std::uint64_t read = 0;
+  std::uint64_t left_out = 0;  // by the filters
+  std::uint64_t damaged = 0;   // of those read: cut short, or not finished
+  std::uint64_t unreadable = 0;
+  std::uint64_t removed = 0;  // between the listing and the reading
+  std::uint64_t copies = 0;   // of others, and so left out
+  std::uint64_t hosts = 0;
+  // Of one host's recordings.
+  Extremes gaps;
+  Extremes overlaps;
+};
+
 struct Account {
   recording::Capture capture;  // its interrupt_cost is the mean over the capture, and 0 with the tick
   Nanos end = 0;
   bool finished = false;            // false: the recorder was killed, or is still running
   std::int32_t command_status = 0;  // as in recording::End
+  std::optional<FileCounts> files;
 
   std::vector<EventAccount> events;  // every one, in the order in which the user named them
   Event event;                       // the chosen one, which `samples`, `incomplete` and `frames` are of
@@ -127,6 +143,7 @@ struct Account {
   std::vector<std::string> notices;   // what the recorder had to say
   std::vector<std::string> warnings;  // what is wrong with the recording itself
 
+  Nanos to_unix(Nanos time) const { return capture.start_unix + (time - capture.start); }
   Nanos duration() const { return end - capture.start; }
   std::uint64_t lost_of(recording::LossKind kind) const { return lost.contains(kind) ? lost.at(kind) : 0; }
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "read/profile/clock_time.h"
 #include "read/profile/event_text.h"
 
 namespace skewless::profile {
@@ -122,6 +123,19 @@ std::string gaps_text(const Account& account) {
                      spans_text(account.gaps), account.missed_ticks);
 }
 
+std::string files_text(const FileCounts& files) {
+  std::string text = fmt::format("{} read", files.read);
+  if (files.hosts > 1) text += fmt::format(" from {} hosts", files.hosts);
+  if (files.damaged > 0) text += fmt::format(" ({} only in part)", files.damaged);
+  for (const auto& [count, what] : {std::pair{files.left_out, "left out by the filters"},
+                                    {files.copies, "left out as copies"},
+                                    {files.unreadable, "unreadable"},
+                                    {files.removed, "removed meanwhile"}})
+    if (count > 0) text += fmt::format(", {} {}", count, what);
+  return fmt::format("{}; {} and {} between them", text, counted_text(files.gaps, "gap"),
+                     counted_text(files.overlaps, "overlap"));
+}
+
 }  // namespace
 
 std::string loss_text(recording::LossKind kind, std::uint64_t count) {
@@ -170,6 +184,20 @@ std::string duration_text(double nanoseconds) {
   return nanoseconds < 100e9 ? fmt::format("{:.3g} s", nanoseconds / 1e9) : fmt::format("{:.0f} s", nanoseconds / 1e9);
 }
 
+std::string counted_text(const Extremes& lengths, std::string_view what) {
+  if (lengths.count() == 0) return fmt::format("no {}", what);
+  return fmt::format("{} {}{} of {}{}", lengths.count(), what, lengths.count() > 1 ? "s" : "",
+                     duration_text(lengths.total()), lengths.count() > 1 ? " in all" : "");
+}
+
+std::string filtered_text(const Profile& profile) {
+  const Account& account = profile.account;
+  std::string text = "to " + profile.periods_with_unit(profile.total_periods());
+  if (profile.start > account.capture.start || profile.end < account.end)
+    text += ", from " + clock_span_text(account.to_unix(profile.start), account.to_unix(profile.end));
+  return text;
+}
+
 std::string percent_text(std::uint64_t part, std::uint64_t whole) {
   if (part == 0) return "0%";
   if (part >= whole) return "100%";
@@ -188,6 +216,8 @@ std::vector<AccountLine> describe(const Account& account) {
               : ", of " + account.event.name;
   lines.push_back({"samples", fmt::format("{} recorded, {} lost, in {}{}", samples.recorded, samples.lost,
                                           time_text(account.duration()), source)});
+  lines.push_back({"time", clock_span_text(account.capture.start_unix, account.to_unix(account.end))});
+  if (account.files) lines.push_back({"files", files_text(*account.files)});
   for (const EventAccount& event : account.events)
     if (!is_time || account.events.size() > 1) lines.push_back({"event", event_text(event, account.capture)});
   if (samples.periods > samples.recorded && account.capture.imported_from.empty())

@@ -15,6 +15,10 @@ struct AccountLine {
 
 // Samples, losses, complete stacks, symbols, overhead, intervals and gaps. What did not happen gets no line.
 std::vector<AccountLine> describe(const Account& account);
+// "2 gaps of 90 s in all"
+std::string counted_text(const Extremes& lengths, std::string_view what);
+// What the filters have left: "to 120 samples, from 2027-01-02 09:50:00 to 09:55:00 UTC".
+std::string filtered_text(const Profile& profile);
 
 // What was lost, why, and what to do.
 std::string loss_text(recording::LossKind kind, std::uint64_t count);

@@ -76,6 +76,7 @@ class FrameIndex {
       std::ranges::sort(module.frames, {}, &CatalogFrame::offset);
       for (CatalogFrame& frame : module.frames) {
         if (frame.name != CatalogFrame::kNoName || module.record.kind == recording::ModuleKind::script) continue;
+        catalog_.lacks_names |= module.record.kind != recording::ModuleKind::jit;
         recording::Name name = recording::placeholder(module.record, frame.offset);
         frame.name = module.names.add(name.status, std::move(name.functions));
       }
@@ -89,9 +90,13 @@ class FrameIndex {
 
 }  // namespace
 
-std::string without_arguments(const std::string& target) {
+bool is_command(const std::string& target) {
   const bool is_pids = target.starts_with("pid ") && target.find_first_not_of("0123456789,", 4) == std::string::npos;
-  if (is_pids || target == "all processes" || target.starts_with("cgroup ")) return target;
+  return !is_pids && target != "all processes" && !target.starts_with("cgroup ");
+}
+
+std::string without_arguments(const std::string& target) {
+  if (!is_command(target)) return target;
   // The first of shell_words().
   std::size_t end = 0;
   for (bool quoted = false; end < target.size() && (quoted || target[end] != ' '); ++end) {
@@ -184,6 +189,7 @@ Catalog read_catalog(int fd, const std::string& name, const std::vector<recordin
       },
       recording::Parts::without_samples);
   catalog.intact_bytes = result.intact_bytes;
+  catalog.likely_stack_nodes = result.likely_stack_nodes;
   catalog.warning = printable(result.warning);
   if (interrupts > 0) catalog.capture.interrupt_cost = std::llround(interrupts_ns / interrupts);
   if (catalog.capture.clock == recording::Clock::tick) catalog.capture.interrupt_cost = 0;

@@ -35,6 +35,8 @@ struct Catalog {
   std::int32_t command_status = 0;
   std::uint64_t intact_bytes = 0;
   std::uint64_t records = 0;  // that this pass has seen
+  std::size_t likely_stack_nodes = 0;
+  bool lacks_names = false;  // of frames that a symbolizer is asked for
   std::string warning;
 
   std::map<recording::ProcessId, recording::Process> processes;
@@ -53,6 +55,8 @@ struct Catalog {
   void withhold_arguments();
 };
 
+// Whether a Capture's target is a command line, and not processes that ran already.
+bool is_command(const std::string& target);
 // A Capture's target: of a command line, only the program.
 std::string without_arguments(const std::string& target);
 

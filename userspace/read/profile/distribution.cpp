@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 
 namespace skewless::profile {
 
@@ -14,9 +15,17 @@ void Distribution::add(Nanos duration) {
   Extremes::add(duration);
 }
 
+void Distribution::operator+=(const Distribution& other) {
+  for (const auto& [bound, added] : other.buckets_) {
+    Bucket& bucket = buckets_[bound];
+    bucket = {bucket.count + added.count, std::max(bucket.max, added.max)};
+  }
+  Extremes::operator+=(other);
+}
+
 Nanos Distribution::percentile(unsigned percent) const {
   std::uint64_t seen = 0;
-  for (const auto& [bound, bucket] : buckets_) {
+  for (const auto& [bound, bucket] : std::map(buckets_.begin(), buckets_.end())) {
     seen += bucket.count;
     if (seen * 100 >= count() * percent) return bucket.max;
   }

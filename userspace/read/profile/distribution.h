@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <map>
+#include <unordered_map>
 
 #include "core/base/units.h"
 
@@ -15,6 +15,14 @@ class Extremes {
     min_ = count_++ == 0 ? duration : std::min(min_, duration);
     max_ = std::max(max_, duration);
     total_ += static_cast<double>(duration);
+  }
+
+  void operator+=(const Extremes& other) {
+    if (other.count_ == 0) return;
+    min_ = count_ == 0 ? other.min_ : std::min(min_, other.min_);
+    max_ = std::max(max_, other.max_);
+    count_ += other.count_;
+    total_ += other.total_;
   }
 
   std::uint64_t count() const { return count_; }
@@ -33,6 +41,7 @@ class Extremes {
 class Distribution : public Extremes {
  public:
   void add(Nanos duration);
+  void operator+=(const Distribution& other);
   Nanos percentile(unsigned percent) const;  // by nearest rank
 
  private:
@@ -40,7 +49,7 @@ class Distribution : public Extremes {
     std::uint64_t count = 0;
     Nanos max = 0;
   };
-  std::map<Nanos, Bucket> buckets_;  // by their lower bound
+  std::unordered_map<Nanos, Bucket> buckets_;  // by their lower bound
 };
 
 }  // namespace skewless::profile

@@ -10,8 +10,10 @@
 #include "core/recording/reader.h"
 #include "read/profile/accountant.h"
 #include "read/profile/heap_loader.h"
+#include "read/profile/large_vector.h"
 #include "read/profile/marker_pairs.h"
 #include "read/profile/stacks.h"
+#include "read/profile/stretch_loader.h"
 #include "read/profile/tasks.h"
 #include "read/profile/wait_loader.h"
 #include "skewless/stats.h"
@@ -49,6 +51,8 @@ class Loader {
     if (options.filters.to) kept_.until = catalog.capture.start + *options.filters.to;
     if (const auto heap = std::ranges::find(catalog.events, Unit::bytes, &Event::unit); heap != catalog.events.end())
       heap_event_ = heap->number;
+    reserve_large(profile.tallies, catalog.likely_stack_nodes / 8);
+    if (options.stretching) stretches_.emplace(*options.stretching, profile);
     const bool in_range = options.filters.from || options.filters.to;
     profile.heap.measure = options.heap_measure.value_or(in_range ? HeapMeasure::live : HeapMeasure::allocated);
   }
@@ -64,7 +68,7 @@ class Loader {
   void operator()(const recording::HeapUse& use) { heap_.add(use); }
   void operator()(const recording::HeapBlock& block) { add_block(block); }
   void operator()(const recording::Frame& frame) { stacks_.add(frame); }
-  void operator()(const recording::StackNode& node) { stacks_.add(node); }
+  void operator()(std::span<const recording::StackNode> nodes) { stacks_.add(nodes); }
   void operator()(const recording::Wait& wait) { waits_.add(wait); }
   void operator()(const auto&) {}
 
@@ -75,7 +79,7 @@ class Loader {
     if (is_allocation && (is_inside || profile_.account.capture.carries_heap)) {
       const StackId stack = add_block({sample.thread, sample.stack, sample.end, sample.time, sample.periods,
                                        sample.block, sample.bytes, sample.bytes});
-      if (is_inside && sample.event == event_.number) samples_of_stack_[stack] += sample.periods;
+      if (is_inside && sample.event == event_.number) samples_of_stack_.add(stack, sample.periods);
     }
     if (!is_inside) return;
     accountant_.add(sample);
@@ -83,7 +87,7 @@ class Loader {
     if (sample.event != event_.number || is_allocation) return;
     const bool running = sample.state == recording::ThreadState::running;
     const StackId stack = stacks_.shown(stacks_.resolve(sample.stack, sample.time, sample.end, sample.state));
-    samples_of_stack_[stack] += running ? sample.periods : 1;
+    samples_of_stack_.add(stack, running ? sample.periods : 1);
     const auto thread = tasks_.threads.find(sample.thread);
     const bool passes = thread != tasks_.threads.end() &&
                         options_.filters.states != (running ? States::waiting : States::running) &&
@@ -123,9 +127,10 @@ class Loader {
     for (const Tally& tally : profile_.tallies) profile_.threads[tally.thread].periods += tally.periods;
     accountant_.finish();
     count_frames();
-    profile_.start = std::min(kept_.from, profile_.account.end);
+    profile_.start = std::min(std::max(kept_.from, profile_.account.capture.start), profile_.account.end);
     profile_.end = std::min(kept_.until, profile_.account.end);
     profile_.filtered = options_.filters.drops_samples();
+    if (stretches_) stretches_->finish();
   }
 
  private:
@@ -161,12 +166,14 @@ class Loader {
     const TimedCost cost{sample.time, short_nanos(sample.walk_cost), short_nanos(sample.ring_cost)};
     const std::uint32_t cost_ns =
         (is_tick ? short_nanos(profile_.account.capture.interrupt_cost) : 0) + cost.walk_ns + cost.ring_ns;
-    const auto [found, is_new] = tallies_.try_emplace(pair_key(id, stack), profile_.tallies.size());
+    const auto [found, is_new] = tallies_.try_emplace({id, stack}, next_id(profile_.tallies));
     if (is_new) profile_.tallies.push_back({.thread = id, .stack = stack, .waiting = waiting});
     Tally& tally = profile_.tallies[found->second];
     tally.periods += periods;
     // A wait's length is measured, and it has a sample's chance in each period.
-    tally.variance += static_cast<double>(periods) * (waiting ? 1 : static_cast<double>(periods));
+    const double variance = static_cast<double>(periods) * (waiting ? 1 : static_cast<double>(periods));
+    tally.variance += variance;
+    if (stretches_) stretches_->add(id, stack, sample.time, {periods, variance}, waiting);
     tally.cost_ns += cost_ns;
     Thread& thread = profile_.threads[id];
     thread.running_periods += is_tick ? sample.periods : 0;
@@ -188,22 +195,25 @@ class Loader {
   }
 
   void count_frames() {
-    std::vector<std::uint64_t> through(profile_.stacks.size());
-    for (const auto& [stack, samples] : samples_of_stack_) through[stack] = samples;
+    std::vector<MissingSymbols> locations(profile_.locations.size());
+    std::move(samples_of_stack_).visit(profile_.stacks, [&](StackId id, std::uint64_t own, std::uint64_t total) {
+      if (id == 0) return;
+      MissingSymbols& counts = locations[profile_.stacks[id].location];
+      counts.self += own;
+      counts.frames += total;
+    });
     std::map<LibraryId, MissingSymbols> missing;
     FrameCounts& frames = profile_.account.frames;
-    for (StackId id = next_id(profile_.stacks) - 1; id > 0; --id) {
-      through[profile_.stacks[id].caller] += through[id];
-      const Location& location = profile_.locations[profile_.stacks[id].location];
-      if (location.library == kNoLibrary || through[id] == 0) continue;
-      frames.total += through[id];
+    for (LocationId id = 0; id < locations.size(); ++id) {
+      const Location& location = profile_.locations[id];
+      const std::uint64_t through = locations[id].frames;
+      if (location.library == kNoLibrary || through == 0) continue;
+      frames.total += through;
       if (location.status == recording::SymbolStatus::named) continue;
-      frames.unnamed += through[id];
-      frames.unnamed_by_reason[location.status] += through[id];
+      frames.unnamed += through;
+      frames.unnamed_by_reason[location.status] += through;
       MissingSymbols& file = missing[location.library];
-      const auto own = samples_of_stack_.find(id);
-      file = {location.library, location.status, file.self + (own != samples_of_stack_.end() ? own->second : 0),
-              file.frames + through[id]};
+      file = {location.library, location.status, file.self + locations[id].self, file.frames + through};
     }
     for (const auto& [library, file] : missing) profile_.missing_symbols.push_back(file);
     std::ranges::stable_sort(profile_.missing_symbols, std::greater{},
@@ -220,9 +230,10 @@ class Loader {
   WaitLoader waits_;
   HeapLoader heap_;
   MarkerPairs marker_pairs_;
+  std::optional<StretchLoader> stretches_;
   TimeSpan kept_;
-  IdMap<std::uint64_t, std::size_t> tallies_;             // by thread and stack
-  IdMap<std::uint64_t, std::uint64_t> samples_of_stack_;  // before filtering
+  PairMap<std::uint32_t> tallies_;  // by thread and stack
+  TreeSums samples_of_stack_;       // before filtering
 };
 
 }  // namespace
@@ -238,6 +249,11 @@ Profile load(int fd, const std::string& name, const LoadOptions& options, std::v
   SKEWLESS_STATS("export: load");
   Profile profile;
   Catalog catalog = read_catalog(fd, name, new_names);
+  if (catalog.lacks_names && options.find_missing_names) {
+    new_names = options.find_missing_names();
+    catalog = read_catalog(fd, name, new_names);
+  }
+  profile.origins = {{catalog.capture.host, catalog.capture.labels}};
   if (!options.command_lines) catalog.withhold_arguments();
   profile.source = {.file = Fd(check(fcntl(fd, F_DUPFD_CLOEXEC, 0), "keep the recording open")),
                     .intact_bytes = catalog.intact_bytes,
@@ -247,11 +263,14 @@ Profile load(int fd, const std::string& name, const LoadOptions& options, std::v
   Loader loader(catalog, options, choose_event(catalog, options, name), profile);
   // A recording that is still being written may have grown since the first pass. What is new then is left out.
   std::uint64_t records_seen = 0;
-  const recording::ReadResult result = recording::read(fd, name, [&](const recording::Record& record) {
-    if (!std::holds_alternative<recording::Sample>(record) && !std::holds_alternative<recording::StackNode>(record))
-      ++records_seen;
-    if (records_seen <= catalog.records) std::visit(loader, record);
-  });
+  const auto visit = [&](const auto& part) {
+    if (records_seen <= catalog.records) loader(part);
+  };
+  const auto visit_record = [&](const recording::Record& record) {
+    ++records_seen;
+    std::visit(visit, record);
+  };
+  const recording::ReadResult result = recording::read(fd, name, recording::Visitor{visit_record, visit, visit});
   if (!result.warning.empty()) catalog.warning = printable(result.warning);
   loader.finish();
   return profile;

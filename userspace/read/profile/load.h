@@ -27,7 +27,7 @@ struct Slowest {
 
 // Which part of a recording to keep. A sample must pass every test.
 struct Filters {
-  std::optional<Nanos> from;  // both count from the start of the capture
+  std::optional<Nanos> from;  // both count from the start of the capture; only a heap's older blocks lie before 0
   std::optional<Nanos> to;
   std::set<Pid> pids;                              // empty: all
   std::function<bool(const std::string&)> thread;  // on its name; empty: all
@@ -51,6 +51,9 @@ struct LoadOptions {
   std::string event;  // empty: the heap if there is a measure, or else the first
   // Without one: what is live at the end if the time is filtered, or else what was allocated.
   std::optional<HeapMeasure> heap_measure;
+  std::optional<Stretching> stretching;
+  // Asked for better names, as load() takes them, only if a frame of a file has none.
+  std::function<std::vector<recording::Record>()> find_missing_names;
   bool timeline = true;  // only some formats need it
   bool critical_path = false;
   bool command_lines = false;  // arguments may be secret, so they are left out unless the user is to see them

@@ -174,14 +174,8 @@ FileId Locations::file_of(const std::string& path) {
 }
 
 FunctionId Locations::function_of(Function function) {
-  std::string key = function.name + '\n' + function.library + '\n' + static_cast<char>(function.kind);
-  if (function.has_place()) {
-    // Units that were compiled in different folders spell one header's relative path differently.
-    const std::string_view path = profile_.files[function.file];
-    const bool is_exact = function.is_script() || path.starts_with('/');
-    key += fmt::format("{}:{}", is_exact ? path : base_name(path), function.first_line());
-  }
-  const auto [found, is_new] = functions_.try_emplace(std::move(key), next_id(profile_.functions));
+  const auto [found, is_new] =
+      functions_.try_emplace(identity_of(function, profile_.files), next_id(profile_.functions));
   if (is_new) {
     profile_.functions.push_back(std::move(function));
   } else if (FileId& file = profile_.functions[found->second].file; file == 0) {

@@ -9,6 +9,9 @@
 
 namespace skewless::profile {
 
+// Equal for what is one function.
+std::string identity_of(const Function& function, std::span<const std::string> files);
+
 // Gives each function that has a namesake in its library, or among scripts, the shortest `place` that is its alone.
 void place_namesakes(std::span<Function> functions, std::span<const std::string> files);
 

@@ -11,6 +11,7 @@
 #include "read/profile/account.h"
 #include "read/profile/heap.h"
 #include "read/profile/ids.h"
+#include "read/profile/stretches.h"
 #include "read/profile/timeline.h"
 #include "read/profile/waits.h"
 
@@ -87,6 +88,12 @@ struct Stack {
   LocationId location = 0;
 };
 
+// What sets some of a profile's recordings apart from the others.
+struct Origin {
+  std::string host;
+  std::vector<recording::Label> labels;
+};
+
 struct Process {
   Pid pid = 0;  // of merged processes, the first one's
   std::string name;
@@ -98,6 +105,7 @@ struct Process {
   std::string command;            // as one would type it; empty if unknown, withheld or merged
   std::int32_t exit_status = -1;  // as in recording::Process
   Cgroup cgroup;                  // of merged processes, what they share
+  std::uint32_t origin = 0;
 };
 
 struct Thread {
@@ -165,6 +173,7 @@ struct Profile {
   bool filtered = false;
   double scale = 1;  // of amounts: 1/N where the tallies are those of N runs, and stand for their mean
 
+  std::vector<Origin> origins{Origin{}};
   std::vector<Library> libraries;
   std::vector<std::string> files{""};  // source files; the first stands for an unknown one
   std::vector<Function> functions;
@@ -174,6 +183,9 @@ struct Profile {
   std::vector<Thread> threads;
 
   std::vector<Tally> tallies;
+  // By function, where running stacks were cut to their innermost frame: its total time that the tallies do not show.
+  std::vector<std::uint64_t> time_in_callers;
+  Stretches stretches;  // if they were asked for
   std::map<std::string, MarkerTotals> markers;
   std::vector<MissingSymbols> missing_symbols;  // the most costly first
   std::vector<recording::CollectorCost> collector_costs;

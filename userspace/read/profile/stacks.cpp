@@ -5,6 +5,7 @@
 #include "core/base/text.h"
 #include "read/profile/allocator_frames.h"
 #include "read/profile/clones.h"
+#include "read/profile/large_vector.h"
 
 namespace skewless::profile {
 
@@ -14,19 +15,32 @@ Stacks::Stacks(const Catalog& catalog, Profile& profile, const Filters& filters)
       frame_filter_(profile, filters.frames),
       focus_(without_clone_suffix(printable(filters.focus))),
       in_focus_{false} {
+  reserve_large(nodes_, catalog.likely_stack_nodes);
+  reserve_large(profile.stacks, catalog.likely_stack_nodes);
   begin_segment();
 }
 
 void Stacks::begin_segment() {
   frames_.assign(1, {});
-  nodes_.assign(1, Node{.span = kAlways});
+  nodes_.assign(1, 0);
+  changing_nodes_.clear();
   spans_ = {{0, 0}, {}};
   span_indexes_.clear();
 }
 
 void Stacks::add(const recording::Frame& frame) { frames_.push_back(locations_.history_of(frame)); }
 
-void Stacks::add(const recording::StackNode& node) { nodes_.push_back({.record = node}); }
+void Stacks::add(std::span<const recording::StackNode> nodes) {
+  for (const recording::StackNode& node : nodes) {
+    const Node caller = nodes_[node.caller];
+    if (const LocationHistory history = frames_[node.frame]; history.size() == 1 && caller < kChanges) {
+      nodes_.push_back(push(caller, history.front().location));
+    } else {
+      nodes_.push_back(kChanges + next_id(changing_nodes_));
+      changing_nodes_.push_back({caller, node.frame});
+    }
+  }
+}
 
 StackId Stacks::resolve(recording::StackId stack, Nanos time, recording::StackEnd end, recording::ThreadState state) {
   StackId resolved = resolve_frames(stack, time);
@@ -39,16 +53,17 @@ StackId Stacks::resolve(recording::StackId stack, Nanos time, recording::StackEn
   return resolved != 0 ? resolved : push(0, locations_.label("[no frames]"));
 }
 
-// Each node remembers its last result and the time for which that holds, which is forever unless JIT code is replaced.
+// A changing node remembers its last result, and the time for which that holds.
 StackId Stacks::resolve_frames(recording::StackId stack, Nanos time) {
-  for (path_.clear(); stack != 0 && !spans_[nodes_[stack].span].holds(time); stack = nodes_[stack].record.caller)
-    path_.push_back(stack);
+  Node known = nodes_[stack];
+  for (path_.clear(); known >= kChanges && !spans_[changing_nodes_[known - kChanges].span].holds(time);
+       known = changing_nodes_[known - kChanges].caller)
+    path_.push_back(known - kChanges);
+  ChangingNode caller = known >= kChanges ? changing_nodes_[known - kChanges] : ChangingNode{0, 0, known, kAlways};
   for (; !path_.empty(); path_.pop_back()) {
-    const Node& caller = nodes_[stack];
-    stack = path_.back();
-    Node& node = nodes_[stack];
+    ChangingNode& node = changing_nodes_[path_.back()];
     node.span = caller.span;
-    const LocationHistory history = frames_[node.record.frame];
+    const LocationHistory history = frames_[node.frame];
     auto current = history.begin();
     if (history.size() > 1) {
       const auto next = std::ranges::upper_bound(current + 1, history.end(), time, {}, &TimedLocation::since);
@@ -59,8 +74,9 @@ StackId Stacks::resolve_frames(recording::StackId stack, Nanos time) {
       node.span = span_of(valid);
     }
     node.resolved = push(caller.resolved, current->location);
+    caller = node;
   }
-  return nodes_[stack].resolved;
+  return caller.resolved;
 }
 
 std::uint32_t Stacks::span_of(TimeSpan span) {
@@ -116,10 +132,9 @@ StackId Stacks::under_label(StackId stack, recording::StackEnd end) {
   return result;
 }
 
-StackId Stacks::push(StackId caller, LocationId location) {
+inline StackId Stacks::push(StackId caller, LocationId location) {
   const auto [stack, is_new] = pushed_.child(caller, location);
   if (is_new) {
-    profile_.stacks.push_back({caller, location});
     const auto focused = [&](const SourceLine& line) { return profile_.functions[line.function].is_called(focus_); };
     if (frame_filter_.changes_stacks())
       filter_applies_.push_back(filter_applies_[caller] || frame_filter_.applies_to_stack_with(location));

@@ -1,9 +1,9 @@
 // Turns the stacks of a recording's segments into those of a Profile, each stored once.
 #pragma once
 
-#include "core/base/path_tree.h"
 #include "read/profile/frame_filter.h"
 #include "read/profile/locations.h"
+#include "read/profile/trees.h"
 
 namespace skewless::profile {
 
@@ -13,7 +13,7 @@ class Stacks {
 
   void begin_segment();
   void add(const recording::Frame& frame);
-  void add(const recording::StackNode& node);
+  void add(std::span<const recording::StackNode> nodes);
 
   // What a stack of the present segment was at `time`, with labels for how its walk ended and for waiting.
   StackId resolve(recording::StackId stack, Nanos time, recording::StackEnd end, recording::ThreadState state);
@@ -24,8 +24,13 @@ class Stacks {
   bool in_focus(StackId stack) const { return focus_.empty() || in_focus_[stack]; }
 
  private:
-  struct Node {
-    recording::StackNode record;
+  // A node of the segment is a stack of the profile, unless it holds JIT code that was replaced. Then it has this bit,
+  // and the rest is its index among the changing nodes.
+  using Node = std::uint32_t;
+  static constexpr Node kChanges = 1U << 31;
+  struct ChangingNode {
+    Node caller = 0;
+    recording::FrameId frame = 0;
     StackId resolved = 0;
     std::uint32_t span = kNever;  // in `spans_`: the time for which `resolved` holds
   };
@@ -45,12 +50,13 @@ class Stacks {
   std::vector<bool> in_focus_;
   std::vector<bool> filter_applies_{false};
   std::vector<StackId> filtered_{1};
-  PathTree pushed_;
+  TreeIndex<Stack> pushed_{profile_.stacks};
   IdMap<std::uint64_t, StackId> relabeled_;  // by stack and end
   IdMap<std::uint64_t, StackId> outside_allocator_;
   IdMap<std::uint64_t, LocationId> without_inlined_allocator_;
   std::vector<LocationHistory> frames_;  // of the present segment
   std::vector<Node> nodes_;
+  std::vector<ChangingNode> changing_nodes_;
   std::vector<TimeSpan> spans_;
   std::map<std::pair<Nanos, Nanos>, std::uint32_t> span_indexes_;
   std::vector<std::uint32_t> path_;  // scratch

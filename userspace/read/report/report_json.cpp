@@ -6,6 +6,7 @@
 #include "core/base/json_writer.h"
 #include "read/analysis/breakdown.h"
 #include "read/profile/account_text.h"
+#include "read/report/group_report.h"
 #include "read/report/heap_report.h"
 #include "read/report/waits_report.h"
 
@@ -15,12 +16,13 @@ namespace {
 class ReportJson {
  public:
   ReportJson(const profile::Profile& profile, const Sink& sink)
-      : profile_(profile), account_(profile.account), tree_(profile), json_(sink) {}
+      : profile_(profile), account_(profile.account), json_(sink) {}
 
   void write(const ReportViews& views) {
     json_.object([&] {
       json_.field("version", 1);
       json_.key("capture").object([&] { capture(); });
+      if (account_.files) json_.key("files").object([&] { files(*account_.files); });
       events();
       counts();
       timeline();
@@ -28,6 +30,7 @@ class ReportJson {
       missing_symbols();
       json_.field("selected", profile_.total_periods());
       breakdowns();
+      write_groups(profile_, views, json_);
       markers();
       write_heap(profile_, views, json_);
       write_wait_sites(profile_, json_);
@@ -35,10 +38,10 @@ class ReportJson {
       if (views.tree) tree();
       if (views.callers_of)
         neighbours("callers",
-                   analysis::neighbours(tree_, *views.callers_of, analysis::Direction::callers, views.depth));
+                   analysis::neighbours(profile_, *views.callers_of, analysis::Direction::callers, views.depth));
       if (views.callees_of)
         neighbours("callees",
-                   analysis::neighbours(tree_, *views.callees_of, analysis::Direction::callees, views.depth));
+                   analysis::neighbours(profile_, *views.callees_of, analysis::Direction::callees, views.depth));
       json_.key("notices").values(account_.notices);
       json_.key("warnings").values(account_.warnings);
     });
@@ -68,6 +71,19 @@ class ReportJson {
     json_.key("labels").object([&] {
       for (const recording::Label& label : capture.labels) json_.field(label.key, label.value);
     });
+  }
+
+  void files(const profile::FileCounts& files) {
+    json_.field("read", files.read);
+    json_.field("left_out", files.left_out);
+    json_.field("damaged", files.damaged);
+    json_.field("unreadable", files.unreadable);
+    json_.field("removed", files.removed);
+    json_.field("copies", files.copies);
+    json_.field("gaps", files.gaps.count());
+    json_.field("gap_seconds", files.gaps.total() / kSecond);
+    json_.field("overlaps", files.overlaps.count());
+    json_.field("overlap_seconds", files.overlaps.total() / kSecond);
   }
 
   void sample_counts(const profile::SampleCounts& samples) {
@@ -196,7 +212,7 @@ class ReportJson {
   }
 
   void breakdowns() {
-    json_.key("functions").objects(tree_.functions(), [&](const analysis::FunctionTotals& totals) {
+    json_.key("functions").objects(analysis::function_totals(profile_), [&](const analysis::FunctionTotals& totals) {
       function(totals.function);
       json_.field("self", totals.self);
       json_.field("total", totals.total);
@@ -260,9 +276,11 @@ class ReportJson {
 
   // A flat list: JSON parsers refuse to nest as deeply as stacks do.
   void tree() {
-    json_.key("tree").objects(std::span(tree_.calls()).subspan(1), [&](const analysis::Call& call) {
-      function(call.function);
-      call.caller == 0 ? json_.field("caller", nullptr) : json_.field("caller", call.caller - 1);
+    const analysis::CallTree tree(profile_);
+    json_.key("tree").objects(tree.busy(profile_.tallies, profile::States::all, 0).calls, [&](const auto& call) {
+      const auto [caller, id] = tree.calls()[call.call];
+      function(id);
+      caller == 0 ? json_.field("caller", nullptr) : json_.field("caller", caller - 1);
       json_.field("self", call.self);
       json_.field("total", call.total);
     });
@@ -300,7 +318,6 @@ class ReportJson {
 
   const profile::Profile& profile_;
   const profile::Account& account_;
-  analysis::CallTree tree_;
   JsonWriter json_;
 };
 

@@ -6,7 +6,9 @@
 #include "core/base/text.h"
 #include "read/analysis/breakdown.h"
 #include "read/profile/account_text.h"
+#include "read/profile/clock_time.h"
 #include "read/profile/event_text.h"
+#include "read/report/group_report.h"
 #include "read/report/heap_report.h"
 #include "read/report/short_commands.h"
 #include "read/report/waits_report.h"
@@ -27,7 +29,6 @@ class Report {
         account_(profile.account),
         views_(views),
         out_(out),
-        tree_(profile),
         total_(profile.total_periods()),
         unit_(profile.periods_name()),
         is_time_(profile.unit() == profile::Unit::time),
@@ -43,12 +44,13 @@ class Report {
       if (account_.capture.off_cpu)
         running_and_waiting();
       else
-        functions(tree_);
+        functions(total_);
       write_heap_overview(profile_, views_.top, out_);
       markers();
       missing_symbols();
       holes();
     }
+    write_groups(profile_, views_, overview, out_);
     if (views_.by.contains("process")) processes();
     if (views_.by.contains("thread") || overview) threads();
     if (views_.by.contains("library")) libraries();
@@ -62,6 +64,10 @@ class Report {
  private:
   std::string share(std::uint64_t periods) const { return profile::percent_text(periods, total_); }
   std::string count(std::uint64_t periods) const { return profile_.periods_text(periods); }
+  std::string when(Nanos time) const {
+    if (account_.files) return profile::clock_text(account_.to_unix(time), "%F %T");
+    return fmt::format("{:.3f} s", to_seconds(time - account_.capture.start));
+  }
   double nanoseconds(std::uint64_t periods) const {
     return static_cast<double>(periods) * static_cast<double>(profile_.period());
   }
@@ -80,8 +86,7 @@ class Report {
     for (const profile::AccountLine& line : profile::describe(account_)) out_.topic(line.topic, line.text);
     for (const recording::Label& label : account_.capture.labels) out_.topic("label", label.key + "=" + label.value);
     for (const std::string& notice : account_.notices) out_.topic("notice", notice);
-    if (profile_.filtered)
-      out_.topic("filtered", fmt::format("to {}; shares below are of these", profile_.periods_with_unit(total_)));
+    if (profile_.filtered) out_.topic("filtered", profile::filtered_text(profile_) + "; shares below are of these");
     if (profile_.heap.recorded) out_.topic("heap", profile::heap_text(profile_.heap));
     if (profile_.unit() == profile::Unit::bytes)
       out_.topic("measure", fmt::format("bytes {}, where a table does not say. --heap takes allocated, peak or live",
@@ -91,25 +96,25 @@ class Report {
   // Summed over threads, idle time would drown the rest. Whichever of the two held the program up for longer is first.
   void running_and_waiting() const {
     constexpr std::size_t kFewWaits = 5;
-    std::vector<profile::Tally> tallies = profile_.tallies;
-    std::erase_if(tallies, [](const profile::Tally& tally) { return tally.waiting; });
-    const analysis::CallTree running(profile_, tallies);
+    std::uint64_t running = 0;
+    for (const profile::Tally& tally : profile_.tallies) running += tally.waiting ? 0 : tally.periods;
     const std::vector<analysis::WaitSite> sites = analysis::wait_sites(profile_);
-    const double running_ns = is_time_ ? nanoseconds(running.calls()[0].total) : 0;
+    const double running_ns = is_time_ ? nanoseconds(running) : 0;
     const bool waits_first = std::ranges::any_of(sites, [&](const analysis::WaitSite& site) {
       return !site.idle && site.kind != analysis::WaitKind::child && site.total_ns() > running_ns / 2;
     });
     if (is_time_) out_.topic("running", profile::duration_text(running_ns));
     write_wait_totals(sites, out_);
     if (!waits_first) functions(running);
-    write_top_waits(profile_, sites, tallies.empty() ? views_.top : std::min(views_.top, kFewWaits), out_);
+    write_top_waits(profile_, sites, running == 0 ? views_.top : std::min(views_.top, kFewWaits), out_);
     if (waits_first) functions(running);
   }
 
-  void functions(const analysis::CallTree& tree) const {
+  // `all` is the running time.
+  void functions(std::uint64_t all) const {
     if (profile_.unit() == profile::Unit::bytes) return;
-    std::vector<analysis::FunctionTotals> totals = tree.functions();
-    const std::uint64_t all = tree.calls()[0].total;
+    std::vector<analysis::FunctionTotals> totals =
+        analysis::function_totals(profile_, account_.capture.off_cpu ? profile::States::running : profile::States::all);
     const auto write_table = [&](std::string_view what, const std::vector<analysis::FunctionTotals>& rows) {
       const std::string title = fmt::format("Functions by {} {}", what,
                                             has_waits_ ? "running time"
@@ -177,8 +182,7 @@ class Report {
       holes.push_back({pause.start, pause.end - pause.start, "pause"});
     std::ranges::stable_sort(holes, std::greater{}, &Hole::length);
     table("Gaps, losses and pauses", {"at", "length", "what"}, 2, holes, [&](const Hole& hole) {
-      return Cells{fmt::format("{:.3f} s", to_seconds(hole.start - account_.capture.start)), time_text(hole.length),
-                   hole.what};
+      return Cells{when(hole.start), time_text(hole.length), hole.what};
     });
   }
 
@@ -199,7 +203,7 @@ class Report {
       return Cells{share(row.periods),
                    count(row.periods),
                    is_time_ ? profile::duration_text(profile_.cpu_seconds(process) * kSecond) : "-",
-                   fmt::format("{:.3f} s", to_seconds(life.from - account_.capture.start)),
+                   when(life.from),
                    time_text(life.until - life.from),
                    to_string(process.pid),
                    name};
@@ -258,7 +262,7 @@ class Report {
 
   void neighbours(const analysis::Candidate& center, analysis::Direction direction) const {
     const bool callers = direction == analysis::Direction::callers;
-    const analysis::Neighbour root = analysis::neighbours(tree_, center, direction, views_.depth);
+    const analysis::Neighbour root = analysis::neighbours(profile_, center, direction, views_.depth);
     const std::string name = printable(center.name);
     if (root.total == 0) return out_.topic(callers ? "callers" : "callees", "no sampled stack has a call to " + name);
     Table table({"share", unit_, "self", "library", callers ? "caller" : "callee"}, 3);
@@ -282,22 +286,25 @@ class Report {
 
   void tree() const {
     constexpr std::size_t kDeepestIndent = 24;
-    const std::vector<std::vector<analysis::CallId>> callees = tree_.callees();
+    const analysis::CallTree tree(profile_);
+    std::vector<analysis::CallTotals> busy =
+        tree.busy(profile_.tallies, profile::States::all, views_.min_percent * static_cast<double>(total_) / 100).calls;
+    std::ranges::stable_sort(busy, std::greater{}, &analysis::CallTotals::total);
+    std::map<analysis::CallId, std::vector<analysis::CallTotals>> callees;
+    for (const analysis::CallTotals& call : busy) callees[tree.calls()[call.call].caller].push_back(call);
     Table table({"total", unit_, "self", "function"}, 3);
-    std::vector<std::pair<analysis::CallId, std::size_t>> pending{{0, 0}};
+    std::vector<std::pair<analysis::CallTotals, std::size_t>> pending{{{}, 0}};
     while (!pending.empty()) {
-      const auto [id, depth] = pending.back();
+      const auto [call, depth] = pending.back();
       pending.pop_back();
-      const analysis::Call& call = tree_.calls()[id];
-      if (100 * static_cast<double>(call.total) < views_.min_percent * static_cast<double>(total_)) continue;
-      for (auto callee = callees[id].rbegin(); callee != callees[id].rend(); ++callee)
+      for (auto callee = callees[call.call].rbegin(); callee != callees[call.call].rend(); ++callee)
         pending.emplace_back(*callee, depth + 1);
-      if (id == 0) continue;
+      if (call.call == 0) continue;
       // Deeper than that, a number takes over, or the names would leave the screen.
       const std::string indent =
           depth <= kDeepestIndent ? std::string(depth - 1, ' ') : fmt::format("{:>{}} ", depth, kDeepestIndent - 1);
-      table.add(
-          {share(call.total), count(call.total), share(call.self), indent + profile_.functions[call.function].shown()});
+      table.add({share(call.total), count(call.total), share(call.self),
+                 indent + profile_.functions[tree.calls()[call.call].function].shown()});
     }
     out_.table(fmt::format("Call tree, down to {}%", views_.min_percent), table);
   }
@@ -306,7 +313,6 @@ class Report {
   const profile::Account& account_;
   const ReportViews& views_;
   const TextWriter& out_;
-  analysis::CallTree tree_;
   std::uint64_t total_;
   std::string unit_;
   bool is_time_;

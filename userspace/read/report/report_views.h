@@ -19,7 +19,9 @@ struct ReportViews {
   std::optional<analysis::Candidate> callers_of;
   std::optional<analysis::Candidate> callees_of;
   std::size_t depth = 3;
-  std::set<std::string> by;  // "process", "thread", "library", "line", "stack"
+  std::set<std::string> by;  // the words of --by, up to a colon
+  std::vector<std::string> label_keys;
+  std::optional<Nanos> stretch;  // for each row by time, if the user has chosen it
 };
 
 }  // namespace skewless::report

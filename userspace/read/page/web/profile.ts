@@ -35,7 +35,8 @@ interface Description {
   heapMeasure: HeapMeasure; // the one to show first; a diff has no other
   sides: Side[]; // one, or the two of a diff
   threads: { name: string; tid: number }[];
-  slices: { start: number; width: number; count: number };
+  // `grain` is as in time_slices.h. Of several recordings, `clock` is the time of day at 0, in seconds as if it were UTC.
+  slices: { start: number; width: number; count: number; grain: number; clock?: number };
   warnings: string[];
   functions: Fn[];
   legend?: { text: string; color: string }[];

@@ -32,6 +32,17 @@ function roundUp(value: number): number {
 /** Rid of the noise of binary fractions. */
 const tidy = (seconds: number) => Number(seconds.toFixed(6));
 
+const CLOCK_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
+const DAY = 86400;
+
+/** "2027-01-02T09:50:00", as an input for a date and time has it. */
+const clockText = (seconds: number) => new Date(1000 * seconds).toISOString().slice(0, 19);
+
+function tickText(seconds: number, step: number): string {
+  const text = clockText(seconds);
+  return seconds % DAY === 0 ? text.slice(5, 10) : text.slice(11, step < 60 ? 19 : 16);
+}
+
 export class Strip {
   private readonly canvas = element<HTMLCanvasElement>('strip-canvas');
   private readonly inputs = [element<HTMLInputElement>('from'), element<HTMLInputElement>('to')];
@@ -40,6 +51,8 @@ export class Strip {
   private use: Float64Array = new Float64Array();
   private range: [number, number] = [0, 0];
   private dragStart: number | null = null;
+  /** The time of day at 0, where the range is long enough to go by the clock. */
+  private readonly clock: number | undefined;
 
   constructor(
     private readonly profile: Profile,
@@ -47,6 +60,11 @@ export class Strip {
   ) {
     const { canvas } = this;
     element('strip').hidden = false;
+    this.clock = profile.slices.width >= 1 ? profile.slices.clock : undefined;
+    if (this.clock !== undefined) {
+      for (const input of this.inputs) Object.assign(input, { type: 'datetime-local', step: '1', min: '' });
+      element('time-unit').hidden = true;
+    }
     canvas.onpointerdown = (event) => {
       if (event.button !== 0) return;
       this.dragStart = event.offsetX;
@@ -72,7 +90,8 @@ export class Strip {
     this.use = this.useMemo.get([view.thread, view.heap], () => useOverTime(this.profile, view));
     this.range = chosenSlices(this.profile, view);
     this.inputs.forEach((input, index) => {
-      input.value = String(this.timeOf(this.range[index]));
+      const time = this.timeOf(this.range[index]);
+      input.value = this.clock === undefined ? String(time) : clockText(Math.round(this.clock + time));
     });
     const chosen = this.use.subarray(...this.range);
     const mean = chosen.reduce((sum, cpus) => sum + cpus, 0) / (chosen.length || 1);
@@ -82,7 +101,9 @@ export class Strip {
     const what = { time: 'CPUs busy', occurrences: `${event} a second`, bytes: `Allocated${kept}, a second` }[unit];
     const text = (value: number) => (unit === 'time' ? value.toFixed(2) : quantityText(this.profile, value));
     const figures = `${what}: mean ${text(mean)}, peak ${text(Math.max(0, ...chosen))}`;
-    element('strip-caption').textContent = isWhole ? `${figures}. Drag to choose a range.` : figures;
+    const { grain } = this.profile.slices;
+    const estimate = grain > 1 ? `. An estimate: up to ${grain} samples of a rare stack share one time.` : '';
+    element('strip-caption').textContent = figures + (isWhole ? '. Drag to choose a range.' : estimate);
     element('whole-time').hidden = isWhole;
     this.painted.get([this.use, ...this.range], () => this.paint(this.range));
   }
@@ -97,7 +118,8 @@ export class Strip {
 
   /** An edge that is typed beyond the other sets that one free. */
   private chooseTyped(changed: HTMLInputElement): void {
-    const [from, to] = this.inputs.map((input) => (input.value === '' ? null : input.valueAsNumber));
+    const secondsOf = (typed: number) => (this.clock === undefined ? typed : typed / 1000 - this.clock);
+    const [from, to] = this.inputs.map((input) => (input.value === '' ? null : secondsOf(input.valueAsNumber)));
     const [first, end] = chosenSlices(this.profile, { from, to });
     if (first < end) this.choose([first, end]);
     else this.choose(changed === this.inputs[0] ? [first, this.use.length] : [0, end]);
@@ -135,12 +157,16 @@ export class Strip {
 
     context.fillStyle = '#5b6573';
     context.font = '10px system-ui, sans-serif';
-    const step = roundUp((count * sliceSeconds * PIXELS_PER_TICK) / width);
-    for (let tick = Math.ceil(start / step); tick * step < this.timeOf(count); ++tick) {
-      const x = xOf((tick * step - start) / sliceSeconds);
+    const least = (count * sliceSeconds * PIXELS_PER_TICK) / width;
+    const { clock } = this;
+    const step =
+      clock === undefined ? roundUp(least) : (CLOCK_STEPS.find((each) => each >= least) ?? DAY * Math.ceil(least / DAY));
+    const left = start + (clock ?? 0);
+    for (let tick = Math.ceil(left / step); tick * step < left + count * sliceSeconds; ++tick) {
+      const x = xOf((tick * step - left) / sliceSeconds);
       context.fillRect(Math.round(x), floor, 1, 4);
-      if (x < width - PIXELS_PER_TICK / 2)
-        context.fillText(`${tidy(tick * step)} s`, x + 3, floor + AXIS_HEIGHT / 2 + 1);
+      const text = clock === undefined ? `${tidy(tick * step)} s` : tickText(tick * step, step);
+      if (x < width - PIXELS_PER_TICK / 2) context.fillText(text, x + 3, floor + AXIS_HEIGHT / 2 + 1);
     }
   }
 }

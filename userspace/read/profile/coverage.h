@@ -1,0 +1,56 @@
+// Which of many recordings cover which time: those to read, and the gaps, overlaps and copies among them.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/recording/reader.h"
+#include "read/profile/profile.h"
+
+namespace skewless::profile {
+
+// What is known of a recording before it is read. Times are Unix times, and text is printable.
+struct Listing {
+  Listing(std::string path, const recording::Outline& outline);
+
+  std::string path;
+  Origin origin;
+  // Equal for recordings that hold the same samples where their times overlap.
+  std::string series;
+  std::string first_event;
+  std::uint32_t frequency = 0;
+  bool carries_heap = false;
+  Nanos start = 0;
+  Nanos end = 0;
+  bool finished = false;
+};
+
+class Coverage {
+ public:
+  Coverage(FileCounts& counts, std::vector<std::string>& warnings) : counts_(counts), warnings_(warnings) {}
+
+  // Takes the recordings in order of their start. Gives the time from which one has samples that no earlier one has, or
+  // nothing if it is a copy or lies within another.
+  std::optional<Nanos> new_from(const Listing& listing);
+  // Takes what was read of each, in the same order.
+  void add(const Listing& listing, TimeSpan read);
+  void finish();
+
+ private:
+  struct Longest {
+    TimeSpan span{0, 0};
+    std::string host;
+  };
+
+  FileCounts& counts_;
+  std::vector<std::string>& warnings_;
+  std::map<std::string, const Listing*> last_of_series_;
+  std::map<std::string, Nanos> read_until_;  // by host
+  Longest longest_gap_;
+  Extremes repeated_;  // the overlaps that are read once
+  Extremes shared_;    // and the others
+};
+
+}  // namespace skewless::profile
