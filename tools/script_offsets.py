@@ -93,6 +93,9 @@ AT(thread_frame, PyThreadState, cframe);
 #else
 AT(thread_frame, PyThreadState, current_frame);
 #endif
+#if V >= 315
+AT(thread_base_frame, PyThreadState, base_frame);
+#endif
 END(thread_bytes);
 #if V == 311 || V == 312
 IS(cframe_frame, offsetof(_PyCFrame, current_frame));
@@ -172,10 +175,13 @@ RUBY = Interpreter(
 #include <ruby/version.h>
 #include <vm_core.h>
 #include <iseq.h>
+#include <internal/class.h>
 #define V (RUBY_API_VERSION_MAJOR * 100 + RUBY_API_VERSION_MINOR)
 typedef struct rb_iseq_constant_body Body;
 _Static_assert(imemo_iseq == 7 && RUBY_T_IMEMO == 0x1a && RUBY_FL_USHIFT == 12 && RSTRING_NOEMBED == 1 << 13 &&
                RARRAY_EMBED_FLAG == 1 << 13 && VM_FRAME_FLAG_FINISH == 0x20 && VM_FRAME_FLAG_CFRAME == 0x80 &&
+               imemo_svar == 2 && imemo_ment == 6 && VM_ENV_FLAG_LOCAL == 2 && VM_FRAME_MAGIC_CFUNC == 0x55550001 &&
+               VM_FRAME_MAGIC_DUMMY == 0x79990001 && RUBY_FL_FREEZE == 1 << 11 &&
                offsetof(struct iseq_insn_info_entry, line_no) == 0, "the reader's constants hold");
 """,
     """
@@ -210,6 +216,17 @@ AT(text_pointer, struct RString, as.heap.ptr);
 AT(text_embedded, struct RString, as.embed.ary);
 AT(array_pointer, struct RArray, as.heap.ptr);
 AT(array_embedded, struct RArray, as.ary);
+end = 0;
+AT(method_definition, rb_callable_method_entry_t, def);
+AT(method_id, rb_callable_method_entry_t, called_id);
+AT(method_owner, rb_callable_method_entry_t, owner);
+END(method_bytes);
+AT(definition_id, rb_method_definition_t, original_id);
+#if V >= 303
+AT(class_name, struct RClass_and_rb_classext_t, classext.classpath);
+AT(class_attached, struct RClass_and_rb_classext_t, classext.as.singleton_class.attached_object);
+#endif
+IS(singleton_flag, RUBY_FL_SINGLETON);
 """,
 )
 

@@ -218,10 +218,14 @@ SKL_INLINE int skl_scan_x86(struct skl_scan* scan) {
   return end == SKL_SCAN_GOES_ON ? skl_x86_follow_opcode(scan) : end;
 }
 
-/* Whether these eight bytes end with an x86-64 call: a direct one, or one whose operand takes 1 to 6 bytes. */
+/* Whether these eight bytes end with an x86-64 call whose operand takes 1 to 6 bytes. */
+SKL_INLINE bool skl_ends_with_indirect_call(__u64 bytes) {
+  return (bytes >> 48 & 0x38ff) == 0x10ff || (bytes >> 40 & 0x38ff) == 0x10ff || (bytes >> 32 & 0xffff) == 0x54ff ||
+         (bytes >> 16 & 0x78ff) == 0x10ff || (bytes >> 8 & 0x7fff) == 0x14ff;
+}
+
 SKL_INLINE bool skl_ends_with_call(__u64 bytes) {
-  return (__u8)(bytes >> 24) == 0xe8 || (bytes >> 48 & 0x38ff) == 0x10ff || (bytes >> 40 & 0x38ff) == 0x10ff ||
-         (bytes >> 32 & 0xffff) == 0x54ff || (bytes >> 16 & 0x78ff) == 0x10ff || (bytes >> 8 & 0x7fff) == 0x14ff;
+  return (__u8)(bytes >> 24) == 0xe8 || skl_ends_with_indirect_call(bytes);
 }
 
 SKL_GLOBAL int skl_scan_arm64(struct skl_scan* scan) {

@@ -40,7 +40,7 @@ enum skl_target { SKL_NOT_TARGET, SKL_TARGET, SKL_TARGET_AFTER_EXEC };
 struct skl_mapping {
   __u64 start;
   __u64 end;
-  __u64 table_base; /* the address at which the table's block 0 would begin */
+  __u64 table_base; /* the address at which the table's block 0 would begin; or as step_jit.h says */
   __u32 table;      /* its first word. With no blocks: the number of the one rule, or SKL_TABLE_NOT_LOADED */
   __u32 blocks;
 };

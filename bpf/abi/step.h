@@ -87,6 +87,7 @@ SKL_INLINE enum skl_stack_end skl_leave_signal_frame(struct skl_memory* memory, 
 }
 
 #include "abi/step_go.h"
+#include "abi/step_jit.h"
 #include "abi/step_luajit.h"
 #include "abi/step_undescribed.h"
 
@@ -99,7 +100,8 @@ SKL_INLINE bool skl_sees_registers(const struct skl_frame* frame, __u64 depth) {
 /* Whether it needs the sampled registers, or skl_is_undescribed. */
 SKL_INLINE bool skl_needs_more(struct skl_rule rule) {
   const unsigned kinds = 1 << SKL_RULE_REGISTER | 1 << SKL_RULE_CLONE | 1 << SKL_RULE_DEREF_REGISTER |
-                         1 << SKL_RULE_DEREF_INDEXED | 1 << SKL_RULE_NO_INFO | 1 << SKL_RULE_OTHER_STACK;
+                         1 << SKL_RULE_DEREF_INDEXED | 1 << SKL_RULE_NO_INFO | 1 << SKL_RULE_OTHER_STACK |
+                         1 << SKL_RULE_JIT;
   return (kinds >> rule.kind & 1) != 0;
 }
 

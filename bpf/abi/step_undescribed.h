@@ -8,7 +8,7 @@
 #include "abi/code_scan.h"
 
 SKL_INLINE bool skl_is_undescribed(struct skl_rule rule) {
-  return rule.kind == SKL_RULE_NO_INFO || rule.kind == SKL_RULE_OTHER_STACK;
+  return rule.kind == SKL_RULE_NO_INFO || rule.kind == SKL_RULE_OTHER_STACK || rule.kind == SKL_RULE_JIT;
 }
 
 SKL_INLINE void skl_begin_scan(struct skl_scan* scan, __u64 pc) {

@@ -27,6 +27,7 @@ enum skl_rule_kind {
   SKL_RULE_GOROUTINE,      /* the saved sp + 8 * ra_slot, or with no ra_slot the saved sp and pc: see step_go.h. The
                               running g is at the thread pointer + cfa_offset, and its m has curg in word fp_slot */
   SKL_RULE_CGO_CALL,       /* 8 * ra_slot above the sp that asmcgocall describes at sp + cfa_offset */
+  SKL_RULE_JIT,            /* a search for the return address gives the rule: see step_jit.h */
   /* In no table, but from step_undescribed.h: */
   SKL_RULE_LINK,     /* the caller is in the link register, and its sp is unknown */
   SKL_RULE_UNPROVED, /* the frame pointer may be the caller's */
@@ -35,6 +36,12 @@ enum skl_rule_kind {
 #define SKL_WIDE_SLOT_BIAS 16
 /* As the fp_slot of SKL_RULE_REGISTER: the caller's fp is at *fp. */
 #define SKL_SLOT_AT_FP 1
+
+/* For SKL_RULE_JIT: the unit of bx_slot, its limit, and an ra_slot that says that each page of code may begin with a
+ * shim that calls the rest, as up to CPython 3.14. */
+#define SKL_JIT_WORDS_UNIT 16
+#define SKL_JIT_MOST_WORDS 256
+#define SKL_JIT_HAS_SHIM (-1)
 
 /* A slot counts 8-byte words from the CFA to a saved register. Slot 0 means that the register was not saved: it keeps
  * its value, and the return address is in the link register (on x86-64 rdi, where vfork keeps it). */

@@ -3,11 +3,13 @@
 #pragma once
 
 #include "abi/script_reader.h"
+#include "abi/thread_locals.h"
 
 /* Offsets are named STRUCT_FIELD. STRUCT_bytes covers those that we read, and all of an instruction. */
 SKL_LAYOUT php_layout {
-  __u64 globals; /* the address of executor_globals in the file */
-  __u16 version; /* 802 */
+  __u64 globals; /* the address of executor_globals in the file, or in a thread-safe build of executor_globals_offset */
+  struct skl_thread_locals thread_locals; /* of a thread-safe build */
+  __u16 version;                          /* 802 */
   __u16 globals_frame;
   __u8 frame_instruction, frame_function, frame_flags, frame_previous, frame_bytes;
   __u8 function_name, function_scope, function_common_bytes;
@@ -26,18 +28,35 @@ enum {
 };
 
 /* The words of reader->own. */
-enum { PHP_NEXT_GENERATOR, PHP_LISTED_GENERATORS };
+enum { PHP_NEXT_GENERATOR, PHP_LISTED_GENERATORS, PHP_HAS_LEFT_FIBER };
 
 SKL_INLINE const struct php_layout* php_layout_of(const struct skl_script_reader* reader) {
   return (const struct php_layout*)&reader->layout;
 }
 
-/* A build without thread safety has one stack. Other threads are those of libraries. */
-SKL_GLOBAL int php_begin(struct skl_script_reader* reader) {
-  if (!reader || !reader->task.is_main_thread) return SKL_SCRIPT_NO_THREAD;
+/* Whether this variable holds the running thread's tsrm_tls_entry, behind which its globals lie. If so, sets
+ * reader->frame. A pthread_t is the thread pointer on x86-64, and a little below it on arm64. */
+SKL_GLOBAL int php_try_variable(struct skl_script_reader* reader, __u64 variable) {
+  enum { ENTRY_THREAD = 16 };
+  if (!reader) return 0;
   const struct php_layout* layout = php_layout_of(reader);
+  const __u64 entry = skl_read_pointer(reader, variable);
+  if (entry < SKL_PAGE_BYTES ||
+      reader->task.thread_pointer - skl_read_pointer(reader, entry + ENTRY_THREAD) >= (SKL_ARM64 ? SKL_PAGE_BYTES : 1))
+    return 0;
+  const __u64 globals = skl_read_pointer(reader, reader->task.process.bias + layout->globals);
+  if (globals) reader->frame = skl_read_pointer(reader, entry + globals + layout->globals_frame);
+  return 1;
+}
+
+SKL_GLOBAL int php_begin(struct skl_script_reader* reader) {
+  if (!reader) return SKL_SCRIPT_BAD_FRAME;
+  const struct php_layout* layout = php_layout_of(reader);
+  reader->own[PHP_NEXT_GENERATOR] = reader->own[PHP_LISTED_GENERATORS] = reader->own[PHP_HAS_LEFT_FIBER] = 0;
+  if (layout->thread_locals.words) return skl_find_thread_local(reader, &layout->thread_locals, php_try_variable);
+  /* A build without thread safety has one stack. Other threads are those of libraries. */
+  if (!reader->task.is_main_thread) return SKL_SCRIPT_NO_THREAD;
   reader->frame = skl_read_pointer(reader, reader->task.process.bias + layout->globals + layout->globals_frame);
-  reader->own[PHP_NEXT_GENERATOR] = reader->own[PHP_LISTED_GENERATORS] = 0;
   return SKL_SCRIPT_GOES_ON;
 }
 
@@ -122,7 +141,8 @@ SKL_INLINE int php_step(struct skl_script_reader* reader) {
   const bool has_delegated = reader->own[PHP_LISTED_GENERATORS];
   const __u64 frame =
       has_delegated ? reader->cache[--reader->own[PHP_LISTED_GENERATORS] % SKL_CACHE_WORDS] : reader->frame;
-  if (!frame) return reader->last_is_entry ? SKL_SCRIPT_COMPLETE : SKL_SCRIPT_BAD_FRAME;
+  const bool is_on_stack = !reader->own[PHP_HAS_LEFT_FIBER];
+  if (!frame) return reader->last_is_entry || !is_on_stack ? SKL_SCRIPT_COMPLETE : SKL_SCRIPT_BAD_FRAME;
   if (!skl_read_frame(reader, frame, layout->frame_bytes, SKL_CALLERS_BELOW)) return SKL_SCRIPT_UNREADABLE;
   if (!has_delegated) reader->frame = skl_frame_field(reader, frame, layout->frame_previous);
   if (reader->frame == frame) return SKL_SCRIPT_BAD_FRAME;
@@ -133,13 +153,19 @@ SKL_INLINE int php_step(struct skl_script_reader* reader) {
     return SKL_SCRIPT_GOES_ON;
   }
   const int result = function == reader->code_address ? SKL_SCRIPT_GOES_ON : php_read_code(reader, function);
-  if (result != SKL_SCRIPT_GOES_ON || !reader->code_address) return result;
+  if (result != SKL_SCRIPT_GOES_ON) return result;
+  /* Such a mark is the base of a fiber. Those who resumed it follow, but their native frames are on another stack. */
+  if (!reader->code_address) {
+    reader->own[PHP_HAS_LEFT_FIBER] |= reader->count;
+    return SKL_SCRIPT_GOES_ON;
+  }
   if (!reader->code_bytes) {
-    reader->found.is_entry = !reader->frame;
+    reader->found.is_entry = is_on_stack && !reader->frame;
     return skl_found_frame(reader, SKL_UNKNOWN_POSITION);
   }
 
-  reader->found.is_entry = !has_delegated && skl_frame_field(reader, frame, layout->frame_flags) & PHP_CALL_TOP;
+  reader->found.is_entry =
+      is_on_stack && !has_delegated && skl_frame_field(reader, frame, layout->frame_flags) & PHP_CALL_TOP;
   /* The loop keeps the running instruction in a register, and saves it only where something may look. */
   __u64 instruction = reader->task.last_saved;
   if (reader->count || instruction - reader->code_start >= reader->code_bytes ||

@@ -13,7 +13,7 @@ SKL_LAYOUT python_layout {
   __u16 runtime_interpreters, runtime_gil;
   __u16 interpreter_next, interpreter_threads, interpreter_gil, interpreter_freed_code;
   __u16 gil_bytes;
-  __u16 thread_next, thread_interpreter, thread_id, thread_frame, thread_bytes;
+  __u16 thread_next, thread_interpreter, thread_id, thread_frame, thread_base_frame, thread_bytes;
   __u8 cframe_frame;
   __u8 frame_previous, frame_code, frame_position, frame_owner, frame_is_entry, frame_copy, frame_bytes;
   __u8 code_name, code_file, code_lines, code_first_line, code_version, code_first_traceable, code_copies;
@@ -47,6 +47,8 @@ SKL_GLOBAL int python_try_thread(struct skl_script_reader* reader, __u64 state) 
   reader->frame = skl_object_field(reader, layout->thread_frame);
   if (layout->version == 311 || layout->version == 312)
     reader->frame = skl_read_pointer(reader, reader->frame + layout->cframe_frame);
+  if (layout->thread_base_frame && reader->frame == skl_object_field(reader, layout->thread_base_frame))
+    reader->frame = 0;
   const __u64 interpreter = skl_object_field(reader, layout->thread_interpreter);
   if (layout->interpreter_freed_code)
     reader->own[PYTHON_GENERATION] =

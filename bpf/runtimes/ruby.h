@@ -1,44 +1,11 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* CRuby's frames. Methods that are written in C are left to the native stack. */
+/* CRuby's frames. */
 #pragma once
 
-#include "abi/script_reader.h"
+#include "runtimes/ruby/names.h"
 
-/* Offsets are named STRUCT_FIELD. STRUCT_bytes covers those that we read, and all of a frame and of a line's entry. */
-SKL_LAYOUT ruby_layout {
-  __u16 version; /* 304 */
-  __u8 context_stack, context_stack_words, context_frame, context_thread, thread_context;
-  __u8 frame_pc, frame_iseq, frame_environment, frame_bytes;
-  __u8 iseq_body;
-  __u8 body_size, body_instructions, body_path, body_label, body_first_line;
-  __u8 body_lines, body_line_count, body_line_index, body_bytes;
-  __u8 line_bytes;
-  __u8 text_length, text_pointer, text_embedded, array_pointer, array_embedded;
-};
-
-enum {
-  RUBY_TYPE_MASK = 0x1f,
-  RUBY_TYPE_STRING = 5,
-  RUBY_TYPE_ARRAY = 7,
-  RUBY_KIND_MASK = 0xf01f,
-  RUBY_KIND_ISEQ = 0x701a,
-  RUBY_EMBEDDING_FLAG = 1 << 13, /* set if an array's elements are in the object, and if a string's are not */
-  RUBY_FRAME_FINISH = 0x20,
-  RUBY_FRAME_NATIVE = 0x80,
-};
-
-/* The index of an iseq's lines has a rank for each of its first positions, and then blocks of bits. */
-enum {
-  RUBY_RANKED_POSITIONS = 54,
-  RUBY_RANKS_PER_WORD = 9,
-  RUBY_BLOCK_POSITIONS = 512,
-  RUBY_BLOCK_BYTES = 80,
-  RUBY_BLOCK_BITS_AT = 16,
-};
-
-SKL_INLINE const struct ruby_layout* ruby_layout_of(const struct skl_script_reader* reader) {
-  return (const struct ruby_layout*)&reader->layout;
-}
+/* The words of reader->own. */
+enum { RUBY_OWNER, RUBY_DEFINITION, RUBY_OWNER_OF_CODE };
 
 /* Whether this variable holds an execution context that its thread is running. If so, sets where its frames are. */
 SKL_GLOBAL int ruby_try_variable(struct skl_script_reader* reader, __u64 variable) {
@@ -58,48 +25,68 @@ SKL_GLOBAL int ruby_try_variable(struct skl_script_reader* reader, __u64 variabl
   return 1;
 }
 
-/* The context is in a thread-local variable, which newer versions do not export. Such variables of the program and
- * its first libraries lie next to the thread pointer. */
 SKL_GLOBAL int ruby_begin(struct skl_script_reader* reader) {
-  enum { WORDS_SEARCHED = 64, PAUSE_NS = 200000 };
   if (!reader) return SKL_SCRIPT_BAD_FRAME;
-  struct skl_script_thread* thread = skl_remembered_thread(reader);
-  if (thread->found && ruby_try_variable(reader, thread->found)) return SKL_SCRIPT_GOES_ON;
-  if (reader->time < thread->next_search) return SKL_SCRIPT_NO_THREAD;
-  thread->found = reader->task.thread_pointer;
-  SKL_NO_UNROLL
-  for (int i = 0; i < WORDS_SEARCHED; ++i) {
-    thread->found = SKL_ARM64 ? thread->found + 8 : thread->found - 8;
-    if (ruby_try_variable(reader, thread->found)) return SKL_SCRIPT_GOES_ON;
-  }
-  thread->found = 0;
-  thread->next_search = reader->time + PAUSE_NS;
-  return SKL_SCRIPT_NO_THREAD;
+  return skl_find_thread_local(reader, &ruby_layout_of(reader)->thread_locals, ruby_try_variable);
 }
 
-/* Finds the characters of the code's label or path, and mixes them into reader->hash. */
-SKL_GLOBAL int ruby_read_text(struct skl_script_reader* reader, __u64 address, int is_file) {
+/* An environment ends with its method entry, the environment around it, and its flags. */
+struct ruby_environment {
+  __u64 method, outer, flags;
+};
+
+SKL_INLINE bool ruby_read_environment(struct skl_script_reader* reader, __u64 address, struct ruby_environment* to) {
+  return skl_read(reader, to, sizeof *to, address - __builtin_offsetof(struct ruby_environment, flags));
+}
+
+/* A block belongs to the method in which it was written. Gives what that has in the place of a method entry, or 0. */
+SKL_GLOBAL __u64 ruby_method_around(struct skl_script_reader* reader, __u64 outer) {
+  enum { MOST_NESTED = 32, TAGS = 3 };
+  if (!reader) return 0;
+  SKL_NO_UNROLL
+  for (int i = 0; i < MOST_NESTED; ++i) {
+    struct ruby_environment environment;
+    if (!ruby_read_environment(reader, outer & ~(__u64)TAGS, &environment)) return 0;
+    if (environment.flags & RUBY_ENVIRONMENT_LOCAL) return environment.method;
+    outer = environment.outer;
+  }
+  return 0;
+}
+
+/* Sets the method's owner and definition in reader->own. They are 0 outside any method. */
+SKL_GLOBAL int ruby_read_method(struct skl_script_reader* reader, __u64 method) {
   if (!reader) return SKL_SCRIPT_BAD_FRAME;
   const struct ruby_layout* layout = ruby_layout_of(reader);
-  if (!skl_read_text_object(reader, address, layout->array_pointer + 8ULL)) return SKL_SCRIPT_UNREADABLE;
-  __u64 flags = skl_text_field(reader, 0);
-  if ((flags & RUBY_TYPE_MASK) == RUBY_TYPE_ARRAY) { /* the path as it was given, and the real one, if it is a file's */
-    const __u64 paths =
-        flags & RUBY_EMBEDDING_FLAG ? address + layout->array_embedded : skl_text_field(reader, layout->array_pointer);
-    address = skl_read_pointer(reader, paths + 8);
-    if (address < SKL_PAGE_BYTES) address = skl_read_pointer(reader, paths);
-    if (!skl_read_text_object(reader, address, layout->array_pointer + 8ULL)) return SKL_SCRIPT_UNREADABLE;
-    flags = skl_text_field(reader, 0);
+  reader->own[RUBY_OWNER] = reader->own[RUBY_DEFINITION] = 0;
+  if (!method) return SKL_SCRIPT_GOES_ON;
+  if (!skl_read_object(reader, method, layout->method_bytes)) return SKL_SCRIPT_UNREADABLE;
+  /* Once a method sets $~ or $_, they take the entry's place, and point to it. */
+  if ((skl_object_field(reader, 0) & RUBY_KIND_MASK) == RUBY_KIND_VARIABLES) {
+    method = skl_object_field(reader, 8);
+    if (!method) return SKL_SCRIPT_GOES_ON;
+    if (!skl_read_object(reader, method, layout->method_bytes)) return SKL_SCRIPT_UNREADABLE;
   }
-  __u64 bytes = skl_text_field(reader, layout->text_length);
-  __u64 characters = skl_text_field(reader, layout->text_pointer);
-  if (!(flags & RUBY_EMBEDDING_FLAG)) {
-    characters = address + layout->text_embedded;
-    if (layout->text_embedded == layout->text_length) bytes = flags >> 14 & 31;
-  }
-  skl_set_part(&reader->parts[is_file ? SKL_CODE_FILE : SKL_CODE_NAME], characters, bytes, 0);
-  if ((flags & RUBY_TYPE_MASK) != RUBY_TYPE_STRING || bytes >> 24) return SKL_SCRIPT_BAD_FRAME;
-  return skl_hash_text(reader, characters, bytes) ? SKL_SCRIPT_GOES_ON : SKL_SCRIPT_UNREADABLE;
+  if ((skl_object_field(reader, 0) & RUBY_KIND_MASK) != RUBY_KIND_METHOD) return SKL_SCRIPT_GOES_ON;
+  reader->own[RUBY_OWNER] = skl_object_field(reader, layout->method_owner);
+  reader->own[RUBY_DEFINITION] = skl_object_field(reader, layout->method_definition);
+  return SKL_SCRIPT_GOES_ON;
+}
+
+/* A method that is written in C has a name, but no file. Takes its entry from reader->object. */
+SKL_GLOBAL int ruby_read_native_method(struct skl_script_reader* reader) {
+  if (!reader) return SKL_SCRIPT_BAD_FRAME;
+  const struct ruby_layout* layout = ruby_layout_of(reader);
+  reader->code_address = 0;
+  reader->hash = skl_mix(skl_mix(skl_mix(reader->task.salt, reader->own[RUBY_OWNER]), reader->own[RUBY_DEFINITION]),
+                         skl_object_field(reader, layout->method_id));
+  if (skl_is_known_code(reader)) return SKL_SCRIPT_GOES_ON;
+  const __u64 id = skl_read_pointer(reader, reader->own[RUBY_DEFINITION] + layout->definition_id);
+  int result = ruby_read_text(reader, ruby_text_of_id(reader, id), SKL_CODE_NAME);
+  if (result == SKL_SCRIPT_GOES_ON) result = ruby_read_scope(reader, reader->own[RUBY_OWNER]);
+  if (result != SKL_SCRIPT_GOES_ON) return result;
+  reader->parts[SKL_CODE_FILE].bytes = reader->parts[SKL_CODE_LINES].bytes = reader->parts[SKL_CODE_INDEX].bytes = 0;
+  reader->file_address = reader->first_line = 0;
+  return skl_send_code(reader);
 }
 
 /* Takes the body from reader->object, and its names from reader->parts. */
@@ -116,11 +103,10 @@ SKL_GLOBAL int ruby_send_code(struct skl_script_reader* reader) {
   skl_set_part(&reader->parts[SKL_CODE_LINES], skl_object_field(reader, layout->body_lines),
                line_count * layout->line_bytes, layout->line_bytes);
   skl_set_part(&reader->parts[SKL_CODE_INDEX], skl_object_field(reader, layout->body_line_index), index_bytes, 0);
-  reader->parts[SKL_CODE_SCOPE].bytes = 0;
   /* Up to 3.1 it is a Ruby integer. */
   reader->first_line = (__u32)skl_object_field(reader, layout->body_first_line) >> (layout->version <= 301);
-  reader->version = layout->version;
-  return skl_send_code(reader);
+  const int result = ruby_read_scope(reader, reader->own[RUBY_OWNER]);
+  return result == SKL_SCRIPT_GOES_ON ? skl_send_code(reader) : result;
 }
 
 SKL_GLOBAL int ruby_read_code(struct skl_script_reader* reader, __u64 iseq) {
@@ -131,20 +117,22 @@ SKL_GLOBAL int ruby_read_code(struct skl_script_reader* reader, __u64 iseq) {
   if (!skl_read_object(reader, skl_object_field(reader, layout->iseq_body), layout->body_bytes))
     return SKL_SCRIPT_UNREADABLE;
   reader->code_address = iseq;
+  reader->own[RUBY_OWNER_OF_CODE] = reader->own[RUBY_OWNER];
   reader->code_start = skl_object_field(reader, layout->body_instructions);
   reader->code_bytes = 8ULL * (__u32)skl_object_field(reader, layout->body_size);
 
   const __u64 path = skl_object_field(reader, layout->body_path);
   if (path != reader->file_address) {
     reader->hash = 0;
-    const int result = ruby_read_text(reader, path, 1);
+    const int result = ruby_read_text(reader, path, SKL_CODE_FILE);
     if (result != SKL_SCRIPT_GOES_ON) return result;
     reader->file_address = path;
     reader->file_hash = reader->hash;
   }
   reader->hash = skl_mix(skl_mix(reader->task.salt ^ reader->file_hash, reader->code_start),
                          reader->code_bytes << 32 | (__u32)skl_object_field(reader, layout->body_first_line));
-  const int result = ruby_read_text(reader, skl_object_field(reader, layout->body_label), 0);
+  reader->hash = skl_mix(reader->hash, reader->own[RUBY_OWNER]);
+  const int result = ruby_read_text(reader, skl_object_field(reader, layout->body_label), SKL_CODE_NAME);
   if (result != SKL_SCRIPT_GOES_ON) return result;
   return skl_is_known_code(reader) ? SKL_SCRIPT_GOES_ON : ruby_send_code(reader);
 }
@@ -155,19 +143,30 @@ SKL_INLINE int ruby_step(struct skl_script_reader* reader) {
   if (frame >= reader->frames_end) return frame == reader->frames_end ? SKL_SCRIPT_COMPLETE : SKL_SCRIPT_BAD_FRAME;
   if (!skl_read_frame(reader, frame, layout->frame_bytes, SKL_CALLERS_ABOVE)) return SKL_SCRIPT_UNREADABLE;
   reader->frame += layout->frame_bytes;
-  const __u64 iseq = skl_frame_field(reader, frame, layout->frame_iseq);
-  const __u64 pc = skl_frame_field(reader, frame, layout->frame_pc);
-  if (!iseq || !pc) return SKL_SCRIPT_GOES_ON;
-  const __u64 flags = skl_read_pointer(reader, skl_frame_field(reader, frame, layout->frame_environment));
+  struct ruby_environment environment;
+  if (!ruby_read_environment(reader, skl_frame_field(reader, frame, layout->frame_environment), &environment))
+    return SKL_SCRIPT_UNREADABLE;
+  const __u64 flags = environment.flags, kind = flags & RUBY_FRAME_KIND_MASK;
   if (!(flags & 1)) return SKL_SCRIPT_BAD_FRAME;
-  if (flags & RUBY_FRAME_NATIVE) return SKL_SCRIPT_GOES_ON;
+  const bool is_native = kind == RUBY_FRAME_NATIVE_METHOD;
+  const __u64 iseq = skl_frame_field(reader, frame, layout->frame_iseq);
+  if (is_native ? !layout->symbols : !iseq || flags & RUBY_FRAME_NATIVE || kind == RUBY_FRAME_DUMMY)
+    return SKL_SCRIPT_GOES_ON;
+  int result = ruby_read_method(
+      reader, flags & RUBY_ENVIRONMENT_LOCAL ? environment.method : ruby_method_around(reader, environment.outer));
+  if (result != SKL_SCRIPT_GOES_ON) return result;
+  if (is_native) {
+    result = reader->own[RUBY_DEFINITION] ? ruby_read_native_method(reader) : SKL_SCRIPT_BAD_FRAME;
+    return result == SKL_SCRIPT_GOES_ON ? skl_found_frame(reader, SKL_UNKNOWN_POSITION) : result;
+  }
 
-  const int result = iseq == reader->code_address ? SKL_SCRIPT_GOES_ON : ruby_read_code(reader, iseq);
+  if (iseq != reader->code_address || reader->own[RUBY_OWNER] != reader->own[RUBY_OWNER_OF_CODE])
+    result = ruby_read_code(reader, iseq);
   if (result != SKL_SCRIPT_GOES_ON) return result;
   if (!reader->code_bytes) return SKL_SCRIPT_GOES_ON; /* stands for an extension that is being loaded */
   reader->found.is_entry = (flags & RUBY_FRAME_FINISH) != 0;
-  /* `pc` is past the instruction being run. Compiled code sets it only before a call. */
-  const __u64 next = pc - reader->code_start;
+  /* `pc` is past the instruction being run. Compiled code sets it only before a call: until then it is anything. */
+  const __u64 next = skl_frame_field(reader, frame, layout->frame_pc) - reader->code_start;
   if (next > reader->code_bytes)
     return reader->count ? SKL_SCRIPT_BAD_FRAME : skl_found_frame(reader, SKL_UNKNOWN_POSITION);
   return skl_found_frame(reader, next ? next / 8 - 1 : 0);

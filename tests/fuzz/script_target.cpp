@@ -4,6 +4,7 @@
 #include "capture/runtimes/common/host_reader.h"
 #include "capture/runtimes/common/kinds.h"
 #include "capture/runtimes/php/offsets.h"
+#include "capture/runtimes/python/debug_offsets.h"
 #include "capture/runtimes/python/offsets.h"
 #include "capture/runtimes/ruby/offsets.h"
 #include "core/elf/bytes.h"
@@ -76,10 +77,18 @@ std::size_t parse_frames(std::string_view memory) {
   std::size_t frames = 0;
   for (const auto& offsets : runtimes::python::kOffsets)
     frames += walk(runtimes::kPython, runtimes::to_script_layout(offsets.layout), memory);
-  for (const auto& layout : runtimes::ruby::kOffsets)
+  constexpr skl_thread_locals kLocals{.distance = -8, .words = 2};
+  for (ruby_layout layout : runtimes::ruby::kOffsets) {
+    layout.thread_locals = kLocals;
+    layout.symbols = 8;
     frames += walk(runtimes::kRuby, runtimes::to_script_layout(layout), memory);
-  for (const auto& layout : runtimes::php::kOffsets)
+  }
+  for (php_layout layout : runtimes::php::kOffsets) {
     frames += walk(runtimes::kPhp, runtimes::to_script_layout(layout), memory);
+    layout.thread_locals = kLocals;
+    frames += walk(runtimes::kPhp, runtimes::to_script_layout(layout), memory);
+  }
+  runtimes::python::layout_from_debug_offsets(memory, runtimes::python::kOffsets[0].layout);
   return frames;
 }
 
@@ -119,7 +128,7 @@ std::string ruby_seed() {
   enum { kVariable, kContext, kThread, kStack, kEnvironment, kIseq, kBody, kText };
   const ruby_layout& layout = runtimes::ruby::kOffsets[0];
   Heap heap;
-  heap.set(kVariable, SKL_ARM64 ? 16 : 0, Heap::at(kContext));
+  heap.set(kVariable, 0, Heap::at(kContext));
   for (const std::size_t field : {layout.context_stack, layout.context_frame})
     heap.set(kContext, field, Heap::at(kStack));
   heap.set(kContext, layout.context_stack_words, 2 * layout.frame_bytes / 8);
@@ -128,7 +137,7 @@ std::string ruby_seed() {
   heap.set(kStack, layout.frame_pc, 8);
   heap.set(kStack, layout.frame_iseq, Heap::at(kIseq));
   heap.set(kStack, layout.frame_environment, Heap::at(kEnvironment));
-  heap.set(kEnvironment, 0, RUBY_FRAME_FINISH | 1);
+  heap.set(kEnvironment, 0, RUBY_FRAME_FINISH | RUBY_ENVIRONMENT_LOCAL | 1);
   heap.set(kIseq, 0, RUBY_KIND_ISEQ);
   heap.set(kIseq, layout.iseq_body, Heap::at(kBody));
   heap.set(kBody, layout.body_size, 4);

@@ -5,6 +5,7 @@
 #include <map>
 #include <sstream>
 
+#include "core/elf/find_symbol.h"
 #include "read/profile/load.h"
 #include "support/recorder.h"
 
@@ -35,9 +36,10 @@ std::map<std::string, std::uint64_t> callers_of_spin(const std::string& path) {
       const profile::SourceLine& line = profile.locations[profile.stacks[stack].location].lines.front();
       const profile::Function& function = profile.functions[line.function];
       const std::string& source = profile.files[line.file];
-      if (in_spin && !function.is_label() && !source.starts_with("<internal:"))
-        callers = fmt::format("{}|{}|{}{}{}", function.name, source, line.line, callers.empty() ? "" : ";", callers);
-      in_spin = in_spin || function.name == "spin";
+      const std::string place = source.starts_with("<internal:") ? "|0" : fmt::format("{}|{}", source, line.line);
+      if (in_spin && !function.is_label())
+        callers = fmt::format("{}|{}{}{}", function.name, place, callers.empty() ? "" : ";", callers);
+      in_spin = in_spin || function.name == "spin" || function.name == "Object#spin";
     }
     if (in_spin) seen[callers] += tally.periods;
   }
@@ -93,19 +95,97 @@ TEST_CASE("script frames: the newest Python has the stacks of its own tracebacks
   check_python(conda("python=3.14"));
 }
 
-TEST_CASE("script frames: Debian's Ruby has the stacks of its own backtraces") {
+// The fiber, the Ractor and the threads have stacks of their own.
+Recorded check_ruby(const std::string& command) {
   const TempDir folder;
-  const Stacks sorting = check_known_points(folder, debian("ruby", "ruby"), "rb").stacks.through("at_sort_key");
+  Recorded recorded = check_known_points(folder, command, "rb");
+  const Stacks stacks = exported(folder, "--frames mixed");
+  for (const char* point : {"Object#at_fiber", "Object#at_ractor", "Object#at_thread"})
+    CHECK_MESSAGE(stacks.through(point).share_complete() == 1, command, stacks.through(point).text());
+  const Stacks sorting = stacks.through("Object#at_sort_key");
   CHECK_MESSAGE(sorting.share([](const FoldedStack& stack) {
-    return stack.has_in_order({"main", "rb_ary_each", "block in main", "at_sort_key"});
+    return stack.has_in_order({"Object#main", "Enumerable#sort_by", "block in Object#main", "Object#at_sort_key"}) &&
+           (!stack.has("rb_ary_each") || stack.has_in_order({"Array#each", "rb_ary_each", "block in Object#main"}));
   }) == 1,
-                sorting.text());
+                command, sorting.text());
+  recorded.stacks = stacks;
+  return recorded;
 }
 
-TEST_CASE("script frames: Debian's PHP has the stacks of its own backtraces") {
+void check_php(const std::string& command) {
   const TempDir folder;
-  const Stacks sorting = check_known_points(folder, debian("php-cli", "php"), "php").stacks.through("at_sort_key");
-  CHECK_MESSAGE(sorting.share_with({"main", "usort", "zend_insert_sort", "at_sort_key"}) == 1, sorting.text());
+  check_known_points(folder, command, "php");
+  const Stacks sorting = exported(folder, "--frames mixed").through("at_sort_key");
+  CHECK_MESSAGE(sorting.share_with({"usort", "zend_insert_sort", "at_sort_key"}) == 1, command, sorting.text());
+}
+
+TEST_CASE("script frames: Debian's Ruby has the stacks of its own backtraces") {
+  CHECK(check_ruby(debian("ruby", "ruby")).stacks.through("Object#at_sort_key").through("rb_ary_each").count() > 0);
+}
+
+TEST_CASE("script frames: so has Ruby with YJIT and a preloaded jemalloc") {
+  need("libjemalloc2");
+  check_ruby("env LD_PRELOAD=libjemalloc.so.2 " + debian("ruby", "ruby") + " --yjit --yjit-call-threshold=1");
+}
+
+TEST_CASE("script frames: Debian's PHP has the stacks of its own backtraces") { check_php(debian("php-cli", "php")); }
+
+const std::string kOpcacheJit =
+    " -d opcache.enable_cli=1 -d opcache.file_update_protection=0 -d opcache.jit_buffer_size=16M -d opcache.jit=";
+
+// In each workload `rank` is called by a native sort, and gives three quarters of its work to `heavy`.
+void check_compiled(const std::string& command, const std::string& extension, const std::string& sort) {
+  INFO(command);
+  const TempDir folder;
+  const Recorded recorded = record(folder, fmt::format("-- {} {}", command, script("compiled." + extension)));
+  const std::string scope = extension == "rb" ? "Object#" : "", rank = scope + "rank";
+  const Stacks stacks = exported(folder, "--frames mixed"), in_rank = stacks.through(rank);
+  INFO(stacks.text(), recorded.outcome.err);
+  CHECK(stacks.share_complete() >= 0.99);
+  CHECK(stacks.through("[jit]").count() <= stacks.count() / 100);
+  CHECK(!holds(recorded.outcome.err, "--jit"));
+  CHECK(in_rank.count() > 200);
+  CHECK(in_rank.share([&](const FoldedStack& stack) {
+    return stack.has_in_order({scope + "outer", sort, rank});
+  }) >= 0.99);
+  const auto share_of = [&](const std::string& callee) {
+    return in_rank.share([&](const FoldedStack& stack) { return stack.has_exactly({rank, scope + callee}); });
+  };
+  CHECK(share_of("heavy") + share_of("light") > 0.95);
+  CHECK(std::abs(share_of("heavy") - 0.75) < 0.12);
+}
+
+TEST_CASE("script frames: time in compiled code goes to the script's function, in true order") {
+  check_compiled(debian("ruby", "ruby") + " --yjit", "rb", "Enumerable#sort_by");
+  check_compiled(debian("php-cli", "php") + kOpcacheJit + "tracing", "php", "zend_insert_sort");
+  check_compiled("env PYTHON_JIT=1 " + conda("python=3.14"), "py", "builtin_sorted");
+}
+
+TEST_CASE("script frames: PHP's compiled regular expressions have their callers") {
+  const Recorded recorded = record(fmt::format(
+      R"(-- {} -r '$text = str_repeat("ab cd ", 2000); for ($i = 0; $i < 8000; ++$i) preg_match("/(\w+) (x|y)\d?/", $text . "x");
+      for ($i = 0; $i < 2000; ++$i) preg_match("/(\w+) (\w+)+[xy]\d/", $text);')",
+      debian("php-cli", "php")));
+  INFO(recorded.stacks.text());
+  CHECK(recorded.stacks.through("preg_match").count() > 50);
+  CHECK(recorded.stacks.share_complete() >= 0.99);
+  CHECK(!holds(recorded.outcome.err, "--jit"));
+}
+
+TEST_CASE("script frames: every other compiler" * doctest::test_suite("full")) {
+  for (const char* spec : {"ruby=3.3", "ruby=3.4", "ruby=4.0"}) {
+    check_ruby(conda(spec) + " --yjit --yjit-call-threshold=1");
+    check_compiled(conda(spec) + " --yjit", "rb", "Enumerable#sort_by");
+  }
+  for (const std::string& php :
+       {debian("php-cli", "php"), conda("php=8.1") + " -d zend_extension=opcache", conda("php=8.5")}) {
+    for (const char* mode : {"tracing", "function"}) {
+      check_php(php + kOpcacheJit + mode);
+      check_compiled(php + kOpcacheJit + mode, "php", "zend_insert_sort");
+    }
+  }
+  for (const char* spec : {"python=3.14", "python=3.15"}) check_python("env PYTHON_JIT=1 " + conda(spec));
+  check_compiled("env PYTHON_JIT=1 " + conda("python=3.15"), "py", "builtin_sorted");
 }
 
 TEST_CASE("script frames: long names of one length that differ in one early letter are two") {
@@ -122,13 +202,14 @@ TEST_CASE("script frames: long names of one length that differ in one early lett
 }
 
 TEST_CASE("script frames: every other Python" * doctest::test_suite("full")) {
-  for (const char* version : {"=3.9", "=3.10", "=3.11", "=3.12", "=3.13", "-freethreading=3.13", "-freethreading=3.14"})
+  for (const char* version :
+       {"=3.9", "=3.10", "=3.11", "=3.12", "=3.13", "=3.15", "-freethreading=3.13", "-freethreading=3.14"})
     check_python(conda(std::string("python") + version));
 }
 
 TEST_CASE("script frames: every other Ruby" * doctest::test_suite("full")) {
-  for (const char* spec : {"ruby=3.2", "ruby=3.3", "ruby=3.4", "ruby=4.0"})
-    check_known_points(TempDir(), conda(spec), "rb");
+  for (const char* spec : {"ruby=3.2", "ruby=3.3", "ruby=3.4", "ruby=4.0"}) check_ruby(conda(spec));
+  for (const char* spec : {"ruby=3.3", "ruby=3.4", "ruby=4.0"}) check_ruby("env RUBY_MN_THREADS=1 " + conda(spec));
 }
 
 TEST_CASE("script frames: a stripped Ruby that exports no loop has them in order" * doctest::test_suite("full")) {
@@ -136,16 +217,13 @@ TEST_CASE("script frames: a stripped Ruby that exports no loop has them in order
   const std::string prefix = need("--conda ruby=3.4");
   must(fmt::format("strip -o libruby.so.3.4 {}/lib/libruby.so", prefix), folder.path());
   const std::string ruby = fmt::format("env LD_PRELOAD={} {}/bin/ruby", folder / "libruby.so.3.4", prefix);
-  const Stacks sorting = check_known_points(folder, ruby, "rb").stacks.through("at_sort_key");
-  CHECK_MESSAGE(sorting.share([](const FoldedStack& stack) {
-    return !stack.has("sort_by_i") && stack.has_in_order({"<main>", "rb_ary_each", "block in main", "at_sort_key"});
-  }) == 1,
-                sorting.text());
+  CHECK(check_ruby(ruby).stacks.through("sort_by_i").count() == 0);
+  check_ruby(ruby + " --yjit --yjit-call-threshold=1");
+  check_compiled(ruby + " --yjit", "rb", "Enumerable#sort_by");
 }
 
 TEST_CASE("script frames: every other PHP" * doctest::test_suite("full")) {
-  for (const char* spec : {"php=7.4", "php=8.0", "php=8.1", "php=8.5"})
-    check_known_points(TempDir(), conda(spec), "php");
+  for (const char* spec : {"php=7.4", "php=8.0", "php=8.1", "php=8.5"}) check_php(conda(spec));
 }
 
 TEST_CASE("script frames: a worker of PHP-FPM has them, from code in the shared cache") {
@@ -239,6 +317,32 @@ TEST_CASE("script frames: an unknown version gives the native stack and a reason
   CHECK(in_loop > 20);
   REQUIRE(recorded.report["scripts"].Size() == 1);
   CHECK(recorded.report["scripts"][0]["failed"]["unsupported version"].GetUint64() >= in_loop);
+}
+
+// Gives a copy of that Python which says that it is 3.99.
+std::string python_of_the_future(const TempDir& folder, const std::string& spec) {
+  const std::string python = conda(spec);
+  std::string bytes = slurp(python);
+  const std::optional<elf::ElfFile> file = elf::ElfFile::from_memory(bytes);
+  bytes.at(file.value().to_offset(elf::find_exported(file.value(), "Py_Version").value().st_value).value() + 2) = 99;
+  spit(folder / "python", bytes);
+  must("chmod +x python", folder.path());
+  return fmt::format("env PYTHONHOME={0} LD_LIBRARY_PATH={0}/lib {1}", python.substr(0, python.rfind("/bin/")),
+                     folder / "python");
+}
+
+void check_unknown_python(const std::string& spec) {
+  const TempDir folder;
+  const Recorded recorded = check_known_points(folder, python_of_the_future(folder, spec), "py");
+  CHECK_MESSAGE(holds(recorded.outcome.err, "untested"), recorded.outcome.err);
+}
+
+TEST_CASE("script frames: a Python that is newer than ours is read by its own offsets, and said to be untested") {
+  check_unknown_python("python=3.14");
+}
+
+TEST_CASE("script frames: so it is with each form of that table" * doctest::test_suite("full")) {
+  for (const char* spec : {"python=3.13", "python=3.15", "python-freethreading=3.14"}) check_unknown_python(spec);
 }
 
 TEST_CASE("script frames: a frame that leads to no code gives the native stack and a reason") {

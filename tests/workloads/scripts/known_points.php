@@ -28,6 +28,7 @@ function at_sort_key() { spin(); return 0; }
 function at_generator() { yield spin(); }
 function delegates($depth) { yield from $depth ? delegates($depth - 1) : at_generator(); }
 function delegates_first() { yield from delegates(2); }
+function at_fiber() { $values = [1, 2]; usort($values, 'at_sort_key'); }
 function at_depth() { spin(); }
 function at_größe_函数() { spin(); }
 
@@ -53,6 +54,7 @@ function main() {
     usort($values, 'at_sort_key');
     foreach (at_generator() as $value);
     foreach (delegates_first() as $value);
+    if (PHP_VERSION_ID >= 80100) (new Fiber('at_fiber'))->start();
     recurse(900);
     at_größe_函数();
     for ($number = 0; $number < 8; ++$number) {

@@ -1,1 +1,1 @@
-skewless_module(runtimes SUBFOLDERS USES base elf unwind process recording jit scripts pipeline kernel)
+skewless_module(runtimes SUBFOLDERS USES base elf unwind process recording jit scripts tables pipeline kernel)

@@ -1,5 +1,8 @@
 #include "core/pipeline/script_recorder.h"
 
+#include <algorithm>
+#include <ranges>
+
 namespace skewless::pipeline {
 namespace {
 
@@ -56,6 +59,29 @@ void ScriptRecorder::merge_vm_passes(StackView stack) {
   }
 }
 
+// What an interpreter has compiled has no name of its own: its time is that of the script frame that it runs.
+bool ScriptRecorder::leave_out_jit_code(const process::Process& process, StackView& stack, Nanos time) {
+  constexpr Address kLargestFunction = 4096;
+  const runtimes::MappedInterpreter& interpreter = stack.script->interpreter;
+  const runtimes::InterpreterBuild& build = interpreter.file->build;
+  without_jit_code_.clear();
+  bool is_script = false;
+  for (const Address pc : std::views::reverse(stack.user)) {
+    const process::Mapping* mapping = interpreter.contains(pc) ? nullptr : process.memory.find(pc, time);
+    const Address callers = mapping != nullptr ? mapping->backing->jit_callers : 0;
+    const Address caller = without_jit_code_.empty() ? 0 : without_jit_code_.back();
+    const bool is_left_out = callers != 0 && (interpreter.contains(caller) || caller - callers < kLargestFunction);
+    is_script = is_left_out && callers == interpreter.bias + build.jit.frames.callers;
+    if (!is_left_out)
+      without_jit_code_.push_back(pc);
+    else if (is_script && build.jit.may_replace_loop && !interpreter.is_loop(caller))
+      without_jit_code_.push_back(interpreter.bias + build.loop.start);
+  }
+  std::ranges::reverse(without_jit_code_);
+  stack.user = without_jit_code_;
+  return is_script;
+}
+
 std::span<const Address> ScriptRecorder::merge(const process::Process& process, StackView stack, Nanos time) {
   const runtimes::ScriptStack& script = *stack.script;
   const runtimes::InterpreterKind& kind = *script.interpreter.file->kind;
@@ -73,11 +99,15 @@ std::span<const Address> ScriptRecorder::merge(const process::Process& process, 
     return merged_;
   }
   if (script.waits_for_lock) merged_.push_back(word_of(kind, lock_wait_code(), 0));
+  const bool lacks_line = script.interpreter.has_jit_code && !script.frames.empty() &&
+                          leave_out_jit_code(process, stack, time) &&
+                          !script.interpreter.file->build.jit.keeps_position;
   script.place_among(stack.user, stack.is_complete, places_);
   std::size_t next = 0;
   for (std::size_t index = 0; index <= stack.user.size(); ++index) {
     for (; next < places_.size() && places_[next] == index; ++next)
-      merged_.push_back(word_of(kind, *script.frames[next].code, script.frames[next].line));
+      merged_.push_back(
+          word_of(kind, *script.frames[next].code, next == 0 && lacks_line ? 0 : script.frames[next].line));
     if (index < stack.user.size() && !is_script_word(stack.user[index]) && !is_trampoline(index))
       merged_.push_back(stack.user[index]);
   }

@@ -30,6 +30,8 @@ class ScriptRecorder {
     std::uint32_t segment = 0;  // the last that has it
   };
   recording::ModuleId module_of(const runtimes::InterpreterKind& kind);
+  // Returns whether the leaf was in the code of a script.
+  bool leave_out_jit_code(const process::Process& process, StackView& stack, Nanos time);
   void merge_vm_passes(StackView stack);
   Address word_of(const runtimes::InterpreterKind& kind, const runtimes::ScriptCode& code, std::uint32_t line);
 
@@ -42,6 +44,7 @@ class ScriptRecorder {
   std::map<std::shared_ptr<const runtimes::Interpreter>, std::array<std::uint64_t, SKL_SCRIPT_END_COUNT>> counts_;
   Nanos last_counted_ = 0;
   std::vector<std::size_t> places_;
+  std::vector<Address> without_jit_code_;
   std::vector<Address> merged_;
 };
 

@@ -32,7 +32,8 @@ std::optional<skl_stack_end> walk_snapshot(Pipeline& pipeline, const process::Pr
   const auto read = [&](Address address, std::span<char> to) {
     return holds(address) && pipeline.code.read(pipeline.host, process, time, address, to);
   };
-  const unwind::CodeMemory code{holds, std::cref(read)};
+  const auto jit_callers = [&](Address) { return mapping->backing->jit_callers; };
+  const unwind::CodeMemory code{holds, std::cref(read), jit_callers};
 
   std::size_t walked = 0;
   skl_stack_end end = SKL_WALK_GOES_ON;

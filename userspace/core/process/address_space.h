@@ -31,6 +31,7 @@ struct Backing {
   bool looked_for = false;
   std::shared_ptr<MappedFile> file;     // null for memory that holds no ELF file
   std::uint32_t rule_without_file = 0;  // the number of the unwind rule for all of such memory
+  Address jit_callers = 0;              // if that is SKL_RULE_JIT, where the code that calls it begins
 };
 
 struct Mapping {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "abi/scripts.h"
+#include "abi/table.h"
 #include "core/elf/elf_file.h"
 #include "core/process/address_space.h"
 #include "core/recording/records.h"
@@ -19,11 +20,26 @@ struct skl_script_reader;
 
 namespace skewless::runtimes {
 
+// An SKL_RULE_JIT and the start of its callers, or nothing.
+struct JitRule {
+  skl_rule rule{};
+  std::uint64_t callers = 0;
+};
+
+// The compiler that an interpreter may hand its scripts to.
+struct InterpreterJit {
+  JitRule frames{};                  // in the file's addresses
+  bool is_in_shared_memory = false;  // and private memory then holds regular expressions
+  bool may_replace_loop = false;     // its code may run frames with no call of the loop on the stack
+  bool keeps_position = false;       // otherwise the innermost frame's is left from an earlier time
+};
+
 struct InterpreterBuild {
   std::string version;                      // "3.11"
   std::optional<skl_script_layout> layout;  // nothing if we cannot read this version
   // The native function of which one call runs the frames up to an entry frame. Empty if it is not found.
   unwind::FunctionRange loop{};
+  InterpreterJit jit{};
 };
 
 // A skl_script_code. Its bytes are the target's.

@@ -5,10 +5,9 @@
 namespace skewless::runtimes {
 
 bool MappedInterpreter::is_loop(Address pc) const {
-  const auto holds = [&](const unwind::FunctionRange& range) {
-    return pc - bias - range.start < range.end - range.start;
-  };
-  return holds(file->build.loop) || holds(file->cold_loop);
+  const std::span<const unwind::FunctionRange> parts = file->loop_code;
+  if (parts.empty() || pc - bias - parts.front().start >= parts.back().end - parts.front().start) return false;
+  return std::ranges::upper_bound(parts, pc - bias, {}, &unwind::FunctionRange::end)->start <= pc - bias;
 }
 
 // Each native call of the loop owns a run of frames, up to an entry frame. The innermost call and the innermost run do

@@ -10,8 +10,8 @@ struct Interpreter {
   const InterpreterKind* kind = nullptr;
   std::string name;  // "Python 3.11"
   InterpreterBuild build;
-  unwind::FunctionRange cold_loop{};
-  ElfAddress anchor = 0;  // some function's address, and where that is in the file
+  std::vector<unwind::FunctionRange> loop_code;  // sorted. Empty until it has been sought, and then has all its parts.
+  ElfAddress anchor = 0;                         // some function's address, and where that is in the file
   FileOffset anchor_offset = 0;
 };
 
@@ -21,6 +21,7 @@ struct MappedInterpreter {
   Address bias = 0;
   Address start = 0, end = 0;  // of its code
   skl_vm_code vm_code{};
+  bool has_jit_code = false;  // in a mapping with jit_callers
 
   bool contains(Address pc) const { return pc >= start && pc < end; }
   bool is_loop(Address pc) const;

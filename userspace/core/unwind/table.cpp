@@ -11,6 +11,7 @@
 #include "core/unwind/inference.h"
 #include "core/unwind/luajit.h"
 #include "core/unwind/repair.h"
+#include "core/unwind/ruby_coroutines.h"
 #include "core/unwind/trampolines.h"
 
 namespace skewless::unwind {
@@ -75,6 +76,8 @@ Table compile(const elf::ElfFile& file, RuleSet& rules) {
     find_boost_context(gap, machine, patches);
   }
   CfiProgram program(cfi, machine);
+  if (!machine.is_arm64 && std::ranges::any_of(gaps, switches_ruby_coroutines))
+    find_ruby_coroutine_bases(code, cfi, program, patches);
   for (const Fde& fde : cfi.fdes) {
     if (!machine.is_arm64 && fde.size >= kSmallestInterpreter && is_interpreter(program.rows_of(fde), fde.size))
       find_luajit_transitions(code.read(fde.start, fde.end()), patches);

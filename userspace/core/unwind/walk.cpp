@@ -36,6 +36,18 @@ static __u64 skl_thread_pointer(skl_memory*) { return 0; }
 namespace skewless::unwind {
 namespace {
 
+skl_rule replace_jit_rule(skl_memory& memory, const skl_frame& frame, skl_rule rule) {
+  const Address callers = memory.code.jit_callers ? memory.code.jit_callers(skl_lookup_pc(&frame)) : 0;
+  const std::uint64_t caller_bytes = skl_jit_caller_bytes(&memory, &frame, rule);
+  Address slot = skl_first_jit_slot(&frame, rule);
+  int word = SKL_JIT_OTHER_WORD;
+  for (int left = static_cast<int>(rule.bx_slot) * SKL_JIT_WORDS_UNIT; left > 0; --left, slot += 8) {
+    word = skl_try_jit_slot(&memory, slot, callers, caller_bytes);
+    if (word != SKL_JIT_OTHER_WORD) break;
+  }
+  return skl_found_jit_rule(&frame, rule, slot, caller_bytes, word);
+}
+
 // For sampled code that cannot be read, as in a perf.data. If the frame pointer is its caller's, its return address
 // lies below that, or in the link register.
 bool may_hide_caller(skl_memory& memory, const skl_frame& frame) {
@@ -85,6 +97,7 @@ skl_stack_end walk(skl_frame frame, const skl_registers* sampled, std::span<cons
   std::optional<Search> search;
   bool is_proved = true;
   const auto step = [&](skl_rule rule, const skl_registers* registers) {
+    if (rule.kind == SKL_RULE_JIT) rule = replace_jit_rule(memory, frame, rule);
     if (skl_is_undescribed(rule) && skl_may_lack_frame(&frame, rule)) {
       skl_scan scan{};
       skl_begin_scan(&scan, frame.pc);

@@ -36,6 +36,7 @@ std::optional<skl_rule> find_rule_of_signed(skl_frame& frame, const FindRule& fi
 struct CodeMemory {
   std::function<bool(Address)> holds;
   std::function<bool(Address, std::span<char> to)> read;  // false if it is gone
+  std::function<Address(Address)> jit_callers{};          // needed only for code whose rule is SKL_RULE_JIT
 };
 
 // Walks up from `frame`, and appends each frame's lookup address (see skl_lookup_pc) to `frames`, which may hold those

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "capture/runtimes/common/host_reader.h"
+#include "capture/runtimes/common/jit_code.h"
 #include "capture/runtimes/common/loop_code.h"
 #include "capture/runtimes/common/sleeping_thread.h"
 #include "core/base/clock.h"
@@ -70,7 +71,8 @@ bool is_named_after(std::string_view path, const InterpreterKind& kind) {
 
 }  // namespace
 
-Interpreters::Interpreters(kernel::Sampler& sampler) : readers_(sampler), last_stacks_(sampler.state_count()) {}
+Interpreters::Interpreters(kernel::Sampler& sampler, tables::TableStore& tables)
+    : readers_(sampler), tables_(tables), last_stacks_(sampler.state_count()) {}
 
 Interpreters::~Interpreters() = default;
 
@@ -112,7 +114,12 @@ Interpreters::KnownFile& Interpreters::know(const std::shared_ptr<process::Mappe
 
 void Interpreters::opened(const process::Process& process, const process::Mapping& mapping, bool) {
   if (const auto known = processes_.find(process.id); known != processes_.end()) attach(process, known->second);
-  if (!mapping.backing->file) return;
+  if (mapping.backing->file) find_interpreter(process, mapping);
+  if (const auto known = processes_.find(process.id); known != processes_.end())
+    describe_jit_code(process, mapping, known->second.interpreter, tables_);
+}
+
+void Interpreters::find_interpreter(const process::Process& process, const process::Mapping& mapping) {
   KnownFile& file = know(mapping.backing->file);
   if (!file.interpreter || file.interpreter->anchor_offset - mapping.offset >= mapping.end - mapping.start) return;
   Interpreter& interpreter = *file.interpreter;
@@ -132,9 +139,9 @@ void Interpreters::opened(const process::Process& process, const process::Mappin
 
   publish(process, known);
   // This takes milliseconds, and only the collector needs it.
-  if (std::exchange(file.has_cold_loop, true)) return;
+  if (std::exchange(file.has_loop_code, true)) return;
   if (const auto elf = elf::ElfFile::open(mapping.backing->file->fd.get()))
-    interpreter.cold_loop = find_cold_part(*elf, interpreter.build.loop);
+    interpreter.loop_code = find_loop_code(*elf, interpreter.build.loop, interpreter.kind == &kPython);
 }
 
 void Interpreters::publish(const process::Process& process, KnownProcess& known) {

@@ -9,6 +9,7 @@
 #include "core/pipeline/hooks.h"
 #include "core/process/file_cache.h"
 #include "core/scripts/script_stack.h"
+#include "core/tables/table_store.h"
 #include "core/unwind/walk.h"
 
 namespace skewless::runtimes {
@@ -17,7 +18,7 @@ struct HostReader;
 
 class Interpreters final : public pipeline::Hooks {
  public:
-  explicit Interpreters(kernel::Sampler& sampler);
+  Interpreters(kernel::Sampler& sampler, tables::TableStore& tables);
   ~Interpreters() override;
 
   // Whether a file's name alone suggests one.
@@ -49,7 +50,7 @@ class Interpreters final : public pipeline::Hooks {
   struct KnownFile {
     std::weak_ptr<process::MappedFile> file;
     std::shared_ptr<Interpreter> interpreter;  // null for most
-    bool has_cold_loop = false;
+    bool has_loop_code = false;
   };
   struct KnownProcess {
     std::shared_ptr<const Interpreter> file;
@@ -70,6 +71,7 @@ class Interpreters final : public pipeline::Hooks {
   };
 
   KnownFile& know(const std::shared_ptr<process::MappedFile>& file);
+  void find_interpreter(const process::Process& process, const process::Mapping& mapping);
   bool load_reader(const InterpreterKind& kind);
   void withdraw(const process::Process& process, KnownProcess& known);
   void publish(const process::Process& process, KnownProcess& known);
@@ -82,6 +84,7 @@ class Interpreters final : public pipeline::Hooks {
                                              std::string_view record) const;
 
   kernel::ScriptReaders readers_;
+  tables::TableStore& tables_;
   std::unordered_map<std::uint32_t, KnownFile> files_;  // by file id
   std::size_t files_at_next_purge_ = 1024;
   std::unordered_map<std::uint32_t, KnownProcess> processes_;  // by process id

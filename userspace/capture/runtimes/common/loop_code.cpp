@@ -5,34 +5,64 @@
 
 #include "core/elf/bytes.h"
 #include "core/elf/find_symbol.h"
+#include "core/unwind/instruction.h"
 
 namespace skewless::runtimes {
 namespace {
 
-// Of the far branches, and of some bytes in other instructions that only look like one.
-std::set<ElfAddress> branch_targets(std::string_view code, ElfAddress start, bool arm64) {
-  std::set<ElfAddress> targets;
-  for (std::size_t at = 0; at < code.size(); at += arm64 ? 4 : 1) {
-    const auto word = elf::load<std::uint32_t>(code, at);
-    if (arm64) {
-      if (word >> 26 == 5)
-        targets.insert(start + at + static_cast<ElfAddress>(static_cast<std::int32_t>(word << 6) >> 4));
-    } else if ((word & 0xff) == 0xe9 || (word & 0xf0ff) == 0x800f) {
-      const std::size_t end = at + ((word & 0xff) == 0xe9 ? 5 : 6);
-      targets.insert(start + end + static_cast<ElfAddress>(elf::load<std::int32_t>(code, end - 4)));
-    }
-  }
-  return targets;
+using Functions = std::vector<unwind::FunctionRange>;
+
+// The words of the file's constants that may be addresses, in the order in which they lie.
+std::vector<ElfAddress> constant_pointers(const elf::ElfFile& file) {
+  std::vector<ElfAddress> pointers;
+  const auto add = [&](const char* name, std::size_t first, std::size_t stride) {
+    const GElf_Shdr section = file.section(name).value_or(elf::ElfFile::Section{}).header;
+    const std::string_view words = file.bytes(section.sh_offset, std::min(section.sh_size, 8 * kMiB));
+    for (std::size_t at = first; at < words.size(); at += stride) pointers.push_back(elf::load<ElfAddress>(words, at));
+  };
+  add(".rela.dyn", offsetof(Elf64_Rela, r_addend), sizeof(Elf64_Rela));
+  add(file.header().e_type == ET_EXEC ? ".rodata" : ".data.rel.ro", 0, sizeof(ElfAddress));
+  return pointers;
 }
 
-// It must hold at least `least` of them.
-unwind::FunctionRange function_with_most(const elf::ElfFile& file, const std::set<ElfAddress>& addresses,
-                                         std::ptrdiff_t least) {
+Functions::const_iterator function_at(const Functions& functions, ElfAddress address) {
+  const auto found = std::ranges::upper_bound(functions, address, {}, &unwind::FunctionRange::end);
+  return found != functions.end() && found->start <= address ? found : functions.end();
+}
+
+// A tail-call interpreter's table has a function for each of the 256 opcodes. Other tables can be as long, so it is
+// also known by its functions, which end by jumping to the next.
+Functions find_handlers(const elf::ElfFile& file, const Functions& functions, const auto& decode) {
+  constexpr std::size_t kOpcodes = 256;
+  const std::vector<ElfAddress> pointers = constant_pointers(file);
+  Functions run, handlers;
+  for (std::size_t at = 0; at < pointers.size() && handlers.empty(); ++at) {
+    const auto function = function_at(functions, pointers[at]);
+    if (function == functions.end() || function->start != pointers[at]) {
+      run.clear();
+      continue;
+    }
+    run.push_back(*function);
+    if (run.size() < kOpcodes) continue;
+    const auto dispatches = [&](const unwind::FunctionRange& handler) {
+      return std::ranges::count(decode(handler), unwind::Instruction::computed_jump, &unwind::Instruction::flow) > 0;
+    };
+    if (std::ranges::count_if(run, dispatches) > std::ssize(run) / 2) handlers = run;
+    run.clear();
+  }
+  return handlers;
+}
+
+}  // namespace
+
+unwind::FunctionRange find_threaded_loop(const elf::ElfFile& file) {
+  const std::vector<ElfAddress> all = constant_pointers(file);
+  const std::set<ElfAddress> pointers(all.begin(), all.end());
+  std::ptrdiff_t least = 100;  // instructions
   unwind::FunctionRange best{};
-  if (std::ssize(addresses) < least) return best;
   for (const unwind::FunctionRange& function : unwind::function_ranges(file)) {
     const std::ptrdiff_t count =
-        std::distance(addresses.lower_bound(function.start), addresses.lower_bound(function.end));
+        std::distance(pointers.lower_bound(function.start), pointers.lower_bound(function.end));
     if (count < least) continue;
     least = count + 1;
     best = function;
@@ -40,28 +70,54 @@ unwind::FunctionRange function_with_most(const elf::ElfFile& file, const std::se
   return best;
 }
 
-}  // namespace
-
-unwind::FunctionRange find_threaded_loop(const elf::ElfFile& file) {
-  constexpr std::ptrdiff_t kFewestInstructions = 100;
-  std::set<ElfAddress> pointers;
-  for (const char* name : {".rela.dyn", ".data.rel.ro"}) {
-    const GElf_Shdr section = file.section(name).value_or(elf::ElfFile::Section{}).header;
-    const std::string_view words = file.bytes(section.sh_offset, std::min(section.sh_size, 4 * kMiB));
-    for (std::size_t at = 0; at < words.size(); at += sizeof(ElfAddress))
-      pointers.insert(elf::load<ElfAddress>(words, at));
-  }
-  return function_with_most(file, pointers, kFewestInstructions);
-}
-
-unwind::FunctionRange find_cold_part(const elf::ElfFile& file, unwind::FunctionRange function) {
-  const std::string_view code = elf::bytes_at(file, function.start, std::min(function.end - function.start, kMiB));
-  std::set<ElfAddress> targets = branch_targets(code, function.start, file.header().e_machine == EM_AARCH64);
-  std::erase_if(targets, [&](ElfAddress target) {
-    return (target >= function.start && target < function.end) || !file.to_offset(target);
-  });
-  // A tail call leads to one place, and so does chance.
-  return function_with_most(file, targets, 3);
+std::vector<unwind::FunctionRange> find_loop_code(const elf::ElfFile& file, unwind::FunctionRange loop,
+                                                  bool may_call_handlers) {
+  if (loop.end <= loop.start) return {};
+  Functions functions = unwind::function_ranges(file);
+  // The CFI of these makes one function of many.
+  for (const char* name : {".plt", ".plt.sec", ".plt.got"})
+    if (const auto stubs = file.section(name))
+      std::erase_if(functions,
+                    [&](const auto& each) { return each.start - stubs->header.sh_addr < stubs->header.sh_size; });
+  std::uint64_t bytes_left = 4 * kMiB;
+  std::vector<unwind::Instruction> instructions;
+  const auto decode = [&](unwind::FunctionRange function) -> const std::vector<unwind::Instruction>& {
+    const std::uint64_t bytes = std::min({function.end - function.start, bytes_left, kMiB / 2});
+    bytes_left -= bytes;
+    instructions.clear();
+    (file.header().e_machine == EM_AARCH64 ? unwind::decode_arm64 : unwind::decode_x86)(
+        {function.start, elf::bytes_at(file, function.start, bytes)}, instructions);
+    return instructions;
+  };
+  std::set<Functions::const_iterator> found;
+  // A jump to the start of a function is a tail call, and one to its middle stays in the same frame.
+  const auto follow = [&](Functions waiting, bool also_tail_calls) {
+    for (const unwind::FunctionRange& first : waiting) found.insert(function_at(functions, first.start));
+    while (!waiting.empty()) {
+      const std::vector<unwind::Instruction>& code = decode(waiting.back());
+      waiting.pop_back();
+      for (const unwind::Instruction& instruction : code) {
+        if (instruction.flow != unwind::Instruction::jump && instruction.flow != unwind::Instruction::branch) continue;
+        const auto part = function_at(functions, instruction.target);
+        if (part != functions.end() && (also_tail_calls || part->start != instruction.target) &&
+            found.insert(part).second)
+          waiting.push_back(*part);
+      }
+    }
+    found.erase(functions.end());
+    Functions parts;
+    for (const auto& part : std::exchange(found, {})) parts.push_back(*part);
+    return parts;
+  };
+  Functions parts = follow({loop}, false);
+  // A tail-call interpreter's `loop` only calls the first handler, and may have been inlined into its own callers.
+  constexpr std::uint64_t kSmallestLoop = 8 * kKiB;
+  std::uint64_t bytes = 0;
+  for (const unwind::FunctionRange& part : parts) bytes += part.end - part.start;
+  if (may_call_handlers && bytes < kSmallestLoop)
+    if (Functions handlers = find_handlers(file, functions, decode); !handlers.empty())
+      parts = follow(std::move(handlers), true);
+  return parts.empty() ? Functions{loop} : parts;
 }
 
 }  // namespace skewless::runtimes

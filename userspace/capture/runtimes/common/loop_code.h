@@ -8,7 +8,9 @@ namespace skewless::runtimes {
 // The function into which the file's constants point at the most places, as a table of computed gotos does.
 unwind::FunctionRange find_threaded_loop(const elf::ElfFile& file);
 
-// Compilers move a function's rare paths elsewhere: to the other function that it branches into at the most places.
-unwind::FunctionRange find_cold_part(const elf::ElfFile& file, unwind::FunctionRange function);
+// All the code of which a call of `loop` has exactly one frame on the stack, sorted. Compilers and BOLT move its rarer
+// paths elsewhere, and in a tail-call interpreter each instruction is a function.
+std::vector<unwind::FunctionRange> find_loop_code(const elf::ElfFile& file, unwind::FunctionRange loop,
+                                                  bool may_call_handlers);
 
 }  // namespace skewless::runtimes

@@ -68,6 +68,14 @@ inline constexpr Offsets kOffsets[]{
      .code_version = 108, .code_first_traceable = 208, .code_copies = 224, .code_bytes = 232, .object_type = 24,
      .object_size = 32, .type_size = 48, .type_flags = 184, .bytes_data = 48, .text_length = 32, .text_state = 48,
      .text_kind_shift = 8, .text_ascii_data = 56, .text_data = 72}},
+    {.debug_runtime_interpreters = 40, .debug_interpreter_next = 64, .debug_interpreter_threads = 72,
+     .debug_interpreter_gil = 120, .debug_interpreter_freed_code = 160, .layout = {.version = 315, .gil_bytes = 208,
+     .thread_next = 8, .thread_interpreter = 16, .thread_id = 176, .thread_frame = 72, .thread_base_frame = 80,
+     .thread_bytes = 184, .frame_previous = 8, .frame_code = 0, .frame_position = 56, .frame_owner = 74,
+     .frame_bytes = 80, .code_name = 128, .code_file = 112, .code_lines = 136, .code_first_line = 68,
+     .code_version = 92, .code_first_traceable = 192, .code_bytes = 208, .object_type = 8, .object_size = 16,
+     .type_size = 32, .type_flags = 168, .bytes_data = 32, .text_length = 16, .text_state = 32, .text_kind_shift = 2,
+     .text_ascii_data = 40, .text_data = 56}},
 };
 // clang-format on
 

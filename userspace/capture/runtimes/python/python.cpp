@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "capture/runtimes/common/host_reader.h"
+#include "capture/runtimes/common/jit_code.h"
 #include "capture/runtimes/common/kinds.h"
+#include "capture/runtimes/python/debug_offsets.h"
 #include "capture/runtimes/python/offsets.h"
 #include "core/elf/bytes.h"
 #include "core/elf/find_symbol.h"
@@ -39,6 +41,14 @@ bool take_own_offsets(std::string_view runtime, const Offsets& offsets, python_l
           take(offsets.debug_interpreter_freed_code, layout.interpreter_freed_code));
 }
 
+// From 3.15 the way into compiled code is a function of the interpreter's.
+JitRule trace_rule(const elf::ElfFile& file, unsigned version) {
+  constexpr int kWords = 64;
+  if (const auto entry = elf::find_exported(file, "_PyJIT_Entry"))
+    return jit_rule({entry->st_value, entry->st_value + entry->st_size}, 0, kWords);
+  return version == 313 || version == 314 ? jit_rule(all_code_of(file), SKL_JIT_HAS_SHIM, kWords) : JitRule{};
+}
+
 InterpreterBuild inspect(const elf::ElfFile& file) {
   const unsigned version = version_of(file);
   const bool free_threaded = elf::find_exported(file, "_Py_DecRefShared").has_value();
@@ -47,19 +57,25 @@ InterpreterBuild inspect(const elf::ElfFile& file) {
           version == 0 ? "before 3.9" : fmt::format("{}.{}{}", version / 100, version % 100, free_threaded ? "t" : "")};
   const GElf_Sym loop = elf::find_exported(file, kPython.exported_symbol).value_or(GElf_Sym{});
   build.loop = {loop.st_value, loop.st_value + loop.st_size};
+  build.jit = {.frames = trace_rule(file, version), .keeps_position = true};
 
   const auto runtime = elf::find_exported(file, "_PyRuntime");
-  const auto* offsets = std::ranges::find_if(kOffsets, [&](const Offsets& known) {
-    return known.layout.version == version && (known.layout.free_threaded != 0) == free_threaded;
-  });
-  if (!runtime || offsets == std::end(kOffsets)) return build;
+  const Offsets* offsets = nullptr;
+  for (const Offsets& known : kOffsets)
+    if (known.layout.version <= version && (known.layout.free_threaded != 0) == free_threaded) offsets = &known;
+  if (!runtime || offsets == nullptr) return build;
   python_layout layout = offsets->layout;
   layout.runtime = runtime->st_value;
   // The table is of x86-64, and the GIL's two mutexes are larger on arm64.
   constexpr std::size_t kMutexBytesInTable = 40;
   layout.gil_bytes = static_cast<__u16>(layout.gil_bytes + 2 * (sizeof(pthread_mutex_t) - kMutexBytesInTable));
-  if (version < 313 || take_own_offsets(elf::bytes_at(file, runtime->st_value, kKiB), *offsets, layout))
-    build.layout = to_script_layout(layout);
+  const std::string_view own_offsets = elf::bytes_at(file, runtime->st_value, 2 * kKiB);
+  if (version == layout.version) {
+    if (version < 313 || take_own_offsets(own_offsets, *offsets, layout)) build.layout = to_script_layout(layout);
+  } else if (const auto described = layout_from_debug_offsets(own_offsets, layout)) {
+    build.layout = to_script_layout(*described);
+    build.version += " (untested)";
+  }
   return build;
 }
 

@@ -58,7 +58,7 @@ class BpfEngine final : public Engine {
       : Engine(settings, target, false),
         sampler_(sampler_settings(settings_, target, features, programs)),
         pipeline_(host_, target.other_processes(), sampler_.table_words(), sampler_.rules()),
-        interpreters_(sampler_),
+        interpreters_(sampler_, pipeline_.tables),
         views_(pipeline_, sampler_),
         ring_(pipeline_, views_, &interpreters_, sampler_.state_count()),
         samples_(pipeline_, ring_, sampler_.state_count()) {

@@ -23,7 +23,10 @@ ProcessViews::ProcessViews(pipeline::Pipeline& pipeline, kernel::WalkMaps& maps)
     : pipeline_(pipeline), maps_(maps), allocator_(maps.mappings().size()) {}
 
 skl_mapping ProcessViews::entry_for(const process::Mapping& mapping) const {
-  skl_mapping entry{.start = mapping.start, .end = mapping.end, .table = mapping.backing->rule_without_file};
+  skl_mapping entry{.start = mapping.start,
+                    .end = mapping.end,
+                    .table_base = mapping.backing->jit_callers,
+                    .table = mapping.backing->rule_without_file};
   if (!mapping.backing->file) return entry;
   const tables::LoadedTable* loaded = tables_.find(*mapping.backing->file);
   if (loaded != nullptr && loaded->first_word) {
