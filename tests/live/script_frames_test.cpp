@@ -24,6 +24,15 @@ std::string conda(const std::string& spec) {
   return need("--conda " + spec) + "/bin/" + spec.substr(0, spec.find_first_of("-="));
 }
 
+// A command from another release of Debian, run with that release's libraries.
+std::string debian_of(const std::string& suite, const std::string& packages, const std::string& command) {
+  std::string root = must(fmt::format("{} amd64/{} {}", source_path("tools/unpack-debian"), suite, packages));
+  root.pop_back();
+  return fmt::format(
+      "env RUBYLIB={0}/lib/ruby/3.3.0:{1}/ruby/3.3.0 {1}/ld-linux-x86-64.so.2 --library-path {1} {0}/bin/{2}",
+      root + "/usr", root + "/usr/lib/x86_64-linux-gnu", command);
+}
+
 // The callers of `spin` in each sample, as the workloads print them, with how often they were seen.
 std::map<std::string, std::uint64_t> callers_of_spin(const std::string& path) {
   const Fd file = profile::open_recording(path);
@@ -220,6 +229,29 @@ TEST_CASE("script frames: a stripped Ruby that exports no loop has them in order
   CHECK(check_ruby(ruby).stacks.through("sort_by_i").count() == 0);
   check_ruby(ruby + " --yjit --yjit-call-threshold=1");
   check_compiled(ruby + " --yjit", "rb", "Enumerable#sort_by");
+}
+
+TEST_CASE("script frames: Debian 13's Ruby and PHP, with and without their compilers" * doctest::test_suite("full")) {
+  const std::string ruby = debian_of("trixie", "ruby3.3 php8.4-cli", "ruby3.3 --disable-gems");
+  check_ruby(ruby);
+  check_ruby(ruby + " --yjit --yjit-call-threshold=1");
+  check_compiled(ruby + " --yjit", "rb", "Enumerable#sort_by");
+  const std::string php = debian_of("trixie", "ruby3.3 php8.4-cli", "php8.4 -n");
+  check_php(php);
+  const std::string root = php.substr(php.rfind(" /") + 1, php.rfind("/bin/") - php.rfind(" /") - 1);
+  check_compiled(fmt::format("{} -d zend_extension={}/lib/php/20240924/opcache.so{}tracing", php, root, kOpcacheJit),
+                 "php", "zend_insert_sort");
+}
+
+// Debian builds it so from 3.14, and strips it. Its function _PyEval_EvalFrameDefault is inlined into some callers.
+TEST_CASE("script frames: a tail-call interpreter has them in order" * doctest::test_suite("full")) {
+  const TempDir folder;
+  check_known_points(folder, debian_of("sid", "python3.15", "python3.15"), "py");
+  const Stacks callback = exported(folder, "--frames mixed").through("at_callback");
+  CHECK_MESSAGE(callback.share([](const FoldedStack& stack) {
+    return stack.has_in_order({"<module>", "main", "ffi_call", "qsort_r", "at_callback", "spin"});
+  }) == 1,
+                callback.text());
 }
 
 TEST_CASE("script frames: every other PHP" * doctest::test_suite("full")) {
