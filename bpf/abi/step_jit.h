@@ -55,5 +55,7 @@ SKL_INLINE struct skl_rule skl_found_jit_rule(const struct skl_frame* frame, str
   found.kind = SKL_RULE_SP;
   found.cfa_offset = (__u16)(below + 8);
   if (caller_bytes && skl_slot_address(slot + 8, rule.fp_slot) >= frame->sp) found.fp_slot = rule.fp_slot;
+  /* A part of a trace that needs the register pushes it first. The interpreter's own frame pointer would be near. */
+  if (!caller_bytes && below && frame->fp - frame->sp > 4096) found.fp_slot = -2;
   return found;
 }

@@ -17,7 +17,8 @@ SKL_GLOBAL int ruby_try_variable(struct skl_script_reader* reader, __u64 variabl
   const __u64 stack = skl_object_field(reader, layout->context_stack);
   const __u64 bytes = skl_object_field(reader, layout->context_stack_words) * 8;
   const __u64 frame = skl_object_field(reader, layout->context_frame);
-  if (frame - stack >= bytes ||
+  /* Another variable holds the thread, which points to its context just as that does to it. */
+  if (bytes >> 32 || frame - stack >= bytes ||
       skl_read_pointer(reader, skl_object_field(reader, layout->context_thread) + layout->thread_context) != context)
     return 0;
   reader->frame = frame;

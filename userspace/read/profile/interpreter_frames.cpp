@@ -17,6 +17,7 @@ constexpr const char* kPythonPlumbing[]{"_PyEval_*",
                                         "_PyEvalFrame*",
                                         "_PyFrame_*",
                                         "_TAIL_CALL_*",
+                                        "_PyJIT_Entry",
                                         "_Py*Vectorcall*",
                                         "Py*Vectorcall*",
                                         "_PyVectorcall_*",
@@ -83,7 +84,10 @@ constexpr const char* kRubyPlumbing[]{"vm_exec*",
                                       "thread_do_start*",
                                       "thread_start_func_*",
                                       "call_thread_start_func_*",
-                                      "nt_start_func"};
+                                      "nt_start_func",
+                                      "co_start",
+                                      "fiber_entry",
+                                      "rb_fiber_start"};
 
 constexpr const char* kPhpFiles[]{"php", "php[0-9]*", "php-fpm*", "php-cgi*", "libphp*"};
 constexpr const char* kPhpPlumbing[]{
