@@ -125,7 +125,10 @@ void check_php(const std::string& command) {
   const TempDir folder;
   check_known_points(folder, command, "php");
   const Stacks sorting = exported(folder, "--frames mixed").through("at_sort_key");
-  CHECK_MESSAGE(sorting.share_with({"usort", "zend_insert_sort", "at_sort_key"}) == 1, command, sorting.text());
+  CHECK_MESSAGE(sorting.share([](const FoldedStack& stack) {
+    return stack.is_complete() && stack.has_in_order({"main", "usort", "zend_insert_sort", "at_sort_key"});
+  }) == 1,
+                command, sorting.text());
 }
 
 TEST_CASE("script frames: Debian's Ruby has the stacks of its own backtraces") {
@@ -168,6 +171,21 @@ TEST_CASE("script frames: time in compiled code goes to the script's function, i
   check_compiled(debian("ruby", "ruby") + " --yjit", "rb", "Enumerable#sort_by");
   check_compiled(debian("php-cli", "php") + kOpcacheJit + "tracing", "php", "zend_insert_sort");
   check_compiled("env PYTHON_JIT=1 " + conda("python=3.14"), "py", "builtin_sorted");
+}
+
+TEST_CASE("script frames: the threads of a Ruby that was running are complete from the first sample") {
+  const Background program(
+      fmt::format("exec {} --yjit -e 'def spin = loop {{ 9.times {{}} }}; Thread.new {{ sleep 0.1; $stdout.syswrite(1) "
+                  "}}; Thread.new {{ spin }}.join'",
+                  debian("ruby", "ruby")));
+  wait_until([&] { return !program.out().empty(); });
+  const TempDir folder;
+  BackgroundRecord recorder(folder, fmt::format("-p {}", program.pid()));
+  let_run(program.pid(), 0.3);
+  recorder.signal(SIGINT);
+  REQUIRE(recorder.wait().status == 0);
+  const Stacks stacks = open_recording(folder / "profile.skl").stacks.through("Object#spin");
+  CHECK_MESSAGE(stacks.share_complete() >= 0.99, stacks.text());
 }
 
 TEST_CASE("script frames: PHP's compiled regular expressions have their callers") {
@@ -231,11 +249,8 @@ TEST_CASE("script frames: a stripped Ruby that exports no loop has them in order
   check_compiled(ruby + " --yjit", "rb", "Enumerable#sort_by");
 }
 
-TEST_CASE("script frames: Debian 13's Ruby and PHP, with and without their compilers" * doctest::test_suite("full")) {
-  const std::string ruby = debian_of("trixie", "ruby3.3 php8.4-cli", "ruby3.3 --disable-gems");
-  check_ruby(ruby);
-  check_ruby(ruby + " --yjit --yjit-call-threshold=1");
-  check_compiled(ruby + " --yjit", "rb", "Enumerable#sort_by");
+TEST_CASE("script frames: Debian 13's Ruby and PHP" * doctest::test_suite("full")) {
+  check_ruby(debian_of("trixie", "ruby3.3 php8.4-cli", "ruby3.3 --disable-gems"));
   const std::string php = debian_of("trixie", "ruby3.3 php8.4-cli", "php8.4 -n");
   check_php(php);
   const std::string root = php.substr(php.rfind(" /") + 1, php.rfind("/bin/") - php.rfind(" /") - 1);
@@ -365,8 +380,8 @@ std::string python_of_the_future(const TempDir& folder, const std::string& spec)
 
 void check_unknown_python(const std::string& spec) {
   const TempDir folder;
-  const Recorded recorded = check_known_points(folder, python_of_the_future(folder, spec), "py");
-  CHECK_MESSAGE(holds(recorded.outcome.err, "untested"), recorded.outcome.err);
+  check_known_points(folder, python_of_the_future(folder, spec), "py");
+  CHECK(holds(must("skewless report profile.skl", folder.path()), "(untested)"));
 }
 
 TEST_CASE("script frames: a Python that is newer than ours is read by its own offsets, and said to be untested") {

@@ -82,9 +82,10 @@ bool Interpreters::wants_early(const process::Mapping& mapping) const {
          });
 }
 
+// A Ruby thread keeps its megabyte of script frames on the native stack, and no copy reaches past that.
 bool Interpreters::is_likely_virtual_machine(std::string_view path) {
   return std::ranges::any_of(kInterpreterKinds, [&](const InterpreterKind* kind) {
-    return kind->attach != nullptr && is_named_after(path, *kind);
+    return (kind->attach != nullptr || kind == &kRuby) && is_named_after(path, *kind);
   });
 }
 

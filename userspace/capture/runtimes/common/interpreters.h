@@ -21,7 +21,7 @@ class Interpreters final : public pipeline::Hooks {
   Interpreters(kernel::Sampler& sampler, tables::TableStore& tables);
   ~Interpreters() override;
 
-  // Whether a file's name alone suggests one.
+  // Whether a file's name alone suggests one whose stacks cannot be finished from a copy.
   static bool is_likely_virtual_machine(std::string_view path);
   // Loads the readers that this command is likely to need, so that they are there for its first samples.
   void expect(std::string_view command_line);

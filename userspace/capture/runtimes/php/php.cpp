@@ -39,7 +39,7 @@ JitRule opcache_rule(const elf::ElfFile& file, unwind::FunctionRange loop) {
   constexpr auto kReturnsHybrid = "\xb8\x04\0\0\0"sv;
   constexpr int kExitWords = 48;
   const GElf_Sym kind = elf::find_exported(file, "zend_vm_kind").value_or(GElf_Sym{});
-  if (elf::bytes_at(file, kind.st_value, std::min<std::uint64_t>(kind.st_size, 32)).find(kReturnsHybrid) ==
+  if (elf::bytes_at(file, kind.st_value, std::min<std::uint64_t>(kind.st_size, 128)).find(kReturnsHybrid) ==
       std::string_view::npos)
     return {};
   std::vector<unwind::Instruction> prologue;

@@ -38,7 +38,7 @@ void take_threads(Words& words, python_layout& layout) {
   words.set(layout.interpreter_next, words[8]);
   words.set(layout.interpreter_threads, words[9]);
   // ceval_gil, gil_runtime_state, and its enabled, locked and holder
-  words.seek([&] { return words[1] != 0 && words[3] == words[1] + 16 && words[4] == words[1] + 8; });
+  words.seek([&] { return words[1] != 0 && words[4] - words[1] <= 16 && words[3] == words[4] + 8; });
   words.set(layout.interpreter_gil, words[0]);
   layout.interpreter_freed_code = 0;
   // A thread's prev, next, interp, current_frame, and perhaps base_frame

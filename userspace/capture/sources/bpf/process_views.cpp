@@ -56,6 +56,8 @@ void ProcessViews::publish(const process::Process& process, View& view) {
   std::vector<skl_mapping> entries;
   std::vector<std::shared_ptr<process::MappedFile>> files;
   for (const auto& [start, mapping] : process.memory.current()) {
+    // The kernel's search compares signed differences, by which [vsyscall] would hide the mapping before it.
+    if (start > INT64_MAX) break;
     skl_mapping entry = entry_for(mapping);
     if (std::ranges::any_of(view.replacements,
                             [&](const Replacement& old) { return overlap(old.entry, entry.start, entry.end); }))
