@@ -45,7 +45,7 @@ TEST_CASE("a tail-call interpreter's loop is its handlers, and what they jump to
                     function helper, "ret"
                     function error, "ret"
                     .section .data.rel.ro, "aw"
-                    .rept 256; .quad .Lhelper; .endr
+                    .rept 300; .quad .Lhelper; .endr
                     .rept 256; .quad .Lhandler; .endr)",
                  {"loop", "handler", "helper", "error"}) == "handler error ");
 }

@@ -1,7 +1,9 @@
 #include "capture/runtimes/common/loop_code.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
+#include <utility>
 
 #include "core/elf/bytes.h"
 #include "core/elf/find_symbol.h"
@@ -30,25 +32,33 @@ Functions::const_iterator function_at(const Functions& functions, ElfAddress add
   return found != functions.end() && found->start <= address ? found : functions.end();
 }
 
-// A tail-call interpreter's table has a function for each of the 256 opcodes. Other tables can be as long, so it is
-// also known by its functions, which end by jumping to the next.
+// A tail-call interpreter's table has a function for each of the 256 opcodes. Other tables may be as long, or lie next
+// to it, so it is the stretch in which the most functions end by jumping to the next.
 Functions find_handlers(const elf::ElfFile& file, const Functions& functions, const auto& decode) {
-  constexpr std::size_t kOpcodes = 256;
-  const std::vector<ElfAddress> pointers = constant_pointers(file);
+  constexpr std::ptrdiff_t kOpcodes = 256;
+  std::map<ElfAddress, bool> dispatching;
+  const auto dispatches = [&](const unwind::FunctionRange& function) {
+    const auto [known, is_new] = dispatching.try_emplace(function.start);
+    if (is_new)
+      known->second =
+          std::ranges::count(decode(function), unwind::Instruction::computed_jump, &unwind::Instruction::flow) > 0;
+    return known->second;
+  };
   Functions run, handlers;
-  for (std::size_t at = 0; at < pointers.size() && handlers.empty(); ++at) {
-    const auto function = function_at(functions, pointers[at]);
-    if (function == functions.end() || function->start != pointers[at]) {
+  std::ptrdiff_t most = kOpcodes / 2, count = 0;
+  for (const ElfAddress pointer : constant_pointers(file)) {
+    const auto function = function_at(functions, pointer);
+    if (function == functions.end() || function->start != pointer) {
       run.clear();
       continue;
     }
     run.push_back(*function);
-    if (run.size() < kOpcodes) continue;
-    const auto dispatches = [&](const unwind::FunctionRange& handler) {
-      return std::ranges::count(decode(handler), unwind::Instruction::computed_jump, &unwind::Instruction::flow) > 0;
-    };
-    if (std::ranges::count_if(run, dispatches) > std::ssize(run) / 2) handlers = run;
-    run.clear();
+    if (std::ssize(run) < kOpcodes) continue;
+    count = std::ssize(run) == kOpcodes ? std::ranges::count_if(run, dispatches)
+                                        : count + dispatches(run.back()) - dispatches(run.end()[-kOpcodes - 1]);
+    if (count <= most) continue;
+    most = count;
+    handlers.assign(run.end() - kOpcodes, run.end());
   }
   return handlers;
 }

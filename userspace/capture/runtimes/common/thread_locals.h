@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/thread_locals.h"
+#include "capture/runtimes/common/host_reader.h"
 #include "core/elf/elf_file.h"
 
 namespace skewless::runtimes {

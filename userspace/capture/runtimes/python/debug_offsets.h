@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "capture/runtimes/common/host_reader.h"
 #include "runtimes/python.h"
 
 namespace skewless::runtimes::python {
