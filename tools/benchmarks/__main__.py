@@ -14,6 +14,7 @@ from pathlib import Path
 
 from . import (
     collector_rows,
+    cost_rows,
     engine_rows,
     event_rows,
     heap_rows,
@@ -60,6 +61,11 @@ ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "java-frames": java_rows.java_frames,
     "java-walk": java_rows.java_walk,
     "jfr": java_rows.flight_recorder,
+    "walk-time": cost_rows.walk_time,
+    "native-cost": cost_rows.native_cost,
+    "java-cost": cost_rows.java_cost,
+    "node-cost": cost_rows.node_cost,
+    "python-cost": cost_rows.python_cost,
     "switch": wait_rows.switch,
     "lifetime": wait_rows.lifetime,
     "postgres": wait_rows.postgres,
@@ -80,7 +86,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
 }
 # These load a machine heavily, and run only when they are named.
 NAMED_ONLY = {"switch", "lifetime", "postgres", "storm"}
-ROWS_WITH_SAMPLY = {"interrupt", "build", "perf-engine"}
+ROWS_WITH_SAMPLY = {"interrupt", "build", "native-cost", "perf-engine"}
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -98,7 +98,7 @@ def tick(bench: Bench) -> Iterator[Line]:
         added_us.append(ratios[-1] * gap_ns(within, "dwarf") / 1000)
         reports.append(bench.report())
     yield Line("time that a sample of 64 frames adds to the scheduler's tick", Figure.of(added_us).text(" µs", 1))
-    yield at_most("… to a whole interruption by `perf record --call-graph dwarf`", Figure.of(ratios), 0.25)
+    yield at_most("… to a whole interruption by `perf record --call-graph dwarf`", Figure.of(ratios), 0.2)
     yield completeness(reports)
 
 
