@@ -12,6 +12,8 @@
 
 const volatile struct skl_settings settings;
 
+#define WINDOW_BYTES (2ULL * SKL_PAGE_BYTES)
+
 /* Everything that a CPU needs for a sample. A sample finds the caches and the TLB cold, so all that it usually touches
  * but the window and the rules lies in the first page. It is in an ordinary array, because a per-CPU value is limited
  * to 32 KiB and cannot be mapped. Programs that use it run with interrupts off. */
@@ -30,12 +32,18 @@ struct cpu_state {
   struct skl_process process;
   __u64 salt;
   struct skl_vm_code vm_code;
+  /* Likewise from the map of processes that have an interpreter. */
+  __u32 script_pid;
+  __u32 has_script_process;
+  __u64 script_edits;
+  struct skl_script_process script_process;
 
   __u64 depth;       /* user frames so far */
   __u64 script_hash; /* of the script frames, or 0 if no reader ran */
   __u64 window_start;
   __u64 window_bytes;
   __u64 stack_top;       /* where the stack is likely to end */
+  __u64 top_above_hole;  /* the last such top that had an untouched page below it */
   __u64 irregular_depth; /* the frames up to the last that was not left by a plain step */
   __u64 candidate;       /* the number of the known frame that the walk may meet next */
   __u64 candidate_sp;    /* all ones if there is none */
@@ -52,7 +60,7 @@ struct cpu_state {
   struct known_step steps[SKL_MAX_FRAMES]; /* one for each of the user frames */
   struct skl_scan scan;
   __u64 far_word;
-  __u64 window[SKL_PAGE_BYTES / 8] __attribute__((aligned(SKL_PAGE_BYTES)));
+  __u64 window[WINDOW_BYTES / 8] __attribute__((aligned(SKL_PAGE_BYTES)));
   struct plain_rule plain_rules[1 << PLAIN_CACHE_BITS][2];
   struct known_stack known_stacks[SKL_KNOWN_STACKS];
 } __attribute__((aligned(SKL_PAGE_BYTES)));

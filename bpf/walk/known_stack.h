@@ -24,8 +24,8 @@ struct known_frame {
 struct known_stack {
   __u64 salt; /* of the rules that it was walked with */
   __u64 root_sp;
-  __u64 reusable; /* frames, from the root, whose steps are all plain */
-  __u64 unused;
+  __u64 reusable;   /* frames, from the root, whose steps are all plain */
+  __u64 without_fp; /* frames, from the root, whose steps use no frame pointer; or more than there are */
   struct known_frame frames[SKL_MAX_FRAMES]; /* root first */
 };
 

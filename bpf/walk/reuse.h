@@ -94,6 +94,30 @@ __noinline int check_steps_in_window(struct cpu_state* cpu) {
   return steps == 8;
 }
 
+/* The same in a third of the time, eight steps at once, where no frame pointer matters any more. */
+__noinline int check_return_addresses(struct cpu_state* cpu) {
+  if (!cpu) return 0;
+  struct known_stack* known = known_stack_of(cpu);
+#pragma nounroll
+  for (__u64 round = 0; round < 8; ++round) {
+    __u64 last = cpu->candidate - 8;
+    OPAQUE(last);
+    if (last >= SKL_MAX_FRAMES - 8) break;
+    const struct known_frame* frames = &known->frames[last];
+    const __u32 start = (__u32)cpu->window_start;
+    __u64 differs = (cpu->window_bytes - (frames->step.sp - start)) >> 63;
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      const __u64 word = window_word(cpu, frames[i].step.sp - start - frames[i + 1].step.ra * 8U);
+      differs |= (skl_strip_signature(word) - 1) ^ frames[i].pc;
+      OPAQUE(differs);
+    }
+    if (differs) break;
+    cpu->candidate = last;
+  }
+  return 0;
+}
+
 /* Takes at least 32 steps. Returns 0 if one did not hold, or if the root is reached. */
 __noinline int check_some_steps(struct cpu_state* cpu) {
   if (!cpu) return 0;
@@ -101,6 +125,7 @@ __noinline int check_some_steps(struct cpu_state* cpu) {
 #pragma nounroll
   for (int i = 0; i < 32; ++i) {
     if (!cpu->candidate || (!in_window && !check_one_step(cpu))) return 0;
+    if (cpu->candidate < known_stack_of(cpu)->without_fp) check_return_addresses(cpu);
     in_window = check_steps_in_window(cpu);
   }
   return 1;
@@ -143,6 +168,7 @@ __noinline int remember_some_frames(struct cpu_state* cpu, __u32 first) {
     struct known_frame* frame = known_frame(known, leaf - index);
     frame->pc = cpu->frames[index % SKL_MAX_FRAMES];
     frame->step = cpu->steps[index % SKL_MAX_FRAMES];
+    if (frame->step.fp_to_cfa && leaf - index < known->without_fp) known->without_fp = leaf - index;
   }
   return 1;
 }
@@ -154,6 +180,7 @@ __noinline int remember_stack(struct cpu_state* cpu) {
   cpu->sample.flags |= SKL_SAMPLE_KNOWN;
   known->salt = cpu->salt;
   if (!cpu->sample.shared_frames) known->root_sp = cpu->frame.sp;
+  if (known->without_fp >= cpu->sample.shared_frames) known->without_fp = SKL_MAX_FRAMES;
   known->reusable = cpu->sample.shared_frames + cpu->depth - cpu->irregular_depth;
 #pragma nounroll
   for (__u32 first = 0; first < SKL_MAX_FRAMES && remember_some_frames(cpu, first);) first += 16;

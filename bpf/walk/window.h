@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Reading the user's stack through a copy of a page of it, so that most words cost no call. */
+/* Reading the user's stack through a copy of a page or two, so that most words cost no call. */
 #pragma once
 
 #include "state.h"
@@ -8,25 +8,30 @@ struct skl_memory {
   struct cpu_state* cpu;
 };
 
-/* The window ends with its page, because the next may not be mapped and would fail the whole read. It ends sooner
- * where the stack is expected to: at `stack_top`, if that lies in the page. */
-__noinline int refill_window(struct cpu_state* cpu, __u64 address) {
-  if (!cpu) return 0;
-  const __u64 start = address & ~63ULL;
-  __u64 bytes = SKL_PAGE_BYTES - start % SKL_PAGE_BYTES;
-  __u64 to_top = (cpu->stack_top - start + 7) & ~7ULL;
-  OPAQUE(to_top);
-  if (to_top < bytes && address < cpu->stack_top) bytes = to_top;
+static __always_inline bool read_window(struct cpu_state* cpu, __u64 start, __u64 bytes) {
   /* This never holds, but the verifier of Linux 6.1 takes no bound from a comparison of two variables. */
   OPAQUE(bytes);
-  if (bytes > SKL_PAGE_BYTES) return 0;
+  if (bytes > WINDOW_BYTES) return false;
   cpu->window_start = start;
   cpu->window_bytes = bpf_probe_read_user(cpu->window, (__u32)bytes, (const void*)start) ? 0 : bytes;
   return cpu->window_bytes != 0;
 }
 
+/* A read costs more than a page of bytes does, so the window takes all that is left below `stack_top`, if that fits.
+ * Otherwise it ends with its page, because the next may not be mapped and would fail the whole read. */
+__noinline int refill_window(struct cpu_state* cpu, __u64 address) {
+  if (!cpu) return 0;
+  const __u64 start = address & ~63ULL;
+  const __u64 to_top = (cpu->stack_top - start + 7) & ~7ULL;
+  if (address < cpu->stack_top && to_top <= WINDOW_BYTES && cpu->stack_top != cpu->top_above_hole) {
+    if (read_window(cpu, start, to_top)) return 1;
+    cpu->top_above_hole = cpu->stack_top;
+  }
+  return read_window(cpu, start, SKL_PAGE_BYTES - start % SKL_PAGE_BYTES);
+}
+
 static __always_inline __u64 window_word(const struct cpu_state* cpu, __u64 offset) {
-  return *(const __u64*)((const char*)cpu->window + (offset & (SKL_PAGE_BYTES - 8)));
+  return *(const __u64*)((const char*)cpu->window + (offset & (WINDOW_BYTES - 8)));
 }
 
 static __always_inline bool skl_read_word(struct skl_memory* memory, __u64 address, __u64* word) {

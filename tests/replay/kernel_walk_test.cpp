@@ -113,7 +113,8 @@ TEST_CASE("the kernel's walk gives the plain walk's frames, in generated code th
 
 TEST_CASE("callers that change under an unchanged stack pointer are never reused") {
   for (const char* program : {"changing_callers", "changing_callers_fp"}) {
-    for (const char* way : {"twins", "alloca", "longjmp", "exceptions", "fibers", "signals", "deep"}) {
+    for (const char* way :
+         {"twins", "alloca", "longjmp", "exceptions", "fibers", "signals", "deep", "buried_twins", "buried_alloca"}) {
       INFO(std::string(program), " ", std::string(way));
       // Sampled only in the leaf, one visit finds the same frames at the same places as the visit before, but for one.
       const Counts in_leaf = compare_walks(

@@ -89,11 +89,22 @@ FRAME void take_turn(std::string_view way, int turn) {
     }
   }
 }
+
+FRAME void bury(int depth, std::string_view way, int turn) {
+  if (depth == 0)
+    take_turn(way, turn);
+  else
+    bury(depth - 1, way, turn);
+  __asm__ volatile("");
+}
 }
 
 int main(int argc, char** argv) {
   if (argc < 2) return 2;
-  const std::string_view way = argv[1];
+  std::string_view way = argv[1];
+  // The frames that change then lie amid many that do not.
+  const bool is_buried = way.starts_with("buried_");
+  if (is_buried) way.remove_prefix(way.find('_') + 1), between = 13;
   const double seconds = argc > 2 ? std::atof(argv[2]) : 0;
   if (way == "longjmp") way_out = Exit::by_longjmp;
   if (way == "exceptions") way_out = Exit::by_exception, between = 0;
@@ -103,6 +114,6 @@ int main(int argc, char** argv) {
   for (int turn = 0; turn < 7 || (seconds > 0 && thread_cpu_seconds() < seconds); ++turn) {
     // Turns of one length could keep step with the clock.
     if (seconds > 0 && turn % 2 == 0) work = 30'000 + static_cast<unsigned>(std::rand()) % 100'000;
-    take_turn(way, turn);
+    is_buried ? bury(12, way, turn) : take_turn(way, turn);
   }
 }
