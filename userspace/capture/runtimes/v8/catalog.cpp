@@ -82,6 +82,7 @@ std::optional<std::shared_ptr<const Function>> Catalog::read_function(Address sh
 }
 
 std::optional<Compiled> Catalog::read_compiled(Address pc, Address lowest) {
+  const auto blocks = heap_.keep_blocks(true);
   std::optional<CompiledCode> code = heap_.read_code(pc, lowest);
   if (!code) return std::nullopt;
   Compiled compiled{.code = std::move(*code), .confirmed = now()};

@@ -53,12 +53,26 @@ std::uint32_t ScriptLines::line_at(std::uint32_t offset) const {
   return line > 0 && line <= INT32_MAX ? static_cast<std::uint32_t>(line) : 0;
 }
 
+std::string Heap::read(Address address, std::size_t bytes) const {
+  constexpr std::size_t kBlockBytes = 1024;
+  const std::size_t at = address % kBlockBytes;
+  if (blocks_ == nullptr || bytes > kBlockBytes - at) return read_(address, bytes);
+  const auto [block, is_new] = blocks_->try_emplace(address - at);
+  if (is_new) block.value() = read_(address - at, kBlockBytes);
+  return std::string(elf::bytes_from(block->second, at).substr(0, bytes));
+}
+
+std::shared_ptr<void> Heap::keep_blocks(bool is_on) const {
+  const auto blocks = is_on ? std::make_shared<IdMap<Address, std::string>>() : nullptr;
+  return {nullptr, [this, blocks, before = std::exchange(blocks_, blocks.get())](void*) { blocks_ = before; }};
+}
+
 std::uint64_t Heap::field(Address object, std::uint64_t offset) const {
-  return v8_is_object(object) ? elf::load<std::uint64_t>(read_(object - 1 + offset, 8), 0) : 0;
+  return v8_is_object(object) ? elf::load<std::uint64_t>(read(object - 1 + offset, 8), 0) : 0;
 }
 
 int Heap::type_of_map(Address map) const {
-  const std::string type = v8_is_object(map) ? read_(map - 1 + build_.layout.map_type, 2) : "";
+  const std::string type = v8_is_object(map) ? read(map - 1 + build_.layout.map_type, 2) : "";
   return type.size() == 2 ? elf::load<std::uint16_t>(type, 0) : V8_UNKNOWN_TYPE;
 }
 
@@ -71,7 +85,7 @@ int Heap::type_of(Address object) const {
 std::string Heap::bytes_of(Address array, std::uint64_t data_offset) const {
   const std::uint64_t length = field(array, build_.layout.array_length);
   const bool is_length = static_cast<std::uint32_t>(length) == 0 && v8_integer(length) <= kLargestArray;
-  return is_length && length != 0 ? read_(array - 1 + data_offset, v8_integer(length)) : "";
+  return is_length && length != 0 ? read(array - 1 + data_offset, v8_integer(length)) : "";
 }
 
 // A weak reference has one more bit set.
@@ -110,7 +124,7 @@ bool Heap::read_string(Address string, std::uint64_t longest, const TakeText& ta
       const std::size_t width = (type & V8_ONE_BYTE_STRING) != 0 ? 1 : 2;
       for (std::uint64_t at = from * width; at < to * width; at += kMiB) {
         const std::size_t wanted = std::min(kMiB, to * width - at);
-        const std::string bytes = read_(characters + at, wanted);
+        const std::string bytes = read(characters + at, wanted);
         if (bytes.size() != wanted) return false;
         take(bytes, width);
       }
@@ -122,6 +136,7 @@ bool Heap::read_string(Address string, std::uint64_t longest, const TakeText& ta
 std::optional<ScriptLines> Heap::read_script(Address script, std::uint32_t id) const {
   const v8_layout& layout = build_.layout;
   // A text that is young may be moved while it is read.
+  const auto reading_afresh = keep_blocks(false);
   for (int attempt = 0; attempt < 3; ++attempt) {
     if (type_of(script) != layout.script_type || v8_integer(field(script, layout.script_id)) != id) break;
     const Address source = field(script, build_.script_source), name = field(script, layout.script_name);
@@ -152,7 +167,7 @@ Address Heap::find_instructions(Address pc, Address lowest) const {
     const Address header = start - header_bytes;
     if (header < page_start) {
       page_start = header / SKL_PAGE_BYTES * SKL_PAGE_BYTES;
-      page = read_(page_start, header - page_start + 8);
+      page = read(page_start, header - page_start + 8);
       if (page.empty()) break;
     }
     const auto map = elf::load<Address>(page, header - page_start);
@@ -169,7 +184,7 @@ std::string Heap::header_of_code_at(Address start) const {
   Address code = start - build_.instructions_data + 1;
   if (build_.instructions_code != 0) code = field(code, build_.instructions_code);
   const std::size_t bytes = std::max({build_.code_positions, build_.code_flags, build_.code_size}) + std::size_t{8};
-  return v8_is_object(code) ? read_(code - 1, bytes) : "";
+  return v8_is_object(code) ? read(code - 1, bytes) : "";
 }
 
 void Heap::read_inlinings(Address deoptimization_data, CompiledCode& code) const {
@@ -188,17 +203,17 @@ void Heap::read_inlinings(Address deoptimization_data, CompiledCode& code) const
 
 void Heap::read_call_sites(Address deoptimization_data, CompiledCode& code) const {
   constexpr std::uint64_t kFirstEntry = 12, kEntryWords = 3, kTranslationWord = 1;
-  const std::uint64_t table_bytes = safepoint_table_bytes(read_(code.start + code.size, kSafepointHeaderBytes));
+  const std::uint64_t table_bytes = safepoint_table_bytes(read(code.start + code.size, kSafepointHeaderBytes));
   const std::uint64_t words = v8_integer(field(deoptimization_data, build_.layout.array_length));
   if (std::max(table_bytes, 8 * words) > kLargestArray) return;
-  const std::string entries = read_(deoptimization_data - 1 + build_.layout.array_data, 8 * words);
+  const std::string entries = read(deoptimization_data - 1 + build_.layout.array_data, 8 * words);
   const std::string translations = bytes_of(elf::load<Address>(entries, 0), build_.layout.array_data);
   const Address literals = element(deoptimization_data, build_.literals_index);
 
   code.counts_bytecode = true;
   std::map<std::pair<std::uint64_t, std::uint32_t>, std::size_t> numbers;  // of inlinings, by call and literal
   std::size_t budget = kMostOperations;
-  for (const CallSite& site : decode_call_sites(read_(code.start + code.size, table_bytes))) {
+  for (const CallSite& site : decode_call_sites(read(code.start + code.size, table_bytes))) {
     const std::size_t start =
         v8_integer(elf::load<std::uint64_t>(entries, 8 * (kFirstEntry + kEntryWords * site.index + kTranslationWord)));
     SourcePosition position;

@@ -3,6 +3,7 @@
 
 #include "capture/runtimes/v8/build.h"
 #include "capture/runtimes/v8/positions.h"
+#include "core/base/id_map.h"
 
 namespace skewless::runtimes::v8 {
 
@@ -38,7 +39,11 @@ class Heap {
   Heap(Build build, ReadMemory read) : build_(std::move(build)), read_(std::move(read)) {}
 
   const Build& build() const { return build_; }
-  std::string read(Address address, std::size_t bytes) const { return read_(address, bytes); }
+  std::string read(Address address, std::size_t bytes) const;
+
+  // A system call costs far more than the bytes that it brings. While the result lives, small reads are served from
+  // blocks that are each read once; or, if `is_on` is false, none are.
+  [[nodiscard]] std::shared_ptr<void> keep_blocks(bool is_on) const;
 
   // Nothing unless the script with this id is still there.
   std::optional<ScriptLines> read_script(Address script, std::uint32_t id) const;
@@ -61,6 +66,7 @@ class Heap {
 
   Build build_;
   ReadMemory read_;
+  mutable IdMap<Address, std::string>* blocks_ = nullptr;
 };
 
 }  // namespace skewless::runtimes::v8
