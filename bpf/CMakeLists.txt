@@ -43,7 +43,7 @@ foreach(header ${interpreters})
   get_filename_component(name ${header} NAME_WE)
   file(GLOB parts CONFIGURE_DEPENDS runtimes/${name}/*.h)
   skeleton(${name}_reader ${name}_reader script_reader.bpf.c FLAGS -DINTERPRETER=${name}
-           DEPENDS map_types.h ${header} ${parts} ${abi_headers})
+           DEPENDS map_types.h script_check.h ${header} ${parts} ${abi_headers})
 endforeach()
 add_custom_target(sampler_skeleton DEPENDS ${skeletons})
 add_dependencies(generated sampler_skeleton)

@@ -18,7 +18,8 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-const volatile __u32 context_count = 1;
+const volatile struct skl_reader_settings settings;
+struct skl_check_counts check_counts;
 
 /* The keys of the code that has been sent. One that another has displaced is sent again. */
 #define SENT_KEYS 65536
@@ -36,10 +37,13 @@ MAP(script_exchange, BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(struct skl_script_exchang
 SKL_INLINE __u64* sent_key(__u64 key) { return element(&sent_keys, (__u32)(key >> 32) % SENT_KEYS); }
 
 SKL_INLINE bool skl_read(struct skl_script_reader* reader, void* to, __u64 bytes, __u64 address) {
+  if (settings.checks) __sync_fetch_and_add(&check_counts.reads[reader->is_plain & 1], 1);
   if (!bpf_probe_read_user(to, (__u32)bytes, (const void*)address)) return true;
   reader->unreadable = address;
   return false;
 }
+
+SKL_INLINE bool skl_remembers(const struct skl_script_reader* reader) { return !settings.checks || !reader->is_plain; }
 
 SKL_INLINE bool skl_was_sent(struct skl_script_reader* reader, __u64 key) {
   (void)reader;
@@ -55,8 +59,7 @@ SKL_INLINE bool skl_send(struct skl_script_reader* reader, __u64 bytes) {
 }
 
 __attribute__((unused)) SKL_INLINE struct skl_memo* skl_memo_at(struct skl_script_reader* reader, __u32 index) {
-  (void)reader;
-  return element(&memos, index);
+  return skl_remembers(reader) ? element(&memos, index) : 0;
 }
 
 SKL_GLOBAL int take_step(struct skl_script_reader* reader, struct skl_script_stack* stack) {
@@ -72,18 +75,14 @@ SKL_GLOBAL int take_steps(struct skl_script_reader* reader, struct skl_script_st
   return end;
 }
 
-SKL_INLINE int read_stack(void) {
-  struct skl_script_exchange* exchange = element(&script_exchange, 0);
-  const __u32 context = exchange ? exchange->chosen : 0;
-  if (context) exchange = element(&script_exchange, context);
-  if (!exchange || exchange->waiting_tid != (__u32)bpf_get_current_pid_tgid()) return 0;
-  exchange->waiting_tid = 0;
-  struct skl_script_reader* reader = element(&readers, bpf_get_smp_processor_id() * context_count + context);
-  const struct skl_script_layout* layout = element(&layouts, exchange->task.process.layout);
-  if (!reader || !layout) return 0;
+SKL_INLINE int run_pass(struct skl_script_reader* reader, const struct skl_script_exchange* exchange,
+                        struct skl_script_stack* stack) {
+  if (settings.checks) reader->is_checked = 1;
   if (!exchange->pass) {
-    if (reader->task.salt != exchange->task.salt || reader->task.process.layout != exchange->task.process.layout)
-      reader->layout = *layout;
+    if (reader->task.salt != exchange->task.salt || reader->task.process.layout != exchange->task.process.layout) {
+      const struct skl_script_layout* layout = element(&layouts, exchange->task.process.layout);
+      if (layout) reader->layout = *layout;
+    }
     reader->task = exchange->task;
     reader->time = exchange->stack.record.time;
     skl_start_walk(reader);
@@ -95,8 +94,25 @@ SKL_INLINE int read_stack(void) {
   int end = FUNCTION(INTERPRETER, _begin)(reader);
 #pragma nounroll
   for (int i = 0; i < SKL_MAX_SCRIPT_STEPS / STEPS_AT_ONCE && end == SKL_SCRIPT_GOES_ON; ++i)
-    end = take_steps(reader, &exchange->stack);
-  skl_end_walk(reader, &exchange->stack, end);
+    end = take_steps(reader, stack);
+  skl_end_walk(reader, stack, end);
+  return end;
+}
+
+#include "script_check.h"
+
+SKL_INLINE int read_stack(void) {
+  struct skl_script_exchange* exchange = element(&script_exchange, 0);
+  const __u32 context = exchange ? exchange->chosen : 0;
+  if (context) exchange = element(&script_exchange, context);
+  if (!exchange || exchange->waiting_tid != (__u32)bpf_get_current_pid_tgid()) return 0;
+  exchange->waiting_tid = 0;
+  const __u32 number = bpf_get_smp_processor_id() * settings.context_count + context;
+  struct skl_script_reader* reader = element(&readers, number);
+  if (!reader) return 0;
+  if (settings.checks) run_plain_pass(exchange, number);
+  const int end = run_pass(reader, exchange, &exchange->stack);
+  if (settings.checks) check_pass(reader, exchange, number);
   exchange->native = reader->native;
   exchange->stack.absent = 0;
   if (end == SKL_SCRIPT_UNREADABLE && reader->reported != (reader->unreadable ^ reader->task.salt)) {

@@ -12,17 +12,19 @@
 #pragma once
 
 #include "abi/inline.h"
+#include "abi/reader_settings.h"
 #include "abi/scripts.h"
 
 #define SKL_LAYOUT struct __attribute__((may_alias))
 
-#define SKL_WINDOW_BYTES 1024
+/* A read of a page takes less than twice as long as that of a word. */
+#define SKL_WINDOW_BYTES SKL_PAGE_BYTES
 #define SKL_OBJECT_BYTES 512
 #define SKL_TEXT_BYTES 96
 #define SKL_RECENT_CODES 128
-#define SKL_REMEMBERED_CODES 256
+#define SKL_REMEMBERED_CODES 1024
 #define SKL_REMEMBERED_THREADS 512
-#define SKL_CACHE_WORDS 4096
+#define SKL_CACHE_WORDS 2048
 /* Some frames are only marks between others. */
 #define SKL_MAX_SCRIPT_STEPS (2 * SKL_MAX_SCRIPT_FRAMES + 32)
 
@@ -39,12 +41,12 @@ struct skl_script_thread {
   __u64 next_search; /* a time, before which a long search is not repeated */
 };
 
-/* What reading a piece of code found, for a reader that can tell cheaply that the code is still the same. */
+/* What reading a piece of code found: see skl_recall_code. */
 struct skl_remembered_code {
   __u64 tag;
   __u64 key;
-  __u32 bytes;
-  __u32 first_position;
+  __u64 start;
+  __u64 bytes;
 };
 
 /* An entry of a table that all CPUs share without a lock, so its reader must be able to tell a torn one. A reader that
@@ -58,6 +60,9 @@ struct skl_script_reader {
   struct skl_script_task task;
   struct skl_script_layout layout;
   __u64 time;
+  __u64 walks;      /* so far, with this one */
+  __u32 is_checked; /* see script_check.h */
+  __u32 is_plain;   /* it remembers nothing, and only serves to check one that does */
 
   __u64 frame; /* the next to read */
   __u64 frames_end;
@@ -90,19 +95,18 @@ struct skl_script_reader {
   __u64 window_start, window_bytes, text_start, text_bytes;
   __u64 text[16];
   __u64 object[SKL_OBJECT_BYTES / 8];
-  __u64 window[SKL_WINDOW_BYTES / 8];
   __u64 recent[SKL_RECENT_CODES]; /* keys that have been sent */
+  __u64 window[SKL_WINDOW_BYTES / 8];
+  __u64 cache[SKL_CACHE_WORDS]; /* for each reader's own use, kept from sample to sample */
+  struct skl_remembered_code codes[SKL_REMEMBERED_CODES];
   struct skl_script_frame chain[SKL_MAX_CHAIN_FRAMES];
-  union {
-    struct skl_remembered_code codes[SKL_REMEMBERED_CODES];
-    __u64 cache[SKL_CACHE_WORDS]; /* for each reader's own use, kept from sample to sample */
-  };
   struct skl_script_thread threads[SKL_REMEMBERED_THREADS];
   struct skl_script_code code;
 };
 
 /* Whoever runs a reader supplies these. */
 SKL_INLINE bool skl_read(struct skl_script_reader* reader, void* to, __u64 bytes, __u64 address);
+SKL_INLINE bool skl_remembers(const struct skl_script_reader* reader);
 SKL_INLINE bool skl_was_sent(struct skl_script_reader* reader, __u64 key);
 SKL_INLINE bool skl_send(struct skl_script_reader* reader, __u64 bytes);                /* of reader->code */
 SKL_INLINE struct skl_memo* skl_memo_at(struct skl_script_reader* reader, __u32 index); /* or null */
@@ -210,6 +214,11 @@ SKL_INLINE void skl_set_part(struct skl_text* part, __u64 address, __u64 bytes, 
   part->width = (__u32)width;
 }
 
+/* Spares the search for a key that is known to have been sent, which seldom finds its table in a cache. */
+SKL_INLINE void skl_note_sent(struct skl_script_reader* reader, __u64 key) {
+  reader->recent[key % SKL_RECENT_CODES] = key;
+}
+
 /* Makes reader->hash the key of the present code. False if the collector has yet to be told what that is. */
 SKL_INLINE bool skl_is_known_code(struct skl_script_reader* reader) {
   const __u64 key = reader->key = reader->hash;
@@ -218,6 +227,37 @@ SKL_INLINE bool skl_is_known_code(struct skl_script_reader* reader) {
   if (!skl_was_sent(reader, key)) return false;
   *recent = key;
   return true;
+}
+
+SKL_INLINE struct skl_remembered_code* skl_place_of_code(struct skl_script_reader* reader, __u64 address) {
+  __u64 index = address * 0x9e3779b97f4a7c15ULL >> 48;
+  SKL_OPAQUE(index);
+  return &reader->codes[index % SKL_REMEMBERED_CODES];
+}
+
+SKL_INLINE __u64 skl_tag_of_code(const struct skl_script_reader* reader, __u64 address, __u64 proof) {
+  return skl_mix(reader->task.salt, proof) ^ address;
+}
+
+/* Reading a piece of code is most of a frame's cost. This sets reader->key, code_address, code_start and code_bytes as
+ * they were when skl_remember_code was given the same address and proof. A proof is a number that has changed whenever
+ * other code may have taken that address. reader->walks always serves, since frames keep their code alive. */
+SKL_INLINE bool skl_recall_code(struct skl_script_reader* reader, __u64 address, __u64 proof) {
+  const struct skl_remembered_code* known = skl_place_of_code(reader, address);
+  if (!skl_remembers(reader) || known->tag != skl_tag_of_code(reader, address, proof)) return false;
+  reader->code_address = address;
+  reader->key = known->key;
+  reader->code_start = known->start;
+  reader->code_bytes = known->bytes;
+  return true;
+}
+
+SKL_INLINE void skl_remember_code(struct skl_script_reader* reader, __u64 address, __u64 proof) {
+  struct skl_remembered_code* known = skl_place_of_code(reader, address);
+  known->tag = skl_tag_of_code(reader, address, proof);
+  known->key = reader->key;
+  known->start = reader->code_start;
+  known->bytes = reader->code_bytes;
 }
 
 /* Appends a part to the record of which `*used` bytes are filled. One that cannot be read stays empty. */
@@ -305,6 +345,7 @@ SKL_INLINE void skl_start_walk(struct skl_script_reader* reader) {
   reader->window_bytes = reader->text_bytes = 0;
   reader->found.is_entry = reader->found.is_native = reader->waits_for_lock = reader->is_urgent = 0;
   reader->last_is_entry = 1;
+  ++reader->walks;
 }
 
 /* Takes in the result of a step. Returns SKL_SCRIPT_GOES_ON, or why the walk ends. */

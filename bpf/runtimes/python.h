@@ -23,14 +23,7 @@ SKL_LAYOUT python_layout {
 };
 
 /* The words of reader->own. */
-enum {
-  PYTHON_CODE_TYPE,
-  PYTHON_TEXT_TYPE,
-  PYTHON_INTERPRETER,
-  PYTHON_THREAD,
-  PYTHON_FIRST_TRACEABLE,
-  PYTHON_GENERATION
-};
+enum { PYTHON_CODE_TYPE, PYTHON_TEXT_TYPE, PYTHON_INTERPRETER, PYTHON_THREAD, PYTHON_GENERATION };
 enum { PYTHON_OWNED_BY_GENERATOR = 1, PYTHON_FIRST_MARK_OWNER = 3, PYTHON_POINTER_TAGS = 3, PYTHON_IS_TEXT = 1 << 28 };
 
 SKL_INLINE const struct python_layout* python_layout_of(const struct skl_script_reader* reader) {
@@ -163,6 +156,7 @@ SKL_GLOBAL int python_hash_names(struct skl_script_reader* reader) {
   return python_read_text(reader, skl_object_field(reader, layout->code_name), 0);
 }
 
+/* Leaves in reader->code_start the position at which its frames begin to count. */
 SKL_GLOBAL int python_read_code(struct skl_script_reader* reader, __u64 code) {
   if (!reader) return SKL_SCRIPT_BAD_FRAME;
   const struct python_layout* layout = python_layout_of(reader);
@@ -173,7 +167,7 @@ SKL_GLOBAL int python_read_code(struct skl_script_reader* reader, __u64 code) {
     return SKL_SCRIPT_BAD_FRAME;
   reader->code_address = code;
   reader->code_bytes = 2 * skl_object_field(reader, layout->object_size);
-  reader->own[PYTHON_FIRST_TRACEABLE] = 2ULL * (__u32)skl_object_field(reader, layout->code_first_traceable);
+  reader->code_start = 2ULL * (__u32)skl_object_field(reader, layout->code_first_traceable);
 
   /* From 3.12 each code object has a number of its own, which spares reading its names. */
   const __u64 number = layout->code_version ? (__u32)skl_object_field(reader, layout->code_version) : 0;
@@ -185,33 +179,19 @@ SKL_GLOBAL int python_read_code(struct skl_script_reader* reader, __u64 code) {
   return skl_is_known_code(reader) ? SKL_SCRIPT_GOES_ON : python_send_code(reader);
 }
 
-/* Reading a code object is most of a frame's cost. 3.14 counts those that it frees, so none need be read again until
- * the count moves, and since 3.12 it is enough to read its number. */
+/* 3.14 counts the code objects that it frees, so none need be read again until the count moves, and since 3.12 it is
+ * enough to read its number. Before that, nothing short of its names tells a code object from its successor. */
 SKL_INLINE int python_find_code(struct skl_script_reader* reader, __u64 code) {
   const struct python_layout* layout = python_layout_of(reader);
   __u64 proof = 0;
   if (layout->interpreter_freed_code)
     proof = reader->own[PYTHON_GENERATION];
   else if (layout->code_version)
-    proof = (__u32)skl_read_pointer(reader, code + layout->code_version);
-  if (!proof) return python_read_code(reader, code);
-
-  const __u64 tag = skl_mix(skl_mix(reader->task.salt, proof), code);
-  __u64 index = tag;
-  SKL_OPAQUE(index);
-  struct skl_remembered_code* known = &reader->codes[index % SKL_REMEMBERED_CODES];
-  if (known->tag == tag) {
-    reader->code_address = code;
-    reader->key = known->key;
-    reader->code_bytes = known->bytes;
-    reader->own[PYTHON_FIRST_TRACEABLE] = known->first_position;
-    return SKL_SCRIPT_GOES_ON;
-  }
+    proof = skl_read_pointer(reader, code + layout->code_version) << 32;
+  if (!proof) proof = reader->walks;
+  if (skl_recall_code(reader, code, proof)) return SKL_SCRIPT_GOES_ON;
   const int result = python_read_code(reader, code);
-  known->tag = result == SKL_SCRIPT_GOES_ON ? tag : 0;
-  known->key = reader->key;
-  known->bytes = (__u32)reader->code_bytes;
-  known->first_position = (__u32)reader->own[PYTHON_FIRST_TRACEABLE];
+  if (result == SKL_SCRIPT_GOES_ON) skl_remember_code(reader, code, proof);
   return result;
 }
 
@@ -229,7 +209,7 @@ SKL_INLINE int python_locate(struct skl_script_reader* reader, __u64 frame) {
   const __s64 position = (__s64)(skl_frame_field(reader, frame, layout->frame_position) - start);
   if (position < -2 || position > (__s64)reader->code_bytes) return SKL_SCRIPT_BAD_FRAME;
   /* Like a traceback, leave out a frame that has not begun, and the interpreter's own helpers, which never do. */
-  if (position < (__s64)reader->own[PYTHON_FIRST_TRACEABLE] &&
+  if (position < (__s64)reader->code_start &&
       (__u8)skl_frame_field(reader, frame, layout->frame_owner) != PYTHON_OWNED_BY_GENERATOR)
     return SKL_SCRIPT_GOES_ON;
   return skl_found_frame(reader, (__u64)position);

@@ -65,13 +65,11 @@ enum { V8_STACK_TOP, V8_IS_TURN_OVER, V8_IS_FIRST, V8_IS_INTERPRETED, V8_HAS_NEW
 #define V8_MOST_NAME_PIECES 16
 #define V8_LARGEST_FRAME (1 << 20)
 #define V8_LARGEST_BYTECODE (1 << 24)
-/* The first half of reader->cache has a tag and a key for each frame met. The second has a bit for each piece of code.
- */
-#define V8_CACHED_FRAMES (SKL_CACHE_WORDS / 4)
-#define V8_SEEN_WORDS (SKL_CACHE_WORDS / 2)
-/* A frame is taken for the same as an earlier one with the same words within 2^23 ns. To prove that wrong, a full
- * collection would have to free the code, and other code take all of its addresses, in that time. */
-#define V8_TRUST_BITS 23
+/* A frame is taken for the same as one with the same words that was on a stack so recently. To prove that wrong, a full
+ * collection would have to free the code, and other code take all of its addresses, in that time; they can in 5 ms.
+ * In case they did, each frame is read again once in 2^V8_REREAD_BITS ns. */
+#define V8_TRUSTED_NS 1500000
+#define V8_REREAD_BITS 25
 #define V8_LEAST_NS_BETWEEN_WAKES 10000000
 
 SKL_INLINE const struct v8_layout* v8_layout_of(const struct skl_script_reader* reader) {
@@ -155,9 +153,10 @@ SKL_INLINE void v8_read_scope(struct skl_script_reader* reader, __u64 scope) {
 SKL_GLOBAL int v8_find_bytecode(struct skl_script_reader* reader, __u64 data) {
   if (!reader) return 0;
   const struct v8_layout* layout = v8_layout_of(reader);
-  if (v8_type_of(reader, data) == layout->code_type) data = v8_read_field(reader, data, layout->code_data);
-  if (v8_type_of(reader, data) == layout->interpreter_data_type) data = v8_read_field(reader, data, 8);
-  reader->code_start = v8_type_of(reader, data) == layout->bytecode_type ? data : 0;
+  int type = v8_type_of(reader, data);
+  if (type == layout->code_type) type = v8_type_of(reader, data = v8_read_field(reader, data, layout->code_data));
+  if (type == layout->interpreter_data_type) type = v8_type_of(reader, data = v8_read_field(reader, data, 8));
+  reader->code_start = type == layout->bytecode_type ? data : 0;
   return 0;
 }
 
@@ -231,16 +230,19 @@ SKL_GLOBAL int v8_read_shared(struct skl_script_reader* reader, __u64 shared) {
   if (!v8_is_object(script)) return V8_NOT_A_FUNCTION;
   if (script != reader->file_address) {
     reader->file_address = script;
-    reader->file_hash = skl_mix(skl_mix(reader->task.salt, script), v8_read_field(reader, script, layout->script_id));
+    /* A script that has moved gives its functions new keys, which a check would take for other functions. */
+    const __u64 place = reader->is_checked ? 0 : script;
+    reader->file_hash = skl_mix(skl_mix(reader->task.salt, place), v8_read_field(reader, script, layout->script_id));
   }
   reader->hash = skl_mix(reader->file_hash, (__u32)skl_object_field(reader, layout->shared_number));
   const bool has_code = v8_is_object(skl_object_field(reader, layout->shared_data));
   if (has_code && skl_is_known_code(reader)) return SKL_SCRIPT_GOES_ON;
 
   if (v8_type_of(reader, shared) != layout->shared_type) return V8_NOT_A_FUNCTION;
-  if (has_code && v8_type_of(reader, script) == layout->debug_info_type)
-    script = v8_read_field(reader, script, layout->debug_info_script);
-  if (has_code && v8_type_of(reader, script) == layout->script_type) return v8_send_function(reader, script);
+  int type = has_code ? v8_type_of(reader, script) : V8_UNKNOWN_TYPE;
+  if (type == layout->debug_info_type)
+    type = v8_type_of(reader, script = v8_read_field(reader, script, layout->debug_info_script));
+  if (type == layout->script_type) return v8_send_function(reader, script);
   reader->key = 0;
   return SKL_SCRIPT_GOES_ON;
 }
@@ -262,32 +264,39 @@ SKL_INLINE __u64 v8_frame_bytecode(const struct skl_script_reader* reader) {
                                                                             : 0;
 }
 
-/* Sets reader->key and own[V8_IS_INTERPRETED] for the frame in the window. */
-SKL_INLINE int v8_identify(struct skl_script_reader* reader, __u64 function, __u64 return_address) {
-  const __u64 bytecode = v8_frame_bytecode(reader);
-  const __u64 words = skl_mix(skl_mix(reader->task.salt ^ function, return_address), bytecode);
-  const __u64 tag = (words + (reader->time >> V8_TRUST_BITS << 1)) & ~1ULL;
-  __u64 index = words >> 40;
-  SKL_OPAQUE(index);
-  __u64* cached = &reader->cache[index % V8_CACHED_FRAMES * 2];
-  if ((cached[0] & ~1ULL) == tag) {
-    reader->own[V8_IS_INTERPRETED] = cached[0] & 1;
-    reader->key = cached[1];
-    return SKL_SCRIPT_GOES_ON;
-  }
-
+/* Sets reader->key and own[V8_IS_INTERPRETED]. What was `known` of these words before still spares some reads if the
+ * function turns out to be the same. */
+SKL_GLOBAL int v8_read_function(struct skl_script_reader* reader, __u64 function, __u64 return_address, __u64 known) {
+  if (!reader) return SKL_SCRIPT_BAD_FRAME;
   const struct v8_layout* layout = v8_layout_of(reader);
+  const __u64 bytecode = v8_frame_bytecode(reader);
+  if (known) skl_note_sent(reader, known);
   const int result = v8_read_shared(reader, v8_read_field(reader, function, layout->function_shared));
   if (result != SKL_SCRIPT_GOES_ON) return result;
-  const __u64 is_interpreted = bytecode && v8_is_in_interpreter(reader, return_address);
+  if (!known || known != reader->key)
+    reader->own[V8_IS_INTERPRETED] = bytecode && v8_is_in_interpreter(reader, return_address);
 #ifndef __bpf__
   /* The heap is read later than the stack, and another closure may have taken this one's place. */
   v8_find_bytecode(reader, skl_object_field(reader, layout->shared_data));
-  if (is_interpreted && reader->code_start != bytecode) return SKL_SCRIPT_BAD_FRAME;
+  if (reader->own[V8_IS_INTERPRETED] && reader->code_start != bytecode) return SKL_SCRIPT_BAD_FRAME;
 #endif
-  reader->own[V8_IS_INTERPRETED] = is_interpreted;
-  cached[0] = tag | is_interpreted;
-  cached[1] = reader->key;
+  return SKL_SCRIPT_GOES_ON;
+}
+
+/* Likewise, for the frame in the window. Its words are remembered as an address, with the time at which they were last
+ * met as the start. */
+SKL_INLINE int v8_identify(struct skl_script_reader* reader, __u64 function, __u64 return_address) {
+  const __u64 words = skl_mix(skl_mix(function, return_address), v8_frame_bytecode(reader));
+  const bool is_known = skl_recall_code(reader, words, 0);
+  const __u64 last_met = reader->code_start;
+  reader->own[V8_IS_INTERPRETED] = reader->code_bytes;
+  if (!is_known || reader->time - last_met > V8_TRUSTED_NS || (reader->time ^ last_met) >> V8_REREAD_BITS) {
+    const int result = v8_read_function(reader, function, return_address, is_known ? reader->key : 0);
+    if (result != SKL_SCRIPT_GOES_ON) return result;
+  }
+  reader->code_start = reader->time;
+  reader->code_bytes = reader->own[V8_IS_INTERPRETED];
+  skl_remember_code(reader, words, 0);
   return SKL_SCRIPT_GOES_ON;
 }
 
@@ -297,7 +306,7 @@ SKL_GLOBAL int v8_note_code(struct skl_script_reader* reader, __u64 code) {
   const __u64 hash = skl_mix(reader->task.salt, code);
   __u64 index = hash >> 40;
   SKL_OPAQUE(index);
-  __u64* seen = &reader->cache[SKL_CACHE_WORDS - V8_SEEN_WORDS + index % V8_SEEN_WORDS];
+  __u64* seen = &reader->cache[index % SKL_CACHE_WORDS]; /* a bit for each piece of code */
   reader->own[V8_HAS_NEWS] |= ~*seen >> hash % 64 & 1;
   *seen |= 1ULL << hash % 64;
   if (!reader->own[V8_HAS_NEWS] || reader->time < reader->own[V8_NEXT_WAKE]) return 0;
@@ -330,8 +339,7 @@ SKL_INLINE int v8_found_function(struct skl_script_reader* reader, __u64 return_
 }
 
 /* Gives the frame in the window, or V8_NOT_A_FUNCTION if it is none of V8's. */
-SKL_GLOBAL int v8_read_frame(struct skl_script_reader* reader, __u64 return_address) {
-  if (!reader) return SKL_SCRIPT_BAD_FRAME;
+SKL_INLINE int v8_read_frame(struct skl_script_reader* reader, __u64 return_address) {
   const __u64 mark = v8_frame_word(reader, V8_FRAME_MARK);
   if (mark % 2 == 0) {
     if (mark == 0 || mark >= 128) return V8_NOT_A_FUNCTION;

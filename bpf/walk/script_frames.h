@@ -59,7 +59,7 @@ static __always_inline void begin_vm_pass(struct cpu_state* cpu, struct skl_scri
 __noinline int prepare_script_reader(struct cpu_state* cpu) {
   if (!cpu) return -1;
   struct task_struct* task = bpf_get_current_task_btf();
-  const struct skl_script_process* process = element(&script_processes, cpu->sample.pid);
+  const struct skl_script_process* process = find_script_process(cpu);
   /* A fork has its parent's interpreter, and need not wait for the collector to hear of it. */
   if (!process && task->real_parent->self_exec_id == task->self_exec_id)
     process = element(&script_processes, pid_of(task->real_parent));
@@ -72,9 +72,10 @@ __noinline int prepare_script_reader(struct cpu_state* cpu) {
 
   const struct saved_registers* saved = user_registers(task);
   const __u64 image = task->group_leader->start_time + (task->self_exec_id << 48);
+  /* Salts are XORed with addresses, so two must not be as close as two addresses can be. */
+  const __u64 spread = 0x9e3779b97f4a7c15ULL;
   exchange->task = (struct skl_script_task) {
-    .process = *process,
-    .salt = (image * 0x9e3779b97f4a7c15ULL + cpu->sample.pid) * 0x9e3779b97f4a7c15ULL + cpu->counters.script_epoch,
+    .process = *process, .salt = ((image * spread + cpu->sample.pid) * spread + cpu->counters.script_epoch) * spread,
     .thread_pointer = THREAD_POINTER(task), .futex = awaited_futex(saved),
 #if SKL_ARM64
     .last_saved = saved->regs[28],

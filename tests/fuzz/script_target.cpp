@@ -94,7 +94,7 @@ std::size_t parse_frames(std::string_view memory) {
 
 // Memory in which objects lie 256 bytes apart.
 struct Heap {
-  std::string bytes = std::string(3072, '\0');
+  std::string bytes = std::string(SKL_PAGE_BYTES, '\0');
 
   static Address at(std::uint64_t object) { return kBase + 256 * object; }
   template <typename T>

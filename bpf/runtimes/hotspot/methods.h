@@ -82,12 +82,14 @@ SKL_GLOBAL int hotspot_read_method(struct skl_script_reader* reader, __u64 metho
 SKL_INLINE int hotspot_find_method(struct skl_script_reader* reader, __u64 method) {
   const __u64 stamp = hotspot_state_of(reader)->method_stamp;
   struct hotspot_memo memo;
-  if (hotspot_recall(reader, ~method, &memo) && memo.details >> 32 == stamp) {
+  const bool has_memo = hotspot_recall(reader, ~method, &memo);
+  if (has_memo && memo.details >> 32 == stamp) {
     reader->key = memo.key;
     reader->code_start = memo.where;
     reader->code_bytes = (__u16)memo.details;
     return SKL_SCRIPT_GOES_ON;
   }
+  if (has_memo) skl_note_sent(reader, memo.key);
   const int result = hotspot_read_method(reader, method);
   memo.key = reader->key;
   memo.where = reader->code_start;

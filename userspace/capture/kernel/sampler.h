@@ -69,6 +69,8 @@ class Sampler final : public WalkMaps {
   // Whether a program of this type walks stacks, by libbpf's name for its section: "perf_event", "raw_tp" and so on.
   bool walks_in(std::string_view section) const;
   void set_script_epoch(std::uint32_t epoch);
+  // After each change to a map of processes, since each CPU keeps a copy of the last entry that it found.
+  void count_process_edit();
   void set_clock_periods(int cpu, const ClockPeriods& periods);
   // Samples within the scheduler's tick, on the CPUs whose ClockPeriods say so, and reports the run time of threads
   // that exit.
@@ -107,7 +109,6 @@ class Sampler final : public WalkMaps {
   }
   FeatureParts choose_parts(const SamplerSettings& settings);
   skl_counters& shared_counters(std::size_t cpu) const;
-  void count_process_edit();
 
   using Link = std::unique_ptr<bpf_link, int (*)(bpf_link*)>;
   std::unique_ptr<sampler_bpf, void (*)(sampler_bpf*)> bpf_;

@@ -2,21 +2,39 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <fmt/core.h>
 #include <skewless/stats.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
+#include "abi/reader_settings.h"
 #include "core/base/files.h"
 #include "core/base/system.h"
 
 namespace skewless::kernel {
+namespace {
+
+bool checks_walks() { return std::getenv("SKEWLESS_CHECK_WALKS") != nullptr; }
+
+}  // namespace
 
 bool can_call_script_readers() {
   const utsname system = this_machine();
   if (SKL_ARM64 && std::strtol(system.release, nullptr, 10) < 6) return false;
   return read_file("/proc/sys/net/core/bpf_jit_enable") != "0\n";
+}
+
+ScriptReaders::~ScriptReaders() {
+  for (const Reader& reader : readers_) {
+    if (!reader.object || !checks_walks()) continue;
+    const __u32 first = 0;
+    skl_check_counts counts{};
+    bpf_map_lookup_elem(bpf_object__find_map_fd_by_name(reader.object.get(), ".bss"), &first, &counts);
+    fmt::print(stderr, "skewless: checked {} script frames: {} differ, with {} reads to the plain walk's {}\n",
+               counts.frames, counts.differences, counts.reads[0], counts.reads[1]);
+  }
 }
 
 bool ScriptReaders::load(std::uint32_t number, std::string_view bytes) {
@@ -27,8 +45,10 @@ bool ScriptReaders::load(std::uint32_t number, std::string_view bytes) {
   if (!object) return false;
   const auto map = [&](const char* name) { return bpf_object__find_map_by_name(object.get(), name); };
   bpf_map__set_max_entries(map("readers"), static_cast<__u32>(sampler_.state_count()));
-  const auto context_count = static_cast<__u32>(sampler_.context_count());
-  if (bpf_map__set_initial_value(map(".rodata"), &context_count, sizeof context_count) != 0) return false;
+  const skl_reader_settings settings{static_cast<__u32>(sampler_.context_count()), checks_walks()};
+  if (bpf_map__set_initial_value(map(".rodata"), &settings, sizeof settings) != 0) return false;
+  bpf_map__set_max_entries(map("plain_walks"), static_cast<__u32>(sampler_.state_count()));
+  bpf_map__set_autocreate(map("plain_walks"), checks_walks());
   for (const char* name : {"ring", "script_exchange"})
     if (bpf_map__reuse_fd(map(name), sampler_.map_fd(name)) != 0) return false;
 
@@ -59,17 +79,26 @@ bool ScriptReaders::add_process(Pid pid, skl_script_process process, const skl_s
     if (bpf_map_update_elem(layouts, &process.layout, &layout, BPF_ANY) != 0) return false;
     reader.layouts.push_back(layout);
   }
-  return bpf_map_update_elem(sampler_.map_fd("script_processes"), &pid, &process, BPF_ANY) == 0;
+  return set_process(pid, process);
 }
 
 bool ScriptReaders::defer_process(Pid pid) {
   if (!sampler_.reads_script_frames()) return false;
   if (epoch_ == 0) forget_sent_code();
   const skl_script_process process{.reader = SKL_NO_READER, .vm_code = {.also_undescribed = 1}};
-  return bpf_map_update_elem(sampler_.map_fd("script_processes"), &pid, &process, BPF_ANY) == 0;
+  return set_process(pid, process);
 }
 
-void ScriptReaders::remove_process(Pid pid) { bpf_map_delete_elem(sampler_.map_fd("script_processes"), &pid); }
+bool ScriptReaders::set_process(Pid pid, const skl_script_process& process) {
+  const bool is_set = bpf_map_update_elem(sampler_.map_fd("script_processes"), &pid, &process, BPF_ANY) == 0;
+  sampler_.count_process_edit();
+  return is_set;
+}
+
+void ScriptReaders::remove_process(Pid pid) {
+  bpf_map_delete_elem(sampler_.map_fd("script_processes"), &pid);
+  sampler_.count_process_edit();
+}
 
 void ScriptReaders::forget_sent_code() { sampler_.set_script_epoch(++epoch_); }
 

@@ -21,6 +21,7 @@ bool can_call_script_readers();
 class ScriptReaders {
  public:
   explicit ScriptReaders(Sampler& sampler) : sampler_(sampler) {}
+  ~ScriptReaders();
 
   // Makes the BPF object the reader with this number, unless that has been tried. False if it cannot run here.
   bool load(std::uint32_t number, std::string_view object);
@@ -38,6 +39,7 @@ class ScriptReaders {
     std::unique_ptr<bpf_object, void (*)(bpf_object*)> object{nullptr, nullptr};
     std::vector<skl_script_layout> layouts;
   };
+  bool set_process(Pid pid, const skl_script_process& process);
 
   Sampler& sampler_;
   std::array<Reader, SKL_MAX_SCRIPT_READERS> readers_;

@@ -19,6 +19,7 @@ struct HostReader : skl_script_reader {
   void walk(const InterpreterKind& kind, skl_script_stack& stack) {
     std::memset(recent, 0, sizeof recent);
     std::memset(cache, 0, sizeof cache);
+    std::memset(codes, 0, sizeof codes);
     memos.clear();
     run_vm_pass(kind, stack);
   }
@@ -38,6 +39,8 @@ struct HostReader : skl_script_reader {
 SKL_INLINE bool skl_read(skl_script_reader* reader, void* to, __u64 bytes, __u64 address) {
   return bytes == 0 || static_cast<skewless::runtimes::HostReader*>(reader)->read(to, bytes, address);
 }
+
+SKL_INLINE bool skl_remembers(const skl_script_reader*) { return true; }
 
 SKL_INLINE bool skl_was_sent(skl_script_reader* reader, __u64 key) {
   const auto& was_sent = static_cast<skewless::runtimes::HostReader*>(reader)->was_sent;
