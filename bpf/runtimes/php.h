@@ -152,8 +152,11 @@ SKL_INLINE int php_step(struct skl_script_reader* reader) {
     if (object + layout->generator_placeholder == frame) reader->own[PHP_NEXT_GENERATOR] = object;
     return SKL_SCRIPT_GOES_ON;
   }
-  const int result = function == reader->code_address ? SKL_SCRIPT_GOES_ON : php_read_code(reader, function);
-  if (result != SKL_SCRIPT_GOES_ON) return result;
+  if (!skl_recall_code(reader, function, reader->walks)) {
+    const int result = php_read_code(reader, function);
+    if (result != SKL_SCRIPT_GOES_ON) return result;
+    if (reader->code_address) skl_remember_code(reader, function, reader->walks);
+  }
   /* Such a mark is the base of a fiber. Those who resumed it follow, but their native frames are on another stack. */
   if (!reader->code_address) {
     reader->own[PHP_HAS_LEFT_FIBER] |= reader->count;

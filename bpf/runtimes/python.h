@@ -200,7 +200,7 @@ SKL_INLINE int python_locate(struct skl_script_reader* reader, __u64 frame) {
   const struct python_layout* layout = python_layout_of(reader);
   __u64 start = reader->code_address + layout->code_bytes;
   /* In a version that we do not know, this field may have moved. */
-  if (reader->own[PYTHON_FIRST_TRACEABLE] > reader->code_bytes + 16) return SKL_SCRIPT_BAD_FRAME;
+  if (reader->code_start > reader->code_bytes + 16) return SKL_SCRIPT_BAD_FRAME;
   /* Without the GIL, threads run copies of the instructions. */
   const __u64 copy = layout->frame_copy ? (__u32)skl_frame_field(reader, frame, layout->frame_copy) : 0;
   if (copy)

@@ -5,7 +5,7 @@
 #include "runtimes/ruby/names.h"
 
 /* The words of reader->own. */
-enum { RUBY_OWNER, RUBY_DEFINITION, RUBY_OWNER_OF_CODE };
+enum { RUBY_OWNER, RUBY_DEFINITION };
 
 /* Whether this variable holds an execution context that its thread is running. If so, sets where its frames are. */
 SKL_GLOBAL int ruby_try_variable(struct skl_script_reader* reader, __u64 variable) {
@@ -77,7 +77,6 @@ SKL_GLOBAL int ruby_read_method(struct skl_script_reader* reader, __u64 method) 
 SKL_GLOBAL int ruby_read_native_method(struct skl_script_reader* reader) {
   if (!reader) return SKL_SCRIPT_BAD_FRAME;
   const struct ruby_layout* layout = ruby_layout_of(reader);
-  reader->code_address = 0;
   reader->hash = skl_mix(skl_mix(skl_mix(reader->task.salt, reader->own[RUBY_OWNER]), reader->own[RUBY_DEFINITION]),
                          skl_object_field(reader, layout->method_id));
   if (skl_is_known_code(reader)) return SKL_SCRIPT_GOES_ON;
@@ -117,8 +116,6 @@ SKL_GLOBAL int ruby_read_code(struct skl_script_reader* reader, __u64 iseq) {
   if ((skl_object_field(reader, 0) & RUBY_KIND_MASK) != RUBY_KIND_ISEQ) return SKL_SCRIPT_BAD_FRAME;
   if (!skl_read_object(reader, skl_object_field(reader, layout->iseq_body), layout->body_bytes))
     return SKL_SCRIPT_UNREADABLE;
-  reader->code_address = iseq;
-  reader->own[RUBY_OWNER_OF_CODE] = reader->own[RUBY_OWNER];
   reader->code_start = skl_object_field(reader, layout->body_instructions);
   reader->code_bytes = 8ULL * (__u32)skl_object_field(reader, layout->body_size);
 
@@ -161,9 +158,13 @@ SKL_INLINE int ruby_step(struct skl_script_reader* reader) {
     return result == SKL_SCRIPT_GOES_ON ? skl_found_frame(reader, SKL_UNKNOWN_POSITION) : result;
   }
 
-  if (iseq != reader->code_address || reader->own[RUBY_OWNER] != reader->own[RUBY_OWNER_OF_CODE])
+  /* The same code has another name under another owner. */
+  const __u64 proof = skl_mix(0, reader->own[RUBY_OWNER]) + reader->walks;
+  if (!skl_recall_code(reader, iseq, proof)) {
     result = ruby_read_code(reader, iseq);
-  if (result != SKL_SCRIPT_GOES_ON) return result;
+    if (result != SKL_SCRIPT_GOES_ON) return result;
+    skl_remember_code(reader, iseq, proof);
+  }
   if (!reader->code_bytes) return SKL_SCRIPT_GOES_ON; /* stands for an extension that is being loaded */
   reader->found.is_entry = (flags & RUBY_FRAME_FINISH) != 0;
   /* `pc` is past the instruction being run. Compiled code sets it only before a call: until then it is anything. */

@@ -49,8 +49,10 @@ void check_node(const std::string& node) {
       fmt::format("{} --expose-gc --single-threaded-gc --no-compilation-cache {}", node, script("replaced.js")));
 }
 
-TEST_CASE("plain walk: Python has its frames while code is freed and its addresses are used again") {
-  need("python3");
+TEST_CASE("plain walk: interpreters have their frames while code is freed and its addresses are used again") {
+  need("python3 ruby php-cli");
+  check_walks_agree("/usr/bin/ruby " + script("changing_callers.rb"));
+  check_walks_agree("/usr/bin/php " + script("changing_callers.php"));
   check_walks_agree("/usr/bin/python3 " + script("changing_callers.py"));
 }
 
