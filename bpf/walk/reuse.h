@@ -98,6 +98,7 @@ __noinline int check_steps_in_window(struct cpu_state* cpu) {
 __noinline int check_return_addresses(struct cpu_state* cpu) {
   if (!cpu) return 0;
   struct known_stack* known = known_stack_of(cpu);
+  if (cpu->candidate >= known->without_fp) return 0;
 #pragma nounroll
   for (__u64 round = 0; round < 8; ++round) {
     __u64 last = cpu->candidate - 8;
@@ -125,7 +126,7 @@ __noinline int check_some_steps(struct cpu_state* cpu) {
 #pragma nounroll
   for (int i = 0; i < 32; ++i) {
     if (!cpu->candidate || (!in_window && !check_one_step(cpu))) return 0;
-    if (cpu->candidate < known_stack_of(cpu)->without_fp) check_return_addresses(cpu);
+    check_return_addresses(cpu);
     in_window = check_steps_in_window(cpu);
   }
   return 1;
