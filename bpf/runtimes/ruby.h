@@ -90,8 +90,7 @@ SKL_GLOBAL int ruby_read_native_method(struct skl_script_reader* reader) {
 }
 
 /* Takes the body from reader->object, and its names from reader->parts. */
-SKL_GLOBAL int ruby_send_code(struct skl_script_reader* reader) {
-  if (!reader) return SKL_SCRIPT_BAD_FRAME;
+SKL_INLINE int ruby_send_code(struct skl_script_reader* reader) {
   const struct ruby_layout* layout = ruby_layout_of(reader);
   const __u64 size = reader->code_bytes / 8;
   const __u64 index_bytes =

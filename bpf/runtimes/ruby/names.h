@@ -67,11 +67,10 @@ SKL_GLOBAL __u64 ruby_class_variable(struct skl_script_reader* reader, __u64 own
 
 /* Which variable is which is kept elsewhere. But `class` names a class before its body can set any, and `Struct.new`
  * and the like set only a few, so the name is the first frozen string that begins as a constant does. */
-SKL_GLOBAL int ruby_is_class_name(struct skl_script_reader* reader, __u64 value) {
-  if (!reader ||
-      (ruby_flags_of(reader, value) & (RUBY_TYPE_MASK | RUBY_FROZEN_FLAG)) != (RUBY_TYPE_STRING | RUBY_FROZEN_FLAG) ||
+SKL_INLINE bool ruby_is_class_name(struct skl_script_reader* reader, __u64 value) {
+  if ((ruby_flags_of(reader, value) & (RUBY_TYPE_MASK | RUBY_FROZEN_FLAG)) != (RUBY_TYPE_STRING | RUBY_FROZEN_FLAG) ||
       ruby_read_text(reader, value, SKL_CODE_SCOPE) != SKL_SCRIPT_GOES_ON)
-    return 0;
+    return false;
   __u8 first = 0;
   skl_read(reader, &first, sizeof first, reader->parts[SKL_CODE_SCOPE].address);
   return (first >= 'A' && first <= 'Z') || first >= 0x80;
