@@ -30,6 +30,19 @@ void save_app(const std::string& path) {
   script.save(path);
 }
 
+// Three hours of which the first and the last were recorded, from 2023-11-14 22:00 UTC on.
+void save_hours(const TempDir& directory) {
+  for (const int hour : {0, 2}) {
+    Capture capture = ScriptedRecording::usual_capture();
+    capture.frequency = 1;
+    capture.start_unix = (1'699'999'200 + Nanos{3600} * hour) * kSecond;
+    ScriptedRecording script(capture);
+    script.samples(3600, {.stack = script.stack({"main", hour == 0 ? "evening" : "night"})});
+    script.save(directory / fmt::format("hour{}.skl", hour));
+  }
+  must("TZ=UTC skewless export hour0.skl hour2.skl -o hours.html", directory.path());
+}
+
 void save_slivers(const std::string& path) {
   ScriptedRecording script;
   script.samples(30000, {.stack = script.stack({"main", "big"})});
@@ -155,6 +168,7 @@ TEST_CASE("the flame graph page works in Chromium") {
   spit(directory / "odd.txt", save_odd_names(directory / "odd.skl"));
   must("for each in *.skl; do skewless export $each --command-lines -o ${each%skl}html -o ${each%skl}svg || exit; done",
        directory.path());
+  save_hours(directory);
   must("skewless export app.skl --from 0.3 -o late.html", directory.path());
   must("skewless export heap.skl --event page-faults -o faults.html", directory.path());
   must("sed -E 's/.{200}(<.script>)$/\\1/' app.html >damaged.html", directory.path());

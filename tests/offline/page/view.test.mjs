@@ -169,6 +169,16 @@ test('the page of a filtered recording counts time from the start of the capture
   assert.match(await reader.text('#shown'), / 400 samples/);
 });
 
+test('the page of several recordings chooses its range by the clock', async () => {
+  await reader.open('hours.html');
+  assert.match(await reader.text('#headline'), /2023-11-14 22:00:00 to 2023-11-15 01:00:00 UTC/);
+  assert.equal(await page.inputValue('#from'), '2023-11-14T22:00');
+  await page.fill('#from', '2023-11-15T00:30');
+  await page.locator('#from').blur();
+  assert.deepEqual(await reader.labels(), ['all', 'main', 'night']);
+  assert.match(await reader.text('#shown'), / 1800 samples/);
+});
+
 test('a recording without samples says so', async () => {
   await reader.open('empty.html');
   const texts = await page.locator('#graph canvas').evaluate((canvas) => canvas.texts);
