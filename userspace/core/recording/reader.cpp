@@ -160,19 +160,21 @@ std::array<std::string_view, kCount> take_columns(std::string_view in, std::size
 // A file's chunks, one after another. Most are small, so it reads ahead.
 class Chunks {
  public:
-  explicit Chunks(int fd) : fd_(fd), size_(file_size(fd)) {}
+  explicit Chunks(int fd, std::uint64_t most_bytes = UINT64_MAX)
+      : fd_(fd), size_(file_size(fd)), most_bytes_(most_bytes) {}
 
   std::uint64_t size() const { return size_; }
   std::uint64_t start() const { return start_; }  // of the present one
+  std::uint64_t end() const { return start_ + sizeof header_ + header_.size; }
   ChunkKind kind() const { return header_.kind; }
 
   // Whether there is one more. Throws if it is torn.
   bool next() {
-    if (header_.size != 0) start_ += sizeof header_ + header_.size;
-    if (start_ >= size_) return false;
+    if (header_.size != 0) start_ = end();
+    if (start_ >= std::min(size_, most_bytes_)) return false;
     std::memcpy(&header_, bytes_at(start_, sizeof header_).data(), sizeof header_);
     require(header_.size != 0 && header_.size <= kLargestChunk, "a chunk is damaged or larger than 64 MiB");
-    require(start_ + sizeof header_ + header_.size <= size_, "its last chunk is cut short");
+    require(end() <= size_, "its last chunk is cut short");
     return true;
   }
   // next() then gives the one that begins there.
@@ -208,6 +210,7 @@ class Chunks {
 
   int fd_;
   std::uint64_t size_;
+  std::uint64_t most_bytes_;
   std::uint64_t start_ = file_header().size();
   ChunkHeader header_{};
   std::string window_;
@@ -220,6 +223,8 @@ class ChunkReader {
  public:
   ChunkReader(const Visitor& visitor, Parts parts) : visitor_(visitor), parts_(parts), references_(parts) {}
   bool has_capture() const { return references_.has_capture(); }
+  // Whether only names, and the modules that they are of, have come since the End.
+  bool has_ended() const { return has_ended_; }
   std::uint64_t records_with_unknown_values() const { return records_with_unknown_values_; }
 
   void read(Chunks& chunk) {
@@ -241,6 +246,8 @@ class ChunkReader {
       UnknownValue unknown{};
       if (!decoded([&] { return take_record(in, take_number(in), record, unknown); }) || !is_usable(unknown)) continue;
       std::visit([this](const auto& each) { references_.admit(each); }, record);
+      if (!std::holds_alternative<Name>(record) && !std::holds_alternative<Module>(record))
+        has_ended_ = std::holds_alternative<End>(record);
       visitor_.record(record);
     }
   }
@@ -301,6 +308,7 @@ class ChunkReader {
   const Visitor& visitor_;
   Parts parts_;
   References references_;
+  bool has_ended_ = false;
   std::uint64_t records_with_unknown_values_ = 0;
 };
 
@@ -344,16 +352,18 @@ ReadResult read(int fd, const std::string& name, const std::function<void(const 
       parts);
 }
 
-ReadResult read(int fd, const std::string& name, const Visitor& visitor, Parts parts) {
+ReadResult read(int fd, const std::string& name, const Visitor& visitor, Parts parts, std::uint64_t most_bytes) {
   check_header(fd, name);
   ReadResult result;
-  Chunks chunks(fd);
+  Chunks chunks(fd, most_bytes);
   ChunkReader reader(visitor, parts);
   try {
     while (chunks.next()) {
       if (chunks.kind() == ChunkKind::stacks)
         result.likely_stack_nodes += std::min<std::size_t>(chunks.plain_size(), kLargestChunk) / kStackColumns;
+      const bool had_ended = reader.has_ended();
       reader.read(chunks);
+      if (!had_ended || chunks.kind() != ChunkKind::records || !reader.has_ended()) result.capture_bytes = chunks.end();
     }
   } catch (const Malformed& damage) {
     result.warning =

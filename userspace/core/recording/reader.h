@@ -11,6 +11,7 @@ namespace skewless::recording {
 struct ReadResult {
   std::uint64_t intact_bytes = 0;      // where the last intact chunk ends
   std::string warning;                 // why reading stopped before the end of the file or left something out, or empty
+  std::uint64_t capture_bytes = 0;     // likewise, but without the chunks of names that follow the End
   std::size_t likely_stack_nodes = 0;  // for reserving memory: mostly somewhat too many
 };
 
@@ -27,11 +28,12 @@ ReadResult read(int fd, const std::string& name, const std::function<void(const 
 
 // The same, but faster, since the two kinds that come in millions are not made into a Record.
 struct Visitor {
-  std::function<void(const Record&)> record;
+  std::function<void(Record&)> record;  // which it may move from
   std::function<void(std::span<const StackNode>)> stack_nodes;
   std::function<void(const Sample&)> sample;
 };
-ReadResult read(int fd, const std::string& name, const Visitor& visitor, Parts parts = Parts::all);
+ReadResult read(int fd, const std::string& name, const Visitor& visitor, Parts parts = Parts::all,
+                std::uint64_t most_bytes = UINT64_MAX);
 
 // What a recording is of, and when.
 struct Outline {

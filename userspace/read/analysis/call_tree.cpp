@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "read/profile/function_periods.h"
+
 namespace skewless::analysis {
 
 std::vector<CallId> add_calls(const profile::Profile& profile, std::span<const profile::Tally> tallies,
@@ -20,6 +22,11 @@ std::vector<CallId> add_calls(const profile::Profile& profile, std::span<const p
   tree.reserve_more(most_calls);
   call_of[0] = 0;
   for (std::size_t stack = 1; stack < stacks.size(); ++stack) {
+    // A branch begins far away, and each of these would miss the cache after the other.
+    if (const std::size_t far = stack + 96; far < stacks.size() && stacks[far].caller + 1 != far)
+      __builtin_prefetch(&call_of[stacks[far].caller]);
+    if (const std::size_t near = stack + 48; near < stacks.size() && stacks[near].caller + 1 != near)
+      tree.prefetch(call_of[stacks[near].caller]);
     if (call_of[stack] == 0) continue;
     CallId call = call_of[stacks[stack].caller];
     for (const profile::SourceLine& line : locations[stacks[stack].location].lines)
@@ -51,44 +58,12 @@ CallTree::Busy CallTree::busy(std::span<const profile::Tally> tallies, profile::
 }
 
 std::vector<FunctionTotals> function_totals(const profile::Profile& profile, profile::States states) {
-  const std::vector<profile::Stack>& stacks = profile.stacks;
+  const std::vector<std::uint64_t> in_stacks = profile::total_periods_of_functions(profile, states);
   std::vector<FunctionTotals> totals(profile.functions.size());
   for (profile::FunctionId id = 0; id < totals.size(); ++id)
-    totals[id] = {id, 0, id < profile.time_in_callers.size() ? profile.time_in_callers[id] : 0};
-  std::vector<bool> has_tally(stacks.size());
-  IdMap<std::uint64_t, std::uint64_t> periods_of_stack;
-  periods_of_stack.max_load_factor(0.8F);
-  periods_of_stack.reserve(profile.tallies.size());
-  for (const profile::Tally& tally : profile.tallies) {
-    if (!is_in(states, tally)) continue;
-    totals[profile.innermost(tally).function].self += tally.periods;
-    has_tally[tally.stack] = true;
-    periods_of_stack[tally.stack] += tally.periods;
-  }
-
-  struct Links {
-    profile::StackId first_callee = 0;
-    profile::StackId next_sibling = 0;
-  };
-  std::vector<Links> links = profile::large_vector<Links>(stacks.size());
-  for (profile::StackId id = profile::next_id(stacks) - 1; id > 0; --id)
-    links[id].next_sibling = std::exchange(links[stacks[id].caller].first_callee, id);
-  // Depth first, and without recursion: the recording decides how deep it goes. A function's total is what is met
-  // between entering its outermost call and leaving that.
-  std::vector<std::uint32_t> on_path(totals.size());
-  std::uint64_t met = 0;
-  for (profile::StackId id = links[0].first_callee; id != 0;) {
-    for (const profile::SourceLine& line : profile.locations[stacks[id].location].lines)
-      if (on_path[line.function]++ == 0) totals[line.function].total -= met;
-    if (has_tally[id]) met += periods_of_stack.at(id);
-    profile::StackId next = links[id].first_callee;
-    for (; next == 0 && id != 0; id = stacks[id].caller) {
-      for (const profile::SourceLine& line : profile.locations[stacks[id].location].lines)
-        if (--on_path[line.function] == 0) totals[line.function].total += met;
-      next = links[id].next_sibling;
-    }
-    id = next;
-  }
+    totals[id] = {id, 0, in_stacks[id] + (id < profile.time_in_callers.size() ? profile.time_in_callers[id] : 0)};
+  for (const profile::Tally& tally : profile.tallies)
+    if (is_in(states, tally)) totals[profile.innermost(tally).function].self += tally.periods;
   std::erase_if(totals, [](const FunctionTotals& function) { return function.total == 0; });
   std::ranges::sort(totals, [&](const FunctionTotals& a, const FunctionTotals& b) {
     return std::tie(b.self, b.total, profile.functions[a.function].name, a.function) <

@@ -29,10 +29,6 @@ struct FunctionTotals {
   std::uint64_t total = 0;  // a sample counts once, however often its stack holds the function
 };
 
-inline bool is_in(profile::States states, const profile::Tally& tally) {
-  return states != (tally.waiting ? profile::States::running : profile::States::waiting);
-}
-
 // Most self time first. It needs far less time and memory than a CallTree.
 std::vector<FunctionTotals> function_totals(const profile::Profile& profile,
                                             profile::States states = profile::States::all);

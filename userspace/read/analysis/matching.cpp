@@ -189,7 +189,9 @@ class Matcher {
       if (id == 0) return;
       const auto [caller, location] = profile.stacks[id];
       through[location] += total;
-      if (caller != 0) calls.try_emplace({profile.stacks[caller].location, location});
+      if (caller == 0) return;
+      if (const std::pair call{profile.stacks[caller].location, location}; !calls.contains(call))
+        calls.try_emplace(call);
     });
     for (const auto& [call, unused] : calls)
       add_call(profile.locations[call.first].lines.back().function,

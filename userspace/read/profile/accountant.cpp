@@ -121,7 +121,7 @@ void Accountant::add(const recording::Sample& sample) {
 }
 
 void Accountant::add_interval(const recording::Sample& sample) {
-  Tick& last = last_tick_of_cpu_.try_emplace(sample.cpu, Tick{sample.time}).first->second;
+  Tick& last = last_tick_of_cpu_.try_emplace(sample.cpu, Tick{sample.time}).first.value();
   if (sample.follows_previous && sample.time > last.time) {
     account_.intervals.add(sample.time - last.time);
     const Nanos due = std::max(last.periods, sample.periods) * account_.capture.period();

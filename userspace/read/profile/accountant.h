@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "core/base/id_map.h"
 #include "read/profile/account.h"
 #include "read/profile/catalog.h"
 #include "read/profile/run_time_check.h"
@@ -46,7 +47,7 @@ class Accountant {
   const Catalog& catalog_;
   Account& account_;
   std::unordered_map<recording::ThreadId, Spent> threads_;
-  std::unordered_map<std::uint32_t, Tick> last_tick_of_cpu_;
+  IdMap<std::uint64_t, Tick> last_tick_of_cpu_;
   // By the number of the event.
   std::vector<EventAccount> events_;
   std::vector<SegmentCheck> segments_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "core/base/id_map.h"
 #include "core/base/text.h"
@@ -63,9 +64,9 @@ class FrameIndex {
   explicit FrameIndex(Catalog& catalog) : catalog_(catalog) {}
 
   void add(const recording::Frame& frame) { names_[frame.module].try_emplace(frame.offset, CatalogFrame::kNoName); }
-  void add(const recording::Name& name) {
+  void add(recording::Name name) {
     if (const auto module = catalog_.modules.find(name.module); module != catalog_.modules.end())
-      names_[name.module][name.offset] = module->second.names.add(name.status, name.functions);
+      names_[name.module][name.offset] = module->second.names.add(name.status, std::move(name.functions));
   }
 
   void finish() {
@@ -135,7 +136,6 @@ Catalog read_catalog(int fd, const std::string& name, const std::vector<recordin
       [&](const recording::Thread& thread) { catalog.threads[thread.id] = with_printable_name(thread); },
       [&](const recording::Module& module) { catalog.modules[module.id].record = module; },
       [&](const recording::Frame& frame) { frames.add(frame); },
-      [&](const recording::Name& found) { frames.add(found); },
       [&](const recording::JitCode& code) { catalog.modules.at(code.module).code.push_back(code); },
       [&](const recording::ScriptCode& code) { catalog.modules.at(code.module).scripts[code.id] = code; },
       [&](const recording::Loss& loss) {
@@ -181,13 +181,13 @@ Catalog read_catalog(int fd, const std::string& name, const std::vector<recordin
         catalog.command_status = end.command_status;
       },
       [](const auto&) {}};
-  const recording::ReadResult result = recording::read(
-      fd, name,
-      [&](const recording::Record& record) {
-        ++catalog.records;
-        std::visit(visitor, record);
-      },
-      recording::Parts::without_samples);
+  const auto visit = [&](recording::Record& record) {
+    if (auto* found = std::get_if<recording::Name>(&record)) return frames.add(std::move(*found));
+    std::visit(visitor, std::as_const(record));
+  };
+  const recording::ReadResult result =
+      recording::read(fd, name, recording::Visitor{visit}, recording::Parts::without_samples);
+  catalog.capture_bytes = result.capture_bytes;
   catalog.intact_bytes = result.intact_bytes;
   catalog.likely_stack_nodes = result.likely_stack_nodes;
   catalog.warning = printable(result.warning);

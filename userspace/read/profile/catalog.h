@@ -34,7 +34,7 @@ struct Catalog {
   std::int64_t taken = -1;  // as in recording::End
   std::int32_t command_status = 0;
   std::uint64_t intact_bytes = 0;
-  std::uint64_t records = 0;  // that this pass has seen
+  std::uint64_t capture_bytes = 0;  // as in recording::ReadResult
   std::size_t likely_stack_nodes = 0;
   bool lacks_names = false;  // of frames that a symbolizer is asked for
   std::string warning;

@@ -14,6 +14,7 @@
 #include "read/profile/marker_pairs.h"
 #include "read/profile/stacks.h"
 #include "read/profile/stretch_loader.h"
+#include "read/profile/tally_index.h"
 #include "read/profile/tasks.h"
 #include "read/profile/wait_loader.h"
 #include "skewless/stats.h"
@@ -166,9 +167,7 @@ class Loader {
     const TimedCost cost{sample.time, short_nanos(sample.walk_cost), short_nanos(sample.ring_cost)};
     const std::uint32_t cost_ns =
         (is_tick ? short_nanos(profile_.account.capture.interrupt_cost) : 0) + cost.walk_ns + cost.ring_ns;
-    const auto [found, is_new] = tallies_.try_emplace({id, stack}, next_id(profile_.tallies));
-    if (is_new) profile_.tallies.push_back({.thread = id, .stack = stack, .waiting = waiting});
-    Tally& tally = profile_.tallies[found->second];
+    Tally& tally = tallies_.find_or_add(id, stack, waiting);
     tally.periods += periods;
     // A wait's length is measured, and it has a sample's chance in each period.
     const double variance = static_cast<double>(periods) * (waiting ? 1 : static_cast<double>(periods));
@@ -232,8 +231,8 @@ class Loader {
   MarkerPairs marker_pairs_;
   std::optional<StretchLoader> stretches_;
   TimeSpan kept_;
-  PairMap<std::uint32_t> tallies_;  // by thread and stack
-  TreeSums samples_of_stack_;       // before filtering
+  TallyIndex tallies_{profile_.tallies};
+  TreeSums samples_of_stack_;  // before filtering
 };
 
 }  // namespace
@@ -262,16 +261,12 @@ Profile load(int fd, const std::string& name, const LoadOptions& options, std::v
 
   Loader loader(catalog, options, choose_event(catalog, options, name), profile);
   // A recording that is still being written may have grown since the first pass. What is new then is left out.
-  std::uint64_t records_seen = 0;
-  const auto visit = [&](const auto& part) {
-    if (records_seen <= catalog.records) loader(part);
-  };
-  const auto visit_record = [&](const recording::Record& record) {
-    ++records_seen;
-    std::visit(visit, record);
-  };
-  const recording::ReadResult result = recording::read(fd, name, recording::Visitor{visit_record, visit, visit});
-  if (!result.warning.empty()) catalog.warning = printable(result.warning);
+  const recording::Visitor visitor{[&](const recording::Record& record) { std::visit(loader, record); },
+                                   [&](std::span<const recording::StackNode> nodes) { loader(nodes); },
+                                   [&](const recording::Sample& sample) { loader(sample); }};
+  const recording::ReadResult result = recording::read(fd, name, visitor, recording::Parts::all, catalog.capture_bytes);
+  if (!result.warning.empty() && (catalog.warning.empty() || result.intact_bytes < catalog.capture_bytes))
+    catalog.warning = printable(result.warning);
   loader.finish();
   return profile;
 }

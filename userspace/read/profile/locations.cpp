@@ -52,6 +52,7 @@ Locations::Locations(const Catalog& catalog, Profile& profile) : profile_(profil
   std::size_t frames = 0;
   for (const auto& [id, module] : catalog.modules) frames += module.frames.size();
   profile.locations.reserve(frames + frames / 8);  // and labels
+  profile.functions.reserve(frames / 2);
   for (const auto& [id, module] : catalog.modules)
     if (!module.frames.empty()) add_module(module);
   place_namesakes(profile.functions, profile.files);
@@ -78,7 +79,7 @@ void Locations::add_module(const CatalogModule& module) {
   histories.entries.reserve(module.frames.size());
   KnownFunctions known;
   recording::NameRuns::Id last_name = CatalogFrame::kNoName;
-  std::vector<SourceLine> lines;
+  LocationId last = 0;
   for (const CatalogFrame& frame : module.frames) {
     const std::uint32_t index = next_id(histories.starts);
     histories.frame_at.emplace(frame.offset, index);
@@ -89,8 +90,11 @@ void Locations::add_module(const CatalogModule& module) {
       histories.entries.insert(histories.entries.end(), generated[index].begin(), generated[index].end());
     } else {
       const recording::NameRuns::Entry& name = module.names.entries()[frame.name];
-      if (std::exchange(last_name, frame.name) != frame.name) lines = lines_of(name, library, known);
-      histories.entries.push_back({.location = add({library, frame.offset, name.status, lines})});
+      std::vector<SourceLine> lines = std::exchange(last_name, frame.name) == frame.name
+                                          ? profile_.locations[last].lines
+                                          : lines_of(name, library, known);
+      last = add({library, frame.offset, name.status, std::move(lines)});
+      histories.entries.push_back({.location = last});
     }
   }
   histories.starts.push_back(next_id(histories.entries));
@@ -110,7 +114,7 @@ std::vector<SourceLine> Locations::lines_of(const recording::NameRuns::Entry& na
       return last.local_line != frame.declared_line || (last.file != home && (last.has_place() || last.file == 0));
     };
     if (is_new || is_another(profile_.functions[found->second]))
-      found->second = function_of({native_function_name(frame), owner.name, kind, home, 0, frame.declared_line});
+      found.value() = function_of({native_function_name(frame), owner.name, kind, home, 0, frame.declared_line});
     Function& function = profile_.functions[found->second];
     if (function.start_line == 0) function.start_line = frame.start_line;
     if (function.linkage_name.empty() && !frame.linkage_name.empty())

@@ -32,7 +32,7 @@ class Locations {
     std::vector<TimedLocation> entries;
   };
   // The functions of one module, by their names as recorded. Of namesakes, it has the one that was last met.
-  using KnownFunctions = std::unordered_map<std::string_view, FunctionId>;
+  using KnownFunctions = tsl::robin_map<std::string_view, FunctionId>;
 
   void add_module(const CatalogModule& module);
   std::vector<SourceLine> lines_of(const recording::NameRuns::Entry& name, LibraryId library, KnownFunctions& known);
@@ -48,7 +48,7 @@ class Locations {
   std::unordered_map<recording::ModuleId, Histories> histories_;
   std::unordered_map<std::string, LibraryId> libraries_;
   std::unordered_map<std::string, FileId> files_{{"", 0}};
-  std::unordered_map<std::string, FunctionId> functions_;
+  IdMap<std::uint64_t, FunctionId> functions_;  // by identity
   std::unordered_map<std::string, LocationId> labels_;
 };
 

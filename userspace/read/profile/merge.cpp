@@ -11,6 +11,7 @@
 #include "read/profile/merge_tasks.h"
 #include "read/profile/namesakes.h"
 #include "read/profile/stretch_loader.h"
+#include "read/profile/tally_index.h"
 
 namespace skewless::profile {
 
@@ -88,15 +89,13 @@ class Merger::State {
   StackId stack_of(StackId stack, bool waiting) { return waiting ? stacks_.whole(stack) : stacks_.running(stack); }
 
   void add_tallies(const Profile& part) {
+    stacks_.count_callers(factor_);
     Rescaler rescaled(factor_);
     for (const Tally& tally : part.tallies) {
       const Weight weight = rescaled(Weight{tally.periods, tally.variance});
       const ThreadId thread = tasks_.thread(tally.thread);
       const StackId stack = stack_of(tally.stack, tally.waiting);
-      if (!tally.waiting) stacks_.count_callers(tally.stack, weight.periods);
-      const auto [found, is_new] = tallies_.try_emplace(pair_key(thread, stack), next_id(sum_.tallies));
-      if (is_new) sum_.tallies.push_back({.thread = thread, .stack = stack, .waiting = tally.waiting});
-      Tally& known = sum_.tallies[found->second];
+      Tally& known = tallies_.find_or_add(thread, stack, tally.waiting);
       known.periods += weight.periods;
       known.variance += weight.variance;
       known.cost_ns += tally.cost_ns;
@@ -291,9 +290,8 @@ class Merger::State {
   std::size_t parts_ = 0;
   double factor_ = 1;  // periods of the sum in one of the present part
 
-  // By thread and stack.
-  IdMap<std::uint64_t, std::uint32_t> tallies_;
-  IdMap<std::uint64_t, std::uint32_t> heap_tallies_;
+  TallyIndex tallies_{sum_.tallies};
+  IdMap<std::uint64_t, std::uint32_t> heap_tallies_;  // by thread and stack
   std::map<WaitKey, std::uint32_t> wait_tallies_;
   std::map<LibraryId, MissingSymbols> missing_symbols_;
   std::map<std::tuple<std::uint32_t, Pid, Nanos>, HeapMeasures> live_;  // by origin, pid and start

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "read/profile/function_periods.h"
 #include "read/profile/namesakes.h"
 
 namespace skewless::profile {
@@ -11,13 +12,6 @@ namespace {
 
 // Calls and tallies. The page takes two or three bytes for each.
 constexpr std::size_t kRoomInGraph = 700'000;
-
-bool is_same_location(const Location& a, const Location& b) {
-  return a.library == b.library && a.offset == b.offset && a.status == b.status &&
-         std::ranges::equal(a.lines, b.lines, [](const SourceLine& one, const SourceLine& other) {
-           return one.function == other.function && one.file == other.file && one.line == other.line;
-         });
-}
 
 }  // namespace
 
@@ -32,8 +26,6 @@ void StackMerger::begin(const Profile& part) {
   location_ids_.assign(part.locations.size(), kUnknown);
   stack_ids_.assign(part.stacks.size(), kUnknown);
   stack_ids_[0] = 0;
-  counted_for_.assign(part.functions.size(), 0);
-  tallies_counted_ = 0;
   has_scripts_ = std::ranges::any_of(part.functions, &Function::is_script);
   if (options_.detail == Detail::graph) choose_branches();
 }
@@ -61,34 +53,34 @@ FunctionId StackMerger::function(FunctionId id) {
   if (function_ids_[id] != kUnknown) return function_ids_[id];
   const Function& function = part_->functions[id];
   const auto [found, is_new] = functions_.try_emplace(identity_of(function, part_->files), next_id(sum_.functions));
-  if (is_new) sum_.functions.emplace_back(function).file = 0;
-  if (FileId& home = sum_.functions[found->second].file; home == 0) home = file(function.file);
+  if (is_new) sum_.functions.push_back(function);
+  if (is_new || (function.file != 0 && !has_file_[found->second])) {
+    has_file_.resize(sum_.functions.size());
+    has_file_[found->second] = function.file != 0;
+    sum_.functions[found->second].file = file(function.file);
+  }
   return function_ids_[id] = found->second;
 }
 
 LocationId StackMerger::location(LocationId id) {
   if (location_ids_[id] != kUnknown) return location_ids_[id];
-  location_ = part_->locations[id];
-  location_.library = library(location_.library);
-  if (options_.detail != Detail::stacks) location_.offset = 0;
-  for (SourceLine& line : location_.lines) {
-    const bool has_lines = options_.detail != Detail::graph;
-    line.function = function(line.function);
-    line.file = has_lines ? file(line.file) : 0;
-    if (!has_lines) line.line = 0;
+  const Location& own = part_->locations[id];
+  const auto in_sum = [&](const SourceLine& line) {
+    return options_.detail == Detail::graph ? SourceLine{function(line.function)}
+                                            : SourceLine{function(line.function), file(line.file), line.line};
+  };
+  Location added{library(own.library), options_.detail == Detail::stacks ? own.offset : 0, own.status};
+  std::uint64_t hash = mixed(mixed(added.library, static_cast<std::uint64_t>(added.status)), added.offset);
+  for (const SourceLine& own_line : own.lines) {
+    const SourceLine line = in_sum(own_line);
+    hash = mixed(mixed(hash, pair_key(line.function, line.file)), line.line);
   }
-  return location_ids_[id] = add_location(location_);
-}
-
-LocationId StackMerger::add_location(const Location& location) {
-  std::uint64_t hash = location.offset + (std::uint64_t{location.library} << 48);
-  for (const SourceLine& line : location.lines)
-    hash = std::rotl(hash * 0x9e3779b97f4a7c15, 23) + pair_key(line.function, line.line);
-  for (;; ++hash) {
-    const auto [found, is_new] = locations_.try_emplace(hash, next_id(sum_.locations));
-    if (is_new) sum_.locations.push_back(location);
-    if (is_same_location(sum_.locations[found->second], location)) return found->second;
+  const auto [found, is_new] = locations_.try_emplace(hash, next_id(sum_.locations));
+  if (is_new) {
+    for (const SourceLine& line : own.lines) added.lines.push_back(in_sum(line));
+    sum_.locations.push_back(std::move(added));
   }
+  return location_ids_[id] = found->second;
 }
 
 StackId StackMerger::push(StackId caller, LocationId location) {
@@ -125,24 +117,29 @@ StackId StackMerger::running(StackId id) {
   if (options_.detail == Detail::stacks || kept_callers_[id] == id) return whole(id);
   if (!rare_calls_) {
     sum_.functions.push_back({.name = "[rare calls]", .kind = CodeKind::label});
-    rare_calls_ = add_location({.lines = {{next_id(sum_.functions) - 1}}});
+    rare_calls_ = next_id(sum_.locations);
+    sum_.locations.push_back({.lines = {{next_id(sum_.functions) - 1}}});
   }
   return push(whole(kept_callers_[id]), *rare_calls_);
 }
 
-void StackMerger::count_callers(StackId id, std::uint64_t periods) {
+void StackMerger::count_callers(double factor) {
   if (options_.detail != Detail::innermost) return;
-  ++tallies_counted_;
-  const StackId left_out = part_->stacks[outermost_kept(id)].caller;
-  bool is_kept = true;
-  for (StackId stack = id; stack != 0; stack = part_->stacks[stack].caller)
-    for (const SourceLine& line : part_->locations[part_->stacks[stack].location].lines) {
-      is_kept &= stack != left_out;
-      if (std::exchange(counted_for_[line.function], tallies_counted_) == tallies_counted_ || is_kept) continue;
-      const FunctionId caller = function(line.function);
-      if (caller >= sum_.time_in_callers.size()) sum_.time_in_callers.resize(sum_.functions.size());
-      sum_.time_in_callers[caller] += periods;
-    }
+  std::vector<std::uint64_t> totals = total_periods_of_functions(*part_, States::running);
+  std::vector<const Tally*> counted_for(totals.size());
+  for (const Tally& tally : part_->tallies) {
+    const StackId left_out = tally.waiting ? tally.stack : part_->stacks[outermost_kept(tally.stack)].caller;
+    for (StackId stack = tally.stack; stack != left_out; stack = part_->stacks[stack].caller)
+      for (const SourceLine& line : part_->locations[part_->stacks[stack].location].lines)
+        if (std::exchange(counted_for[line.function], &tally) != &tally) totals[line.function] -= tally.periods;
+  }
+  for (FunctionId id = 0; id < totals.size(); ++id) {
+    if (totals[id] == 0) continue;
+    const FunctionId caller = function(id);
+    sum_.time_in_callers.resize(sum_.functions.size());
+    sum_.time_in_callers[caller] +=
+        static_cast<std::uint64_t>(std::min(static_cast<double>(totals[id]) * factor, 1e18));
+  }
 }
 
 std::uint64_t StackMerger::rare_periods() const {

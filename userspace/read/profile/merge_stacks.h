@@ -21,8 +21,8 @@ class StackMerger {
   StackId whole(StackId id);
   // As much of it as the detail has room for.
   StackId running(StackId id);
-  // Call it once for each running tally.
-  void count_callers(StackId id, std::uint64_t periods);
+  // Adds to Profile::time_in_callers. `factor` is the periods of the sum in one of the part.
+  void count_callers(double factor);
 
   // Of a graph: how many periods are in "[rare calls]".
   std::uint64_t rare_periods() const;
@@ -32,7 +32,6 @@ class StackMerger {
 
   FileId file(FileId id);
   LocationId location(LocationId id);
-  LocationId add_location(const Location& location);
   StackId push(StackId caller, LocationId location);
   void choose_branches();
   StackId outermost_kept(StackId id) const;
@@ -41,8 +40,9 @@ class StackMerger {
   Profile& sum_;
   std::unordered_map<std::string, LibraryId> libraries_;
   std::unordered_map<std::string, FileId> files_{{"", 0}};
-  std::unordered_map<std::string, FunctionId> functions_;
+  IdMap<std::uint64_t, FunctionId> functions_;  // by identity
   IdMap<std::uint64_t, LocationId> locations_;  // by hash
+  std::vector<bool> has_file_;                  // by function, since to look at each would miss the cache
   TreeIndex<Stack> stacks_{sum_.stacks};
   std::size_t parts_ = 0;
   std::size_t calls_ = 0;            // in the stacks, with the inlined ones
@@ -54,11 +54,8 @@ class StackMerger {
   // By the part's ids.
   std::vector<std::uint32_t> library_ids_, file_ids_, function_ids_, location_ids_, stack_ids_;
   std::vector<StackId> kept_callers_;  // of a graph: the longest start of a stack that has room
-  std::vector<std::uint32_t> counted_for_;
-  std::uint32_t tallies_counted_ = 0;
 
   std::vector<StackId> path_;  // scratch
-  Location location_;
 };
 
 }  // namespace skewless::profile

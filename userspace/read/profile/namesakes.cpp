@@ -61,19 +61,17 @@ bool is_entry_point(const Function& function) {
 }  // namespace
 }  // namespace namesakes
 
-std::string identity_of(const Function& function, std::span<const std::string> files) {
+std::uint64_t identity_of(const Function& function, std::span<const std::string> files) {
   std::string_view path;
   if (function.has_place()) {
     path = files[function.file];
     // Units that were compiled in different folders spell one header's relative path differently.
     if (!function.is_script() && !path.starts_with('/')) path = base_name(path);
   }
-  std::string key;
-  key.reserve(function.name.size() + function.library.size() + path.size() + 16);
-  key.append(function.name).append(1, '\n').append(function.library).append(1, '\n');
-  key += static_cast<char>(function.kind);
-  if (function.has_place()) key.append(path).append(1, ':').append(std::to_string(function.first_line()));
-  return key;
+  const std::hash<std::string_view> hash;
+  const std::uint64_t identity =
+      mixed(mixed(hash(function.name), hash(function.library)), static_cast<std::uint64_t>(function.kind));
+  return function.has_place() ? mixed(mixed(identity, hash(path)), function.first_line()) : identity;
 }
 
 void place_namesakes(std::span<Function> functions, std::span<const std::string> files) {

@@ -9,8 +9,14 @@
 
 namespace skewless::profile {
 
-// Equal for what is one function.
-std::string identity_of(const Function& function, std::span<const std::string> files);
+// For hashes of 64 bits, which stand for what they are of: among a million, two are equal once in 40 million times.
+constexpr std::uint64_t mixed(std::uint64_t hash, std::uint64_t more) {
+  hash = (hash ^ hash >> 31) * 0x9e3779b97f4a7c15 + more;
+  return (hash ^ hash >> 29) * 0xbf58476d1ce4e5b9;
+}
+
+// Such a hash, which is equal for what is one function.
+std::uint64_t identity_of(const Function& function, std::span<const std::string> files);
 
 // Gives each function that has a namesake in its library, or among scripts, the shortest `place` that is its alone.
 void place_namesakes(std::span<Function> functions, std::span<const std::string> files);

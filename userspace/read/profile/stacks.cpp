@@ -28,13 +28,25 @@ void Stacks::begin_segment() {
   span_indexes_.clear();
 }
 
-void Stacks::add(const recording::Frame& frame) { frames_.push_back(locations_.history_of(frame)); }
+void Stacks::add(const recording::Frame& frame) {
+  const LocationId location = frames_.emplace_back(locations_.history_of(frame)).front().location;
+  if (!nodes_are_distinct_) return;
+  has_frame_.resize(profile_.locations.size());
+  nodes_are_distinct_ = !has_frame_[location];
+  has_frame_[location] = true;
+  if (!nodes_are_distinct_) pushed_.index_all();
+}
 
 void Stacks::add(std::span<const recording::StackNode> nodes) {
   for (const recording::StackNode& node : nodes) {
     const Node caller = nodes_[node.caller];
     if (const LocationHistory history = frames_[node.frame]; history.size() == 1 && caller < kChanges) {
-      nodes_.push_back(push(caller, history.front().location));
+      const Stack stack{caller, history.front().location};
+      const Node resolved = nodes_are_distinct_ ? next_id(profile_.stacks) : push(caller, stack.location);
+      nodes_.push_back(resolved);
+      if (!nodes_are_distinct_) continue;
+      profile_.stacks.push_back(stack);
+      note_new(caller, stack.location);
     } else {
       nodes_.push_back(kChanges + next_id(changing_nodes_));
       changing_nodes_.push_back({caller, node.frame});
@@ -132,16 +144,18 @@ StackId Stacks::under_label(StackId stack, recording::StackEnd end) {
   return result;
 }
 
-inline StackId Stacks::push(StackId caller, LocationId location) {
+StackId Stacks::push(StackId caller, LocationId location) {
   const auto [stack, is_new] = pushed_.child(caller, location);
-  if (is_new) {
-    const auto focused = [&](const SourceLine& line) { return profile_.functions[line.function].is_called(focus_); };
-    if (frame_filter_.changes_stacks())
-      filter_applies_.push_back(filter_applies_[caller] || frame_filter_.applies_to_stack_with(location));
-    if (!focus_.empty())
-      in_focus_.push_back(in_focus_[caller] || std::ranges::any_of(profile_.locations[location].lines, focused));
-  }
+  if (is_new) note_new(caller, location);
   return stack;
+}
+
+[[gnu::always_inline]] inline void Stacks::note_new(StackId caller, LocationId location) {
+  const auto focused = [&](const SourceLine& line) { return profile_.functions[line.function].is_called(focus_); };
+  if (frame_filter_.changes_stacks())
+    filter_applies_.push_back(filter_applies_[caller] || frame_filter_.applies_to_stack_with(location));
+  if (!focus_.empty())
+    in_focus_.push_back(in_focus_[caller] || std::ranges::any_of(profile_.locations[location].lines, focused));
 }
 
 }  // namespace skewless::profile

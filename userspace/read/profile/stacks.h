@@ -41,6 +41,7 @@ class Stacks {
   StackId under_label(StackId stack, recording::StackEnd end);
   std::uint32_t span_of(TimeSpan span);
   StackId push(StackId caller, LocationId location);
+  void note_new(StackId caller, LocationId location);
 
   Profile& profile_;
   Locations locations_;
@@ -54,6 +55,9 @@ class Stacks {
   IdMap<std::uint64_t, StackId> relabeled_;  // by stack and end
   IdMap<std::uint64_t, StackId> outside_allocator_;
   IdMap<std::uint64_t, LocationId> without_inlined_allocator_;
+  // While no location has had two frames, the nodes are distinct stacks as they come, and are not indexed.
+  bool nodes_are_distinct_ = true;
+  std::vector<bool> has_frame_;          // by LocationId
   std::vector<LocationHistory> frames_;  // of the present segment
   std::vector<Node> nodes_;
   std::vector<ChangingNode> changing_nodes_;
