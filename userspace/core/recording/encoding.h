@@ -81,14 +81,22 @@ struct Malformed : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-inline std::uint64_t take_number(std::string_view& in) {
+inline std::uint64_t take_long_number(std::string_view& in) {
   const char* at = in.data();
   const std::uint64_t number = protozero::decode_varint(&at, in.data() + in.size());
   in.remove_prefix(static_cast<std::size_t>(at - in.data()));
   return number;
 }
 
-inline std::uint64_t take_number(std::string_view& in, std::uint64_t largest) {
+// Most numbers are one byte, and there are millions.
+[[gnu::always_inline]] inline std::uint64_t take_number(std::string_view& in) {
+  if (in.empty() || (in.front() & 0x80) != 0) return take_long_number(in);
+  const auto number = static_cast<std::uint8_t>(in.front());
+  in.remove_prefix(1);
+  return number;
+}
+
+[[gnu::always_inline]] inline std::uint64_t take_number(std::string_view& in, std::uint64_t largest) {
   const std::uint64_t number = take_number(in);
   if (number > largest) throw Malformed("a number is out of range");
   return number;

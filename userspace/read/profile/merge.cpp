@@ -11,7 +11,6 @@
 #include "read/profile/merge_tasks.h"
 #include "read/profile/namesakes.h"
 #include "read/profile/stretch_loader.h"
-#include "read/profile/tally_index.h"
 
 namespace skewless::profile {
 
@@ -90,12 +89,25 @@ class Merger::State {
 
   void add_tallies(const Profile& part) {
     stacks_.count_callers(factor_);
+    // In a pass of its own, so that the searches below follow one another and miss the cache together.
+    std::vector<StackId> stacks(part.stacks.size());
+    for (const Tally& tally : part.tallies)
+      if (stacks[tally.stack] == 0) stacks[tally.stack] = stack_of(tally.stack, tally.waiting);
+    std::vector<std::uint32_t> indexes;
+    indexes.reserve(part.tallies.size());
+    for (const Tally& tally : part.tallies) {
+      const auto [found, is_new] =
+          tallies_.try_emplace({tasks_.thread(tally.thread), stacks[tally.stack]}, next_id(sum_.tallies));
+      if (is_new)
+        sum_.tallies.push_back({.thread = found->first.first, .stack = found->first.second, .waiting = tally.waiting});
+      __builtin_prefetch(&sum_.tallies[indexes.emplace_back(found->second)]);
+    }
     Rescaler rescaled(factor_);
+    auto index = indexes.begin();
     for (const Tally& tally : part.tallies) {
       const Weight weight = rescaled(Weight{tally.periods, tally.variance});
-      const ThreadId thread = tasks_.thread(tally.thread);
-      const StackId stack = stack_of(tally.stack, tally.waiting);
-      Tally& known = tallies_.find_or_add(thread, stack, tally.waiting);
+      Tally& known = sum_.tallies[*index++];
+      const ThreadId thread = known.thread;
       known.periods += weight.periods;
       known.variance += weight.variance;
       known.cost_ns += tally.cost_ns;
@@ -290,8 +302,9 @@ class Merger::State {
   std::size_t parts_ = 0;
   double factor_ = 1;  // periods of the sum in one of the present part
 
-  TallyIndex tallies_{sum_.tallies};
-  IdMap<std::uint64_t, std::uint32_t> heap_tallies_;  // by thread and stack
+  // By thread and stack.
+  PairMap<std::uint32_t> tallies_;
+  IdMap<std::uint64_t, std::uint32_t> heap_tallies_;
   std::map<WaitKey, std::uint32_t> wait_tallies_;
   std::map<LibraryId, MissingSymbols> missing_symbols_;
   std::map<std::tuple<std::uint32_t, Pid, Nanos>, HeapMeasures> live_;  // by origin, pid and start
