@@ -277,10 +277,22 @@ class ReportJson {
   // A flat list: JSON parsers refuse to nest as deeply as stacks do.
   void tree() {
     const analysis::CallTree tree(profile_);
-    json_.key("tree").objects(tree.busy(profile_.tallies, profile::States::all, 0).calls, [&](const auto& call) {
-      const auto [caller, id] = tree.calls()[call.call];
-      function(id);
-      caller == 0 ? json_.field("caller", nullptr) : json_.field("caller", caller - 1);
+    const std::vector<analysis::CallTotals> totals = tree.busy(profile_.tallies, profile::States::all, 0).calls;
+    // In the order in which they were first sampled.
+    std::vector<analysis::CallId> rows;
+    std::vector<std::optional<std::uint32_t>> row_of(tree.calls().size());
+    for (const profile::Tally& tally : profile_.tallies) {
+      const std::size_t known = rows.size();
+      for (analysis::CallId id = tree.call_of(tally.stack); id != 0 && !row_of[id]; id = tree.calls()[id].caller)
+        rows.push_back(id);
+      std::reverse(rows.begin() + static_cast<std::ptrdiff_t>(known), rows.end());
+      for (std::size_t row = known; row < rows.size(); ++row) row_of[rows[row]] = static_cast<std::uint32_t>(row);
+    }
+    json_.key("tree").objects(rows, [&](analysis::CallId id) {
+      const auto found = std::ranges::lower_bound(totals, id, {}, &analysis::CallTotals::call);
+      const analysis::CallTotals call = found != totals.end() && found->call == id ? *found : analysis::CallTotals{};
+      function(tree.calls()[id].function);
+      json_.field("caller", row_of[tree.calls()[id].caller]);
       json_.field("self", call.self);
       json_.field("total", call.total);
     });
