@@ -32,7 +32,7 @@ class TreeIndex {
     bool is_new;
   };
 
-  explicit TreeIndex(std::vector<Node>& nodes) : nodes_(nodes) {}
+  explicit TreeIndex(std::vector<Node>& nodes) : nodes_(nodes) { branches_.max_load_factor(0.8F); }
 
   void reserve_more(std::size_t nodes) { reserve_large(nodes_, nodes_.size() + nodes); }
 
