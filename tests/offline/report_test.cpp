@@ -311,7 +311,7 @@ TEST_CASE_FIXTURE(Reading, "bad arguments are usage errors, bad files are failur
                                 "annotate p.skl f --source-dir /nonexistent",
                                 "symbolize --symbols /nonexistent /bin/true </dev/null"})
     CHECK_MESSAGE(skewless(arguments).status == 2, std::string(arguments));
-  for (const char* arguments : {"export gone.skl -o x.json", "export . -o x.json", "report /etc/passwd"})
+  for (const char* arguments : {"export gone.skl -o x.json", "export /dev/null -o x.json", "report /etc/passwd"})
     CHECK_MESSAGE(skewless(arguments).status == 125, std::string(arguments));
   CHECK(must("ls -A", directory.path()) == "p.skl\n");
 }

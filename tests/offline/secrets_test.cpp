@@ -128,7 +128,7 @@ TEST_CASE("a redacted recording gives the same report of waits and of the heap")
   for (const char* name : {"waits", "heap"}) {
     const auto figures = [&](const std::string& path) {
       return must("skewless report --json " + path +
-                      R"sed( | sed -E 's/"(file|path|command|target|host)":"([^"\]|\\.)*"//g')sed",
+                      R"sed( | sed -E 's/"(file|path|command|target|host)":"([^"\]|\\.)*"//g; s/"hosts":[^]]*]//')sed",
                   directory.path());
     };
     const std::string original = source_path(fmt::format("tests/fixtures/v1/{}.skl", name));

@@ -137,9 +137,11 @@ StackId Stacks::under_label(StackId stack, recording::StackEnd end) {
   for (path_.clear(); !relabeled_.contains(pair_key(stack, end)); stack = profile_.stacks[stack].caller)
     path_.push_back(stack);
   StackId result = relabeled_[pair_key(stack, end)];
+  // Stacks that were cut at the depth limit share few callers, so to remember every one would cost most of the memory.
+  constexpr std::size_t kRememberedEvery = 64;
   for (; !path_.empty(); path_.pop_back()) {
     result = push(result, profile_.stacks[path_.back()].location);
-    relabeled_[pair_key(path_.back(), end)] = result;
+    if (path_.size() % kRememberedEvery == 1) relabeled_[pair_key(path_.back(), end)] = result;
   }
   return result;
 }
