@@ -160,7 +160,9 @@ export class Strip {
     const least = (count * sliceSeconds * PIXELS_PER_TICK) / width;
     const { clock } = this;
     const step =
-      clock === undefined ? roundUp(least) : (CLOCK_STEPS.find((each) => each >= least) ?? DAY * Math.ceil(least / DAY));
+      clock === undefined
+        ? roundUp(least)
+        : (CLOCK_STEPS.find((each) => each >= least) ?? DAY * Math.ceil(least / DAY));
     const left = start + (clock ?? 0);
     for (let tick = Math.ceil(left / step); tick * step < left + count * sliceSeconds; ++tick) {
       const x = xOf((tick * step - left) / sliceSeconds);
