@@ -61,6 +61,10 @@ struct saved_registers {
 #define SECOND_ARGUMENT(saved) ((saved)->regs[1])
 #define THIRD_ARGUMENT(saved) ((saved)->regs[2])
 #define FOURTH_ARGUMENT(saved) ((saved)->regs[3])
+#define SECOND_GO_ARGUMENT SECOND_ARGUMENT
+#define THIRD_GO_ARGUMENT THIRD_ARGUMENT
+#define RESULT FIRST_ARGUMENT
+#define STACK_POINTER(saved) ((saved)->regs[SKL_REGISTER_SP])
 #else
 struct thread_struct {
   unsigned long fsbase;
@@ -77,6 +81,10 @@ struct saved_registers {
 #define SECOND_ARGUMENT(saved) ((saved)->si)
 #define THIRD_ARGUMENT(saved) ((saved)->dx)
 #define FOURTH_ARGUMENT(saved) ((saved)->cx)
+#define SECOND_GO_ARGUMENT(saved) ((saved)->bx)
+#define THIRD_GO_ARGUMENT(saved) ((saved)->cx)
+#define RESULT(saved) ((saved)->ax)
+#define STACK_POINTER(saved) ((saved)->sp)
 #endif
 
 struct signal_struct {

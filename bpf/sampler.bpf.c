@@ -3,6 +3,7 @@
 #include "filter.h"
 #include "sources/clocks.h"
 #include "sources/events.h"
+#include "sources/heap.h"
 #include "sources/process_lives.h"
 #include "sources/waits.h"
 

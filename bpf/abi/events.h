@@ -2,6 +2,7 @@
 /* What the collector and the programs that sample events share. */
 #pragma once
 
+#include "abi/heap_probes.h"
 #include "abi/ring.h"
 
 /* They are numbered from 1, as in the recording. */
@@ -12,11 +13,14 @@ struct skl_event_settings {
   __u64 occurrences_per_period[SKL_MAX_EVENTS];
   __u64 price;         /* the time that pays for 16 ns of one event's samples on one CPU */
   __u64 heap_interval; /* bytes */
-  __u32 syscalls;      /* the number of that event */
+  __u64 managed_interval;
+  __u32 syscalls; /* the number of that event */
+  __u32 page_bytes;
+  __u32 has_uprobe_sessions;
   __u32 unused;
 };
 
-/* Two events send words of their own in the place of kernel frames: an allocation its block and its bytes, and a system
+/* Two events send words of their own in the place of kernel frames: an allocation its skl_allocation, and a system
  * call its number, to which a 32-bit program adds SKL_SYSCALL_32_BIT. */
 #define SKL_SYSCALL_NUMBERS 0x10000
 #define SKL_SYSCALL_32_BIT SKL_SYSCALL_NUMBERS

@@ -20,8 +20,8 @@ struct occurrence {
   __u32 pid;
 };
 
-/* What follows the user frames. */
-enum ending { NOTHING, KERNEL_FRAMES, ONE_WORD, TWO_WORDS };
+/* In the place of a number of words that follow the user frames. */
+#define KERNEL_FRAMES (-1)
 
 /* Fills in all but the time and the periods. False if this task or CPU is not sampled. */
 static __always_inline bool begin_occurrence(struct occurrence* occurrence, __u64 event) {
@@ -60,18 +60,17 @@ __noinline int claim_state(struct skl_cpu_events* events) {
   return SKL_EVENT_STATES;
 }
 
-static __always_inline void add_words(struct cpu_state* cpu, __u8 count, __u64 first, __u64 second) {
+static __always_inline void add_words(struct cpu_state* cpu, const __u64* words, int count) {
   __u64 depth = cpu->depth;
   OPAQUE(depth);
   if (depth > SKL_MAX_FRAMES) return;
-  cpu->frames[depth] = first;
-  cpu->frames[depth + 1] = second;
-  cpu->sample.kernel_frames = count;
+  for (int word = 0; word < count; ++word) cpu->frames[depth + (__u64)word] = words[word];
+  cpu->sample.kernel_frames = (__u8)count;
 }
 
 /* `readers` is as for add_script_frames. */
 static __always_inline void sample_event(void* context, void* readers, const struct occurrence* occurrence,
-                                         enum ending ending, __u64 first_word, __u64 second_word) {
+                                         const __u64* words, int word_count) {
   struct skl_event_counters* counters = &occurrence->events->counters[occurrence->index];
   __sync_fetch_and_add(&counters->taken, 1);
   __u64 state = (__u64)claim_state(occurrence->events);
@@ -94,8 +93,8 @@ static __always_inline void sample_event(void* context, void* readers, const str
     add_script_frames(cpu, context, readers);
     if (settings.unwind == SKL_UNWIND_TABLES && cpu->sample.end == SKL_END_COMPLETE) remember_stack(cpu);
   }
-  if (ending == KERNEL_FRAMES) add_kernel_frames(cpu, context);
-  if (ending >= ONE_WORD) add_words(cpu, ending == ONE_WORD ? 1 : 2, first_word, second_word);
+  if (word_count == KERNEL_FRAMES) add_kernel_frames(cpu, context);
+  if (words) add_words(cpu, words, word_count);
 
   cpu->sample.number = counters->sent[state] + 1;
   if (send_sample(cpu, urgent)) {
@@ -123,8 +122,7 @@ int on_counter(struct overflow* context) {
   struct occurrence occurrence;
   if (begin_occurrence(&occurrence, bpf_get_attach_cookie(context)) &&
       is_due(&occurrence, occurrence.index, context->occurrences))
-    sample_event(context, &perf_event_readers, &occurrence, (__s64)context->registers.pc < 0 ? KERNEL_FRAMES : NOTHING,
-                 0, 0);
+    sample_event(context, &perf_event_readers, &occurrence, 0, (__s64)context->registers.pc < 0 ? KERNEL_FRAMES : 0);
   return 0;
 }
 
@@ -133,7 +131,7 @@ SEC("tracepoint")
 int on_tracepoint(void* context) {
   struct occurrence occurrence;
   if (begin_occurrence(&occurrence, bpf_get_attach_cookie(context)) && is_due(&occurrence, occurrence.index, 1))
-    sample_event(context, &tracepoint_readers, &occurrence, KERNEL_FRAMES, 0, 0);
+    sample_event(context, &tracepoint_readers, &occurrence, 0, KERNEL_FRAMES);
   return 1;
 }
 
@@ -147,49 +145,18 @@ int on_syscall(__u64* context) {
       !is_due(&occurrence, SKL_MAX_EVENTS + number % SKL_SYSCALL_TALLIES, 1))
     return 0;
   if (IS_32_BIT(user_registers(bpf_get_current_task_btf()))) number += SKL_SYSCALL_32_BIT;
-  sample_event(context, &raw_tp_readers, &occurrence, ONE_WORD, number, 0);
+  sample_event(context, &raw_tp_readers, &occurrence, &number, 1);
   return 0;
 }
+
+/* With sessions, a probe's program gives 1 to be spared the function's return. */
+static __always_inline int end_of_probe(void) { return event_settings.has_uprobe_sessions ? 1 : 0; }
 
 /* The first instruction of a function in a file. */
 SEC("kprobe")
 int on_call(void* context) {
   struct occurrence occurrence;
   if (begin_occurrence(&occurrence, bpf_get_attach_cookie(context)) && is_due(&occurrence, occurrence.index, 1))
-    sample_event(context, &kprobe_readers, &occurrence, NOTHING, 0, 0);
-  return 0;
-}
-
-/* skewless_heap_allocated(block, bytes) */
-SEC("kprobe")
-int on_allocation(struct saved_registers* context) {
-  struct occurrence occurrence;
-  if (!begin_occurrence(&occurrence, bpf_get_attach_cookie(context))) return 0;
-  __sync_fetch_and_add(&occurrence.events->tallies[occurrence.index].occurred, 1);
-  occurrence.time = bpf_ktime_get_ns();
-  const __u64 divisor =
-      divisor_at(&occurrence.events->counters[occurrence.index], occurrence.time, backlog_doublings(occurrence.events));
-  occurrence.periods = allocation_periods(divisor, SECOND_ARGUMENT(context));
-  if (occurrence.periods)
-    sample_event(context, &kprobe_readers, &occurrence, TWO_WORDS, FIRST_ARGUMENT(context), SECOND_ARGUMENT(context));
-  return 0;
-}
-
-/* skewless_heap_changed(block, bytes, address, change). It is sent from any CPU, and never thinned. */
-SEC("kprobe")
-int on_release(struct saved_registers* context) {
-  struct task_struct* task = bpf_get_current_task_btf();
-  const __u32 pid = pid_of(task);
-  if (!is_target(task, pid)) return 0;
-  struct skl_heap_release release = {.record = {.time = bpf_ktime_get_ns(), .kind = SKL_RECORD_HEAP_RELEASE},
-                                     .pid = pid,
-                                     .tid = tid_of(task),
-                                     .block = FIRST_ARGUMENT(context),
-                                     .bytes = SECOND_ARGUMENT(context),
-                                     .address = THIRD_ARGUMENT(context),
-                                     .change = FOURTH_ARGUMENT(context)};
-  if (!bpf_ringbuf_output(&ring, &release, sizeof release, wake_flag(false))) return 0;
-  struct skl_cpu_events* events = element(&cpu_events, bpf_get_smp_processor_id());
-  if (events) __sync_fetch_and_add(&events->releases_lost, 1);
-  return 0;
+    sample_event(context, &kprobe_readers, &occurrence, 0, 0);
+  return end_of_probe();
 }

@@ -163,15 +163,14 @@ TEST_CASE("--heap works for a command that runs as the user who typed sudo") {
   CHECK(units(open_recording(directory / "profile.skl").report, "live_bytes", kAllocated) == kLive);
 }
 
-TEST_CASE("--heap says where its library cannot go") {
+TEST_CASE("--heap says where neither its library nor probes can go") {
   const TempDir directory;
-  const Background running("exec sleep 600");
-  const Outcome attached = run(fmt::format("skewless record --heap -p {}", running.pid()), directory.path());
-  CHECK(attached.status == 2);
-  // Page faults blame whatever touches memory, though it frees it all.
-  CHECK_MESSAGE((holds(attached.err, "restart") && !holds(attached.err, "page-faults")), attached.err);
+  const Outcome everything = run("unshare -pf --mount-proc skewless record --heap --all -d 0.1", directory.path());
+  CHECK(everything.status == 2);
+  CHECK_MESSAGE(holds(everything.err, "-p or --cgroup"), everything.err);
 
-  const Recorded recorded = record(directory, "--heap -- allocating_static ways");
+  must("strip -o stripped " + workload("allocating_static"), directory.path());
+  const Recorded recorded = record(directory, "--heap -- ./stripped ways");
   for (const std::string& said : {recorded.outcome.err, text(recorded.report["notices"][0])})
     CHECK_MESSAGE((holds(said, "statically linked") && holds(said, "not what it keeps")), said);
   CHECK(recorded.report["heap"].Empty());

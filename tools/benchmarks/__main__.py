@@ -13,6 +13,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from . import (
+    attached_heap_rows,
     collector_rows,
     cost_rows,
     engine_rows,
@@ -74,6 +75,10 @@ ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "heap-program": heap_rows.heap_program,
     "heap-sizes": heap_rows.heap_sizes,
     "heap-memory": heap_rows.heap_memory,
+    "heap-leak": attached_heap_rows.attached_leak,
+    "heap-attach": attached_heap_rows.attached_cost,
+    "heap-java": attached_heap_rows.managed_java,
+    "heap-go": attached_heap_rows.managed_go,
     "event": event_rows.event,
     "storm": event_rows.storm,
     "top": top_rows.top,

@@ -14,6 +14,13 @@ test('the heap has a switch for allocated, peak and live bytes', async () => {
   assert.deepEqual(await reader.labels(), ['all', 'main', 'leak']);
 });
 
+test('live bytes over time are those of the frame that is zoomed to', async () => {
+  await reader.open('heap.html');
+  assert.match(await reader.text('#live-caption'), /everything: at most 7\.00 MiB, and 2\.00 MiB at the end/);
+  await reader.click('load');
+  assert.match(await reader.text('#live-caption'), /load: at most 6\.00 MiB, and 0 B at the end/);
+});
+
 test('a range of time chooses blocks by their allocation', async () => {
   await reader.open('heap.html', '#heap=live&from=0.25');
   assert.match(await reader.hover('leak'), /1\.00 MiB, 100%/);

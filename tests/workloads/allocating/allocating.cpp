@@ -1,6 +1,7 @@
 // Allocates amounts that are known beforehand. Each function that does is the first frame outside the allocator.
 //
 //   allocating ways         a few blocks in every way that there is, and what is left of them
+//   allocating when_told    makes the file `ready`, and does the same once there is a file `go`
 //   allocating sizes MIB    five functions that each allocate that much, in blocks from 16 bytes to 4 MiB
 //   allocating leak MIB     that much in all, of which one function leaks a hundredth
 //   allocating family       threads, a fork and an exec
@@ -99,6 +100,7 @@ FRAME void by_mmap() {
 FRAME void by_mremap() { used(mremap(MAP(kUnit, PROT_READ | PROT_WRITE), kUnit, 5 * kUnit, MREMAP_MAYMOVE)); }
 FRAME void at_the_peak() { free(used(malloc(1000 * kUnit))); }
 FRAME void in_vain() {
+  if (getenv("NEW_CANNOT_THROW") != nullptr) return;  // as in mimalloc, when that is built as C
   must(malloc(too_much) == nullptr && new (std::nothrow) char[too_much] == nullptr);
   try {
     used(new char[too_much]);
@@ -143,6 +145,12 @@ void ways() {
   for (void (*way)() :
        {by_malloc, by_calloc, by_realloc, by_alignment, by_new, at_the_peak, by_mmap, by_mremap, in_vain})
     way();
+}
+
+void when_told() {
+  std::fclose(used(std::fopen("ready", "w")));
+  while (access("go", F_OK) != 0) usleep(1000);
+  ways();
 }
 
 void sizes(std::size_t bytes) {
@@ -247,6 +255,7 @@ int main(int count, char** arguments) {
   const std::string_view mode = count > 1 ? arguments[1] : "";
   const std::size_t amount = count > 2 ? std::strtoull(arguments[2], nullptr, 10) : 0;
   if (mode == "ways") ways();
+  if (mode == "when_told") when_told();
   if (mode == "sizes") sizes(amount * kMebibyte);
   if (mode == "leak") leak(amount * kMebibyte);
   if (mode == "family") family(arguments[0]);

@@ -89,7 +89,7 @@ void describe_sampling_options(po::options_description& options, const char* fre
     ("frequency,F", one<hertz>("HZ"), frequency_help)
     ("clock", one<sampling_clock>("timer|tick"), "sample on a timer of our own (default), or far more cheaply within the scheduler's tick")
     ("engine", one<engine>("auto|bpf|perf"), "walk stacks in the kernel with BPF, or from copies, which needs no root (default: BPF where it works)")
-    ("max-overhead", one<budget>("PERCENT"), "lower a CPU's rate while sampling would slow it by more than this (default: 50)")
+    ("max-overhead", one<budget>("PERCENT"), "lower a CPU's rate while sampling would slow it by more than this (default: 50; 10 for the probes of --heap)")
     ("unwind", one<unwind_mode>("auto|fp|leaf"), "walk stacks from unwind tables (default), by frame pointers alone, or not at all")
     ("stacks,g", "as in perf; changes nothing, since stacks are the default")
     ("call-graph", one<call_graph>("dwarf|fp"), "as in perf: --unwind auto, or --unwind fp")

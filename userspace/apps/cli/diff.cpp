@@ -176,6 +176,7 @@ int run(const Arguments& arguments) {
   const profile::Profile before = load_profile(before_file, arguments.operands[0], options);
   // The second recording may list its events in another order.
   if (options.event.empty()) options.event = before.account.event.name;
+  if (before.unit() == profile::Unit::bytes) options.heap_measure = before.heap.measure;
   const profile::Profile after = load_profile(after_file, arguments.operands[1], options);
   if (after.account.event.name != before.account.event.name)
     fail("cannot compare {} with {}. Record both in the same way.", before.account.event.name,

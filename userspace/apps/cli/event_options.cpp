@@ -13,6 +13,8 @@ namespace values {
 namespace {
 
 constexpr std::uint64_t kDefaultHeapInterval = 512 * kKiB;
+// A probe traps for every call anyway, so more samples add little, and a leak shows in a shorter watch.
+constexpr std::uint64_t kDefaultAttachedInterval = 16 * kKiB;
 
 std::uint64_t heap_interval(const std::string& text) { return size_within(text, 1, kGiB); }
 
@@ -42,12 +44,12 @@ void describe_event_options(po::options_description& options) {
   options.add_options()
     ("event,e", many<event_names>("EVENT"), "sample this instead of CPU time, or beside it with -e cpu-clock; see 'skewless events'")
     ("count,c", one<count>("N"), "sample one in N occurrences of each such event")
-    ("heap", "sample the command's allocations, and follow their frees")
-    ("heap-interval", one<heap_interval>("SIZE"), "the mean number of bytes between two sampled allocations (default: 512K)");
+    ("heap", "sample allocations, and follow their frees")
+    ("heap-interval", one<heap_interval>("SIZE"), "the mean number of bytes between two sampled allocations (default: 512K; 16K for the native heap of a running process)");
   // clang-format on
 }
 
-void read_event_options(const Arguments& arguments, capture::Settings& settings) {
+void read_event_options(const Arguments& arguments, bool attaches, capture::Settings& settings) {
   using namespace values;
   for (const std::string& name : all_listed<event_names>(arguments, "event"))
     if (std::ranges::count(settings.events, name) == 0) settings.events.push_back(name);
@@ -56,8 +58,13 @@ void read_event_options(const Arguments& arguments, capture::Settings& settings)
   check_needs(arguments, "record", "count", settings.has_other_events(),
               "an event other than cpu-clock, whose rate is -F");
 
-  if (arguments.has("heap"))
-    settings.heap_interval = given<heap_interval>(arguments, "heap-interval").value_or(kDefaultHeapInterval);
+  if (arguments.has("heap")) {
+    const auto interval = given<heap_interval>(arguments, "heap-interval");
+    settings.heap_interval = interval.value_or(attaches ? kDefaultAttachedInterval : kDefaultHeapInterval);
+    settings.managed_interval = interval.value_or(kDefaultHeapInterval);
+    if (arguments.has("max-overhead")) settings.probe_overhead_percent = settings.max_overhead_percent;
+    if (attaches) settings.max_overhead_percent = settings.probe_overhead_percent;
+  }
   check_needs(arguments, "record", "heap-interval", arguments.has("heap"), "--heap");
   check_needs(arguments, "record", "frequency", settings.samples_cpu_time(),
               "-e cpu-clock, since other events are sampled by their count, -c");

@@ -8,6 +8,6 @@ namespace skewless::cli {
 
 void describe_event_options(po::options_description& options);
 // Throws for an event that this machine lacks, and usage errors.
-void read_event_options(const Arguments& arguments, capture::Settings& settings);
+void read_event_options(const Arguments& arguments, bool attaches, capture::Settings& settings);
 
 }  // namespace skewless::cli

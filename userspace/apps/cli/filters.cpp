@@ -43,7 +43,7 @@ profile::Frames frames(const std::string& text) {
 
 profile::HeapMeasure measure(const std::string& text) {
   using enum profile::HeapMeasure;
-  return values::named<allocated, peak, live>(text);
+  return values::named<allocated, peak, live, growth, managed>(text);
 }
 
 }  // namespace
@@ -70,7 +70,8 @@ void describe_filters(po::options_description& options) {
   add("event", po::value<std::string>()->value_name("NAME"),
       "read this event of a recording or a perf.data (default: the first)");
   add("heap", one<measure>("MEASURE"),
-      "count the heap's bytes: allocated (the default), peak, or live (the default with --from or --to)");
+      "count the heap's bytes: allocated (the default), peak, live (the default with --from or --to), growth, or "
+      "managed (the default for a JVM or Go)");
 }
 
 void describe_command_lines(po::options_description& options) {

@@ -98,7 +98,7 @@ RecordOptions read_record_options(const Arguments& command_line) {
                         .profiler_url = arguments.get<std::string>("profiler-url")};
   session::Request& request = options.request;
   request.sampling.off_cpu = arguments.has("off-cpu");
-  read_event_options(arguments, request.sampling);
+  read_event_options(arguments, !request.targets_command(), request.sampling);
   request.paused = arguments.has("paused");
   request.pid_file = given<path>(arguments, "pid-file").value_or("");
   request.labels = all_listed<labels>(arguments, "label");

@@ -44,8 +44,24 @@ void say_busiest(const profile::Profile& profile) {
   say_table(table);
 }
 
+void say_growth(const profile::Profile& profile) {
+  if (profile.heap.totals.growth.rate <= 0) return;
+  say("the live bytes of these rise steadily:");
+  say_table(report::growing_stacks(profile, kBusiestShown));
+}
+
 void say_largest_of_heap(const profile::Profile& profile) {
   using enum profile::HeapMeasure;
+  // Beside a managed heap, the runtime's own blocks are seldom the news.
+  if (profile.heap.measure == managed) {
+    if (profile.heap.classes.empty()) return;
+    say("the classes, by bytes allocated:");
+    return say_table(report::largest_classes(profile, kBusiestShown));
+  }
+  if (profile.heap.totals.unfollowed.bytes != 0) {
+    say("the largest of what was not freed while it was followed:");
+    return say_table(report::unfollowed_stacks(profile, kBusiestShown));
+  }
   const std::uint64_t live_bytes = profile.heap.totals[live].bytes;
   // A program that frees everything as it exits, as Python does, shows its leak at the peak alone.
   for (const profile::HeapMeasure measure : {peak, live}) {
@@ -166,13 +182,15 @@ void TerminalObserver::finished(const profile::Profile& profile, const std::vect
     say(fmt::format("{}: {}", fmt::join(files, ", "), samples_text(account)));
     return say_losses(account);
   }
+  say_growth(profile);
   say_busiest(profile);
   say_largest_of_heap(profile);
   say(samples_text(account));
   for (const profile::EventAccount& event : account.events)
     if (event.event.unit == profile::Unit::occurrences || event.event.number != account.event.number)
       say(profile::event_text(event, account.capture));
-  if (profile.heap.totals.samples > 0) say("heap: " + profile::heap_text(profile.heap));
+  if (profile.heap.totals.samples > 0)
+    for (const auto& [topic, text] : profile::heap_lines(profile.heap)) say(topic + ": " + text);
   if (jit_) say(jit_line(profile));
   say_shortcomings(profile);
   for (const std::string& hint : hints_for(account, jit_)) say(hint);

@@ -19,7 +19,8 @@ LaunchedCommand::LaunchedCommand(const Request& request, markers::Collector& mar
     jit_.emplace(environment, user, capture::expects_bpf(request.sampling));
     observer_.detail("--jit added to the command's environment: " + jit_->added());
   }
-  if (request.sampling.heap_interval != 0) {
+  if (request.sampling.heap_interval != 0 && request.targets_command()) {
+    heap_program_ = find_executable(request.command.front(), environment, user);
     heap_library_ = install_heap_library(user);
     preload_heap_library(heap_library_, request.sampling.heap_interval, environment);
     if (request.paused)

@@ -18,6 +18,7 @@ class LaunchedCommand {
   Pid pid() const { return held_->pid(); }
   runtimes::JitSetup* jit() { return jit_ ? &*jit_ : nullptr; }
   const std::string& heap_library() const { return heap_library_; }  // empty without --heap
+  const std::string& heap_program() const { return heap_program_; }
   // What the user should know about the command, and the recording should keep.
   const std::vector<std::string>& notices() const { return notices_; }
   void release() { held_->release(); }
@@ -33,6 +34,7 @@ class LaunchedCommand {
   Observer& observer_;
   std::optional<runtimes::JitSetup> jit_;
   std::string heap_library_;
+  std::string heap_program_;
   std::vector<std::string> notices_;
   std::optional<HeldCommand> held_;
   std::optional<int> status_;

@@ -51,10 +51,8 @@ capture::Target target_without_command(const Request& request) {
 }
 
 void check_heap_target(const Request& request) {
-  if (request.sampling.heap_interval == 0 || request.targets_command()) return;
-  fail_usage(
-      "--heap needs a command to start, since a process that runs already cannot load its library. To find a leak, "
-      "restart the program under it: skewless record --heap -- COMMAND");
+  if (request.sampling.heap_interval != 0 && request.all)
+    fail_usage("--heap does not go with --all, since it would slow every process. Choose some with -p or --cgroup.");
 }
 
 void check_pushed_event(const Request& request) {
@@ -89,7 +87,9 @@ Session::~Session() {
 capture::Settings Session::with_heap_of_command(capture::Settings settings) const {
   settings.heap_interval = request_.sampling.heap_interval;
   settings.is_windowed = request_.every || request_.last;
+  settings.managed_interval = request_.sampling.managed_interval;
   if (command_) settings.heap_library = command_->heap_library();
+  if (command_) settings.heap_program = command_->heap_program();
   return settings;
 }
 

@@ -120,6 +120,19 @@ bool may_hang_reading_user_memory(std::string_view release, std::string_view ver
 
 bool may_hang_reading_user_memory() { return holds_for_this_kernel(may_hang_reading_user_memory); }
 
+bool may_kill_by_return_probe() {
+  return holds_for_this_kernel([](std::string_view release, std::string_view version) {
+    return upstream_version(release, version) >= std::array{6, 11, 0} &&
+           upstream_version(release, version) < std::array{6, 14, 0};
+  });
+}
+
+bool lacks_safe_uprobe_sessions() {
+  return holds_for_this_kernel([](std::string_view release, std::string_view version) {
+    return upstream_version(release, version) < std::array{6, 14, 0};
+  });
+}
+
 // Commit 8b62645b09f8 made that lock one that never sleeps.
 bool may_hang_in_ring_buffer(std::string_view release, std::string_view version) {
   return version.find("PREEMPT_RT") != std::string_view::npos &&

@@ -42,9 +42,13 @@ void require_frequency(std::uint32_t hertz);
 bool may_hang_reading_user_memory(std::string_view release, std::string_view version);
 // Likewise, when one writes to a ring buffer from an interrupt.
 bool may_hang_in_ring_buffer(std::string_view release, std::string_view version);
-// For this kernel. SKEWLESS_ASSUME_KERNEL, such as "6.2.0" or "6.6.1 PREEMPT_RT", can make either true, and never
-// false.
+// For this kernel. SKEWLESS_ASSUME_KERNEL, such as "6.2.0" or "6.6.1 PREEMPT_RT", can make each of these true, and
+// never false.
 bool may_hang_reading_user_memory();
+// From Linux 6.11 a return probe makes a system call, for which a seccomp filter could kill the process until 6.14.
+bool may_kill_by_return_probe();
+// They came in 6.13, and so are used from 6.14.
+bool lacks_safe_uprobe_sessions();
 
 // A list as in "0-3,8". Throws a usage error.
 std::vector<int> parse_cpu_list(std::string_view list);

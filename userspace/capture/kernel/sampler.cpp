@@ -17,6 +17,7 @@
 #include "capture/kernel/requirements.h"
 #include "capture/kernel/script_readers.h"
 #include "capture/kernel/shared_memory.h"
+#include "capture/kernel/uprobes.h"
 #include "core/base/files.h"
 #include "sampler.skel.h"
 
@@ -104,6 +105,7 @@ FeatureParts Sampler::choose_parts(const SamplerSettings& settings) {
   for (bpf_program* program = nullptr; (program = bpf_object__next_program(bpf_->obj, program)) != nullptr;) {
     constexpr __u32 kStatisticsOnly = 4;
     bpf_program__set_autoload(program, has(all.walkers, program) || has(all.others, program));
+    prepare_for_uprobes(program);
     if (wants_bpf_log() && std::string_view(std::getenv("SKEWLESS_BPF_LOG")) == "stats")
       bpf_program__set_log_level(program, kStatisticsOnly);
   }

@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "abi/reader_settings.h"
+#include "capture/kernel/uprobes.h"
 #include "core/base/files.h"
 #include "core/base/system.h"
 
@@ -57,6 +58,7 @@ bool ScriptReaders::load(std::uint32_t number, std::string_view bytes) {
     const std::string type = bpf_program__section_name(program);
     const bool called = sampler_.walks_in(type);
     bpf_program__set_autoload(program, called);
+    prepare_for_uprobes(program);
     if (called) programs_and_maps.emplace_back(program, sampler_.map_fd((type + "_readers").c_str()));
   }
   if (bpf_object__load(object.get()) != 0) return false;

@@ -12,7 +12,8 @@ struct HeapSite {
   profile::HeapTotals totals;
 };
 
-// The most bytes of that measure first, and of equals the most allocated.
+// The most bytes of that measure first, and of equals the most allocated. Growth goes by its rate. They are
+// those of the managed heap if that is the measure, and else of the native one.
 std::vector<HeapSite> heap_by_function(const profile::Profile& profile, profile::HeapMeasure order);
 std::vector<HeapSite> heap_by_stack(const profile::Profile& profile, profile::HeapMeasure order);
 

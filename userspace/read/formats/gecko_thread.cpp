@@ -114,7 +114,7 @@ class ThreadWriter {
         });
       });
     };
-    if (block.bytes == 0) return;
+    if (block.bytes == 0 || block.is_managed != (profile_.heap.measure == profile::HeapMeasure::managed)) return;
     change(block.time, static_cast<std::int64_t>(block.bytes));
     // The page shows no marker after the end, and would take the block for retained.
     if (block.freed) change(std::min(block.until, profile_.end), -static_cast<std::int64_t>(block.bytes));

@@ -41,15 +41,17 @@ void add_occurrences(const profile::Profile& profile, PprofWriter& writer) {
     add_values(profile, tally.thread, tally.stack, {tally.periods}, writer);
 }
 
-// As Go writes a heap profile. "In use" is at the end, or at the peak if that is the chosen measure.
+// As Go writes a heap profile. "In use" is at the end, unless the peak or growth is the chosen measure.
 void add_heap(const profile::Profile& profile, PprofWriter& writer) {
   using profile::HeapMeasure;
-  const HeapMeasure in_use = profile.heap.measure == HeapMeasure::peak ? HeapMeasure::peak : HeapMeasure::live;
-  writer.set_types(
-      {{"alloc_objects", "count"}, {"alloc_space", "bytes"}, {"inuse_objects", "count"}, {"inuse_space", "bytes"}},
-      {"space", "bytes"});
-  writer.set_default_type(profile.heap.measure == HeapMeasure::allocated ? "alloc_space" : "inuse_space");
-  writer.add_comment(fmt::format("in use: {}", description_of(in_use)));
+  const HeapMeasure chosen = profile.heap.measure;
+  const HeapMeasure in_use = chosen == HeapMeasure::peak || chosen == HeapMeasure::growth ? chosen : HeapMeasure::live;
+  const bool is_managed = chosen == HeapMeasure::managed;
+  std::vector<PprofWriter::ValueType> types{{"alloc_objects", "count"}, {"alloc_space", "bytes"}};
+  if (!is_managed) types.insert(types.end(), {{"inuse_objects", "count"}, {"inuse_space", "bytes"}});
+  writer.set_types(types, {"space", "bytes"});
+  writer.set_default_type(is_managed || chosen == HeapMeasure::allocated ? "alloc_space" : "inuse_space");
+  if (!is_managed) writer.add_comment(fmt::format("in use: {}", description_of(in_use)));
   // What rounding takes from one stack's blocks goes to the next, so that the sums hold.
   const auto rounded_blocks = [](double blocks, double& carried) {
     const double rounded = std::max(std::round(carried += blocks), 0.0);
@@ -58,13 +60,14 @@ void add_heap(const profile::Profile& profile, PprofWriter& writer) {
   };
   double carried_allocated = 0;
   double carried_in_use = 0;
-  for (const auto& [thread, stack, totals, grows_until] : profile.heap.tallies) {
-    const profile::HeapEstimate& all = totals[HeapMeasure::allocated];
-    const profile::HeapEstimate& used = totals[in_use];
-    add_values(profile, thread, stack,
-               {rounded_blocks(all.blocks, carried_allocated), all.bytes,
-                used.bytes > 0 ? rounded_blocks(used.blocks, carried_in_use) : 0, used.bytes},
-               writer);
+  for (const profile::HeapTally& tally : profile.heap.tallies) {
+    if ((tally.totals[HeapMeasure::managed].bytes != 0) != is_managed) continue;
+    const profile::HeapEstimate& all = tally.totals[is_managed ? chosen : HeapMeasure::allocated];
+    const profile::HeapEstimate& used = tally.totals[in_use];
+    std::vector<std::uint64_t> values{rounded_blocks(all.blocks, carried_allocated), all.bytes,
+                                      used.bytes > 0 ? rounded_blocks(used.blocks, carried_in_use) : 0, used.bytes};
+    values.resize(types.size());
+    add_values(profile, tally.thread, tally.stack, values, writer);
   }
 }
 

@@ -24,7 +24,7 @@ void describe_side(JsonWriter& json, const profile::Profile& side) {
   std::vector<profile::AccountLine> lines = profile::describe(side.account);
   for (const std::string& notice : side.account.notices) lines.push_back({"notice", notice});
   if (side.filtered) lines.push_back({"filtered", profile::filtered_text(side)});
-  if (side.heap.recorded) lines.push_back({"heap", profile::heap_text(side.heap)});
+  for (const auto& [topic, text] : profile::heap_lines(side.heap)) lines.push_back({topic, text});
   json.field("target", side.account.capture.target);
   json.field("period", side.amount_per_period());
   double variance = 0;

@@ -37,8 +37,7 @@ FlameSamples::FlameSamples(const std::vector<Side>& sides) {
   if (all_measures) {
     for (const Row& row :
          add_side(sides.front(), first.heap_tallies(profile::HeapMeasure::allocated, true), 0, with_tids, known_calls))
-      for (const profile::HeapMeasure measure : profile::kNativeMeasures)
-        of_tallies.emplace_back(row).measure = measure;
+      for (std::uint8_t kind = 0; kind < kHeapRowKinds; ++kind) of_tallies.emplace_back(row).measure = kind;
   } else {
     for (std::uint32_t index = 0; index < sides.size(); ++index)
       std::ranges::copy(add_side(sides[index], sides[index].profile.tallies, index, with_tids, known_calls),
@@ -76,7 +75,7 @@ void FlameSamples::write(const Sink& sink) const {
   write_column(sink, rows_, &Row::thread);
   write_column(sink, rows_, &Row::side);
   write_column(sink, rows_, &Row::waiting);
-  write_column(sink, rows_, [](const Row& row) { return static_cast<unsigned>(row.measure); });
+  write_column(sink, rows_, &Row::measure);
   write_column(sink, slices_.cells,
                [last = 0U](const SliceCell& cell) mutable { return cell.row - std::exchange(last, cell.row); });
   write_column(sink, slices_.cells, [last = SliceCell{}](const SliceCell& cell) mutable {

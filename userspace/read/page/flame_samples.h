@@ -41,7 +41,7 @@ class FlameSamples {
     std::uint32_t thread = 0;
     std::uint32_t side = 0;
     bool waiting = false;
-    profile::HeapMeasure measure{};
+    std::uint8_t measure = 0;  // below kHeapRowKinds
     auto key() const { return std::tie(call, thread, side, waiting, measure); }
   };
 

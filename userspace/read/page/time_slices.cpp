@@ -118,9 +118,12 @@ TimeSlices slice_heap(const profile::Profile& profile, const std::vector<std::ui
   Slicer slicer(profile, most_cells);
   for (profile::ThreadId thread = 0; thread < profile.threads.size(); ++thread)
     profile.timeline.blocks(thread, [&](const profile::TimedBlock& block) {
-      std::size_t place = block.tally * profile::kNativeMeasures.size();
-      for (const profile::HeapMeasure measure : profile::kNativeMeasures)
+      std::size_t place = block.tally * kHeapRowKinds;
+      for (const profile::HeapMeasure measure : profile::kHeapMeasures)
         slicer.add(rows.at(place++), block.time, profile.heap.counts(block, measure) ? block.bytes : 0, false);
+      if (block.is_managed) return;
+      slicer.add(rows.at(place), block.time, block.bytes, false);
+      if (block.until < profile.end) slicer.add(rows.at(place + 1), block.until, block.bytes, false);
     });
   return slicer.finish();
 }

@@ -31,7 +31,9 @@ void merge_cells(std::vector<SliceCell>& cells);
 // more than `most_cells`, which must be well above the number of rows.
 TimeSlices slice_time(const profile::Profile& profile, const std::vector<std::uint32_t>& row_of_tally,
                       std::size_t most_cells);
-// Likewise, by the time of allocation. Each of the heap's tallies has a row for each measure, one after another.
+// Likewise, by the time of allocation. Each of the heap's tallies has a row for each measure, one after another,
+// and then two for the native bytes that began and that ended to be live.
+inline constexpr std::size_t kHeapRowKinds = profile::kHeapMeasures.size() + 2;
 TimeSlices slice_heap(const profile::Profile& profile, const std::vector<std::uint32_t>& rows, std::size_t most_cells);
 
 }  // namespace skewless::page

@@ -9,22 +9,16 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::array kAllocatorLibraries{"libskewless-heap"sv, "libjemalloc"sv, "libtcmalloc"sv};
+constexpr std::array kAllocatorLibraries{"libskewless-heap"sv, "libjemalloc"sv, "libtcmalloc"sv, "libmimalloc"sv};
 
 // Wrappers that would otherwise be the one function that allocates.
-constexpr std::array kAllocatorNames{"malloc"sv,
-                                     "calloc"sv,
-                                     "realloc"sv,
-                                     "xmalloc"sv,
-                                     "xcalloc"sv,
-                                     "xrealloc"sv,
-                                     "sh_xmalloc"sv,
-                                     "g_malloc"sv,
-                                     "g_malloc0"sv,
-                                     "g_realloc"sv,
-                                     "new_arena"sv,
-                                     "pymalloc_alloc"sv,
-                                     "allocate_from_new_pool"sv};
+constexpr std::array kAllocatorNames{"malloc"sv,         "calloc"sv,
+                                     "realloc"sv,        "reallocarray"sv,
+                                     "xmalloc"sv,        "xcalloc"sv,
+                                     "xrealloc"sv,       "sh_xmalloc"sv,
+                                     "g_malloc"sv,       "g_malloc0"sv,
+                                     "g_realloc"sv,      "new_arena"sv,
+                                     "pymalloc_alloc"sv, "allocate_from_new_pool"sv};
 constexpr std::array kAllocatorPrefixes{
     // C++
     "operator new"sv, "std::allocator<"sv, "std::allocator_traits<"sv, "std::__new_allocator<"sv,
@@ -44,6 +38,13 @@ constexpr std::array kAllocatorPrefixes{
 bool is_allocator_frame(std::string_view function, std::string_view library) {
   return starts_with_any(library, kAllocatorLibraries) || starts_with_any(function, kAllocatorPrefixes) ||
          std::ranges::count(kAllocatorNames, function) > 0;
+}
+
+// As in Go's own profiles, a block counts for the first function outside its runtime.
+bool is_runtime_frame(std::string_view function, std::string_view library) {
+  return starts_with_any(library, std::array{"libjvm"sv, "[java]"sv, "[jit]"sv}) ||
+         (starts_with_any(function, std::array{"runtime."sv, "internal/runtime/"sv}) && function != "runtime.main" &&
+          function != "runtime.goexit");
 }
 
 }  // namespace skewless::profile

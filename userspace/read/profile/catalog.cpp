@@ -155,6 +155,7 @@ Catalog read_catalog(int fd, const std::string& name, const std::vector<recordin
       [&](const recording::EventCount& count) {
         if (counts(count.time)) catalog.event_counts.push_back(count);
       },
+      [&](const recording::HeapWatch& watch) { catalog.heap_watches.push_back(watch); },
       [&](const recording::RateChange& change) { catalog.rate_changes.push_back(change); },
       [&](const recording::ScriptWalks& walks) {
         if (counts(walks.time))

@@ -49,6 +49,7 @@ struct Catalog {
   std::vector<recording::EventCount> event_counts;
   std::vector<recording::RateChange> rate_changes;
   std::vector<recording::ScriptWalks> script_walks;
+  std::vector<recording::HeapWatch> heap_watches;
   std::uint64_t joined_stacks = 0;
   std::unordered_map<recording::ThreadId, recording::RunTime> run_times;  // each thread's sum, and its last time
 

@@ -41,6 +41,39 @@ std::string event_text(const EventAccount& account, const recording::Capture& ca
                             percent_text(samples.complete_periods, samples.periods), duration_text(account.walking_ns));
 }
 
+std::string followed_text(const Unfollowed& unfollowed) {
+  const std::string shortest = duration_text(static_cast<double>(unfollowed.shortest));
+  const std::string longest = duration_text(static_cast<double>(unfollowed.longest));
+  return shortest == longest ? longest : shortest + " to " + longest;
+}
+
+namespace {
+
+std::string managed_heap_text(const Heap& heap) {
+  const HeapEstimate& estimate = heap.totals[HeapMeasure::managed];
+  const auto bytes = static_cast<double>(estimate.bytes);
+  return fmt::format("{} ({}) allocated{}; what is live there, or was at the peak, is not known", bytes_text(bytes),
+                     error_text(estimate.bytes_error(), bytes),
+                     heap.coverage.managed < 1 ? fmt::format(", going by the {:.0f}% of the time that was watched",
+                                                             100 * heap.coverage.managed)
+                                               : "");
+}
+
+std::string heap_watch_text(const Heap& heap) {
+  std::vector<std::string> parts;
+  const HeapCoverage& coverage = heap.coverage;
+  if (coverage.has_older_blocks) parts.emplace_back("blocks from before the watch are in no figure");
+  if (coverage.allocations < 1 || coverage.frees < 1)
+    parts.push_back(
+        fmt::format("in bursts: allocations {:.3g}% of the time, and frees {:.3g}%; growth is scaled to all of it, and "
+                    "too low if the bursts hold the program up; the rest is of the bursts alone",
+                    100 * coverage.allocations, 100 * coverage.frees));
+  if (const Unfollowed& unfollowed = heap.totals.unfollowed; unfollowed.bytes != 0)
+    parts.push_back(fmt::format("{} outlived their burst, after {}, and are not counted as live",
+                                bytes_text(static_cast<double>(unfollowed.bytes)), followed_text(unfollowed)));
+  return fmt::format("{}", fmt::join(parts, "; "));
+}
+
 std::string heap_text(const Heap& heap) {
   if (heap.totals.samples == 0) return "no allocation was sampled";
   std::vector<std::string> parts;
@@ -56,6 +89,19 @@ std::string heap_text(const Heap& heap) {
     parts.push_back(fmt::format("and {} more reserved but not touched",
                                 bytes_text(static_cast<double>(heap.totals.reserved_bytes))));
   return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+}  // namespace
+
+std::vector<std::pair<std::string, std::string>> heap_lines(const Heap& heap) {
+  std::vector<std::pair<std::string, std::string>> lines;
+  if (!heap.recorded) return lines;
+  if (heap.has_managed()) lines.emplace_back("managed", managed_heap_text(heap));
+  const bool has_native = heap.totals[HeapMeasure::allocated].bytes + heap.totals[HeapMeasure::peak].bytes != 0;
+  if (heap.has_managed() && !has_native) return lines;
+  lines.emplace_back("heap", heap_text(heap) + (heap.has_managed() ? ", by native code" : ""));
+  if (std::string watch = heap_watch_text(heap); !watch.empty()) lines.emplace_back("watched", std::move(watch));
+  return lines;
 }
 
 }  // namespace skewless::profile

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "abi/heap.h"
+#include "read/profile/heap_growth.h"
 
 namespace skewless::profile {
 namespace {
@@ -25,21 +27,65 @@ std::uint64_t scaled(std::uint64_t bytes, std::uint64_t part, std::uint64_t whol
                                     static_cast<double>(whole));
 }
 
+// Horvitz and Thompson's variance: the square of the weight, times the chance of not being sampled.
+HeapEstimate estimate_of(const TimedBlock& block) {
+  const auto size = static_cast<double>(block.size);
+  const double variance = static_cast<double>(block.bytes) * std::max(static_cast<double>(block.weight) - size, 0.0);
+  return {block.bytes, block.blocks, variance, size != 0 ? variance / size / size : 0};
+}
+
 }  // namespace
 
 HeapLoader::HeapLoader(const Catalog& catalog, Profile& profile)
     : catalog_(catalog),
       profile_(profile),
       heap_(profile.heap),
-      steps_([this](const Step& step) { follow_peak(step); }) {
+      watches_(catalog),
+      steps_([this](const Step& step) { follow_peak(step); }),
+      process_ends_(watches_.cuts()) {
   heap_.recorded = std::ranges::count(catalog.events, Unit::bytes, &Event::unit) > 0;
   heap_.peak_time = catalog.capture.start;
   if (!heap_.recorded) return;
+  heap_.coverage = watches_.coverage();
   for (const auto& [id, process] : catalog.processes)
     if (process.end != 0) process_ends_.emplace(process.end, id);
 }
 
+std::uint32_t HeapLoader::tally_of(ThreadId thread, StackId stack, bool is_managed) {
+  const auto [found, is_new] =
+      tallies_.at(is_managed ? 1 : 0).try_emplace(pair_key(thread, stack), next_id(heap_.tallies));
+  if (is_new) heap_.tallies.push_back({thread, stack});
+  return found->second;
+}
+
+// A burst stands for the pause after it too.
+void HeapLoader::add_managed(const recording::HeapBlock& added, ThreadId thread, StackId stack) {
+  const double stretch =
+      watches_.stretch(catalog_.threads.at(added.thread).process, recording::Watched::managed, added.time);
+  const double weight = static_cast<double>(added.bytes) * std::max(added.periods, 1U) * stretch;
+  const auto bytes = static_cast<std::uint64_t>(std::clamp(weight, 1.0, static_cast<double>(kLargestBlock)));
+  const std::uint64_t size = added.block % (std::uint64_t{1} << SKL_HEAP_CLASS_SHIFT);
+  const TimedBlock block{.time = added.time,
+                         .until = added.time,
+                         .bytes = bytes,
+                         .tally = tally_of(thread, stack, true),
+                         .freed = true,
+                         .blocks = size != 0 ? static_cast<double>(bytes) / static_cast<double>(size) : 0,
+                         .size = size,
+                         .weight = bytes,
+                         .is_managed = true};
+  profile_.timeline.add(thread, block);
+  ++heap_.tallies[block.tally].totals.samples;
+  const auto name = class_names_.find((added.block >> SKL_HEAP_CLASS_SHIFT) % SKL_HEAP_MOST_CLASSES);
+  heap_.classes[name != class_names_.end() ? name->second : "[unknown]"] += estimate_of(block);
+}
+
 void HeapLoader::add(const recording::HeapBlock& added, std::optional<ThreadId> thread, StackId stack) {
+  if ((added.block & SKL_HEAP_MANAGED) != 0) {
+    if (thread && added.time >= catalog_.capture.start) add_managed(added, *thread, stack);
+    return;
+  }
+  if (added.block == 0 && added.bytes == 0) return;
   const BlockKey key{catalog_.threads.at(added.thread).process, added.block};
   const Nanos end = catalog_.processes.at(key.first).end;
   // Each segment that needs a block tells of it again.
@@ -52,10 +98,11 @@ void HeapLoader::add(const recording::HeapBlock& added, std::optional<ThreadId> 
       .is_kept = thread.has_value(),
       .is_measured = (added.block & SKL_HEAP_MEASURED) != 0,
       .size_left = std::clamp<std::uint64_t>(added.bytes_left, 1, size)};
-  if (thread) {
-    const auto [found, is_new] = tallies_.try_emplace(pair_key(*thread, stack), next_id(heap_.tallies));
-    if (is_new) heap_.tallies.push_back({*thread, stack});
-    block.whole.tally = found->second;
+  if (thread) block.whole.tally = tally_of(*thread, stack, false);
+  if ((added.block & SKL_HEAP_PROBED) != 0) {
+    block.followed_until = watches_.followed_until(key.first, added.time);
+    block.whole.stretch = static_cast<float>(watches_.stretch(key.first, recording::Watched::allocations, added.time));
+    if (is_before_start(block.followed_until)) return;
   }
   block.whole.time = added.time;
   grow(key.first, block, block.is_measured ? std::min(added.touched, block.size_left) : block.size_left, added.time,
@@ -110,6 +157,13 @@ void HeapLoader::shrink(recording::ProcessId process, LiveBlock& block, std::uin
     timed.freed = time.has_value();
     // As coarse as a sample's time, or what realloc frees could seem to outlive what it allocates.
     if (time) timed.until = std::max(*time / kMicrosecond * kMicrosecond, part.time);
+    timed.is_unfollowed = time.value_or(HeapWatches::kForever) > block.followed_until;
+    if (timed.is_unfollowed) {
+      timed.seen_freed = time.value_or(0);
+      if (time) timed.stretch_of_free = static_cast<float>(watches_.stretch(process, recording::Watched::frees, *time));
+      timed.until = std::max(block.followed_until, part.time);
+      timed.freed = true;
+    }
     block.used -= gone;
     // A measured mapping is one block for as long as any of it is in use.
     const std::uint64_t as_blocks = !block.is_measured ? timed.bytes : block.used == 0 ? timed.weight : 0;
@@ -118,7 +172,7 @@ void HeapLoader::shrink(recording::ProcessId process, LiveBlock& block, std::uin
     part.size -= gone;
     if (part.size == 0) block.parts.pop_back();
     if (!block.is_kept) continue;
-    if (time) add_step({timed.until, process, -static_cast<double>(timed.bytes)});
+    if (time && !timed.is_unfollowed) add_step({timed.until, process, -static_cast<double>(timed.bytes)});
     if (time && is_before_start(*time) && timed.is_older) continue;
     profile_.timeline.add(heap_.tallies[timed.tally].thread, timed);
     count(block);
@@ -149,27 +203,44 @@ void HeapLoader::follow_peak(const Step& step) {
     heap_.peak_time = now_;
   }
   now_ = step.time;
+  end_heaps_before(now_);
   bytes_of_process_[step.process] += step.bytes;
   // An older block may be told of late. It adds the same to every moment until it is freed, so it moves no peak.
   if (!step.is_older) bytes_now_ += step.bytes;
-  for (; !process_ends_.empty() && process_ends_.begin()->first <= now_; process_ends_.erase(process_ends_.begin()))
+  end_heaps_before(now_ + 1);
+}
+
+void HeapLoader::end_heaps_before(Nanos time) {
+  for (; !process_ends_.empty() && process_ends_.begin()->first < time; process_ends_.erase(process_ends_.begin()))
     if (const auto ended = bytes_of_process_.extract(process_ends_.begin()->second)) bytes_now_ -= ended.mapped();
 }
 
-// Horvitz and Thompson's variance: the square of the weight, times the chance of not being sampled.
 void HeapLoader::add_up(const TimedBlock& block) {
-  const auto size = static_cast<double>(block.size);
-  const double variance = static_cast<double>(block.bytes) * std::max(static_cast<double>(block.weight) - size, 0.0);
   HeapTotals totals;
   for (const HeapMeasure measure : kHeapMeasures)
-    if (heap_.counts(block, measure)) totals[measure] = {block.bytes, block.blocks, variance, variance / size / size};
+    if (heap_.counts(block, measure)) totals[measure] = estimate_of(block);
+  if (block.is_unfollowed && block.seen_freed == 0)
+    totals.unfollowed = {block.bytes, block.until - block.time, block.until - block.time};
   heap_.tallies[block.tally].totals += totals;
 }
 
-void HeapLoader::finish() {
+bool HeapLoader::is_mostly_managed() const {
+  std::set<ProcessId> managed;
+  for (const HeapTally& tally : heap_.tallies)
+    if (tally.totals[HeapMeasure::managed].bytes != 0) managed.insert(profile_.threads[tally.thread].process);
+  std::uint64_t others = 0;
+  for (const HeapTally& tally : heap_.tallies)
+    if (!managed.contains(profile_.threads[tally.thread].process)) others += tally.totals[HeapMeasure::allocated].bytes;
+  return heap_.totals[HeapMeasure::managed].bytes > others;
+}
+
+void HeapLoader::finish(TimeSpan kept) {
   steps_.release_all();
   follow_peak({.time = now_ + 1});
   for (auto live = live_.begin(); live != live_.end(); ++live) close(live->first.first, live.value(), std::nullopt);
+  if (heap_.recorded)
+    find_growth(profile_, {std::max(kept.from, catalog_.capture.start), std::min(kept.until, catalog_.end)});
+  if (heap_.classes.size() == 1) heap_.classes.erase("[unknown]");
   for (ThreadId thread = 0; heap_.recorded && thread < profile_.threads.size(); ++thread)
     profile_.timeline.blocks(thread, [&](const TimedBlock& block) { add_up(block); });
   for (const HeapTally& tally : heap_.tallies) heap_.totals += tally.totals;

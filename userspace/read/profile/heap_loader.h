@@ -7,7 +7,9 @@
 #include <optional>
 
 #include "core/base/id_map.h"
+#include "core/base/text.h"
 #include "read/profile/catalog.h"
+#include "read/profile/heap_watches.h"
 #include "read/profile/reorder.h"
 
 namespace skewless::profile {
@@ -20,8 +22,11 @@ class HeapLoader {
   void add(const recording::HeapBlock& block, std::optional<ThreadId> thread, StackId stack);
   void add(const recording::HeapRelease& release);
   void add(const recording::HeapUse& use);
-  // Fills in Profile::heap, and the blocks of its timeline.
-  void finish();
+  void add(const recording::HeapClass& named) { class_names_[named.id] = printable(named.name); }
+  // Fills in Profile::heap, and the blocks of its timeline. `kept` is the time that the filters leave.
+  void finish(TimeSpan kept);
+  // Whether managed code has allocated more than the processes that have none.
+  bool is_mostly_managed() const;
 
  private:
   using BlockKey = std::pair<recording::ProcessId, std::uint64_t>;
@@ -37,6 +42,7 @@ class HeapLoader {
     bool is_kept = false;
     bool is_measured = false;
     bool is_counted = false;
+    Nanos followed_until = HeapWatches::kForever;
     std::uint64_t size_left = 0;
     std::uint64_t used = 0;  // by all parts
     std::uint64_t most_used = 0;
@@ -51,6 +57,9 @@ class HeapLoader {
 
   // Whether what ends then is no part of the profile.
   bool is_before_start(Nanos time) const { return catalog_.capture.carries_heap && time < catalog_.capture.start; }
+  std::uint32_t tally_of(ThreadId thread, StackId stack, bool is_managed);
+  void add_managed(const recording::HeapBlock& added, ThreadId thread, StackId stack);
+  void end_heaps_before(Nanos time);
   void grow(recording::ProcessId process, LiveBlock& block, std::uint64_t size, Nanos time, bool is_older);
   // To `size`, the newest parts first. Without a time they are not freed, but stay to the end.
   void shrink(recording::ProcessId process, LiveBlock& block, std::uint64_t size, std::optional<Nanos> time);
@@ -63,14 +72,16 @@ class HeapLoader {
   const Catalog& catalog_;
   Profile& profile_;
   Heap& heap_;
-  IdMap<std::uint64_t, std::uint32_t> tallies_;  // by thread and stack
+  const HeapWatches watches_;
+  std::array<IdMap<std::uint64_t, std::uint32_t>, 2> tallies_;  // native and managed, by thread and stack
+  std::map<std::uint32_t, std::string> class_names_;
   IdMap<BlockKey, LiveBlock> live_;
   // Releases of blocks that are not known: thinned, lost, or still to come because their stack waited for a table.
   std::multimap<BlockKey, recording::HeapRelease> early_;
   std::deque<BlockKey> early_order_;
 
   Reorder<Step> steps_;
-  std::multimap<Nanos, recording::ProcessId> process_ends_;  // that are still to come
+  std::multimap<Nanos, recording::ProcessId> process_ends_;  // and ends of watches, that are still to come
   std::map<recording::ProcessId, double> bytes_of_process_;
   Nanos now_ = 0;
   double bytes_now_ = 0;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "abi/heap.h"
 #include "core/base/files.h"
 #include "core/base/text.h"
 #include "core/recording/reader.h"
@@ -66,6 +67,7 @@ class Loader {
   void operator()(const recording::Loss& loss) { accountant_.check(loss); }
   void operator()(const recording::EventCount& count) { accountant_.check(count); }
   void operator()(const recording::HeapRelease& release) { heap_.add(release); }
+  void operator()(const recording::HeapClass& named) { heap_.add(named); }
   void operator()(const recording::HeapUse& use) { heap_.add(use); }
   void operator()(const recording::HeapBlock& block) { add_block(block); }
   void operator()(const recording::Frame& frame) { stacks_.add(frame); }
@@ -123,7 +125,8 @@ class Loader {
   void finish() {
     marker_pairs_.finish();
     waits_.finish();
-    heap_.finish();
+    heap_.finish(kept_);
+    if (!options_.heap_measure && heap_.is_mostly_managed()) profile_.heap.measure = HeapMeasure::managed;
     if (event_.unit == Unit::bytes) profile_.tallies = profile_.heap_tallies(profile_.heap.measure);
     for (const Tally& tally : profile_.tallies) profile_.threads[tally.thread].periods += tally.periods;
     accountant_.finish();
@@ -151,7 +154,8 @@ class Loader {
 
   StackId add_block(const recording::HeapBlock& block) {
     const StackId stack = stacks_.shown(stacks_.outside_allocator(
-        stacks_.resolve(block.stack, block.time, block.stack_end, recording::ThreadState::running)));
+        stacks_.resolve(block.stack, block.time, block.stack_end, recording::ThreadState::running),
+        (block.block & SKL_HEAP_MANAGED) != 0));
     const auto thread = tasks_.threads.find(block.thread);
     const bool in_time = kept_.holds(block.time) || (block.time < kept_.from && !options_.filters.from);
     const bool passes = thread != tasks_.threads.end() && options_.filters.states != States::waiting &&

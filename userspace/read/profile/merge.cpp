@@ -83,7 +83,7 @@ class Merger::State {
  private:
   using WaitKey =
       std::tuple<TaskId, StackId, bool, bool, bool, recording::WakerKind, TaskId, StackId, std::string, bool, bool>;
-  using HeapMeasures = std::vector<std::pair<std::uint32_t, HeapEstimate>>;  // by tally
+  using HeapMeasures = std::vector<std::pair<std::uint32_t, HeapTotals>>;  // by tally
 
   StackId stack_of(StackId stack, bool waiting) { return waiting ? stacks_.whole(stack) : stacks_.running(stack); }
 
@@ -122,7 +122,16 @@ class Merger::State {
     if (!part.heap.recorded) return;
     Heap& heap = sum_.heap;
     heap.recorded = true;
-    heap.measure = part.heap.measure;
+    if (heap.measure != HeapMeasure::managed) heap.measure = part.heap.measure;
+    const HeapCoverage &before = heap.coverage, &more = part.heap.coverage;
+    heap.coverage = {before.has_older_blocks || more.has_older_blocks, std::min(before.allocations, more.allocations),
+                     std::min(before.frees, more.frees), std::min(before.managed, more.managed)};
+    for (const auto& [name, estimate] : part.heap.classes) heap.classes[name] += estimate;
+    const auto only = [](const HeapTotals& all, std::initializer_list<HeapMeasure> measures) {
+      HeapTotals totals;
+      for (const HeapMeasure measure : measures) totals[measure] = all[measure];
+      return totals;
+    };
     std::vector<std::uint32_t> ids;
     HeapMeasures at_peak;
     std::map<std::tuple<std::uint32_t, Pid, Nanos>, HeapMeasures> live;
@@ -131,16 +140,21 @@ class Merger::State {
     for (const Process& process : part.processes) live[process_key(process)];
     for (const HeapTally& tally : part.heap.tallies) {
       const HeapTally added{tasks_.thread(tally.thread), stacks_.whole(tally.stack)};
-      const auto [found, is_new] =
-          heap_tallies_.try_emplace(pair_key(added.thread, added.stack), next_id(heap.tallies));
+      const auto [found, is_new] = heap_tallies_.at(tally.totals[HeapMeasure::managed].bytes != 0 ? 1 : 0)
+                                       .try_emplace(pair_key(added.thread, added.stack), next_id(heap.tallies));
       if (is_new) heap.tallies.push_back(added);
       ids.push_back(found->second);
       HeapTotals& totals = heap.tallies[found->second].totals;
-      totals[HeapMeasure::allocated] += tally.totals[HeapMeasure::allocated];
+      totals += only(tally.totals, {HeapMeasure::allocated, HeapMeasure::managed});
+      totals.unfollowed += tally.totals.unfollowed;
       totals.samples += tally.totals.samples;
       totals.reserved_bytes = std::max(totals.reserved_bytes, tally.totals.reserved_bytes);
-      at_peak.emplace_back(found->second, tally.totals[HeapMeasure::peak]);
-      if (const HeapEstimate& left = tally.totals[HeapMeasure::live]; left.bytes > 0)
+      at_peak.emplace_back(found->second, only(tally.totals, {HeapMeasure::peak}));
+      // What grows is as each process's last recording has it, like what is live.
+      heap.tallies[found->second].grows_until = tally.grows_until != 0 ? part.account.to_unix(tally.grows_until) : 0;
+      HeapTotals left = only(tally.totals, {HeapMeasure::live, HeapMeasure::growth});
+      left.growth = tally.totals.growth;
+      if (left[HeapMeasure::live].bytes > 0 || tally.grows_until != 0)
         live[process_key(part.processes[part.threads[tally.thread].process])].emplace_back(found->second, left);
     }
     for (auto& [process, measures] : live)
@@ -169,9 +183,9 @@ class Merger::State {
 
   void finish_heap() {
     Heap& heap = sum_.heap;
-    for (const auto& [tally, estimate] : at_peak_) heap.tallies[tally].totals[HeapMeasure::peak] += estimate;
+    for (const auto& [tally, totals] : at_peak_) heap.tallies[tally].totals += totals;
     for (const auto& [process, measures] : live_)
-      for (const auto& [tally, estimate] : measures) heap.tallies[tally].totals[HeapMeasure::live] += estimate;
+      for (const auto& [tally, totals] : measures) heap.tallies[tally].totals += totals;
     for (const HeapTally& tally : heap.tallies) heap.totals += tally.totals;
     if (sum_.unit() != Unit::bytes) return;
     sum_.tallies = sum_.heap_tallies(heap.measure);
@@ -304,7 +318,7 @@ class Merger::State {
 
   // By thread and stack.
   PairMap<std::uint32_t> tallies_;
-  IdMap<std::uint64_t, std::uint32_t> heap_tallies_;
+  std::array<IdMap<std::uint64_t, std::uint32_t>, 2> heap_tallies_;  // native and managed
   std::map<WaitKey, std::uint32_t> wait_tallies_;
   std::map<LibraryId, MissingSymbols> missing_symbols_;
   std::map<std::tuple<std::uint32_t, Pid, Nanos>, HeapMeasures> live_;  // by origin, pid and start

@@ -110,24 +110,26 @@ StackId Stacks::shown(StackId stack) {
   return result != 0 ? result : push(0, locations_.label(frame_filter_.label_for_nothing()));
 }
 
-StackId Stacks::outside_allocator(StackId stack) {
-  if (const auto known = outside_allocator_.find(stack); known != outside_allocator_.end()) return known->second;
+StackId Stacks::outside_allocator(StackId stack, bool is_managed) {
+  const std::uint64_t key = pair_key(stack, is_managed ? 1 : 0);
+  if (const auto known = outside_allocator_.find(key); known != outside_allocator_.end()) return known->second;
   const auto is_allocator = [&](const SourceLine& line) {
     const Function& function = profile_.functions[line.function];
-    return function.kind == CodeKind::native && is_allocator_frame(function.name, function.library);
+    return function.kind == CodeKind::native &&
+           (is_managed ? is_runtime_frame : is_allocator_frame)(function.name, function.library);
   };
   for (Stack top = profile_.stacks[stack];; top = profile_.stacks[top.caller]) {
     Location location = profile_.locations[top.location];
     // What is inlined into a function of the allocator is the allocator's, whatever it is called.
     const auto first = std::ranges::find_if(location.lines, is_allocator);
-    if (first == location.lines.end()) return outside_allocator_[stack] = push(top.caller, top.location);
+    if (first == location.lines.end()) return outside_allocator_[key] = push(top.caller, top.location);
     if (first != location.lines.begin()) {
       location.lines.erase(first, location.lines.end());
       const auto [found, is_new] = without_inlined_allocator_.try_emplace(top.location, next_id(profile_.locations));
       if (is_new) profile_.locations.push_back(std::move(location));
-      return outside_allocator_[stack] = push(top.caller, found->second);
+      return outside_allocator_[key] = push(top.caller, found->second);
     }
-    if (top.caller == 0) return outside_allocator_[stack] = push(0, locations_.label("[no frames]"));
+    if (top.caller == 0) return outside_allocator_[key] = push(0, locations_.label("[no frames]"));
   }
 }
 

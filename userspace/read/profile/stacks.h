@@ -20,7 +20,7 @@ class Stacks {
   // What --frames leaves of such a stack; never nothing.
   StackId shown(StackId stack);
   // Without the innermost frames that are the allocator's; never nothing.
-  StackId outside_allocator(StackId stack);
+  StackId outside_allocator(StackId stack, bool is_managed);
   bool in_focus(StackId stack) const { return focus_.empty() || in_focus_[stack]; }
 
  private:

@@ -87,10 +87,12 @@ class Report {
     for (const recording::Label& label : account_.capture.labels) out_.topic("label", label.key + "=" + label.value);
     for (const std::string& notice : account_.notices) out_.topic("notice", notice);
     if (profile_.filtered) out_.topic("filtered", profile::filtered_text(profile_) + "; shares below are of these");
-    if (profile_.heap.recorded) out_.topic("heap", profile::heap_text(profile_.heap));
+    for (const auto& [topic, text] : profile::heap_lines(profile_.heap)) out_.topic(topic, text);
     if (profile_.unit() == profile::Unit::bytes)
-      out_.topic("measure", fmt::format("bytes {}, where a table does not say. --heap takes allocated, peak or live",
-                                        description_of(profile_.heap.measure)));
+      out_.topic(
+          "measure",
+          fmt::format("bytes {}, where a table does not say. --heap takes allocated, peak, live, growth or managed",
+                      description_of(profile_.heap.measure)));
   }
 
   // Summed over threads, idle time would drown the rest. Whichever of the two held the program up for longer is first.

@@ -13,6 +13,7 @@
 #include "capture/kernel/perf_rights.h"
 #include "capture/kernel/requirements.h"
 #include "capture/kernel/shared_memory.h"
+#include "capture/kernel/uprobes.h"
 #include "core/base/clock.h"
 #include "core/base/files.h"
 #include "sampler.skel.h"
@@ -68,14 +69,21 @@ kernel::FeatureParts EventPrograms::configure(sampler_bpf& bpf, const EventSetti
   skl_event_settings& fixed = bpf.rodata->event_settings;
   fixed.price = static_cast<__u64>(16 / settings.share);
   fixed.heap_interval = settings.heap_interval;
+  fixed.managed_interval = settings.managed_interval;
+  fixed.page_bytes = static_cast<__u32>(getpagesize());
+  fixed.has_uprobe_sessions = kernel::has_uprobe_sessions();
   for (std::size_t index = 0; index < settings.events.size(); ++index) {
     const EventSpec& event = settings.events[index];
     parts.walkers.push_back(program_for(bpf, event.kind));
-    if (event.kind == EventSpec::Kind::heap) parts.others.push_back(bpf.progs.on_release);
+    if (event.kind == EventSpec::Kind::heap) {
+      parts.others.push_back(bpf.progs.on_release);
+      parts.maps.insert(parts.maps.end(), {bpf.maps.followed_blocks, bpf.maps.heap_threads, bpf.maps.probe_costs});
+    }
     fixed.occurrences_per_period[index] = event.period;
     if (event.kind == EventSpec::Kind::syscalls) fixed.syscalls = static_cast<__u32>(index + 1);
   }
-  bpf_map__set_max_entries(bpf.maps.cpu_events, static_cast<__u32>(cpu_count));
+  for (bpf_map* map : {bpf.maps.cpu_events, bpf.maps.probe_costs})
+    bpf_map__set_max_entries(map, static_cast<__u32>(cpu_count));
   return parts;
 }
 
@@ -108,17 +116,17 @@ void EventPrograms::attach_counter(std::size_t index, int cpu, int buffer) {
   kernel::set_enabled(fd, true);
 }
 
-// The program of a probe or a tracepoint runs on every CPU, whichever its event is for, and while that is disabled.
-void EventPrograms::attach_probes(std::size_t index, const ProbeSites& sites, int program, int cpu) {
-  const std::string path = path_of_fd(sites.file->get());
-  perf_event_attr probe = kernel::sampled_event(static_cast<std::uint32_t>(event_source_type("uprobe")), 0, 1);
-  probe.uprobe_path = reinterpret_cast<__u64>(path.c_str());
-  for (const FileOffset offset : sites.offsets) {
-    probe.probe_offset = offset;
-    link(kernel::open_event(probe, -1, cpu), program, index);
-  }
+void EventPrograms::attach_probes(std::size_t index, const ProbeSites& sites, int program) {
+  if (sites.offsets.empty()) return;
+  std::vector<kernel::Uprobe> probes;
+  probes.reserve(sites.offsets.size());
+  for (const FileOffset offset : sites.offsets) probes.push_back({offset, index + 1});
+  std::vector<Fd> links = kernel::attach_uprobes(program, sites.file->get(), probes, 0);
+  if (links.empty()) fail_to_sample(settings_.events[index]);
+  for (Fd& each : links) attachments_.push_back({.link = std::move(each)});
 }
 
+// The program of a tracepoint runs on every CPU, whichever its event is for, and while that is disabled.
 void EventPrograms::attach() {
   const int any_cpu = kernel::online_cpus().front();
   for (std::size_t index = 0; index < settings_.events.size(); ++index) {
@@ -135,9 +143,9 @@ void EventPrograms::attach() {
         if (!attachments_.back().link) fail_to_sample(event);
         break;
       case EventSpec::Kind::heap:
-        attach_probes(index, event.releases, bpf_program__fd(bpf_.progs.on_release), any_cpu);
+        attach_probes(index, event.releases, bpf_program__fd(bpf_.progs.on_release));
         [[fallthrough]];
-      case EventSpec::Kind::calls: attach_probes(index, event.sites, program, any_cpu); break;
+      case EventSpec::Kind::calls: attach_probes(index, event.sites, program); break;
     }
   }
   last_adjusted_ = now();

@@ -16,6 +16,7 @@ struct EventSettings {
   std::vector<EventSpec> events;  // at most SKL_MAX_EVENTS. An index here is the event's number, less 1.
   double share = 1;               // of a CPU's time that each event's samples may take
   std::uint64_t heap_interval = 0;
+  std::uint64_t managed_interval = 0;
 };
 
 // Of all CPUs, since the programs were loaded.
@@ -78,7 +79,7 @@ class EventPrograms {
   }
   void link(Fd event, int program, std::size_t index, int cpu = kEveryCpu);
   void attach_counter(std::size_t index, int cpu, int buffer);
-  void attach_probes(std::size_t index, const ProbeSites& sites, int program, int cpu);
+  void attach_probes(std::size_t index, const ProbeSites& sites, int program);
 
   sampler_bpf& bpf_;
   EventSettings settings_;

@@ -186,6 +186,7 @@ EventSpec find_event(const std::string& name, std::uint64_t period) {
 
 EventSpec heap_event(const std::string& library) {
   require_uprobes("the heap");
+  if (library.empty()) return {.name = std::string(recording::kHeapEvent), .kind = EventKind::heap};
   return {.name = std::string(recording::kHeapEvent),
           .kind = EventKind::heap,
           .sites = find_probe_sites(library, "skewless_heap_allocated"),

@@ -63,7 +63,7 @@ struct UnknownEvent : Error {
 // Any event but the CPU clock and the heap. A `period` of 0 gives its default. Throws UnknownEvent, or an Error with
 // the reason why this machine lacks it.
 EventSpec find_event(const std::string& name, std::uint64_t period = 0);
-// `library` is the one that samples allocations within the targets.
+// `library` is the one that samples allocations within the targets, or empty.
 EventSpec heap_event(const std::string& library);
 
 // Why the kernel will not sample this counter, worded for the middle of a sentence; empty if it will.

@@ -96,7 +96,7 @@ void Events::start_cpu(int cpu, int buffer) {
 void Events::tell_of_costly_probes() {
   for (std::size_t index = 0; index < accounts_.size(); ++index) {
     const EventSpec& event = programs_.events()[index];
-    if (event.kind != EventSpec::Kind::calls && event.kind != EventSpec::Kind::heap) continue;
+    if (event.sites.offsets.empty()) continue;
     const double rate = static_cast<double>(std::ranges::max(programs_.occurred_by_cpu(index))) / to_seconds(time_run_);
     if (rate * to_seconds(kProbeTrap) <= programs_.share()) continue;
     parts_.pipeline.tell(
@@ -183,7 +183,7 @@ BpfFeature event_feature(const Settings& settings, std::vector<EventSpec> events
     fail_usage("{} events are too many. Give at most {}.", events.size(), SKL_MAX_EVENTS);
   // Together they take the part of a CPU that slows it by the whole limit.
   const double share = settings.overhead_percent_each() / (100 + settings.max_overhead_percent);
-  const EventSettings chosen{std::move(events), share, settings.heap_interval};
+  const EventSettings chosen{std::move(events), share, settings.heap_interval, settings.managed_interval};
   return {
       [chosen](sampler_bpf& bpf, std::size_t cpu_count) { return EventPrograms::configure(bpf, chosen, cpu_count); },
       [chosen](const BpfParts& parts) { parts.pipeline.add(std::make_unique<Events>(parts, chosen)); }};

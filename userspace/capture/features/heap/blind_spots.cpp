@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "abi/heap.h"
+#include "capture/features/heap/probed_heaps.h"
 #include "core/base/strings.h"
 #include "core/elf/find_symbol.h"
 
@@ -16,40 +17,44 @@ constexpr std::size_t kMostProgramsRemembered = 4096;
 
 constexpr std::string_view kNotLoaded =
     "was started without the library of --heap in LD_PRELOAD, or may not load it, as a set-user-id program may not. "
-    "Its allocations are missing. "
-    "Whatever starts it must keep LD_PRELOAD and SKEWLESS_HEAP_INTERVAL.";
+    "Probes watch it instead, from its first second on. To see all of it, whatever starts it must keep LD_PRELOAD and "
+    "SKEWLESS_HEAP_INTERVAL.";
 
-// The rest of a sentence about the program, or nothing.
-std::string obstacle_in(int file) {
+BlindSpots::Obstacle obstacle_in(int file) {
   const std::optional<elf::ElfFile> program = file >= 0 ? elf::ElfFile::open(file) : std::nullopt;
   if (!program) return {};
-  const auto missed = [](std::string_view cause, std::string_view what) {
-    return fmt::format("{}, so --heap {}. '-e page-faults' shows where it first uses memory, but not what it keeps.",
-                       cause, what);
+  const auto missed = [](std::string_view cause) -> BlindSpots::Obstacle {
+    return {
+        fmt::format("{}, so --heap sees only the programs that it runs. '-e page-faults' shows where it first "
+                    "uses memory, but not what it keeps.",
+                    cause)};
   };
-  constexpr std::string_view kCannotLoad = "cannot load its library there, and sees only the programs that it runs";
-  if (program->header().e_ident[EI_CLASS] != ELFCLASS64) return missed("is a 32-bit program", kCannotLoad);
+  const auto probed = [](std::string_view cause) -> BlindSpots::Obstacle {
+    return {fmt::format("{}, so --heap watches it with probes, which miss its first tenth of a second.", cause), true};
+  };
+  if (program->header().e_ident[EI_CLASS] != ELFCLASS64) return missed("is a 32-bit program");
   // The dynamic linker, when it is run by name, has no interpreter either.
-  if (program->segment(PT_INTERP) == nullptr && program->dynamic_value(DT_SONAME) == 0)
-    return missed("is statically linked", kCannotLoad);
-  if (elf::find_exported(*program, "malloc"))
-    return missed("has its own malloc", "sees only what that takes from the kernel with mmap");
-  if (program->section(".gopclntab"))
-    return missed("is a Go program, whose runtime has its own heap", "sees only what C code allocates");
+  if (program->segment(PT_INTERP) == nullptr && program->dynamic_value(DT_SONAME) == 0) {
+    if (elf::find_symbol(*program, "malloc")) return probed("is statically linked");
+    // Its own heap is watched as a managed one.
+    if (program->section(".gopclntab")) return {.is_static_go = true};
+    return missed("is statically linked and has no symbols");
+  }
+  for (const char* name : {"malloc", "_rjem_malloc", "je_malloc", "mi_malloc"})
+    if (elf::find_symbol(*program, name)) return probed("has its own malloc");
   return {};
 }
 
-// Programs are mapped below their libraries.
+}  // namespace
+
 const process::Mapping* program_of(const process::Process& process) {
   for (const auto& [start, mapping] : process.memory.current())
     if (mapping.backing->inode != 0) return &mapping;
   return nullptr;
 }
 
-}  // namespace
-
-BlindSpots::BlindSpots(pipeline::Pipeline& pipeline, const std::string& library)
-    : pipeline_(pipeline), library_(base_name(library)) {}
+BlindSpots::BlindSpots(pipeline::Pipeline& pipeline, const std::string& library, ProbedHeaps& probed)
+    : pipeline_(pipeline), library_(base_name(library)), probed_(probed) {}
 
 void BlindSpots::tell(const std::string& program, std::string_view finding) {
   if (told_.size() > kMostProgramsNamed || !told_.insert(program).second) return;
@@ -59,12 +64,15 @@ void BlindSpots::tell(const std::string& program, std::string_view finding) {
 }
 
 void BlindSpots::inspect(const process::Process& process, const process::Mapping& program) {
+  if (library_.empty()) return;
   const std::string& path = program.backing->path;
   if (inspected_.size() == kMostProgramsRemembered) inspected_.clear();
-  if (inspected_.insert(path).second)
-    if (const std::string obstacle = obstacle_in(open_mapped_file(process, program).get()); !obstacle.empty())
-      tell(path, obstacle);
-  starting_[process.id] = {path, now()};
+  const auto [found, is_new] = inspected_.try_emplace(path);
+  if (is_new) found->second = obstacle_in(open_mapped_file(process, program).get());
+  const Obstacle& obstacle = found->second;
+  if (obstacle.is_for_probes) probed_.take_over(process);
+  if (obstacle.finding.empty() && !obstacle.is_static_go) starting_[process.id] = {&process, path, now()};
+  if (!obstacle.finding.empty() && !probed_.watches_from_start(process)) tell(path, obstacle.finding);
 }
 
 void BlindSpots::mapped(const process::Process& process, const process::Mapping& mapping) {
@@ -90,16 +98,19 @@ void BlindSpots::ended(const process::Process& process) {
 void BlindSpots::adjust(Nanos time) {
   std::erase_if(starting_, [&](const auto& entry) {
     const bool is_late = time - entry.second.since > kLongestLoading;
-    if (is_late) tell(entry.second.program, kNotLoaded);
-    return is_late;
+    if (!is_late) return false;
+    tell(entry.second.program, kNotLoaded);
+    probed_.take_over(*entry.second.process);
+    return true;
   });
 }
 
 void BlindSpots::add(const process::Process& process, std::uint64_t change) {
   const process::Mapping* program = program_of(process);
+  if (change == SKL_HEAP_SHADOWED) probed_.take_over(process);
   tell(program != nullptr ? program->backing->path : process.name,
        change == SKL_HEAP_SHADOWED
-           ? "has another malloc before that of --heap, which sees only what that takes from the kernel with mmap. In "
+           ? "has another malloc before that of --heap, and is watched with probes instead, which cost more. In "
              "LD_PRELOAD, put an allocator after what is there already."
            : "frees blocks in a way that --heap does not see, so its live and peak bytes are too high. Its allocated "
              "bytes are right.");

@@ -1,4 +1,4 @@
-// Naming the programs whose allocations the library of --heap does not see.
+// Naming the programs whose allocations the library of --heap does not see, and handing them to probes.
 #pragma once
 
 #include <map>
@@ -8,9 +8,21 @@
 
 namespace skewless::capture {
 
+class ProbedHeaps;
+
+// Programs are mapped below their libraries. Null if it has no file.
+const process::Mapping* program_of(const process::Process& process);
+
 class BlindSpots final : public pipeline::Hooks {
  public:
-  BlindSpots(pipeline::Pipeline& pipeline, const std::string& library);
+  struct Obstacle {
+    std::string finding;  // the rest of a sentence about the program
+    bool is_for_probes = false;
+    bool is_static_go = false;
+  };
+
+  // Without a library, nothing is launched.
+  BlindSpots(pipeline::Pipeline& pipeline, const std::string& library, ProbedHeaps& probed);
 
   // What the library itself has found. `change` is a skl_heap_change.
   void add(const process::Process& process, std::uint64_t change);
@@ -23,6 +35,7 @@ class BlindSpots final : public pipeline::Hooks {
 
  private:
   struct Starting {
+    const process::Process* process = nullptr;
     std::string program;
     Nanos since = 0;
   };
@@ -30,9 +43,11 @@ class BlindSpots final : public pipeline::Hooks {
   void tell(const std::string& program, std::string_view finding);
 
   pipeline::Pipeline& pipeline_;
-  const std::string library_;                   // its file's name
+  const std::string library_;  // its file's name
+  ProbedHeaps& probed_;
   std::map<std::uint32_t, Starting> starting_;  // the processes that have yet to load it
-  std::set<std::string> inspected_, told_;
+  std::map<std::string, Obstacle> inspected_;
+  std::set<std::string> told_;
 };
 
 }  // namespace skewless::capture

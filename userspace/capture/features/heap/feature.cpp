@@ -3,17 +3,20 @@
 #include "abi/heap.h"
 #include "capture/features/heap/blind_spots.h"
 #include "capture/features/heap/live_blocks.h"
+#include "capture/features/heap/probed_heaps.h"
 
 namespace skewless::capture {
 namespace {
 
-// The block's number and its size stand in the place of kernel frames.
-void take_block(FinishedStack& finished, LiveBlocks& blocks) {
-  if (finished.stack.kernel.size() != 2) return;
-  finished.sample.block = finished.stack.kernel[0];
-  finished.sample.bytes = finished.stack.kernel[1];
-  finished.stack.kernel = {};
-  blocks.add(finished.thread, finished.sample, finished.stack);
+// It stands in the place of kernel frames.
+skl_allocation allocation_in(std::span<const Address> words) {
+  return elf::load<skl_allocation>({reinterpret_cast<const char*>(words.data()), words.size_bytes()}, 0);
+}
+
+void take_block(FinishedStack& finished, ProbedHeaps& probed, LiveBlocks& blocks) {
+  probed.describe(finished, allocation_in(std::exchange(finished.stack.kernel, {})));
+  if (finished.sample.block != 0 && (finished.sample.block & SKL_HEAP_MANAGED) == 0)
+    blocks.add(finished.thread, finished.sample, finished.stack);
 }
 
 void join_heap(const BpfParts& parts, std::size_t event) {
@@ -21,19 +24,28 @@ void join_heap(const BpfParts& parts, std::size_t event) {
   pipeline.description.heap_interval = parts.settings.heap_interval;
   pipeline.description.carries_heap = parts.settings.is_windowed;
   auto own_blocks = std::make_unique<LiveBlocks>(pipeline, parts.settings.is_windowed);
-  auto own_spots = std::make_unique<BlindSpots>(pipeline, parts.settings.heap_library);
   LiveBlocks& blocks = *own_blocks;
+  auto own_probed = std::make_unique<ProbedHeaps>(parts, event, blocks);
+  ProbedHeaps& probed = *own_probed;
+  auto own_spots = std::make_unique<BlindSpots>(pipeline, parts.settings.heap_library, probed);
   BlindSpots& spots = *own_spots;
+  pipeline.add(std::move(own_probed));
   pipeline.add(std::move(own_blocks));
   pipeline.add(std::move(own_spots));
-  parts.ring.on_stack(SKL_RECORD_SAMPLE, [event, &blocks](FinishedStack& finished) {
-    if (finished.header.event == event) take_block(finished, blocks);
+  parts.ring.on_bytes(SKL_RECORD_SAMPLE, [event, &probed](std::string_view record) {
+    if (const auto sample = elf::load<skl_sample>(record, 0); sample.event == event)
+      probed.note(sample, elf::load<skl_allocation>(record, sizeof sample + sample.user_frames * sizeof(Address)));
+  });
+  parts.ring.on_stack(SKL_RECORD_SAMPLE, [event, &probed, &blocks](FinishedStack& finished) {
+    if (finished.header.event == event) take_block(finished, probed, blocks);
   });
   parts.ring.on<skl_heap_release>(SKL_RECORD_HEAP_RELEASE, [&](const skl_heap_release& change) {
     const auto& thread = pipeline.sampled_thread(static_cast<Pid>(change.pid), static_cast<Pid>(change.tid),
                                                  static_cast<Nanos>(change.record.time));
     if (change.change == SKL_HEAP_SHADOWED || change.change == SKL_HEAP_BYPASSED)
       spots.add(*thread->process, change.change);
+    else if (change.change == SKL_HEAP_UNMAPPED)
+      probed.unmap(*thread->process, change);
     else
       blocks.add(thread->process, change);
   });

@@ -132,6 +132,7 @@ void LiveBlocks::drained(Nanos, Nanos) {
 void LiveBlocks::apply(const process::Process& process, const skl_heap_release& change) {
   const auto time = static_cast<Nanos>(change.record.time);
   const auto found = heaps_.find(process.id);
+  if (change.change == SKL_HEAP_UNWATCHED && found != heaps_.end()) return give_up(found->second, time);
   Heap* const heap = found != heaps_.end() && found->second.blocks.contains(change.block) ? &found->second : nullptr;
   if (change.change == SKL_HEAP_RELEASED) {
     if (heap != nullptr) write(heap->blocks.at(change.block));
@@ -156,6 +157,20 @@ void LiveBlocks::apply(const process::Process& process, const skl_heap_release& 
   heap->blocks.erase(change.block);
   heap->measured.erase(change.block);
   --block_count_;
+}
+
+// This recording tells of those blocks, and no later one does.
+void LiveBlocks::give_up(Heap& heap, Nanos until) {
+  for (auto block = heap.blocks.begin(); block != heap.blocks.end();) {
+    if (block->second.record.time > until || (block->first & SKL_HEAP_PROBED) == 0) {
+      ++block;
+      continue;
+    }
+    write(block.value());
+    heap.measured.erase(block->first);
+    block = heap.blocks.erase(block);
+    --block_count_;
+  }
 }
 
 void LiveBlocks::set_touched(Heap& heap, std::uint64_t number, std::uint64_t touched, Nanos time) {

@@ -58,6 +58,7 @@ class LiveBlocks final : public pipeline::Hooks {
   void write(Block& block);
   void write_all(Heap& heap);
   void apply(const process::Process& process, const skl_heap_release& change);
+  void give_up(Heap& heap, Nanos until);
   void set_touched(Heap& heap, std::uint64_t number, std::uint64_t touched, Nanos time);
   void measure_all();
 

@@ -108,6 +108,12 @@ void name_code(const RawCode& raw, ScriptCode& code) {
 }
 
 }  // namespace
+
+std::string type_name(std::string_view internal) {
+  const std::vector<std::string> array = parameters_of(fmt::format("({})", internal));
+  return from_modified_utf8(internal.starts_with('[') && !array.empty() ? array.front() : class_name(internal));
+}
+
 }  // namespace skewless::runtimes::hotspot
 
 const skewless::runtimes::InterpreterKind skewless::runtimes::kHotSpot{.name = "Java",

@@ -24,6 +24,9 @@ class Tables {
   std::map<std::string, std::uint64_t, std::less<>> entries_;
 };
 
+// From the JVM's own name for a class, such as "[Ljava/lang/String;", the one in source code.
+std::string type_name(std::string_view internal);
+
 // What the reader needs to know of a JVM. Nothing while that is still starting.
 std::optional<Attachment> describe(const FindVariable& variable, std::uint64_t library_bytes, const ReadMemory& read);
 

@@ -3,7 +3,7 @@
 import { create, element } from './dom';
 import type { Profile, Side } from './profile';
 
-const HEADLINE_TOPICS = ['time', 'samples', 'heap', 'filtered', 'stacks', 'symbols'];
+const HEADLINE_TOPICS = ['time', 'samples', 'managed', 'heap', 'watched', 'filtered', 'stacks', 'symbols'];
 
 function accountOf({ account }: Side): HTMLElement {
   const lines = account.map(({ topic, text }) => create('div', {}, create('dt', {}, topic), create('dd', {}, text)));

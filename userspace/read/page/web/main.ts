@@ -5,7 +5,8 @@ import { element } from './dom';
 import { FunctionTable } from './function_table';
 import { Graphs } from './graphs';
 import { showHeader } from './header';
-import { readProfile } from './profile';
+import { LiveChart } from './live_chart';
+import { hasHeapMeasures, readProfile } from './profile';
 import { Ranking } from './ranking';
 import { type Scene, Stage } from './scene';
 import { SearchBar } from './search_bar';
@@ -28,6 +29,7 @@ async function open(): Promise<void> {
     ...(profile.changes
       ? [new Ranking(profile, profile.changes, colors, update)]
       : [new Strip(profile, update), new FunctionTable(profile, update)]),
+    ...(hasHeapMeasures(profile) ? [new LiveChart(profile)] : []),
     new Graphs(profile, colors, update),
   ];
 

@@ -26,7 +26,9 @@ export interface Change {
 
 export type Measure = 'self' | 'total';
 
-export const HEAP_MEASURES = ['allocated', 'peak', 'live'] as const;
+export const HEAP_MEASURES = ['allocated', 'peak', 'live', 'growth', 'managed'] as const;
+/** What `rows.measure` is for the bytes that began, and that ended, to be live. */
+export const [BEGAN, ENDED] = [HEAP_MEASURES.length, HEAP_MEASURES.length + 1];
 export type HeapMeasure = (typeof HEAP_MEASURES)[number];
 
 interface Description {
@@ -55,6 +57,16 @@ export interface Profile extends Description {
 
 export function hasHeapMeasures({ unit, changes }: Profile): boolean {
   return unit === 'bytes' && !changes;
+}
+
+/** Those that it has any use for. A managed heap alone has no peak, and nothing in it is known to be live. */
+export function heapMeasuresOf({ rows, cells, heapMeasure }: Profile): HeapMeasure[] {
+  const found = new Set(cells.row.map((row) => rows.measure[row]));
+  const isNative = found.has(BEGAN) || !found.has(HEAP_MEASURES.indexOf('managed'));
+  return HEAP_MEASURES.filter(
+    (measure, index) =>
+      found.has(index) || measure === heapMeasure || (isNative && measure !== 'growth' && measure !== 'managed'),
+  );
 }
 
 async function unpack(base64: string): Promise<Uint8Array> {

@@ -69,7 +69,7 @@ export class Selection {
     for (let cell = 0; cell < cells.row.length; ++cell) {
       const row = cells.row[cell];
       if (cells.slice[cell] < first || cells.slice[cell] >= end || !threads[rows.thread[row]]) continue;
-      this.bytes[rows.measure[row]] += cells.samples[cell];
+      if (rows.measure[row] < this.bytes.length) this.bytes[rows.measure[row]] += cells.samples[cell];
       if (rows.measure[row] !== measure) continue;
       const state = rows.waiting[row] ? 'waiting' : 'running';
       this.seconds[state] += cells.samples[cell] * sides[rows.side[row]].period;

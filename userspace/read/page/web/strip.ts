@@ -97,7 +97,13 @@ export class Strip {
     const mean = chosen.reduce((sum, cpus) => sum + cpus, 0) / (chosen.length || 1);
     const isWhole = chosen.length === this.use.length;
     const { unit, event } = this.profile;
-    const kept = { allocated: '', peak: ' and live at the peak', live: ' and never freed' }[view.heap];
+    const kept = {
+      allocated: '',
+      peak: ' and live at the peak',
+      live: ' and never freed',
+      growth: ' and kept by what grows',
+      managed: ' by managed code',
+    }[view.heap];
     const what = { time: 'CPUs busy', occurrences: `${event} a second`, bytes: `Allocated${kept}, a second` }[unit];
     const text = (value: number) => (unit === 'time' ? value.toFixed(2) : quantityText(this.profile, value));
     const figures = `${what}: mean ${text(mean)}, peak ${text(Math.max(0, ...chosen))}`;

@@ -2,7 +2,7 @@
 
 import { element, Switch } from './dom';
 import { functionView } from './graphs';
-import { hasHeapMeasures, type Profile } from './profile';
+import { HEAP_MEASURES, hasHeapMeasures, heapMeasuresOf, type Profile } from './profile';
 import type { Scene } from './scene';
 import { threadLabel } from './selection';
 import { quantityText } from './text';
@@ -13,7 +13,7 @@ function threadOptions(profile: Profile): HTMLOptionElement[] {
   const { threads, cells, rows, sides } = profile;
   const members = threads.map((thread) => ({ thread, running: 0 }));
   cells.row.forEach((row, cell) => {
-    if (!rows.waiting[row] && rows.measure[row] === 0)
+    if (!rows.waiting[row] && ['allocated', 'managed'].includes(HEAP_MEASURES[rows.measure[row]]))
       members[rows.thread[row]].running += cells.samples[cell] * sides[rows.side[row]].period;
   });
   const groups = new Map<string, { members: typeof members; running: number }>();
@@ -60,10 +60,10 @@ export class Toolbar {
       this.state = new Switch('state', { running: 'Running', waiting: 'Waiting', both: 'Both' }, (state) =>
         update({ state }),
       );
-    if (hasHeapMeasures(profile))
-      this.heap = new Switch('heap', { allocated: 'Allocated', peak: 'Peak', live: 'Live' }, (heap) =>
-        update({ heap }),
-      );
+    if (hasHeapMeasures(profile)) {
+      const labels = Object.fromEntries(heapMeasuresOf(profile).map((measure) => [measure, measure]));
+      this.heap = new Switch('heap', labels as Record<View['heap'], string>, (heap) => update({ heap }));
+    }
     if (profile.changes)
       this.widths = new Switch('widths', { both: 'Before + after', before: 'Before', after: 'After' }, (widths) =>
         update({ widths }),
@@ -78,11 +78,13 @@ export class Toolbar {
     this.direction.show(view.direction);
     this.widths?.show(view.widths);
     const text = (amount: number) => quantityText(this.profile, amount);
-    const [allocated, peak, live] = selection.bytes.map(text);
+    const [allocated, peak, live, growth, managed] = selection.bytes.map(text);
     this.heap?.show(view.heap, {
       allocated: `Allocated ${allocated}`,
       peak: `At the peak ${peak}`,
       live: `Live at the end ${live}`,
+      growth: `Growing ${growth}`,
+      managed: `Managed ${managed}`,
     });
     const { running, waiting } = selection.seconds;
     const times = { running: `Running ${text(running)}`, waiting: `Waiting ${text(waiting)}` };

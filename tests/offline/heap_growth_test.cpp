@@ -1,0 +1,118 @@
+// What grows, what a watch in bursts may call live, and the managed heap, in recordings that the test dictates.
+#include <doctest/doctest.h>
+
+#include "abi/heap.h"
+#include "support/pprof.h"
+#include "support/reading.h"
+
+namespace skewless::test::heap_growth_test {
+namespace {
+
+using namespace recording;
+constexpr auto at = ScriptedRecording::at;
+constexpr int kLength = 20'000;  // milliseconds, as all times here
+constexpr int kNever = 0;
+
+// Every block is sampled.
+struct Service : Reading {
+  static Capture capture() {
+    Capture capture = ScriptedRecording::usual_capture();
+    capture.events = {"heap"};
+    capture.cpu_clock_place = -1;
+    capture.heap_interval = 1;
+    return capture;
+  }
+  Service() : Reading(capture()) {}
+
+  void block(const std::string& function, int time, int freed, std::uint64_t bytes, std::uint64_t marks = 0) {
+    script.samples(1, {.time = at(time),
+                       .stack = script.stack({"main", function}),
+                       .event = 1,
+                       .block = ++blocks | marks,
+                       .bytes = bytes});
+    if (freed != kNever && freed < kLength) script.add(HeapRelease{1, at(freed), blocks | marks, bytes});
+  }
+  void end() {
+    script.add(CollectorCost{at(kLength)});
+    save();
+  }
+  Counts growth() const { return counts_by(report()["heap"], "function", "growth_bytes_per_second"); }
+
+  std::uint64_t blocks = 0;
+};
+
+TEST_CASE("a leak stands above a larger cache that is full, though the program frees everything as it exits") {
+  Service service;
+  for (int time = 10; time < kLength - 500; time += 20) {
+    service.block("leak", time, kLength - 400, 2000);
+    service.block("cache", time, std::min(time + 6000, kLength - 400), 100'000);
+    service.block("scratch", time, time + 15, 1'000'000);
+    if (time > 9000) service.block("late_leak", time, kLength - 400, 1000);
+    if (time > 14'000 && time < 14'900) service.block("one_step", time, kLength - 400, 100'000);
+    // As a cache that evicts at random fills.
+    service.block("levelling", time, kLength - 400, static_cast<std::uint64_t>(1e5 * std::exp(-time / 5000.0)));
+  }
+  for (int time = 500; time < kLength - 500; time += 1000) service.block("few_and_large", time, kLength - 400, 20'000);
+  service.script.add(Process{.id = 1, .pid = 100, .name = "app", .end = at(kLength)});
+  service.end();
+  CHECK(service.report()["heap_total"]["live_bytes"].GetInt() == 0);
+  const Counts growth = service.growth();
+  REQUIRE(growth.size() == 3);
+  CHECK(static_cast<double>(growth.at("leak")) == doctest::Approx(100'000).epsilon(0.01));
+  CHECK(static_cast<double>(growth.at("late_leak")) == doctest::Approx(50'000).epsilon(0.01));
+  CHECK(static_cast<double>(growth.at("few_and_large")) == doctest::Approx(20'000).epsilon(0.02));
+  const std::string report = service.skewless("report p.skl --heap growth").out;
+  CHECK_MESSAGE(report.find("5.72 MiB", report.find("grows steadily")) < report.find("late_leak"), report);
+  CHECK(!holds(service.folded("--heap growth"), "cache"));
+}
+
+TEST_CASE("under bursts a block is live only in the last, and a cache is told from a leak by its frees in later ones") {
+  Service service;
+  // Allocations are watched for a tenth of each second, and frees for a fifth.
+  for (int start = 0; start < kLength; start += 1000) {
+    service.script.add(HeapWatch{1, Watched::frees, at(start) + 1, at(start + 200)});
+    service.script.add(HeapWatch{1, Watched::allocations, at(start) + 1, at(start + 100)});
+    for (int time = start + 5; time < start + 100; time += 10) {
+      service.block("leak", time, kNever, 1000, SKL_HEAP_PROBED);
+      service.block("churn", time, time + 50, 100'000, SKL_HEAP_PROBED);
+      service.block("cache", time, time % 50 == 5 ? time + 3000 : kNever, 10'000, SKL_HEAP_PROBED);
+    }
+    service.block("too_rare_to_tell", start + 50, start % 2000 == 0 ? kNever : start + 60, 1'000'000, SKL_HEAP_PROBED);
+  }
+  service.end();
+  const Json report = service.report();
+  CHECK(report["heap_total"]["live_bytes"].GetInt() == 0);
+  CHECK(report["heap_total"]["watched_share"].GetDouble() == doctest::Approx(0.1));
+  const rapidjson::Value& leak = row_with(report["heap"], "function", "leak");
+  CHECK(leak["unfollowed_bytes"].GetInt() == 200'000);
+  CHECK(leak["followed_seconds_least"].GetDouble() == doctest::Approx(0.105));
+  CHECK(leak["followed_seconds_most"].GetDouble() == doctest::Approx(0.195));
+  REQUIRE(service.growth().size() == 1);
+  CHECK(leak["growth_bytes_per_second"].GetDouble() == doctest::Approx(100'000).epsilon(0.02));
+  CHECK(holds(service.skewless("report p.skl").out, "105 ms to 195 ms"));
+}
+
+TEST_CASE("a managed heap has bytes by function and by class, none of them live, and native blocks stay apart") {
+  Service service;
+  const auto of_class = [](std::uint64_t number) { return SKL_HEAP_MANAGED | number << SKL_HEAP_CLASS_SHIFT; };
+  service.script.add(HeapClass{1, "byte[]"});
+  service.script.add(HeapClass{2, "Order"});
+  service.script.add(HeapWatch{1, Watched::managed, at(0), at(kLength / 2)});
+  service.block("parse", 10, kNever, 3000, of_class(1));
+  service.block("parse", 20, kNever, 1000, of_class(2));
+  service.block("parse", 30, kNever, 500);
+  service.end();
+  const Json report = service.report();
+  // Half of the time was watched.
+  CHECK(counts_by(report["managed_heap"], "function", "allocated_bytes") == Counts{{"parse", 8000}});
+  CHECK(counts_by(report["managed_heap_classes"], "class", "allocated_bytes") ==
+        Counts{{"byte[]", 6000}, {"Order", 2000}});
+  CHECK(counts_by(report["heap"], "function", "live_bytes") == Counts{{"parse", 500}});
+  CHECK(service.folded() == "app;main;parse 8000\n");
+  CHECK(service.folded("--heap allocated") == "app;main;parse 500\n");
+  must("skewless export p.skl -o p.pb.gz", service.directory.path());
+  CHECK(pprof_top(service.directory, "-unit=B", "alloc_space") == Counts{{"parse", 8000}});
+}
+
+}  // namespace
+}  // namespace skewless::test::heap_growth_test

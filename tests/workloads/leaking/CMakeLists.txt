@@ -1,0 +1,1 @@
+add_workload(leaking SOURCES leaking.c COMPILE -fno-builtin)

@@ -1,0 +1,86 @@
+#include "capture/features/heap/managed_heap.h"
+
+#include <cmath>
+
+#include "capture/runtimes/hotspot/tables.h"
+#include "core/elf/bytes.h"
+#include "core/elf/find_symbol.h"
+
+namespace skewless::capture {
+namespace {
+
+constexpr Nanos kLongestTrust = kSecond;
+constexpr std::size_t kMostClassNames = 1 << 16;
+constexpr std::size_t kLongestClassName = 1024;
+
+}  // namespace
+
+std::uint32_t ClassNumbers::number_of(const std::string& name) {
+  if (name.empty() || (numbers_.size() == kMostClassNames && !numbers_.contains(name))) return 0;
+  const std::uint32_t number = numbers_.try_emplace(name, numbers_.size() + 1).first->second;
+  if (written_.insert(number).second) recorder_.add(recording::HeapClass{number, name});
+  return number;
+}
+
+ManagedHeap::ManagedHeap(std::shared_ptr<const ManagedPlan> plan, const process::Process& process,
+                         const process::Mapping& mapping)
+    : plan_(std::move(plan)), process_(&process) {
+  if (const auto file = elf::ElfFile::open(plan_->probes.file->get()))
+    for (const GElf_Phdr& segment : file->segments())
+      if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0)
+        bias_ = mapping.start - mapping.offset - (segment.p_vaddr - segment.p_offset);
+}
+
+std::string ManagedHeap::read(Address address, std::size_t bytes) const {
+  return process_->end == 0 ? process::read_memory(process_->running_tid(), address, bytes) : "";
+}
+
+std::uint64_t ManagedHeap::go_rate(Nanos time) {
+  if (plan_->go_rate == 0 || time - read_at_ < kLongestTrust) return go_rate_;
+  read_at_ = time;
+  if (const std::string word = read(bias_ + plan_->go_rate, sizeof go_rate_); word.size() == sizeof go_rate_)
+    go_rate_ = static_cast<std::uint64_t>(std::max<std::int64_t>(elf::load<std::int64_t>(word, 0), 0));
+  return go_rate_;
+}
+
+std::optional<ManagedHeap::JavaOffsets> ManagedHeap::find_java_offsets() const {
+  const std::optional<elf::ElfFile> file = elf::ElfFile::open(plan_->probes.file->get());
+  const runtimes::hotspot::Tables tables(
+      [&](std::string_view name) -> Address {
+        const auto symbol = file ? elf::find_exported(*file, name) : std::nullopt;
+        return symbol ? bias_ + symbol->st_value : 0;
+      },
+      [this](Address address, std::size_t bytes) { return read(address, bytes); });
+  const auto name = tables.find("Klass::_name"), length = tables.find("Symbol::_length"),
+             body = tables.find("Symbol::_body");
+  return name && length && body ? std::optional(JavaOffsets{*name, *length, *body}) : std::nullopt;
+}
+
+const std::string& ManagedHeap::class_name(Address address, Nanos time) {
+  // The last samples of a JVM are read when it is gone.
+  if (time - read_at_ >= kLongestTrust && !read(address, 1).empty()) {
+    read_at_ = time;
+    class_names_.clear();
+    if (!java_) java_ = find_java_offsets();
+  }
+  const auto [found, is_new] = class_names_.try_emplace(address);
+  if (!is_new || !java_) return found->second;
+  const auto symbol = elf::load<Address>(read(address + java_->name, sizeof(Address)), 0);
+  const auto length = elf::load<std::uint16_t>(read(symbol + java_->length, sizeof(std::uint16_t)), 0);
+  return found->second =
+             runtimes::hotspot::type_name(read(symbol + java_->body, std::min<std::size_t>(length, kLongestClassName)));
+}
+
+void ManagedHeap::describe(const skl_allocation& allocation, std::uint64_t interval, ClassNumbers& classes,
+                           recording::Sample& sample) {
+  constexpr std::uint64_t kLargestSize = (std::uint64_t{1} << SKL_HEAP_CLASS_SHIFT) - 1;
+  if (allocation.role == SKL_PROBE_GO_SAMPLE) interval = std::max<std::uint64_t>(go_rate(sample.time), 1);
+  const auto bytes = static_cast<double>(std::min<std::uint64_t>(allocation.bytes, kLargestSize));
+  sample.bytes = static_cast<std::uint64_t>(bytes / -std::expm1(-bytes / static_cast<double>(interval)));
+  const std::uint64_t number =
+      allocation.address != 0 ? classes.number_of(class_name(allocation.address, sample.time)) : 0;
+  sample.block =
+      SKL_HEAP_MANAGED | number << SKL_HEAP_CLASS_SHIFT | std::min<std::uint64_t>(allocation.object_size, kLargestSize);
+}
+
+}  // namespace skewless::capture

@@ -1,0 +1,72 @@
+#include "capture/features/heap/probe_places.h"
+
+#include <algorithm>
+
+#include "abi/registers.h"
+#include "core/elf/find_symbol.h"
+#include "core/elf/plt.h"
+#include "core/unwind/instruction.h"
+
+namespace skewless::capture {
+namespace {
+
+using unwind::Instruction;
+
+constexpr std::uint64_t kLongestPrologue = 96;
+constexpr std::uint64_t kLongestAllocatorFunction = 64 * kKiB;
+constexpr std::size_t kMostFunctionsReached = 32;
+
+std::vector<Instruction> instructions_in(const elf::ElfFile& file, unwind::FunctionRange range, std::uint64_t most) {
+  std::vector<Instruction> instructions;
+  const unwind::Code code{range.start, elf::bytes_at(file, range.start, std::min(range.end - range.start, most))};
+  (SKL_ARM64 ? unwind::decode_arm64 : unwind::decode_x86)(code, instructions);
+  return instructions;
+}
+
+bool jumps_directly(const Instruction& instruction) {
+  return instruction.flow == Instruction::branch || instruction.flow == Instruction::jump;
+}
+
+bool pushes_register(const Instruction& instruction) {
+  return instruction.move.kind == Instruction::Move::store && instruction.sp.amount == -8 && instruction.size <= 2;
+}
+
+}  // namespace
+
+ProbePlace place_at_entry(const elf::ElfFile& file, unwind::FunctionRange function, std::uint16_t arguments) {
+  // A system call shows by what it does to r11.
+  constexpr std::uint16_t kStackAndR11 = 1 << 7 | 1 << 11;
+  if (SKL_ARM64) return {function.start};
+  for (const Instruction& instruction : instructions_in(file, function, kLongestPrologue)) {
+    if (jumps_directly(instruction) || pushes_register(instruction)) return {instruction.address, false};
+    if (instruction.flow > Instruction::padding || (instruction.written & (arguments | kStackAndR11)) != 0) break;
+  }
+  return {function.start};
+}
+
+FunctionReach reach_of(const elf::ElfFile& file, const std::vector<unwind::FunctionRange>& functions,
+                       unwind::FunctionRange function) {
+  FunctionReach reach{{function}};
+  elf::PltStubs stubs(file, {});
+  for (std::size_t next = 0; next < reach.code.size(); ++next) {
+    for (const Instruction& instruction : instructions_in(file, reach.code[next], kLongestAllocatorFunction)) {
+      if (instruction.flow == Instruction::leave) reach.returns.push_back(instruction.address);
+      if (!jumps_directly(instruction)) continue;
+      // A library reaches the functions that it exports through stubs, as another's would.
+      const auto exported = stubs.in_section(instruction.target)
+                                ? elf::find_exported(file, stubs.callee(instruction.target))
+                                : std::nullopt;
+      const ElfAddress target = exported ? exported->st_value : instruction.target;
+      const auto has_target = [&](const unwind::FunctionRange& range) {
+        return range.start <= target && target < range.end;
+      };
+      if (std::ranges::any_of(reach.code, has_target)) continue;
+      const auto found = std::ranges::upper_bound(functions, target, {}, &unwind::FunctionRange::end);
+      if (found != functions.end() && has_target(*found) && reach.code.size() < kMostFunctionsReached)
+        reach.code.push_back(*found);
+    }
+  }
+  return reach;
+}
+
+}  // namespace skewless::capture

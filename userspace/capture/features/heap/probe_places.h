@@ -1,0 +1,29 @@
+// The instructions of a function at which a probe is cheap, and those at which it ends.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/unwind/cfi.h"
+
+namespace skewless::capture {
+
+struct ProbePlace {
+  ElfAddress address = 0;
+  bool is_stepped = true;  // the kernel cannot emulate the instruction, which costs a second trap
+};
+
+// The function's first instruction, or a later one that is emulated and sees the same stack and `arguments`. Those have
+// a bit for each register, by DWARF's numbers for x86-64.
+ProbePlace place_at_entry(const elf::ElfFile& file, unwind::FunctionRange function, std::uint16_t arguments);
+
+// All that runs in a call of a function, but for what it calls: its own code, and whatever it jumps to.
+struct FunctionReach {
+  std::vector<unwind::FunctionRange> code;
+  std::vector<ElfAddress> returns;
+};
+// `functions` are the file's, from its CFI.
+FunctionReach reach_of(const elf::ElfFile& file, const std::vector<unwind::FunctionRange>& functions,
+                       unwind::FunctionRange function);
+
+}  // namespace skewless::capture

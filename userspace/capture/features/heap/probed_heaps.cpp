@@ -1,0 +1,405 @@
+#include "capture/features/heap/probed_heaps.h"
+
+#include <bpf/bpf.h>
+#include <sys/stat.h>
+
+#include "abi/scripts.h"
+#include "capture/features/heap/blind_spots.h"
+#include "core/base/files.h"
+#include "core/base/strings.h"
+
+namespace skewless::capture {
+namespace {
+
+using recording::Watched;
+
+// Each makes every probe slower, and every burst slower to begin.
+constexpr std::size_t kMostProbedProcesses = 64;
+constexpr std::size_t kMostFindings = 8;
+constexpr std::size_t kMostFilesRemembered = 4096;
+constexpr Nanos kCgroupInterval = 500 * kMillisecond;
+constexpr Nanos kSweepInterval = 5 * kSecond;
+// As a process exits, its first thread need not be the last.
+constexpr Nanos kLongestExit = 500 * kMillisecond;
+
+bool may_probe_returns_in(Pid pid) {
+  if (!kernel::may_kill_by_return_probe()) return true;
+  const auto mode = read_line(fmt::format("/proc/{}/status", pid), "Seccomp:");
+  return mode && mode->ends_with('0');
+}
+
+// Our library and the dynamic linker define malloc too, and only pass on or serve themselves.
+bool may_be_allocator(std::string_view path) {
+  return !base_name(path).starts_with("libskewless-heap") && !base_name(path).starts_with("ld-linux");
+}
+
+}  // namespace
+
+ProbedHeaps::ProbedHeaps(const BpfParts& parts, std::size_t event, LiveBlocks& blocks)
+    : parts_(parts), event_(static_cast<std::uint8_t>(event)), blocks_(blocks) {}
+
+ProbedHeaps::Target* ProbedHeaps::target_of(const process::Process& process) {
+  const auto key = keys_.find(process.id);
+  return key != keys_.end() ? &targets_.at(key->second) : nullptr;
+}
+
+ProbedHeaps::Key ProbedHeaps::key_for(const process::Process& process) {
+  const auto [found, is_new] = keys_.try_emplace(process.id, last_key_ + 1);
+  if (is_new) targets_[++last_key_] = {.pid = process.pid, .wants_native = !has_library()};
+  return found->second;
+}
+
+void ProbedHeaps::tell_of(const Target& target, std::string_view finding) {
+  if (told_.size() < kMostFindings && told_.emplace(finding).second)
+    parts_.pipeline.tell_for_good(
+        fmt::format("{} (pid {}) {}", target.process ? target.process->name : "The command", target.pid, finding));
+}
+
+void ProbedHeaps::take_over(const process::Process& process) {
+  if (process.end != 0) return;
+  targets_.at(key_for(process)).wants_native = true;
+  changed_.insert(process.pid);
+}
+
+bool ProbedHeaps::watches_from_start(const process::Process& process) const {
+  const auto key = keys_.find(process.id);
+  return key != keys_.end() && targets_.at(key->second).is_from_start;
+}
+
+void ProbedHeaps::target_found(const process::Process& process) { changed_.insert(process.pid); }
+
+// The probes wait in the command's process until its exec maps their file.
+void ProbedHeaps::prepare_command(Pid pid) {
+  const auto file = [&] {
+    const ActAs as_user(invoking_user());
+    return std::make_shared<Fd>(open_regular(parts_.settings.heap_program));
+  }();
+  struct stat status {};
+  if (fstat(file->get(), &status) != 0) return;
+  const auto allocator =
+      std::make_shared<AllocatorPlan>(plan_allocator(file, {event_, true, may_probe_returns_in(pid)}));
+  const ManagedPlan managed = plan_managed(file, event_);
+  if (allocator->probes.is_empty() && managed.probes.is_empty()) return;
+  Target& target = targets_[command_.emplace(++last_key_)] = {.pid = pid, .is_from_start = true};
+  if (add_probes(*command_, HeapProbes::native, allocator->probes)) {
+    target.wants_native = true;
+    target.allocators[{}] = {allocator, true};
+  }
+  target.has_managed_probes = add_probes(*command_, HeapProbes::managed, managed.probes);
+}
+
+void ProbedHeaps::began(const process::Process& process) {
+  changed_.insert(process.pid);
+  if (command_ && targets_.at(*command_).pid == process.pid) keys_[process.id] = *std::exchange(command_, std::nullopt);
+}
+
+// A short command may be over before the first drain, so it is examined as soon as its program is mapped.
+void ProbedHeaps::mapped(const process::Process& process, const process::Mapping& mapping) {
+  changed_.insert(process.pid);
+  if (process::Process* running = parts_.pipeline.processes.find_running(process.pid);
+      running != nullptr && mapping.backing->is_program && watches_from_start(process))
+    examine(*running);
+}
+
+void ProbedHeaps::start(Nanos) {
+  keys_.clear();
+  targets_.clear();
+  is_running_ = true;
+  for (const Pid pid : changed_)
+    if (has_library() && parts_.target.has_yet_to_exec(pid)) prepare_command(pid);
+  examine_changed();
+  for (const HeapProbes::Heap heap : {HeapProbes::native, HeapProbes::managed})
+    if (Watcher* watcher = probes_.watcher_if_started(heap)) watcher->wait();
+}
+
+void ProbedHeaps::examine_changed() {
+  for (const Pid pid : std::exchange(changed_, {}))
+    if (process::Process* process = parts_.pipeline.processes.find_running(pid);
+        process != nullptr && process->known_target && is_running_ && pid != getpid() &&
+        !parts_.target.has_yet_to_exec(pid))
+      examine(*process);
+}
+
+void ProbedHeaps::examine(process::Process& process) {
+  const Key key = key_for(process);
+  Target& target = targets_.at(key);
+  if (target.is_over || process.running.empty()) return;
+  if (!target.process)
+    target.process = parts_.pipeline.processes.thread_at(process.pid, process.running_tid(), now())->process;
+  parts_.pipeline.processes.update_origin(process);
+  const process::Mapping* program = program_of(process);
+  // A fork is no better served by the library than its parent.
+  const process::Process* parent = parts_.pipeline.processes.find_running(process.parent);
+  if (const Target* elder = parent != nullptr ? target_of(*parent) : nullptr; elder != nullptr && program != nullptr)
+    if (const process::Mapping* same = program_of(*parent); same != nullptr && same->backing == program->backing)
+      target.wants_native |= elder->wants_native;
+  for (const auto& [start, mapping] : process.memory.current()) {
+    const process::Backing& backing = *mapping.backing;
+    if (backing.inode == 0) continue;
+    const FileKey file{backing.device, backing.inode};
+    const bool is_program = backing.is_program || &mapping == program;
+    if (target.wants_native && may_be_allocator(backing.path) && target.examined_for_native.insert(file).second)
+      examine_native(key, mapping, is_program);
+    if (!target.managed && (is_program || base_name(backing.path).starts_with("libjvm")) &&
+        !not_managed_.contains(file) && target.examined_for_managed.insert(file).second)
+      examine_managed(key, mapping);
+  }
+  if (!has_library() && process.start == 0 && program != nullptr && target.allocators.empty() && !target.managed)
+    tell_of(target,
+            "has no allocator that --heap can find: it is a 32-bit program, or a static one without symbols. Its "
+            "allocations are missing.");
+}
+
+void ProbedHeaps::examine_native(Key key, const process::Mapping& mapping, bool is_program) {
+  Target& target = targets_.at(key);
+  const FileKey file{mapping.backing->device, mapping.backing->inode};
+  if (auto early = is_program ? target.allocators.extract(FileKey{}) : decltype(target.allocators)::node_type{}) {
+    target.allocators[file] = early.mapped();
+    return;
+  }
+  const bool may_probe_returns = may_probe_returns_in(target.pid);
+  if (allocator_plans_.size() >= kMostFilesRemembered) allocator_plans_.clear();
+  std::weak_ptr<const AllocatorPlan>& known = allocator_plans_[{file, may_probe_returns}];
+  std::shared_ptr<const AllocatorPlan> plan = known.lock();
+  if (!plan)
+    known = plan = std::make_shared<AllocatorPlan>(plan_allocator(
+        std::make_shared<Fd>(open_mapped_file(*target.process, mapping)), {event_, is_program, may_probe_returns}));
+  const Nanos time = now();
+  if (!add_probes(key, HeapProbes::native, plan->probes)) return;
+  if (target.allocators.empty()) target.native_since = time;
+  target.allocators[file] = {plan, is_program};
+}
+
+void ProbedHeaps::examine_managed(Key key, const process::Mapping& mapping) {
+  Target& target = targets_.at(key);
+  const auto file = std::make_shared<Fd>(open_mapped_file(*target.process, mapping));
+  const auto plan = std::make_shared<ManagedPlan>(plan_managed(file, event_));
+  const bool is_go = plan->runtime == ManagedPlan::Runtime::go;
+  if (plan->runtime == ManagedPlan::Runtime::none) {
+    if (not_managed_.size() >= kMostFilesRemembered) not_managed_.clear();
+    if (*file) not_managed_.emplace(mapping.backing->device, mapping.backing->inode);
+    return;
+  }
+  ManagedHeap& heap = target.managed.emplace(plan, *target.process, mapping);
+  if (plan->probes.is_empty())
+    return tell_of(target, is_go ? "was built with a Go from before 1.18, so --heap sees only what C code allocates."
+                                 : "runs on a JVM that is older than 10 or has no symbols, so --heap sees only its "
+                                   "native allocations.");
+  if (plan->go_samples && plan->go_rate == 0)
+    tell_of(target, "is stripped, so its runtime.MemProfileRate is taken to be the usual 512 KiB.");
+  if (!std::exchange(target.has_managed_probes, true))
+    add_probes(key, HeapProbes::managed, is_go && heap.go_rate(now()) == 0 ? plan->go_spans : plan->probes);
+}
+
+bool ProbedHeaps::add_probes(Key key, HeapProbes::Heap heap, const FileProbes& probes) {
+  const Target& target = targets_.at(key);
+  if (probes.is_empty()) return false;
+  if (probed_.size() == kMostProbedProcesses && !probed_.contains(key)) {
+    tell_of(target,
+            fmt::format("is not watched, since --heap probes at most {} processes at once. Choose fewer with -p.",
+                        kMostProbedProcesses));
+    return false;
+  }
+  probed_.insert(key);
+  probes_.watcher(heap).add(key, target.pid, probes);
+  probes_.set_process_count(probed_.size());
+  return true;
+}
+
+void ProbedHeaps::unwatch(Key key) {
+  Target& target = targets_.at(key);
+  target.is_over = true;
+  has_dead_blocks_ |= !target.allocators.empty();
+  if (probed_.erase(key) == 0) return;
+  for (const HeapProbes::Heap heap : {HeapProbes::native, HeapProbes::managed})
+    if (Watcher* watcher = probes_.watcher_if_started(heap)) watcher->remove(key);
+}
+
+void ProbedHeaps::ended(const process::Process& process) {
+  if (const auto key = keys_.find(process.id); key != keys_.end()) unwatch(key->second);
+}
+
+void ProbedHeaps::changed(const process::Thread& thread) {
+  if (thread.end != 0 && (thread.process->sampled || keys_.contains(thread.process->id)))
+    bpf_map_delete_elem(parts_.sampler.map_fd("heap_threads"), &thread.tid);
+}
+
+void ProbedHeaps::process_forgotten(const process::Process& process) {
+  if (const auto key = keys_.extract(process.id)) targets_.erase(key.mapped());
+}
+
+void ProbedHeaps::write(const Target& target, Watched what, Nanos start, Nanos end) {
+  pipeline::Recorder& recorder = parts_.pipeline.recorder;
+  recorder.add(recording::HeapWatch{recorder.refer_to(*target.process), what, start, end});
+}
+
+void ProbedHeaps::end_frees(Target& target, Nanos time) {
+  const auto watch = target.open_watches.extract(Watched::frees);
+  if (!watch) return;
+  write(target, Watched::frees, watch.mapped(), std::max(time, watch.mapped()));
+  teller(target, static_cast<std::uint64_t>(time))(SKL_HEAP_UNWATCHED, 0, 0, 0);
+}
+
+// The ring had no room for one, and it may have been any block's.
+void ProbedHeaps::lose_frees(Nanos until) {
+  probes_.note_gap();
+  for (auto& [key, target] : targets_) {
+    if (target.is_over || !target.open_watches.contains(Watched::frees)) continue;
+    end_frees(target, until);
+    write(target, Watched::frees, target.open_watches[Watched::frees] = until + 1, 0);
+  }
+}
+
+void ProbedHeaps::apply(HeapProbes::Heap heap, const Watcher::Change& change) {
+  const auto found = targets_.find(change.key);
+  if (found == targets_.end() || !found->second.process) return;
+  Target& target = found->second;
+  if (change.error != 0) {
+    if (change.error != ESRCH)
+      tell_of(target, fmt::format("cannot be probed: {}. Its allocations are missing.", reason(change.error)));
+    return;
+  }
+  // What was live as it ended stays so.
+  if (target.process->end != 0 && change.end >= target.process->end) return;
+  const Watched what = change.is_of_frees           ? Watched::frees
+                       : heap == HeapProbes::native ? Watched::allocations
+                                                    : Watched::managed;
+  if (change.end == 0) return write(target, what, target.open_watches[what] = change.start, 0);
+  if (what == Watched::frees) return end_frees(target, change.end);
+  target.open_watches.erase(what);
+  write(target, what, change.start, change.end);
+}
+
+void ProbedHeaps::drained(Nanos, Nanos until) {
+  examine_changed();
+  if (command_) return;
+  for (const HeapProbes::Heap heap : {HeapProbes::native, HeapProbes::managed})
+    if (Watcher* watcher = probes_.watcher_if_started(heap))
+      for (const Watcher::Change& change : watcher->take_changes(until)) apply(heap, change);
+  if (const std::uint64_t lost = probes_.frees_lost(); std::exchange(frees_lost_, lost) != lost) lose_frees(now());
+}
+
+// No sample would tell of a process that has joined it.
+void ProbedHeaps::follow_cgroup() {
+  process::ProcessTable& processes = parts_.pipeline.processes;
+  for (const Pid pid : parts_.target.members()) {
+    if (processes.find_running(pid) == nullptr) processes.read(pid, now());
+    if (process::Process* process = processes.find_running(pid); process != nullptr && !process->known_target)
+      parts_.pipeline.expect_samples(*process);
+  }
+}
+
+// The kernel finds a probe's process by its first thread.
+void ProbedHeaps::check_leader(Key key, Nanos time) {
+  Target& target = targets_.at(key);
+  if (!target.process || target.process->running.contains(target.pid)) return;
+  if (target.leaderless_since == 0) target.leaderless_since = time;
+  if (time - target.leaderless_since < kLongestExit) return;
+  tell_of(target, "runs on without its first thread, and so can no longer be probed.");
+  unwatch(key);
+}
+
+void ProbedHeaps::adjust(Nanos time) {
+  if (parts_.target.cgroup_fd() >= 0 && time - cgroup_listed_ >= kCgroupInterval) {
+    cgroup_listed_ = time;
+    follow_cgroup();
+  }
+  for (const Key key : std::set(probed_)) check_leader(key, time);
+  const kernel::TargetSet* pids = parts_.target.pids();
+  if (Watcher* watcher = probes_.watcher_if_started(HeapProbes::native))
+    watcher->set_sweeps(probed_.size() == kMostProbedProcesses || (pids != nullptr && !pids->follows_children()));
+  probes_.tell_of_cost();
+  if (probes_.has_overflowed() && told_.emplace("full").second)
+    parts_.pipeline.tell_for_good(
+        fmt::format("More than {} sampled blocks, or 16384 threads, were followed at once, and the others are missing. "
+                    "Raise --heap-interval.",
+                    SKL_MOST_FOLLOWED));
+  if (time - blocks_swept_ < kSweepInterval || !std::exchange(has_dead_blocks_, false)) return;
+  blocks_swept_ = time;
+  probes_.forget_blocks([this](Pid pid) { return parts_.pipeline.processes.find_running(pid) != nullptr; });
+}
+
+void ProbedHeaps::begin_segment(Nanos) {
+  classes_.begin_segment();
+  for (const auto& [key, target] : targets_)
+    for (const auto& [what, start] : target.open_watches)
+      if (target.process->end == 0) write(target, what, start, 0);
+}
+
+void ProbedHeaps::stopped() {
+  drained(0, now());
+  is_running_ = false;
+  probes_.tell_of_cost();
+  probes_.stop();
+}
+
+// Samples that wait for a table still need their targets, so those stay until the next start.
+void ProbedHeaps::settle(Nanos) {
+  probed_.clear();
+  for (auto& [key, target] : targets_) target.open_watches.clear();
+}
+
+ProbedMappings::Tell ProbedHeaps::teller(const Target& target, std::uint64_t time) {
+  return [this, &target, time](std::uint64_t change, std::uint64_t block, std::uint64_t bytes, Address address) {
+    blocks_.add(target.process,
+                {.record = {.time = time}, .block = block, .bytes = bytes, .address = address, .change = change});
+  };
+}
+
+void ProbedHeaps::note(const skl_sample& sample, const skl_allocation& allocation) {
+  if (allocation.role != SKL_PROBE_MMAP && allocation.role != SKL_PROBE_MREMAP) return;
+  const auto& thread = parts_.pipeline.sampled_thread(static_cast<Pid>(sample.pid), static_cast<Pid>(sample.tid),
+                                                      static_cast<Nanos>(sample.record.time));
+  if (Target* target = target_of(*thread->process); target != nullptr && target->process)
+    target->mappings.map(allocation.address, allocation.bytes, allocation.block, teller(*target, sample.record.time));
+}
+
+void ProbedHeaps::unmap(const process::Process& process, const skl_heap_release& change) {
+  if (Target* target = target_of(process); target != nullptr && target->process)
+    target->mappings.unmap(change.address, change.bytes, teller(*target, change.record.time));
+}
+
+// Its mappings would count its blocks twice.
+bool ProbedHeaps::is_allocators_own(const Target& target, std::span<const Address> frames, Nanos time) const {
+  for (const Address pc : frames) {
+    const process::Mapping* mapping = target.process->memory.find(pc, time);
+    if (mapping == nullptr) continue;
+    const auto found = target.allocators.find({mapping->backing->device, mapping->backing->inode});
+    if (found == target.allocators.end()) continue;
+    const auto has_pc = [offset = mapping->to_file(pc)](const auto& code) {
+      return code.first <= offset && offset < code.second;
+    };
+    if ((pc == frames.front() && !found->second.is_program) || std::ranges::any_of(found->second.plan->code, has_pc))
+      return true;
+  }
+  return false;
+}
+
+void ProbedHeaps::describe(FinishedStack& finished, const skl_allocation& allocation) {
+  recording::Sample& sample = finished.sample;
+  Target* target = target_of(*finished.thread->process);
+  const bool is_probed = target != nullptr && !target->allocators.empty() && sample.time >= target->native_since;
+  if (allocation.block == SKL_HEAP_MANAGED && allocation.role != SKL_PROBE_LIBRARY) {
+    if (target != nullptr && target->managed)
+      target->managed->describe(allocation, parts_.settings.managed_interval, classes_, sample);
+    return;
+  }
+  // The library sees an allocator of the program's own as one that maps memory. And after an exec, the probes of the
+  // program before may linger.
+  bool counts = is_probed != (allocation.role == SKL_PROBE_LIBRARY);
+  if (allocation.role != SKL_PROBE_LIBRARY && !finished.stack.user.empty()) {
+    frames_.assign(finished.stack.user.begin(), finished.stack.user.end());
+    if (allocation.is_at_exit != 0)
+      frames_.erase(frames_.begin());
+    else if (frames_.front() < SKL_VM_PASS_MARK)
+      --frames_.front();
+    finished.stack.user = frames_;
+    if (counts && (allocation.role == SKL_PROBE_MMAP || allocation.role == SKL_PROBE_MREMAP))
+      counts = !is_allocators_own(*target, frames_, sample.time);
+  }
+  if (!counts) return;
+  sample.block = allocation.block;
+  sample.bytes = allocation.bytes;
+}
+
+}  // namespace skewless::capture

@@ -1,0 +1,111 @@
+// Chooses the processes whose heaps are watched by probes, and records what those see.
+//
+// In a process that runs already, that is every allocator. A launched one has the library for its native heap, unless
+// BlindSpots finds that this cannot serve it. Managed heaps are probed in both.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "capture/features/heap/heap_probes.h"
+#include "capture/features/heap/live_blocks.h"
+#include "capture/features/heap/managed_heap.h"
+#include "capture/features/heap/probed_mappings.h"
+
+namespace skewless::capture {
+
+class ProbedHeaps final : public pipeline::Hooks {
+ public:
+  ProbedHeaps(const BpfParts& parts, std::size_t event, LiveBlocks& blocks);
+
+  // Has probes watch the native heap of a launched process too.
+  void take_over(const process::Process& process);
+  // Whether they have done so since before its program began.
+  bool watches_from_start(const process::Process& process) const;
+
+  // These take the ring's records as they leave it.
+  void note(const skl_sample& sample, const skl_allocation& allocation);
+  void unmap(const process::Process& process, const skl_heap_release& change);
+  // Gives the sample its block and bytes. The block is 0 if it must not count. Leaves the allocator out of its stack.
+  void describe(FinishedStack& finished, const skl_allocation& allocation);
+
+  void began(const process::Process& process) override;
+  void mapped(const process::Process& process, const process::Mapping& mapping) override;
+  void target_found(const process::Process& process) override;
+  void ended(const process::Process& process) override;
+  void changed(const process::Thread& thread) override;
+  void process_forgotten(const process::Process& process) override;
+  void start(Nanos) override;
+  void drained(Nanos since, Nanos until) override;
+  void adjust(Nanos time) override;
+  void begin_segment(Nanos) override;
+  void stopped() override;
+  void settle(Nanos) override;
+
+ private:
+  using FileKey = std::pair<std::uint64_t, std::uint64_t>;  // its device and inode
+  using Key = Watcher::Key;
+  struct Allocator {
+    std::shared_ptr<const AllocatorPlan> plan;
+    bool is_program = false;
+  };
+  struct Target {
+    Pid pid = 0;
+    std::shared_ptr<process::Process> process;  // null for the command until its exec
+    bool wants_native = false;
+    bool is_from_start = false;
+    bool is_over = false;
+    Nanos native_since = 0;
+    std::set<FileKey> examined_for_native, examined_for_managed;
+    std::map<FileKey, Allocator> allocators;
+    bool has_managed_probes = false;
+    std::optional<ManagedHeap> managed;
+    ProbedMappings mappings;
+    std::map<recording::Watched, Nanos> open_watches;
+    Nanos leaderless_since = 0;
+  };
+
+  bool has_library() const { return !parts_.settings.heap_library.empty(); }
+  Target* target_of(const process::Process& process);
+  Key key_for(const process::Process& process);
+  void prepare_command(Pid pid);
+  void examine_changed();
+  void examine(process::Process& process);
+  void examine_native(Key key, const process::Mapping& mapping, bool is_program);
+  void examine_managed(Key key, const process::Mapping& mapping);
+  bool add_probes(Key key, HeapProbes::Heap heap, const FileProbes& probes);
+  void unwatch(Key key);
+  void apply(HeapProbes::Heap heap, const Watcher::Change& change);
+  void write(const Target& target, recording::Watched what, Nanos start, Nanos end);
+  void end_frees(Target& target, Nanos time);
+  void lose_frees(Nanos until);
+  void follow_cgroup();
+  void check_leader(Key key, Nanos time);
+  ProbedMappings::Tell teller(const Target& target, std::uint64_t time);
+  bool is_allocators_own(const Target& target, std::span<const Address> frames, Nanos time) const;
+  void tell_of(const Target& target, std::string_view finding);
+
+  const BpfParts parts_;
+  const std::uint8_t event_;
+  LiveBlocks& blocks_;
+  ClassNumbers classes_{parts_.pipeline.recorder};
+  std::map<Key, Target> targets_;
+  std::map<std::uint32_t, Key> keys_;  // by the id of a process
+  Key last_key_ = 0;
+  std::optional<Key> command_;  // while it has yet to exec
+  std::set<Key> probed_;
+  std::set<Pid> changed_;
+  // By the file, and whether returns may be probed. Each lasts while it is used, and holds its file open.
+  std::map<std::pair<FileKey, bool>, std::weak_ptr<const AllocatorPlan>> allocator_plans_;
+  std::set<FileKey> not_managed_;
+  std::set<std::string> told_;
+  std::vector<Address> frames_;
+  bool is_running_ = false;
+  bool has_dead_blocks_ = false;
+  std::uint64_t frees_lost_ = 0;
+  Nanos cgroup_listed_ = 0;
+  Nanos blocks_swept_ = 0;
+  HeapProbes probes_{parts_};
+};
+
+}  // namespace skewless::capture

@@ -1,0 +1,134 @@
+#include "read/profile/heap_growth.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+
+namespace skewless::profile {
+namespace heap_growth {
+namespace {
+
+constexpr Nanos kShortestLife = kSecond;
+// One level stack in two thousand rises by this many standard deviations.
+constexpr double kBeyondChance = 3.3;
+
+enum Stretch : std::uint8_t { whole, early, late, first, second, third, last, kStretches };
+// In quarters.
+constexpr std::array<std::pair<int, int>, kStretches> kBounds{{{0, 4}, {0, 2}, {2, 4}, {0, 1}, {1, 2}, {2, 3}, {3, 4}}};
+
+struct Evidence {
+  std::array<Growth, kStretches> slopes;
+  // Of the blocks that outlived their watch: how many would be seen freed later if they all were, and how many were.
+  double frees_expected = 0;
+  double frees_seen = 0;
+  double bytes_unfollowed = 0;
+  double bytes_kept = 0;
+
+  void operator+=(const Evidence& other) {
+    for (std::size_t each = 0; each < slopes.size(); ++each)
+      slopes[each] = {slopes[each].rate + other.slopes[each].rate, slopes[each].variance + other.slopes[each].variance};
+    frees_expected += other.frees_expected;
+    frees_seen += other.frees_seen;
+    bytes_unfollowed += other.bytes_unfollowed;
+    bytes_kept += other.bytes_kept;
+  }
+};
+
+// What one more byte from `time` on adds to the slope over a stretch.
+double slope_of_step(TimeSpan judged, Stretch stretch, Nanos time) {
+  const double quarter = to_seconds(judged.until - judged.from) / 4;
+  const double from = quarter * kBounds[stretch].first, until = quarter * kBounds[stretch].second;
+  const double at = to_seconds(std::clamp(time, judged.from, judged.until) - judged.from);
+  return at <= from || at >= until ? 0 : 6 * (at - from) * (until - at) / std::pow(until - from, 3);
+}
+
+// A free that was seen in a later burst stands for those that fell between the bursts.
+void add_block(const TimedBlock& block, TimeSpan judged, double share_of_frees, Evidence& evidence) {
+  const Nanos end = !block.is_unfollowed ? block.until : block.seen_freed != 0 ? block.seen_freed : judged.until;
+  const double bytes = static_cast<double>(block.bytes) * block.stretch;
+  for (std::size_t index = 0; index < kStretches; ++index) {
+    const auto stretch = static_cast<Stretch>(index);
+    const double slope = bytes * (slope_of_step(judged, stretch, block.time) -
+                                  block.stretch_of_free * slope_of_step(judged, stretch, end));
+    evidence.slopes[index].rate += slope;
+    evidence.slopes[index].variance += slope * slope;
+  }
+  if (end >= judged.until) (block.is_unfollowed ? evidence.bytes_unfollowed : evidence.bytes_kept) += bytes;
+  if (!block.is_unfollowed || block.time > judged.from + (judged.until - judged.from) / 4 * 3) return;
+  evidence.frees_expected += share_of_frees;
+  evidence.frees_seen += end < judged.until ? 1 : 0;
+}
+
+bool is_significant(const Growth& slope) { return slope.rate > kBeyondChance * std::sqrt(slope.variance); }
+
+// The stretch whose slope is the rate, if it grows.
+std::optional<Stretch> judge(const Evidence& evidence) {
+  // Between bursts a cache frees unseen. It is told from a leak only if enough of its frees would have been seen.
+  if (evidence.bytes_unfollowed > evidence.bytes_kept &&
+      evidence.frees_expected - evidence.frees_seen < std::sqrt(3 * evidence.frees_expected))
+    return std::nullopt;
+  const auto rate = [&](Stretch stretch) { return evidence.slopes[stretch].rate; };
+  // With few blocks, the second half alone proves nothing.
+  const auto is_like_whole = [&](Stretch each) { return rate(each) > rate(whole) / 2 && rate(each) < 2 * rate(whole); };
+  if (is_significant(evidence.slopes[whole]) &&
+      std::ranges::all_of(std::array{first, second, third, last}, is_like_whole))
+    return whole;
+  const bool is_levelling_off = rate(late) < 0.6 * rate(early) && rate(last) < 0.6 * rate(third);
+  if (!is_significant(evidence.slopes[late]) || std::min(rate(third), rate(last)) < rate(late) / 4 || is_levelling_off)
+    return std::nullopt;
+  // The first half makes the rate more exact, unless it was a warm-up or came before the leak.
+  return std::abs(rate(whole) - rate(late)) < evidence.slopes[late].error() ? whole : late;
+}
+
+// Nothing for a process that is only a moment of the capture.
+std::optional<TimeSpan> judged_time(const Process& process, TimeSpan within) {
+  const bool exits = process.end != 0 && process.end <= within.until;
+  const TimeSpan life{std::max(process.start, within.from), exits ? process.end : within.until};
+  const Nanos length = life.until - life.from;
+  if (length < std::max(kShortestLife, (within.until - within.from) / 4)) return std::nullopt;
+  // Many programs free everything as they exit.
+  return TimeSpan{life.from, life.until - (exits ? length / 10 : 0)};
+}
+
+}  // namespace
+}  // namespace heap_growth
+
+void find_growth(Profile& profile, TimeSpan within) {
+  using namespace heap_growth;
+  std::vector<HeapTally>& tallies = profile.heap.tallies;
+  std::vector<Evidence> evidence(tallies.size());
+  std::vector<Nanos> judged_until(profile.threads.size());
+  for (ThreadId thread = 0; thread < profile.threads.size(); ++thread) {
+    const std::optional<TimeSpan> judged = judged_time(profile.processes[profile.threads[thread].process], within);
+    if (!judged) continue;
+    judged_until[thread] = judged->until;
+    profile.timeline.blocks(thread, [&](const TimedBlock& block) {
+      if (!block.is_managed) add_block(block, *judged, profile.heap.coverage.frees, evidence[block.tally]);
+    });
+  }
+
+  const auto judge_together = [&](const auto& key_of) {
+    std::map<std::uint32_t, std::vector<std::size_t>> groups;
+    for (std::size_t index = 0; index < tallies.size(); ++index)
+      if (tallies[index].grows_until == 0 && judged_until[tallies[index].thread] != 0)
+        groups[key_of(tallies[index])].push_back(index);
+    for (const auto& [key, members] : groups) {
+      Evidence sum;
+      for (const std::size_t index : members) sum += evidence[index];
+      const std::optional<Stretch> stretch = judge(sum);
+      if (!stretch) continue;
+      for (const std::size_t index : members) {
+        tallies[index].totals.growth = evidence[index].slopes[*stretch];
+        tallies[index].grows_until = judged_until[tallies[index].thread];
+      }
+    }
+  };
+  judge_together([](const HeapTally& tally) { return tally.stack; });
+  // A leak may be spread over more callers than each has samples to show it. Those that keep nothing would blur it.
+  for (std::size_t index = 0; index < tallies.size(); ++index)
+    if (evidence[index].bytes_kept + evidence[index].bytes_unfollowed == 0) evidence[index] = {};
+  judge_together([&](const HeapTally& tally) { return profile.innermost({.stack = tally.stack}).function; });
+}
+
+}  // namespace skewless::profile

@@ -1,0 +1,74 @@
+#include "read/profile/heap_watches.h"
+
+#include <algorithm>
+
+namespace skewless::profile {
+
+using recording::Watched;
+
+HeapWatches::HeapWatches(const Catalog& catalog) : catalog_(catalog) {
+  std::map<std::tuple<recording::ProcessId, Watched, Nanos>, Nanos> ends;
+  for (const recording::HeapWatch& watch : catalog.heap_watches)
+    ends[{watch.process, watch.what, watch.start}] = watch.end;
+  for (const auto& [key, end] : ends) {
+    const auto [process, what, start] = key;
+    const Nanos exit = catalog.processes.at(process).end;
+    const Nanos last = std::max(exit != 0 ? std::min(exit, catalog.end) : catalog.end, start);
+    std::vector<Span>& spans = spans_[{process, what}];
+    if (!spans.empty()) spans.back().next = std::max(start, spans.back().end);
+    const bool is_cut = end != 0 && end < last;
+    spans.push_back({start, is_cut ? std::max(end, start) : last, last, is_cut});
+  }
+}
+
+const HeapWatches::Span* HeapWatches::span_at(recording::ProcessId process, Watched what, Nanos time) const {
+  const auto found = spans_.find({process, what});
+  if (found == spans_.end()) return nullptr;
+  // A sample's time is stored rounded down.
+  const auto later = std::ranges::upper_bound(found->second, time + kMicrosecond, {}, &Span::start);
+  return later == found->second.begin() ? &*later : &*std::prev(later);
+}
+
+Nanos HeapWatches::followed_until(recording::ProcessId process, Nanos time) const {
+  const Span* span = span_at(process, Watched::frees, time);
+  return span != nullptr && span->is_cut ? std::max(span->end, time) : kForever;
+}
+
+double HeapWatches::stretch(recording::ProcessId process, Watched what, Nanos time) const {
+  const Span* span = span_at(process, what, time);
+  if (span == nullptr || span->next <= span->end) return 1;
+  return static_cast<double>(span->next - span->start) /
+         static_cast<double>(std::max(span->end - span->start, kMillisecond));
+}
+
+std::multimap<Nanos, recording::ProcessId> HeapWatches::cuts() const {
+  std::multimap<Nanos, recording::ProcessId> cuts;
+  for (const auto& [key, spans] : spans_)
+    for (const Span& span : spans)
+      if (key.second == Watched::frees && span.is_cut) cuts.emplace(span.end, key.first);
+  return cuts;
+}
+
+HeapCoverage HeapWatches::coverage() const {
+  HeapCoverage coverage;
+  std::map<Watched, std::pair<double, double>> watched_and_all;
+  const auto since_start = [&](Nanos from, Nanos until) {
+    return static_cast<double>(std::max<Nanos>(until - std::max(from, catalog_.capture.start), 0));
+  };
+  for (const auto& [key, spans] : spans_) {
+    const auto [process, what] = key;
+    coverage.has_older_blocks |= what == Watched::frees && spans.front().start > catalog_.processes.at(process).start;
+    auto& [watched, all] = watched_and_all[what];
+    for (const Span& span : spans) {
+      watched += since_start(span.start, span.end);
+      all += since_start(span.start, span.next);
+    }
+  }
+  const auto share = [&](Watched what) {
+    const auto [watched, all] = watched_and_all[what];
+    return watched < all ? watched / all : 1;
+  };
+  return {coverage.has_older_blocks, share(Watched::allocations), share(Watched::frees), share(Watched::managed)};
+}
+
+}  // namespace skewless::profile

@@ -1,0 +1,39 @@
+// When probes saw the heaps of a recording's processes. A process that had the library instead was seen throughout.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "read/profile/catalog.h"
+
+namespace skewless::profile {
+
+class HeapWatches {
+ public:
+  static constexpr Nanos kForever = std::numeric_limits<Nanos>::max();
+
+  explicit HeapWatches(const Catalog& catalog);
+
+  // Until when the free of a block that a probe saw at this time would have been seen.
+  Nanos followed_until(recording::ProcessId process, Nanos time) const;
+  // The time from the start of the watch that holds this moment to that of the next, over the length of the first.
+  double stretch(recording::ProcessId process, recording::Watched what, Nanos time) const;
+  // Each time that frees ceased to be watched.
+  std::multimap<Nanos, recording::ProcessId> cuts() const;
+  HeapCoverage coverage() const;
+
+ private:
+  struct Span {
+    Nanos start = 0;
+    Nanos end = 0;
+    Nanos next = 0;  // the start of the one after it, or the end of its process or of the capture
+    bool is_cut = false;
+  };
+  // The last that begins by then, or else the first.
+  const Span* span_at(recording::ProcessId process, recording::Watched what, Nanos time) const;
+
+  const Catalog& catalog_;
+  std::map<std::pair<recording::ProcessId, recording::Watched>, std::vector<Span>> spans_;  // in order
+};
+
+}  // namespace skewless::profile
