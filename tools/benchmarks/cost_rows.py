@@ -89,8 +89,9 @@ def java_cost(bench: Bench) -> Iterator[Line]:
         return sum(map(int, re.findall(r"jdk\.ExecutionSample\s+(\d+)", summary)))
 
     settings = "filename=run.jfr,settings=none,+jdk.ExecutionSample#enabled=true,+jdk.ExecutionSample#period=1ms"
-    recorded = javac(bench, 17, f"-XX:StartFlightRecording={settings}", "-XX:FlightRecorderOptions=stackdepth=1024")
-    yield from beside_peers(bench, "`javac`", javac(bench, 17), [Profiler("Java Flight Recorder", recorded, count)], 20)
+    flags = f"-XX:StartFlightRecording={settings}", "-XX:FlightRecorderOptions=stackdepth=1024"
+    plain, recorded = (javac(bench, 17, *options, packages="**/javac/comp") for options in ((), flags))
+    yield from beside_peers(bench, "`javac`", plain, [Profiler("Java Flight Recorder", recorded, count)], 20)
 
 
 def node_cost(bench: Bench) -> Iterator[Line]:

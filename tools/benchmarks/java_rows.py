@@ -27,14 +27,14 @@ def jdk(version: int) -> Path:
     return Path(prefix, "lib/jvm")
 
 
-def javac(bench: Bench, version: int, *jvm_options: str) -> Words:
+def javac(bench: Bench, version: int, *jvm_options: str, packages: str = "*/**") -> Words:
     """It compiles its own sources, the module jdk.compiler, which takes some ten seconds of CPU time."""
     folder, listing = bench.scratch / f"jdk{version}", bench.scratch / f"jdk{version}.sources"
     if not listing.exists():
         with zipfile.ZipFile(jdk(version) / "lib/src.zip") as archive:
             archive.extractall(folder, [name for name in archive.namelist() if name.startswith("jdk.compiler/")])
-        listing.write_text("\n".join(str(path) for path in folder.glob("jdk.compiler/*/**/*.java")))
-    options = ["-nowarn", "--patch-module", f"jdk.compiler={folder}/jdk.compiler", "-d", "classes", f"@{listing}"]
+        listing.write_text("\n".join(str(path) for path in folder.glob(f"jdk.compiler/{packages}/*.java")))
+    options = ["-nowarn", "-implicit:none", "--patch-module", f"jdk.compiler={folder}/jdk.compiler", "-d", "classes", f"@{listing}"]
     return [jdk(version) / "bin/javac", *(f"-J{option}" for option in jvm_options), *options]
 
 
