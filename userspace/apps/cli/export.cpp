@@ -21,6 +21,8 @@ void describe(po::options_description& options) {
           .c_str());
   add("format", po::value<std::string>()->value_name("NAME"),
       ("the format of -o -: " + formats::format_names()).c_str());
+  add("binary", values::one<values::path>("PATH"),
+      "the program that a .prof or .pgo is for (default: the one with the most samples)");
   add("compensate", "take the estimated cost of sampling out of each thread's CPU time");
   describe_command_lines(options);
   add("redact", "leave out folders and the host's name too; the only way to take arguments out of a .skl");
@@ -81,6 +83,12 @@ int run(const Arguments& arguments) {
       fail_usage("{} would be a whole recording, which cannot be filtered. Filter when you read it instead.", path);
     if (std::ranges::count(paths, path) > 1) fail_usage("-o {} is given twice.", path);
   }
+  const auto for_compilers = std::ranges::count_if(
+      paths, [&](const std::string& path) { return formats::is_for_compiler(format_of(path, arguments)); });
+  if (for_compilers == 0 && arguments.has("binary")) fail_usage("--binary goes with -o FILE.prof or -o FILE.pgo.");
+  if (for_compilers != 0 && for_compilers != std::ssize(paths))
+    fail_usage("a compiler's profile has only native frames, so write the other formats with an export of their own.");
+  if (for_compilers != 0) options.filters.frames = profile::Frames::native;
   if (arguments.has("format") && std::ranges::count(paths, kStdout) == 0)
     fail_usage("--format goes with -o -. A file's extension picks its format.");
   Inputs inputs(recordings);
@@ -96,7 +104,9 @@ int run(const Arguments& arguments) {
       fail_usage("a .skl holds one recording, and there are {}. Name one, or copy the folder.", inputs.count(options));
     passes[is_one ? Need::sum : need_of(output.format)].push_back(&output);
   }
-  const formats::Options writing{.compensate = arguments.has("compensate")};
+  const formats::Options writing{.compensate = arguments.has("compensate"),
+                                 .binary = values::given<values::path>(arguments, "binary").value_or(""),
+                                 .symbolize = options.symbolize};
   for (const auto& [need, group] : passes) {
     options.timeline = std::ranges::any_of(group, formats::needs_timeline, &Output::format);
     options.detail = need == Need::graph ? profile::Detail::graph : profile::Detail::stacks;
@@ -119,6 +129,7 @@ const Registration registration({
                 "  skewless export /var/lib/skewless --from -24h -o day.html\n"
                 "  skewless export profile.skl --symbols debug-files -o named.skl\n"
                 "  skewless export profile.skl --redact -o for-the-bug-report.skl\n"
+                "  skewless export profile.skl -o app.prof --binary build/app\n"
                 "  skewless export profile.skl -o - --format folded | grep malloc\n",
     .describe = describe,
     .run = run,

@@ -18,7 +18,9 @@ constexpr std::string_view kStandardOutput = "-";
 std::uint64_t memory_size(const std::string& text) { return size_within(text, 64 * kKiB, 64 * kGiB); }
 
 std::string output_path(const std::string& text) {
-  if (text != kStandardOutput) formats::format_of(text);  // which refuses an unknown extension
+  // format_of() refuses an unknown extension.
+  if (text != kStandardOutput && formats::is_for_compiler(formats::format_of(text)))
+    fail_usage("a compiler's profile is made from a recording: skewless export profile.skl -o {}", text);
   return path(text);
 }
 
@@ -37,6 +39,8 @@ void read_outputs(const Arguments& arguments, RecordOptions& options) {
   check_needs(arguments, "record", "format", to_stdout, "-o -, since a file's extension gives its format");
   if (!to_stdout) return;
   if (!options.stdout_format) fail_usage("-o - needs --format, one of {}.", formats::format_names());
+  if (formats::is_for_compiler(*options.stdout_format))
+    fail_usage("a compiler's profile is made from a recording, by 'skewless export'.");
   if (options.request.every || options.request.paused)
     fail_usage("-o - takes one profile, and --every and --paused write many. Name a file.");
 }

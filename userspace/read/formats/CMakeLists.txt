@@ -1,1 +1,1 @@
-skewless_module(formats USES base recording profile analysis page)
+skewless_module(formats USES base recording symbols profile analysis page)

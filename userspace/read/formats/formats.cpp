@@ -35,6 +35,8 @@ constexpr std::array kFormats{
     FormatInfo{Format::gecko_gzip, "gecko.gz", ".json.gz", "the same, compressed", kOpenGecko, true, true},
     FormatInfo{Format::folded, "folded", ".folded", "folded stacks", "{0} in any tool that reads folded stacks"},
     FormatInfo{Format::pprof, "pprof", ".pb.gz", "pprof", "go tool pprof {0}", true},
+    FormatInfo{Format::go_pgo, "pgo", ".pgo", "for Go's compiler", "go build -pgo={0}", true},
+    FormatInfo{Format::llvm_samples, "llvm", ".prof", "for Clang and rustc", "clang -fprofile-sample-use={0}"},
 };
 
 const FormatInfo& info_of(Format format) { return *std::ranges::find(kFormats, format, &FormatInfo::format); }
@@ -84,6 +86,8 @@ std::string format_extensions() {
 
 bool needs_timeline(Format format) { return info_of(format).timeline; }
 
+bool is_for_compiler(Format format) { return format == Format::go_pgo || format == Format::llvm_samples; }
+
 bool is_binary(Format format) { return info_of(format).binary; }
 
 std::string how_to_open(const std::string& path, Format format) {
@@ -102,6 +106,8 @@ std::string write(const profile::Profile& profile, Format format, const Sink& si
     case Format::recording: copy_recording(profile.source, sink); break;
     case Format::folded: write_folded(profile, sink); break;
     case Format::pprof: write_pprof(profile, options, sink); break;
+    case Format::go_pgo: warning = write_go_pgo(profile, options, sink); break;
+    case Format::llvm_samples: warning = write_llvm_samples(profile, options, sink); break;
     case Format::gecko: warning = write_gecko(profile, options, sink); break;
     case Format::gecko_gzip:
       gzip(sink, [&](const Sink& compressed) { warning = write_gecko(profile, options, compressed); });

@@ -7,10 +7,22 @@
 #include "core/base/output_file.h"
 #include "core/base/sink.h"
 #include "read/profile/profile.h"
+#include "read/symbols/symbolize.h"
 
 namespace skewless::formats {
 
-enum class Format : std::uint8_t { recording, gecko, gecko_gzip, folded, flame_graph, flame_svg, speedscope, pprof };
+enum class Format : std::uint8_t {
+  recording,
+  gecko,
+  gecko_gzip,
+  folded,
+  flame_graph,
+  flame_svg,
+  speedscope,
+  pprof,
+  go_pgo,
+  llvm_samples
+};
 
 // These throw a usage error for an extension or a name that is not known.
 Format format_of(const std::string& path);
@@ -22,6 +34,8 @@ std::string format_extensions();
 
 // Whether the profile must be loaded with its timeline.
 bool needs_timeline(Format format);
+// Whether a compiler reads it. The profile must then have its native frames.
+bool is_for_compiler(Format format);
 // Whether it would garble a terminal.
 bool is_binary(Format format);
 // What to do with a file of that format: "go tool pprof a.pb.gz".
@@ -29,6 +43,8 @@ std::string how_to_open(const std::string& path, Format format);
 
 struct Options {
   bool compensate = false;  // take the cost of sampling out of each thread's CPU time
+  std::string binary;       // the program that a compiler's profile is for; empty: the busiest
+  symbols::SymbolizeOptions symbolize;
 };
 
 // Both give a warning for the user, or an empty string.

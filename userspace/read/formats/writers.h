@@ -17,6 +17,11 @@ void write_speedscope(const profile::Profile& profile, const Sink& sink);
 // pprof's profile.proto, compressed with gzip. The profile needs no timeline.
 void write_pprof(const profile::Profile& profile, const Options& options, const Sink& sink);
 
+// For profile-guided optimization of one program: Go's default.pgo, and LLVM's sample profile. They throw if the
+// profile cannot serve, and give a warning if it serves badly.
+std::string write_go_pgo(const profile::Profile& profile, const Options& options, const Sink& sink);
+std::string write_llvm_samples(const profile::Profile& profile, const Options& options, const Sink& sink);
+
 // The Gecko format, which the Firefox Profiler reads. The profile needs its timeline. Gives a warning with the remedy
 // if the JSON is too large for that reader, or else an empty string. Far beyond that size, it throws before it writes.
 std::string write_gecko(const profile::Profile& profile, const Options& options, const Sink& sink);

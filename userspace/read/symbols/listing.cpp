@@ -37,6 +37,21 @@ std::map<ElfAddress, ElfAddress> function_extents(const elf::ElfFile& program, s
 
 }  // namespace
 
+std::vector<FunctionCode> functions_holding(const elf::ElfFile& file, std::span<const FileOffset> offsets) {
+  std::vector<ElfAddress> addresses;
+  for (const FileOffset offset : offsets)
+    if (const auto address = file.to_address(offset)) addresses.push_back(*address);
+  std::ranges::sort(addresses);
+  std::vector<FunctionCode> functions;
+  for (const auto& [start, end] : function_extents(file, addresses)) {
+    const auto offset = file.to_offset(start);
+    if (!offset || (!functions.empty() && start < functions.back().start + functions.back().bytes.size())) continue;
+    const std::string_view bytes = file.mapped_bytes(start).substr(0, std::min(end - start, kLargestListedFunction));
+    if (!bytes.empty()) functions.push_back({start, *offset, bytes});
+  }
+  return functions;
+}
+
 std::optional<std::vector<ListedInstruction>> list_instructions(const recording::Module& module,
                                                                 std::span<const FileOffset> offsets,
                                                                 const SymbolizeOptions& options) {
@@ -44,22 +59,14 @@ std::optional<std::vector<ListedInstruction>> list_instructions(const recording:
   const std::optional<FoundFile> program = find_program(job, options);
   if (!program) return std::nullopt;
   const elf::ElfFile& file = program->elf;
-  std::vector<ElfAddress> addresses;
-  for (const FileOffset offset : offsets)
-    if (const auto address = file.to_address(offset)) addresses.push_back(*address);
-  std::ranges::sort(addresses);
-
   std::vector<ListedInstruction> listing;
   std::vector<FileOffset> to_name;  // for each instruction, its own offset and its callee's
-  for (const auto& [start, end] : function_extents(file, addresses)) {
-    const auto first = file.to_offset(start);
-    if (!first || (!listing.empty() && start <= listing.back().address)) continue;
-    const std::string_view code = file.mapped_bytes(start).substr(0, std::min(end - start, kLargestListedFunction));
+  for (const auto& [start, first, code] : functions_holding(file, offsets)) {
     for (Instruction& instruction : disassemble(code, start, file.header().e_machine)) {
-      const FileOffset offset = *first + (instruction.address - start);
+      const FileOffset offset = first + (instruction.address - start);
       const ElfAddress target = instruction.target.value_or(start);
       to_name.push_back(offset);
-      to_name.push_back(target - start < end - start ? offset : file.to_offset(target).value_or(offset));
+      to_name.push_back(target - start < code.size() ? offset : file.to_offset(target).value_or(offset));
       listing.push_back({std::move(instruction), offset});
     }
   }
