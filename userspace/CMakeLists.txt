@@ -3,7 +3,7 @@ set(folders
     core/base core/elf core/unwind core/process core/recording core/jit core/scripts core/tables core/pipeline
     capture/kernel capture/runtimes capture/sources capture/features capture/setup
     read/symbols read/import read/profile read/analysis read/page read/formats read/report
-    apps/share apps/record apps/overhead apps/cli apps/top)
+    apps/share apps/record apps/overhead apps/gate apps/cli apps/top)
 foreach(folder ${folders})
   add_subdirectory(${folder})
 endforeach()

@@ -18,6 +18,7 @@ TEST_CASE("diff finds a real function made 20% slower, and nothing in identical 
   };
   CHECK(text(compare(120)["changes"][0]["name"]) == "middle");
   const auto gate = [&] { return run("skewless diff a.skl b.skl --fail-above 5", directory.path()).status; };
+  compare(160);
   CHECK(gate() == 1);
   int quiet = 0;
   int passed = 0;

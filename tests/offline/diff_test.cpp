@@ -37,7 +37,7 @@ TEST_CASE("diff tells a function that is 20% slower from the noise of 200 others
   CHECK(text(changes(directory)["changes"][0]["name"]) == "f2");
 }
 
-TEST_CASE("diff --fail-above fails a function that is 20% slower, and passes identical pairs") {
+TEST_CASE("diff --fail-above fails a function that takes twice as long, and passes identical pairs") {
   const TempDir directory;
   std::mt19937 random(2);
   const auto gate = [&](const char* limit) {
@@ -50,11 +50,11 @@ TEST_CASE("diff --fail-above fails a function that is 20% slower, and passes ide
     passed += gate("0").status == 0 ? 1 : 0;
   }
   CHECK(passed >= 9);
-  save_noisy(directory / "b.skl", random, 1.2);
+  save_noisy(directory / "b.skl", random, 2);
   const Outcome slower = gate("2%");
   CHECK(slower.status == 1);
   CHECK(holds(slower.err, "f2 is more than 2% slower"));
-  CHECK(gate("25").status == 0);
+  CHECK(gate("100").status == 0);
   CHECK(run("skewless diff b.skl a.skl --fail-above 2", directory.path()).status == 0);
   CHECK(run("skewless diff a.skl b.skl --fail-above 2 --pid 7", directory.path()).status == 125);
   CHECK(holds(must("skewless diff --help | tr -s ' \\n' ' '"), "skewless compare"));
@@ -63,23 +63,23 @@ TEST_CASE("diff --fail-above fails a function that is 20% slower, and passes ide
 
 TEST_CASE("diff --by total finds a caller that got slower through many callees, and the gate judges the whole") {
   const TempDir directory;
-  for (const int each : {20, 26}) {
+  for (const int each : {5, 9}) {
     ScriptedRecording script;
-    for (int callee = 0; callee < 100; ++callee)
+    for (int callee = 0; callee < 400; ++callee)
       script.samples(each, {.stack = script.stack({"main", "render", "render", fmt::format("draw{}", callee)})});
     script.samples(2000, {.stack = script.stack({"main", "other"})});
-    script.save(directory / (each == 20 ? "a.skl" : "b.skl"));
+    script.save(directory / (each == 5 ? "a.skl" : "b.skl"));
   }
   CHECK(changes(directory)["changes"].Empty());
   const auto gate = [&](const char* options) {
     return run(fmt::format("skewless diff a.skl b.skl --json {}", options), directory.path());
   };
   CHECK(gate("--fail-above 15").status == 0);
-  CHECK(parse_json(gate("--fail-above 5").out)["gate"]["whole_is_slower"].GetBool());
+  CHECK(parse_json(gate("--fail-above 0").out)["gate"]["whole_is_slower"].GetBool());
   const Outcome by_total = gate("--fail-above 15 --by total");
   CHECK(by_total.status == 1);
   const Json json = parse_json(by_total.out);
-  CHECK(row_with(json["changes"], "name", "render")["after"].GetDouble() == Approx(2.6));
+  CHECK(row_with(json["changes"], "name", "render")["after"].GetDouble() == Approx(3.6));
   CHECK(text(json["gate"]["slower"][0]["name"]) == "render");
 }
 
@@ -119,6 +119,80 @@ TEST_CASE("diff matches functions across rebuilds and rates, and puts the larges
   CHECK(json["changes"][0]["before"].GetDouble() == Approx(0.9));
   CHECK(json["changes"][0]["after"].GetDouble() == Approx(0.3));
   CHECK(text(json["changes"][1]["name"]) == "new");
+}
+
+// Runs of 1,000 samples times their speeds, as PREFIX0.skl and so on. `parse` has half of that, times `factor`.
+void save_runs(const TempDir& directory, const char* prefix, const std::vector<double>& speeds, double factor,
+               const char* other = "render") {
+  for (std::size_t index = 0; index < speeds.size(); ++index) {
+    Capture capture = ScriptedRecording::usual_capture();
+    capture.start_unix += static_cast<Nanos>(index) * 60 * kSecond;
+    ScriptedRecording script(capture);
+    script.samples(static_cast<int>(500 * speeds[index] * factor), {.stack = script.stack({"main", "parse"})});
+    script.samples(static_cast<int>(500 * speeds[index]), {.stack = script.stack({"main", other})});
+    script.save(directory / fmt::format("{}{}.skl", prefix, index));
+  }
+}
+
+TEST_CASE("diff holds several recordings a side against the variation between them") {
+  const TempDir directory;
+  const auto judge = [&](const char* options) {
+    return run(fmt::format("skewless diff --before a?.skl --after b?.skl {}", options), directory.path());
+  };
+  save_runs(directory, "a", {1, 1.02, 0.98, 1}, 1);
+  save_runs(directory, "b", {1, 0.98, 1.02, 1, 1, 3}, 1.6, "draw");
+  const Outcome slower = judge("--fail-above 5 --json -o d.html");
+  CHECK_MESSAGE(slower.status == 1, slower.err);
+  const Json json = parse_json(slower.out);
+  CHECK(json["gate"]["percent"].GetDouble() == Approx(30.65).epsilon(0.01));
+  REQUIRE(json["changes"].Size() == 1);
+  CHECK(text(json["changes"][0]["name"]) == "parse");
+  CHECK(json["changes"][0]["low"].GetDouble() < 0.3);
+  CHECK(json["changes"][0]["high"].GetDouble() > 0.3);
+  CHECK(judge("--fail-above 60").status == 0);
+  CHECK(holds(judge("").out, "95% interval"));
+
+  // These have the same mean, and far more samples than such a change needs.
+  save_runs(directory, "b", {0.6, 1.4, 0.7, 1.3, 0.8, 1.2}, 1.6);
+  const Outcome unclear = judge("--fail-above 5");
+  CHECK(unclear.status == 3);
+  CHECK(holds(unclear.err, "It would take about"));
+  CHECK(judge("--after b0.skl").status == 2);
+}
+
+TEST_CASE("diff --fail-above passes a renamed function, and one run on a slower machine") {
+  const TempDir directory;
+  save_runs(directory, "a", {20}, 1);
+  save_runs(directory, "b", {24}, 1, "draw");
+  const Outcome outcome = run("skewless diff a0.skl b0.skl --fail-above 2", directory.path());
+  CHECK_MESSAGE(outcome.status == 0, outcome.err);
+  CHECK(holds(outcome.out, "draw, in place of render"));
+}
+
+TEST_CASE("diff --fail-above refuses recordings that are not comparable") {
+  const TempDir directory;
+  save_runs(directory, "a", {1}, 1);
+  const auto refusal = [&](const Capture& capture, const Record& more, bool finished = true) {
+    ScriptedRecording script(capture);
+    script.samples(500, {.stack = script.stack({"main", "parse"})});
+    script.add(more);
+    script.save(directory / "b.skl", finished);
+    CHECK(run("skewless diff a0.skl b.skl", directory.path()).status == 0);
+    const Outcome outcome = run("skewless diff a0.skl b.skl --fail-above 5", directory.path());
+    CHECK(outcome.status == 125);
+    return outcome.err;
+  };
+  Capture capture = ScriptedRecording::usual_capture();
+  const Nanos end = ScriptedRecording::at(500);
+  CHECK(holds(refusal(capture, End{end, -1, 139}, false), "b.skl failed with exit status 139"));
+  CHECK(holds(refusal(capture, Process{.id = 1, .pid = 100, .name = "app", .end = end, .exit_status = 1}), "status 1"));
+  CHECK(holds(refusal(capture, Notice{}, false), "b.skl was not finished"));
+  CHECK(holds(refusal(capture, Loss{LossKind::ring_full, capture.start, end, 250}), "lost 250 of 750 samples"));
+  capture.user_only = true;
+  CHECK(holds(refusal(capture, Notice{}), "time in the kernel"));
+  capture.user_only = false;
+  capture.cpu_model = "another";
+  CHECK(holds(refusal(capture, Notice{}), "different CPU models"));
 }
 
 TEST_CASE("diff warns if only one recording could sample the kernel") {

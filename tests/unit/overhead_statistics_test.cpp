@@ -1,54 +1,30 @@
 #include <doctest/doctest.h>
 
 #include <cmath>
-#include <random>
 
 #include "apps/overhead/score.h"
 #include "apps/overhead/statistics.h"
 #include "core/base/error.h"
+#include "support/noisy_machine.h"
 
 namespace skewless::test::overhead_statistics_test {
 namespace {
 
 using namespace overhead;
 
-// A machine that drifts, has noise with a long tail on the slow side, and now and then doubles a run's time.
-class NoisyMachine {
- public:
-  static constexpr double kTruePercent = 5;
-
-  void add_round(Pairs& pairs) {
-    const bool baseline_first = uniform_(random_) < 0.5;
-    const double first = run();
-    const double second = run();
-    pairs.baseline.push_back(baseline_first ? first : second);
-    pairs.profiled.push_back((baseline_first ? second : first) * (1 + kTruePercent / 100));
-  }
-
- private:
-  double run() {
-    const double drift = 1 + 0.2 * std::sin(++runs_ / 30);
-    const double outlier = uniform_(random_) < 0.05 ? 1 + uniform_(random_) : 1;
-    return drift * outlier * (1 + 0.04 * skewed_(random_));
-  }
-
-  std::mt19937_64 random_{1};
-  std::uniform_real_distribution<> uniform_;
-  std::lognormal_distribution<> skewed_{0, 0.6};
-  double runs_ = 0;
-};
+constexpr double kTruePercent = 5;
 
 // With 2,000 trials the share is itself uncertain by half a point.
 template <typename Done>
 void check_coverage(Stopping stopping, Done done) {
   constexpr int kTrials = 2000;
-  NoisyMachine machine;
+  NoisyMachine machine(0.04);
   int covered = 0;
   for (int trial = 0; trial < kTrials; ++trial) {
     Pairs pairs;
-    while (!done(pairs)) machine.add_round(pairs);
+    while (!done(pairs)) machine.add_round(pairs.baseline, pairs.profiled, kTruePercent);
     const Interval found = percent_change(pairs, stopping).value();
-    covered += found.low <= NoisyMachine::kTruePercent && NoisyMachine::kTruePercent <= found.high;
+    covered += found.low <= kTruePercent && kTruePercent <= found.high;
   }
   const double coverage = 100.0 * covered / kTrials;
   CHECK(coverage >= 93);

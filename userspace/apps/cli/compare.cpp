@@ -14,7 +14,7 @@ void describe(po::options_description& options) {
   add("json", "print JSON");
   add("fail-above", values::one<values::change>("PERCENT"),
       "exit 1 if an overhead rose by more than this many percentage points, beyond noise. This judges the profiler; to "
-      "fail when your program got slower, use 'skewless diff --fail-above'");
+      "fail when your program got slower, use 'skewless gate' or 'skewless diff --fail-above'");
 }
 
 overhead::Saved load(const Fd& file, const std::string& path) {

@@ -1,218 +1,221 @@
 #include "read/analysis/diff.h"
 
+#include <algorithm>
+
+#include "apps/cli/diff_options.h"
 #include "apps/cli/filters.h"
 #include "apps/cli/messages.h"
 #include "apps/cli/option_values.h"
-#include "apps/cli/overhead_limit.h"
-#include "core/base/json_writer.h"
 #include "core/base/text.h"
 #include "core/base/user.h"
-#include "read/formats/formats.h"
-#include "read/page/flame_graph.h"
-#include "read/profile/event_text.h"
+#include "read/analysis/comparable.h"
+#include "read/report/diff_report.h"
 
 namespace skewless::cli::diff_command {
 namespace {
 
-analysis::By compared_time(const std::string& text) {
-  return values::choice(text, {"self", "total"}) == 0 ? analysis::By::self : analysis::By::total;
+using analysis::Comparison;
+using report::Wording;
+using Paths = std::vector<std::string>;
+
+po::value_semantic* several_files() {
+  return po::value<std::vector<values::Checked<values::path>>>()->value_name("FILE...")->multitoken();
 }
 
 void describe(po::options_description& options) {
   using namespace values;
   auto add = options.add_options();
-  add("json", "print the changes as JSON");
-  add("output,o", one<path>("FILE.html"), "also draw a differential flame graph");
-  add("by", one<compared_time>("TIME"),
-      "compare self time (the default), or total time, which includes what a function calls");
+  add("before", several_files(), "several recordings of the same work, in place of BEFORE.skl");
+  add("after", several_files(), "likewise. Changes are then held against the variation between runs");
   add("fail-above", one<growth>("PERCENT"),
-      "exit 1 if the whole, or a function that has 1% of it, is slower by more than this, beyond sampling noise. For "
-      "the overhead of profiling itself, see 'skewless compare'");
+      "exit 1 if the whole is slower by more than this, beyond noise, and 3 if several recordings cannot tell. With "
+      "one "
+      "a side, a function that has 1% fails too. For the overhead of profiling itself, see 'skewless compare'");
   add("min-percent", one<growth>("PERCENT"), "leave out changes smaller than this part of the function's time (5)");
+  describe_diff_output(options);
   describe_command_lines(options);
   describe_filters(options);
 }
 
-double amount_of(const profile::Profile& profile) {
-  return static_cast<double>(profile.total_periods()) * profile.amount_per_period();
+std::array<Paths, 2> paths_of_sides(const Arguments& arguments) {
+  std::array sides{values::all_given<values::path>(arguments, "before"),
+                   values::all_given<values::path>(arguments, "after")};
+  if (arguments.operands.size() == 2 && sides[0].empty() && sides[1].empty() && arguments.command.empty())
+    return {Paths{arguments.operands[0]}, Paths{arguments.operands[1]}};
+  if (sides[0].empty() || sides[1].empty() || !arguments.operands.empty() || !arguments.command.empty())
+    fail_usage("diff takes two recordings, or --before FILE... --after FILE.... See 'skewless diff --help'.");
+  for (const Paths& side : sides)
+    for (const std::string& path : side)
+      if (std::ranges::count(side, path) > 1) fail_usage("{} is given twice, and would pass for two runs.", path);
+  return sides;
 }
 
-// How to speak of what is compared.
-struct Wording {
-  explicit Wording(const profile::Profile& profile)
-      : unit(profile.unit()),
-        what(unit == profile::Unit::time    ? "time"
-             : unit == profile::Unit::bytes ? fmt::format("bytes {}", description_of(profile.heap.measure))
-                                            : profile.periods_name()) {}
-
-  std::string amount(double value) const {
-    if (unit == profile::Unit::bytes) return profile::bytes_text(value);
-    return unit == profile::Unit::time ? fmt::format("{:.3f} s", value) : fmt::format("{:.0f}", value);
+// Says what is unlike in the recordings, or throws if that leaves nothing to judge.
+std::vector<std::string> check_comparable(const Paths& paths, std::span<const profile::Profile> profiles,
+                                          profile::States states, analysis::By by, bool judges) {
+  std::vector<analysis::NamedRecording> recordings;
+  for (const profile::Profile& profile : profiles) {
+    recordings.push_back({printable(paths[recordings.size()]), profile});
+    if (profile.account.event.name != profiles.front().account.event.name)
+      fail("cannot compare {} with {}. Record both in the same way.", profiles.front().account.event.name,
+           profile.account.event.name);
+    // A build that broke, or a filter that matches nothing, must not pass for a faster program.
+    if (judges && (profile.unit() == profile::Unit::bytes ? profile.heap.tallies.empty() : profile.tallies.empty()))
+      fail("cannot judge --fail-above: {} has no samples to compare.", recordings.back().name);
   }
-  std::string worse() const { return unit == profile::Unit::time ? "slower" : "higher in " + what; }
-
-  profile::Unit unit;
-  std::string what;
-};
-
-std::string change_text(double before, double after) {
-  return before == 0 ? "new" : fmt::format("{:+.1f}%", 100 * (after - before) / before);
-}
-
-std::vector<std::string> warnings_if_unlike(const profile::Account& before, const profile::Account& after,
-                                            profile::States states) {
   std::vector<std::string> warnings;
-  const bool is_time = before.event.unit == profile::Unit::time;
-  if (is_time && before.capture.off_cpu != after.capture.off_cpu && states != profile::States::running)
-    warnings.emplace_back("only one of the recordings has waiting time. Compare them with --state running.");
-  if (before.capture.user_only != after.capture.user_only)
-    warnings.emplace_back("only one of the recordings has time in the kernel. Record both with the same privileges.");
-  if (before.capture.unwind != after.capture.unwind)
-    warnings.emplace_back("the recordings' stacks were walked in different ways, so only self times can be compared.");
-  if (is_time && before.capture.cpu_model != after.capture.cpu_model)
-    warnings.emplace_back("the recordings come from different CPU models.");
-  for (const profile::Account* account : {&before, &after})
-    if (account->samples.lost > 0)
-      warnings.push_back(fmt::format("the {} recording lost {} of {} samples, so its {} are too low.",
-                                     account == &before ? "first" : "second", account->samples.lost,
-                                     account->samples.taken, is_time ? "times" : "figures"));
+  for (const analysis::Objection& objection : analysis::objections_to(recordings, states, by)) {
+    if (judges && objection.bars_verdict) fail("cannot judge --fail-above: {}", objection.text);
+    say("warning: " + warnings.emplace_back(objection.text));
+  }
   return warnings;
 }
 
-// Says what the gate found, and gives the exit status.
-int verdict(const analysis::Gate& gate, const analysis::Matching& matching, double limit, const Wording& wording) {
-  std::vector<std::string> breaches;
-  const auto add = [&](const std::string& what, const analysis::Change& change) {
-    breaches.push_back(fmt::format("{} is more than {}% {}: {}, from {} ({}).", what, limit, wording.worse(),
-                                   wording.amount(change.after), wording.amount(change.before),
-                                   change_text(change.before, change.after)));
-  };
-  if (gate.whole) add("the whole", *gate.whole);
-  for (const analysis::Change& change : gate.functions) add(matching.functions[change.function].shown(), change);
-  const bool is_time = wording.unit == profile::Unit::time;
-  if (gate.passes())
-    say(
-        fmt::format("nothing is more than {}% {} beyond sampling noise. These samples can show a {} of the whole from "
-                    "about {:.0f}%; to see less, record longer or {}.",
-                    limit, wording.worse(), is_time ? "slowdown" : "rise", gate.detectable_percent,
-                    is_time                                ? "raise -F"
-                    : wording.unit == profile::Unit::bytes ? "lower --heap-interval"
-                                                           : "lower -c"));
-  return status_after(breaches);
+// What --fail-above has found: a gate with one recording a side, or else a verdict.
+struct Judgement {
+  double limit = 0;
+  std::optional<analysis::Gate> gate;
+  analysis::Verdict verdict;
+};
+
+Judgement judge(const Comparison& comparison, double limit, analysis::By by) {
+  const std::vector<analysis::Run> before = comparison.runs(Comparison::before, by);
+  const std::vector<analysis::Run> after = comparison.runs(Comparison::after, by);
+  if (before.size() > 1 || after.size() > 1) return {limit, {}, analysis::judge_whole(before, after, limit)};
+  const bool is_heap = comparison.mean(Comparison::before).unit() == profile::Unit::bytes;
+  const analysis::Gate gate = analysis::gate(before.front(), after.front(), limit,
+                                             is_heap ? analysis::Allowance{} : analysis::kAllowanceForTime);
+  return {limit, gate, {gate.passes() ? analysis::Outcome::passed : analysis::Outcome::slower}};
 }
 
-void print_json(const analysis::Diff& diff, const std::optional<analysis::Gate>& gate,
-                const analysis::Matching& matching, const profile::Profile& before, const profile::Profile& after) {
-  JsonWriter json(print);
-  const auto change_fields = [&](const analysis::Change& change) {
-    const profile::Function& function = matching.functions[change.function];
-    json.field("name", function.name);
-    json.field("library", function.library);
-    json.field("file", matching.files[function.file]);
-    json.field("line", function.first_line());
-    json.field("before", change.before);
-    json.field("after", change.after);
-    json.field("p_value", change.p_value);
+void say_gate(const analysis::Gate& gate, const analysis::Matching& matching, double limit, const Wording& wording) {
+  const auto say_breach = [&](const std::string& what, const analysis::Change& change) {
+    say(fmt::format("{} is more than {}% {}: {}, from {} ({}).", what, limit, wording.worse(),
+                    wording.amount(change.after), wording.amount(change.before),
+                    report::change_text(change.before, change.after)));
   };
+  if (gate.whole) say_breach("the whole", *gate.whole);
+  for (const analysis::Change& change : gate.functions)
+    say_breach(report::changed_function_text(matching, change.function), change);
+  if (!gate.passes()) return;
+  say(fmt::format(
+      "nothing is more than {}% {} beyond noise. One recording a side can show a {} of the whole from about {:.0f}%; "
+      "to "
+      "see less, {}.",
+      limit, wording.worse(), wording.unit == profile::Unit::time ? "slowdown" : "rise", gate.detectable_percent,
+      wording.unit == profile::Unit::time    ? "use 'skewless gate', or give several with --before and --after"
+      : wording.unit == profile::Unit::bytes ? "record longer or lower --heap-interval"
+                                             : "give several with --before and --after"));
+}
+
+void say_verdict(const analysis::Verdict& verdict, double limit) {
+  const std::string change = "the whole changed by " + report::percent_change_text(verdict.percent);
+  if (verdict.outcome != analysis::Outcome::unclear)
+    return say(fmt::format("{}, which is {} the limit of {}%.", change,
+                           verdict.outcome == analysis::Outcome::slower ? "above" : "within", limit));
+  say(fmt::format("{}, and these recordings cannot tell that from the limit of {}%. {}", change, limit,
+                  verdict.runs_needed ? fmt::format("It would take about {} a side.", *verdict.runs_needed)
+                                      : "It is so near the limit that no practical number would."));
+}
+
+void print_json(const analysis::Diff& diff, const std::optional<Judgement>& judgement, const Comparison& comparison) {
+  const profile::Profile& before = comparison.mean(Comparison::before);
+  JsonWriter json(print);
   json.object([&] {
     json.field("version", 1);
     json.field("event", before.account.event.name);
     json.field("unit", before.unit() == profile::Unit::time ? "seconds" : before.periods_name());
     if (before.unit() == profile::Unit::bytes) json.field("measure", name_of(before.heap.measure));
-    json.field("before", amount_of(before));
-    json.field("after", amount_of(after));
+    json.field("before", diff.whole.before);
+    json.field("after", diff.whole.after);
     json.field("tested", diff.tested);
-    json.key("changes").objects(diff.changes, change_fields);
-    if (!gate) return;
+    report::write_changes_json(diff.changes, comparison.matching(), json.key("changes"));
+    if (!judgement) return;
     json.key("gate").object([&] {
-      json.field("passed", gate->passes());
-      json.field("whole_is_slower", gate->whole.has_value());
-      json.key("slower").objects(gate->functions, change_fields);
-      json.field("detectable_percent", gate->detectable_percent);
+      const analysis::Verdict& verdict = judgement->verdict;
+      json.field("outcome", name_of(verdict.outcome));
+      json.field("passed", verdict.outcome == analysis::Outcome::passed);
+      if (const std::optional<analysis::Gate>& gate = judgement->gate) {
+        json.field("whole_is_slower", gate->whole.has_value());
+        report::write_changes_json(gate->functions, comparison.matching(), json.key("slower"));
+        json.field("detectable_percent", gate->detectable_percent);
+      } else {
+        report::write_percent_json(verdict.percent, json);
+        json.field("runs_needed", verdict.runs_needed);
+      }
     });
   });
   print("\n");
 }
 
 void print_text(const analysis::Diff& diff, const analysis::Matching& matching, analysis::By by,
-                const Arguments& arguments, const Wording& wording, double before, double after) {
+                const std::array<Paths, 2>& sides, const Wording& wording) {
   const report::TextWriter out = stdout_writer();
-  const std::string of_what = wording.unit == profile::Unit::time ? "" : " (" + wording.what + ")";
-  out.topic("before", fmt::format("{}{} in {}", wording.amount(before), of_what, printable(arguments.operands[0])));
-  out.topic("after", fmt::format("{}{} in {} ({})", wording.amount(after), of_what, printable(arguments.operands[1]),
-                                 change_text(before, after)));
-  out.topic("changed", fmt::format("{} of the {} functions with enough samples to test, beyond sampling noise",
-                                   diff.changes.empty() ? "none" : std::to_string(diff.changes.size()), diff.tested));
+  const auto side_text = [&](double amount, const Paths& paths) {
+    return fmt::format(
+        "{}{} in {}", wording.amount(amount), wording.unit == profile::Unit::time ? "" : " (" + wording.what + ")",
+        paths.size() == 1 ? printable(paths.front()) : fmt::format("a typical one of {} recordings", paths.size()));
+  };
+  out.topic("before", side_text(diff.whole.before, sides[0]));
+  out.topic("after", fmt::format("{} ({})", side_text(diff.whole.after, sides[1]),
+                                 report::change_text(diff.whole.before, diff.whole.after)));
+  out.topic("changed", fmt::format("{} of the {} functions with enough samples to test, beyond {}",
+                                   diff.changes.empty() ? "none" : std::to_string(diff.changes.size()), diff.tested,
+                                   diff.whole.interval ? "the variation between runs" : "sampling noise"));
   if (by == analysis::By::self && analysis::is_spread_thinly(diff))
     out.topic("spread", "most of the change is in functions that each show too little of it. Try --by total");
-  if (diff.changes.empty()) return;
-  report::Table table({"change", "", "before", "after", "library", "function"}, 4);
-  for (const analysis::Change& change : diff.changes)
-    table.add({(change.after > change.before ? "+" : "") + wording.amount(change.after - change.before),
-               change_text(change.before, change.after), wording.amount(change.before), wording.amount(change.after),
-               matching.functions[change.function].library, matching.functions[change.function].shown()});
-  out.table(fmt::format("Changes in {} {}", by == analysis::By::self ? "self" : "total", wording.what), table);
+  report::write_changes_text(diff, matching, by, wording, out);
 }
 
 int run(const Arguments& arguments) {
-  if (arguments.operands.size() != 2 || !arguments.command.empty())
-    fail_usage("diff takes two recordings. See 'skewless diff --help'.");
   using namespace values;
+  const std::array<Paths, 2> sides = paths_of_sides(arguments);
   const double min_percent = given<growth>(arguments, "min-percent").value_or(5);
-  const analysis::By by = given<compared_time>(arguments, "by").value_or(analysis::By::self);
+  const analysis::By by = compared_time(arguments);
   const std::optional<double> limit = given<growth>(arguments, "fail-above");
   ReadOptions options = load_options(arguments);
   options.timeline = false;
-  const Fd before_file = profile::open_recording(arguments.operands[0]);
-  const Fd after_file = profile::open_recording(arguments.operands[1]);
+  Paths paths = sides[0];
+  paths.insert(paths.end(), sides[1].begin(), sides[1].end());
+  std::vector<Fd> files(paths.size());
+  std::ranges::transform(paths, files.begin(), profile::open_recording);
   drop_privileges();
-  std::optional<OutputFile> page;
-  if (const auto output = given<path>(arguments, "output")) {
-    if (formats::format_of(*output) != formats::Format::flame_graph)
-      fail_usage("diff -o draws a flame graph, so the name must end in .html. For JSON, use --json.");
-    page.emplace(*output);
-  }
+  std::optional<OutputFile> page = diff_page(arguments);
 
-  const profile::Profile before = load_profile(before_file, arguments.operands[0], options);
-  // The second recording may list its events in another order.
-  if (options.event.empty()) options.event = before.account.event.name;
-  if (before.unit() == profile::Unit::bytes) options.heap_measure = before.heap.measure;
-  const profile::Profile after = load_profile(after_file, arguments.operands[1], options);
-  if (after.account.event.name != before.account.event.name)
-    fail("cannot compare {} with {}. Record both in the same way.", before.account.event.name,
-         after.account.event.name);
-  const std::vector<std::string> warnings = warnings_if_unlike(before.account, after.account, options.filters.states);
-  for (const std::string& warning : warnings) say("warning: " + warning);
-  // A build that broke, or a filter that matches nothing, must not pass for a faster program.
-  const auto is_empty = [](const profile::Profile& profile) {
-    return profile.unit() == profile::Unit::bytes ? profile.heap.tallies.empty() : profile.tallies.empty();
-  };
-  if (limit && (is_empty(before) || is_empty(after)))
-    fail("cannot judge --fail-above: {} has no samples to compare.", arguments.operands[is_empty(before) ? 0 : 1]);
-  const analysis::Matching matching = analysis::match_functions(before, after);
-  if (page) {
-    const page::Verdict found{matching, analysis::diff(before, after, matching, min_percent, analysis::By::self),
-                              analysis::diff(before, after, matching, min_percent, analysis::By::total), warnings};
-    page::write_differential_flame_graph(before, after, found, [&](std::string_view bytes) { page->write(bytes); });
-    page->publish();
+  std::vector<profile::Profile> profiles;
+  for (const Fd& file : files) {
+    profiles.push_back(load_profile(file, paths[profiles.size()], options));
+    // The later recordings may list their events in another order.
+    if (options.event.empty()) options.event = profiles.front().account.event.name;
+    if (profiles.front().unit() == profile::Unit::bytes) options.heap_measure = profiles.front().heap.measure;
   }
-  const analysis::Diff diff = analysis::diff(before, after, matching, min_percent, by);
-  std::optional<analysis::Gate> gate;
-  if (limit) gate = analysis::gate(before, after, matching, *limit, by);
+  const std::vector<std::string> warnings =
+      check_comparable(paths, profiles, options.filters.states, by, limit.has_value());
+  const std::span all(profiles);
+  const Comparison comparison(all.first(sides[0].size()), all.last(sides[1].size()));
+  if (page) write_diff_page(comparison, min_percent, warnings, *page);
+  const analysis::Diff diff = comparison.diff(min_percent, by);
+  const auto judgement = limit ? std::optional(judge(comparison, *limit, by)) : std::nullopt;
+  const Wording wording(profiles.front());
   if (arguments.has("json"))
-    print_json(diff, gate, matching, before, after);
+    print_json(diff, judgement, comparison);
   else
-    print_text(diff, matching, by, arguments, Wording(before), amount_of(before), amount_of(after));
-  return gate ? verdict(*gate, matching, *limit, Wording(before)) : 0;
+    print_text(diff, comparison.matching(), by, sides, wording);
+  if (!judgement) return 0;
+  if (judgement->gate)
+    say_gate(*judgement->gate, comparison.matching(), judgement->limit, wording);
+  else
+    say_verdict(judgement->verdict, judgement->limit);
+  return exit_status_of(judgement->verdict.outcome);
 }
 
 const Registration registration({
     .name = "diff",
-    .summary = "list the functions whose time, events or heap differ between two recordings",
-    .usage = "BEFORE.skl AFTER.skl [--fail-above PERCENT] [--json] [-o FILE.html] [OPTION...]",
+    .summary = "list the functions whose time, events or heap differ between recordings",
+    .usage = "( BEFORE.skl AFTER.skl | --before FILE... --after FILE... ) [--fail-above PERCENT] [OPTION...]",
     .examples = "  skewless diff before.skl after.skl\n"
                 "  skewless diff before.skl after.skl --thread worker -o diff.html\n"
-                "  skewless diff before.skl after.skl --by total --fail-above 10\n"
+                "  skewless diff --before old.*.skl --after new.*.skl --fail-above 5\n"
                 "  skewless diff before.skl after.skl --heap live\n",
     .describe = describe,
     .run = run,

@@ -1,4 +1,4 @@
-// --fail-above, as `overhead`, `compare` and `diff` share it.
+// --fail-above, as `overhead` and `compare` share it.
 #pragma once
 
 #include <string>

@@ -1,1 +1,1 @@
-skewless_module(overhead USES base recording import profile)
+skewless_module(overhead USES base recording import profile analysis)

@@ -1,40 +1,49 @@
-// What `skewless overhead` is asked to do, and the runs that come of it.
+// What `skewless overhead` or `skewless gate` is asked to run, and the runs that come of it.
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "apps/overhead/statistics.h"
+#include "core/base/fd.h"
 #include "core/base/units.h"
 #include "core/recording/records.h"
 
 namespace skewless::overhead {
 
-// One way to run the workload. The baseline has neither options nor a prefix.
+// One way to run the workload.
 struct Configuration {
   std::string name;
   std::vector<std::string> record_options;  // for one of skewless's own
   std::string prefix;                       // for another profiler: shell text that goes before the command
+  std::vector<std::string> command;         // in place of the plan's
 };
 
 std::string own_configuration_name(std::uint32_t frequency, std::string_view unwind, recording::Clock clock);
+
+struct Runs;
 
 struct Plan {
   std::vector<std::string> command;  // or:
   Pid pid = 0;
   Nanos window = kSecond;  // how long a run watches `pid`
 
-  std::vector<Configuration> configurations;  // without the baseline
-  std::size_t rounds = 0;                     // 0: until `precision_percent`
+  Configuration baseline{.name = "baseline"};
+  std::vector<Configuration> configurations;
+  std::size_t rounds = 0;  // 0: until `precision_percent`
   double precision_percent = 1;
-  Nanos max_time = 0;  // 0: no limit
+  std::function<bool(const Runs&)> is_settled;  // in place of that precision
+  Nanos max_time = 0;                           // 0: no limit
   std::size_t warmup_rounds = 1;
   std::string prepare;
   std::string score_pattern;
   bool lower_score_is_better = false;
   bool shares_arguments = false;  // in the table and the plot, which are made to be shown to others
+  bool keeps_recordings = false;
 
   Stopping stopping() const { return rounds == 0 ? Stopping::at_precision : Stopping::fixed; }
 };
@@ -55,6 +64,7 @@ struct Run {
   std::optional<double> estimated_percent;
   std::uint64_t samples = 0;
   std::uint64_t samples_lost = 0;
+  std::shared_ptr<const Fd> recording;  // if the plan keeps them
 };
 
 enum class Ending : std::uint8_t { runs, precision, max_time, interrupted, failed };

@@ -21,6 +21,9 @@ using Format = std::string (*)(const Summary&);
 // By the path's extension. Throws a usage error for one that it does not know.
 Format format_for(const std::string& path);
 
+// Text that stays text, in a table's cell too.
+std::string markdown_text(std::string_view raw);
+
 // "xz -9 data: 20 rounds"
 std::string headline(const Summary& summary, bool with_arguments);
 

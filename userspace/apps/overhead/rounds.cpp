@@ -36,14 +36,14 @@ class RoundRunner {
  private:
   // A run of each configuration, and last that of the baseline.
   std::vector<Run> run_round(const std::string& title) {
-    const Configuration baseline{.name = "baseline"};
     std::vector<std::size_t> order(plan_.configurations.size() + 1);
     std::iota(order.begin(), order.end(), 0);
     std::ranges::shuffle(order, random_);
     std::vector<Run> round(order.size());
     for (std::size_t position = 0; position < order.size(); ++position) {
       const std::size_t index = order[position];
-      const Configuration& configuration = index < plan_.configurations.size() ? plan_.configurations[index] : baseline;
+      const Configuration& configuration =
+          index < plan_.configurations.size() ? plan_.configurations[index] : plan_.baseline;
       show_progress_(fmt::format("{}, {:.0f} s: {}", title, to_seconds(now() - began_), configuration.name));
       round[index] = trials_.run(configuration);
       round[index].position = position;
@@ -54,7 +54,8 @@ class RoundRunner {
   std::optional<Ending> ending_after(const Runs& runs, Nanos round_time) const {
     if (runs.rounds() < kFewestRounds) return std::nullopt;
     if (runs.rounds() == plan_.rounds) return Ending::runs;
-    if (plan_.rounds == 0 && has_reached_precision(plan_, runs)) return Ending::precision;
+    if (plan_.rounds == 0 && (plan_.is_settled ? plan_.is_settled(runs) : has_reached_precision(plan_, runs)))
+      return Ending::precision;
     if (plan_.max_time != 0 && now() + round_time - began_ > plan_.max_time) return Ending::max_time;
     return std::nullopt;
   }

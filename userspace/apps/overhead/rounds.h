@@ -6,8 +6,14 @@
 #include <string_view>
 
 #include "apps/overhead/experiment.h"
+#include "core/base/error.h"
 
 namespace skewless::overhead {
+
+// A run failed because of its prefix, and not its command.
+class ProfilerFailed : public Error {
+  using Error::Error;
+};
 
 struct RoundsOutcome {
   Runs runs;

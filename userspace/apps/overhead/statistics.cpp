@@ -1,7 +1,6 @@
 #include "apps/overhead/statistics.h"
 
 #include <algorithm>
-#include <boost/math/distributions/students_t.hpp>
 #include <cmath>
 #include <functional>
 #include <numeric>
@@ -18,11 +17,6 @@ constexpr double kMostRoundsWorthNaming = 100'000;
 constexpr double kLeastDriftPercent = 2;
 constexpr double kOutlierDeviations = 3.5 * 1.4826;  // Iglewicz and Hoaglin's limit, in median absolute deviations
 constexpr double kLeastOutlierShare = 0.1;
-
-double t_for_95_percent(double degrees_of_freedom) {
-  using Policy = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
-  return quantile(boost::math::students_t_distribution<double, Policy>(degrees_of_freedom), 0.975);
-}
 
 double mean_of(std::span<const double> values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
@@ -43,22 +37,10 @@ Interval rescaled(const Interval& interval, Rising scale) {
 }  // namespace
 
 Interval trimmed_mean(std::span<const double> values, Stopping stopping) {
-  std::vector<double> sorted(values.begin(), values.end());
-  std::ranges::sort(sorted);
-  const std::size_t cut = sorted.size() / 5;
-  const auto middle = std::span(sorted).subspan(cut, sorted.size() - 2 * cut);
-  const auto kept = static_cast<double>(middle.size());
-
-  for (double& value : sorted) value = std::clamp(value, middle.front(), middle.back());
-  const double winsorized_mean = mean_of(sorted);
-  double squares = 0;
-  for (const double value : sorted) squares += (value - winsorized_mean) * (value - winsorized_mean);
-
-  double half_width = t_for_95_percent(kept - 1) * std::sqrt(squares / kept / (kept - 1));
-  if (stopping == Stopping::at_precision && sorted.size() > kFewestRoundsForPrecision)
-    half_width *= 1 + kSequentialWidening / std::sqrt(static_cast<double>(sorted.size()));
-  const double mean = mean_of(middle);
-  return {mean, mean - half_width, mean + half_width, kept - 1};
+  analysis::Estimate mean = analysis::trimmed_mean(values);
+  if (stopping == Stopping::at_precision && values.size() > kFewestRoundsForPrecision)
+    mean.error *= 1 + kSequentialWidening / std::sqrt(static_cast<double>(values.size()));
+  return mean.interval();
 }
 
 Interval absolute_change(const Pairs& pairs, Stopping stopping) {
@@ -69,7 +51,7 @@ std::optional<Interval> percent_change(const Pairs& pairs, Stopping stopping) {
   // The shuffled order makes the noise in a round's log ratio symmetric, however skewed it is in each run.
   if (std::ranges::min(pairs.baseline) > 0 && std::ranges::min(pairs.profiled) > 0) {
     const auto logs = each_round(pairs, [](double profiled, double baseline) { return std::log(profiled / baseline); });
-    return rescaled(trimmed_mean(logs, stopping), [](double log_ratio) { return 100 * std::expm1(log_ratio); });
+    return in_percent(trimmed_mean(logs, stopping));
   }
   const Interval change = absolute_change(pairs, stopping);
   if (pairs.baseline == pairs.profiled) return change;
@@ -90,26 +72,14 @@ bool is_precise(const Pairs& pairs, double percent) {
 }
 
 Interval change_between(const Interval& before, const Interval& after) {
-  double variance = 0;
-  double weight = 0;
-  for (const Interval* each : {&before, &after}) {
-    const double error = each->half_width() / t_for_95_percent(each->degrees_of_freedom);
-    variance += error * error;
-    weight += std::pow(error, 4) / each->degrees_of_freedom;
-  }
-  const double degrees_of_freedom = weight > 0 ? variance * variance / weight : 1;
-  const double half_width = t_for_95_percent(degrees_of_freedom) * std::sqrt(variance);
-  const double change = after.value - before.value;
-  return {change, change - half_width, change + half_width, degrees_of_freedom};
+  return difference(estimate_of(before), estimate_of(after)).interval();
 }
 
 std::optional<std::size_t> rounds_to_settle(const Interval& interval, std::size_t rounds) {
   const auto done = static_cast<double>(rounds);
-  const double error = interval.half_width() / t_for_95_percent(interval.degrees_of_freedom);
-  for (double more = done + 1; more <= kMostRoundsWorthNaming; more = std::ceil(more * 1.05)) {
-    const double t = t_for_95_percent(interval.degrees_of_freedom * more / done);
-    if (t * error * std::sqrt(done / more) < std::abs(interval.value)) return static_cast<std::size_t>(more);
-  }
+  const analysis::Estimate estimate = estimate_of(interval);
+  for (double more = done + 1; more <= kMostRoundsWorthNaming; more = std::ceil(more * 1.05))
+    if (!estimate.with_more_runs(more / done).interval().includes_zero()) return static_cast<std::size_t>(more);
   return std::nullopt;
 }
 

@@ -6,18 +6,11 @@
 #include <span>
 #include <vector>
 
+#include "read/analysis/intervals.h"
+
 namespace skewless::overhead {
 
-// A value and its 95% interval.
-struct Interval {
-  double value = 0;
-  double low = 0;
-  double high = 0;
-  double degrees_of_freedom = 0;
-
-  double half_width() const { return (high - low) / 2; }
-  bool includes_zero() const { return low <= 0 && high >= 0; }
-};
+using analysis::Interval;
 
 // How the number of rounds was chosen.
 enum class Stopping : unsigned char { fixed, at_precision };

@@ -26,15 +26,6 @@ std::string own_values(const Summary& summary, const Typical& typical) {
 
 double in_megabytes(double bytes) { return bytes / 1e6; }
 
-std::string markdown_text(std::string_view raw) {
-  std::string text;
-  for (const char c : printable(raw)) {
-    if (std::string_view("\\`*_[]<>|&!~#$").find(c) != std::string_view::npos) text += '\\';
-    text += c;
-  }
-  return text;
-}
-
 std::string csv_text(std::string_view raw) {
   // A spreadsheet would run a cell that begins like a formula.
   const char* guard = raw.find_first_of("=+-@") == 0 ? "'" : "";
@@ -42,6 +33,15 @@ std::string csv_text(std::string_view raw) {
 }
 
 }  // namespace
+
+std::string markdown_text(std::string_view raw) {
+  std::string text;
+  for (const char c : printable(raw)) {
+    if (std::string_view("\\`*_[]<>|&!~#$@").find(c) != std::string_view::npos) text += '\\';
+    text += c;
+  }
+  return text;
+}
 
 std::string headline(const Summary& summary, bool with_arguments) {
   const Plan& plan = summary.plan;

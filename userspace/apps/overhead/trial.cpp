@@ -4,10 +4,11 @@
 #include <boost/algorithm/string/trim.hpp>
 #include <filesystem>
 
+#include "apps/overhead/rounds.h"
 #include "core/base/clock.h"
 #include "core/base/command.h"
 #include "core/base/text.h"
-#include "read/profile/account.h"
+#include "read/profile/load.h"
 
 namespace skewless::overhead {
 namespace {
@@ -28,7 +29,7 @@ Trials::Trials(const Plan& plan) : plan_(plan), self_(std::filesystem::read_syml
   if (!plan.score_pattern.empty()) score_.emplace(plan.score_pattern);
   if (plan.pid != 0) cpu_time_of_process(plan.pid);
   // The preparation may be what builds the command.
-  else if (plan.prepare.empty())
+  else if (plan.prepare.empty() && !plan.command.empty())
     find_executable(plan.command[0], environment_for(invoking_user()), invoking_user());
 }
 
@@ -45,10 +46,10 @@ std::vector<std::string> Trials::record_words(const Configuration& configuration
   return joined({self_, "record", "-o", workspace_.recording()}, configuration.record_options);
 }
 
-void Trials::fail_run(const std::string& what, const char* output_file) const {
+std::string Trials::with_output(const std::string& what, const char* output_file) const {
   const std::string said = boost::trim_copy(workspace_.tail(output_file, kOutputQuoted));
-  if (said.empty()) fail("{}, and printed no error.", what);
-  fail("{}. Its output ends: {}", what, boost::replace_all_copy(said, "\n", " | "));
+  if (said.empty()) return fmt::format("{}, and printed no error.", what);
+  return fmt::format("{}. Its output ends: {}", what, boost::replace_all_copy(said, "\n", " | "));
 }
 
 void Trials::prepare() {
@@ -56,8 +57,9 @@ void Trials::prepare() {
   // Through the timer only because that runs it as the invoking user.
   Child(joined(timer_words(), {"--", "/bin/sh", "-c", plan_.prepare}), workspace_.fd(kPrefixOutputFile)).wait();
   const auto timing = parse_timing(workspace_.tail(kTimingFile, kKiB));
-  if (!timing) fail_run("--prepare could not be run", kPrefixOutputFile);
-  if (timing->status != 0) fail_run(fmt::format("--prepare failed with exit status {}", timing->status), kStderrFile);
+  if (!timing) throw Error(with_output("--prepare could not be run", kPrefixOutputFile));
+  if (timing->status != 0)
+    throw Error(with_output(fmt::format("--prepare failed with exit status {}", timing->status), kStderrFile));
 }
 
 Exit Trials::run_in_prefix(const Configuration& configuration) {
@@ -67,7 +69,7 @@ Exit Trials::run_in_prefix(const Configuration& configuration) {
                                  ? configuration.prefix
                                  : shell_words(joined(record_words(configuration), {"--as-root", "--"}));
   const auto workload =
-      plan_.pid == 0 ? joined({"--"}, plan_.command)
+      plan_.pid == 0 ? joined({"--"}, configuration.command.empty() ? plan_.command : configuration.command)
                      : std::vector{fmt::format("--watch={}", plan_.pid), fmt::format("--window={}", plan_.window)};
   const auto words = joined({"/bin/sh", "-c", prefix + " \"$@\"", "sh"}, joined(timer_words(), workload));
   return Child(words, workspace_.fd(kPrefixOutputFile)).wait();
@@ -91,11 +93,13 @@ Timing Trials::read_timing(const Configuration& configuration, const Exit& exit)
   const std::string lines = workspace_.tail(kTimingFile, kKiB);
   const auto timing = parse_timing(lines);
   if (timing && timing->status != 0)
-    fail_run(fmt::format("the command failed with exit status {} under '{}'", timing->status, configuration.name),
-             kStderrFile);
+    throw Error(with_output(
+        fmt::format("the command failed with exit status {} under '{}'", timing->status, configuration.name),
+        kStderrFile));
   if (plan_.pid != 0) cpu_time_of_process(plan_.pid);
   if (exit.status != 0)
-    fail_run(fmt::format("'{}' failed with exit status {}", configuration.name, exit.status), kPrefixOutputFile);
+    throw ProfilerFailed(with_output(fmt::format("'{}' failed with exit status {}", configuration.name, exit.status),
+                                     kPrefixOutputFile));
   if (!timing || std::ranges::count(lines, '\n') != 1)
     fail(
         "'{}' did not run the command {}. A prefix must run the words that follow it, and wait for them, as 'env' and "
@@ -129,7 +133,10 @@ Run Trials::run(const Configuration& configuration) {
           .profiler_cpu = std::max<Nanos>(0, exit.cpu - timing.inside_cpu),
           .profiler_memory_bytes = timing.outside_memory_bytes};
   if (score_) run.score = read_score(*score_);
-  if (own) {
+  if (own && plan_.keeps_recordings) {
+    const ActAs as_user(invoking_user());
+    run.recording = std::make_shared<Fd>(profile::open_recording(workspace_.recording()));
+  } else if (own) {
     const ActAs as_user(invoking_user());
     const profile::Account account = profile::load_account(workspace_.recording());
     run.profiler_memory_bytes = account.overhead.collector_memory_bytes;

@@ -27,7 +27,7 @@ class Trials {
   Exit run_beside_recorder(const Configuration& configuration);
   Timing read_timing(const Configuration& configuration, const Exit& exit) const;
   double read_score(const ScorePattern& pattern) const;
-  [[noreturn]] void fail_run(const std::string& what, const char* output_file) const;
+  std::string with_output(const std::string& what, const char* output_file) const;
 
   const Plan& plan_;
   std::string self_;

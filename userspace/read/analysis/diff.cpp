@@ -1,52 +1,23 @@
 #include "read/analysis/diff.h"
 
 #include <algorithm>
+#include <array>
 #include <boost/math/special_functions/beta.hpp>
 #include <cmath>
+#include <functional>
+#include <utility>
 
 namespace skewless::analysis {
 namespace {
 
-// An amount as sampled: its variance is what tells many light samples from a few heavy ones.
-struct Sampled {
-  double amount = 0;
-  double variance = 0;
-
-  void add(const profile::Tally& tally, double period) {
-    amount += static_cast<double>(tally.periods) * period;
-    variance += tally.variance * period * period;
-  }
-  // What one sample stands for, or would have.
-  double unit(double otherwise) const { return amount > 0 ? variance / amount : otherwise; }
-};
-
-struct Side {
-  std::vector<Sampled> functions;
-  Sampled whole;
-  double usual_unit = 0;
-};
-
-Side side_of(const profile::Profile& profile, const std::vector<profile::FunctionId>& places, std::size_t size, By by) {
-  const double period = profile.amount_per_period();
-  Side side{std::vector<Sampled>(size)};
-  std::vector<const profile::Tally*> counted_for(size);  // a recursive function counts once
-  for (const profile::Tally& tally : profile.tallies) {
-    side.whole.add(tally, period);
-    if (by == By::self) side.functions[places[profile.innermost(tally).function]].add(tally, period);
-    for (profile::StackId stack = by == By::total ? tally.stack : 0; stack != 0; stack = profile.stacks[stack].caller)
-      for (const profile::SourceLine& line : profile.locations[profile.stacks[stack].location].lines)
-        if (const profile::FunctionId place = places[line.function];
-            std::exchange(counted_for[place], &tally) != &tally)
-          side.functions[place].add(tally, period);
-  }
-  side.usual_unit = side.whole.unit(period * static_cast<double>(profile.account.event.per_sample));
-  return side;
-}
+// Fewer than ten could hardly show a change, and would only raise the bar for the other functions.
+constexpr double kFewestSamples = 9.5;
 
 // So many independent samples would be as precise as the weighted ones.
 struct Count {
-  Count(const Sampled& time, const Side& side) : unit(time.unit(side.usual_unit)), samples(time.amount / unit) {}
-  double unit;
+  Count(const Sampled& time, const Run& run)
+      : unit(time.amount > 0 ? time.variance / time.amount : run.usual_unit), samples(time.amount / unit) {}
+  double unit;  // what one sample stands for, or would have
   double samples;
 };
 
@@ -58,20 +29,62 @@ double slower_p_value(Count first, Count second, double factor) {
                             factor * first.unit / (factor * first.unit + second.unit));
 }
 
-// Tests the functions for which `p_value` gives one.
-template <typename Test>
-std::vector<Change> test_functions(const Matching& matching, const Side& was, const Side& is, Test p_value) {
-  // Fewer than ten could hardly show a change, and would only raise the bar for the other functions.
-  constexpr double kFewestSamples = 9.5;
-  std::vector<Change> tests;
-  for (profile::FunctionId id = 0; id < matching.functions.size(); ++id) {
-    const Count first(was.functions[id], was);
-    const Count second(is.functions[id], is);
-    if (first.samples + second.samples < kFewestSamples) continue;
-    if (const std::optional<double> found = p_value(first, second))
-      tests.push_back({id, was.functions[id].amount, is.functions[id].amount, *found});
+// Gives a run's whole, or one of its functions.
+using PartOfRun = std::function<Sampled(const Run&)>;
+
+PartOfRun function_in_run(profile::FunctionId id) {
+  return [id](const Run& run) { return run.functions[id]; };
+}
+
+bool has_enough_samples(Runs before, Runs after, const PartOfRun& part) {
+  double samples = 0;
+  for (const Runs side : {before, after})
+    for (const Run& run : side) samples += Count(part(run), run).samples;
+  return samples >= kFewestSamples;
+}
+
+// A part's typical amount on each side. A few runs may agree by luck, but cannot truly vary less than sampling does.
+std::array<Estimate, 2> typical_amounts(Runs before, Runs after, const PartOfRun& part) {
+  const auto typical = [&](Runs runs) {
+    std::vector<double> amounts;
+    double sampling_variance = 0;
+    for (const Run& run : runs) {
+      amounts.push_back(part(run).amount);
+      sampling_variance += part(run).variance;
+    }
+    Estimate estimate = trimmed_mean(amounts);
+    estimate.error = std::max(estimate.error, std::sqrt(sampling_variance) / static_cast<double>(runs.size()));
+    return estimate;
+  };
+  // A side with one run is taken to vary as the other does, whose degrees of freedom are then all that there are.
+  const auto borrow = [](Estimate& lone, const Estimate& other, std::size_t runs) {
+    lone.error = std::max(lone.error, other.error * std::sqrt(static_cast<double>(runs)));
+    lone.degrees_of_freedom = other.degrees_of_freedom;
+  };
+  std::array sides{typical(before), typical(after)};
+  if (before.size() == 1) borrow(sides[0], sides[1], after.size());
+  if (after.size() == 1) borrow(sides[1], sides[0], before.size());
+  return sides;
+}
+
+Estimate change_between(const Estimate& before, const Estimate& after, bool has_lone_run) {
+  Estimate change = difference(before, after);
+  if (has_lone_run) change.degrees_of_freedom = before.degrees_of_freedom;
+  return change;
+}
+
+Change test_change(Runs before, Runs after, const PartOfRun& part) {
+  if (before.size() == 1 && after.size() == 1) {
+    const Sampled was = part(before.front());
+    const Sampled is = part(after.front());
+    const Count first(was, before.front());
+    const Count second(is, after.front());
+    return {0, was.amount, is.amount,
+            std::min(1.0, 2 * std::min(slower_p_value(first, second, 1), slower_p_value(second, first, 1)))};
   }
-  return tests;
+  const auto [was, is] = typical_amounts(before, after, part);
+  const Estimate change = change_between(was, is, before.size() == 1 || after.size() == 1);
+  return {0, was.value, is.value, change.p_value(), change.interval()};
 }
 
 double size_of(const Change& change) { return std::abs(change.after - change.before); }
@@ -92,53 +105,95 @@ std::vector<Change> significant(std::vector<Change> tests, double false_alarm_ra
 
 }  // namespace
 
-Diff diff(const profile::Profile& before, const profile::Profile& after, const Matching& matching, double min_percent,
-          By by) {
-  const Side was = side_of(before, matching.of_before, matching.functions.size(), by);
-  const Side is = side_of(after, matching.of_after, matching.functions.size(), by);
-  const auto p_value = [](Count one, Count other) {
-    return std::min(1.0, 2 * std::min(slower_p_value(one, other, 1), slower_p_value(other, one, 1)));
-  };
+Run run_of(const profile::Profile& profile, std::span<const profile::FunctionId> places, std::size_t size, By by) {
+  const double period = profile.amount_per_period();
+  Run run{std::vector<Sampled>(size)};
+  std::vector<const profile::Tally*> counted_for(size);  // a recursive function counts once
+  for (const profile::Tally& tally : profile.tallies) {
+    const auto add_to = [&](Sampled& sum) {
+      sum.amount += static_cast<double>(tally.periods) * period;
+      sum.variance += tally.variance * period * period;
+    };
+    add_to(run.whole);
+    if (by == By::self) add_to(run.functions[places[profile.innermost(tally).function]]);
+    for (profile::StackId stack = by == By::total ? tally.stack : 0; stack != 0; stack = profile.stacks[stack].caller)
+      for (const profile::SourceLine& line : profile.locations[profile.stacks[stack].location].lines)
+        if (const profile::FunctionId place = places[line.function];
+            std::exchange(counted_for[place], &tally) != &tally)
+          add_to(run.functions[place]);
+  }
+  run.usual_unit = run.whole.amount > 0 ? run.whole.variance / run.whole.amount
+                                        : period * static_cast<double>(profile.account.event.per_sample);
+  return run;
+}
+
+Diff diff(Runs before, Runs after, double min_percent, double false_alarm_rate) {
+  std::vector<Change> tests;
+  for (profile::FunctionId id = 0; id < before.front().functions.size(); ++id)
+    if (const PartOfRun part = function_in_run(id); has_enough_samples(before, after, part))
+      tests.emplace_back(test_change(before, after, part)).function = id;
   const auto is_small = [&](const Change& change) { return 100 * size_of(change) < min_percent * change.before; };
-  std::vector<Change> tests = test_functions(matching, was, is, p_value);
-  Diff result{.tested = tests.size()};
-  result.changes = significant(std::move(tests), kFalseAlarmRate);
+  Diff result{.tested = tests.size(), .whole = test_change(before, after, &Run::whole)};
+  result.changes = significant(std::move(tests), false_alarm_rate);
   std::erase_if(result.changes, is_small);
-  const Change whole{{}, was.whole.amount, is.whole.amount, p_value({was.whole, was}, {is.whole, is})};
-  if (whole.p_value <= kFalseAlarmRate && !is_small(whole)) result.whole = whole;
+  result.whole_changed = result.whole.p_value <= false_alarm_rate && !is_small(result.whole);
   return result;
 }
 
-bool is_spread_thinly(const Diff& by_self) {
-  if (!by_self.whole) return false;
+double Diff::listed_change() const {
   double listed = 0;
-  for (const Change& change : by_self.changes) listed += change.after - change.before;
-  return listed / (by_self.whole->after - by_self.whole->before) < 0.5;
+  for (const Change& change : changes) listed += change.after - change.before;
+  return listed;
 }
 
-Gate gate(const profile::Profile& before, const profile::Profile& after, const Matching& matching, double limit_percent,
-          By by) {
+bool is_spread_thinly(const Diff& by_self) {
+  return by_self.whole_changed && by_self.listed_change() / (by_self.whole.after - by_self.whole.before) < 0.5;
+}
+
+Verdict judge_whole(Runs before, Runs after, double limit_percent) {
+  // A heap that leaks nothing has no logarithm. Half a sample is as much as could have been missed.
+  const auto logarithm = [](const Estimate& amount, const Run& run) {
+    const double value = std::max(amount.value, run.usual_unit / 2);
+    return Estimate{std::log(value), amount.error / value, amount.degrees_of_freedom};
+  };
+  const auto [was, is] = typical_amounts(before, after, &Run::whole);
+  const std::size_t runs = std::min(before.size(), after.size());
+  return judge_runs(change_between(logarithm(was, before.front()), logarithm(is, after.front()), runs == 1), runs,
+                    limit_percent);
+}
+
+Gate gate(const Run& before, const Run& after, double limit_percent, const Allowance& allowance) {
   // The whole has half of the false alarms to itself, so that many functions do not blunt its test.
   constexpr double kHalfOfFalseAlarms = kFalseAlarmRate / 2;
   constexpr double kDeviationsForFourInFive = 1.96 + 0.84;
-  const Side was = side_of(before, matching.of_before, matching.functions.size(), by);
-  const Side is = side_of(after, matching.of_after, matching.functions.size(), by);
   const double factor = 1 + limit_percent / 100;
 
   Gate result;
-  const Count all_before(was.whole, was);
-  const Count all_after(is.whole, is);
-  if (const double p_value = slower_p_value(all_before, all_after, factor); p_value <= kHalfOfFalseAlarms)
-    result.whole = Change{{}, was.whole.amount, is.whole.amount, p_value};
+  const Count all_before(before.whole, before);
+  const Count all_after(after.whole, after);
+  if (const double p_value = slower_p_value(all_before, all_after, factor * allowance.whole);
+      p_value <= kHalfOfFalseAlarms)
+    result.whole = Change{{}, before.whole.amount, after.whole.amount, p_value};
   const double noise = std::sqrt(1 / std::max(all_before.samples, 1.0) + 1 / std::max(all_after.samples, 1.0));
-  result.detectable_percent = 100 * (factor * std::exp(kDeviationsForFourInFive * noise) - 1);
+  result.detectable_percent = 100 * (factor * allowance.whole * std::exp(kDeviationsForFourInFive * noise) - 1);
 
-  const auto test = [&](Count first, Count second) -> std::optional<double> {
-    const bool matters =
-        100 * first.samples * first.unit >= was.whole.amount || 100 * second.samples * second.unit >= is.whole.amount;
-    return matters ? std::optional(slower_p_value(first, second, factor)) : std::nullopt;
-  };
-  result.functions = significant(test_functions(matching, was, is, test), kHalfOfFalseAlarms);
+  std::vector<Change> tests;
+  for (profile::FunctionId id = 0; id < before.functions.size(); ++id) {
+    const Sampled& was = before.functions[id];
+    const Sampled& is = after.functions[id];
+    const bool matters = 100 * was.amount >= before.whole.amount || 100 * is.amount >= after.whole.amount;
+    if (!matters || !has_enough_samples({&before, 1}, {&after, 1}, function_in_run(id))) continue;
+    // The rest of the program shows how much of the allowance the machine has used, if there is enough of a rest.
+    const double rest_before = before.whole.amount - was.amount;
+    const double machine = 5 * rest_before < before.whole.amount || rest_before == 0
+                               ? allowance.whole
+                               : std::clamp((after.whole.amount - is.amount) / rest_before, 1.0, allowance.whole);
+    const double own_factor = factor * machine * allowance.function;
+    Count allowed(was, before);
+    allowed.samples += allowance.share * before.whole.amount / own_factor / allowed.unit;
+    tests.push_back({id, was.amount, is.amount, slower_p_value(allowed, {is, after}, own_factor)});
+  }
+  result.functions = significant(std::move(tests), kHalfOfFalseAlarms);
   return result;
 }
 

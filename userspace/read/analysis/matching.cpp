@@ -1,5 +1,6 @@
 // Functions of one name, but for a compiler's numbering, are a family. A family's homes, which are source files or
-// libraries, are paired first. Then the members of two paired homes are aligned, in their order in the source.
+// libraries, are paired first. Then the members of two paired homes are aligned, in their order in the source. Last,
+// a function whose name has gone is paired with one whose name is new, if that has taken its place among the calls.
 #include "read/analysis/matching.h"
 
 #include <fmt/format.h>
@@ -7,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -106,6 +108,7 @@ class Matcher {
     for (auto& [key, family] : families_) pair_homes(family);
     for (const HomePair& homes : paired_homes_) vote(homes);
     for (const HomePair& homes : paired_homes_) align(homes);
+    pair_renamed();
   }
 
   Matching result() const {
@@ -119,6 +122,7 @@ class Matcher {
         const Member* member = member_of_[side][id];
         if (const auto partner = partners_.find(member); partner != partners_.end()) {
           indexes[side].push_back(indexes[kAfter][partner->second->functions.front()]);
+          if (renamed_.contains(member)) matching.earlier_names[indexes[side].back()] = functions_[side][id].name;
           continue;
         }
         const auto [found, is_new] = known.try_emplace(member, profile::next_id(matching.functions));
@@ -290,6 +294,56 @@ class Matcher {
     }
   }
 
+  // The busy members of the families that only this side has.
+  std::vector<const Member*> without_namesake(std::size_t side) const {
+    constexpr std::uint64_t kFewestPeriods = 10;
+    std::vector<const Member*> found;
+    for (const auto& [key, family] : families_) {
+      if (!family[1 - side].empty() || key.second == profile::CodeKind::kernel) continue;
+      for (const auto& [home, members] : family[side])
+        for (const auto& [position, member] : members)
+          if (member.periods >= kFewestPeriods && !functions_[side][member.functions.front()].is_label())
+            found.push_back(&member);
+    }
+    return found;
+  }
+
+  bool may_be_renamed(const Member& before, const Member& after) const {
+    const Function& was = functions_[kBefore][before.functions.front()];
+    const Function& is = functions_[kAfter][after.functions.front()];
+    const auto has_library = [&](std::size_t side, const std::string& name) {
+      return std::ranges::count(profiles_[side]->libraries, name, &profile::Library::name) != 0;
+    };
+    const double ratio = static_cast<double>(after.periods) * profiles_[kAfter]->amount_per_period() /
+                         (static_cast<double>(before.periods) * profiles_[kBefore]->amount_per_period());
+    return was.kind == is.kind && ratio > 0.5 && ratio < 2 &&
+           (was.library == is.library || (!has_library(kAfter, was.library) && !has_library(kBefore, is.library)));
+  }
+
+  void pair_renamed() {
+    constexpr double kLeastOverlap = 0.5;
+    const std::vector<const Member*> gone = without_namesake(kBefore);
+    const std::vector<const Member*> added = without_namesake(kAfter);
+    if (gone.size() * added.size() > kMostPairs) return;
+    // Of those that are equally alike, the nearest in time come first.
+    std::multimap<std::pair<double, double>, std::pair<const Member*, const Member*>> candidates;
+    for (const Member* before : gone) {
+      for (const Member* after : added) {
+        if (!may_be_renamed(*before, *after)) continue;
+        const double distance =
+            std::abs(std::log(static_cast<double>(after->periods) / static_cast<double>(before->periods)));
+        if (const double shared = overlap(before->traits, after->traits); shared >= kLeastOverlap)
+          candidates.emplace(std::pair(-shared, distance), std::pair(before, after));
+      }
+    }
+    for (const auto& [rank, members] : candidates) {
+      const auto [before, after] = members;
+      if (renamed_.contains(before) || renamed_.contains(after)) continue;
+      renamed_.insert({before, after});
+      partners_[before] = after;
+    }
+  }
+
   std::array<const profile::Profile*, 2> profiles_;
   std::array<std::vector<Function>, 2> functions_;  // the profiles' own, under the names by which they are compared
   std::array<std::set<std::string_view>, 2> files_;
@@ -299,6 +353,7 @@ class Matcher {
   std::vector<HomePair> paired_homes_;
   std::map<std::string_view, std::map<std::int64_t, double>> votes_;  // by file, and by the distance moved
   std::map<const Member*, const Member*> partners_;                   // of the earlier profile's members
+  std::set<const Member*> renamed_;
 };
 
 }  // namespace

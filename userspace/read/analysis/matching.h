@@ -1,6 +1,8 @@
-// Which functions of two profiles are the same, although code was moved, renumbered or built under another name.
+// Which functions of two profiles are the same, although code was moved, renumbered, renamed or built under another
+// name.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -14,6 +16,7 @@ struct Matching {
   std::vector<std::string> files;              // that `functions` refer to
   std::vector<profile::FunctionId> of_before;  // for each function of that profile, its index in `functions`
   std::vector<profile::FunctionId> of_after;
+  std::map<profile::FunctionId, std::string> earlier_names;  // of those that were renamed
 };
 Matching match_functions(const profile::Profile& before, const profile::Profile& after);
 

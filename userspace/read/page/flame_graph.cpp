@@ -128,7 +128,7 @@ void write_differential_flame_graph(const profile::Profile& before, const profil
       describe_function(json, function, matching.files[function.file]);
     });
     json.key("whole").object([&] {
-      json.field("isChanged", verdict.by_self.whole.has_value());
+      json.field("isChanged", verdict.by_self.whole_changed);
       json.field("isSpreadThinly", analysis::is_spread_thinly(verdict.by_self));
     });
     json.key("changes").object([&] {

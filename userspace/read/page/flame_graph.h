@@ -6,6 +6,7 @@
 
 #include "core/base/sink.h"
 #include "read/analysis/diff.h"
+#include "read/analysis/matching.h"
 #include "read/profile/profile.h"
 
 namespace skewless::page {

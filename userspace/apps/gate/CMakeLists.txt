@@ -1,0 +1,1 @@
+skewless_module(gate USES base recording sources profile analysis report overhead)

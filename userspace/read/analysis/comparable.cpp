@@ -1,0 +1,66 @@
+#include "read/analysis/comparable.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "read/profile/catalog.h"
+
+namespace skewless::analysis {
+namespace {
+
+// Version 0.1 kept only the statuses that BPF saw. Of a command's processes, the one that was launched began first.
+int failed_status(const profile::Profile& profile) {
+  if (profile.account.command_status != 0) return profile.account.command_status;
+  if (!profile::is_command(profile.account.capture.target) || profile.processes.empty()) return 0;
+  const Pid launched = std::ranges::min_element(profile.processes, {}, &profile::Process::start)->pid;
+  for (const profile::Process& process : profile.processes)
+    if (process.pid == launched && process.exit_status > 0 && process.end <= profile.account.end)
+      return process.exit_status;
+  return 0;
+}
+
+}  // namespace
+
+std::vector<Objection> objections_to(std::span<const NamedRecording> recordings, profile::States states, By by) {
+  std::map<std::string_view, Objection> by_kind;
+  for (const NamedRecording& each : recordings) {
+    const auto object = [&](bool bars_verdict, std::string_view kind, const auto&... details) {
+      Objection& objection = by_kind[kind];
+      if (objection.text.empty() || (bars_verdict && !objection.bars_verdict))
+        objection = {fmt::format(fmt::runtime(kind), each.name, recordings.front().name, details...), bars_verdict};
+    };
+    const profile::Account& account = each.profile.account;
+    const recording::Capture& capture = account.capture;
+    const recording::Capture& first = recordings.front().profile.account.capture;
+    const bool is_time = account.event.unit == profile::Unit::time;
+
+    if (const int status = failed_status(each.profile); status != 0)
+      object(true, "the command of {0} failed with exit status {2}, so it may have done less work. Record it again.",
+             status);
+    if (!account.finished)
+      object(true, "{0} was not finished, so it may hold only a part of the work. Record it again.");
+    if (account.samples.lost > 0)
+      object(100 * account.samples.lost > account.samples.taken,
+             "{0} lost {2} of {3} samples, so its {4} are too low. Record it again at a lower rate.",
+             account.samples.lost, account.samples.taken, is_time ? "times" : "figures");
+    if (is_time && capture.off_cpu != first.off_cpu && states != profile::States::running)
+      object(true, "only one of the recordings has waiting time, of {1} and {0}. Compare them with --state running.");
+    if (capture.user_only != first.user_only)
+      object(
+          true,
+          "only one of the recordings has time in the kernel, of {1} and {0}. Record both with the same privileges.");
+    if (capture.unwind != first.unwind)
+      object(by == By::total,
+             "the stacks of {1} and {0} were walked in different ways, so only self times can be compared.");
+    if (is_time && capture.cpu_model != first.cpu_model)
+      object(true, "{1} and {0} come from different CPU models. Record both on one machine.");
+  }
+  std::vector<Objection> objections;
+  objections.reserve(by_kind.size());
+  for (auto& [kind, objection] : by_kind) objections.push_back(std::move(objection));
+  return objections;
+}
+
+}  // namespace skewless::analysis
