@@ -18,12 +18,14 @@ from . import (
     cost_rows,
     engine_rows,
     event_rows,
+    gate_rows,
     heap_rows,
     interruption_rows,
     java_rows,
     node_rows,
     page_rows,
     perf_data_rows,
+    pgo_rows,
     reading_rows,
     script_rows,
     slowdown_rows,
@@ -88,6 +90,12 @@ ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "page": page_rows.page,
     "perf-engine": engine_rows.perf_engine,
     "perf-data": perf_data_rows.perf_data,
+    "gate": gate_rows.gate,
+    "gate-diff": gate_rows.one_a_side,
+    "pgo-sqlite": pgo_rows.sqlite,
+    "pgo-lua": pgo_rows.lua,
+    "pgo-tcc": pgo_rows.tcc,
+    "pgo-go": pgo_rows.go,
 }
 # These load a machine heavily, and run only when they are named.
 NAMED_ONLY = {"switch", "lifetime", "postgres", "storm"}

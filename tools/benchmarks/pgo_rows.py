@@ -1,0 +1,89 @@
+"""How much faster the compilers make a program from our profiles, and from their own."""
+
+import random
+import shutil
+import statistics
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from . import real_programs
+from .bench import Bench, Words, shell
+from .real_programs import BUILDS, Program, build, need
+from .table import Figure, Line
+
+LINES = ["-gline-tables-only", "-fdebug-info-for-profiling"]
+
+
+def gains(bench: Bench, plain: Path, others: Mapping[str, Path], arguments: Words) -> dict[str, Figure]:
+    """The CPU time that each saves, in percent: the median of shuffled rounds, with its 95% interval."""
+    rounds = []
+    for _ in range(bench.rounds(60)):
+        order = random.sample([plain, *others.values()], len(others) + 1)
+        rounds.append({executable: bench.run([executable, *arguments]).cpu_seconds for executable in order})
+    found = {}
+    for name, executable in others.items():
+        saved = sorted(100 * (1 - seconds[executable] / seconds[plain]) for seconds in rounds)
+        outside = max(0, round(len(saved) / 2 - 0.98 * len(saved) ** 0.5) - 1)
+        found[name] = Figure(statistics.median(saved), saved[outside], saved[-1 - outside])
+    return found
+
+
+def repeated(words: Words, times: int) -> Words:
+    return ["sh", "-c", f"for run in $(seq {times}); do {shell(words)} >/dev/null; done"]
+
+
+def clang(bench: Bench, program: Program) -> Iterator[Line]:
+    plain = build(bench, program, "plain", *LINES)
+    if not (BUILDS / f"{program.name}.instrumented").exists():
+        counting = build(bench, program, "counting", "-fprofile-generate")
+        bench.run(["env", "LLVM_PROFILE_FILE=counts.profraw", counting, *program.training])
+        bench.run(["llvm-profdata-19", "merge", "counts.profraw", "-o", "counts.profdata"])
+    instrumented = build(bench, program, "instrumented", "-fprofile-use=counts.profdata")
+    bench.run([*bench.record("-F", 10_000, "-d", bench.size(13)), *repeated([plain, *program.training], 1000)])
+    bench.run([bench.skewless, "export", "run.skl", "-o", "app.prof", "--binary", plain])
+    sampled = build(bench, program, "sampled", *LINES, "-fprofile-sample-use=app.prof", "-fsample-profile-use-profi", again=True)
+
+    gain = gains(bench, plain, {"ours": sampled, "theirs": instrumented}, program.other_input)
+    ratio = gain["ours"].value / gain["theirs"].value
+    yield Line(f"CPU time that Clang saves in {program.name}, from our profile", gain["ours"].text("%", 1))
+    yield Line("… from an instrumented build", gain["theirs"].text("%", 1))
+    yield Line("… our gain, to that", f"{ratio:.2f}", "at least 0.75", ratio >= 0.75)
+
+
+def sqlite(bench: Bench) -> Iterator[Line]:
+    """Clang's gain on SQLite from 13 s of samples, and from instrumentation"""
+    return clang(bench, real_programs.sqlite(bench))
+
+
+def lua(bench: Bench) -> Iterator[Line]:
+    """the same for Lua"""
+    return clang(bench, real_programs.lua(bench))
+
+
+def tcc(bench: Bench) -> Iterator[Line]:
+    """the same for the Tiny C Compiler"""
+    return clang(bench, real_programs.tcc(bench))
+
+
+def go(bench: Bench) -> Iterator[Line]:
+    """Go's gain on gofmt from our default.pgo, and from that of runtime/pprof"""
+    root = need("--conda", "go=1.24") / "go"
+    tool: Words = ["env", f"GOCACHE={BUILDS}/go-cache", "CGO_ENABLED=0", "GOTOOLCHAIN=local", root / "bin/go"]
+
+    def build_gofmt(variant: str, profile: str | Path) -> Path:
+        bench.run([*tool, "build", f"-pgo={profile}", "-o", BUILDS / f"gofmt.{variant}", "cmd/gofmt"])
+        return BUILDS / f"gofmt.{variant}"
+
+    plain = build_gofmt("plain", "off")
+    for package in ("runtime", "net", "crypto", "syscall"):
+        shutil.copytree(root / "src" / package, bench.scratch / "training" / package, ignore=shutil.ignore_patterns("testdata"))
+    # Each profiler sees the same run, at its own default rate.
+    bench.run([*bench.record(), plain, "-l", "-cpuprofile=theirs.pgo", "training"])
+    bench.run([bench.skewless, "export", "run.skl", "-o", "default.pgo"])
+    builds = {"ours": build_gofmt("ours", bench.scratch / "default.pgo"), "theirs": build_gofmt("theirs", bench.scratch / "theirs.pgo")}
+
+    gain = gains(bench, plain, builds, ["-l", *sorted((root / "src/go/types").glob("*.go"))])
+    # It misses only if its whole interval lies below the other's.
+    holds = gain["ours"].high >= gain["theirs"].low
+    yield Line("CPU time that Go saves in gofmt, from our profile", gain["ours"].text("%", 1), "no less, within noise", holds)
+    yield Line("… from `runtime/pprof`", gain["theirs"].text("%", 1))
