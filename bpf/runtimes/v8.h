@@ -16,7 +16,7 @@ SKL_LAYOUT v8_layout {
   __u8 map_type, function_shared;
   __u8 shared_data, shared_name, shared_script, shared_number;
   __u8 script_name, script_id, debug_info_script;
-  __u8 scope_locals, scope_variables, scope_flags_shift;
+  __u8 scope_locals, scope_variables;
   __u8 scope_position; /* 0 if it follows the names */
   __u8 array_length, array_data;
   __u8 bytecode_positions, bytecode_data, code_data;
@@ -133,7 +133,8 @@ SKL_GLOBAL int v8_find_text(struct skl_script_reader* reader, __u64 string, __u6
 SKL_INLINE void v8_read_scope(struct skl_script_reader* reader, __u64 scope) {
   enum { HAS_CLASS_VARIABLE = 1 << 10, HAS_NAME = 3 << 12, HAS_INFERRED_NAME = 1 << 14, MOST_LISTED_LOCALS = 74 };
   const struct v8_layout* layout = v8_layout_of(reader);
-  const __u64 flags = v8_read_field(reader, scope, 8) >> (layout->scope_flags_shift & 32);
+  __u64 flags = v8_read_field(reader, scope, 8);
+  if (!(__u32)flags) flags >>= 32; /* older versions have them as a tagged integer */
   const __u64 locals = v8_integer(v8_read_field(reader, scope, layout->scope_locals));
   __u64 at = layout->scope_variables + 8 * (locals + (locals > MOST_LISTED_LOCALS ? 1 : locals));
   if (flags & HAS_CLASS_VARIABLE) at += 8;

@@ -120,7 +120,10 @@ std::string frames_seed(Object leaf) {
                               .pool_bytes = 16,
                               .pool_length = 8,
                               .pool_file = 12,
-                              .symbol_length = 4};
+                              .symbol_length = 4,
+                              .symbol_body = 6,
+                              .frame_bytecode = 64,
+                              .fpu_bytes = 512};
   const hotspot_process process{.segment_maps = {at(kMap)},
                                 .collections = at(kMap),
                                 .heaps = {0, UINT32_MAX, UINT32_MAX},
@@ -195,8 +198,7 @@ std::size_t parse_tables(std::string_view memory) {
 
 // The least that passes for a JVM. Its variables all point to one object.
 std::vector<std::string> tables_seeds() {
-  constexpr Address kPointer = kBase + 128, kHighBound = kPointer + 8, kVersion = kPointer + 16,
-                    kObject = kPointer + 24;
+  constexpr Address kPointer = kBase + 128, kVersion = kPointer + 8, kObject = kPointer + 16;
   constexpr Address kEntries = kBase + 256, kNames = kBase + 3072;
   std::string entries, names;
   const auto name = [&](std::string_view text) {
@@ -211,15 +213,15 @@ std::vector<std::string> tables_seeds() {
   add("AbstractInterpreter", {"code"}, kPointer);
   add("StubRoutines", {"call_stub_return_address"}, kPointer);
   add("Universe", {"collectedHeap"}, kPointer);
-  add("CodeCache", {"heaps", "low_bound"}, kPointer);
-  add("CodeCache", {"high_bound"}, kHighBound);
+  add("CodeCache", {"heaps"}, kPointer);
   add("Abstract_VM_Version", {"vm_major_version"}, kVersion);
   add("StubQueue", {"stub_buffer", "queue_end", "buffer_limit"}, 0);
   add("CollectedHeap", {"total_collections"}, 0);
   add("GrowableArrayBase", {"len"}, 8);
   add("GrowableArray<int>", {"data"}, 0);
   add("CodeHeap", {"memory", "segmap", "log2_segment_size"}, 0);
-  add("VirtualSpace", {"low"}, 0);
+  add("VirtualSpace", {"low", "low_boundary"}, 0);
+  add("VirtualSpace", {"high_boundary"}, 16);
   add("CodeBlob",
       {"name", "size", "header_size", "frame_size", "frame_complete_offset", "code_offset", "mutable_data",
        "relocation_size"},
@@ -234,7 +236,7 @@ std::vector<std::string> tables_seeds() {
       8);
   add("ConstantPool", {"pool_holder", "length", "source_file_name_index"}, 8);
   add("Klass", {"name"}, 8);
-  add("Symbol", {"length", "body"}, HOTSPOT_SYMBOL_BODY);
+  add("Symbol", {"length", "body"}, 6);
   add("PcDesc", {"pc_offset"}, 0);
   add("PcDesc", {"scope_decode_offset"}, 4);
   entries += packed(0UL);
@@ -243,7 +245,7 @@ std::vector<std::string> tables_seeds() {
     entries += packed(name(type), 16UL);
 
   std::string bytes = packed(kEntries, 24UL, 0UL, 8UL, 0UL, 16UL, 16UL, types, 16UL, 0UL, 8UL, types, 16UL, 0UL, 8UL,
-                             0UL, kObject, kNames, 25UL, kObject, 1UL);
+                             0UL, kObject, 25UL, kObject, 1UL, kNames);
   bytes.resize(kEntries - kBase);
   bytes.append(entries).resize(kNames - kBase);
   return {bytes + names};

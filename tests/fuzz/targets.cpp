@@ -8,9 +8,9 @@
 namespace skewless::fuzz {
 
 std::span<const Target* const> targets() {
-  static const std::array all{&kRecording, &kCfi,           &kMachineCode,  &kPerfMap,    &kJitdump,
-                              &kMarkers,   &kGopclntab,     &kPerfData,     &kScriptCode, &kScriptFrames,
-                              &kV8Heap,    &kHotSpotFrames, &kHotSpotTables};
+  static const std::array all{&kRecording, &kCfi,           &kMachineCode,   &kPerfMap,    &kJitdump,
+                              &kMarkers,   &kGopclntab,     &kPerfData,      &kScriptCode, &kScriptFrames,
+                              &kV8Heap,    &kHotSpotFrames, &kHotSpotTables, &kSourceMap};
   return all;
 }
 

@@ -18,7 +18,7 @@ struct Target {
 };
 
 extern const Target kRecording, kCfi, kMachineCode, kPerfMap, kJitdump, kMarkers, kGopclntab, kPerfData, kScriptCode,
-    kScriptFrames, kV8Heap, kHotSpotFrames, kHotSpotTables;
+    kScriptFrames, kV8Heap, kHotSpotFrames, kHotSpotTables, kSourceMap;
 std::span<const Target* const> targets();
 
 // Throws if a parser has broken a promise of its header.

@@ -8,6 +8,7 @@
 
 #include "read/profile/load.h"
 #include "support/cgroup.h"
+#include "support/json_rows.h"
 #include "support/recorder.h"
 
 namespace skewless::test::java_test {
@@ -17,6 +18,7 @@ std::string source(const std::string& name) { return source_path("tests/workload
 
 // The home of Debian's JDK, or of conda-forge's.
 std::string jdk(int version) {
+  if (version == 8) return need("--conda openjdk=8");
   if (version != 17) return need(fmt::format("--conda openjdk={}", version)) + "/lib/jvm";
   need("default-jdk-headless");
   return "/usr/lib/jvm/default-java";
@@ -26,7 +28,7 @@ std::string jdk(int version) {
 const std::string& classes() {
   static const TempDir folder;
   static const std::string path = [] {
-    must(fmt::format("{}/bin/javac -J-XX:TieredStopAtLevel=1 -encoding UTF-8 -source 11 -target 11 -d . {}/*.java",
+    must(fmt::format("{}/bin/javac -J-XX:TieredStopAtLevel=1 -encoding UTF-8 -source 8 -target 8 -d . {}/*.java",
                      jdk(17), source("")),
          folder.path());
     must(
@@ -38,7 +40,16 @@ const std::string& classes() {
   return path;
 }
 
-std::string java(int version) { return fmt::format("{}/bin/java -cp {}", jdk(version), classes()); }
+// Only Debian's unstable suite has those after 25, and they need its C library.
+std::string java(int version) {
+  if (version <= 25) return fmt::format("{}/bin/java -cp {}", jdk(version), classes());
+  std::string root =
+      must(fmt::format("{} amd64/sid openjdk-{}-jre-headless", source_path("tools/unpack-debian"), version));
+  root.pop_back();
+  return fmt::format(
+      R"(unshare --mount sh -c 'mount --bind {0}{1} {1} && exec "$@"' sh {0}/usr/lib/jvm/java-{2}-openjdk-amd64/bin/java -cp {3})",
+      root, "/usr/lib/x86_64-linux-gnu", version, classes());
+}
 
 struct Method {
   std::string name;  // with its class, without its parameters
@@ -122,7 +133,7 @@ TEST_CASE("Java: Debian's has the stacks of its own traces, in every tier and in
 TEST_CASE("Java: the newest has the stacks of its own traces, in every tier") { check_known_points(25); }
 
 TEST_CASE("Java: other versions and settings have the stacks of their own traces" * doctest::test_suite("full")) {
-  for (const int version : {11, 21, 22, 23, 24}) check_known_points(version);
+  for (const int version : {8, 11, 21, 22, 23, 24, 26}) check_known_points(version);
   for (const char* flags : {"-Xint", "-XX:-TieredCompilation", "-XX:+PreserveFramePointer", "-XX:+UseZGC",
                             "-XX:+UseShenandoahGC", "-XX:+UseParallelGC -Xshare:off"})
     for (const int version : {17, 25}) check_known_points(version, flags);
@@ -167,7 +178,7 @@ void check_short_calls(int version) {
 TEST_CASE("Java: a sample between two methods has the right callers") { check_short_calls(17); }
 
 TEST_CASE("Java: a sample between two methods has the right callers in other versions" * doctest::test_suite("full")) {
-  for (const int version : {11, 21, 25}) check_short_calls(version);
+  for (const int version : {8, 11, 21, 25, 26}) check_short_calls(version);
 }
 
 // While the collector is stopped, the samples that it must finish grow old. -p leaves it none to finish.
@@ -247,7 +258,28 @@ TEST_CASE("Java: a virtual thread's stack is complete, or says that its callers 
   CHECK(recorded.report["scripts"][0]["failed"]["a virtual thread's callers are on the heap"].GetUint64() > 100);
 }
 
-TEST_CASE("Java: an unknown version gives the native stack, a reason and a remedy") {
+TEST_CASE("Java: a wait for a monitor is the method's that is synchronized, in every tier") {
+  for (const char* flags : {"-Xint", "-Xcomp -XX:TieredStopAtLevel=1", "-Xcomp -XX:-TieredCompilation"}) {
+    const Recorded recorded = record(
+        fmt::format("--off-cpu -- {} {} -XX:CompileCommand=quiet -XX:CompileCommand=compileonly,Monitors::* Monitors",
+                    java(17), flags));
+    INFO(std::string(flags), recorded.stacks.text());
+    const rapidjson::Value& in_block = site(recorded.report, "Monitors.inBlock()", "lock");
+    // The interpreter moves on to the next bytecode before it locks, as a thread dump shows too.
+    CHECK(in_block["line"].GetInt() == (holds(flags, "-Xint") ? 9 : 8));
+    CHECK(in_block["seconds"].GetDouble() > 0.1);
+    CHECK(site(recorded.report, "Monitors.inMethod()", "lock")["seconds"].GetDouble() > 0.1);
+  }
+}
+
+TEST_CASE("Java: an untested version has the stacks of its own traces, and is said to be that" *
+          doctest::test_suite("full")) {
+  check_known_points(27);
+  const Recorded recorded = record(fmt::format("-- {} ShortCalls 100", java(27)));
+  CHECK_MESSAGE(holds(recorded.outcome.err, "Java 27 (untested): "), recorded.outcome.err);
+}
+
+TEST_CASE("Java: a build that cannot be read gives the native stack, a reason and a remedy") {
   const TempDir folder;
   must(fmt::format(
            "mkdir other && cp -rsL {0}/bin {0}/lib {0}/conf other 2>/dev/null; cd other && "

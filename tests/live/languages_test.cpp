@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/library_workloads.h"
 #include "support/symbols.h"
 
 namespace skewless::test::naming::languages_test {
@@ -66,6 +67,24 @@ TEST_CASE(".NET shows its own methods under --jit") {
   const Recorded recorded = record(folder, fmt::format("--jit -- sh -c 'echo $$; exec {} Chain.dll'", dotnet));
   check_chain(recorded.stacks, {"Chain::Outer(int32)", "Chain::Middle(int32)", "Chain::Inner(int32)"});
   check_nothing_is_left(folder, recorded);
+  CHECK_FALSE(holds(recorded.outcome.err, ".NET names its functions only"));
+  CHECK(holds(record(folder, fmt::format("-- {} Chain.dll", dotnet)).outcome.err, ".NET names its functions only"));
+}
+
+TEST_CASE("a runtime that cannot be read is named, with no advice that cannot help") {
+  for (const auto& [name, command] : std::initializer_list<std::pair<std::string, std::string>>{
+           {"Perl", "perl -e '$n += $_ for 1 .. 5e6'"},
+           {"Bash", "bash -c 'for ((i = 0; i < 100000; i++)); do :; done'"},
+           {"Lua", fmt::format("{} {} 0.2 recompile arithmetic", lua_workload(), lua_script())}}) {
+    const TempDir folder;
+    const std::string summary = record(folder, "-- " + command).outcome.err;
+    for (const std::string& screen : {summary, must("skewless report", folder.path())}) {
+      INFO(screen);
+      CHECK(holds(screen, name + " scripts cannot be read"));
+      CHECK_FALSE(holds(screen, "--jit"));
+    }
+    CHECK_MESSAGE(!holds(summary, "debug symbols"), summary);
+  }
 }
 
 void check_stripped_go(const std::string& flags) {

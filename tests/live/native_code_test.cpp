@@ -76,6 +76,39 @@ TEST_CASE("stacks are complete in the assembly of GMP, glibc and OpenSSL") {
   }
 }
 
+TEST_CASE("stacks are complete in megabytes of assembly that has no CFI, and aligns its stack") {
+  const std::string program = build_library_workload("aligned_kernels.c", "gcc", "");
+  const Stacks stacks = record(engine() + "-- " + program).stacks;
+  check_complete(stacks);
+  for (const char* kernel : {"kernel_rbx", "kernel_r15"}) check_chain(stacks, {"main", "drive", kernel});
+}
+
+TEST_CASE("stacks are complete through NumPy's dot, in OpenBLAS's kernels for each processor" *
+          doctest::test_suite("full")) {
+  const std::string python = need("--conda numpy") + "/bin/python";
+  const TempDir folder;
+  spit(folder / "dot.py", R"(import numpy
+def multiply(kind):
+    matrix = numpy.ones((700, 700), kind)
+    for _ in range(5):
+        numpy.dot(matrix, matrix)
+for kind in "fdD":
+    multiply(kind)
+)");
+  for (const char* core : {"Haswell", "Sandybridge", "Nehalem", "Prescott"}) {
+    const Recorded recorded =
+        record(folder, fmt::format("-- env OPENBLAS_NUM_THREADS=1 OPENBLAS_CORETYPE={} {} dot.py", core, python));
+    INFO(recorded.outcome.err);
+    check_complete(recorded.stacks);
+    const Stacks in_dgemm =
+        recorded.stacks.where([](const FoldedStack& stack) { return stack.frames.back().starts_with("dgemm_kernel"); });
+    CHECK(in_dgemm.share([](const FoldedStack& stack) {
+      return stack.has_in_order({"multiply", "cblas_dgemm"});
+    }) == 1);
+    CHECK(holds(recorded.outcome.err, "dot.py:5"));
+  }
+}
+
 TEST_CASE("a Boost.Context fiber's stack ends cleanly at its base") {
   const std::string options = engine();
   // The switch's last instruction has its return address in the red zone, which the perf engine's copy lacks.

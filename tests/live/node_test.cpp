@@ -7,7 +7,9 @@
 #include <regex>
 #include <sstream>
 
+#include "core/elf/find_symbol.h"
 #include "read/profile/load.h"
+#include "support/json_rows.h"
 #include "support/recorder.h"
 
 namespace skewless::test::node_test {
@@ -105,7 +107,7 @@ TEST_CASE("Node: the current LTS has the stacks of its own traces, in every tier
 
 TEST_CASE("Node: every other version has the stacks of its own traces" * doctest::test_suite("full")) {
   check_known_points(debian_node());
-  for (const int version : {20, 22, 26}) check_known_points(conda_node(version));
+  for (const int version : {20, 22, 25, 26}) check_known_points(conda_node(version));
 }
 
 TEST_CASE("Node: its flags for perf change no stack" * doctest::test_suite("full")) {
@@ -170,7 +172,7 @@ TEST_CASE("Node: an attached process has its names while the garbage collector m
 
 TEST_CASE("Node: every other version has its names while they are moved" * doctest::test_suite("full")) {
   check_moving(debian_node());
-  for (const int version : {20, 22, 26}) check_moving(conda_node(version));
+  for (const int version : {20, 22, 25, 26}) check_moving(conda_node(version));
 }
 
 void check_chain(const Stacks& stacks) {
@@ -222,7 +224,41 @@ TEST_CASE("Node: a thread that was asleep before the capture has its frames") {
   CHECK(blocked.through("nap").share_with({"outer", "nap"}) == 1);
 }
 
-TEST_CASE("Node: an unknown version gives the native stack, a reason and a remedy") {
+// Node 24, whose V8 claims to be another.
+std::string node_claiming(const TempDir& folder, char major, char minor) {
+  const std::string prefix = need("--conda nodejs=24");
+  std::string image = must(fmt::format("cat {}/lib/libnode.so.*", prefix));
+  const elf::ElfFile file = elf::ElfFile::from_memory(image).value();
+  for (const auto& [name, value] : {std::pair("major", major), std::pair("minor", minor)}) {
+    const auto symbol = elf::find_exported(file, fmt::format("_ZN2v88internal7Version6{}_E", name));
+    image.at(file.to_offset(symbol.value().st_value).value()) = value;
+  }
+  // V8 compares that with the version of its snapshot.
+  for (std::size_t at = 0; (at = image.find("13.6.233", at)) != std::string::npos;)
+    image.replace(at, 4, fmt::format("{}.{}", +major, +minor));
+  spit(folder / "libnode.so", image);
+  return fmt::format("env LD_PRELOAD={} {}/bin/node", folder / "libnode.so", prefix);
+}
+
+TEST_CASE("Node: an untested version is read, and said to be that" * doctest::test_suite("full")) {
+  const TempDir folder;
+  const std::string chain = source_path("tests/workloads/naming/chain.js");
+  const Recorded recorded = record(fmt::format("-- {} {}", node_claiming(folder, 13, 7), chain));
+  check_chain(recorded.stacks);
+  CHECK(text(recorded.report["scripts"][0]["runtime"]) == "Node with V8 13.7 (untested)");
+  CHECK_MESSAGE(holds(recorded.outcome.err, "(untested): "), recorded.outcome.err);
+}
+
+TEST_CASE("Node: an untested version that is not as we assume has no wrong frames" * doctest::test_suite("full")) {
+  const TempDir folder;
+  const Recorded recorded =
+      record(fmt::format("-- {} {}", node_claiming(folder, 14, 2), source_path("tests/workloads/naming/chain.js")));
+  CHECK(recorded.report["scripts"][0]["complete"].GetUint64() <
+        recorded.report["scripts"][0]["failed"]["inconsistent frames"].GetUint64());
+  CHECK(recorded.stacks.through("inner").count() == 0);
+}
+
+TEST_CASE("Node: a build that cannot be read gives the native stack, a reason and a remedy") {
   const TempDir folder;
   const std::string prefix = need("--conda nodejs=24");
   must(fmt::format("sed 's/v8dbg_TaggedSize/v8dbg_TaggedSiz_/g' {}/lib/libnode.so.* >libnode.so", prefix),

@@ -120,6 +120,8 @@ TEST_CASE("the recordings of version 1 give the stacks and JSON values that thei
   int compared = 0;
   for (std::string output, arguments; commands >> output && std::getline(commands, arguments); ++compared) {
     INFO(output, ": skewless", arguments);
+    // That was the default.
+    if (!holds(arguments, "--frames")) arguments += " --frames mixed";
     const std::string now = must("skewless" + arguments, folder), released = slurp(folder + output);
     REQUIRE(!released.empty());
     if (output == "waits-path.json")

@@ -32,7 +32,7 @@ TEST_CASE_FIXTURE(Reading, "--frames shows script frames in place of the interpr
   script.samples(2, {.stack = loop});  // its script frames could not be read
   script.samples(3, {.stack = script.push(script.stack({"node"}), 4, 0x5010)});
   save();
-  CHECK(folded() ==
+  CHECK(folded("--frames mixed") ==
         "app;main;_PyEval_EvalFrameDefault 2\napp;main;job;[blocked];[off-cpu] 9\napp;main;job;list_sort 5\n"
         "app;node;handler 3\n");
   CHECK(folded("--frames script") ==
@@ -40,7 +40,7 @@ TEST_CASE_FIXTURE(Reading, "--frames shows script frames in place of the interpr
   CHECK(folded("--frames native --state running") ==
         "app;main;_PyEval_EvalFrameDefault 2\napp;main;_PyEval_EvalFrameDefault;PyObject_Vectorcall;list_sort 5\n"
         "app;node;handler 3\n");
-  CHECK(folded("--focus job --state running") == "app;main;job;list_sort 5\n");
+  CHECK(folded("--focus job --state running") == "app;main;job 5\n");
 }
 
 TEST_CASE_FIXTURE(Reading, "a stripped interpreter's plumbing lacks symbols only where it is shown") {

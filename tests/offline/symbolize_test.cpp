@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include "core/elf/elf_file.h"
 #include "support/symbols.h"
 
 namespace skewless::test::naming::symbolize_test {
@@ -71,11 +72,11 @@ TEST_CASE("a symbol with no size names its own code and not the next function's"
   CHECK(functions_at(folder, addresses, "program") == "sizeless\nprogram+" + hidden + "\n");
 }
 
-TEST_CASE("Go's table gives the inline chains and lines of its DWARF") {
-  need("golang-go llvm");
-  const TempDir folder;
-  must(fmt::format("cp {} . && GOCACHE=$PWD/cache go build -o program chain.go && strip program -o stripped",
-                   source("chain.go")),
+// Leaves "program", "stripped", some "addresses", and the names that we give those as "ours".
+void check_go_table(const TempDir& folder, const std::string& go) {
+  need("llvm");
+  must(fmt::format("cp {} . && GOCACHE=$PWD/cache {} build -o program chain.go && strip program -o stripped",
+                   source("chain.go"), go),
        folder.path());
   must(
       "nm program | awk '$2 == \"T\" && $3 ~ /^(main\\.|runtime\\.(gc|malloc))/ && $3 !~ /abi0$/ {print $1}' | while "
@@ -91,6 +92,35 @@ TEST_CASE("Go's table gives the inline chains and lines of its DWARF") {
       "awk -f compare.awk ours theirs",
       folder.path());
   CHECK(std::stod(share) > 0.99);
+}
+
+TEST_CASE("Go's table gives the inline chains and lines of its DWARF, wherever moduledata has their address") {
+  need("golang-go");
+  const TempDir folder;
+  check_go_table(folder, "go");
+
+  const auto address_of = [&](const std::string& pattern) {
+    return std::stoull(must(fmt::format("nm program | grep -E ' {}$'", pattern), folder.path()), nullptr, 16);
+  };
+  std::string image = slurp(folder / "stripped");
+  const auto module = elf::ElfFile::from_memory(image).value().to_offset(address_of("runtime.firstmoduledata"));
+  const std::uint64_t address = address_of("go[.:]func.\\*");
+  const std::size_t field = image.find(std::string_view(reinterpret_cast<const char*>(&address), 8), module.value());
+  REQUIRE(field - module.value() < 512);
+  const auto symbolize = [&] {
+    spit(folder / "stripped", image);
+    return run("skewless symbolize stripped <addresses", folder.path());
+  };
+  std::swap_ranges(&image[field], &image[field + 8], &image[field + 24]);
+  CHECK(symbolize().out == slurp(folder / "ours"));
+  image.replace(field + 24, 8, 8, '\0');
+  CHECK(holds(symbolize().err, "cannot find the inlined functions"));
+}
+
+TEST_CASE("the table of Go 1.27 gives the inline chains and lines of its DWARF" * doctest::test_suite("full")) {
+  const std::string root =
+      first_line(must(source_path("tools/unpack-debian") + " $(dpkg --print-architecture)/sid golang-1.27-go"));
+  check_go_table(TempDir(), fmt::format("GOROOT={0}/usr/lib/go-1.27 {0}/usr/lib/go-1.27/bin/go", root));
 }
 
 TEST_CASE("a library of 150 MB with gigabytes of DWARF is named in bounded memory" * doctest::test_suite("full")) {

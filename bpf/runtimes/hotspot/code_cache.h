@@ -151,6 +151,8 @@ SKL_GLOBAL int hotspot_read_scope(struct skl_script_reader* reader, __u64 index)
   state->scope = state->number;
   hotspot_take_number(reader);
   const __u64 method = skl_read_pointer(reader, state->metadata + 8 * (state->number - 1));
+  /* Nothing else proves that scopes are still encoded in this way. */
+  if (!state->scope && method != state->method) return SKL_SCRIPT_BAD_FRAME;
   hotspot_take_number(reader);
   const __u32 position = state->number ? (__u32)state->number - 1 : 0; /* 0 is the entry, before bytecode 0 */
   const int result = hotspot_find_method(reader, method);

@@ -49,6 +49,8 @@ SKL_INLINE bool hotspot_pops_to_slot(__u64 bytes) {
 /* The length of an instruction of the checks that stand between a frame's removal and its `ret`, or 0. */
 SKL_GLOBAL int hotspot_length_in_epilogue(__u64 bytes) {
   if ((bytes & 0xf0ff) == 0x800f) return 6; /* a conditional jump */
+  if ((__u16)bytes == 0x0585) return 6;     /* Java 8: test [rip + n], eax */
+  if ((__u16)bytes == 0xba49) return 10;    /* mov r10, n */
   const __u32 start = hotspot_three(bytes);
   if (start == 0x028541) return 3;                      /* test [r10], eax */
   if (start == 0x673b49 || start == 0x578b4d) return 4; /* cmp rsp, [r15 + n]; mov r10, [r15 + n] */

@@ -6,7 +6,7 @@
 #include "runtimes/hotspot/instructions.h"
 
 /* Below the frame pointer. A frame takes room from its caller's for its locals, and so keeps that one's true sp. */
-enum { HOTSPOT_SENDER_SP = 8, HOTSPOT_METHOD = 24, HOTSPOT_BYTECODE = 64 };
+enum { HOTSPOT_SENDER_SP = 8, HOTSPOT_METHOD = 24 };
 
 /* A method handle drops an argument on the way, so the return address may have taken the place at `sender_sp`. */
 SKL_INLINE int hotspot_leave_interpreted(struct skl_script_reader* reader, __u64 sender_sp) {
@@ -19,13 +19,13 @@ SKL_INLINE int hotspot_leave_interpreted(struct skl_script_reader* reader, __u64
 /* `bytecode` is the register that holds the position while the frame runs, or 0. */
 SKL_GLOBAL int hotspot_step_interpreted(struct skl_script_reader* reader, __u64 bytecode) {
   if (!reader) return SKL_SCRIPT_BAD_FRAME;
-  const __u64 fp = reader->native.fp;
-  if (fp - HOTSPOT_BYTECODE - reader->native.sp > HOTSPOT_LARGEST_FRAME || fp % 8) return SKL_SCRIPT_BAD_FRAME;
-  if (!hotspot_read_stack(reader, fp - HOTSPOT_BYTECODE, HOTSPOT_BYTECODE + 16)) return SKL_SCRIPT_UNREADABLE;
+  const __u64 fp = reader->native.fp, lowest = hotspot_layout_of(reader)->frame_bytecode;
+  if (fp - lowest - reader->native.sp > HOTSPOT_LARGEST_FRAME || fp % 8) return SKL_SCRIPT_BAD_FRAME;
+  if (!hotspot_read_stack(reader, fp - lowest, lowest + 16)) return SKL_SCRIPT_UNREADABLE;
   const int result = hotspot_find_method(reader, skl_frame_field(reader, fp - HOTSPOT_METHOD, 0));
   if (result != SKL_SCRIPT_GOES_ON) return result;
   __u64 position = bytecode - reader->code_start;
-  if (position >= reader->code_bytes) position = skl_frame_field(reader, fp - HOTSPOT_BYTECODE, 0) - reader->code_start;
+  if (position >= reader->code_bytes) position = skl_frame_field(reader, fp - lowest, 0) - reader->code_start;
   /* A frame that deoptimization has yet to fill in holds whatever was there. A native method has no bytecode. */
   if (position >= reader->code_bytes && reader->code_bytes) return SKL_SCRIPT_BAD_FRAME;
   return hotspot_found(reader, hotspot_leave_interpreted(reader, skl_frame_field(reader, fp - HOTSPOT_SENDER_SP, 0)),
@@ -56,11 +56,11 @@ SKL_GLOBAL int hotspot_step_sampled_interpreter(struct skl_script_reader* reader
   const __u64* registers = reader->registers.by_dwarf_number;
   const __u64 sp = reader->native.sp, fp = reader->native.fp;
   const __u64 rbx = registers[HOTSPOT_RBX], r13 = registers[HOTSPOT_R13];
-  const __u64 top = hotspot_stack_word(reader, sp);
+  const __u64 top = hotspot_stack_word(reader, sp), lowest = hotspot_layout_of(reader)->frame_bytecode;
 
   if (r13 + 8 - sp <= HOTSPOT_LARGEST_FRAME) {
     const bool has_frame = fp - sp < r13 + 8 - sp;
-    if (has_frame && fp - sp < HOTSPOT_BYTECODE)
+    if (has_frame && fp - sp < lowest)
       return hotspot_found_entering(reader, hotspot_leave_interpreted(reader, r13), rbx);
     __u64 pc = top == fp ? hotspot_stack_word(reader, sp + 8) : top;
     if (!hotspot_is_code(reader, pc)) pc = registers[HOTSPOT_RAX];
@@ -70,7 +70,7 @@ SKL_GLOBAL int hotspot_step_sampled_interpreter(struct skl_script_reader* reader
     const __u64 pc = hotspot_is_code(reader, r13) ? r13 : top;
     if (hotspot_is_code(reader, pc)) return hotspot_return_to(reader, pc, rbx);
   }
-  if (fp - sp >= HOTSPOT_BYTECODE) return hotspot_step_interpreted(reader, r13);
+  if (fp - sp >= lowest) return hotspot_step_interpreted(reader, r13);
   if (fp == sp) return SKL_SCRIPT_BAD_FRAME;
   const __u64 method = fp - sp < HOTSPOT_METHOD ? rbx : hotspot_stack_word(reader, fp - HOTSPOT_METHOD);
   return hotspot_found_entering(

@@ -22,8 +22,10 @@ SKL_LAYOUT hotspot_layout {
   __u16 has_lines_flag;
   __u16 pool_bytes, pool_holder, pool_length;
   __u16 pool_file, class_file; /* one of them is 0 */
-  __u16 class_name, symbol_length;
+  __u16 class_name, symbol_length, symbol_body;
   __u16 counts_no_collections;
+  __u16 frame_bytecode; /* how far below its frame pointer the interpreter keeps its position */
+  __u16 fpu_bytes;      /* what saving the FPU's registers takes */
 };
 
 #define HOTSPOT_HEAPS 3
@@ -60,7 +62,6 @@ SKL_LAYOUT hotspot_state {
 
 /* The `version` of code that is no method. Its name ends at a NUL. */
 #define HOTSPOT_STUB 0
-#define HOTSPOT_SYMBOL_BODY 6
 #define HOTSPOT_PC_DESC_BYTES 16
 
 SKL_INLINE const struct hotspot_layout* hotspot_layout_of(const struct skl_script_reader* reader) {

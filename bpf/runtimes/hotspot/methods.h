@@ -13,17 +13,20 @@ SKL_GLOBAL int hotspot_find_symbol(struct skl_script_reader* reader, __u64 slot,
   if (!skl_read_text_object(reader, symbol, 8)) return SKL_SCRIPT_UNREADABLE;
   const __u64 length = (__u16)skl_text_field(reader, hotspot_layout_of(reader)->symbol_length);
   if (!length) return SKL_SCRIPT_BAD_FRAME;
-  skl_set_part(&reader->parts[part], symbol + HOTSPOT_SYMBOL_BODY, length, 0);
+  skl_set_part(&reader->parts[part], symbol + hotspot_layout_of(reader)->symbol_body, length, 0);
   return SKL_SCRIPT_GOES_ON;
 }
 
-/* Likewise, and mixes its text into reader->hash. Two characters share a word with the header. */
+/* Likewise, and mixes its text into reader->hash. Except in Java 8, two characters share a word with the header. */
 SKL_INLINE int hotspot_hash_symbol(struct skl_script_reader* reader, __u64 slot, enum skl_code_part part) {
   const int result = hotspot_find_symbol(reader, slot, part);
   if (result != SKL_SCRIPT_GOES_ON) return result;
   const struct skl_text* text = &reader->parts[part];
-  reader->hash = skl_mix(reader->hash, skl_text_field(reader, HOTSPOT_SYMBOL_BODY));
-  return text->bytes <= 2 || skl_hash_text(reader, text->address + 2, text->bytes - 2) ? result : SKL_SCRIPT_UNREADABLE;
+  reader->hash = skl_mix(reader->hash, skl_text_field(reader, 6));
+  const __u64 shared = -text->address % 8;
+  return text->bytes <= shared || skl_hash_text(reader, text->address + shared, text->bytes - shared)
+             ? result
+             : SKL_SCRIPT_UNREADABLE;
 }
 
 /* Finds the parts that no key depends on, and sends them all. The ConstantPool is in reader->object. */

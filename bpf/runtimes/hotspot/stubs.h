@@ -47,9 +47,9 @@ SKL_GLOBAL int hotspot_leave_sampled_adapter(struct skl_script_reader* reader) {
 /* An adapter that calls C++, to have its caller patched, has copied its sp to r13 and its return address to rax. It has
  * then pushed the flags and all registers, and room for the FPU's. */
 SKL_GLOBAL int hotspot_leave_calling_adapter(struct skl_script_reader* reader) {
-  enum { FPU_BYTES = 2688, MOST_PUSHED_BYTES = 512 };
+  enum { MOST_PUSHED_BYTES = 512 };
   if (!reader) return SKL_SCRIPT_BAD_FRAME;
-  const __u64 pushed = reader->native.sp + FPU_BYTES;
+  const __u64 pushed = reader->native.sp + hotspot_layout_of(reader)->fpu_bytes;
   SKL_NO_UNROLL
   for (__u64 at = 0; at < MOST_PUSHED_BYTES / 2; at += 8) {
     const __u64 entry_sp = hotspot_stack_word(reader, pushed + at);

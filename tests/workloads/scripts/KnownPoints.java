@@ -4,7 +4,7 @@ import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
-import java.util.List;
+import java.util.Arrays;
 
 public class KnownPoints {
   static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
@@ -132,7 +132,7 @@ public class KnownPoints {
     inEveryTier(() -> recurse(40));
     inEveryTier(KnownPoints::callsBack);
     inEveryTier(KnownPoints::assumesOneClass);
-    inEveryTier(() -> List.of(1).stream().map(each -> each + 1).forEach(each -> point()));
+    inEveryTier(() -> Arrays.asList(1).stream().map(each -> each + 1).forEach(each -> point()));
     inLongLoop();
     System.gc();
     recurse(700);

@@ -13,7 +13,6 @@ namespace {
 void describe(po::options_description& options) {
   auto add = options.add_options();
   add("asm", "show the instructions, each under its source line");
-  add("source-dir", values::many<values::folder>("DIR"), "look for source files here first; may be repeated");
   add("context", values::one<values::count_or_zero>("N"), "show this many rows around each one with samples (8)");
   add("json", "print JSON");
   describe_filters(options);
@@ -72,7 +71,6 @@ int run(const Arguments& arguments) {
   without_function.operands.pop_back();
   const std::vector<std::string> paths = recording_paths(without_function, "annotate");
   const std::uint64_t context = values::given<values::count_or_zero>(arguments, "context").value_or(8);
-  const std::vector<std::string> source_directories = values::all_given<values::folder>(arguments, "source-dir");
   ReadOptions options = load_options(arguments);
   options.timeline = false;
   options.resymbolize = symbols::Resymbolize::without_lines;
@@ -86,7 +84,7 @@ int run(const Arguments& arguments) {
                arguments.operands.back());
   report::AnnotatedFunction function{chosen->name, analysis::annotate(profile, *chosen)};
   if (function.time.total == 0) fail_usage("{} is a label, and has no code to show.", chosen->name);
-  add_sources(profile, source_directories, function);
+  add_sources(profile, options.symbolize.source_directories, function);
   if (arguments.has("asm"))
     add_listings(profile, options.symbolize, function);
   else if (function.time.lines.rbegin()->first == analysis::Place{})

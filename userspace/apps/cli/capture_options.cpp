@@ -99,7 +99,8 @@ void describe_sampling_options(po::options_description& options, const char* fre
     ("as-root", "under sudo, run the command as root")
     ("jit", "make the command's runtimes name their generated code")
     ("no-command-lines", "leave the arguments of processes out of the recording")
-    ("symbols", many<folder>("DIR"), "also look for debug files here");
+    ("symbols", many<folder>("DIR"), "also look for debug files here")
+    ("source-dir", many<folder>("DIR"), "look for source maps here first");
   // clang-format on
 }
 
@@ -126,7 +127,8 @@ session::Request read_capture_options(const Arguments& arguments, const char* co
       .as_root = arguments.has("as-root"),
       .jit = arguments.has("jit"),
       .duration = given<duration>(arguments, "duration"),
-      .symbol_directories = all_given<folder>(arguments, "symbols")};
+      .symbol_directories = all_given<folder>(arguments, "symbols"),
+      .source_directories = all_given<folder>(arguments, "source-dir")};
   for (const ProcessList& list : all_given<process_list>(arguments, "pid")) {
     request.pids.insert(request.pids.end(), list.pids.begin(), list.pids.end());
     request.process_names.insert(request.process_names.end(), list.names.begin(), list.names.end());

@@ -38,7 +38,7 @@ profile::States states(const std::string& text) {
 
 profile::Frames frames(const std::string& text) {
   using enum profile::Frames;
-  return std::array{mixed, script, native}[values::choice(text, {"mixed", "script", "native"})];
+  return std::array{source, mixed, script, native}[values::choice(text, {"source", "mixed", "script", "native"})];
 }
 
 profile::HeapMeasure measure(const std::string& text) {
@@ -64,9 +64,11 @@ void describe_filters(po::options_description& options) {
   add("focus", po::value<std::string>()->value_name("FUNCTION"), "keep only stacks that hold this function");
   add("state", one<states>("STATE"), "keep running or waiting time, or all (the default)");
   add("frames", one<frames>("KIND"),
-      "show script or native frames, or mixed (the default): script frames in place of the interpreter's own");
+      "source (the default) shows scripts and their extensions, mixed adds the runtime's helpers, and script or native "
+      "shows one kind alone");
   add("merge", "merge processes of one name, and their threads of one name");
   add("symbols", many<folder>("DIR"), "look for debug files here too");
+  add("source-dir", many<folder>("DIR"), "look for source files and source maps here first; may be repeated");
   add("event", po::value<std::string>()->value_name("NAME"),
       "read this event of a recording or a perf.data (default: the first)");
   add("heap", one<measure>("MEASURE"),
@@ -119,11 +121,13 @@ ReadOptions load_options(const Arguments& arguments) {
   options.filters = {.pids = {listed_pids.begin(), listed_pids.end()},
                      .focus = arguments.get<std::string>("focus"),
                      .states = given<states>(arguments, "state").value_or(profile::States::all),
-                     .frames = given<frames>(arguments, "frames").value_or(profile::Frames::mixed),
+                     .frames = given<frames>(arguments, "frames").value_or(profile::Frames::source),
                      .merge_by_name = arguments.has("merge")};
   options.command_lines = arguments.has("command-lines");
-  options.symbolize = {
-      .symbol_directories = all_given<folder>(arguments, "symbols"), .progress = show_status, .warn = say};
+  options.symbolize = {.symbol_directories = all_given<folder>(arguments, "symbols"),
+                       .source_directories = all_given<folder>(arguments, "source-dir"),
+                       .progress = show_status,
+                       .warn = say};
   options.event = arguments.get<std::string>("event");
   options.heap_measure = given<measure>(arguments, "heap");
   if (options.heap_measure && !options.event.empty() && options.event != recording::kHeapEvent)
@@ -131,6 +135,7 @@ ReadOptions load_options(const Arguments& arguments) {
   options.perf_data = {.event = options.event, .kallsyms = importing::open_kallsyms()};
   profile::Filters& filters = options.filters;
   if (arguments.has("thread")) filters.thread = thread_option(arguments.get<std::string>("thread"));
+  if (arguments.has("source-dir")) options.resymbolize = symbols::Resymbolize::scripts;
   const char* servers = std::getenv("DEBUGINFOD_URLS");
   if (arguments.has("symbols") || (servers != nullptr && *servers != '\0'))
     options.resymbolize = symbols::Resymbolize::without_lines;

@@ -248,7 +248,9 @@ void Inputs::choose(Reading& reading) {
   if (!options.heap_measure)
     options.heap_measure = options.from || options.to ? profile::HeapMeasure::live : profile::HeapMeasure::allocated;
   // Looking for better names would cost each of them more than reading it.
-  if (options.symbolize.symbol_directories.empty()) options.resymbolize = symbols::Resymbolize::none;
+  if (options.symbolize.symbol_directories.empty())
+    options.resymbolize =
+        options.symbolize.source_directories.empty() ? symbols::Resymbolize::none : symbols::Resymbolize::scripts;
 }
 
 void Inputs::fail_outside(const ReadOptions& options) {

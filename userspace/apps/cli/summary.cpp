@@ -9,8 +9,10 @@
 #include "capture/runtimes/jit_flags/jit_setup.h"
 #include "core/base/text.h"
 #include "core/scripts/script_stack.h"
+#include "read/analysis/script_lines.h"
 #include "read/profile/account_text.h"
 #include "read/profile/event_text.h"
+#include "read/profile/unread_runtimes.h"
 #include "read/report/heap_report.h"
 
 namespace skewless::cli {
@@ -35,9 +37,11 @@ void say_busiest(const profile::Profile& profile) {
   std::ranges::stable_sort(busiest, std::greater{}, [](const auto& entry) { return entry.second; });
   busiest.resize(std::min(busiest.size(), kBusiestShown));
   if (busiest.empty()) return;
-  report::Table table({"self", "library", "function"}, 1);
+  const analysis::ScriptLines lines(profile);
+  report::Table table(lines.with_heading({"self", "library", "function"}), 1);
   for (const auto& [id, periods] : busiest)
-    table.add({profile::percent_text(periods, total), profile.functions[id].library, profile.functions[id].shown()});
+    table.add(lines.with_line(
+        id, {profile::percent_text(periods, total), profile.functions[id].library, profile.functions[id].shown()}));
   say(fmt::format("the busiest functions, by {}:", profile.unit() == profile::Unit::time    ? "CPU time"
                                                    : profile.unit() == profile::Unit::bytes ? "bytes allocated"
                                                                                             : profile.periods_name()));
@@ -82,13 +86,16 @@ void say_shortcomings(const profile::Profile& profile) {
   const profile::Account& account = profile.account;
   const std::uint64_t periods = account.samples.periods;
   say_losses(account);
-  for (const auto& [runtime, counts] : account.scripts)
+  for (const auto& [runtime, counts] : account.scripts) {
+    if (runtime.ends_with("(untested)"))
+      say(runtime + ": this release was not run with that version, and shows only the frames that pass its checks.");
     if (counts.failed.contains(std::string(runtimes::name_of(SKL_SCRIPT_UNKNOWN_VERSION))))
       say(fmt::format("{} is not a version whose frames can be read. {}.", runtime,
                       runtimes::remedy_for_version(runtime)));
     else if (20 * (counts.total - counts.complete) > counts.total)
       say(fmt::format("{} of {} stacks lack script frames; 'skewless report' gives the reasons.",
                       profile::percent_text(counts.total - counts.complete, counts.total), runtime));
+  }
   const std::uint64_t truncated = periods - account.samples.complete_periods;
   if (account.capture.unwind == recording::UnwindMode::automatic && !account.incomplete.empty() &&
       20 * truncated > periods) {
@@ -99,14 +106,17 @@ void say_shortcomings(const profile::Profile& profile) {
   }
   for (const profile::MissingSymbols& missing : profile.missing_symbols) {
     const profile::Library& library = profile.libraries[missing.library];
-    if (library.kind != recording::ModuleKind::jit && 5 * missing.self > periods)
+    if (library.kind != recording::ModuleKind::jit && !profile::is_unread_interpreter(library) &&
+        5 * missing.self > periods)
       say(fmt::format("no symbols for {} of samples, in {}: {}.", profile::percent_text(missing.self, periods),
                       library.name, profile::remedy(profile, missing)));
   }
 }
 
-std::vector<std::string> hints_for(const profile::Account& account, bool jit) {
-  std::vector<std::string> hints;
+std::vector<std::string> hints_for(const profile::Profile& profile, bool jit) {
+  const profile::Account& account = profile.account;
+  std::vector<std::string> hints = profile::describe_unread_runtimes(profile);
+  const bool is_explained = !hints.empty();
   for (const profile::EventAccount& event : account.events)
     if (event.event.unit == profile::Unit::bytes && event.samples.taken < 100)
       hints.emplace_back(event.samples.taken == 0
@@ -119,9 +129,10 @@ std::vector<std::string> hints_for(const profile::Account& account, bool jit) {
                            : "nothing ran long enough to be sampled. Raise -F, or see where it waits with --off-cpu.");
   // Even a runtime that names its code leaves out a few stubs.
   const auto unnamed_jit = account.frames.unnamed_by_reason.find(recording::SymbolStatus::no_jit_name);
-  if (unnamed_jit != account.frames.unnamed_by_reason.end() && 100 * unnamed_jit->second > account.samples.periods)
+  if (!is_explained && unnamed_jit != account.frames.unnamed_by_reason.end() &&
+      100 * unnamed_jit->second > account.samples.periods)
     hints.push_back(fmt::format("some frames are in JIT code that has no names. {} docs/languages.md.",
-                                jit ? "See" : "Record with --jit; see"));
+                                jit || !profile::jit_option_can_help(profile) ? "See" : "Record with --jit; see"));
   return hints;
 }
 
@@ -174,7 +185,7 @@ void TerminalObserver::finished(const profile::Profile& profile, const std::vect
   if (ending_ == Ending::account) {
     for (const profile::AccountLine& line : profile::describe(account)) say_topic(line.topic, line.text);
     for (const std::string& warning : account.warnings) say_topic("warning", warning);
-    for (const std::string& hint : hints_for(account, jit_)) say_topic("hint", hint);
+    for (const std::string& hint : hints_for(profile, jit_)) say_topic("hint", hint);
     for (const std::string& path : files) say_topic("open", how_to_open(path));
     return;
   }
@@ -193,7 +204,7 @@ void TerminalObserver::finished(const profile::Profile& profile, const std::vect
     for (const auto& [topic, text] : profile::heap_lines(profile.heap)) say(topic + ": " + text);
   if (jit_) say(jit_line(profile));
   say_shortcomings(profile);
-  for (const std::string& hint : hints_for(account, jit_)) say(hint);
+  for (const std::string& hint : hints_for(profile, jit_)) say(hint);
   if (!files.empty()) say("next: " + how_to_open(files.front()));
 }
 

@@ -135,6 +135,7 @@ void FileOutputs::finish(pipeline::RecordingFile& recording, std::uint64_t numbe
   OutputFile& file = recording.file();
   symbols::SymbolizeOptions symbolize = reporting_to(observer_);
   symbolize.symbol_directories = request_.symbol_directories;
+  symbolize.source_directories = request_.source_directories;
   symbolize.held = [&](recording::ModuleId id) {
     const auto found = recording.held().find(id);
     if (found == recording.held().end()) return symbols::HeldFile{};

@@ -41,6 +41,7 @@ struct Request {
   std::optional<Stream> stream;
   bool exports_command_lines = false;
   std::vector<std::string> symbol_directories;
+  std::vector<std::string> source_directories;
   std::vector<recording::Label> labels;
   std::optional<Nanos> last;
   std::uint64_t memory_bytes = 0;

@@ -72,7 +72,8 @@ int run(const Arguments& arguments) {
   request.every = given<interval>(arguments, "interval").value_or(kDefaultInterval);
   const analysis::RankBy order = given<sort_order>(arguments, "sort").value_or(analysis::RankBy::self);
   const std::size_t rows = given<count>(arguments, "top").value_or(20);
-  const symbols::SymbolizeOptions options{.symbol_directories = request.symbol_directories, .warn = say};
+  const symbols::SymbolizeOptions options{
+      .symbol_directories = request.symbol_directories, .source_directories = request.source_directories, .warn = say};
 
   NoticesOnly observer;
   std::optional<TopTerminal> terminal;

@@ -4,6 +4,7 @@
 
 #include "apps/cli/messages.h"
 #include "apps/cli/summary.h"
+#include "read/analysis/script_lines.h"
 #include "read/profile/account_text.h"
 
 namespace skewless::cli {
@@ -25,14 +26,22 @@ std::string interval_text(const profile::Profile& profile) {
 report::Table ranking_table(const profile::Profile& profile, std::span<const analysis::RankedRow> rows,
                             analysis::Ranked what) {
   using enum analysis::Ranked;
-  report::Table table = what == functions ? report::Table({"  self", " total", "library", "function"}, 2)
-                        : what == threads ? report::Table({" share", "   CPU", "pid", "tid", "process", "thread"}, 4)
-                                          : report::Table({" share", "   CPU", "pid", "process"}, 3);
+  const bool has_lines = std::ranges::any_of(rows, [](const auto& row) { return !row.script_line.empty(); });
+  const auto with = [&](const std::string& line, std::vector<std::string> cells) {
+    if (has_lines) cells.insert(cells.end() - 1, line);
+    return cells;
+  };
+  report::Table table =
+      what == functions
+          ? report::Table(with(analysis::ScriptLines::kHeading, {"  self", " total", "library", "function"}), 2)
+      : what == threads ? report::Table({" share", "   CPU", "pid", "tid", "process", "thread"}, 4)
+                        : report::Table({" share", "   CPU", "pid", "process"}, 3);
   const std::uint64_t all = profile.total_periods();
   for (const analysis::RankedRow& row : rows) {
     const std::string total = profile::percent_text(row.total, all);
     const std::string cpu = fmt::format("{:.0f}%", 100 * cpus_busy(profile, row.total));
-    if (what == functions) table.add({profile::percent_text(row.self, all), total, row.name.library, row.name.shown});
+    if (what == functions)
+      table.add(with(row.script_line, {profile::percent_text(row.self, all), total, row.name.library, row.name.shown}));
     if (what == threads)
       table.add({total, cpu, std::to_string(row.pid), std::to_string(row.tid), row.name.library, row.name.name});
     if (what == processes) table.add({total, cpu, std::to_string(row.pid), row.name.name});

@@ -88,20 +88,40 @@ std::optional<GoTable> GoTable::find(const ElfFile& file) {
 // The runtime's moduledata begins with pointers to the table and to its names.
 void GoTable::find_runtime_data(const ElfFile& file, ElfAddress table) {
   constexpr std::size_t kTextWord = 22;
-  const std::size_t function_data_word = layout_ == Layout::go1_20 ? 40 : 38;
+  if (layout_ == Layout::go1_16) return use_data_at(file, table);
   for (const GElf_Phdr& segment : file.segments()) {
-    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0 || layout_ == Layout::go1_16) continue;
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0) continue;
     const std::string image = relocated(file, segment.p_vaddr, file.bytes(segment.p_offset, segment.p_filesz));
-    for (std::size_t at = 0; at < image.size() && function_data_ == 0; at += word_size_) {
+    for (std::size_t at = 0; at < image.size(); at += word_size_) {
       const std::string_view module = bytes_from(image, at);
       if (word(module, 0) != table || word(module, 1) - table > 256) continue;
       if (text_ == 0) text_ = word(module, kTextWord);
-      function_data_ = word(module, function_data_word);
+      return find_function_data(file, module);
     }
   }
-  const ElfAddress inside = layout_ == Layout::go1_16 ? table : function_data_;
+}
+
+// Its field `gofunc` moves from release to release: it is word 38 in Go 1.18, 40 in 1.20 and 43 in 1.27. It is the
+// one from which the functions' offsets lead to sound inline trees.
+void GoTable::find_function_data(const ElfFile& file, std::string_view module) {
+  constexpr std::size_t kFirstWord = 32, kLastWord = 64, kMostLookedAt = 1024, kMostTried = 64;
+  std::vector<Function> inlining;
+  for (std::size_t index = 0; index < std::min(count_, kMostLookedAt) && inlining.size() < kMostTried; ++index)
+    if (const Function each = function(index); inline_indexes(each) != 0) inlining.push_back(each);
+  for (std::size_t index = kFirstWord; index <= kLastWord; ++index) {
+    use_data_at(file, function_data_ = word(module, index));
+    // Zeros would pass for a call of the first name.
+    const auto sound = std::ranges::count_if(
+        inlining, [&](const Function& each) { return inlined_call(each, 0).value_or(InlinedCall{}).name != 0; });
+    if (10 * sound > 9 * std::ssize(inlining)) return;
+  }
+  data_ = {};
+}
+
+void GoTable::use_data_at(const ElfFile& file, ElfAddress address) {
+  data_ = {};
   for (const GElf_Phdr& segment : file.segments()) {
-    if (segment.p_type != PT_LOAD || inside - segment.p_vaddr >= segment.p_filesz) continue;
+    if (segment.p_type != PT_LOAD || address - segment.p_vaddr >= segment.p_filesz) continue;
     data_ = file.bytes(segment.p_offset, segment.p_filesz);
     data_address_ = segment.p_vaddr;
   }
@@ -189,6 +209,24 @@ std::string_view GoTable::inline_tree(const Function& function) const {
   return bytes_from(data_, address - data_address_);
 }
 
+std::uint32_t GoTable::inline_indexes(const Function& function) const {
+  return field(function, kGoValueTables) > kInlineIndexTable
+             ? load<std::uint32_t>(function.record, fixed_size() + 4 * kInlineIndexTable)
+             : 0;
+}
+
+std::optional<GoTable::InlinedCall> GoTable::inlined_call(const Function& function, std::uint32_t index) const {
+  const std::uint64_t size = layout_ == Layout::go1_20 ? 16 : 20;
+  const std::string_view entry = bytes_from(inline_tree(function), index * size);
+  const auto field_at = [&](std::uint64_t offset) {
+    return load<std::uint32_t>(entry, (layout_ == Layout::go1_20 ? 4 : 12) + offset);
+  };
+  const InlinedCall call{field_at(0), field_at(4), field_at(8)};
+  const bool is_name = call.name < names_.size() && (call.name == 0 || names_[call.name - 1] == '\0');
+  return entry.size() >= size && is_name && call.caller < function.end - function.entry ? std::optional(call)
+                                                                                        : std::nullopt;
+}
+
 std::vector<GoTable::Place> GoTable::places(const Function& function, ElfAddress address) const {
   const auto place = [&](std::string_view name, ElfAddress at, std::uint32_t start_line) {
     const std::int32_t file = value_at(field(function, kGoFile), function, at);
@@ -198,24 +236,13 @@ std::vector<GoTable::Place> GoTable::places(const Function& function, ElfAddress
     return Place{name, string_at(files_, load<std::uint32_t>(units_, 4 * index)), static_cast<std::uint32_t>(line),
                  layout_ == Layout::go1_20 ? start_line : 0};
   };
-  const std::uint32_t indexes = field(function, kGoValueTables) > kInlineIndexTable
-                                    ? load<std::uint32_t>(function.record, fixed_size() + 4 * kInlineIndexTable)
-                                    : 0;
-  const std::string_view tree = inline_tree(function);
-  const std::uint64_t call_size = layout_ == Layout::go1_20 ? 16 : 20;
-  const std::uint64_t name_field = layout_ == Layout::go1_20 ? 4 : 12;  // then the caller's address and start line
-
   std::vector<Place> found;
-  for (std::int32_t index = 0; (index = value_at(indexes, function, address)) >= 0;) {
-    const std::uint64_t call = static_cast<std::uint32_t>(index) * call_size;
-    const std::uint64_t name = load<std::uint32_t>(tree, call + name_field);
-    const auto caller = load<std::uint32_t>(tree, call + name_field + 4);
+  for (std::int32_t index = 0; (index = value_at(inline_indexes(function), function, address)) >= 0;) {
+    const std::optional<InlinedCall> call = inlined_call(function, static_cast<std::uint32_t>(index));
     // Without a sound tree, the line is that of some inlined function, which is worse than none.
-    if (call + call_size > tree.size() || found.size() == kDeepestGoInlining || name >= names_.size() ||
-        (name != 0 && names_[name - 1] != '\0') || caller >= function.end - function.entry)
-      return {Place{function.name, {}, 0}};
-    found.push_back(place(string_at(names_, name), address, load<std::uint32_t>(tree, call + name_field + 8)));
-    address = function.entry + caller;
+    if (!call || found.size() == kDeepestGoInlining) return {Place{function.name, {}, 0}};
+    found.push_back(place(string_at(names_, call->name), address, call->start_line));
+    address = function.entry + call->caller;
   }
   found.push_back(place(function.name, address, field(function, kGoStartLine)));
   std::ranges::reverse(found);

@@ -53,8 +53,15 @@ class GoTable {
   std::vector<Run> sp_deltas(const Function& function) const;
   // The function, then those inlined into it at `address`.
   std::vector<Place> places(const Function& function, ElfAddress address) const;
+  // If not, code that was inlined has no line and no function of its own.
+  bool has_inline_trees() const { return !data_.empty(); }
 
  private:
+  struct InlinedCall {
+    std::uint32_t name;
+    std::uint32_t caller;      // an offset in the function
+    std::uint32_t start_line;  // from Go 1.20
+  };
   std::uint64_t word(std::string_view bytes, std::uint64_t index) const;
   ElfAddress entry(std::size_t index) const;
   std::uint32_t field(const Function& function, std::size_t index) const;
@@ -63,7 +70,11 @@ class GoTable {
   void decode(std::uint32_t table, const Function& function, Visit visit) const;
   std::int32_t value_at(std::uint32_t table, const Function& function, ElfAddress address) const;
   std::string_view inline_tree(const Function& function) const;
+  std::uint32_t inline_indexes(const Function& function) const;
+  std::optional<InlinedCall> inlined_call(const Function& function, std::uint32_t index) const;
   void find_runtime_data(const ElfFile& file, ElfAddress table);
+  void find_function_data(const ElfFile& file, std::string_view module);
+  void use_data_at(const ElfFile& file, ElfAddress address);
 
   Layout layout_{};
   std::size_t word_size_ = 8;

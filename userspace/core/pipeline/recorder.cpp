@@ -34,12 +34,12 @@ void Recorder::flush() {
 
 void Recorder::end_segment(Nanos time) {
   flush();
+  scripts_.end_segment(held_);
   destination_->end_segment(time, std::exchange(held_, {}));
   modules_.clear();
   frames_.clear();
   nodes_.clear();
   jit_.begin_segment();
-  scripts_.end_segment();
 }
 
 bool Recorder::wants_segment_ended(Nanos time) const {
@@ -230,7 +230,7 @@ recording::StackId Recorder::stack_in(const process::AddressSpace& code, const p
   for (std::size_t i = depth - same; i-- > 0;) {
     const Address pc = view.user[i];
     if (view.script != nullptr && ScriptRecorder::is_script_word(pc)) {
-      const recording::Frame in_script = scripts_.frame_of(*view.script, pc);
+      const recording::Frame in_script = scripts_.frame_of(pc);
       known.emplace_back(pc, frame(in_script.module, in_script.offset).first);
       continue;
     }

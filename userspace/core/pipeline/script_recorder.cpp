@@ -18,27 +18,33 @@ const runtimes::ScriptCode& lock_wait_code() {
 
 }  // namespace
 
-recording::ModuleId ScriptRecorder::module_of(const runtimes::InterpreterKind& kind) {
-  Defined& module = modules_[&kind];
-  if (module.id == 0) module.id = files_.new_id();
-  if (std::exchange(module.segment, segment_) != segment_)
-    writer_.add(recording::Module{module.id, recording::ModuleKind::script, fmt::format("[{}]", kind.command)});
-  return module.id;
+void ScriptRecorder::choose_module(const runtimes::InterpreterKind& kind, const process::Origin& origin) {
+  Module& module = modules_[{&kind, origin.root.get(), origin.user ? origin.user->uid : 0}];
+  if (!module.held)
+    module.held = std::make_shared<process::MappedFile>(process::MappedFile{.id = files_.new_id(), .origin = origin});
+  module_ = module.held->id;
+  if (std::exchange(module.segment, segment_) == segment_) return;
+  const User user = origin.user.value_or(User{});
+  writer_.add(recording::Module{.id = module_,
+                                .kind = recording::ModuleKind::script,
+                                .path = fmt::format("[{}]", kind.command),
+                                .uid = user.uid,
+                                .gid = user.gid,
+                                .groups = user.groups});
 }
 
 Address ScriptRecorder::word_of(const runtimes::InterpreterKind& kind, const runtimes::ScriptCode& code,
-                                std::uint32_t line) {
-  Defined& function = functions_[code.identity];
+                                std::uint32_t line, std::uint32_t column) {
+  constexpr std::uint64_t kOdd = 0x9e3779b97f4a7c15;
+  Defined& function = functions_[code.identity + kOdd * (std::uint64_t{module_} << 32 | column)];
   if (function.id == 0) function.id = last_function_ = last_function_ % kMostFunctionIds + 1;
   if (std::exchange(function.segment, segment_) != segment_)
-    writer_.add(recording::ScriptCode{module_of(kind), function.id,
-                                      code.is_stub ? recording::Language::other : kind.language, code.function});
+    writer_.add(recording::ScriptCode{module_, function.id, code.is_stub ? recording::Language::other : kind.language,
+                                      code.function, code.first_column, column, code.script_length});
   return kScriptWord | recording::ScriptPosition{function.id, line}.offset();
 }
 
-recording::Frame ScriptRecorder::frame_of(const runtimes::ScriptStack& stack, Address word) {
-  return {module_of(*stack.interpreter.file->kind), word & ~kScriptWord};
-}
+recording::Frame ScriptRecorder::frame_of(Address word) const { return {module_, word & ~kScriptWord}; }
 
 void ScriptRecorder::merge_vm_passes(StackView stack) {
   const runtimes::ScriptStack& script = *stack.script;
@@ -52,7 +58,7 @@ void ScriptRecorder::merge_vm_passes(StackView stack) {
     for (; sent < script.starts.size() && next < script.starts[sent]; ++next) {
       const runtimes::ScriptFrame& frame = script.frames[next];
       if (frame.code)
-        merged_.push_back(word_of(*script.interpreter.file->kind, *frame.code, frame.line));
+        merged_.push_back(word_of(*script.interpreter.file->kind, *frame.code, frame.line, frame.column));
       else if (!is_script_word(frame.native))
         merged_.push_back(frame.native);
     }
@@ -94,6 +100,7 @@ std::span<const Address> ScriptRecorder::merge(const process::Process& process, 
     return mapping != nullptr && mapping->backing->inode == 0;
   };
   merged_.clear();
+  if (!script.frames.empty() || script.waits_for_lock) choose_module(kind, process.origin);
   if (kind.attach != nullptr) {
     merge_vm_passes(stack);
     return merged_;
@@ -130,7 +137,11 @@ void ScriptRecorder::write_counts() {
   }
 }
 
-void ScriptRecorder::end_segment() {
+void ScriptRecorder::end_segment(HeldFiles& held) {
+  for (const auto& [key, module] : modules_)
+    if (module.segment == segment_) held.emplace(module.held->id, module.held);
+  // No process has that root any more.
+  std::erase_if(modules_, [](const auto& entry) { return entry.second.held->origin.root.use_count() == 1; });
   ++segment_;
   if (functions_.size() > kMostFunctionsKept) functions_ = {};
 }

@@ -209,7 +209,7 @@ struct SourceFrame {
   // Of native code: what a compiler needs to find the place again.
   std::string linkage_name;  // empty if it is `function`
   std::uint32_t start_line = 0;
-  std::uint32_t discriminator = 0;  // tells apart the blocks of one line
+  std::uint32_t discriminator = 0;  // tells apart the blocks of one line; by a source map, the function's column
   auto fields() {
     return std::tie(function, file, line, declared_line, declared_file, linkage_name, start_line, discriminator);
   }
@@ -224,7 +224,8 @@ enum class SymbolStatus : std::uint8_t {
 };
 std::string_view name_of(SymbolStatus status);
 
-// The name of every frame with this module and offset. Repeated, the later one wins.
+// The name of every frame with this module and offset. Repeated, the later one wins. A script's frame needs none: if
+// it has one that is `named`, that is its place by a source map.
 struct Name {
   static constexpr int kKind = 9;
   ModuleId module = 0;
@@ -360,8 +361,12 @@ struct ScriptCode {
   std::uint32_t id = 0;  // unique in the module
   Language language{};
   SourceFrame function;  // with the line at which it begins
+  // What a source map needs. Columns count UTF-16 units from 1, and all three are 0 if unknown.
+  std::uint32_t first_column = 0;
+  std::uint32_t column = 0;  // of its frames: a function has a record for each
+  std::uint32_t script_length = 0;
 
-  auto fields() { return std::tie(module, id, language, function); }
+  auto fields() { return std::tie(module, id, language, function, first_column, column, script_length); }
 };
 
 // How often reading an interpreter's frames had one outcome, since the record of this kind before.

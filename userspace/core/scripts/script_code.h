@@ -13,6 +13,7 @@ struct ScriptFrame {
   std::uint32_t line = 0;
   bool is_entry = false;
   Address native = 0;
+  std::uint32_t column = 0;  // as in recording::ScriptCode
 };
 
 struct ScriptCode {
@@ -23,6 +24,8 @@ struct ScriptCode {
   LineTable lines;
   std::vector<ScriptFrame> chain;  // if it is one
   std::string record;              // if its kind keeps them
+  std::uint32_t first_column = 0;  // these two are as in recording::ScriptCode
+  std::uint32_t script_length = 0;
 
   std::uint32_t line_at(std::uint32_t position) const;  // 0 if unknown
 };

@@ -21,6 +21,17 @@ void follow_transfer(Instruction::Transfer transfer, std::int64_t sp_depth, std:
   if (transfer.kind == Instruction::Transfer::load && saved_at == at) saved_at = 0;
 }
 
+void follow_copy(const Instruction& instruction, const FrameShape& before, FrameShape& next) {
+  constexpr unsigned kPreserved = 0b1111'0000'0000'1000;  // rbx, and r12 to r15
+  const Instruction::Move& move = instruction.move;
+  if (before.copy && (instruction.written >> before.copy->name & 1) != 0) next.copy.reset();
+  if (move.kind != Instruction::Move::address) return;
+  if (move.base == kX86.sp && move.offset == 0 && before.sp_depth && (kPreserved >> move.name & 1) != 0)
+    next.copy = {move.name, *before.sp_depth};
+  if (move.name == kX86.sp && before.copy && move.base == before.copy->name)
+    next.sp_depth = before.copy->depth - move.offset;
+}
+
 }  // namespace
 
 FrameShape FrameShape::at_entry(const Machine& machine) {
@@ -31,6 +42,7 @@ FrameShape FrameShape::after(const Instruction& instruction) const {
   FrameShape next = *this;
   next.sp_depth = depth_after(instruction.sp, sp_depth, fp_depth);
   next.fp_depth = depth_after(instruction.fp, fp_depth, sp_depth);
+  follow_copy(instruction, *this, next);
   if (next.sp_depth) {
     follow_transfer(instruction.fp_transfer, *next.sp_depth, next.saved.fp);
     follow_transfer(instruction.bx_transfer, *next.sp_depth, next.saved.bx);
@@ -44,13 +56,16 @@ FrameShape FrameShape::after(const Instruction& instruction) const {
 bool FrameShape::agrees_with(const FrameShape& other) const {
   if (is_outermost || other.is_outermost) return is_outermost == other.is_outermost;
   if (has_frame_record() && other.has_frame_record()) return fp_depth == other.fp_depth;
-  return sp_depth == other.sp_depth;
+  return sp_depth == other.sp_depth && (sp_depth || fp_depth || copy == other.copy);
 }
 
 skl_rule FrameShape::rule() const {
   if (is_outermost) return make_rule(SKL_RULE_END);
   if (fp_depth && (has_frame_record() || !sp_depth)) return make_rule(SKL_RULE_FP, *fp_depth, saved);
-  return sp_depth ? make_rule(SKL_RULE_SP, *sp_depth, saved) : make_rule(SKL_RULE_NO_INFO);
+  if (sp_depth) return make_rule(SKL_RULE_SP, *sp_depth, saved);
+  if (!copy) return make_rule(SKL_RULE_NO_INFO);
+  if (copy->name == kX86.bx) return make_rule(SKL_RULE_BX, copy->depth, saved);
+  return make_rule(SKL_RULE_REGISTER, copy->depth, {saved.ra, saved.fp, std::int64_t{copy->name} * 8});
 }
 
 }  // namespace skewless::unwind

@@ -49,7 +49,7 @@ std::vector<Code> read_gaps(const elf::ElfFile& file, const CodeSegments& code, 
   std::vector<Code> pieces;
   std::uint64_t bytes = 0;
   for (const FunctionRange& gap : std::span(gaps).last(std::min(gaps.size(), kMostGaps))) {
-    if ((bytes += size_of(gap)) > kMostGapBytes) break;
+    if (size_of(gap) > kMostGapBytes || (bytes += size_of(gap)) > kMostBytesInAllGaps) break;
     pieces.push_back(code.read(gap.start, gap.end));
   }
   std::ranges::sort(pieces, {}, &Code::start);

@@ -38,6 +38,20 @@ bool could_be_dynamic_linker(const elf::ElfFile& file, const CodeSegment& code) 
   return file.header().e_entry != 0 && file.segment(PT_INTERP) == nullptr && code.end - code.start < kMiB / 2;
 }
 
+// Inference holds some 20 bytes for each byte of code, so it is given a part at a time.
+std::vector<Row> infer_in_parts(std::span<const Code> gaps, ElfAddress entry, const Machine& machine) {
+  std::vector<Row> rows;
+  while (!gaps.empty()) {
+    std::size_t count = 1;
+    for (std::uint64_t bytes = gaps[0].bytes.size();
+         count < gaps.size() && (bytes += gaps[count].bytes.size()) <= kMostGapBytes;)
+      ++count;
+    std::ranges::copy(infer_rows(gaps.first(count), entry, machine), std::back_inserter(rows));
+    gaps = gaps.subspan(count);
+  }
+  return rows;
+}
+
 // Go's rows, and those inferred for the gaps on either side.
 std::vector<Row> join_rows(std::vector<Row> go, const std::vector<Row>& inferred) {
   if (go.empty()) return inferred;
@@ -69,7 +83,7 @@ Table compile(const elf::ElfFile& file, RuleSet& rules) {
   std::erase_if(cfi.fdes, [&](const Fde& fde) { return fde.start < go.range.end && fde.end() > go.range.start; });
 
   const std::vector<Code> gaps = read_gaps(file, code, cfi.fdes, go.range);
-  const std::vector<Row> rows = join_rows(std::move(go.rows), infer_rows(gaps, file.header().e_entry, machine));
+  const std::vector<Row> rows = join_rows(std::move(go.rows), infer_in_parts(gaps, file.header().e_entry, machine));
   std::vector<Patch> patches = std::move(go.patches);
   for (const Code& gap : gaps) {
     find_trampolines(gap, machine, patches);

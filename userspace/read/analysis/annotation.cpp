@@ -35,6 +35,7 @@ std::vector<Holders> shares_of(const profile::Location& location, const Candidat
 
 Annotation annotate(const profile::Profile& profile, const Candidate& function) {
   Annotation annotation;
+  annotation.is_script = profile.functions[function.functions.front()].is_script();
   std::vector<std::optional<std::vector<Holders>>> shares(profile.locations.size());
   std::vector<const profile::Tally*> seen_in(shares.size());
   std::vector<SelfAndTotal*> holding;  // with recursion, a sample counts once for each of them

@@ -26,6 +26,7 @@ struct LineTime : SelfAndTotal {
 };
 
 struct Annotation : SelfAndTotal {
+  bool is_script = false;
   std::map<Place, LineTime> lines;  // what has no line is at Place{}
   std::map<profile::LibraryId, std::map<std::uint64_t, SelfAndTotal>> addresses;
   std::map<profile::FileId, profile::LibraryId> library_of_file;  // the first that names the file

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/base/strings.h"
+#include "read/analysis/script_lines.h"
 
 namespace skewless::analysis {
 namespace {
@@ -88,6 +89,8 @@ std::vector<LineShare> by_line(const profile::Profile& profile) {
   for (const profile::Tally& tally : profile.tallies) {
     const profile::SourceLine* line =
         tally.waiting ? line_that_waited(profile, tally.stack) : &profile.innermost(tally);
+    if (line == nullptr || !has_place(*line) || is_system_code(profile, *line))
+      if (const profile::SourceLine* calling = script_line_of(profile, tally.stack)) line = calling;
     if (line == nullptr || !has_place(*line)) continue;
     LineShare& share = found.try_emplace({line->function, line->file, line->line}, LineShare{*line}).first->second;
     (tally.waiting ? share.waiting : share.self) += tally.periods;

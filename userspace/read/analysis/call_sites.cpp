@@ -33,7 +33,8 @@ bool is_libc(const profile::Function& function) {
 
 bool is_runtime_library(std::string_view library) {
   const std::string_view program = library.substr(0, library.find_first_of("0123456789"));
-  return std::ranges::count(Texts{"python", "ruby", "php", "php-fpm", "node", "java", "dotnet"}, program) != 0 ||
+  return std::ranges::count(Texts{"python", "ruby", "php", "php-fpm", "node", "java", "[java]", "dotnet"}, program) !=
+             0 ||
          starts_with_any(library, {"libstdc++", "libc++", "libgcc_s", "libgomp", "libomp", "libpython", "libruby",
                                    "libphp", "libnode", "libuv.", "libjvm", "libjava", "libjli", "libnio", "libnet.so",
                                    "libcoreclr", "libSystem."}) ||
@@ -58,11 +59,6 @@ std::string_view runtime_folder_of(std::string_view file) {
   for (const std::string_view part : {"/include/c++/", "/lib/python3", "/lib/ruby/"})
     if (contains(file, part)) return part;
   return {};
-}
-
-std::string_view bare_name(std::string_view function) {
-  const std::string_view name = function.substr(0, function.find_first_of("<(", 1));
-  return name.starts_with('<') ? name : name.substr(name.rfind(' ') + 1);
 }
 
 CallSites::Layer CallSites::layer_of(profile::FunctionId id) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "read/profile/clones.h"
 #include "read/profile/profile.h"
 
 namespace skewless::analysis {
@@ -31,8 +32,7 @@ class CallSites {
   std::vector<std::optional<Layer>> layers_;
 };
 
-// Without a return type, template arguments or parameters.
-std::string_view bare_name(std::string_view function);
+using profile::bare_name;
 
 // The part of a source file's path that shows it to be a language's own, such as "/usr/include/"; or nothing.
 std::string_view runtime_folder_of(std::string_view file);

@@ -5,12 +5,16 @@
 #include <algorithm>
 #include <map>
 
+#include "read/analysis/script_lines.h"
+
 namespace skewless::analysis {
 namespace {
 
 FunctionName name_in(const profile::Profile& profile, const profile::Function& function) {
   return {function.name, function.library,
-          function.has_place() ? fmt::format("{}:{}", profile.files[function.file], function.first_line()) : "",
+          function.has_place()
+              ? fmt::format("{}:{}:{}", profile.files[function.file], function.first_line(), function.column)
+              : "",
           function.shown()};
 }
 
@@ -37,6 +41,7 @@ class Ranker {
       if (depth + calls_.size() == stack_.size()) return;
       Counts& counts = functions_[stack_[depth + calls_.size()]];
       if (depth == 0) counts.self += tally.periods;
+      if (depth == 0 && calls_.empty()) lines_.add(profile_, tally);
       // A recursive function counts once for each sample.
       if (std::exchange(counts.last, &tally) != &tally) counts.total += tally.periods;
     }
@@ -49,7 +54,8 @@ class Ranker {
     for (std::size_t id = 0; id < functions_.size(); ++id) {
       const profile::Function& function = profile_.functions[id];
       if (functions_[id].total > 0)
-        rows.push_back({name_in(profile_, function), 0, 0, functions_[id].self, functions_[id].total});
+        rows.push_back({name_in(profile_, function), 0, 0, functions_[id].self, functions_[id].total,
+                        lines_.of(static_cast<profile::FunctionId>(id))});
     }
     return rows;
   }
@@ -82,6 +88,7 @@ class Ranker {
   std::vector<profile::FunctionId> calls_;  // one that the profile lacks has an id that no frame has
   std::vector<profile::FunctionId> stack_;  // the innermost first
   std::vector<Counts> functions_;
+  ScriptLines lines_;
   std::map<std::pair<Pid, Pid>, RankedRow> tasks_;
 };
 

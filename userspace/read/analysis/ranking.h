@@ -12,7 +12,7 @@ namespace skewless::analysis {
 struct FunctionName {
   std::string name;
   std::string library;
-  std::string declared;      // "/srv/a.py:12", if that is part of what the function is
+  std::string declared;      // "/srv/a.js:12:5", if that is part of what the function is
   std::string shown = name;  // which may differ in the next profile
   bool operator==(const FunctionName& other) const {
     return name == other.name && library == other.library && declared == other.declared;
@@ -36,6 +36,7 @@ struct RankedRow {
   Pid tid = 0;
   std::uint64_t self = 0;  // with `calls`: where the first of them is the innermost frame
   std::uint64_t total = 0;
+  std::string script_line{};  // of a function, as ScriptLines gives it, unless the row is a caller's
 };
 
 // With `calls`, the functions are the callers of the last of them. The largest comes first.

@@ -4,6 +4,7 @@
 
 #include "read/profile/clock_time.h"
 #include "read/profile/event_text.h"
+#include "read/profile/unread_runtimes.h"
 
 namespace skewless::profile {
 namespace {
@@ -254,12 +255,16 @@ std::vector<AccountLine> describe(const Account& account) {
 
 std::string remedy(const Profile& profile, const MissingSymbols& missing) {
   const recording::ModuleKind kind = profile.libraries[missing.library].kind;
-  if (kind == recording::ModuleKind::jit) return "record with --jit, or have the runtime write a perf map or jitdump";
+  if (kind == recording::ModuleKind::jit)
+    return jit_option_can_help(profile) ? "record with --jit, or have the runtime write a perf map or jitdump"
+                                        : "none, unless the program can write a perf map or jitdump";
   if (kind == recording::ModuleKind::kernel) return "for BPF programs, set net.core.bpf_jit_kallsyms to 1";
   if (kind == recording::ModuleKind::unmapped) return "none: these addresses lay in no known mapping";
   if (kind == recording::ModuleKind::vdso) return "install the kernel's debug symbols, then export again";
   if (missing.reason == recording::SymbolStatus::file_missing)
     return "the file is gone or has changed: export with --symbols DIR, where DIR holds the one that ran";
+  if (is_unread_interpreter(profile.libraries[missing.library]))
+    return "none for the script: debug symbols would name only the interpreter's own functions";
   return "install its debug symbols, or set DEBUGINFOD_URLS, or pass --symbols DIR; then export again";
 }
 

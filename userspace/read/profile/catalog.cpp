@@ -76,7 +76,12 @@ class FrameIndex {
       for (const auto& [offset, name] : names) module.frames.push_back({offset, name});
       std::ranges::sort(module.frames, {}, &CatalogFrame::offset);
       for (CatalogFrame& frame : module.frames) {
-        if (frame.name != CatalogFrame::kNoName || module.record.kind == recording::ModuleKind::script) continue;
+        if (frame.name != CatalogFrame::kNoName) continue;
+        if (module.record.kind == recording::ModuleKind::script) {
+          const auto code = module.scripts.find(recording::ScriptPosition::at(frame.offset).code);
+          catalog_.lacks_names |= code != module.scripts.end() && code->second.script_length != 0;
+          continue;
+        }
         catalog_.lacks_names |= module.record.kind != recording::ModuleKind::jit;
         recording::Name name = recording::placeholder(module.record, frame.offset);
         frame.name = module.names.add(name.status, std::move(name.functions));

@@ -41,4 +41,9 @@ std::string without_clone_suffix(std::string_view name) {
   return std::string(plain.empty() ? name : plain);
 }
 
+std::string_view bare_name(std::string_view function) {
+  const std::string_view name = function.substr(0, function.find_first_of("<(", 1));
+  return name.starts_with('<') ? name : name.substr(name.rfind(' ') + 1);
+}
+
 }  // namespace skewless::profile

@@ -9,4 +9,7 @@ namespace skewless::profile {
 // for "g(int) (.lto_priv.0)". Other names come back unchanged.
 std::string without_clone_suffix(std::string_view name);
 
+// Without a return type, template arguments or parameters.
+std::string_view bare_name(std::string_view function);
+
 }  // namespace skewless::profile

@@ -1,39 +1,54 @@
 // What --frames leaves of a stack.
 #pragma once
 
+#include <array>
+#include <functional>
 #include <limits>
 #include <optional>
 #include <vector>
 
+#include "read/profile/interpreter_frames.h"
 #include "read/profile/load.h"
 
 namespace skewless::profile {
 
 class FrameFilter {
  public:
-  // The profile has all its locations but for labels.
-  FrameFilter(Profile& profile, Frames frames);
+  using Push = std::function<StackId(StackId caller, LocationId location)>;
+  // The profile has all its locations but for labels. `push` finds a stack in it, or adds one.
+  FrameFilter(Profile& profile, Frames frames, Push push);
 
-  bool changes_stacks() const { return frames_ == Frames::script || has_interpreter_; }
-  // Whether a stack with this location has frames to leave out. Where script frames could not be read, the
-  // interpreter's own are all that there is to see.
-  bool applies_to_stack_with(LocationId location) const;
-  // Nothing, the location itself, or a copy without some inlined functions.
-  std::optional<LocationId> shown(LocationId location);
+  // It may be the empty stack.
+  StackId shown(StackId stack);
   const char* label_for_nothing() const { return frames_ == Frames::script ? "[no script frames]" : "[no frames]"; }
 
  private:
-  static constexpr LocationId kUndecided = std::numeric_limits<LocationId>::max();
+  static constexpr std::uint32_t kUndecided = std::numeric_limits<std::uint32_t>::max();
   static constexpr LocationId kHidden = kUndecided - 1;
 
-  bool is_interpreted(const Location& location) const;
-  bool is_plumbing(const Location& location, const SourceLine& line) const;
-  LocationId decide(LocationId id);
+  struct Node {
+    StackId shown = kUndecided;
+    StackId as_caller = kUndecided;  // what is left of it under further frames
+    bool is_interpreted = false;     // these two tell of any of its frames
+    bool is_in_script = false;
+    bool hides_system = false;  // what its top frame calls in libc counts for a script's line
+  };
+
+  const Function& function_at(LocationId location) const;
+  bool is_interpreted(LocationId location) const;
+  NativeRole role_of(const Location& location, const SourceLine& line);
+  StackId as_caller(StackId stack);
+  StackId with_helpers(StackId stack);
+  LocationId left_of(LocationId location, NativeRole last_hidden);
+  LocationId decide(LocationId id, NativeRole last_hidden);
 
   Profile& profile_;
   Frames frames_;
+  Push push_;
   bool has_interpreter_;
-  std::vector<LocationId> decided_;
+  std::vector<Node> nodes_;                       // by stack
+  std::vector<std::array<LocationId, 2>> left_;   // by location: without plumbing, and without helpers too
+  std::vector<std::optional<NativeRole>> roles_;  // by function
 };
 
 }  // namespace skewless::profile

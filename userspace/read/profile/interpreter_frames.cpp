@@ -6,6 +6,9 @@
 #include <span>
 #include <string>
 
+#include "core/base/strings.h"
+#include "read/profile/clones.h"
+
 namespace skewless::profile {
 namespace {
 
@@ -108,10 +111,46 @@ constexpr const char* kNodePlumbing[]{"Builtins_*Handler",
                                       "Builtins_ResumeGeneratorTrampoline",
                                       "v8::internal::Execution::*"};
 
-constexpr std::pair<Patterns, Patterns> kFilesAndPlumbing[]{{kPythonFiles, kPythonPlumbing},
-                                                            {kRubyFiles, kRubyPlumbing},
-                                                            {kPhpFiles, kPhpPlumbing},
-                                                            {kNodeFiles, kNodePlumbing}};
+// Node's file is mostly other things than V8.
+constexpr const char* kNodeHelpers[]{"Builtins_*",
+                                     "v8::*",
+                                     "v8_*",
+                                     "heap::base::*",
+                                     "cppgc::*",
+                                     "unibrow::*",
+                                     "absl::*",
+                                     "hwy::*",
+                                     "simdutf::*",
+                                     "std::*",
+                                     "operator*",
+                                     "*@plt",
+                                     "PushAllRegistersAndIterateStack"};
+
+constexpr const char* kJavaFiles[]{"libjvm.so", "\\[java]"};  // the second has the stubs
+constexpr const char* kEverything[]{"*"};
+
+struct Runtime {
+  Patterns files;
+  Patterns plumbing;
+  Patterns helpers = kEverything;
+};
+constexpr Runtime kRuntimes[]{{kPythonFiles, kPythonPlumbing},
+                              {kRubyFiles, kRubyPlumbing},
+                              {kPhpFiles, kPhpPlumbing},
+                              {kNodeFiles, kNodePlumbing, kNodeHelpers},
+                              {kJavaFiles, {}}};
+
+// What a runtime's file holds besides helpers. The rest of such work counts for the function that is named here.
+constexpr const char* kOwnWork[]{// A collection of garbage is no fault of the line that happens to start it.
+                                 "gc_collect_main", "_PyGC_Collect", "gc_start", "gc_marks_continue",
+                                 "gc_sweep_continue", "zend_gc_collect_cycles", "v8::internal::Heap::CollectGarbage",
+                                 // Libraries that some builds link in.
+                                 "deflate*", "inflate*", "crc32*", "adler32*", "BZ2_*", "lzma_code", "ZSTD_*compress*",
+                                 "sqlite3_*", "EVP_*", "SSL_*", "XML_Parse*", "ffi_call"};
+
+constexpr const char* kSystemFiles[]{"libc.so*",     "libc-2*",      "libc.musl*", "libm.so*",  "libm-2*",
+                                     "libpthread*",  "ld-*",         "libstdc++*", "libgcc_s*", "libjemalloc*",
+                                     "libtcmalloc*", "libmimalloc*", "\\[vdso]"};
 
 bool matches_any(Patterns patterns, std::string_view text) {
   const std::string terminated(text);
@@ -121,14 +160,21 @@ bool matches_any(Patterns patterns, std::string_view text) {
 
 }  // namespace
 
-bool is_interpreter_plumbing(std::string_view function, std::string_view library, bool named) {
+NativeRole role_of(std::string_view function, std::string_view library, std::string_view source_file, bool named) {
   // Compilers add ".cold", ".isra.0" and the like.
   const std::string_view base = function.substr(0, function.find_first_of(". "));
-  for (const auto& [files, plumbing] : kFilesAndPlumbing)
-    if (matches_any(files, library) && (!named || matches_any(plumbing, base))) return true;
-  // A program may have CPython linked into it, whose own names are unmistakable.
+  for (const Runtime& runtime : kRuntimes) {
+    if (!matches_any(runtime.files, library)) continue;
+    if (!runtime.plumbing.empty() && (!named || matches_any(runtime.plumbing, base))) return NativeRole::plumbing;
+    const std::string_view name = bare_name(function);
+    return matches_any(runtime.helpers, name) && !matches_any(kOwnWork, name) ? NativeRole::helper
+                                                                              : NativeRole::own_work;
+  }
+  // A program may have CPython linked into it, whose own names are unmistakable. An extension's begin alike.
   const bool cpython = base.starts_with("Py") || base.starts_with("_Py");
-  return cpython && matches_any(kPythonPlumbing, base);
+  if (cpython && matches_any(kPythonPlumbing, base)) return NativeRole::plumbing;
+  if (cpython && (!contains(library, ".so") || contains(source_file, "/include/python3"))) return NativeRole::helper;
+  return matches_any(kSystemFiles, library) ? NativeRole::system : NativeRole::own_work;
 }
 
 }  // namespace skewless::profile

@@ -1,12 +1,20 @@
-// Which native frames are only an interpreter's way from one script function to the next.
+// What a native frame means to someone who wrote a script.
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 namespace skewless::profile {
 
+enum class NativeRole : std::uint8_t {
+  plumbing,  // an interpreter's way from one script function to the next
+  helper,    // how the runtime does what a line says: reference counts, arithmetic, lookups, built-in types
+  system,    // libc and its like, which work for whoever calls them
+  own_work,  // an extension, a library or the garbage collector
+};
+
 // `library` is a file's name without its folder. An interpreter's function that has no name counts as plumbing, so
 // that its time goes to the script's line.
-bool is_interpreter_plumbing(std::string_view function, std::string_view library, bool named);
+NativeRole role_of(std::string_view function, std::string_view library, std::string_view source_file, bool named);
 
 }  // namespace skewless::profile

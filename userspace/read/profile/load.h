@@ -14,6 +14,7 @@ enum class States : std::uint8_t { all, running, waiting };
 
 // Which frames a stack shows where an interpreter or a JIT runs scripts.
 enum class Frames : std::uint8_t {
+  source,  // as `mixed`, and what the runtime does for a script's line counts for that line
   mixed,   // script frames in place of the interpreter's loop and call plumbing
   script,  // those of interpreted and generated code alone
   native,  // those that the native walk found
@@ -33,7 +34,7 @@ struct Filters {
   std::function<bool(const std::string&)> thread;  // on its name; empty: all
   std::string focus;                               // a function that the stack must hold; empty: any
   States states = States::all;
-  Frames frames = Frames::mixed;
+  Frames frames = Frames::source;
   bool merge_by_name = false;  // processes of one name and container become one, and so do their threads
   CgroupChoice cgroups;        // empty: all
   std::string marker;          // only the time within intervals of this name; empty: all

@@ -85,7 +85,7 @@ void Locations::add_module(const CatalogModule& module) {
     histories.frame_at.emplace(frame.offset, index);
     histories.starts.push_back(next_id(histories.entries));
     if (module.record.kind == ModuleKind::script) {
-      histories.entries.push_back({.location = script_location(module, library, frame.offset)});
+      histories.entries.push_back({.location = script_location(module, library, frame)});
     } else if (!generated.empty() && !generated[index].empty()) {
       histories.entries.insert(histories.entries.end(), generated[index].begin(), generated[index].end());
     } else {
@@ -148,22 +148,33 @@ std::vector<std::vector<TimedLocation>> Locations::jit_histories(const CatalogMo
   return histories;
 }
 
-LocationId Locations::script_location(const CatalogModule& module, LibraryId library, std::uint64_t offset) {
+LocationId Locations::script_location(const CatalogModule& module, LibraryId library, const CatalogFrame& frame) {
   static const recording::ScriptCode undefined{.function = {"[unknown]"}};
-  const auto position = recording::ScriptPosition::at(offset);
+  const auto position = recording::ScriptPosition::at(frame.offset);
   const auto found = module.scripts.find(position.code);
   const recording::ScriptCode& code = found != module.scripts.end() ? found->second : undefined;
-  const FileId file = file_of(code.function.file);
-  const FunctionId function = function_of({function_name(code.function), profile_.libraries[library].name,
-                                           kind_of_code(code.language), file, code.function.line});
-  return add({.library = library, .offset = offset, .lines = {{function, file, position.line}}});
+  const recording::NameRuns::Entry* name =
+      frame.name != CatalogFrame::kNoName ? &module.names.entries()[frame.name] : nullptr;
+  const bool is_mapped = name != nullptr && name->status == recording::SymbolStatus::named;
+  const recording::SourceFrame place =
+      is_mapped ? name->functions.front()
+                : recording::SourceFrame{code.function.function, code.function.file, position.line, code.function.line};
+  const FileId file = file_of(place.file);
+  const FunctionId function = function_of({.name = function_name(place),
+                                           .library = profile_.libraries[library].name,
+                                           .kind = kind_of_code(code.language),
+                                           .file = place.declared_file.empty() ? file : file_of(place.declared_file),
+                                           .line = place.declared_line,
+                                           .column = is_mapped ? place.discriminator : code.first_column});
+  return add({.library = library, .offset = frame.offset, .lines = {{function, file, place.line}}});
 }
 
 LibraryId Locations::library_of(const recording::Module& module) {
   Library library{module.kind, printable(module.path), library_name(module), to_hex(module.build_id)};
   if (library.path.empty() || module.kind == ModuleKind::jit) library.path = library.name;
-  const auto [found, is_new] =
-      libraries_.try_emplace(library.path + '\n' + library.build_id, next_id(profile_.libraries));
+  // A script's source is read with the rights of its module's user.
+  const std::string identity = module.kind == ModuleKind::script ? std::to_string(module.uid) : library.build_id;
+  const auto [found, is_new] = libraries_.try_emplace(library.path + '\n' + identity, next_id(profile_.libraries));
   if (is_new) {
     profile_.libraries.push_back(std::move(library));
     profile_.source.modules.push_back(module);

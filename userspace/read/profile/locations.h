@@ -38,7 +38,7 @@ class Locations {
   std::vector<SourceLine> lines_of(const recording::NameRuns::Entry& name, LibraryId library, KnownFunctions& known);
   // For each frame; empty if the module has no such code.
   std::vector<std::vector<TimedLocation>> jit_histories(const CatalogModule& module, LibraryId library);
-  LocationId script_location(const CatalogModule& module, LibraryId library, std::uint64_t offset);
+  LocationId script_location(const CatalogModule& module, LibraryId library, const CatalogFrame& frame);
   LibraryId library_of(const recording::Module& module);
   FileId file_of(const std::string& path);
   FunctionId function_of(Function function);

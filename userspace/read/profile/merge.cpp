@@ -43,6 +43,7 @@ class Merger::State {
     sum_.start = parts_++ == 0 ? start : std::min(sum_.start, start);
     sum_.end = std::max(sum_.end, part.account.to_unix(part.end));
     sum_.filtered |= part.filtered;
+    sum_.scripts_first |= part.scripts_first;
     account_.add(part.account, name);
     factor_ = part.unit() == Unit::time ? static_cast<double>(part.period()) / static_cast<double>(sum_.period()) : 1;
     stacks_.begin(part);

@@ -38,18 +38,24 @@ std::map<std::string_view, std::string_view> shortest_ends(std::set<std::string_
 
 void place(const std::vector<Function*>& group, std::span<const std::string> files) {
   std::map<std::string_view, std::set<std::uint32_t>> lines;
+  std::map<std::pair<FileId, std::uint32_t>, std::set<std::uint32_t>> columns;
   std::set<std::string_view> paths;
   for (const Function* function : group) {
+    if (function->column != 0) columns[{function->file, function->line}].insert(function->column);
     lines[files[function->file]].insert(function->first_line());
     paths.insert(files[function->file]);
   }
   // An interpreter and its JIT may both have one function.
-  if (lines.size() == 1 && lines.begin()->second.size() == 1) return;
+  const auto shares_line = [&](const Function* function) {
+    return columns[{function->file, function->line}].size() > 1;
+  };
+  if (lines.size() == 1 && lines.begin()->second.size() == 1 && !shares_line(group.front())) return;
   const auto ends = shortest_ends(std::move(paths));
   for (Function* function : group) {
     const std::string& path = files[function->file];
     function->place = ends.at(path);
-    if (lines[path].size() > 1) function->place += fmt::format(":{}", function->first_line());
+    if (lines[path].size() > 1 || shares_line(function)) function->place += fmt::format(":{}", function->first_line());
+    if (shares_line(function)) function->place += fmt::format(":{}", function->column);
   }
 }
 
@@ -71,7 +77,9 @@ std::uint64_t identity_of(const Function& function, std::span<const std::string>
   const std::hash<std::string_view> hash;
   const std::uint64_t identity =
       mixed(mixed(hash(function.name), hash(function.library)), static_cast<std::uint64_t>(function.kind));
-  return function.has_place() ? mixed(mixed(identity, hash(path)), function.first_line()) : identity;
+  return function.has_place()
+             ? mixed(mixed(identity, hash(path)), std::uint64_t{function.column} << 32 | function.first_line())
+             : identity;
 }
 
 void place_namesakes(std::span<Function> functions, std::span<const std::string> files) {

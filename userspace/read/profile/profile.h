@@ -54,6 +54,7 @@ struct Function {
   std::string place;             // "a.py" or "a.js:12", if that is needed to tell it from another of its name
   std::string linkage_name;      // as in recording::SourceFrame, of the first of its pieces that has one
   std::uint32_t start_line = 0;  // likewise
+  std::uint32_t column = 0;      // where a JavaScript function begins on its line
 
   bool is_label() const { return kind == CodeKind::label || kind == CodeKind::waiting; }
   bool is_script() const { return kind == CodeKind::script || kind == CodeKind::javascript; }
@@ -171,7 +172,8 @@ struct Profile {
   Nanos start = 0;  // of the part that was kept
   Nanos end = 0;
   bool filtered = false;
-  double scale = 1;  // of amounts: 1/N where the tallies are those of N runs, and stand for their mean
+  double scale = 1;            // of amounts: 1/N where the tallies are those of N runs, and stand for their mean
+  bool scripts_first = false;  // it has script frames, and they stand for the runtime's helpers
 
   std::vector<Origin> origins{Origin{}};
   std::vector<Library> libraries;

@@ -12,7 +12,7 @@ namespace skewless::profile {
 Stacks::Stacks(const Catalog& catalog, Profile& profile, const Filters& filters)
     : profile_(profile),
       locations_(catalog, profile),
-      frame_filter_(profile, filters.frames),
+      frame_filter_(profile, filters.frames, [this](StackId caller, LocationId top) { return push(caller, top); }),
       focus_(without_clone_suffix(printable(filters.focus))),
       in_focus_{false} {
   reserve_large(nodes_, catalog.likely_stack_nodes);
@@ -98,15 +98,7 @@ std::uint32_t Stacks::span_of(TimeSpan span) {
 }
 
 StackId Stacks::shown(StackId stack) {
-  if (!frame_filter_.changes_stacks() || !filter_applies_[stack]) return stack;
-  filtered_.resize(profile_.stacks.size());
-  for (path_.clear(); filtered_[stack] == 0; stack = profile_.stacks[stack].caller) path_.push_back(stack);
-  StackId result = filtered_[stack] - 1;
-  for (; !path_.empty(); path_.pop_back()) {
-    if (const auto location = frame_filter_.shown(profile_.stacks[path_.back()].location))
-      result = push(result, *location);
-    filtered_[path_.back()] = result + 1;
-  }
+  const StackId result = frame_filter_.shown(stack);
   return result != 0 ? result : push(0, locations_.label(frame_filter_.label_for_nothing()));
 }
 
@@ -156,8 +148,6 @@ StackId Stacks::push(StackId caller, LocationId location) {
 
 [[gnu::always_inline]] inline void Stacks::note_new(StackId caller, LocationId location) {
   const auto focused = [&](const SourceLine& line) { return profile_.functions[line.function].is_called(focus_); };
-  if (frame_filter_.changes_stacks())
-    filter_applies_.push_back(filter_applies_[caller] || frame_filter_.applies_to_stack_with(location));
   if (!focus_.empty())
     in_focus_.push_back(in_focus_[caller] || std::ranges::any_of(profile_.locations[location].lines, focused));
 }

@@ -47,10 +47,7 @@ class Stacks {
   Locations locations_;
   FrameFilter frame_filter_;
   std::string focus_;
-  // By StackId. The last holds 1 more than the filtered stack, or 0 until that is known.
-  std::vector<bool> in_focus_;
-  std::vector<bool> filter_applies_{false};
-  std::vector<StackId> filtered_{1};
+  std::vector<bool> in_focus_;  // by StackId
   TreeIndex<Stack> pushed_{profile_.stacks};
   IdMap<std::uint64_t, StackId> relabeled_;  // by stack and end
   IdMap<std::uint64_t, StackId> outside_allocator_;

@@ -5,6 +5,7 @@
 #include "core/base/json_writer.h"
 #include "core/base/strings.h"
 #include "core/base/text.h"
+#include "read/analysis/script_lines.h"
 #include "read/profile/account_text.h"
 
 namespace skewless::report {
@@ -76,11 +77,18 @@ class Text {
                                    profile_.periods_with_unit(time_.self), profile::percent_text(time_.self, all)));
     out_.topic("total", fmt::format("{}, {} of the profile, with what it calls. Shares below are of these two",
                                     profile_.periods_with_unit(time_.total), profile::percent_text(time_.total, all)));
-    const auto hottest = std::max_element(time_.lines.upper_bound(Place{}), time_.lines.end(),
-                                          [](const auto& a, const auto& b) { return a.second.self < b.second.self; });
-    if (hottest != time_.lines.end() && hottest->second.self > 0)
-      out_.topic("hottest", fmt::format("{}, with {} of its self {}", place_text(hottest->first),
-                                        profile::percent_text(hottest->second.self, time_.self), what));
+    // Nearly all that a script's line does is a call of something.
+    const auto measure = time_.is_script ? &SelfAndTotal::total : &SelfAndTotal::self;
+    const auto hottest = std::ranges::max_element(time_.lines.upper_bound(Place{}), time_.lines.end(), {},
+                                                  [&](const auto& line) { return line.second.*measure; });
+    if (hottest != time_.lines.end() && hottest->second.*measure > 0)
+      out_.topic("hottest", fmt::format("{}, with {} of its {} {}", place_text(hottest->first),
+                                        profile::percent_text(hottest->second.*measure, time_.*measure),
+                                        time_.is_script ? "total" : "self", what));
+    if (hottest != time_.lines.end())
+      if (const std::string_view caveat = analysis::caveat_for_lines_in(profile_.files[hottest->first.file]);
+          !caveat.empty())
+        out_.topic("lines", caveat);
     if (const auto unknown = time_.lines.find(Place{}); unknown != time_.lines.end())
       out_.topic("no line", profile::percent_text(unknown->second.total, time_.total) + " of its total " + what);
   }

@@ -5,9 +5,11 @@
 
 #include "core/base/text.h"
 #include "read/analysis/breakdown.h"
+#include "read/analysis/script_lines.h"
 #include "read/profile/account_text.h"
 #include "read/profile/clock_time.h"
 #include "read/profile/event_text.h"
+#include "read/profile/unread_runtimes.h"
 #include "read/report/group_report.h"
 #include "read/report/heap_report.h"
 #include "read/report/short_commands.h"
@@ -84,6 +86,7 @@ class Report {
   void account() const {
     out_.heading(account_.capture.target);
     for (const profile::AccountLine& line : profile::describe(account_)) out_.topic(line.topic, line.text);
+    for (const std::string& sentence : profile::describe_unread_runtimes(profile_)) out_.topic("scripts", sentence);
     for (const recording::Label& label : account_.capture.labels) out_.topic("label", label.key + "=" + label.value);
     for (const std::string& notice : account_.notices) out_.topic("notice", notice);
     if (profile_.filtered) out_.topic("filtered", profile::filtered_text(profile_) + "; shares below are of these");
@@ -117,24 +120,24 @@ class Report {
     if (profile_.unit() == profile::Unit::bytes) return;
     std::vector<analysis::FunctionTotals> totals =
         analysis::function_totals(profile_, account_.capture.off_cpu ? profile::States::running : profile::States::all);
-    const auto write_table = [&](std::string_view what, const std::vector<analysis::FunctionTotals>& rows) {
+    const auto write_table = [&](std::string_view what, const std::vector<analysis::FunctionTotals>& rows,
+                                 const analysis::ScriptLines& lines) {
       const std::string title = fmt::format("Functions by {} {}", what,
                                             has_waits_ ? "running time"
                                             : is_time_ ? "time"
                                                        : unit_);
-      table(title, {"self", unit_, "total", unit_, "library", "function"}, 4, rows, [&](const auto& row) {
-        const profile::Function& function = profile_.functions[row.function];
-        return Cells{profile::percent_text(row.self, all),
-                     count(row.self),
-                     profile::percent_text(row.total, all),
-                     count(row.total),
-                     function.library,
-                     function.shown()};
-      });
+      table(title, lines.with_heading({"self", unit_, "total", unit_, "library", "function"}), 4, rows,
+            [&](const auto& row) {
+              const profile::Function& function = profile_.functions[row.function];
+              return lines.with_line(row.function, {profile::percent_text(row.self, all), count(row.self),
+                                                    profile::percent_text(row.total, all), count(row.total),
+                                                    function.library, function.shown()});
+            });
     };
-    write_table("self", {totals.begin(), std::ranges::find(totals, 0U, &analysis::FunctionTotals::self)});
+    write_table("self", {totals.begin(), std::ranges::find(totals, 0U, &analysis::FunctionTotals::self)},
+                analysis::ScriptLines(profile_));
     std::ranges::stable_sort(totals, std::greater{}, &analysis::FunctionTotals::total);
-    write_table("total", totals);
+    write_table("total", totals, {});
   }
 
   void markers() const {
@@ -249,6 +252,11 @@ class Report {
   void lines() const {
     const std::vector<analysis::LineShare> rows = analysis::by_line(profile_);
     if (rows.empty()) out_.topic("lines", "no sample has a source line. Build with -g, or pass --symbols DIR.");
+    const auto caveat = [&](const analysis::LineShare& row) {
+      return analysis::caveat_for_lines_in(profile_.files[row.line.file]);
+    };
+    if (const auto row = std::ranges::find_if_not(rows, &std::string_view::empty, caveat); row != rows.end())
+      out_.topic("lines", caveat(*row));
     const bool waits = std::ranges::any_of(rows, [](const analysis::LineShare& row) { return row.waiting > 0; });
     Cells headings{"self", unit_, "line", "function"};
     if (waits) headings = {"share", "running", "waiting", "line", "function"};

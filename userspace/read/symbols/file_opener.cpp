@@ -28,6 +28,17 @@ void serve_downloads(const Channel& channel, const SymbolizeOptions& options) {
   }
 }
 
+Fd open_within(std::span<const std::string> directories, const std::string& path) {
+  const auto holds_it = [&](const std::string& directory) {
+    std::string_view rest = path;
+    return take_prefix(rest, {(std::filesystem::path(directory) / "").string()}) &&
+           !contains(fmt::format("/{}", rest), "/../");
+  };
+  if (std::ranges::none_of(directories, holds_it)) return {};
+  const ActAs as_user(invoking_user());
+  return open_regular(path);
+}
+
 }  // namespace
 
 Fd FileOpener::open(const SymbolizeJob& job, Place place, const std::string& name) {
@@ -35,22 +46,12 @@ Fd FileOpener::open(const SymbolizeJob& job, Place place, const std::string& nam
     case Place::held: return job.held.file >= 0 ? Fd(fcntl(job.held.file, F_DUPFD_CLOEXEC, 0)) : Fd();
     case Place::target: return open_as_target(name, job.held.root, job.held.user);
     case Place::host: return open_as_target(name, -1, job.held.user);
-    case Place::symbol_directory: return in_symbol_directories(name);
+    case Place::symbol_directory: return open_within(options_.symbol_directories, name);
+    case Place::source_directory: return open_within(options_.source_directories, name);
     case Place::symbol_list: return list_symbol_directories();
     case Place::server: return download(job, name);
   }
   return {};
-}
-
-Fd FileOpener::in_symbol_directories(const std::string& path) const {
-  const auto holds_it = [&](const std::string& directory) {
-    std::string_view rest = path;
-    return take_prefix(rest, {(std::filesystem::path(directory) / "").string()}) &&
-           !contains(fmt::format("/{}", rest), "/../");
-  };
-  if (std::ranges::none_of(options_.symbol_directories, holds_it)) return {};
-  const ActAs as_user(invoking_user());
-  return open_regular(path);
 }
 
 Fd FileOpener::list_symbol_directories() const {

@@ -15,7 +15,6 @@ class FileOpener {
   Fd open(const SymbolizeJob& job, Place place, const std::string& name);
 
  private:
-  Fd in_symbol_directories(const std::string& path) const;
   Fd list_symbol_directories() const;
   Fd download(const SymbolizeJob& job, const std::string& build_id);
 

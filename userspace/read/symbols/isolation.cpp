@@ -8,6 +8,7 @@
 #include "core/recording/encoding.h"
 #include "read/symbols/file_opener.h"
 #include "read/symbols/sandbox.h"
+#include "read/symbols/symbolize_script.h"
 
 namespace skewless::symbols {
 namespace {
@@ -105,9 +106,11 @@ void parse_jobs(const Channel& parent, std::span<const SymbolizeJob> jobs, Detai
   };
   Detail detail = first_detail;
   const Detail most = options.source_lines ? Detail::source : Detail::symbols;
-  for (const SymbolizeJob& job : jobs)
-    parent.send(Message::Kind::names,
-                encode_names(name_file(job, std::max(std::exchange(detail, most), most), relayed, open)));
+  for (const SymbolizeJob& job : jobs) {
+    const Detail wanted = std::max(std::exchange(detail, most), most);
+    parent.send(Message::Kind::names, encode_names(job.script.empty() ? name_file(job, wanted, relayed, open)
+                                                                      : name_script(job, relayed, open)));
+  }
 }
 
 // Opens what the parser asks for, until it has the job's names. Nothing if it fails.

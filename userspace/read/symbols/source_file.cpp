@@ -40,17 +40,38 @@ std::optional<SourceFile> source_in(const Fd& fd, const std::string& path) {
 
 }  // namespace
 
-std::optional<SourceFile> read_source(const std::string& path, const recording::Module& module,
-                                      std::span<const std::string> directories) {
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const bool is_escape = text[at] == '%' && at + 2 < text.size();
+    const auto byte = is_escape ? parse_number<std::uint8_t>(text.substr(at + 1, 2), 16) : std::nullopt;
+    decoded += byte ? static_cast<char>(*byte) : text[at];
+    if (byte) at += 2;
+  }
+  return decoded;
+}
+
+std::string path_of_url(std::string_view url) {
+  if (!take_prefix(url, {"file://localhost", "file://", "file:"})) return std::string(url);
+  return percent_decoded(url.substr(0, url.find_first_of("?#")));
+}
+
+std::vector<std::string> places_under(std::span<const std::string> directories, const std::string& path) {
+  std::vector<std::string> places;
   const std::string rooted = path.starts_with('/') ? path : "/" + path;
   for (std::size_t start = 0; start != std::string::npos; start = rooted.find('/', start + 1)) {
     if (rooted.find("/../", start) != std::string::npos) continue;  // it would lead out of the folder
-    for (const std::string& directory : directories) {
-      const std::string tried = directory + rooted.substr(start);
-      if (auto file = source_in(open_regular(tried), tried)) return file;
-    }
+    for (const std::string& directory : directories) places.push_back(directory + rooted.substr(start));
   }
-  return source_in(open_as_target(path, -1, user_of(module)), path);
+  return places;
+}
+
+std::optional<SourceFile> read_source(std::string_view path, const recording::Module& module,
+                                      std::span<const std::string> directories) {
+  const std::string wanted = path_of_url(path);
+  for (const std::string& place : places_under(directories, wanted))
+    if (auto file = source_in(open_regular(place), place)) return file;
+  return source_in(open_as_target(wanted, -1, user_of(module)), wanted);
 }
 
 }  // namespace skewless::symbols

@@ -16,9 +16,16 @@ struct SourceFile {
   std::vector<std::string> lines;  // printable, with spaces for tabs
 };
 
-// Looks in each of `directories` for ever shorter ends of `path`, and then at `path` itself. The module chose that
+// The path of a file: URL, as Node names its modules. Anything else comes back as it is.
+std::string path_of_url(std::string_view url);
+std::string percent_decoded(std::string_view text);
+
+// Ever shorter ends of `path`, in each of `directories`.
+std::vector<std::string> places_under(std::span<const std::string> directories, const std::string& path);
+
+// Looks in those places, and then at `path` itself, which may be a file: URL. The module chose that
 // path, so it is read only if the module's user may read it.
-std::optional<SourceFile> read_source(const std::string& path, const recording::Module& module,
+std::optional<SourceFile> read_source(std::string_view path, const recording::Module& module,
                                       std::span<const std::string> directories);
 
 }  // namespace skewless::symbols

@@ -48,7 +48,8 @@ Quality quality_of(const Name& name) {
 
 struct StoredModule {
   Module record;
-  IdMap<std::uint64_t, Quality> frames;  // by offset
+  IdMap<std::uint64_t, Quality> frames;                  // by offset
+  IdMap<std::uint32_t, recording::ScriptCode> mappable;  // by id: the code that a source map could apply to
 };
 
 struct StoredNames {
@@ -61,6 +62,9 @@ StoredNames read_stored_names(int recording_fd, const std::string& name) {
   const recording::Overloaded visitor{
       [&](const Module& module) { stored.modules[module.id].record = module; },
       [&](const recording::Frame& frame) { stored.modules.at(frame.module).frames.try_emplace(frame.offset); },
+      [&](const recording::ScriptCode& code) {
+        if (code.script_length != 0) stored.modules.at(code.module).mappable[code.id] = code;
+      },
       [&](const recording::Name& found) { stored.modules.at(found.module).frames[found.offset] = quality_of(found); },
       [](const auto&) {}};
   const auto visit = [&](const recording::Record& record) { std::visit(visitor, record); };
@@ -83,6 +87,30 @@ std::vector<std::uint64_t> offsets_to_name(const StoredModule& module, Resymboli
   return offsets;
 }
 
+// One for each script.
+std::vector<SymbolizeJob> script_jobs(const StoredModule& module, const SymbolizeOptions& options) {
+  if (module.mappable.empty()) return {};
+  const Quality enough = options.source_directories.empty() ? Quality::placeholder : Quality::symbol;
+  std::vector<std::uint64_t> offsets;
+  for (const auto& [offset, quality] : module.frames)
+    if (quality < enough) offsets.push_back(offset);
+  std::ranges::sort(offsets);
+  std::vector<SymbolizeJob> jobs;
+  std::map<std::pair<std::string_view, std::uint32_t>, std::size_t> job_of_script;
+  for (const std::uint64_t offset : offsets) {
+    const auto found = module.mappable.find(recording::ScriptPosition::at(offset).code);
+    if (found == module.mappable.end()) continue;
+    const recording::ScriptCode& code = found->second;
+    const auto [job, is_new] = job_of_script.try_emplace({code.function.file, code.script_length}, jobs.size());
+    if (is_new)
+      jobs.emplace_back(SymbolizeJob{module.record, held_file(module.record, options)}).module.path =
+          code.function.file;
+    jobs[job->second].offsets.push_back(offset);
+    jobs[job->second].script.push_back(code);
+  }
+  return jobs;
+}
+
 // Gives `named` each name that is better than the stored one, a module at a time, and calls `flush` after each file.
 void name_modules(const StoredNames& stored, Resymbolize resymbolize, const SymbolizeOptions& options,
                   const std::function<void(recording::Name)>& named, const std::function<void()>& flush) {
@@ -97,6 +125,10 @@ void name_modules(const StoredNames& stored, Resymbolize resymbolize, const Symb
   std::map<std::tuple<std::string, std::uint64_t, std::string>, std::size_t> job_of_file;
   for (const auto& [id, stored_module] : stored.modules) {
     const Module& module = stored_module.record;
+    for (SymbolizeJob& job : script_jobs(stored_module, options)) {
+      copies.push_back({{&stored_module, job.offsets}});
+      jobs.push_back(std::move(job));
+    }
     std::vector<std::uint64_t> offsets = offsets_to_name(stored_module, resymbolize);
     if (offsets.empty()) continue;
     if (!is_elf(module)) {

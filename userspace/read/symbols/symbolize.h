@@ -28,6 +28,7 @@ inline std::optional<User> user_of(const recording::Module& module) {
 // Any of these may be empty.
 struct SymbolizeOptions {
   std::vector<std::string> symbol_directories;
+  std::vector<std::string> source_directories;  // for source maps
   std::function<HeldFile(recording::ModuleId)> held;
   std::function<void(std::string_view)> progress;  // a status line; an empty one clears it
   std::function<void(std::string_view)> warn;      // a sentence
@@ -42,9 +43,11 @@ struct SymbolizeOptions {
 std::vector<recording::Name> name_offsets(const recording::Module& module, std::span<const std::uint64_t> offsets,
                                           const SymbolizeOptions& options);
 
-// Where to look for better names than the stored ones. Frames that have none at all are always looked up.
+// Where to look for better names than the stored ones. Frames that have none at all are always looked up, and
+// scripts only if there are source directories.
 enum class Resymbolize : std::uint8_t {
   none,
+  scripts,        // only in scripts that had no source map
   unnamed,        // in files that have a frame without a symbol
   without_lines,  // in files that have a frame without a source line
 };
@@ -54,8 +57,9 @@ enum class Resymbolize : std::uint8_t {
 std::vector<recording::Record> find_names(int recording_fd, const std::string& name, Resymbolize resymbolize,
                                           const SymbolizeOptions& options);
 
-// Appends, after the last intact chunk of a recording, a Name for each frame that has none and is not JIT code. Throws
-// if the recording cannot be read or written; the names written until then stay.
+// Appends, after the last intact chunk of a recording, a Name for each frame that has none and is not JIT code; of
+// scripts, only JavaScript gets any. Throws if the recording cannot be read or written; the names written until then
+// stay.
 void append_names(int recording_fd, const SymbolizeOptions& options);
 
 }  // namespace skewless::symbols

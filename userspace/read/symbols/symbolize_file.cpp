@@ -37,7 +37,7 @@ std::optional<ElfAddress> address_by_debug_file(const elf::ElfFile& debug, FileO
 class FileSymbolizer {
  public:
   FileSymbolizer(const SymbolizeJob& job, Detail detail, const SymbolizeOptions& options, const OpenFile& open)
-      : job_(job), detail_(detail), search_(job, options, open), program_(search_.program()) {
+      : job_(job), detail_(detail), options_(options), search_(job, options, open), program_(search_.program()) {
     if (!program_ || !has_dwarf(program_->elf)) debug_ = search_.debug_file(program_ ? &program_->elf : nullptr);
   }
 
@@ -107,6 +107,10 @@ class FileSymbolizer {
   void from_go_table() {
     const auto table = detail_ == Detail::mangled_symbols ? std::nullopt : elf::GoTable::find(program_->elf);
     if (!table) return;
+    if (!table->has_inline_trees() && !open_.empty())
+      options_.warn(fmt::format(
+          "cannot find the inlined functions of {}, so their time goes to their callers. Build it with DWARF.",
+          job_.module.path));
     std::erase_if(open_, [&](const auto& entry) {
       const auto function = table->function_at(entry.first);
       if (!function || function->name.empty()) return false;
@@ -227,6 +231,7 @@ class FileSymbolizer {
 
   const SymbolizeJob& job_;
   Detail detail_;
+  const SymbolizeOptions& options_;
   FileSearch search_;
   std::optional<FoundFile> program_;
   std::optional<FoundFile> debug_;

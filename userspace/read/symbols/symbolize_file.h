@@ -11,6 +11,8 @@ struct SymbolizeJob {
   recording::Module module;
   HeldFile held;
   std::vector<FileOffset> offsets;  // sorted and distinct
+  // For a script, whose path is then the module's: the code of each offset.
+  std::vector<recording::ScriptCode> script{};
 };
 
 struct FileNames {
@@ -26,6 +28,7 @@ enum class Place : std::uint8_t {
   symbol_directory,  // a path that begins with one of the symbol directories
   symbol_list,       // no name; a file of the paths in those, each ended by a null
   server,            // a build id
+  source_directory,  // a path that begins with one of the source directories
 };
 using OpenFile = std::function<Fd(Place, const std::string& name)>;
 

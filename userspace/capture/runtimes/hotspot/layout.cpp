@@ -12,8 +12,9 @@ namespace skewless::runtimes::hotspot {
 namespace {
 
 // No table has the slots of an interpreted frame, the shape of a prologue or the encoding of a scope. Those are known
-// to be the same in these versions.
-constexpr unsigned kOldestVersion = 11, kNewestVersion = 25;
+// in these versions. In any other, the reader's checks decide for each frame: a position must lie in its method's
+// bytecode, a chain of scopes must end in the method that was compiled, and a caller must be generated code.
+constexpr bool is_tested(unsigned version) { return version == 8 || (version >= 11 && version <= 26); }
 
 // Reads the JVM through its tables, and notes whether they lack anything.
 class Jvm {
@@ -82,13 +83,28 @@ void find_parts(Jvm& jvm, hotspot_layout& layout) {
     layout.pcs_end = offset("nmethod::_dependencies_offset");
     return;
   }
+  if (!jvm.has("nmethod::_immutable_data")) {  // Java 8
+    layout.code = offset("CodeBlob::_code_offset");
+    layout.verified_entry = pointer("nmethod::_verified_entry_point");
+    layout.deopt_handler = offset("nmethod::_deoptimize_offset");
+    layout.deopt_handle_handler = offset("nmethod::_deoptimize_mh_offset");
+    layout.metadata = offset("nmethod::_metadata_offset");
+    layout.scopes = offset("nmethod::_scopes_data_offset");
+    layout.pcs = offset("nmethod::_scopes_pcs_offset");
+    layout.pcs_end = offset("nmethod::_dependencies_offset");
+    return;
+  }
   // Since Java 23 the tables of an nmethod lie outside the code cache.
   const __u16 immutable = jvm.offset("nmethod::_immutable_data");
   layout.code = offset("CodeBlob::_code_offset");
   layout.verified_entry = offset("nmethod::_verified_entry_offset", 0, 2);
   layout.verified_entry.section = layout.code.offset;
-  layout.deopt_handler = offset("nmethod::_deopt_handler_offset");
-  layout.deopt_handle_handler = offset("nmethod::_deopt_mh_handler_offset");
+  if (jvm.has("nmethod::_deopt_handler_entry_offset")) {  // since Java 26 there is only one
+    layout.deopt_handler = layout.deopt_handle_handler = offset("nmethod::_deopt_handler_entry_offset");
+  } else {
+    layout.deopt_handler = offset("nmethod::_deopt_handler_offset");
+    layout.deopt_handle_handler = offset("nmethod::_deopt_mh_handler_offset");
+  }
   layout.scopes = layout.pcs_end = offset("nmethod::_scopes_data_offset", immutable);
   layout.pcs = offset("nmethod::_scopes_pcs_offset", immutable);
   if (jvm.has("CodeBlob::_mutable_data")) {
@@ -124,15 +140,38 @@ hotspot_layout layout_of(Jvm& jvm) {
                         .pool_holder = jvm.offset("ConstantPool::_pool_holder"),
                         .pool_length = jvm.offset("ConstantPool::_length"),
                         .class_name = jvm.offset("Klass::_name"),
-                        .symbol_length = jvm.offset("Symbol::_length")};
+                        .symbol_length = jvm.offset("Symbol::_length"),
+                        .symbol_body = jvm.offset("Symbol::_body")};
   if (jvm.has("ConstantPool::_source_file_name_index"))
     layout.pool_file = jvm.offset("ConstantPool::_source_file_name_index");
   else
     layout.class_file = jvm.offset("InstanceKlass::_source_file_name_index");
   find_parts(jvm, layout);
-  jvm.require(jvm.entry("Symbol::_body") == HOTSPOT_SYMBOL_BODY && jvm.entry("PcDesc") == HOTSPOT_PC_DESC_BYTES &&
+  jvm.require((layout.symbol_body == 6 || layout.symbol_body == 8) && jvm.entry("PcDesc") == HOTSPOT_PC_DESC_BYTES &&
               jvm.entry("PcDesc::_pc_offset") == 0 && jvm.entry("PcDesc::_scope_decode_offset") == 4);
   return layout;
+}
+
+// Java 8 has only one.
+std::vector<Address> code_heaps(Jvm& jvm) {
+  if (!jvm.has("CodeCache::_heaps")) return {jvm.variable("CodeCache::_heap")};
+  const Address list = jvm.variable("CodeCache::_heaps");
+  const auto count = jvm.at<std::uint32_t>(list + jvm.entry("GrowableArrayBase::_len", "GenericGrowableArray::_len"));
+  jvm.require(count >= 1 && count <= HOTSPOT_HEAPS);
+  std::vector<Address> heaps;
+  for (std::size_t i = 0; i < std::min<std::size_t>(count, HOTSPOT_HEAPS); ++i)
+    heaps.push_back(jvm.at(jvm.field(list, "GrowableArray<int>::_data") + i * sizeof(Address)));
+  return heaps;
+}
+
+skl_vm_code code_cache(Jvm& jvm) {
+  Address start = UINT64_MAX, end = 0;
+  for (const Address heap : code_heaps(jvm)) {
+    const Address memory = heap + jvm.entry("CodeHeap::_memory");
+    start = std::min(start, jvm.field(memory, "VirtualSpace::_low_boundary"));
+    end = std::max(end, jvm.field(memory, "VirtualSpace::_high_boundary"));
+  }
+  return {.start = start, .bytes = end - start};
 }
 
 hotspot_process process_of(Jvm& jvm, const skl_vm_code& code, hotspot_layout& layout) {
@@ -147,15 +186,11 @@ hotspot_process process_of(Jvm& jvm, const skl_vm_code& code, hotspot_layout& la
       .interpreter_bytes = jvm.field<__u32>(queue, "StubQueue::_queue_end"),
       .call_stub_return = in_code(jvm.variable("StubRoutines::_call_stub_return_address"))};
 
-  const Address list = jvm.variable("CodeCache::_heaps");
-  const auto count = jvm.at<std::uint32_t>(list + jvm.entry("GrowableArrayBase::_len", "GenericGrowableArray::_len"));
-  jvm.require(count >= 1 && count <= HOTSPOT_HEAPS);
   std::array<std::pair<__u32, Address>, HOTSPOT_HEAPS> heaps;
   heaps.fill({UINT32_MAX, 0});
-  for (std::size_t i = 0; i < std::min<std::size_t>(count, heaps.size()); ++i) {
-    const Address heap = jvm.at(jvm.field(list, "GrowableArray<int>::_data") + i * sizeof(Address));
-    heaps[i] = {in_code(jvm.field(heap + jvm.entry("CodeHeap::_memory"), "VirtualSpace::_low")),
-                jvm.field(heap + jvm.entry("CodeHeap::_segmap"), "VirtualSpace::_low")};
+  for (std::size_t i = 0; const Address heap : code_heaps(jvm)) {
+    heaps[i++] = {in_code(jvm.field(heap + jvm.entry("CodeHeap::_memory"), "VirtualSpace::_low")),
+                  jvm.field(heap + jvm.entry("CodeHeap::_segmap"), "VirtualSpace::_low")};
     layout.segment_shift = jvm.field<__u16>(heap, "CodeHeap::_log2_segment_size");
   }
   std::ranges::sort(heaps);
@@ -182,18 +217,22 @@ std::optional<Attachment> describe(const FindVariable& variable, std::uint64_t l
   // They may have been read before they were complete.
   const Tables tables(variable, read);
   Jvm jvm(tables, read);
-  const auto version = jvm.variable<unsigned>("Abstract_VM_Version::_vm_major_version");
+  auto version = jvm.variable<unsigned>("Abstract_VM_Version::_vm_major_version");
   // Until Java 8, HotSpot had numbers of its own.
-  Attachment attachment{jvm.has("CodeCache::_heaps") ? std::to_string(version) : "8 or older"};
+  if (jvm.has("CodeCache::_heap")) version = version == 25 ? 8 : 7;
+  Attachment attachment{version > 7 ? std::to_string(version) : "7 or older"};
 
-  const Address start = jvm.variable("CodeCache::_low_bound");
-  const skl_vm_code code{.start = start, .bytes = jvm.variable("CodeCache::_high_bound") - start};
+  const skl_vm_code code = code_cache(jvm);
   hotspot_layout layout = layout_of(jvm);
   const hotspot_process process = process_of(jvm, code, layout);
-  jvm.require(SKL_ARM64 == 0 && version >= kOldestVersion && version <= kNewestVersion && code.bytes < UINT32_MAX);
+  jvm.require(SKL_ARM64 == 0 && version >= 8 && version <= UINT16_MAX && code.bytes < UINT32_MAX);
   if (!jvm.is_understood()) return attachment;
 
+  if (!is_tested(version)) attachment.version += " (untested)";
   layout.counts_no_collections = jvm.variable("ShenandoahHeapRegion::RegionSizeBytes") != 0 ? 1 : 0;
+  // Java 9 put the class's mirror into an interpreted frame, and made room for wider registers.
+  layout.frame_bytecode = version == 8 ? 56 : 64;
+  layout.fpu_bytes = version == 8 ? 512 : 2688;
   layout.version = static_cast<__u16>(version);
   layout.library_bytes = static_cast<__u32>(library_bytes);
   attachment.layout = to_script_layout(layout);

@@ -13,6 +13,7 @@
 #include "core/base/text.h"
 #include "core/jit/formats.h"
 #include "core/jit/labels.h"
+#include "core/jit/runtime_files.h"
 
 namespace skewless::runtimes {
 namespace {
@@ -178,13 +179,10 @@ std::string_view remedy_for_version(std::string_view runtime) {
 }
 
 std::string describe_runtimes(const std::vector<std::string>& file_names, bool has_unnamed_code) {
-  constexpr std::pair<std::string_view, std::string_view> kRuntimeOfFile[]{
-      {"node", "Node.js"},    {"nodejs", "Node.js"}, {"libnode", "Node.js"}, {"libjvm", "Java"},
-      {"libcoreclr", ".NET"}, {"beam", "Erlang"},    {"libxul", "Firefox"}};
   std::set<std::string_view> seen;
   for (const std::string& name : file_names)
-    for (const auto& [file, runtime] : kRuntimeOfFile)
-      if (name.substr(0, name.find('.')) == file) seen.insert(runtime);
+    if (const jit::RuntimeFile* runtime = jit::runtime_of_file(name); runtime != nullptr && runtime->heeds_jit_option())
+      seen.insert(runtime->name);
   if (seen.empty()) return "--jit: no Node.js, Java, .NET, Erlang or Firefox was sampled.";
   const bool sandboxed = seen.contains("Firefox") && has_unnamed_code;
   return fmt::format("--jit: asked {} to name generated code{}.", fmt::join(seen, " and "),

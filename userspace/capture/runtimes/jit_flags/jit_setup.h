@@ -46,7 +46,7 @@ class JitSetup final : public pipeline::Hooks {
 // A short line on which of those runtimes a profile shows, going by the names of its sampled files.
 std::string describe_runtimes(const std::vector<std::string>& file_names, bool has_unnamed_code);
 
-// For a runtime, such as "Java 8", whose frames cannot be read from its memory.
+// For a runtime, such as "Java 7 or older", whose frames cannot be read from its memory.
 std::string_view remedy_for_version(std::string_view runtime);
 
 }  // namespace skewless::runtimes

@@ -14,21 +14,17 @@ struct Release {
   Version version;
   unsigned node;
   std::uint8_t bytecode_positions, code_data;
-  bool scope_has_position_first;  // and flags that are no tagged integer
   bool positions_have_two_flags;
   bool reads_call_sites = false;
 };
-constexpr Release kReleases[]{{{10, 2}, 18, 32, 16, false, false},
-                              {{11, 3}, 20, 32, 16, false, false},
-                              {{12, 4}, 22, 24, 8, false, false},
-                              {{13, 6}, 24, 24, 8, true, false, true},
-                              {{14, 6}, 26, 24, 8, true, true}};
+constexpr Release kReleases[]{{{10, 2}, 18, 32, 16, false}, {{11, 3}, 20, 32, 16, false},
+                              {{12, 4}, 22, 24, 8, false},  {{13, 6}, 24, 24, 8, false, true},
+                              {{14, 1}, 25, 24, 8, true},   {{14, 6}, 26, 24, 8, true}};
 
+// The last that is not newer.
 const Release* release_of(Version version) {
-  const auto* found = std::ranges::find_if(kReleases, [&](const Release& release) {
-    return release.version.major == version.major && release.version.minor == version.minor;
-  });
-  return found != std::end(kReleases) ? found : nullptr;
+  const auto* next = std::ranges::upper_bound(kReleases, version, {}, &Release::version);
+  return next != std::begin(kReleases) ? next - 1 : nullptr;
 }
 
 std::optional<std::uint32_t> exported_number(const elf::ElfFile& file, std::string_view name) {
@@ -121,7 +117,7 @@ void read_types(Constants& constants, Build& build) {
   }
 }
 
-void read_functions(Constants& constants, const Release& release, Build& build) {
+void read_functions(Constants& constants, Build& build) {
   v8_layout& layout = build.layout;
   constants.get(layout.map_type, {"class_Map__instance_type__uint16_t"});
   constants.get(layout.function_shared, {"class_JSFunction__shared__SharedFunctionInfo"});
@@ -145,8 +141,7 @@ void read_functions(Constants& constants, const Release& release, Build& build) 
   constants.get(layout.scope_locals, {"scopeinfo_idx_ncontextlocals"});
   constants.get(layout.scope_variables, {"scopeinfo_idx_first_vars"});
   for (__u8* field : {&layout.scope_locals, &layout.scope_variables}) *field = static_cast<__u8>(8 * *field + 8);
-  layout.scope_position = release.scope_has_position_first ? layout.scope_locals + 8 : 0;
-  layout.scope_flags_shift = release.scope_has_position_first ? 0 : 32;
+  layout.scope_position = layout.scope_variables > layout.scope_locals + 8 ? layout.scope_locals + 8 : 0;
 
   constants.get(layout.array_length, {"class_FixedArrayBase__length__SMI"});
   constants.get(layout.array_data, {"class_FixedArray__data__uintptr_t"});
@@ -166,7 +161,7 @@ void read_code(Constants& constants, const Release& release, Build& build) {
   layout.code_data = release.code_data;
   build.code_positions = release.code_data + 8;
   build.positions_have_two_flags = release.positions_have_two_flags;
-  build.reads_call_sites = release.reads_call_sites;
+  build.reads_call_sites = release.reads_call_sites && !build.is_untested;
   constants.get(build.instructions_data,
                 {"class_InstructionStream__instruction_start__uintptr_t", "class_Code__instruction_start__uintptr_t"});
   build.instructions_code = build.instructions_type == layout.code_type ? 0 : 8;
@@ -208,17 +203,17 @@ Version version_of(const elf::ElfFile& file) {
 
 unsigned node_version_with(Version version) {
   const Release* release = release_of(version);
-  return release != nullptr ? release->node : 0;
+  return release != nullptr && release->version == version ? release->node : 0;
 }
 
 std::optional<Build> read_build(const elf::ElfFile& file) {
   const Release* release = release_of(version_of(file));
   if (release == nullptr || file.header().e_machine != EM_X86_64) return std::nullopt;
-  Build build;
+  Build build{.is_untested = release->version != version_of(file)};
   Constants constants(file);
   check_assumptions(constants);
   read_types(constants, build);
-  read_functions(constants, *release, build);
+  read_functions(constants, build);
   read_code(constants, *release, build);
   if (!constants.are_sound()) return std::nullopt;
 

@@ -23,6 +23,7 @@ struct Build {
   std::uint8_t literals_index = 0, shared_index = 0, inlinings_index = 0;
   bool positions_have_two_flags = false;
   bool reads_call_sites = false;  // of Maglev's code
+  bool is_untested = false;       // what its constants leave out is taken from an earlier version
 
   std::string bytecode_sizes{};     // of each, for operands of 1, 2 and 4 bytes. Empty if the file does not say.
   ElfAddress builtins_pointer = 0;  // the variable that holds the address of the builtins' code, or 0
@@ -30,6 +31,7 @@ struct Build {
 
 struct Version {
   unsigned major = 0, minor = 0;
+  auto operator<=>(const Version&) const = default;  // NOLINT(modernize-use-nullptr): the compiler's own 0
 };
 Version version_of(const elf::ElfFile& file);
 

@@ -16,7 +16,8 @@ constexpr Address kSearchedPiece = 256;
 }  // namespace
 
 ScriptFrame Function::at(SourcePosition position) const {
-  return {code, lines && position.is_known() ? lines->line_at(position.offset()) : 0};
+  if (!lines || !position.is_known()) return {code};
+  return {.code = code, .line = lines->line_at(position.offset()), .column = lines->column_at(position.offset())};
 }
 
 // Baseline code does not say whose it is, but its bytecode has a length.
@@ -52,13 +53,22 @@ std::shared_ptr<const Function> Catalog::add_function(std::uint64_t key, const S
   const auto function = std::make_shared<Function>();
   function->notes = elf::load<v8_function_notes>(raw.parts[SKL_CODE_INDEX], 0);
   function->positions = decode_source_positions(raw.parts[SKL_CODE_LINES], heap_.build().positions_have_two_flags);
+  function->is_refuted = heap_.build().is_untested && !function->positions.empty() &&
+                         !is_table_of(raw.parts[SKL_CODE_LINES], heap_.build().positions_have_two_flags, raw.first_line,
+                                      function->notes.bytecode_bytes);
   function->lines = script(function->notes.script, function->notes.script_id);
 
   ScriptCode code{.function = sent.function};
   const ScriptLines* lines = function->lines.get();
-  code.function.line = lines != nullptr && raw.first_line != SKL_UNKNOWN_POSITION ? lines->line_at(raw.first_line) : 0;
+  code.function.line = 0;
+  if (lines != nullptr && raw.first_line != SKL_UNKNOWN_POSITION) {
+    code.function.line = lines->line_at(raw.first_line);
+    code.first_column = lines->column_at(raw.first_line);
+    code.script_length = lines->length;
+  }
   if (lines != nullptr && code.function.file.empty()) code.function.file = lines->name;
-  code.identity = identity_of(kV8, code.function);
+  // The functions of a minified script differ in nothing else.
+  code.identity = skl_mix(skl_mix(identity_of(kV8, code.function), code.first_column), code.script_length);
   count(sizeof code + code.function.function.size() + code.function.file.size() +
         function->positions.size() * sizeof(PositionChange));
   function->code = std::make_shared<const ScriptCode>(std::move(code));
@@ -78,7 +88,8 @@ std::optional<std::shared_ptr<const Function>> Catalog::read_function(Address sh
   reader->send = [&](std::string_view record) { add_function(reader->key, parse_script_code(kV8, record)); };
   if (v8_read_shared(reader.get(), shared) != SKL_SCRIPT_GOES_ON) return std::nullopt;
   const auto found = functions_.find(reader->key);
-  return found != functions_.end() ? found->second : nullptr;
+  if (found == functions_.end()) return nullptr;
+  return found->second->is_refuted ? std::nullopt : std::optional(found->second);
 }
 
 std::optional<Compiled> Catalog::read_compiled(Address pc, Address lowest) {

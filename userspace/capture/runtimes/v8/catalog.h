@@ -14,6 +14,7 @@ struct Function {
   v8_function_notes notes{};
   PositionTable positions;                   // of its bytecode
   std::shared_ptr<const ScriptLines> lines;  // null if its script could not be read
+  bool is_refuted = false;                   // in an untested version, its parts do not agree with one another
 
   ScriptFrame at(SourcePosition position) const;
   ScriptFrame at_bytecode(std::uint64_t offset) const { return at({value_at(positions, offset)}); }

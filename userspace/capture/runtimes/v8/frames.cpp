@@ -61,6 +61,7 @@ class Resolver : public FrameResolver {
     if (!code) return expand_native(sent, follows_sampled, frames);
 
     const Function& function = catalog_.function(sent.code, *code);
+    if (function.is_refuted) return expand_native({.position = SKL_SCRIPT_BAD_FRAME}, follows_sampled, frames);
     const Place sampled = follows_sampled ? place_of(frames.back().native) : Place{};
     if (sampled.lowest != 0) {
       const Compiled* compiled = catalog_.code_at(sampled.pc, sampled.lowest, time, &function);

@@ -33,6 +33,8 @@ class LineFinder {
     }
   }
 
+  std::uint32_t length() const { return length_; }
+
   std::vector<std::uint32_t> starts;
 
  private:
@@ -51,6 +53,12 @@ class LineFinder {
 std::uint32_t ScriptLines::line_at(std::uint32_t offset) const {
   const std::int64_t line = first_line + (std::ranges::upper_bound(starts, offset) - starts.begin());
   return line > 0 && line <= INT32_MAX ? static_cast<std::uint32_t>(line) : 0;
+}
+
+std::uint32_t ScriptLines::column_at(std::uint32_t offset) const {
+  if (length == 0) return 0;
+  const auto next = std::ranges::upper_bound(starts, offset);
+  return offset - (next == starts.begin() ? 0 : *std::prev(next)) + 1;
 }
 
 std::string Heap::read(Address address, std::size_t bytes) const {
@@ -150,6 +158,7 @@ std::optional<ScriptLines> Heap::read_script(Address script, std::uint32_t id) c
     if (!read_string(name, SKL_MAX_NAME_BYTES, add_to_name)) lines.name.clear();
     if (field(script, build_.script_source) != source || field(script, layout.script_name) != name) continue;
     if (!is_complete || finder.starts.size() > kMostLines) break;
+    if (!lines.name.starts_with("node:")) lines.length = finder.length();
     lines.starts = std::move(finder.starts);
     lines.starts.shrink_to_fit();
     return lines;

@@ -12,8 +12,10 @@ struct ScriptLines {
   std::string name;
   std::int64_t first_line = 1;
   std::vector<std::uint32_t> starts;  // the offsets of the lines after the first
+  std::uint32_t length = 0;           // 0 for one of Node's own, which has no source map
 
   std::uint32_t line_at(std::uint32_t offset) const;
+  std::uint32_t column_at(std::uint32_t offset) const;  // as in recording::ScriptCode
 };
 
 struct CompiledCode {

@@ -31,6 +31,15 @@ PositionTable decode_source_positions(std::string_view bytes, bool has_two_flags
   return table;
 }
 
+bool is_table_of(std::string_view bytes, bool has_two_flags, std::uint32_t start, std::uint64_t bytecode_bytes) {
+  const PositionTable table = decode_source_positions(bytes, has_two_flags);
+  elf::take_varint(bytes);
+  const SourcePosition first{elf::take_varint(bytes) >> 1};
+  // Reading one flag too many or too few halves or doubles each offset.
+  const std::uint64_t last = table.size() > 1 ? table.back().offset : bytecode_bytes - 1;
+  return last < bytecode_bytes && 2 * last >= bytecode_bytes && first.is_known() && first.offset() == start;
+}
+
 // The table has the length of the prologue, and then that of each bytecode's instructions.
 PositionTable decode_baseline_offsets(std::string_view bytes, std::string_view bytecode, std::string_view sizes) {
   constexpr std::size_t kPrefixes = 4;  // Wide and ExtraWide, and the debugger's form of each

@@ -39,6 +39,10 @@ std::uint64_t value_at(const PositionTable& table, std::uint64_t offset);
 // From offsets in bytecode or optimized code to the bits of a SourcePosition.
 PositionTable decode_source_positions(std::string_view bytes, bool has_two_flags);
 
+// Whether such a table of bytecode is that of a function which starts at this offset in its script. Its first entry is
+// that start, and its last lies in the second half of the bytecode.
+bool is_table_of(std::string_view bytes, bool has_two_flags, std::uint32_t start, std::uint64_t bytecode_bytes);
+
 // From offsets in baseline code to offsets in its bytecode. `sizes` is Build::bytecode_sizes.
 PositionTable decode_baseline_offsets(std::string_view bytes, std::string_view bytecode, std::string_view sizes);
 

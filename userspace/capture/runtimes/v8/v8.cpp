@@ -14,6 +14,7 @@ std::optional<Attachment> attach(const elf::ElfFile& file, Address bias, const R
   Attachment attachment{node != 0 ? std::to_string(node) : fmt::format("with V8 {}.{}", version.major, version.minor)};
   std::optional<Build> build = read_build(file);
   if (!build) return attachment;
+  if (build->is_untested) attachment.version += " (untested)";
   attachment.layout = to_script_layout(build->layout);
   // The builtins are in the file, but have no unwind tables either.
   attachment.vm_code = {.also_undescribed = 1, .has_frame_pointers = 1};

@@ -1,0 +1,207 @@
+#include "read/symbols/symbolize_script.h"
+
+#include <fmt/core.h>
+
+#include <cctype>
+#include <filesystem>
+
+#include "core/base/files.h"
+#include "core/base/strings.h"
+#include "core/base/text.h"
+#include "read/symbols/source_file.h"
+#include "read/symbols/source_map.h"
+
+namespace skewless::symbols {
+namespace script_names {
+namespace {
+
+constexpr std::uint64_t kLargestFile = 256 * kMiB;
+
+// A script as V8 counts it: a byte for each UTF-16 unit, of which only ASCII is kept.
+class GeneratedText {
+ public:
+  explicit GeneratedText(std::string_view utf8) {
+    units_.reserve(utf8.size());
+    for (std::size_t at = 0; at < utf8.size(); ++at) {
+      const auto byte = static_cast<unsigned char>(utf8[at]);
+      if (byte / 64 == 2) continue;
+      units_.append(byte >= 0xf0 ? 2 : 1, byte < 0x80 ? utf8[at] : '?');
+      if (byte == '\n' || (byte == '\r' && !utf8.substr(at).starts_with("\r\n")) ||
+          (byte == 0xe2 && starts_with_any(utf8.substr(at), {"\u2028", "\u2029"})))
+        starts_.push_back(units_.size());
+    }
+    marks_ = utf8.starts_with(kByteOrderMark) ? 1 : 0;
+  }
+
+  // Some of Node's loaders take the byte order mark off.
+  bool has_length(std::size_t length) const { return length == units_.size() || length == units_.size() - marks_; }
+
+  bool has_identifier(SourceMap::Position position, std::string_view name) const {
+    if (position.line >= starts_.size()) return false;
+    std::string_view rest =
+        std::string_view(units_).substr(std::min(starts_[position.line] + position.column, units_.size()));
+    return take_prefix(rest, {name}) && (rest.empty() || (std::isalnum(static_cast<unsigned char>(rest.front())) == 0 &&
+                                                          !contains("_$", rest.substr(0, 1))));
+  }
+
+ private:
+  std::string units_;
+  std::vector<std::size_t> starts_{0};
+  std::size_t marks_ = 0;
+};
+
+// From the last comment that gives one, if only comments follow it.
+std::string_view map_url_in(std::string_view script) {
+  constexpr std::string_view kKey = " sourceMappingURL=";
+  const std::size_t at = script.rfind(kKey);
+  if (at == std::string_view::npos || at < 3 || !starts_with_any(script.substr(at - 3), {"//#", "//@", "/*#"}))
+    return {};
+  const std::string_view rest = script.substr(at + kKey.size());
+  const std::size_t end = std::min(rest.find_first_of(" \t\r\n*\"'`"), rest.size());
+  const std::size_t next = rest.find_first_not_of(" \t\r\n", end);
+  return next == std::string_view::npos || starts_with_any(rest.substr(next), {"//", "/*", "*/"}) ? rest.substr(0, end)
+                                                                                                  : "";
+}
+
+// A URL of another scheme, such as webpack's, stays as it is.
+std::string resolve(const std::string& base, std::string_view url) {
+  const bool is_file = url.starts_with("file:");
+  if (!is_file && contains(url, "://")) return std::string(url);
+  return (std::filesystem::path(base).parent_path() / (is_file ? path_of_url(url) : percent_decoded(url)))
+      .lexically_normal();
+}
+
+struct FoundMap {
+  SourceMap map;
+  std::string path;  // to which its sources are relative
+  std::optional<GeneratedText> generated;
+};
+
+class MapSearch {
+ public:
+  MapSearch(const SymbolizeJob& job, const SymbolizeOptions& options, const OpenFile& open)
+      : job_(job), options_(options), open_(open), path_(path_of_url(job.module.path)) {}
+
+  std::optional<FoundMap> find() {
+    for (const std::string& place : places_under(options_.source_directories, path_))
+      if (try_script(Place::source_directory, place)) return std::move(found_);
+    if (path_.starts_with('/') && try_script(Place::target, path_)) return std::move(found_);
+    // A map that was kept without its script cannot be checked against what ran, so it comes last.
+    for (const std::string& place : places_under(options_.source_directories, path_))
+      if (!open_(Place::source_directory, place) &&
+          try_map(read(Place::source_directory, place + ".map"), place + ".map"))
+        return std::move(found_);
+    // Many packages are published without the maps that they name.
+    if (!problem_.empty() && !contains(path_, "/node_modules/"))
+      options_.warn(
+          printable(fmt::format("{} is shown without its source map: {}. Pass --source-dir DIR, where DIR holds the "
+                                "script that ran and its map.",
+                                path_, problem_)));
+    return std::nullopt;
+  }
+
+ private:
+  std::optional<std::string> read(Place place, const std::string& path) {
+    const Fd file = open_(place, path);
+    if (!file) return std::nullopt;
+    if (const std::uint64_t size = file_size(file.get()); size <= kLargestFile) return read_at(file.get(), 0, size);
+    problem_ = fmt::format("{} is larger than {} MiB", path, kLargestFile / kMiB);
+    return std::nullopt;
+  }
+
+  bool try_script(Place place, const std::string& path) {
+    const std::optional<std::string> script = read(place, path);
+    if (!script) return false;
+    const std::string_view url = map_url_in(*script);
+    const bool is_inline = url.starts_with("data:");
+    std::string map_path = is_inline ? path : resolve(path, url.substr(0, url.find_first_of("?#")));
+    std::optional<std::string> json;
+    if (!url.empty()) json = is_inline ? contents_of_data_url(url) : read(place, map_path);
+    if (!url.empty() && !json && problem_.empty()) problem_ = map_path + " is missing or unreadable";
+    if (!json) json = read(place, map_path = path + ".map");
+    if (!json) return false;
+    if (found_.generated.emplace(*script).has_length(job_.script.front().script_length))
+      return try_map(std::move(json), map_path);
+    problem_ = path + " has changed since it was loaded";
+    found_.generated.reset();
+    return false;
+  }
+
+  bool try_map(std::optional<std::string> json, const std::string& path) {
+    if (!json) return false;
+    std::optional<SourceMap> map = SourceMap::parse(std::move(*json));
+    if (!map) {
+      problem_ = fmt::format("the map in {} is damaged", path);
+      return false;
+    }
+    found_.map = std::move(*map);
+    found_.path = path;
+    return true;
+  }
+
+  const SymbolizeJob& job_;
+  const SymbolizeOptions& options_;
+  const OpenFile& open_;
+  std::string path_;
+  FoundMap found_;
+  std::string problem_;
+};
+
+// V8 has a function begin at its parameters. A minifier's name for it stands a little before those, as in
+// `function n(`, `n=async(` or `class n extends m{constructor(`, and the map has the original there.
+std::string original_name(const FoundMap& found, const std::string& name, SourceMap::Position start) {
+  constexpr std::size_t kMostSegments = 16;
+  std::span<const SourceMap::Segment> before = found.map.up_to(start);
+  before = before.last(std::min(before.size(), kMostSegments));
+  for (auto segment = before.rbegin(); segment != before.rend(); ++segment) {
+    const auto [line, column] = segment->generated;
+    const bool is_name = found.generated
+                             ? segment->generated != start && found.generated->has_identifier(segment->generated, name)
+                             : line == start.line && column + name.size() == start.column;
+    // A name such as `a.b` is one that V8 has put together.
+    if (is_name)
+      return segment->name != SourceMap::kNone && !contains(name, ".") ? found.map.names[segment->name] : name;
+  }
+  return name;
+}
+
+recording::SourceFrame original_of(const FoundMap& found, const recording::ScriptCode& code, std::uint32_t line) {
+  const recording::SourceFrame& generated = code.function;
+  const SourceMap::Position start{generated.line - 1, code.first_column - 1};
+  // The code at the top of a bundle belongs to none of its sources.
+  const bool is_top = start == SourceMap::Position{};
+  const SourceMap::Segment* home = is_top ? nullptr : found.map.at(start);
+  const SourceMap::Segment* place = line != 0 ? found.map.at({line - 1, code.column - 1}) : nullptr;
+  const auto file_of = [&](const SourceMap::Segment& segment) {
+    return resolve(found.path, found.map.sources[segment.source]);
+  };
+
+  recording::SourceFrame frame{generated.function, generated.file, line, generated.line};
+  if (home != nullptr)
+    frame = {original_name(found, generated.function, start), file_of(*home), 0, home->original.line + 1};
+  frame.discriminator = home != nullptr ? home->original.column + 1 : code.first_column;
+  if (place != nullptr) {
+    frame.declared_file = std::exchange(frame.file, file_of(*place));
+    if (frame.declared_file == frame.file) frame.declared_file.clear();
+    frame.line = place->original.line + 1;
+  }
+  return frame;
+}
+
+}  // namespace
+}  // namespace script_names
+
+FileNames name_script(const SymbolizeJob& job, const SymbolizeOptions& options, const OpenFile& open) {
+  using namespace script_names;
+  const std::optional<FoundMap> found = MapSearch(job, options, open).find();
+  FileNames names;
+  for (std::size_t i = 0; i < job.offsets.size(); ++i) {
+    const std::uint32_t line = recording::ScriptPosition::at(job.offsets[i]).line;
+    names.of_offset.push_back(
+        names.runs.add(found ? recording::SymbolStatus::named : recording::SymbolStatus::no_symbol,
+                       std::vector{found ? original_of(*found, job.script[i], line) : recording::SourceFrame{}}));
+  }
+  return names;
+}
+
+}  // namespace skewless::symbols
