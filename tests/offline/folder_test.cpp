@@ -238,6 +238,33 @@ TEST_CASE_FIXTURE(Folder, "the waits and the heap of a series add up, and a bloc
     CHECK_MESSAGE(heap["heap_total"][measure].GetUint64() == 2 * kSize, measure);
 }
 
+TEST_CASE_FIXTURE(Folder,
+                  "diff --split finds what changed in one container, whatever the lengths and gaps of its sides") {
+  for (const int minute : {0, 1, 2, 4, 5, 6, 7})
+    save(fmt::format("f/{}.skl", minute), from(Nanos{60} * minute),
+         {{{"main", "steady"}, 600}, {{"main", "serve", "lookup"}, minute < 6 ? 300 : 900, true}});
+  const Json diff = parse_json(skewless("diff f --split 09:56 --json -o d.html").out);
+  REQUIRE(diff["changes"].Size() == 1);
+  CHECK(text(diff["changes"][0]["name"]) == "lookup");
+  CHECK(diff["changes"][0]["before"].GetDouble() == Approx(0.3).epsilon(0.01));
+  CHECK(diff["changes"][0]["after"].GetDouble() == Approx(0.9).epsilon(0.01));
+  const std::string total = skewless("diff f --split 09:56 --by total | tr -s ' '").out;
+  for (const char* part :
+       {"a minute, from 2027-01-02 09:56:00 to 09:58:00 UTC", " serve\n", "+200.0% 0.300 s 0.900 s shop"})
+    CHECK_MESSAGE(holds(total, part), part);
+  CHECK(parse_json(skewless("diff f --split 09:52 --to 09:56 --json").out)["changes"].Empty());
+  CHECK(holds(skewless("diff f --split 11:00").err, "must lie within"));
+}
+
+TEST_CASE_FIXTURE(Folder, "diff --split does not take a load that swings for a change") {
+  for (int minute = 0; minute < 10; ++minute)
+    save(fmt::format("f/{}.skl", minute), from(Nanos{60} * minute),
+         {{{"main", "batch"}, minute % 2 == 0 ? 600 : 6000}});
+  const Json diff = parse_json(skewless("diff f --split 09:55 --json").out);
+  CHECK(diff["after"].GetDouble() > 1.2 * diff["before"].GetDouble());
+  CHECK(diff["changes"].Empty());
+}
+
 TEST_CASE_FIXTURE(Folder, "every reading command takes a folder") {
   save_minutes(3);
   CHECK(skewless("export f -o a.html -o a.svg -o a.json -o a.speedscope.json -o a.pb.gz").status == 0);

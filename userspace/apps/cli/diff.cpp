@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "apps/cli/diff_options.h"
-#include "apps/cli/filters.h"
 #include "apps/cli/messages.h"
 #include "apps/cli/option_values.h"
+#include "apps/cli/split.h"
 #include "core/base/text.h"
 #include "core/base/user.h"
 #include "read/analysis/comparable.h"
@@ -27,6 +27,9 @@ void describe(po::options_description& options) {
   auto add = options.add_options();
   add("before", several_files(), "several recordings of the same work, in place of BEFORE.skl");
   add("after", several_files(), "likewise. Changes are then held against the variation between runs");
+  add("split", one<moment>("TIME"),
+      "compare the rates before and after this time, in any number of recordings and folders. It is written as for "
+      "--from");
   add("fail-above", one<growth>("PERCENT"),
       "exit 1 if the whole is slower by more than this, beyond noise, and 3 if several recordings cannot tell. With "
       "one "
@@ -40,10 +43,16 @@ void describe(po::options_description& options) {
 std::array<Paths, 2> paths_of_sides(const Arguments& arguments) {
   std::array sides{values::all_given<values::path>(arguments, "before"),
                    values::all_given<values::path>(arguments, "after")};
+  if (arguments.has("split")) {
+    if (!sides[0].empty() || !sides[1].empty()) fail_usage("--split does not go with --before and --after.");
+    return {Paths{"the time before"}, Paths{"the time after"}};
+  }
   if (arguments.operands.size() == 2 && sides[0].empty() && sides[1].empty() && arguments.command.empty())
     return {Paths{arguments.operands[0]}, Paths{arguments.operands[1]}};
   if (sides[0].empty() || sides[1].empty() || !arguments.operands.empty() || !arguments.command.empty())
-    fail_usage("diff takes two recordings, or --before FILE... --after FILE.... See 'skewless diff --help'.");
+    fail_usage(
+        "diff takes two recordings, --before FILE... --after FILE..., or a folder and --split TIME. See 'skewless diff "
+        "--help'.");
   for (const Paths& side : sides)
     for (const std::string& path : side)
       if (std::ranges::count(side, path) > 1) fail_usage("{} is given twice, and would pass for two runs.", path);
@@ -149,22 +158,31 @@ void print_json(const analysis::Diff& diff, const std::optional<Judgement>& judg
 }
 
 void print_text(const analysis::Diff& diff, const analysis::Matching& matching, analysis::By by,
-                const std::array<Paths, 2>& sides, const Wording& wording) {
+                const std::array<Paths, 2>& sides, std::span<const profile::Profile> profiles, const Wording& wording) {
   const report::TextWriter out = stdout_writer();
-  const auto side_text = [&](double amount, const Paths& paths) {
-    return fmt::format(
-        "{}{} in {}", wording.amount(amount), wording.unit == profile::Unit::time ? "" : " (" + wording.what + ")",
-        paths.size() == 1 ? printable(paths.front()) : fmt::format("a typical one of {} recordings", paths.size()));
+  const bool is_split = !profiles.front().stretches.by_start_unix.empty();
+  const auto side_text = [&](double amount, const Paths& paths, const profile::Profile& profile) {
+    const std::string text =
+        wording.amount(amount) + (wording.unit == profile::Unit::time ? "" : " (" + wording.what + ")");
+    if (is_split) return text + " " + split_side_text(profile);
+    if (paths.size() > 1) return fmt::format("{} in a typical one of {} recordings", text, paths.size());
+    return fmt::format("{} in {}", text, printable(paths.front()));
   };
-  out.topic("before", side_text(diff.whole.before, sides[0]));
-  out.topic("after", fmt::format("{} ({})", side_text(diff.whole.after, sides[1]),
+  out.topic("before", side_text(diff.whole.before, sides[0], profiles.front()));
+  out.topic("after", fmt::format("{} ({})", side_text(diff.whole.after, sides[1], profiles.back()),
                                  report::change_text(diff.whole.before, diff.whole.after)));
+  const auto began = [](const profile::Profile& side) { return profile::clock_text(side.account.to_unix(side.start)); };
+  if (!is_split)
+    out.topic("time", fmt::format("from {}, and from {}", began(profiles.front()), began(profiles[sides[0].size()])));
   out.topic("changed", fmt::format("{} of the {} functions with enough samples to test, beyond {}",
                                    diff.changes.empty() ? "none" : std::to_string(diff.changes.size()), diff.tested,
-                                   diff.whole.interval ? "the variation between runs" : "sampling noise"));
+                                   is_split              ? "the variation over time"
+                                   : diff.whole.interval ? "the variation between runs"
+                                                         : "sampling noise"));
   if (by == analysis::By::self && analysis::is_spread_thinly(diff))
     out.topic("spread", "most of the change is in functions that each show too little of it. Try --by total");
   report::write_changes_text(diff, matching, by, wording, out);
+  if (is_split) write_split_groups(profiles, wording, out);
 }
 
 int run(const Arguments& arguments) {
@@ -177,14 +195,20 @@ int run(const Arguments& arguments) {
   options.timeline = false;
   Paths paths = sides[0];
   paths.insert(paths.end(), sides[1].begin(), sides[1].end());
-  std::vector<Fd> files(paths.size());
-  std::ranges::transform(paths, files.begin(), profile::open_recording);
+  const std::optional<profile::Moment> split = given<moment>(arguments, "split");
+  std::vector<Inputs> inputs;
+  for (std::size_t i = 0; i < (split ? 1 : paths.size()); ++i)
+    inputs.emplace_back(split ? recording_paths(arguments, "diff") : Paths{paths[i]});
   drop_privileges();
   std::optional<OutputFile> page = diff_page(arguments);
 
   std::vector<profile::Profile> profiles;
-  for (const Fd& file : files) {
-    profiles.push_back(load_profile(file, paths[profiles.size()], options));
+  if (split) {
+    options.detail = page ? profile::Detail::graph : profile::Detail::innermost;
+    profiles = load_around(inputs.front(), *split, options, page || by == analysis::By::total);
+  }
+  while (profiles.size() < paths.size()) {
+    profiles.push_back(inputs[profiles.size()].load(options));
     // The later recordings may list their events in another order.
     if (options.event.empty()) options.event = profiles.front().account.event.name;
     if (profiles.front().unit() == profile::Unit::bytes) options.heap_measure = profiles.front().heap.measure;
@@ -200,7 +224,7 @@ int run(const Arguments& arguments) {
   if (arguments.has("json"))
     print_json(diff, judgement, comparison);
   else
-    print_text(diff, comparison.matching(), by, sides, wording);
+    print_text(diff, comparison.matching(), by, sides, profiles, wording);
   if (!judgement) return 0;
   if (judgement->gate)
     say_gate(*judgement->gate, comparison.matching(), judgement->limit, wording);
@@ -212,10 +236,12 @@ int run(const Arguments& arguments) {
 const Registration registration({
     .name = "diff",
     .summary = "list the functions whose time, events or heap differ between recordings",
-    .usage = "( BEFORE.skl AFTER.skl | --before FILE... --after FILE... ) [--fail-above PERCENT] [OPTION...]",
+    .usage = "( BEFORE.skl AFTER.skl | --before FILE... --after FILE... | FOLDER... --split TIME ) [--fail-above "
+             "PERCENT] [OPTION...]",
     .examples = "  skewless diff before.skl after.skl\n"
                 "  skewless diff before.skl after.skl --thread worker -o diff.html\n"
                 "  skewless diff --before old.*.skl --after new.*.skl --fail-above 5\n"
+                "  skewless diff /var/lib/skewless --split '2027-01-02 10:00' -o deploy.html\n"
                 "  skewless diff before.skl after.skl --heap live\n",
     .describe = describe,
     .run = run,

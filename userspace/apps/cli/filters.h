@@ -37,8 +37,4 @@ std::vector<std::string> recording_paths(const Arguments& arguments, std::string
 // A time from the start, a clock time, or "-10m" for one before now. It throws a usage error.
 profile::Moment moment(const std::string& text);
 
-// Symbolizes and loads a recording or a perf.data, and says what is wrong with it or if the filters leave nothing. Call
-// it without privilege. A file that only root may read must have been opened before that was given up.
-profile::Profile load_profile(const Fd& file, const std::string& path, const ReadOptions& options);
-
 }  // namespace skewless::cli

@@ -134,10 +134,6 @@ Inputs::Inputs(const std::vector<std::string>& paths)
   }
 }
 
-Inputs::Inputs(const Fd& file, const std::string& path) : name_(path), is_one_file_(true) {
-  files_.push_back({path, inputs::open_listed(path, file)});
-}
-
 // It follows no link to another folder.
 void Inputs::add_folder(const std::string& path) {
   std::error_code error;
@@ -384,10 +380,6 @@ void Inputs::say_why_empty(const ReadOptions& options, bool has_waits) {
         "no sample of {}, which lasts {:.3f} s, from {}, passes the filters. 'skewless report' lists "
         "its processes, threads and functions.",
         name_, to_seconds(recorded.until - recorded.from), profile::clock_span_text(recorded.from, recorded.until)));
-}
-
-profile::Profile load_profile(const Fd& file, const std::string& path, const ReadOptions& options) {
-  return Inputs(file, path).load(options);
 }
 
 }  // namespace skewless::cli

@@ -13,7 +13,6 @@ namespace skewless::cli {
 class Inputs {
  public:
   explicit Inputs(const std::vector<std::string>& paths);
-  Inputs(const Fd& file, const std::string& path);
 
   const std::string& name() const { return name_; }  // for messages
   // The Unix time that is recorded and within --from and --to.

@@ -8,6 +8,28 @@
 #include "read/profile/merge.h"
 
 namespace skewless::analysis {
+namespace {
+
+std::vector<Run> runs_of_stretches(const profile::Profile& profile, std::span<const profile::FunctionId> places,
+                                   std::size_t size, By by) {
+  std::vector<Run> runs;
+  for (const auto& [start, stretch] : profile.stretches.by_start_unix) {
+    const double period = profile.amount_per_period() / profile.scale * 60 / to_seconds(stretch.recorded);
+    const auto add = [&](Sampled& sum, profile::Weight weight) {
+      sum.amount += static_cast<double>(weight.periods) * period;
+      sum.variance += weight.variance * period * period;
+    };
+    Run& run = runs.emplace_back(Run{std::vector<Sampled>(size)});
+    add(run.whole, stretch.whole);
+    for (const auto& [function, weights] : stretch.functions)
+      add(run.functions[places[function]], by == By::self ? weights.self : weights.total);
+    run.usual_unit = run.whole.amount > 0 ? run.whole.variance / run.whole.amount
+                                          : period * static_cast<double>(profile.account.event.per_sample);
+  }
+  return runs;
+}
+
+}  // namespace
 
 Comparison::Recordings::Recordings(std::span<const profile::Profile> profiles) : recordings(profiles) {
   if (profiles.size() == 1) {
@@ -43,6 +65,8 @@ std::vector<Run> Comparison::runs(Side side, By by) const {
   const Recordings& own = sides_[side];
   const std::vector<profile::FunctionId>& matched = side == before ? matching_.of_before : matching_.of_after;
   std::vector<Run> found;
+  if (!mean(side).stretches.by_start_unix.empty())
+    return runs_of_stretches(mean(side), matched, matching_.functions.size(), by);
   for (std::size_t index = 0; index < own.recordings.size(); ++index) {
     std::vector<profile::FunctionId> places = own.functions[index];
     for (profile::FunctionId& place : places) place = matched[place];

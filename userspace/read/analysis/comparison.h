@@ -20,6 +20,7 @@ class Comparison {
   // All of a side's samples, standing for one run.
   const profile::Profile& mean(Side side) const;
   const Matching& matching() const { return matching_; }
+  // A side that is one profile with stretches has a run for each, scaled to a minute.
   std::vector<Run> runs(Side side, By by) const;
   Diff diff(double min_percent, By by, double false_alarm_rate = kFalseAlarmRate) const;
 
