@@ -56,6 +56,14 @@ struct saved_registers {
   __u64 pc;
   __u64 pstate;
 };
+/* What follows them in struct pt_regs, but not in the context of a perf event. */
+struct saved_call {
+  __u64 orig_x0;
+  __s32 syscallno;
+};
+#define CALL_NUMBER(saved) (((const struct saved_call*)((saved) + 1))->syscallno)
+#define CALL_ARGUMENT(saved) (((const struct saved_call*)((saved) + 1))->orig_x0)
+#define GO_REGISTER(saved) ((saved)->regs[28])
 #define IS_32_BIT(saved) ((saved)->pstate & 0x10)
 #define FIRST_ARGUMENT(saved) ((saved)->regs[0])
 #define SECOND_ARGUMENT(saved) ((saved)->regs[1])
@@ -76,6 +84,9 @@ struct saved_registers {
   __u16 cs;
   __u64 flags, sp;
 };
+#define CALL_NUMBER(saved) ((saved)->orig_ax)
+#define CALL_ARGUMENT(saved) ((saved)->di)
+#define GO_REGISTER(saved) ((saved)->r14)
 #define IS_32_BIT(saved) ((saved)->cs == 0x23)
 #define FIRST_ARGUMENT(saved) ((saved)->di)
 #define SECOND_ARGUMENT(saved) ((saved)->si)
@@ -114,6 +125,7 @@ struct task_struct {
   int wake_cpu;
   struct mm_struct* mm;
   int exit_code;
+  struct files_struct* files;
   struct signal_struct* signal;
   int pid;
   int tgid;

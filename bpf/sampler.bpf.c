@@ -5,6 +5,7 @@
 #include "sources/events.h"
 #include "sources/heap.h"
 #include "sources/process_lives.h"
+#include "sources/requests.h"
 #include "sources/waits.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -16,6 +16,7 @@ enum skl_wait_flag {
   SKL_WAIT_THROTTLED = 2,   /* its cgroup had used up its CPU time */
   SKL_WAIT_WAKER_STACK = 4, /* a SKL_RECORD_WAKER_STACK with the time `woken` and the tid `waker_tid` came before */
   SKL_WAIT_WOKEN_EARLY = 8, /* a wake-up came while it still had the CPU */
+  SKL_WAIT_FOR_CLIENT = 16, /* it is for data on a connection that was accepted */
 };
 
 /* One stay off the CPU. Its two parts are sampled apart, and a weight is the time that a part stands for, or 0. */

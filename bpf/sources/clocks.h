@@ -4,6 +4,7 @@
 
 #include "filter.h"
 #include "sample.h"
+#include "sources/goroutines.h"
 
 /* How many periods this tick's sample stands for, or 0 if the tick is to be skipped. No time is dropped: what is
  * skipped goes to the next sample. */
@@ -55,6 +56,8 @@ static __always_inline void sample_running(void* context, struct cpu_state* cpu,
   if (in_kernel) add_kernel_frames(cpu, context);
   if (settings.unwind == SKL_UNWIND_TABLES && has_user_frames && cpu->sample.end == SKL_END_COMPLETE)
     remember_stack(cpu);
+
+  if (follows_goroutines && has_user_frames) note_goroutine(&cpu->sample);
 
   cpu->sample.number = (__u32)(++cpu->counters.taken - cpu->counters.lost);
   const bool sent = send_sample(cpu, urgent);

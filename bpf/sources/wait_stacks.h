@@ -5,6 +5,7 @@
 #include "abi/waits.h"
 #include "filter.h"
 #include "sample.h"
+#include "sources/sockets.h"
 
 /* Begins a record with the user stack of the task that runs now. Returns whether it is urgent. */
 static __always_inline bool walk_current(void* context, struct cpu_state* cpu, __u32 number, __u64 time, __u32 pid,
@@ -54,6 +55,7 @@ static __always_inline void take_wait_stack(void* context, __u32 number, struct 
   const __u64 time = bpf_ktime_get_ns();
   const bool urgent = walk_current(context, cpu, number, time, wait->pid, SKL_RECORD_WAIT_STACK);
   if (wait->woken == wait->since) cpu->sample.flags |= SKL_SAMPLE_PREEMPTED;
+  if (wait->woken != wait->since && waits_for_client()) wait->flags |= SKL_WAIT_FOR_CLIENT;
   wait->stack_time = find_sent_stack(cpu, waiter, time - life_ns);
   if (!wait->stack_time) {
     __u64 slot = waiter->next_slot++;

@@ -155,6 +155,20 @@ void save_heap(const std::string& path) {
   script.save(path);
 }
 
+void save_requests(const std::string& path) {
+  Capture capture = ScriptedRecording::usual_capture();
+  capture.off_cpu = true;
+  ScriptedRecording script(capture);
+  const auto serve = [&](int start, int length, const char* function) {
+    script.samples(length, {.time = ScriptedRecording::at(start), .stack = script.stack({"main", function})});
+    script.add(Marker{1, MarkerPhase::interval, ScriptedRecording::at(start), length * kMillisecond, "request"});
+  };
+  for (int i = 0; i < 20; ++i) serve(3 * i, 2, "usual");
+  serve(100, 45, "rare");
+  script.samples(15, {.time = ScriptedRecording::at(200), .stack = script.stack({"main", "between"})});
+  script.save(path);
+}
+
 TEST_CASE("the flame graph page works in Chromium") {
   const TempDir directory;
   save_app(directory / "app.skl");
@@ -163,6 +177,7 @@ TEST_CASE("the flame graph page works in Chromium") {
   save_waits(directory / "waits.skl");
   save_scripts(directory / "scripts.skl");
   save_node(directory / "node.skl");
+  save_requests(directory / "requests.skl");
   save_heap(directory / "heap.skl");
   ScriptedRecording().save(directory / "empty.skl");
   spit(directory / "odd.txt", save_odd_names(directory / "odd.skl"));

@@ -18,6 +18,13 @@ class Figure:
         return Figure(statistics.median(values), min(values), max(values))
 
     @staticmethod
+    def of_median(rounds: Iterable[float]) -> "Figure":
+        """The median of many rounds, with its 95% interval."""
+        values = sorted(rounds)
+        outside = max(int(len(values) / 2 - 0.98 * len(values) ** 0.5), 0)
+        return Figure(statistics.median(values), values[outside], values[-1 - outside])
+
+    @staticmethod
     def interval(measure: Mapping[str, float], unit: str = "percent") -> "Figure":
         """A measure of `skewless overhead`, with its 95% interval."""
         return Figure(measure[unit], measure["low"], measure["high"])

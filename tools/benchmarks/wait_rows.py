@@ -1,16 +1,16 @@
 """What --off-cpu costs, and how true its totals are. Captures of constant switching are few and short."""
 
-import re
+import os
 import shutil
 import signal
-import statistics
 import struct
 import time
+from bisect import bisect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .bench import PROBES, ROOT, Bench, RunFailed, Words
+from .bench import PROBES, ROOT, Bench, RunFailed, Words, shell
 from .table import Figure, Line, at_most
 
 FEW_ROUNDS = 3
@@ -55,8 +55,21 @@ def wait_for(path: Path) -> None:
 
 
 @contextmanager
+def recording(bench: Bench, pid: int, *options: str, name: str = "run") -> Iterator[int]:
+    """Records a running process into NAME.skl, and gives the profiler's pid."""
+    ready = bench.scratch / f"{name}.pid"
+    ready.unlink(missing_ok=True)
+    with bench.background([bench.skewless, "record", *options, "--pid-file", ready, "-o", f"{name}.skl", "-p", pid]) as process:
+        wait_for(ready)
+        time.sleep(0.3)
+        yield process.pid
+        process.send_signal(signal.SIGINT)
+        process.wait()
+
+
+@contextmanager
 def database(bench: Bench) -> Iterator[tuple[int, Words]]:
-    """The pid of a server that listens only on a Unix socket, and the command that loads it."""
+    """The pid of a server that listens only on a Unix socket, and the start of a command that loads it."""
     bench.run([ROOT / "tools/need", "postgresql"])
     programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
     home = bench.scratch / "postgres"
@@ -72,43 +85,56 @@ def database(bench: Bench) -> Iterator[tuple[int, Words]]:
     try:
         pgbench: Words = ["env", "PGDATABASE=postgres", programs / "pgbench", "-h", home, "-U", "postgres"]
         bench.run([*pgbench, "--initialize", "--scale=4"])
-        yield int((home / "data/postmaster.pid").read_text().split()[0]), [*pgbench, "--client=4", "--jobs=2", "--time=4", "--progress=1"]
+        yield int((home / "data/postmaster.pid").read_text().split()[0]), pgbench
     finally:
         bench.run([*control, "--mode=immediate", "stop"])
 
 
 def postgres(bench: Bench) -> Iterator[Line]:
-    """PostgreSQL under pgbench with --off-cpu, beside perf's record of switches"""
-    with database(bench) as (pid, load):
-
-        def rate() -> float:
-            """Without the first second, in which the clients connect and a profiler first meets their backends."""
-            bench.run(load)
-            seconds = re.findall(r"progress: .* s, ([0-9.]+) tps", (bench.scratch / "stderr").read_text())
-            return statistics.mean(float(tps) for tps in seconds[1:])
-
-        def rate_under(profiler: Words, ready: Path) -> float:
-            ready.unlink(missing_ok=True)
-            with bench.background(profiler) as process:
-                wait_for(ready)
-                time.sleep(0.3)
-                result = rate()
-                process.send_signal(signal.SIGINT)
-                process.wait()
-            return result
-
-        ours: Words = [bench.skewless, "record", "--off-cpu", "--pid-file", "pid", "-o", "run.skl", "-p", pid]
+    """PostgreSQL under pgbench with --off-cpu, beside the recording's own estimate and perf's record of switches"""
+    # The machine's speed drifts by more than is measured, so one load goes on while the profilers take short turns.
+    turn_seconds = 0.4
+    control = bench.scratch / "control"
+    os.mkfifo(control)
+    with database(bench) as (pid, pgbench), recording(bench, pid, "--paused", "--off-cpu") as ours:
         # The tracepoint needs tracefs, and this event is counted at the same place.
-        perf: Words = ["perf", "record", "-qNB", "-e", "context-switches", "-c", 1, "-g", "-o", "perf.data", "-p", pid]
-        alone, own, theirs = [rate()], [], []
-        for _ in range(bench.rounds(FEW_ROUNDS)):
-            rates = rate_under(ours, bench.scratch / "pid"), rate_under(perf, bench.scratch / "perf.data")
-            alone.append(rate())
-            baseline = (alone[-2] + alone[-1]) / 2
-            own.append(100 * (baseline / rates[0] - 1))
-            theirs.append(100 * (baseline / rates[1] - 1))
-    slowdown, perfs = Figure.of(own), Figure.of(theirs)
+        switches: Words = ["-e", "context-switches", "-c", 1, "-g", "--delay=-1", f"--control=fifo:{control}"]
+        turns: list[tuple[float, float]] = []
+
+        def take_turn(settling_seconds: float) -> None:
+            time.sleep(settling_seconds)
+            start = time.time()
+            time.sleep(turn_seconds)
+            turns.append((start, time.time()))
+
+        rounds = bench.rounds(30)
+        load = shell([*pgbench, "--client=4", "--jobs=2", "--time=3600", "--log", "--log-prefix=done"])
+        with (
+            bench.background(["perf", "record", "-qNB", *switches, "-o", "perf.data", "-p", pid]),
+            bench.background(["sh", "-c", f"sleep 1; exec {load}"]),  # perf follows only the forks that it sees
+        ):
+            take_turn(2)
+            for number in range(rounds + FEW_ROUNDS):
+                if number < rounds:
+                    os.kill(ours, signal.SIGUSR1)
+                    take_turn(0.2)
+                    os.kill(ours, signal.SIGUSR2)
+                    while len(list(bench.scratch.glob("run*.skl"))) <= number:
+                        time.sleep(0.02)
+                else:
+                    control.write_text("enable\n")
+                    take_turn(0.2)
+                    control.write_text("disable\n")
+                take_turn(0.1)
+            time.sleep(turn_seconds)  # until the log has them all
+    lines = (line.split() for log in bench.scratch.glob("done.*") for line in log.read_text().splitlines()[:-1])
+    ends = sorted(int(words[4]) + int(words[5]) / 1e6 for words in lines)
+    rates = [(bisect(ends, end) - bisect(ends, start)) / (end - start) for start, end in turns]
+    slower = [100 * ((rates[i - 1] + rates[i + 1]) / 2 / rates[i] - 1) for i in range(1, len(rates), 2)]
+    slowdown, perfs = Figure.of_median(slower[:rounds]), Figure.of(slower[rounds:])
+    estimate = Figure.of(bench.report(file.name)["overhead"]["estimated_percent"] for file in bench.scratch.glob("run*.skl"))
     yield at_most("PostgreSQL under `pgbench`: slowdown with `--off-cpu`", slowdown, 5, "%", 1)
+    yield Line("… by the recording's own estimate", estimate.text("%", 1), "within that interval", slowdown.low <= estimate.value <= slowdown.high)
     yield Line("… under `perf record -e context-switches -c 1 -g`", perfs.text("%", 1), "more than skewless's", perfs.value > slowdown.value)
 
 

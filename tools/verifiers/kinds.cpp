@@ -1,6 +1,8 @@
 #include "kinds.h"
 
 #include "capture/features/events/feature.h"
+#include "capture/features/requests/feature.h"
+#include "capture/features/tasks/feature.h"
 
 namespace skewless::verifiers {
 namespace {
@@ -33,6 +35,7 @@ std::vector<Kind> kinds_of_capture() {
   add("--clock tick", plain).settings.in_tick = true;
   Kind& waits = add("--off-cpu", plain);
   waits.with_waits = waits.with_readers = true;
+  waits.settings.features = {capture::task_feature().configure};
   std::vector<capture::EventSpec> all_events;
   for (const auto& [name, kind] : {std::pair{"a counter", EventKind::counter},
                                    {"a tracepoint", EventKind::tracepoint},
@@ -42,7 +45,8 @@ std::vector<Kind> kinds_of_capture() {
     all_events.push_back({.kind = kind});
     add(name, plain).settings.features = {events_of({all_events.back()})};
   }
-  everything.features = {events_of(all_events)};
+  everything.features = {events_of(all_events), capture::task_feature().configure,
+                         capture::request_feature().configure};
 
   // These change every program that walks a stack.
   const auto with_everything = [&](const std::string& name) -> Kind& {

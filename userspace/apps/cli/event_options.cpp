@@ -68,7 +68,7 @@ void read_event_options(const Arguments& arguments, bool attaches, capture::Sett
   check_needs(arguments, "record", "heap-interval", arguments.has("heap"), "--heap");
   check_needs(arguments, "record", "frequency", settings.samples_cpu_time(),
               "-e cpu-clock, since other events are sampled by their count, -c");
-  for (const char* option : {"clock", "per-task", "off-cpu"})
+  for (const char* option : {"clock", "per-task", "off-cpu", "requests"})
     check_needs(arguments, "record", option, settings.samples_cpu_time(), "-e cpu-clock beside the other events");
 }
 

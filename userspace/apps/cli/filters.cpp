@@ -41,6 +41,11 @@ profile::Frames frames(const std::string& text) {
   return std::array{source, mixed, script, native}[values::choice(text, {"source", "mixed", "script", "native"})];
 }
 
+profile::Slowest slowest(const std::string& text) {
+  if (text.find('%') != std::string::npos) return {values::percent_within(text, 0.0001, 100), true};
+  return {static_cast<double>(values::count(text))};
+}
+
 profile::HeapMeasure measure(const std::string& text) {
   using enum profile::HeapMeasure;
   return values::named<allocated, peak, live, growth, managed>(text);
@@ -62,6 +67,9 @@ void describe_filters(po::options_description& options) {
   add("pid", many<pids>("PID,..."), "keep only these processes");
   add("thread", po::value<std::string>()->value_name("REGEX"), "keep only threads whose name matches");
   add("focus", po::value<std::string>()->value_name("FUNCTION"), "keep only stacks that hold this function");
+  add("marker", text("NAME"), "keep only the time within intervals of this name, such as request");
+  add("slowest", one<slowest>("N|P%"),
+      "keep only the longest of them, or of the requests; report says why they were slow");
   add("state", one<states>("STATE"), "keep running or waiting time, or all (the default)");
   add("frames", one<frames>("KIND"),
       "source (the default) shows scripts and their extensions, mixed adds the runtime's helpers, and script or native "
@@ -134,6 +142,9 @@ ReadOptions load_options(const Arguments& arguments) {
     fail_usage("--heap reads the event heap, so it does not go with --event {}.", options.event);
   options.perf_data = {.event = options.event, .kallsyms = importing::open_kallsyms()};
   profile::Filters& filters = options.filters;
+  filters.slowest = given<slowest>(arguments, "slowest");
+  filters.marker = arguments.get<std::string>("marker");
+  if (filters.slowest && filters.marker.empty()) filters.marker = recording::kRequestMarker;
   if (arguments.has("thread")) filters.thread = thread_option(arguments.get<std::string>("thread"));
   if (arguments.has("source-dir")) options.resymbolize = symbols::Resymbolize::scripts;
   const char* servers = std::getenv("DEBUGINFOD_URLS");

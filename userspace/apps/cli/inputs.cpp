@@ -18,6 +18,7 @@
 #include "core/base/user.h"
 #include "read/formats/redaction.h"
 #include "read/page/time_slices.h"
+#include "read/profile/intervals.h"
 
 namespace skewless::cli {
 namespace inputs {
@@ -94,6 +95,7 @@ struct Inputs::Reading {
     if (options.to) own.filters.to = std::max<Nanos>(range.until - listing.start, 0);
     profile::Profile profile = inputs::load_recording(inputs::open_listed(listing.path, each.file->held).get(),
                                                       listing.path, own, may_symbolize);
+    if (chosen.size() == 1 && profile.intervals) profile.intervals->check_filters(listing.path);
     profile.filtered = options.drops_samples();
     return profile;
   }
@@ -217,6 +219,14 @@ void Inputs::choose(Reading& reading) {
   const profile::TimeSpan range = reading.range = range_of(options);
   reading.counts = counts_;
   reading.failures = failures_;
+  // A key that no recording has can only be that of pprof labels.
+  std::erase_if(options.labels, [&](const recording::Label& label) {
+    const bool of_samples = std::ranges::none_of(files_, [&](const File& file) {
+      return std::ranges::count(file.listing->origin.labels, label.key, &recording::Label::key) != 0;
+    });
+    if (of_samples) options.filters.sample_labels.push_back(label);
+    return of_samples;
+  });
   std::set<std::string> origins;
   bool has_origin = false;
   for (const File& file : files_) {
@@ -347,7 +357,11 @@ profile::Profile Inputs::load(const ReadOptions& options) {
   if (!is_one_file_) account.files = reading.counts;
   account.warnings.insert(account.warnings.begin(), reading.warnings.begin(), reading.warnings.end());
   for (const std::string& warning : account.warnings) say_once(warning);
-  if (inputs::is_empty(profile)) say_why_empty(options, account.capture.off_cpu);
+  // A goroutine's request may be all waiting, which has no samples.
+  const bool has_task_waits = !options.timeline && std::ranges::any_of(profile.waits.tallies, [](const auto& tally) {
+    return tally.of_task && tally.count > 0;
+  });
+  if (inputs::is_empty(profile) && !has_task_waits) say_why_empty(options, account.capture.off_cpu);
   return profile;
 }
 

@@ -69,7 +69,8 @@ void describe_record_options(po::options_description& options) {
     ("output,o", many<output_path>("FILE"), outputs.c_str())
     ("format", one<formats::format_named>("NAME"), ("for -o -: " + formats::format_names()).c_str())
     ("command-lines", "keep the arguments of processes in exports too, and not only in the recording")
-    ("off-cpu", "also show where threads wait");
+    ("off-cpu", "also show where threads wait")
+    ("requests", "also time each request that a server answers, for report --slowest; implies --off-cpu");
   describe_event_options(options);
   describe_sampling_options(options, "samples a second on each CPU (default: 997, or every tick)");
   options.add_options()
@@ -101,7 +102,8 @@ RecordOptions read_record_options(const Arguments& command_line) {
                         .open = arguments.has("open"),
                         .profiler_url = arguments.get<std::string>("profiler-url")};
   session::Request& request = options.request;
-  request.sampling.off_cpu = arguments.has("off-cpu");
+  request.sampling.requests = arguments.has("requests");
+  request.sampling.off_cpu = arguments.has("off-cpu") || request.sampling.requests;
   read_event_options(arguments, !request.targets_command(), request.sampling);
   request.paused = arguments.has("paused");
   request.pid_file = given<path>(arguments, "pid-file").value_or("");

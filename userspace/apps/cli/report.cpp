@@ -60,6 +60,7 @@ report::ReportViews views_from(const Arguments& arguments) {
                             .tree = arguments.has("tree"),
                             .waits = arguments.has("waits"),
                             .critical_path = arguments.has("critical-path"),
+                            .slowest = arguments.has("slowest"),
                             .min_percent = given<share>(arguments, "min-percent").value_or(1),
                             .depth = given<depth>(arguments, "depth").value_or(3)};
   for (const Grouping& by : all_listed<list_of<grouping>>(arguments, "by")) {
@@ -83,9 +84,11 @@ int run(const Arguments& arguments) {
   options.timeline = false;
   options.command_lines = true;
   options.critical_path = views.critical_path;
-  if (views.critical_path && (!options.filters.focus.empty() || options.filters.states != profile::States::all))
+  if (views.critical_path && (!options.filters.focus.empty() || !options.filters.marker.empty() ||
+                              options.filters.states != profile::States::all))
     fail_usage(
-        "--critical-path covers all of the wall time, so it does not go with --focus or --state. Choose its end with "
+        "--critical-path covers all of the wall time, so it does not go with --focus, --state or --marker. Choose its "
+        "end with "
         "--pid or --thread, and its time with --from and --to.");
   Inputs inputs(paths);
   drop_privileges();
@@ -125,6 +128,7 @@ const Registration registration({
                 "  skewless report profile.skl --waits --critical-path\n"
                 "  skewless report /var/lib/skewless --from 09:50 --to 09:55 --by container\n"
                 "  skewless report /var/lib/skewless --from -6h --by time\n"
+                "  skewless report profile.skl --slowest 1%\n"
                 "  skewless report heap.skl --from 60 --to 120 --by stack\n",
     .describe = describe,
     .run = run,

@@ -139,6 +139,13 @@ bool may_hang_in_ring_buffer(std::string_view release, std::string_view version)
          upstream_version(release, version) < std::array{6, 12, 0};
 }
 
+bool is_assumed_older_than(int major, int minor) {
+  const char* assumed = std::getenv("SKEWLESS_ASSUME_KERNEL");
+  std::pair<int, int> release;
+  return assumed != nullptr && std::sscanf(assumed, "%d.%d", &release.first, &release.second) == 2 &&
+         release < std::pair(major, minor);
+}
+
 std::vector<int> parse_cpu_list(std::string_view list) {
   std::set<int> cpus;
   const auto number = [](const std::string& text) { return parse_number<int>(boost::trim_copy(text)).value_or(-1); };

@@ -49,6 +49,8 @@ bool may_hang_reading_user_memory();
 bool may_kill_by_return_probe();
 // They came in 6.13, and so are used from 6.14.
 bool lacks_safe_uprobe_sessions();
+// Whether that variable names a release from before this one, so that its tracepoints are to be done without.
+bool is_assumed_older_than(int major, int minor);
 
 // A list as in "0-3,8". Throws a usage error.
 std::vector<int> parse_cpu_list(std::string_view list);

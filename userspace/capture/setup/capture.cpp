@@ -5,6 +5,8 @@
 #include "capture/features/events/feature.h"
 #include "capture/features/heap/feature.h"
 #include "capture/features/markers/feature.h"
+#include "capture/features/requests/feature.h"
+#include "capture/features/tasks/feature.h"
 #include "capture/features/waits/feature.h"
 #include "capture/kernel/perf_rights.h"
 #include "capture/kernel/requirements.h"
@@ -52,6 +54,8 @@ std::unique_ptr<Engine> fall_back(const Settings& settings, Target& target, cons
 std::vector<BpfFeature> features_for(const Settings& settings) {
   std::vector<BpfFeature> features;
   if (settings.off_cpu) features.push_back(wait_feature());
+  if (settings.off_cpu) features.push_back(task_feature());
+  if (settings.requests) features.push_back(request_feature());
   std::vector<EventSpec> events = find_events(settings);
   if (settings.heap_interval != 0) {
     events.push_back(heap_event(settings.heap_library));

@@ -48,6 +48,7 @@ void Collector::drain() {
 void Collector::run_once(int fd, Nanos deadline) {
   const bool is_busy = std::ranges::any_of(pipeline_.hooks(), &Hooks::is_busy);
   const Nanos next_work = is_busy ? drained_until_ + kBusyDrainInterval : periodic_work_done_ + kDrainInterval;
+  for (const Hooks* hooks : pipeline_.hooks()) deadline = std::min(deadline, hooks->next_turn());
   source_->sleep(fd, std::min(deadline, next_work));
   drain();
   if (drained_until_ - periodic_work_done_ >= kDrainInterval) run_periodic_work();

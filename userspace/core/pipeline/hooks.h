@@ -1,6 +1,8 @@
 // What a source, a feature or a runtime can take part in.
 #pragma once
 
+#include <limits>
+
 #include "core/process/process_table.h"
 
 namespace skewless::pipeline {
@@ -16,6 +18,8 @@ class Hooks : public process::Observer {
   virtual void drained(Nanos /*since*/, Nanos /*until*/) {}
   // Whether the next drain should come within milliseconds.
   virtual bool is_busy() const { return false; }
+  // When the next drain should come at the latest.
+  virtual Nanos next_turn() const { return std::numeric_limits<Nanos>::max(); }
   // About ten times a second.
   virtual void adjust(Nanos) {}
   // A segment stands alone, so it must get all that its records depend on.

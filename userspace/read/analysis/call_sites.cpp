@@ -46,7 +46,8 @@ bool is_runtime_function(std::string_view name) {
                          {"std::",     "<std::",      "core::",   "<core::",  "alloc::", "<alloc::",  "__gnu_cxx::",
                           "__gthread", "parking_lot", "runtime.", "runtime/", "sync.",   "syscall.",  "internal/",
                           "os.",       "time.",       "net.",     "java.",    "jdk.",    "sun.",      "System.",
-                          "tokio::",   "<tokio::",    "mio::",    "rayon",    "<rayon",  "crossbeam", "tbb::"});
+                          "tokio::",   "<tokio::",    "mio::",    "rayon",    "<rayon",  "crossbeam", "tbb::"}) ||
+         starts_with_any(name, {"net/", "os/", "io.", "bufio.", "context.", "crypto/", "database/sql."});
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "core/base/path_tree.h"
+#include "read/analysis/task_waits.h"
 
 namespace skewless::analysis {
 namespace idleness {
@@ -43,9 +44,11 @@ class Judge {
     std::vector<Idle> idle(causes_.size(), Idle::no);
     for (const auto& [key, path] : paths_) {
       if (!path.idle) continue;
-      const bool shown = path.cause->awaited == Awaited::client || is_served(path) || is_the_runtimes_own(path);
+      const bool shown = is_for_clients(path) || is_served(path) || is_the_runtimes_own(path);
       for (const std::size_t tally : path.tallies) idle[tally] = shown ? Idle::yes : Idle::presumed;
     }
+    for (std::size_t i = 0; i < idle.size(); ++i)
+      if (waits_.tallies[i].of_task) idle[i] = is_task_idle(waits_.tallies[i], causes_[i]);
     return idle;
   }
 
@@ -55,7 +58,7 @@ class Judge {
     const WaitCause& cause = causes_[index];
     const std::uint32_t program = waits_.tasks[tally.task].program;
     if (cause.in_user_code) with_user_code_.insert(program);
-    if (cause.awaited == Awaited::work) return;
+    if (cause.awaited == Awaited::work || tally.of_task) return;
     if (cause.ended_by_kill || !tally.outside_waker.empty()) maybe_told_to_end_.insert(program);
     if (tally.unfiltered_blocked_ns <= 0) return;
     std::uint32_t node = 0;
@@ -89,6 +92,12 @@ class Judge {
   bool is_served(const Path& path) const {
     return time_of(path, [](const auto&, const WaitCause& cause) { return cause.ended_by_work; }) >=
            kTellingShare * path.total;
+  }
+
+  // On a connection that was accepted, it is the other end that asks.
+  bool is_for_clients(const Path& path) const {
+    const auto is_accepted = [](const profile::WaitTally& tally, const auto&) { return tally.for_client; };
+    return path.cause->awaited == Awaited::client || 2 * time_of(path, is_accepted) > path.total;
   }
 
   // Threads that wake each other where they all wait take turns at something. The idle threads of a pool may also pass
@@ -127,6 +136,7 @@ class Judge {
     const Awaited awaited = path.cause->awaited;
     if (awaited == Awaited::client) return true;
     if (holds_up_a_command(path)) return false;
+    if (is_for_clients(path)) return true;
     if (awaited != Awaited::child && is_the_runtimes_own(path)) return true;
     if (path.cause->in_user_code && is_contended(path)) return false;
     if (awaited == Awaited::connection && is_served(path)) return false;

@@ -52,7 +52,7 @@ std::vector<Activity> activities(const profile::Profile& profile, const std::vec
   for (std::size_t i = 0; i < causes.size(); ++i) {
     const profile::WaitTally& tally = profile.waits.tallies[i];
     const bool sleeps_on = causes[i].awaited == Awaited::time && tally.unfinished;
-    if (idle[i] == Idle::no && !sleeps_on) add(tally.task, tally.total_ns(), causes[i].in_user_code);
+    if (idle[i] == Idle::no && !sleeps_on && !tally.of_task) add(tally.task, tally.total_ns(), causes[i].in_user_code);
   }
   CallSites sites(profile);
   for (TaskId id = 0; id < of_task.size(); ++id) {

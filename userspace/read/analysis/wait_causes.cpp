@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "core/base/strings.h"
+#include "read/analysis/task_waits.h"
 #include "read/analysis/wait_names.h"
 
 namespace skewless::analysis {
@@ -109,7 +110,8 @@ class Classifier {
     cause.in_user_code = whole.is_user_code;
     cause.user_line = whole.place.line;
     name_waker(tally, cause);
-    if (tally.blocks) choose_kind(tally, names_at(tally.walked, whole), cause);
+    if (tally.blocks && tally.of_task) explain_task_wait(profile_, tally, whole, cause);
+    if (tally.blocks && !tally.of_task) choose_kind(tally, names_at(tally.walked, whole), cause);
     cause.callers = std::move(site.callers);
     return cause;
   }
@@ -198,8 +200,9 @@ class Classifier {
 }  // namespace causes
 
 std::string_view name_of(WaitKind kind) {
-  return std::array{"lock", "disk", "network", "pipe", "poll", "child", "sleep", "page_fault", "cpu", "other"}.at(
-      static_cast<std::size_t>(kind));
+  return std::array{"lock",  "disk",       "network", "pipe",  "poll",    "child",
+                    "sleep", "page_fault", "cpu",     "other", "channel", "await"}
+      .at(static_cast<std::size_t>(kind));
 }
 
 std::vector<WaitCause> wait_causes(const profile::Profile& profile) {

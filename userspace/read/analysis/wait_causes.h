@@ -9,7 +9,20 @@
 
 namespace skewless::analysis {
 
-enum class WaitKind : std::uint8_t { lock, disk, network, pipe, poll, child, sleep, page_fault, cpu, other };
+enum class WaitKind : std::uint8_t {
+  lock,
+  disk,
+  network,
+  pipe,
+  poll,
+  child,
+  sleep,
+  page_fault,
+  cpu,
+  other,
+  channel,
+  await
+};
 std::string_view name_of(WaitKind kind);
 
 // What a wait can be for, as far as its stack tells. Whether its thread is idle depends on more; see idle_waits().

@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "core/base/strings.h"
-#include "read/analysis/idle_waits.h"
+#include "read/analysis/task_waits.h"
 #include "read/analysis/wait_names.h"
 
 namespace skewless::analysis {
@@ -29,7 +29,10 @@ struct Sums {
     // A lock that is never released has no waker.
     site.for_work_ns += cause.ended_by_work || cause.awaited == Awaited::work ? tally.total_ns() : 0;
     site.longest = std::max(site.longest, tally.longest);
-    tasks.insert(tally.task);
+    if (tally.of_task)
+      site.threads["[tasks]"] = 1;
+    else
+      tasks.insert(tally.task);
     callers[cause.callers] += tally.total_ns();
     if (cause.waker.empty()) return;
     const Waker first{cause.waker, cause.waker_function, cause.waker_place};
@@ -119,16 +122,21 @@ std::vector<WaitSite> wait_sites(const profile::Profile& profile) {
     const Key key(site.place.function, site.place.line, site.under, site.kind, verdict);
     sums.try_emplace(key, sites::Sums{std::move(site)}).first->second.add(tally, cause);
   };
+  std::set<std::uint32_t> with_tasks;  // programs
+  for (const profile::WaitTally& tally : profile.waits.tallies)
+    if (tally.of_task) with_tasks.insert(profile.waits.tasks[tally.task].program);
   for (std::size_t i = 0; i < causes.size(); ++i) {
     profile::WaitTally tally = profile.waits.tallies[i];
-    if (idle[i] != Idle::no) {
+    const bool stands_in =
+        is_stand_in(profile, tally, causes[i], with_tasks.contains(profile.waits.tasks[tally.task].program));
+    if (idle[i] != Idle::no || stands_in) {
       // Once it is woken, a thread has something to do.
       profile::WaitTally woken = tally;
       woken.blocked_ns = tally.runnable_ns = 0;
       woken.longest = tally.longest_runnable;
       add(woken, {.kind = WaitKind::cpu, .place = causes[i].place, .callers = causes[i].callers}, Idle::no);
     }
-    add(tally, causes[i], idle[i]);
+    if (!stands_in) add(tally, causes[i], idle[i]);
   }
   std::vector<WaitSite> all;
   all.reserve(sums.size());

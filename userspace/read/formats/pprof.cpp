@@ -5,18 +5,21 @@
 
 #include "read/formats/pprof_writer.h"
 #include "read/profile/account_text.h"
+#include "read/profile/intervals.h"
 #include "read/profile/namesakes.h"
 
 namespace skewless::formats {
 namespace {
 
 void add_values(const profile::Profile& profile, profile::ThreadId id, profile::StackId stack,
-                const std::vector<std::uint64_t>& values, PprofWriter& writer) {
+                const std::vector<std::uint64_t>& values, PprofWriter& writer,
+                const std::vector<recording::Label>& of_samples = {}) {
   const profile::Thread& thread = profile.threads[id];
   const profile::Process& process = profile.processes[thread.process];
   std::vector<PprofWriter::Label> labels{
       {"thread", thread.name}, {"process", process.name}, {"tid", "", thread.tid}, {"pid", "", process.pid}};
   for (const recording::Label& own : profile.origins[process.origin].labels) labels.push_back({own.key, own.value});
+  for (const recording::Label& own : of_samples) labels.push_back({own.key, own.value});
   writer.add_sample(writer.locations_of(stack), values, labels);
 }
 
@@ -26,11 +29,20 @@ void add_time(const profile::Profile& profile, const Options& options, PprofWrit
   if (off_cpu) types.push_back({"wall", "nanoseconds"});
   writer.set_types(types, {"cpu", "nanoseconds"});
   for (const profile::Tally& tally : profile.tallies) {
-    const std::uint64_t time = tally.periods * static_cast<std::uint64_t>(profile.period());
-    const std::uint64_t cost = options.compensate ? std::min(tally.cost_ns, time) : 0;
-    std::vector<std::uint64_t> values{tally.periods, tally.waiting ? 0 : time - cost};
-    if (off_cpu) values.push_back(time);
-    add_values(profile, tally.thread, tally.stack, values, writer);
+    profile::Tally left = tally;
+    const auto take = [&](std::uint64_t periods, const std::vector<recording::Label>& labels) {
+      const std::uint64_t time = periods * static_cast<std::uint64_t>(profile.period());
+      const std::uint64_t cost = periods == left.periods ? left.cost_ns : left.cost_ns / left.periods * periods;
+      left.periods -= periods;
+      left.cost_ns -= cost;
+      std::vector<std::uint64_t> values{periods,
+                                        tally.waiting ? 0 : time - (options.compensate ? std::min(cost, time) : 0)};
+      if (off_cpu) values.push_back(time);
+      add_values(profile, tally.thread, tally.stack, values, writer, labels);
+    };
+    if (const auto* labelled = profile.intervals ? profile.intervals->labelled(tally) : nullptr)
+      for (const auto& [labels, periods] : *labelled) take(periods, profile.intervals->labels(labels));
+    if (left.periods > 0) take(left.periods, {});
   }
 }
 

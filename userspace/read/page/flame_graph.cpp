@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "core/base/json_writer.h"
+#include "read/page/duration_slices.h"
 #include "read/page/flame_samples.h"
 #include "read/page/flame_style.h"
 #include "read/profile/account_text.h"
@@ -80,6 +81,7 @@ void write_page(const std::vector<FlameSamples::Side>& sides, const Sink& sink,
              if (first.account.files)
                json.field("clock", to_seconds(profile::on_local_clock(first.account.capture.start_unix)));
            });
+           if (sides.size() == 1) describe_durations(first, samples.row_of_tally(), json);
            describe(json);
          });
          data(std::string(1, '\0'));

@@ -51,20 +51,20 @@ FlameSamples::FlameSamples(const std::vector<Side>& sides) {
   std::ranges::sort(order, [&](const auto& a, const auto& b) {
     return a.first != b.first ? a.first < b.first : of_tallies[a.second].key() < of_tallies[b.second].key();
   });
-  std::vector<std::uint32_t> row_of_tally(order.size());
+  row_of_tally_.resize(order.size());
   for (const auto& [call, tally] : order) {
     if (rows_.empty() || rows_.back().key() != of_tallies[tally].key()) rows_.push_back(of_tallies[tally]);
-    row_of_tally[tally] = profile::next_id(rows_) - 1;
+    row_of_tally_[tally] = profile::next_id(rows_) - 1;
   }
 
   if (alone) {
-    slices_ = (all_measures ? slice_heap : slice_time)(first, row_of_tally,
+    slices_ = (all_measures ? slice_heap : slice_time)(first, row_of_tally_,
                                                        (first.account.files ? 1 : 2) * rows_.size() + kSliceCellBudget);
     return;
   }
   for (const Side& side : sides)
     for (const profile::Tally& tally : side.profile.tallies)
-      slices_.cells.push_back({.row = row_of_tally[slices_.cells.size()], .periods = tally.periods});
+      slices_.cells.push_back({.row = row_of_tally_[slices_.cells.size()], .periods = tally.periods});
   merge_cells(slices_.cells);
 }
 

@@ -32,6 +32,7 @@ class FlameSamples {
 
   const std::vector<Thread>& threads() const { return threads_; }
   const TimeSlices& slices() const { return slices_; }
+  const std::vector<std::uint32_t>& row_of_tally() const { return row_of_tally_; }
   void write(const Sink& sink) const;
 
  private:
@@ -58,6 +59,7 @@ class FlameSamples {
   std::vector<Thread> threads_;
   std::map<Thread, std::uint32_t> thread_ids_;
   std::vector<Row> rows_;
+  std::vector<std::uint32_t> row_of_tally_;
   TimeSlices slices_;
 };
 

@@ -169,6 +169,7 @@ Catalog read_catalog(int fd, const std::string& name, const std::vector<recordin
       [&](const recording::JoinedStacks& joined) {
         if (counts(joined.time)) catalog.joined_stacks += joined.count;
       },
+      [&](const recording::TaskRun& run) { catalog.has_sample_labels |= !run.labels.empty(); },
       [&](const recording::RunTime& run_time) {
         recording::RunTime& sum = catalog.run_times[run_time.thread];
         sum.time = std::max(sum.time, run_time.time);

@@ -51,6 +51,7 @@ struct Catalog {
   std::vector<recording::ScriptWalks> script_walks;
   std::vector<recording::HeapWatch> heap_watches;
   std::uint64_t joined_stacks = 0;
+  bool has_sample_labels = false;
   std::unordered_map<recording::ThreadId, recording::RunTime> run_times;  // each thread's sum, and its last time
 
   void withhold_arguments();

@@ -39,7 +39,8 @@ Event choose_event(const Catalog& catalog, const LoadOptions& options, const std
 // The second pass.
 class Loader {
  public:
-  Loader(const Catalog& catalog, const LoadOptions& options, const Event& event, Profile& profile)
+  Loader(const Catalog& catalog, const LoadOptions& options, const Event& event, Profile& profile, int fd,
+         const std::string& name)
       : options_(options),
         event_(event),
         profile_(profile),
@@ -55,6 +56,7 @@ class Loader {
       heap_event_ = heap->number;
     reserve_large(profile.tallies, catalog.likely_stack_nodes / 8);
     if (options.stretching) stretches_.emplace(*options.stretching, profile);
+    profile.intervals = intervals_ = Intervals::read(fd, name, catalog, options, tasks_);
     const bool in_range = options.filters.from || options.filters.to;
     profile.heap.measure = options.heap_measure.value_or(in_range ? HeapMeasure::live : HeapMeasure::allocated);
   }
@@ -73,6 +75,7 @@ class Loader {
   void operator()(const recording::Frame& frame) { stacks_.add(frame); }
   void operator()(std::span<const recording::StackNode> nodes) { stacks_.add(nodes); }
   void operator()(const recording::Wait& wait) { waits_.add(wait); }
+  void operator()(const recording::TaskWait& wait) { waits_.add(wait); }
   void operator()(const auto&) {}
 
   void operator()(recording::Sample sample) {
@@ -95,7 +98,14 @@ class Loader {
     const bool passes = thread != tasks_.threads.end() &&
                         options_.filters.states != (running ? States::waiting : States::running) &&
                         stacks_.in_focus(stack) && clip(sample, kept_);
-    if (passes) keep(thread->second, stack, sample);
+    if (!passes) return;
+    if (running || !profile_.intervals) {
+      if (in_intervals(sample.thread, sample.time)) keep(thread->second, stack, sample);
+      return;
+    }
+    const TimeSpan wait{sample.time, sample.time + sample.periods * profile_.period()};
+    for (const TimeSpan span : profile_.intervals->kept_parts(sample.thread, 0, wait))
+      if (recording::Sample part = sample; clip(part, span)) keep(thread->second, stack, part);
   }
 
   void operator()(const recording::Marker& marker) {
@@ -138,6 +148,10 @@ class Loader {
   }
 
  private:
+  bool in_intervals(recording::ThreadId thread, Nanos time) const {
+    return !profile_.intervals || profile_.intervals->keeps(thread, time);
+  }
+
   // Leaves the periods that begin within `span`, and tells whether there are any.
   bool clip(recording::Sample& sample, TimeSpan span) const {
     if (sample.state == recording::ThreadState::running) return span.holds(sample.time);
@@ -159,7 +173,7 @@ class Loader {
     const auto thread = tasks_.threads.find(block.thread);
     const bool in_time = kept_.holds(block.time) || (block.time < kept_.from && !options_.filters.from);
     const bool passes = thread != tasks_.threads.end() && options_.filters.states != States::waiting &&
-                        stacks_.in_focus(stack) && in_time;
+                        stacks_.in_focus(stack) && in_time && in_intervals(block.thread, block.time);
     heap_.add(block, passes ? std::optional(thread->second) : std::nullopt, stack);
     return stack;
   }
@@ -173,6 +187,7 @@ class Loader {
         (is_tick ? short_nanos(profile_.account.capture.interrupt_cost) : 0) + cost.walk_ns + cost.ring_ns;
     Tally& tally = tallies_.find_or_add(id, stack, waiting);
     tally.periods += periods;
+    if (intervals_ && !waiting) intervals_->count_labelled(sample.thread, sample.time, id, stack, periods);
     // A wait's length is measured, and it has a sample's chance in each period.
     const double variance = static_cast<double>(periods) * (waiting ? 1 : static_cast<double>(periods));
     tally.variance += variance;
@@ -193,7 +208,12 @@ class Loader {
     ++profile_.threads[thread].markers;
     MarkerTotals& totals = profile_.markers[marker.name];
     ++totals.count;
-    if (marker.phase == recording::MarkerPhase::interval) totals.durations.add(marker.end - marker.start);
+    if (marker.phase == recording::MarkerPhase::interval) {
+      const Thread& owner = profile_.threads[thread];
+      totals.durations.add(marker.end - marker.start);
+      note_if_slow(totals.slowest,
+                   {marker.start, marker.end - marker.start, profile_.processes[owner.process].pid, owner.tid});
+    }
     if (options_.timeline) profile_.timeline.add(thread, marker);
   }
 
@@ -233,6 +253,7 @@ class Loader {
   WaitLoader waits_;
   HeapLoader heap_;
   MarkerPairs marker_pairs_;
+  std::shared_ptr<Intervals> intervals_;
   std::optional<StretchLoader> stretches_;
   TimeSpan kept_;
   TallyIndex tallies_{profile_.tallies};
@@ -263,7 +284,7 @@ Profile load(int fd, const std::string& name, const LoadOptions& options, std::v
                     .new_names = std::move(new_names)};
   profile.collector_costs = catalog.collector_costs;
 
-  Loader loader(catalog, options, choose_event(catalog, options, name), profile);
+  Loader loader(catalog, options, choose_event(catalog, options, name), profile, fd, name);
   // A recording that is still being written may have grown since the first pass. What is new then is left out.
   const recording::Visitor visitor{[&](const recording::Record& record) { std::visit(loader, record); },
                                    [&](std::span<const recording::StackNode> nodes) { loader(nodes); },

@@ -14,10 +14,8 @@ constexpr Nanos kLongestWait = Nanos{1} << 56;
 Nanos sane_length(Nanos length) { return std::clamp<Nanos>(length, 0, kLongestWait); }
 Nanos end_of(const recording::Wait& wait) { return wait.start + wait.blocked + wait.runnable; }
 
-// The part of a weight that lies within `span`.
-double weight_within(TimeSpan span, Nanos start, Nanos length, Nanos weight) {
-  const Nanos within = std::min(start + length, span.until) - std::max(start, span.from);
-  return within <= 0 ? 0 : static_cast<double>(weight) * static_cast<double>(within) / static_cast<double>(length);
+double scale_of(Nanos length, Nanos weight) {
+  return length == 0 ? 0 : static_cast<double>(weight) / static_cast<double>(length);
 }
 
 void find_execs(std::vector<Program>& programs) {
@@ -37,12 +35,27 @@ void find_execs(std::vector<Program>& programs) {
 
 }  // namespace
 
+std::unordered_map<recording::ThreadId, TaskId> number_threads(const Catalog& catalog) {
+  std::unordered_map<recording::ThreadId, TaskId> ids;
+  for (const auto& [id, thread] : catalog.threads) ids.emplace(id, next_id(ids));
+  return ids;
+}
+
+TimeSpan kept_time(const Catalog& catalog, const Filters& filters) {
+  const Nanos start = catalog.capture.start;
+  return {start + filters.from.value_or(0), filters.to ? start + *filters.to : TimeSpan().until};
+}
+
 WaitLoader::WaitLoader(const Catalog& catalog, const LoadOptions& options, const TaskIds& ids, Stacks& stacks,
                        Profile& profile)
-    : options_(options), stacks_(stacks), profile_(profile), waits_(profile.waits) {
-  if (!catalog.capture.off_cpu) return;
-  kept_.from = catalog.capture.start + options.filters.from.value_or(0);
-  if (options.filters.to) kept_.until = catalog.capture.start + *options.filters.to;
+    : options_(options),
+      stacks_(stacks),
+      profile_(profile),
+      waits_(profile.waits),
+      kept_(kept_time(catalog, options.filters)),
+      is_timed_(options.critical_path || (options.filters.slowest && !options.timeline)) {
+  if (!catalog.capture.off_cpu && options.filters.marker.empty()) return;
+  task_ids_ = number_threads(catalog);
   std::unordered_map<recording::ProcessId, std::uint32_t> programs;
   for (const auto& [id, process] : catalog.processes) {
     programs[id] = next_id(waits_.programs);
@@ -52,7 +65,6 @@ WaitLoader::WaitLoader(const Catalog& catalog, const LoadOptions& options, const
   find_execs(waits_.programs);
   waits_.threads_chosen = static_cast<bool>(options.filters.thread);
   for (const auto& [id, thread] : catalog.threads) {
-    task_ids_[id] = next_id(waits_.tasks);
     const auto shown = ids.threads.find(id);
     waits_.tasks.push_back({programs.at(thread.process), thread.tid, thread.creator, thread.name, thread.start,
                             thread.end, shown != ids.threads.end() ? std::optional(shown->second) : std::nullopt});
@@ -62,7 +74,7 @@ WaitLoader::WaitLoader(const Catalog& catalog, const LoadOptions& options, const
 void WaitLoader::add(const recording::Sample& sample) {
   if (task_ids_.empty()) return;
   if (sample.state == recording::ThreadState::running) {
-    if (!options_.critical_path) return;
+    if (!is_timed_) return;
     const StackId stack = stacks_.shown(stacks_.resolve(sample.stack, sample.time, sample.end, sample.state));
     waits_.tasks[task_ids_.at(sample.thread)].runs.push_back({sample.time, stack, sample.periods});
   } else if (!waits_.has_wakers) {
@@ -113,6 +125,7 @@ WaitLoader::Resolved WaitLoader::resolve(const recording::Wait& wait) {
                     {.task = task_ids_.at(wait.thread),
                      .throttled = wait.throttled,
                      .unfinished = wait.unfinished,
+                     .for_client = wait.for_client,
                      .waker_kind = wait.waker_kind,
                      .outside_waker = printable(wait.waker_name)}};
   recording::Wait& sane = resolved.wait;
@@ -129,32 +142,70 @@ WaitLoader::Resolved WaitLoader::resolve(const recording::Wait& wait) {
   return resolved;
 }
 
-void WaitLoader::keep(Resolved resolved) {
-  const recording::Wait& wait = resolved.wait;
-  WaitTally& like = resolved.tally;
-  like.blocks = wait.blocked > 0;
+std::uint32_t WaitLoader::tally_like(WaitTally like) {
   const auto [found, is_new] =
       tally_ids_.try_emplace({like.task, like.walked, like.blocks, like.throttled, like.unfinished, like.waker_kind,
-                              like.waker, like.waker_walked, like.outside_waker},
+                              like.waker, like.waker_walked, like.outside_waker, like.for_client, like.of_task},
                              next_id(waits_.tallies));
   if (is_new) waits_.tallies.push_back(std::move(like));
-  WaitTally& tally = waits_.tallies[found->second];
-  Task& task = waits_.tasks[tally.task];
+  return found->second;
+}
+
+Nanos WaitLoader::kept_length(recording::ThreadId thread, std::uint64_t task, TimeSpan span) const {
+  span = {std::max(span.from, kept_.from), std::min(span.until, kept_.until)};
+  if (!profile_.intervals) return std::max<Nanos>(span.until - span.from, 0);
+  Nanos length = 0;
+  for (const TimeSpan part : profile_.intervals->kept_parts(thread, task, span)) length += part.until - part.from;
+  return length;
+}
+
+bool WaitLoader::passes_filters(const WaitTally& tally) const {
+  return waits_.tasks[tally.task].thread && options_.filters.states != States::running && stacks_.in_focus(tally.stack);
+}
+
+void WaitLoader::add(const recording::TaskWait& wait) {
+  if (task_ids_.empty()) return;
+  const TimeSpan span{wait.start, wait.start + sane_length(wait.length)};
+  WaitTally like{.task = task_ids_.at(wait.thread), .blocks = !wait.runnable, .of_task = true};
+  const auto [since, is_new] = task_waits_since_.try_emplace({like.task, wait.task}, span.from);
+  if (!wait.goes_on) since.value() = span.from;
+  // A wait that fills the capture, or the longest of segments, is taken never to end.
+  like.unfinished = span.until - since->second >= std::min(profile_.account.duration(), 60 * kSecond) / 10 * 9;
+  like.walked = stacks_.resolve(wait.stack, wait.start, wait.stack_end, recording::ThreadState::running);
+  like.stack = stacks_.shown(like.walked);
+  const std::uint32_t id = tally_like(std::move(like));
+  WaitTally& tally = waits_.tallies[id];
+  if (is_timed_) waits_.task_waits.push_back({wait.task, span.from, span.until, id});
+  const Nanos within = kept_length(wait.thread, wait.task, span);
+  if (within == 0 || !passes_filters(tally)) return;
+  (tally.blocks ? tally.blocked_ns : tally.runnable_ns) += static_cast<double>(within);
+  tally.count += wait.goes_on && !is_new ? 0 : 1;
+  tally.longest = std::max(tally.longest, kept_length(wait.thread, wait.task, {since->second, span.until}));
+}
+
+void WaitLoader::keep(Resolved resolved) {
+  const recording::Wait& wait = resolved.wait;
+  resolved.tally.blocks = wait.blocked > 0;
+  const std::uint32_t id = tally_like(std::move(resolved.tally));
+  WaitTally& tally = waits_.tallies[id];
 
   const Nanos woken = wait.start + wait.blocked;
-  const Nanos within = std::min(end_of(wait), kept_.until) - std::max(wait.start, kept_.from);
-  const bool passes =
-      within > 0 && task.thread && options_.filters.states != States::running && stacks_.in_focus(tally.stack);
-  if (options_.timeline || options_.critical_path)
-    task.waits.push_back({wait.start, woken, end_of(wait), found->second, passes});
-  const double blocked_ns = weight_within(kept_, wait.start, wait.blocked, wait.blocked_weight);
-  tally.unfiltered_blocked_ns += blocked_ns;
+  const Nanos blocked = kept_length(wait.thread, 0, {wait.start, woken});
+  const Nanos runnable = kept_length(wait.thread, 0, {woken, end_of(wait)});
+  const Nanos within = blocked + runnable;
+  const bool passes = within > 0 && passes_filters(tally);
+  const double blocked_scale = scale_of(wait.blocked, wait.blocked_weight);
+  const double runnable_scale = scale_of(wait.runnable, wait.runnable_weight);
+  if (options_.timeline || is_timed_)
+    waits_.tasks[tally.task].waits.push_back({wait.start, woken, end_of(wait), id, passes,
+                                              static_cast<float>(blocked_scale), static_cast<float>(runnable_scale)});
+  const Nanos unfiltered = std::min(woken, kept_.until) - std::max(wait.start, kept_.from);
+  tally.unfiltered_blocked_ns += blocked_scale * static_cast<double>(std::max<Nanos>(unfiltered, 0));
   if (!passes) return;
-  tally.blocked_ns += blocked_ns;
-  tally.runnable_ns += weight_within(kept_, woken, wait.runnable, wait.runnable_weight);
+  tally.blocked_ns += blocked_scale * static_cast<double>(blocked);
+  tally.runnable_ns += runnable_scale * static_cast<double>(runnable);
   // A part that had one chance in N of being kept stands for N waits. Only the first part counts, or they would twice.
-  tally.count += tally.blocks ? static_cast<double>(wait.blocked_weight) / static_cast<double>(wait.blocked)
-                              : static_cast<double>(wait.runnable_weight) / static_cast<double>(wait.runnable);
+  tally.count += tally.blocks ? blocked_scale : runnable_scale;
   tally.longest = std::max(tally.longest, within);
   tally.longest_runnable = std::max(tally.longest_runnable, std::min(wait.runnable, within));
 }

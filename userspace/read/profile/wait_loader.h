@@ -4,10 +4,16 @@
 #include <map>
 #include <tuple>
 
+#include "read/profile/intervals.h"
 #include "read/profile/stacks.h"
 #include "read/profile/tasks.h"
 
 namespace skewless::profile {
+
+// The TaskId of each recorded thread.
+std::unordered_map<recording::ThreadId, TaskId> number_threads(const Catalog& catalog);
+// What --from and --to leave.
+TimeSpan kept_time(const Catalog& catalog, const Filters& filters);
 
 class WaitLoader {
  public:
@@ -15,6 +21,7 @@ class WaitLoader {
 
   void add(const recording::Sample& sample);
   void add(const recording::Wait& wait);
+  void add(const recording::TaskWait& wait);
   void finish();
 
  private:
@@ -23,9 +30,14 @@ class WaitLoader {
     recording::Wait wait;
     WaitTally tally;
   };
-  using TallyKey = std::tuple<TaskId, StackId, bool, bool, bool, recording::WakerKind, TaskId, StackId, std::string>;
+  using TallyKey =
+      std::tuple<TaskId, StackId, bool, bool, bool, recording::WakerKind, TaskId, StackId, std::string, bool, bool>;
 
   Resolved resolve(const recording::Wait& wait);
+  std::uint32_t tally_like(WaitTally like);
+  // The length of the parts that --from, --to and the chosen intervals leave.
+  Nanos kept_length(recording::ThreadId thread, std::uint64_t task, TimeSpan span) const;
+  bool passes_filters(const WaitTally& tally) const;
   void keep(Resolved resolved);
 
   const LoadOptions& options_;
@@ -33,9 +45,11 @@ class WaitLoader {
   Profile& profile_;
   Waits& waits_;
   TimeSpan kept_;
+  bool is_timed_;  // every sample and wait is kept by itself
   std::unordered_map<recording::ThreadId, TaskId> task_ids_;
   std::map<TallyKey, std::uint32_t> tally_ids_;
   std::map<TaskId, Resolved> unfinished_;
+  IdMap<std::pair<std::uint32_t, std::uint64_t>, Nanos> task_waits_since_;  // by thread and task
 };
 
 }  // namespace skewless::profile

@@ -8,6 +8,7 @@
 #include "read/profile/account_text.h"
 #include "read/report/group_report.h"
 #include "read/report/heap_report.h"
+#include "read/report/slowest_report.h"
 #include "read/report/waits_report.h"
 
 namespace skewless::report {
@@ -31,7 +32,8 @@ class ReportJson {
       json_.field("selected", profile_.total_periods());
       breakdowns();
       write_groups(profile_, views, json_);
-      markers();
+      markers(views);
+      if (views.slowest) write_slowest(profile_, json_);
       write_heap(profile_, views, json_);
       write_wait_sites(profile_, json_);
       if (views.critical_path) write_critical_path(profile_, json_);
@@ -260,7 +262,7 @@ class ReportJson {
     });
   }
 
-  void markers() {
+  void markers(const ReportViews& views) {
     json_.key("markers").objects(profile_.markers, [&](const auto& entry) {
       const profile::Distribution& durations = entry.second.durations;
       json_.field("name", entry.first);
@@ -270,6 +272,7 @@ class ReportJson {
       for (const unsigned percent : {50U, 90U, 99U})
         json_.field(fmt::format("p{}_us", percent), to_microseconds(durations.percentile(percent)));
       json_.field("max_us", to_microseconds(durations.max()));
+      write_slowest_markers(profile_, entry.first, views.slowest, json_);
     });
     json_.field("markers_lost", account_.lost_of(recording::LossKind::markers));
   }

@@ -13,6 +13,7 @@
 #include "read/report/group_report.h"
 #include "read/report/heap_report.h"
 #include "read/report/short_commands.h"
+#include "read/report/slowest_report.h"
 #include "read/report/waits_report.h"
 
 namespace skewless::report {
@@ -39,7 +40,8 @@ class Report {
   void write() const {
     account();
     const bool overview = !views_.tree && !views_.waits && !views_.critical_path && !views_.callers_of &&
-                          !views_.callees_of && views_.by.empty();
+                          !views_.callees_of && !views_.slowest && views_.by.empty();
+    if (views_.slowest) write_slowest(profile_, views_.top, out_);
     if (views_.waits) write_waits(profile_, views_.top, out_);
     if (views_.critical_path) write_critical_path(profile_, views_.top, out_);
     if (overview) {

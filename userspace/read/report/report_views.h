@@ -14,6 +14,7 @@ struct ReportViews {
   bool tree = false;
   bool waits = false;
   bool critical_path = false;
+  bool slowest = false;
   double min_percent = 1;  // of the tree, or of the function whose callers or callees are shown
   // A function that was not found has only its name.
   std::optional<analysis::Candidate> callers_of;

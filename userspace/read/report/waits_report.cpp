@@ -23,16 +23,6 @@ std::string place_text(const profile::Profile& profile, std::string name, const 
   return fmt::format("{} ({}:{})", name, path.substr(path.rfind('/') + 1), place.line);
 }
 
-std::string site_text(const profile::Profile& profile, const WaitSite& site) {
-  const std::string place = place_text(profile, profile.functions[site.place.function].name, site.place);
-  return site.under ? fmt::format("{}, in {}", profile.functions[*site.under].shown(), place) : place;
-}
-
-std::string waker_text(const profile::Profile& profile, const analysis::Waker& waker) {
-  return waker.function.empty() ? waker.thread
-                                : waker.thread + " in " + place_text(profile, waker.function, waker.place);
-}
-
 // "worker ×8, main"
 std::string threads_text(const WaitSite& site) {
   constexpr std::size_t kMostNames = 3;
@@ -52,7 +42,7 @@ void add_site(const profile::Profile& profile, const WaitSite& site, std::size_t
   const double count = std::max(site.count, 1.0);
   table.add({duration_text(site.total_ns()), duration_text(site.runnable_ns), fmt::format("{:.0f}", count),
              duration_text(site.total_ns() / count), duration_text(static_cast<double>(site.longest)),
-             std::string(name_of(site.kind)), site_text(profile, site)});
+             std::string(name_of(site.kind)), site_text(profile, site.place, site.under)});
   const auto note = [&](const std::string& time, const std::string& text) {
     table.add({time, "", "", "", "", "", "  " + text});
   };
@@ -85,7 +75,8 @@ void write_idle(const profile::Profile& profile, std::span<const WaitSite> sites
   for (const WaitSite& site : sites.first(shown))
     table.add({duration_text(site.total_ns()), fmt::format("{:.0f}", std::max(site.count, 1.0)),
                site.presumed ? "presumed" : "yes", std::string(name_of(site.kind)), threads_text(site),
-               site_text(profile, site), site.wakers.empty() ? "-" : waker_text(profile, site.wakers[0])});
+               site_text(profile, site.place, site.under),
+               site.wakers.empty() ? "-" : waker_text(profile, site.wakers[0])});
   out.table("Idle threads", table, sites.size() - shown);
 }
 
@@ -95,6 +86,28 @@ std::size_t count_not_idle(const std::vector<WaitSite>& sites) {
 
 }  // namespace
 }  // namespace waits_report
+
+std::string site_text(const profile::Profile& profile, const profile::SourceLine& place,
+                      std::optional<profile::FunctionId> under) {
+  const std::string text = waits_report::place_text(profile, profile.functions[place.function].name, place);
+  return under ? fmt::format("{}, in {}", profile.functions[*under].shown(), text) : text;
+}
+
+std::string waker_text(const profile::Profile& profile, const analysis::Waker& waker) {
+  return waker.function.empty()
+             ? waker.thread
+             : waker.thread + " in " + waits_report::place_text(profile, waker.function, waker.place);
+}
+
+void write_wakers(const profile::Profile& profile, const std::vector<analysis::Waker>& wakers, JsonWriter& json) {
+  json.key("wakers").objects(wakers, [&](const analysis::Waker& waker) {
+    json.field("thread", waker.thread);
+    json.field("function", waker.function);
+    json.field("file", profile.files[waker.place.file]);
+    json.field("line", waker.place.line);
+    json.field("seconds", waker.total_ns / kSecond);
+  });
+}
 
 void write_wait_totals(const std::vector<analysis::WaitSite>& sites, const TextWriter& out) {
   using namespace waits_report;
@@ -118,8 +131,9 @@ void write_wait_totals(const std::vector<analysis::WaitSite>& sites, const TextW
   const auto names_no_cause = [](const WaitSite& site) {
     return site.idle || site.kind == analysis::WaitKind::cpu || site.kind == analysis::WaitKind::sleep;
   };
-  if (std::ranges::any_of(sites, is_idle_loop) && names_no_cause(sites.front()))
-    out.topic("unseen", "what goroutines, coroutines and promises wait for: meanwhile their event loop is idle");
+  if (std::ranges::any_of(sites, is_idle_loop) && names_no_cause(sites.front()) &&
+      std::ranges::none_of(sites, [](const WaitSite& site) { return site.threads.contains("[tasks]"); }))
+    out.topic("unseen", "what coroutines and promises wait for: meanwhile their event loop is idle. Try --requests");
   if (throttled > 0)
     out.topic("throttled", fmt::format("a cgroup's CPU limit held threads back for {}; raise cpu.max, or use less CPU",
                                        duration_text(throttled)));
@@ -155,14 +169,11 @@ void write_waits(const profile::Profile& profile, std::size_t top, const TextWri
 
 void write_wait_sites(const profile::Profile& profile, JsonWriter& json) {
   const auto seconds = [&](const char* name, double nanoseconds) { json.field(name, nanoseconds / kSecond); };
-  const auto source = [&](const profile::SourceLine& place) {
-    json.field("file", profile.files[place.file]);
-    json.field("line", place.line);
-  };
   json.key("wait_sites").objects(analysis::wait_sites(profile), [&](const analysis::WaitSite& site) {
     json.field("function", profile.functions[site.place.function].name);
     json.field("library", profile.functions[site.place.function].library);
-    source(site.place);
+    json.field("file", profile.files[site.place.file]);
+    json.field("line", site.place.line);
     json.field("under", site.under ? profile.functions[*site.under].name : "");
     json.field("kind", name_of(site.kind));
     json.field("idle", site.idle);
@@ -180,12 +191,7 @@ void write_wait_sites(const profile::Profile& profile, JsonWriter& json) {
       json.field("name", entry.first);
       json.field("count", entry.second);
     });
-    json.key("wakers").objects(site.wakers, [&](const analysis::Waker& waker) {
-      json.field("thread", waker.thread);
-      json.field("function", waker.function);
-      source(waker.place);
-      seconds("seconds", waker.total_ns);
-    });
+    write_wakers(profile, site.wakers, json);
   });
 }
 

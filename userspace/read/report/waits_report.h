@@ -15,6 +15,12 @@ void write_top_waits(const profile::Profile& profile, const std::vector<analysis
 void write_waits(const profile::Profile& profile, std::size_t top, const TextWriter& out);
 void write_critical_path(const profile::Profile& profile, std::size_t top, const TextWriter& out);
 
+// "name (file.c:12)", and with `under` as in WaitSite.
+std::string site_text(const profile::Profile& profile, const profile::SourceLine& place,
+                      std::optional<profile::FunctionId> under);
+std::string waker_text(const profile::Profile& profile, const analysis::Waker& waker);
+void write_wakers(const profile::Profile& profile, const std::vector<analysis::Waker>& wakers, JsonWriter& json);
+
 // Members of the report's object.
 void write_wait_sites(const profile::Profile& profile, JsonWriter& json);
 void write_critical_path(const profile::Profile& profile, JsonWriter& json);

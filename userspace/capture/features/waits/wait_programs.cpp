@@ -4,7 +4,6 @@
 #include <bpf/libbpf.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <cstring>
 
 #include "abi/events.h"
@@ -13,14 +12,6 @@
 
 namespace skewless::capture {
 namespace {
-
-// SKEWLESS_ASSUME_KERNEL can name a release from before the tracepoint.
-bool may_have_return_tracepoint() {
-  const char* assumed = std::getenv("SKEWLESS_ASSUME_KERNEL");
-  std::pair<int, int> release;
-  return assumed == nullptr || std::sscanf(assumed, "%d.%d", &release.first, &release.second) != 2 ||
-         release >= std::pair(6, 15);
-}
 
 std::string read_iterator(const bpf_link* link) {
   const Fd iterator(check(bpf_iter_create(bpf_link__fd(link)), "list the threads that wait"));
@@ -53,7 +44,8 @@ void WaitPrograms::attach(const std::vector<int>& cpus) {
   for (const bpf_program* program :
        {programs.list_sleepers, programs.on_return, programs.on_waking, programs.on_switch, programs.on_new_thread}) {
     const bool optional = program == programs.on_return;
-    Link link(optional && !may_have_return_tracepoint() ? nullptr : bpf_program__attach(program), bpf_link__destroy);
+    Link link(optional && kernel::is_assumed_older_than(6, 15) ? nullptr : bpf_program__attach(program),
+              bpf_link__destroy);
     if (optional) bpf_.bss->walks_on_return = link != nullptr;
     if (!link && !optional) fail("cannot follow waits: {}. Record without --off-cpu.", reason(errno));
     links_.push_back(std::move(link));

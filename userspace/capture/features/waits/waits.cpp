@@ -122,7 +122,8 @@ void Waits::record(const process::Thread& thread, const skl_wait& wait, const St
                            .skipped = unfinished ? 0 : wait.skipped,
                            .unfinished = unfinished,
                            .throttled = (wait.flags & SKL_WAIT_THROTTLED) != 0,
-                           .stack_end = stack.end};
+                           .stack_end = stack.end,
+                           .for_client = (wait.flags & SKL_WAIT_FOR_CLIENT) != 0};
   Waiter& waiter = waiters_[thread.id];
   for (const auto& [start, recorded_until] : waiter.pieces)
     if (start == wait.since) drop_before(recorded, recorded_until);

@@ -2,6 +2,7 @@
 
 import { Colors } from './colors';
 import { element } from './dom';
+import { DurationChart } from './durations';
 import { FunctionTable } from './function_table';
 import { Graphs } from './graphs';
 import { showHeader } from './header';
@@ -26,6 +27,7 @@ async function open(): Promise<void> {
   const parts: { show(scene: Scene): void }[] = [
     new Toolbar(profile, update),
     new SearchBar(update),
+    ...(profile.durations ? [new DurationChart(profile.durations, update)] : []),
     ...(profile.changes
       ? [new Ranking(profile, profile.changes, colors, update)]
       : [new Strip(profile, update), new FunctionTable(profile, update)]),

@@ -31,6 +31,14 @@ export const HEAP_MEASURES = ['allocated', 'peak', 'live', 'growth', 'managed'] 
 export const [BEGAN, ENDED] = [HEAP_MEASURES.length, HEAP_MEASURES.length + 1];
 export type HeapMeasure = (typeof HEAP_MEASURES)[number];
 
+/** Of requests, or of another marker. A cell's slice is the bin of the longest one that its samples lie in. */
+export interface Durations {
+  name: string;
+  counts: number[];
+  edges: number[]; // one more than there are bins
+  cells: { row: number[]; slice: number[]; samples: number[] };
+}
+
 interface Description {
   unit: 'time' | 'occurrences' | 'bytes';
   event: string;
@@ -40,6 +48,7 @@ interface Description {
   // `grain` is as in time_slices.h. Of several recordings, `clock` is the time of day at 0, in seconds as if it were UTC.
   slices: { start: number; width: number; count: number; grain: number; clock?: number };
   warnings: string[];
+  durations?: Durations;
   functions: Fn[];
   legend?: { text: string; color: string }[];
   whole?: { isChanged: boolean; isSpreadThinly: boolean }; // as in analysis/diff.h

@@ -59,7 +59,7 @@ export class Stage {
   }
 
   sceneOf(view: View): Scene {
-    const chosen = [view.thread, view.state, view.heap, view.from, view.to, view.widths];
+    const chosen = [view.thread, view.state, view.heap, view.from, view.to, view.shortest, view.longest, view.widths];
     const selection = this.selection.get(chosen, () => new Selection(this.profile, view));
     const found = this.finder.find(view.search.trim());
     const { marks } = found;

@@ -1,6 +1,6 @@
 // The samples that the reader's choice of thread, state, heap measure and time leaves, summed for each call.
 
-import { HEAP_MEASURES, hasHeapMeasures, type Profile } from './profile';
+import { type Durations, HEAP_MEASURES, hasHeapMeasures, type Profile } from './profile';
 import type { View } from './view';
 
 /** Samples of each side. Without a diff, the second is 0. */
@@ -25,6 +25,13 @@ export function chosenThreads(profile: Profile, choice: string): boolean[] {
 export function chosenSlices({ slices }: Profile, { from, to }: Pick<View, 'from' | 'to'>): [number, number] {
   const edge = (time: number) => Math.min(Math.max(Math.round((time - slices.start) / slices.width), 0), slices.count);
   return [from === null ? 0 : edge(from), to === null ? slices.count : edge(to)];
+}
+
+/** Likewise for the chosen durations, if any are. */
+export function chosenBins({ edges }: Durations, { shortest, longest }: View): [number, number] | null {
+  if (shortest === null && longest === null) return null;
+  const edge = (seconds: number) => edges.filter((each, bin) => Math.sqrt(each * edges[bin + 1]) < seconds).length;
+  return [edge(shortest ?? 0), edge(longest ?? Number.POSITIVE_INFINITY)];
 }
 
 /** What `rows.measure` is in the rows to show. */
@@ -61,9 +68,11 @@ export class Selection {
     readonly profile: Profile,
     view: View,
   ) {
-    const { calls, rows, cells, sides } = profile;
+    const { calls, rows, sides, durations } = profile;
+    const bins = durations && chosenBins(durations, view);
+    const { cells } = bins ? durations : profile;
     const threads = chosenThreads(profile, view.thread);
-    const [first, end] = chosenSlices(profile, view);
+    const [first, end] = bins ?? chosenSlices(profile, view);
     const measure = chosenMeasure(profile, view.heap);
     this.self = sides.map(() => new Float64Array(calls.fn.length));
     for (let cell = 0; cell < cells.row.length; ++cell) {

@@ -11,6 +11,8 @@ export interface View {
   heap: HeapMeasure;
   from: number | null;
   to: number | null;
+  shortest: number | null; // the durations of the chosen requests, which take the place of a range of time
+  longest: number | null;
   widths: 'both' | 'before' | 'after';
   zoom: Path;
   direction: 'down' | 'inverted';
@@ -34,6 +36,8 @@ function firstView(profile: Profile): View {
     heap: profile.heapMeasure,
     from: null,
     to: null,
+    shortest: null,
+    longest: null,
     widths: 'both',
     zoom: [],
     direction: 'down',
@@ -81,6 +85,8 @@ export class Address {
       heap: choice('heap', hasHeapMeasures(profile) ? [...HEAP_MEASURES] : []),
       from: number('from', isTime),
       to: number('to', isTime),
+      shortest: number('shortest', isTime),
+      longest: number('longest', isTime),
       widths: choice('widths', profile.changes ? ['before', 'after'] : []),
       zoom: path('zoom'),
       direction: choice('direction', ['inverted']),
@@ -97,7 +103,11 @@ export class Address {
   readonly update: Update = (change) => {
     const before = this.view();
     const endsStepping = change.search === '' || ['zoom', 'invertedZoom', 'direction'].some((key) => key in change);
-    const fragment = this.fragmentOf({ ...before, ...(endsStepping && { steppedFrom: null }), ...change });
+    const ended = {
+      ...(endsStepping && { steppedFrom: null }),
+      ...('from' in change && { shortest: null, longest: null }),
+    };
+    const fragment = this.fragmentOf({ ...before, ...ended, ...change });
     if (fragment !== this.fragmentOf(before)) {
       // A search is one step of the history, however many keys it took.
       const isTyping = 'search' in change;

@@ -1,0 +1,150 @@
+// --marker and --slowest, as filters and as a report.
+#include <doctest/doctest.h>
+
+#include "support/scripted_waits.h"
+
+namespace skewless::test::slowest_test {
+namespace {
+
+using doctest::Approx;
+using recording::MarkerPhase;
+
+const ScriptedWaits::Frames kPolling{{"main", "loop"}, {"ep_poll"}};
+
+struct Served : ScriptedWaits {
+  void request(int start, int read, int end, std::uint64_t goroutine = 0, const char* name = "request") {
+    script.add(recording::Marker{.thread = 1,
+                                 .phase = MarkerPhase::interval,
+                                 .time = ScriptedRecording::at(start),
+                                 .duration = (end - start) * kMillisecond,
+                                 .name = name,
+                                 .text = name == recording::kRequestMarker ? "port 80" : "port 5432",
+                                 .queued = (read - start) * kMillisecond,
+                                 .task = goroutine});
+  }
+  // Each runs for a millisecond.
+  void usual_requests(int start, int end) {
+    for (int time = start; time < end; time += 2) {
+      runs(1, time, time + 1, {{"main", "answer"}});
+      request(time, time, time + 1);
+    }
+  }
+  // "STATE MILLISECONDS TEXT" for each.
+  std::vector<std::string> causes(const std::string& options) const {
+    const Json json = report(options);
+    std::vector<std::string> rows;
+    for (const rapidjson::Value& row : json["slowest"]["causes"].GetArray())
+      rows.push_back(
+          fmt::format("{} {:.0f} {}", text(row["state"]), 1000 * row["extra_seconds"].GetDouble(), text(row["text"])));
+    return rows;
+  }
+};
+using Rows = std::vector<std::string>;
+
+TEST_CASE_FIXTURE(Served, "the slowest request's extra time is split into running, waiting and queueing") {
+  thread(2, "indexer");
+  usual_requests(0, 198);
+  runs(1, 303, 304, {{"main", "answer"}});
+  runs(1, 304, 314, {{"main", "answer", "render"}});
+  waits(1, 314, 350, {{"main", "answer", "look_up", "pthread_mutex_lock"}, {"futex_wait"}}, by(2, {{"rebuild"}}), 6);
+  request(300, 303, 350);
+  runs(1, 400, 420, {{"main", "between"}});
+  save();
+  CHECK(causes("--slowest 1%") == Rows{"waiting 30 lock: look_up", "running 10 render", "queued 6 for a CPU",
+                                       "queued 3 in the socket, until the server read it"});
+  const Json json = report("--slowest 1");
+  CHECK(text(json["slowest"]["causes"][0]["wakers"][0]["function"]) == "rebuild");
+  CHECK(site(json, "look_up", "lock")["seconds"].GetDouble() == Approx(0.036));
+  const rapidjson::Value& slowest = json["markers"][0]["slowest"];
+  REQUIRE(slowest.Size() == 1);
+  CHECK(slowest[0]["start"].GetDouble() == Approx(0.3));
+  CHECK(slowest[0]["seconds"].GetDouble() == Approx(0.05));
+  CHECK(slowest[0]["tid"].GetInt() == 100);
+  CHECK(report()["markers"][0]["slowest"][0]["seconds"].GetDouble() == Approx(0.05));
+  CHECK(folded("--slowest 1 --state running") == "app;main;answer 1\napp;main;answer;render 10\n");
+  CHECK(folded("--marker request --state running") == "app;main;answer 100\napp;main;answer;render 10\n");
+  CHECK(folded("--slowest 3 --to 0.2") == "app;main;answer 3\n");
+  CHECK(holds(skewless("report p.skl --slowest 1").out, "woken by indexer in rebuild"));
+}
+
+TEST_CASE_FIXTURE(Served, "running time that is spread over many functions is one row, of their caller") {
+  usual_requests(0, 20);
+  for (int i = 0; i < 10; ++i)
+    runs(1, 100 + 3 * i, 103 + 3 * i, {{"main", "answer", "plan", fmt::format("step_{}", i)}});
+  request(100, 100, 130);
+  save();
+  CHECK(causes("--slowest 1") == Rows{"running 30 plan"});
+}
+
+TEST_CASE_FIXTURE(Served, "in an event loop, a request that another's work held up says so") {
+  usual_requests(0, 100);
+  waits(1, 100, 200, kPolling, kNetwork);
+  runs(1, 200, 230, {{"main", "render"}});
+  request(200, 200, 230);
+  runs(1, 230, 231, {{"main", "answer"}});
+  request(202, 230, 231);
+  save();
+  CHECK(causes("--slowest 2") == Rows{"running 15 render", "queued 14 behind other work, running in render"});
+}
+
+TEST_CASE_FIXTURE(Served, "requests that an event loop serves meanwhile are not blamed for one that it has put aside") {
+  waits(1, 0, 10, kPolling, kNetwork);
+  request(10, 10, 60);
+  usual_requests(11, 59);
+  SUBCASE("for a backend") {
+    request(10, 10, 59, 0, "outgoing request");
+    save();
+    CHECK(causes("--slowest 1").at(0) == "waiting 49 for a reply from port 5432");
+  }
+  SUBCASE("for something unseen") {
+    save();
+    CHECK(causes("--slowest 1") ==
+          Rows{"waiting 50 for a timer, a lock or another thread, while its event loop was free"});
+  }
+}
+
+TEST_CASE_FIXTURE(Served, "a request has its goroutine's time on any thread, and a label chooses samples") {
+  thread(2, "app");
+  const auto takes = [&](recording::ThreadId thread, int start, int end, std::uint64_t goroutine,
+                         const char* function) {
+    script.add(recording::TaskRun{thread, ScriptedRecording::at(start), goroutine, {{"job", function}}});
+    runs(thread, start, end, {{function}});
+  };
+  takes(2, 0, 10, 7, "parse");
+  takes(1, 0, 40, 8, "other");
+  script.add(recording::TaskWait{1, 7, ScriptedRecording::at(10), 30 * kMillisecond,
+                                 script.stack({"main.load", "sync.(*Mutex).Lock", "runtime.gopark"})});
+  takes(1, 40, 45, 7, "reply");
+  request(0, 0, 45, 7);
+  save();
+  CHECK(causes("--slowest 1") == Rows{"waiting 30 lock: main.load", "running 10 parse", "running 5 reply"});
+  CHECK(folded("--slowest 1") == "app;parse 10\napp;reply 5\n");
+  CHECK(folded("--label job=parse,job=other") == "app;other 40\napp;parse 10\n");
+  CHECK(holds(skewless("report p.skl --label user=7").err, "nor any of its samples has a label 'user'"));
+  CHECK(site(report(), "main.load", "lock")["seconds"].GetDouble() == Approx(0.03));
+}
+
+TEST_CASE_FIXTURE(Reading,
+                  "a program's own markers filter a recording that has no waits, and a wrong name is refused") {
+  const auto mark = [&](MarkerPhase phase, int time) {
+    script.add(recording::Marker{1, phase, ScriptedRecording::at(time), 0, "frame"});
+  };
+  script.samples(10, {.stack = script.stack({"draw"})});
+  script.samples(20, {.stack = script.stack({"load"})});
+  for (const auto& [start, end] : {std::pair(2, 5), std::pair(10, 50)}) {
+    mark(MarkerPhase::begin, start);
+    mark(MarkerPhase::end, end);
+  }
+  save();
+  CHECK(folded("--marker frame") == "app;draw 3\napp;load 20\n");
+  CHECK(folded("--marker frame --slowest 50%") == "app;load 20\n");
+  CHECK(holds(skewless("report p.skl --marker frame --slowest 1").out, "record with --off-cpu"));
+  const Outcome refused = skewless("report p.skl --slowest 1");
+  CHECK(refused.status == 2);
+  CHECK(holds(refused.err, "no interval named 'request', only frame. Record a server under load with --requests."));
+  for (const char* amount : {"0", "0%", "101%", "many"})
+    CHECK(skewless(fmt::format("report p.skl --marker frame --slowest {}", amount)).status == 2);
+}
+
+}  // namespace
+}  // namespace skewless::test::slowest_test

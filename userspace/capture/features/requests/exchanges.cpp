@@ -1,0 +1,127 @@
+#include "capture/features/requests/exchanges.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace skewless::capture {
+namespace {
+
+constexpr Nanos kHeldBack = 500 * kMillisecond;
+constexpr Nanos kQuiet = kSecond;
+constexpr Nanos kForgottenAfter = 300 * kSecond;
+// In a TLS handshake, a server's session tickets cross the client's first request.
+constexpr std::uint64_t kExchangesOfHandshake = 3;
+
+// A server that gives up on an idle TLS connection says so first, with a record of one of these sizes.
+bool is_tls_farewell(__u32 bytes, Nanos silence) {
+  return (bytes == 23 || bytes == 24 || bytes == 31) && silence >= kQuiet / 2;
+}
+
+std::string listener_of(const skl_socket_call& call) {
+  if (call.port != 0) return fmt::format("port {}", call.port);
+  std::string path(call.path, std::min<std::size_t>(call.path_bytes, sizeof call.path));
+  if (path.starts_with('\0')) path.front() = '@';
+  return path.substr(0, path.find('\0'));
+}
+
+}  // namespace
+
+// A writer that loses its CPU makes an overlap now and then.
+bool Exchanges::Connection::is_multiplexed() const { return overlaps >= 3 && 100 * overlaps >= exchanges; }
+
+const std::shared_ptr<Exchanges::Connection>& Exchanges::connection_of(const skl_socket_call& call) {
+  std::shared_ptr<Connection>& connection = connections_[call.socket];
+  // Any of the calls that were lost may have been this connection's.
+  if (connection && std::exchange(connection->lost, call.lost) != call.lost) connection->open = {};
+  if (connection && connection->inode == call.inode) return connection;
+  if (connection) close(connection);
+  connection = std::make_shared<Connection>(Connection{.inode = call.inode,
+                                                       .lost = call.lost,
+                                                       .accepted = (call.flags & SKL_SOCKET_ACCEPTED) != 0,
+                                                       .listener = listener_of(call)});
+  return connection;
+}
+
+void Exchanges::add(const skl_socket_call& call) {
+  const std::shared_ptr<Connection>& shared = connection_of(call);
+  Connection& connection = *shared;
+  const auto returned = static_cast<Nanos>(call.record.time);
+  const auto data_time = static_cast<Nanos>(call.data_time);
+  const bool wrote = (call.flags & SKL_SOCKET_WROTE) != 0;
+  // What was delivered before the last call is what that one wrote.
+  const Nanos moved = data_time > (wrote ? connection.last_call : 0) ? std::min(data_time, returned) : returned;
+  if (!connection.thread || connection.thread->tid != static_cast<Pid>(call.tid) || connection.thread->end != 0)
+    connection.thread = pipeline_.sampled_thread(static_cast<Pid>(call.pid), static_cast<Pid>(call.tid), returned);
+  if (wrote)
+    connection.last_write = moved;
+  else if (moved < connection.last_write && connection.exchanges >= kExchangesOfHandshake)
+    ++connection.overlaps;
+  connection.last_call = returned;
+
+  Exchange& open = connection.open;
+  if (wrote != connection.accepted) {
+    if (open.end != 0) close(shared);
+    if (open.start == 0) open = {.start = moved, .queued = wrote ? 0 : returned - moved, .first = connection.thread};
+  } else if (open.start != 0 && (open.end == 0 || !is_tls_farewell(call.bytes, moved - open.end))) {
+    open.end = std::max(moved, open.start + open.queued);
+    open.last = connection.thread;
+    open.goroutine = call.goroutine;
+  }
+}
+
+void Exchanges::close(const std::shared_ptr<Connection>& connection) {
+  if (connection->open.end == 0) return;
+  ++connection->exchanges;
+  closed_.push_back({connection, std::exchange(connection->open, {})});
+}
+
+void Exchanges::close_quiet(Nanos now) {
+  for (auto entry = connections_.begin(); entry != connections_.end();) {
+    const Nanos silence = now - entry->second->last_call;
+    if (silence >= kQuiet) close(entry->second);
+    entry = silence >= kForgottenAfter ? connections_.erase(entry) : std::next(entry);
+  }
+}
+
+void Exchanges::record_all() {
+  for (const auto& [socket, connection] : connections_) close(connection);
+  const Nanos time = now();
+  for (const Closed& closed : std::exchange(closed_, {})) record(closed, time);
+  record_settled(time);
+}
+
+void Exchanges::record_settled(Nanos now) {
+  for (; !closed_.empty() && now - closed_.front().exchange.end >= kHeldBack; closed_.pop_front())
+    record(closed_.front(), now);
+  pipeline_.recorder.add_loss(std::exchange(overlapping_, {recording::LossKind::overlapping}));
+}
+
+// A connection's last exchange may outlast all that the pipeline remembers of its thread.
+recording::ThreadId Exchanges::refer_to(const process::Thread& thread, Nanos now) {
+  const recording::ThreadId id = pipeline_.recorder.refer_to(thread);
+  if (thread.end != 0 && now - thread.end >= kSecond) pipeline_.recorder.forget(thread);
+  if (thread.process->end != 0 && now - thread.process->end >= kSecond) pipeline_.recorder.forget(*thread.process);
+  return id;
+}
+
+void Exchanges::record(const Closed& closed, Nanos now) {
+  const auto& [connection, exchange] = closed;
+  if (connection->is_multiplexed()) {
+    if (!connection->accepted) return;
+    if (overlapping_.count++ == 0) overlapping_.start = exchange.start;
+    overlapping_.end = std::max(overlapping_.end, exchange.end);
+    return;
+  }
+  pipeline_.recorder.add(recording::Marker{
+      .thread = refer_to(*exchange.last, now),
+      .phase = recording::MarkerPhase::interval,
+      .time = exchange.start,
+      .duration = exchange.end - exchange.start,
+      .name = std::string(connection->accepted ? recording::kRequestMarker : recording::kOutgoingMarker),
+      .text = connection->listener,
+      .queued = exchange.queued,
+      .first_thread = exchange.first == exchange.last ? 0 : refer_to(*exchange.first, now),
+      .task = exchange.goroutine});
+}
+
+}  // namespace skewless::capture

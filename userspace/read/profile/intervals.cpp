@@ -1,0 +1,247 @@
+#include "read/profile/intervals.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <queue>
+#include <set>
+
+#include "core/base/text.h"
+#include "core/recording/reader.h"
+#include "read/profile/marker_pairs.h"
+#include "read/profile/wait_loader.h"
+
+namespace skewless::profile {
+
+void Spans::settle() {
+  std::vector<RankedSpan> given = std::exchange(spans_, {});
+  std::ranges::sort(given, {}, &RankedSpan::from);
+  using Open = std::pair<std::uint32_t, Nanos>;  // rank and end
+  std::priority_queue<Open, std::vector<Open>, std::greater<>> open;
+  Nanos time = 0;
+  for (auto next = given.begin(); next != given.end() || !open.empty();) {
+    if (open.empty()) time = next->from;
+    for (; next != given.end() && next->from <= time; ++next) open.emplace(next->rank, next->until);
+    const auto [rank, end] = open.top();
+    if (end <= time) {
+      open.pop();
+      continue;
+    }
+    const Nanos until = next != given.end() ? std::min(end, next->from) : end;
+    if (!spans_.empty() && spans_.back().rank == rank && spans_.back().until == time)
+      spans_.back().until = until;
+    else
+      spans_.push_back({time, until, rank});
+    time = until;
+  }
+}
+
+std::span<const RankedSpan> Spans::overlapping(TimeSpan span) const {
+  const auto first = std::ranges::upper_bound(spans_, span.from, {}, &RankedSpan::until);
+  return {first, std::ranges::lower_bound(first, spans_.end(), span.until, {}, &RankedSpan::from)};
+}
+
+const RankedSpan* Spans::at(Nanos time) const {
+  const std::span<const RankedSpan> found = overlapping({time, time + 1});
+  return found.empty() ? nullptr : found.data();
+}
+
+Nanos Spans::length_within(TimeSpan span) const {
+  Nanos length = 0;
+  for (const RankedSpan& part : overlapping(span))
+    length += std::min(part.until, span.until) - std::max(part.from, span.from);
+  return length;
+}
+
+class Intervals::Reader {
+ public:
+  Reader(const Catalog& catalog, const Filters& filters, const TaskIds& shown, Intervals& result)
+      : result_(result),
+        shown_(shown),
+        kept_(kept_time(catalog, filters)),
+        pairs_([this](recording::ThreadId thread, const TimedMarker& marker) {
+          if (marker.phase == recording::MarkerPhase::interval)
+            add(result_.all_, {.thread = thread, .text = marker.text}, marker.start, marker.end);
+        }) {}
+
+  void operator()(const recording::Marker& marker) {
+    using enum recording::MarkerPhase;
+    if (marker.phase == instant) return;
+    const auto [name, is_new] = names.try_emplace(marker.name);
+    if (is_new) name->second = printable(marker.name);
+    const Nanos duration = std::max<Nanos>(marker.duration, 0);
+    if (marker.phase == interval && name->second == recording::kOutgoingMarker)
+      add(result_.outgoing_, marker, marker.time, marker.time + duration);
+    if (name->second != result_.name_) return;
+    if (marker.phase == interval) return add(result_.all_, marker, marker.time, marker.time + duration);
+    const Nanos start = marker.time - (marker.phase == end ? duration : 0);
+    pairs_.add(marker.thread, {.phase = marker.phase, .start = start, .end = marker.time, .text = marker.text});
+  }
+
+  void operator()(const recording::TaskRun& run) {
+    std::vector<std::pair<std::string, std::string>> key;
+    key.reserve(run.labels.size());
+    for (const recording::Label& label : run.labels) key.emplace_back(printable(label.key), printable(label.value));
+    const auto [labels, is_new] = label_ids_.try_emplace(key, next_id(result_.labels_));
+    if (is_new) {
+      result_.labels_.emplace_back();
+      for (const auto& [name, value] : key) result_.labels_.back().push_back({name, value});
+    }
+    result_.runs_[result_.threads_.at(run.thread)].push_back({run.time, run.task, labels->second});
+  }
+
+  void operator()(const auto&) {}
+
+  std::map<std::string, std::string> names;  // of the markers that may have a duration, and their printable forms
+
+ private:
+  void add(std::vector<Interval>& to, const recording::Marker& marker, Nanos start, Nanos end) {
+    if (!shown_.threads.contains(marker.thread) || end < kept_.from || start >= kept_.until) return;
+    const auto [text, is_new] = text_ids_.try_emplace(marker.text, next_id(result_.texts_));
+    if (is_new) result_.texts_.push_back(printable(marker.text));
+    to.push_back({start, start + std::clamp<Nanos>(marker.queued, 0, end - start), end,
+                  result_.threads_.at(marker.thread), marker.first_thread != 0, marker.task, text->second});
+  }
+
+  Intervals& result_;
+  const TaskIds& shown_;
+  TimeSpan kept_;
+  MarkerPairs pairs_;
+  std::unordered_map<std::string, std::uint32_t> text_ids_;
+  std::map<std::vector<std::pair<std::string, std::string>>, std::uint32_t> label_ids_{{{}, 0}};
+};
+
+std::shared_ptr<Intervals> Intervals::read(int fd, const std::string& name, const Catalog& catalog,
+                                           const LoadOptions& options, const TaskIds& shown) {
+  const Filters& filters = options.filters;
+  if (filters.marker.empty() && filters.sample_labels.empty() && !catalog.has_sample_labels &&
+      !(options.timeline && catalog.capture.off_cpu))
+    return nullptr;
+  const auto result = std::make_shared<Intervals>();
+  result->name_ = filters.marker.empty() ? std::string(recording::kRequestMarker) : printable(filters.marker);
+  result->threads_ = number_threads(catalog);
+  for (const auto& [id, thread] : catalog.threads) result->processes_.push_back(thread.process);
+  result->running_.resize(catalog.threads.size());
+  result->waiting_.resize(catalog.threads.size());
+  result->runs_.resize(catalog.threads.size());
+
+  Reader reader(catalog, filters, shown, *result);
+  std::uint64_t records = 0;
+  const auto visit = [&](const recording::Record& record) {
+    if (++records <= catalog.records) std::visit(reader, record);
+  };
+  recording::read(fd, name, visit, recording::Parts::without_samples);
+
+  for (const auto& [raw, printed] : reader.names) result->names_.insert(printed);
+  result->choose(filters);
+  if (!filters.sample_labels.empty()) result->choose_labels(filters.sample_labels);
+  return result;
+}
+
+void Intervals::choose(const Filters& filters) {
+  filters_time_ = !filters.marker.empty();
+  std::ranges::stable_sort(all_, std::greater{}, &Interval::duration);
+  const auto count = static_cast<double>(all_.size());
+  const Slowest slowest = filters.slowest.value_or(Slowest{count});
+  chosen_ = static_cast<std::size_t>(
+      std::min(count, std::ceil(slowest.is_percent ? count * slowest.amount / 100 : slowest.amount)));
+  for (std::uint32_t rank = 0; rank < chosen_; ++rank) {
+    const Interval& interval = all_[rank];
+    (interval.goroutine != 0 ? goroutines_[{processes_[interval.thread], interval.goroutine}]
+                             : waiting_[interval.thread])
+        .add({interval.start, interval.end, rank});
+  }
+  for (auto& [goroutine, spans] : goroutines_) spans.settle();
+  running_ = waiting_;
+  add_goroutines_runs();
+  for (Spans& spans : running_) spans.settle();
+  for (Spans& spans : waiting_) spans.settle();
+}
+
+// Of several values for one key, any will do.
+void Intervals::choose_labels(const std::vector<recording::Label>& wanted) {
+  std::map<std::string, std::set<std::string>> values;
+  for (const recording::Label& label : wanted) values[label.key].insert(label.value);
+  std::set<std::string> present;
+  for (const std::vector<recording::Label>& labels : labels_) {
+    std::set<std::string> matched;
+    for (const recording::Label& label : labels) {
+      present.insert(label.key);
+      if (const auto found = values.find(label.key); found != values.end() && found->second.contains(label.value))
+        matched.insert(label.key);
+    }
+    wanted_labels_.push_back(matched.size() == values.size());
+  }
+  for (const auto& [key, each] : values)
+    if (!present.contains(key)) missing_label_ = key;
+}
+
+void Intervals::check_filters(const std::string& path) const {
+  if (filters_time_ && !names_.contains(name_))
+    fail_usage("{} has no interval named '{}'{}{}.{}", path, name_, names_.empty() ? "" : ", only ",
+               fmt::join(names_, ", "),
+               name_ == recording::kRequestMarker ? " Record a server under load with --requests." : "");
+  if (!missing_label_.empty())
+    fail_usage("neither {} nor any of its samples has a label '{}'. Go's pprof labels are recorded with --off-cpu.",
+               path, missing_label_);
+}
+
+void Intervals::add_goroutines_runs() {
+  for (TaskId thread = 0; thread < runs_.size(); ++thread) {
+    std::vector<GoroutineRun>& runs = runs_[thread];
+    std::ranges::stable_sort(runs, {}, &GoroutineRun::from);
+    for (std::size_t i = 0; i < runs.size(); ++i) {
+      const auto found = goroutines_.find({processes_[thread], runs[i].goroutine});
+      if (found == goroutines_.end()) continue;
+      const TimeSpan run{runs[i].from, i + 1 < runs.size() ? runs[i + 1].from : TimeSpan().until};
+      for (const RankedSpan& span : found->second.overlapping(run))
+        running_[thread].add({std::max(span.from, run.from), std::min(span.until, run.until), span.rank});
+    }
+  }
+}
+
+void Intervals::count_labelled(recording::ThreadId thread, Nanos time, ThreadId shown, StackId stack,
+                               std::uint64_t periods) {
+  if (labels_.size() == 1) return;
+  if (const std::uint32_t number = run_at(threads_.at(thread), time).labels; number != 0)
+    labelled_[pair_key(shown, stack)][number] += periods;
+}
+
+const Intervals::LabelledPeriods* Intervals::labelled(const Tally& tally) const {
+  const auto found = labelled_.find(pair_key(tally.thread, tally.stack));
+  return found != labelled_.end() ? &found->second : nullptr;
+}
+
+const GoroutineRun& Intervals::run_at(TaskId thread, Nanos time) const {
+  static const GoroutineRun none;
+  const auto next = std::ranges::upper_bound(runs_[thread], time, {}, &GoroutineRun::from);
+  return next == runs_[thread].begin() ? none : next[-1];
+}
+
+bool Intervals::keeps(recording::ThreadId recorded, Nanos time) const {
+  if (!filters_time_ && wanted_labels_.empty()) return true;
+  const TaskId thread = threads_.at(recorded);
+  return (!filters_time_ || running_[thread].at(time) != nullptr) &&
+         (wanted_labels_.empty() || wanted_labels_[run_at(thread, time).labels]);
+}
+
+std::vector<TimeSpan> Intervals::kept_parts(recording::ThreadId recorded, std::uint64_t goroutine,
+                                            TimeSpan wait) const {
+  if (!wanted_labels_.empty() || wait.from >= wait.until) return {};
+  if (!filters_time_) return {wait};
+  const TaskId thread = threads_.at(recorded);
+  const auto own = goroutines_.find({processes_[thread], goroutine});
+  std::vector<TimeSpan> parts;
+  for (const RankedSpan& span : (own != goroutines_.end() ? own->second : waiting_[thread]).overlapping(wait))
+    parts.push_back({std::max(span.from, wait.from), std::min(span.until, wait.until)});
+  return parts;
+}
+
+void note_if_slow(std::vector<SlowMarker>& slowest, const SlowMarker& marker) {
+  constexpr std::size_t kMost = 10;
+  if (slowest.size() == kMost && marker.duration <= slowest.back().duration) return;
+  slowest.insert(std::ranges::upper_bound(slowest, marker.duration, std::greater{}, &SlowMarker::duration), marker);
+  if (slowest.size() > kMost) slowest.pop_back();
+}
+
+}  // namespace skewless::profile

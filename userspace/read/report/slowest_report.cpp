@@ -1,0 +1,177 @@
+#include "read/report/slowest_report.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "core/base/error.h"
+#include "read/analysis/interval_time.h"
+#include "read/profile/account_text.h"
+#include "read/report/report_views.h"
+#include "read/report/waits_report.h"
+
+namespace skewless::report {
+namespace slowest_report {
+namespace {
+
+using analysis::Activity;
+using analysis::TimeUse;
+using profile::duration_text;
+using profile::Interval;
+
+const profile::Intervals& intervals_of(const profile::Profile& profile) {
+  if (!profile.intervals) fail_usage("report --slowest explains one recording. Name one of these.");
+  return *profile.intervals;
+}
+
+profile::SlowMarker marker_of(const profile::Profile& profile, const Interval& interval) {
+  const profile::Task& thread = profile.waits.tasks[interval.thread];
+  return {interval.start, interval.duration(), profile.waits.programs[thread.program].pid, thread.tid};
+}
+
+std::string cause_text(const profile::Profile& profile, const TimeUse& use) {
+  std::string place = use.place ? site_text(profile, *use.place, use.under) : "";
+  switch (use.activity) {
+    case Activity::running: return place;
+    case Activity::waiting: return fmt::format("{}: {}", name_of(use.kind.value_or(analysis::WaitKind::other)), place);
+    case Activity::behind_running: return "behind other work, running in " + place;
+    case Activity::behind_waiting: return "behind other work, waiting in " + place;
+    case Activity::in_socket: return "in the socket, until the server read it";
+    case Activity::for_thread: return "for a thread to take it";
+    case Activity::for_cpu: return use.place ? "for a CPU, mostly while it computed in " + place : "for a CPU";
+    case Activity::throttled: return "for a CPU, held back by its cgroup's limit";
+    case Activity::for_reply: return "for a reply from " + use.peer;
+    case Activity::awaiting: return "for a timer, a lock or another thread, while its event loop was free";
+    case Activity::unsampled: break;
+  }
+  return profile.account.capture.off_cpu ? "between samples" : "off the CPU; record with --off-cpu to see where";
+}
+
+// Those that explain a hundredth of the difference.
+std::span<const TimeUse> telling(const analysis::IntervalTime& time) {
+  const double least = (time.slow_ns - time.typical_ns) / 100;
+  return {time.uses.begin(),
+          std::ranges::find_if(time.uses, [&](const TimeUse& use) { return use.extra_ns() <= least; })};
+}
+
+void write_percentiles(const profile::Intervals& intervals, std::size_t top, const TextWriter& out) {
+  std::map<std::string, std::vector<Nanos>> groups;  // the longest first
+  const bool by_port = intervals.name().ends_with(recording::kRequestMarker);
+  for (const Interval& interval : intervals.all())
+    groups[by_port ? intervals.text(interval) : intervals.name()].push_back(interval.duration());
+  std::vector<std::pair<std::string, std::vector<Nanos>>> rows(groups.begin(), groups.end());
+  std::ranges::stable_sort(rows, std::greater{}, [](const auto& row) { return row.second.size(); });
+  Table table({"count", "p50", "p90", "p99", "p99.9", "max", by_port ? "listener" : "name"}, 6);
+  const std::size_t shown = std::min(rows.size(), top);
+  for (const auto& [name, durations] : std::span(rows).first(shown)) {
+    std::vector<std::string> cells{std::to_string(durations.size())};
+    for (const std::size_t above : {500U, 100U, 10U, 1U, 0U})
+      cells.push_back(duration_text(static_cast<double>(durations[durations.size() * above / 1000])));
+    cells.push_back(name);
+    table.add(std::move(cells));
+  }
+  out.table(fmt::format("Durations of '{}'", intervals.name()), table, rows.size() - shown);
+}
+
+void write_each(const profile::Profile& profile, const analysis::IntervalTime& time, std::size_t top,
+                const TextWriter& out) {
+  const std::span<const Interval> slow = profile.intervals->chosen();
+  const bool by_port = profile.intervals->name() == recording::kRequestMarker;
+  Table table({"at", "took", "pid", "tid", "mostly", "where"}, 4);
+  const std::size_t shown = std::min(slow.size(), top);
+  for (std::size_t i = 0; i < shown; ++i) {
+    const profile::SlowMarker marker = marker_of(profile, slow[i]);
+    const TimeUse& use = time.uses[time.chief_use[i]];
+    const std::string& text = profile.intervals->text(slow[i]);
+    table.add({fmt::format("{:.3f} s", to_seconds(marker.start - profile.account.capture.start)),
+               duration_text(static_cast<double>(marker.duration)), std::to_string(marker.pid),
+               std::to_string(marker.tid), std::string(state_of(use.activity)),
+               cause_text(profile, use) + (by_port || text.empty() ? "" : "; " + text)});
+  }
+  out.table(fmt::format("The slowest {}", slow.size()), table, slow.size() - shown);
+}
+
+void write_uses(const profile::Profile& profile, const analysis::IntervalTime& time, std::size_t top,
+                const TextWriter& out) {
+  constexpr std::size_t kMostWakers = 2;
+  const std::span<const TimeUse> uses = telling(time);
+  Table table({"extra", "share", "typical", "seen in", "state", "where"}, 4);
+  const std::size_t shown = std::min(uses.size(), top);
+  for (const TimeUse& use : uses.first(shown)) {
+    table.add({duration_text(use.extra_ns()),
+               fmt::format("{:.0f}%", 100 * use.extra_ns() / std::max(time.slow_ns - time.typical_ns, 1.0)),
+               use.typical_ns > 0 ? duration_text(use.typical_ns) : "-", std::to_string(use.intervals),
+               std::string(state_of(use.activity)), cause_text(profile, use)});
+    std::vector<std::string> callers;
+    callers.reserve(use.callers.size());
+    for (const profile::FunctionId caller : use.callers) callers.push_back(profile.functions[caller].shown());
+    if (!callers.empty()) table.add({"", "", "", "", "", fmt::format("  from {}", fmt::join(callers, " < "))});
+    for (const analysis::Waker& waker : std::span(use.wakers).first(std::min(use.wakers.size(), kMostWakers)))
+      if (waker.total_ns >= use.slow_ns / 10)
+        table.add({"", "", "", "", "", "  woken by " + waker_text(profile, waker)});
+  }
+  out.table(time.typical_ns > 0 ? fmt::format("Why they took {} on average, and a typical one {}",
+                                              duration_text(time.slow_ns), duration_text(time.typical_ns))
+                                : fmt::format("Why they took {} on average", duration_text(time.slow_ns)),
+            table, uses.size() - shown);
+}
+
+}  // namespace
+}  // namespace slowest_report
+
+void write_slowest(const profile::Profile& profile, std::size_t top, const TextWriter& out) {
+  using namespace slowest_report;
+  constexpr std::size_t kFewRows = 5;
+  const profile::Intervals& intervals = intervals_of(profile);
+  if (intervals.chosen().empty())
+    return out.topic("slowest", fmt::format("no interval named '{}' passes the filters", intervals.name()));
+  const analysis::IntervalTime time = analysis::interval_time(profile);
+  write_percentiles(intervals, top, out);
+  // The reasons must be on the first screen.
+  write_each(profile, time, top > ReportViews().top ? top : std::min(top, kFewRows), out);
+  write_uses(profile, time, top, out);
+}
+
+void write_slowest(const profile::Profile& profile, JsonWriter& json) {
+  using namespace slowest_report;
+  const profile::Intervals& intervals = intervals_of(profile);
+  const analysis::IntervalTime time = analysis::interval_time(profile);
+  json.key("slowest").object([&] {
+    json.field("marker", intervals.name());
+    json.field("count", intervals.chosen().size());
+    json.field("mean_seconds", time.slow_ns / kSecond);
+    json.field("typical_seconds", time.typical_ns / kSecond);
+    json.key("causes").objects(telling(time), [&](const TimeUse& use) {
+      json.field("state", state_of(use.activity));
+      json.field("text", cause_text(profile, use));
+      json.field("function", use.place ? profile.functions[use.place->function].name : "");
+      json.field("file", profile.files[use.place ? use.place->file : 0]);
+      json.field("line", use.place ? use.place->line : 0);
+      json.field("kind", use.kind ? name_of(*use.kind) : "");
+      json.field("extra_seconds", use.extra_ns() / kSecond);
+      json.field("typical_seconds", use.typical_ns / kSecond);
+      json.field("count", use.intervals);
+      json.key("callers").array([&] {
+        for (const profile::FunctionId caller : use.callers) json.value(profile.functions[caller].name);
+      });
+      write_wakers(profile, use.wakers, json);
+    });
+  });
+}
+
+void write_slowest_markers(const profile::Profile& profile, const std::string& name, bool chosen, JsonWriter& json) {
+  std::vector<profile::SlowMarker> slowest = profile.markers.at(name).slowest;
+  if (chosen && profile.intervals && profile.intervals->name() == name) {
+    slowest.clear();
+    for (const profile::Interval& interval : profile.intervals->chosen())
+      slowest.push_back(slowest_report::marker_of(profile, interval));
+  }
+  json.key("slowest").objects(slowest, [&](const profile::SlowMarker& marker) {
+    json.field("start", to_seconds(marker.start - profile.account.capture.start));
+    json.field("seconds", to_seconds(marker.duration));
+    json.field("pid", marker.pid);
+    json.field("tid", marker.tid);
+  });
+}
+
+}  // namespace skewless::report
