@@ -92,6 +92,9 @@ struct Inputs::Reading {
       const Nanos from = (each.from > listing.start ? std::max(each.from, range.from) : range.from) - listing.start;
       own.filters.from = listing.carries_heap ? from : std::max<Nanos>(from, 0);
     }
+    // What an overlap takes off is no range of the user's, which would make `live` the default.
+    if (own.filters.from && !options.from && !options.to && !options.heap_measure)
+      own.heap_measure = profile::HeapMeasure::allocated;
     if (options.to) own.filters.to = std::max<Nanos>(range.until - listing.start, 0);
     profile::Profile profile = inputs::load_recording(inputs::open_listed(listing.path, each.file->held).get(),
                                                       listing.path, own, may_symbolize);
@@ -248,11 +251,9 @@ void Inputs::choose(Reading& reading) {
   if (reading.chosen.empty()) fail_outside(options);
   if (reading.chosen.size() == 1) return;
 
-  // Every recording must give the same event and measure, whatever its own default is.
+  // Every recording must give the same event, whatever its own default is.
   if (options.event.empty())
     options.event = options.heap_measure ? recording::kHeapEvent : reading.chosen.front().file->listing->first_event;
-  if (!options.heap_measure)
-    options.heap_measure = options.from || options.to ? profile::HeapMeasure::live : profile::HeapMeasure::allocated;
   // Looking for better names would cost each of them more than reading it.
   if (options.symbolize.symbol_directories.empty())
     options.resymbolize =

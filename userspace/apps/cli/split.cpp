@@ -49,16 +49,20 @@ std::vector<profile::Profile> load_around(Inputs& inputs, const profile::Moment&
   if (time <= span.from || time >= span.until)
     fail_usage("--split is at {}, and must lie within the time that is read, from {}.", profile::clock_text(time),
                profile::clock_span_text(span.from, span.until));
-  if (options.heap_measure.value_or(profile::HeapMeasure::allocated) != profile::HeapMeasure::allocated)
-    fail_usage("--split compares rates, so of the heap it takes only what is allocated.");
+  using enum profile::HeapMeasure;
+  if (options.heap_measure && options.heap_measure != allocated && options.heap_measure != managed)
+    fail_usage("--split compares rates, so --heap must be allocated or managed.");
   if (options.event.empty() && !options.heap_measure) options.event = inputs.listings(options).front()->first_event;
-  options.heap_measure = profile::HeapMeasure::allocated;
 
   std::vector<profile::Profile> sides;
   for (const profile::TimeSpan side : {profile::TimeSpan{span.from, time}, {time, span.until}}) {
     options.from = exactly(side.from);
     options.to = exactly(side.until);
     sides.push_back(split::load_side(inputs, options, with_total_time));
+    if (options.heap_measure || sides.back().unit() != profile::Unit::bytes) continue;
+    // Only reading tells whether the heap is a runtime's. For any other, a range makes `live` the default.
+    options.heap_measure = sides.back().heap.measure == managed ? managed : allocated;
+    if (options.heap_measure == allocated) sides.back() = split::load_side(inputs, options, with_total_time);
   }
   return sides;
 }

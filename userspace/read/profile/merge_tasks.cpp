@@ -39,7 +39,7 @@ std::uint32_t TaskMerger::origin_of(const Profile& part) {
 TaskMerger::Place TaskMerger::place_in(Table& table, std::size_t size, const std::string& identity,
                                        const std::string& name, bool has_ended) {
   // The page lists no more than a hundred threads by their ids anyway.
-  const std::size_t room = options_.detail == Detail::graph ? 200 : 10'000;
+  const std::size_t room = options_.detail == Detail::graph ? 200 : 5'000;
   const auto next = static_cast<std::uint32_t>(size);
   const auto [known, is_new] = table.by_identity.try_emplace(identity, next);
   const bool by_name = options_.merge_by_name || size >= room;
