@@ -46,11 +46,21 @@ static __always_inline __u8* target_entry(__u32 pid) {
   return page ? page + pid % SKL_TARGETS_PER_PAGE : 0;
 }
 
+/* The first empty slot ends the list. */
+__noinline int is_in_target_cgroup(void) {
+  if (settings.filter != SKL_FILTER_CGROUP) return 0;
+  for (__u32 slot = 0; slot < SKL_MAX_TARGET_CGROUPS; ++slot) {
+    const long found = bpf_current_task_under_cgroup(&target_cgroup, slot);
+    if (found != 0) return found == 1;
+  }
+  return 0;
+}
+
 /* `task` is the one that runs now. Pid 0 is the idle task, or one that we cannot see. */
 static __always_inline bool is_target(struct task_struct* task, __u32 pid) {
   if (!pid) return false;
   if (settings.filter == SKL_FILTER_NONE) return true;
-  if (settings.filter == SKL_FILTER_CGROUP) return bpf_current_task_under_cgroup(&target_cgroup, 0) == 1;
+  if (settings.filter == SKL_FILTER_CGROUP) return is_in_target_cgroup();
   const __u8* entry = target_entry(pid);
   if (!entry || *entry == SKL_NOT_TARGET) return false;
   /* The command is a fork of the collector until it calls exec. */

@@ -117,6 +117,32 @@ struct hrtimer {
   void* function;
 } RELOCATED;
 
+struct kernfs_node {
+  const char* name;
+  __u64 id;
+} RELOCATED;
+
+struct cgroup_subsys_state {
+  struct cgroup_subsys_state* parent;
+} RELOCATED;
+
+struct cgroup {
+  struct cgroup_subsys_state self; /* at its start */
+  struct kernfs_node* kn;
+} RELOCATED;
+
+struct css_set {
+  struct cgroup* dfl_cgrp;
+} RELOCATED;
+
+struct cgroup_namespace {
+  struct css_set* root_cset;
+} RELOCATED;
+
+struct nsproxy {
+  struct cgroup_namespace* cgroup_ns;
+} RELOCATED;
+
 struct task_struct {
   unsigned int __state;
   unsigned int flags;
@@ -138,6 +164,8 @@ struct task_struct {
   unsigned long sas_ss_sp;
   unsigned long sas_ss_size;
   __u64 self_exec_id;
+  struct css_set* cgroups;
+  struct nsproxy* nsproxy;
   struct thread_struct thread;
 } RELOCATED;
 

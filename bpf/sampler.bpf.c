@@ -34,6 +34,8 @@ int identify(void* context) {
   read_upid(&number, task->thread_pid, own_pid_level);
   own_pid_namespace = (__u64)number.ns;
   own_exec_id = task->self_exec_id;
+  if (bpf_core_field_exists(task->cgroups))
+    own_cgroup_root = (__u64)BPF_CORE_READ(task, nsproxy, cgroup_ns, root_cset, dfl_cgrp);
   return 0;
 }
 

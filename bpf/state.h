@@ -4,6 +4,7 @@
 
 #include "abi/budget.h"
 #include "abi/code_scan.h"
+#include "abi/process_lives.h"
 #include "abi/scripts.h"
 #include "kernel_types.h"
 #include "map_types.h"
@@ -73,4 +74,4 @@ SHARED_ARRAY(rules, sizeof(struct skl_rule), SKL_MAX_RULES);
 
 MAP(processes, BPF_MAP_TYPE_HASH, sizeof(struct skl_process), SKL_MAX_PROCESSES);
 
-MAP(target_cgroup, BPF_MAP_TYPE_CGROUP_ARRAY, sizeof(__u32), 1);
+MAP(target_cgroup, BPF_MAP_TYPE_CGROUP_ARRAY, sizeof(__u32), SKL_MAX_TARGET_CGROUPS);

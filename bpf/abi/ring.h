@@ -20,6 +20,7 @@ enum skl_record_kind {
   SKL_RECORD_CHECK,        /* skl_sample, then its frames: of the sparse clock that checks the tick */
   SKL_RECORD_SOCKET_CALL,  /* skl_socket_call */
   SKL_RECORD_GOROUTINE,    /* skl_goroutine */
+  SKL_RECORD_CGROUP_PATH,  /* skl_cgroup_path */
   SKL_RECORD_KINDS,
 };
 

@@ -5,14 +5,14 @@
 #include "abi/process_lives.h"
 #include "filter.h"
 #include "sample.h"
+#include "sources/cgroup_paths.h"
 
 const volatile bool sends_command_lines;
 __u64 process_events_lost;
 
 /* `room` must be a constant. */
-static __always_inline void send_process_event(struct task_struct* task, __s32 wait_status, __u64 bytes, __u64 room) {
-  const __u32 pid = pid_of(task);
-  if (!is_target(task, pid)) return;
+static __always_inline void send_process_event(struct task_struct* task, __u64 cgroup, __s32 wait_status, __u64 bytes,
+                                               __u64 room) {
   struct skl_process_event* event = bpf_ringbuf_reserve(&ring, sizeof *event + room, 0);
   if (!event) {
     __sync_fetch_and_add(&process_events_lost, 1);
@@ -22,10 +22,11 @@ static __always_inline void send_process_event(struct task_struct* task, __s32 w
   if (bytes > room) bytes = room;
   if (room && bpf_probe_read_user(event + 1, (__u32)bytes, (const void*)task->mm->arg_start)) bytes = 0;
   *event = (struct skl_process_event){.record = {.time = bpf_ktime_get_ns(), .kind = SKL_RECORD_PROCESS},
-                                      .pid = pid,
+                                      .pid = pid_of(task),
                                       .tid = tid_of(task),
                                       .wait_status = wait_status,
-                                      .command_bytes = (__u32)bytes};
+                                      .command_bytes = (__u32)bytes,
+                                      .cgroup = cgroup};
   bpf_ringbuf_submit(event, wake_flag(false));
 }
 
@@ -35,11 +36,13 @@ int on_exec(void* context) {
   (void)context;
   enum { SHORT_COMMAND_BYTES = 2048 };
   struct task_struct* task = bpf_get_current_task_btf();
+  if (!is_target(task, pid_of(task))) return 0;
+  const __u64 cgroup = send_cgroup_path();
   const __u64 bytes = sends_command_lines ? task->mm->arg_end - task->mm->arg_start : 0;
   if (bytes <= SHORT_COMMAND_BYTES)
-    send_process_event(task, -1, bytes, SHORT_COMMAND_BYTES);
+    send_process_event(task, cgroup, -1, bytes, SHORT_COMMAND_BYTES);
   else
-    send_process_event(task, -1, bytes, SKL_MAX_COMMAND_BYTES);
+    send_process_event(task, cgroup, -1, bytes, SKL_MAX_COMMAND_BYTES);
   return 0;
 }
 
@@ -47,6 +50,7 @@ SEC("raw_tp/sched_process_exit")
 int on_exit(void* context) {
   (void)context;
   struct task_struct* task = bpf_get_current_task_btf();
-  if (!task->signal->live.counter) send_process_event(task, task->exit_code & 0xffff, 0, 0);
+  if (!task->signal->live.counter && is_target(task, pid_of(task)))
+    send_process_event(task, send_cgroup_path(), task->exit_code & 0xffff, 0, 0);
   return 0;
 }

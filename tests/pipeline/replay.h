@@ -113,6 +113,7 @@ class ScriptedKernel final : public pipeline::Source, process::Host, kernel::Wal
   std::optional<process::TaskStatus> task(Pid pid, Pid tid) const override;
   std::vector<Pid> threads(Pid pid) const override;
   std::string memory(Pid, Address, std::size_t) const override { return ""; }
+  process::CgroupPath cgroup(Pid) const override { return {}; }
   std::vector<process::Mapping> mappings(Pid tid, Nanos since) const override;
   std::optional<process::Origin> origin(Pid tid, const process::Origin&) const override {
     return process::Origin{.pid_in_namespace = tid};

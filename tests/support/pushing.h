@@ -33,11 +33,11 @@ struct Pushing {
   std::optional<Background> server;
 
   // Gives "127.0.0.1:PORT".
-  std::string start(const std::string& answers = "") {
+  std::string start(const std::string& answers = "",
+                    const std::string& program = "python3 " + source_path("tests/support/share_server.py")) {
     need("python3");
     spit(served / "requests.jsonl", "");
-    server.emplace(fmt::format("exec python3 {} {}", source_path("tests/support/share_server.py"), answers),
-                   served.path());
+    server.emplace(fmt::format("exec {} {}", program, answers), served.path());
     wait_until([&] { return server->out().ends_with('\n'); });
     return "127.0.0.1:" + std::to_string(std::stoi(server->out()));
   }

@@ -95,10 +95,13 @@ def ingest(body):
     names = {each[1][0]: functions[fields(each[4][0])[1][0]] for each in map(fields, profile[4])}
 
     leaves, roots, own_series = collections.Counter(), collections.Counter(), set()
+    by_label = collections.Counter()
     for sample in map(fields, profile[2]):
         stack, values = packed(sample[1][0])[-1000:], packed(sample[2][0])  # a deeper one loses its innermost frames
         require(len(values) == len(types), "sample value length mismatch")
         own = {(strings[each[1][0]], strings[each[2][0]]) for each in map(fields, sample[3]) if each[2]}
+        require(len(own) + len(labels) <= 30 and all(len(value.encode()) <= 2048 for _, value in own), "invalid labels")
+        by_label.update({f"{name}={value}": values[-1] for name, value in own})
         own_series.add(frozenset(own | labels.items()))
         leaves[names[stack[0]]] += values[-1]
         roots[names[stack[-1]]] += values[-1]
@@ -107,9 +110,9 @@ def ingest(body):
     stored.update((each, start // 10**6) for each in own_series)
     require(len({each for each, _ in stored}) <= 5000, "maximum active series limit exceeded", 429)
     if is_replica:
-        leaves = roots = {}
+        leaves = roots = by_label = {}
     return {"labels": labels, "types": types, "start": start, "end": start + duration, "series": len(own_series),
-            "leaves": leaves, "roots": roots, "strings": strings[:1000]}
+            "leaves": leaves, "roots": roots, "by_label": by_label, "strings": strings[:1000]}
 
 
 class Handler(http.server.BaseHTTPRequestHandler):

@@ -9,7 +9,7 @@ namespace skewless::test::process_table_test {
 namespace {
 
 TEST_CASE("a process whose exit is never reported ends all the same, once its events are past") {
-  const process::Host host;
+  process::Host host;
   process::ProcessTable table(host, process::OtherProcesses::ignore);
   {
     const Background sleeper("exec sleep 1000");

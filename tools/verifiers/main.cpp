@@ -74,7 +74,7 @@ class Check {
     kernel::SamplerSettings settings = kind.settings;
     if (kind.with_waits) settings.features.emplace_back(capture::WaitPrograms::configure);
     if (kind.targets == Targets::cgroup)
-      settings.cgroup = cgroup.get();
+      settings.cgroups = {cgroup.get()};
     else if (kind.targets != Targets::all)
       settings.pids = &pids;
     try {

@@ -3,6 +3,7 @@
 #include <boost/algorithm/string.hpp>
 #include <set>
 
+#include "apps/cli/cgroup_options.h"
 #include "apps/cli/option_values.h"
 #include "capture/kernel/requirements.h"
 #include "core/base/strings.h"
@@ -53,8 +54,11 @@ void check_target(const Arguments& arguments, const session::Request& request, c
   if (!arguments.operands.empty())
     fail_usage("unexpected '{0}'. Put the command after two dashes: skewless {1} -- {0} ...", arguments.operands[0],
                command);
-  if (arguments.has("pid") + arguments.has("cgroup") + request.all + request.targets_command() != 1)
-    fail_usage("give one target: -- COMMAND, -p PID, --cgroup PATH or --all. See 'skewless {} --help'.", command);
+  if (arguments.has("pid") + !request.cgroups.empty() + request.all + request.targets_command() != 1)
+    fail_usage(
+        "give one target: -- COMMAND, -p PID, --all, or any of --container, --unit and --cgroup. See 'skewless {} "
+        "--help'.",
+        command);
   const bool has_pids = request.targets_command() || arguments.has("pid");
   check_needs(arguments, command, "as-root", !request.command.empty(), "a command to launch");
   check_needs(arguments, command, "jit", request.targets_command(), "a command to launch and sample");
@@ -74,8 +78,9 @@ void describe_target_options(po::options_description& options) {
   using namespace values;
   // clang-format off
   options.add_options()
-    ("pid,p", many<process_list>("PID|NAME,..."), "attach to running processes and their descendants")
-    ("cgroup", text("PATH"), "sample a cgroup v2 and those below it")
+    ("pid,p", many<process_list>("PID|NAME,..."), "attach to running processes and their descendants");
+  describe_cgroups(options, "sample");
+  options.add_options()
     ("all,a", "sample the whole system")
     ("no-children", "sample only the command or the given processes")
     ("duration,d", one<duration>("TIME"), "stop after this long, as in 10, 500ms or 1m30s");
@@ -121,7 +126,7 @@ session::Request read_capture_options(const Arguments& arguments, const char* co
                    .max_overhead_percent =
                        given<budget>(arguments, "max-overhead").value_or(capture::Settings::kDefaultMaxOverhead)},
       .command = arguments.command,
-      .cgroup = arguments.get<std::string>("cgroup"),
+      .cgroups = chosen_cgroups(arguments),
       .all = arguments.has("all"),
       .children = !arguments.has("no-children"),
       .as_root = arguments.has("as-root"),

@@ -44,9 +44,11 @@ struct Output {
   formats::Format format;
   std::optional<OutputFile> file;  // or else standard output
 
+  Sink sink() {
+    return [this](std::string_view bytes) { file ? file->write(bytes) : print(bytes); };
+  }
   void write(const profile::Profile& profile, const formats::Options& options) {
-    const Sink sink = [&](std::string_view bytes) { file ? file->write(bytes) : print(bytes); };
-    if (const std::string warning = formats::write(profile, format, sink, options); !warning.empty()) say(warning);
+    if (const std::string warning = formats::write(profile, format, sink(), options); !warning.empty()) say(warning);
   }
   void publish() {
     if (file) file->publish();
@@ -55,10 +57,24 @@ struct Output {
 };
 
 // What a format takes of several recordings.
-enum class Need : std::uint8_t { sum, graph };
+enum class Need : std::uint8_t { sum, graph, each };
 
 Need need_of(formats::Format format) {
+  if (formats::streams(format)) return Need::each;
   return format == formats::Format::flame_graph || format == formats::Format::flame_svg ? Need::graph : Need::sum;
+}
+
+void write_each(Inputs& inputs, const ReadOptions& options, formats::Options writing,
+                std::span<Output* const> outputs) {
+  for (const profile::Listing* listing : inputs.listings(options))
+    for (const recording::Label& label : listing->origin.labels) writing.label_keys.insert(label.key);
+  std::vector<std::unique_ptr<formats::Stream>> streams;
+  for (Output* output : outputs) streams.push_back(formats::open_stream(output->format, output->sink(), writing));
+  inputs.for_each(options, [&](const profile::Profile& profile) {
+    for (const auto& stream : streams) stream->add(profile);
+  });
+  for (const auto& stream : streams) stream->finish();
+  for (Output* output : outputs) output->publish();
 }
 
 int run(const Arguments& arguments) {
@@ -110,6 +126,10 @@ int run(const Arguments& arguments) {
   for (const auto& [need, group] : passes) {
     options.timeline = std::ranges::any_of(group, formats::needs_timeline, &Output::format);
     options.detail = need == Need::graph ? profile::Detail::graph : profile::Detail::stacks;
+    if (need == Need::each) {
+      write_each(inputs, options, writing, group);
+      continue;
+    }
     const profile::Profile profile = inputs.load(options);
     for (Output* output : group) {
       if (output->file) show_status("writing " + output->file->path());
@@ -127,6 +147,7 @@ const Registration registration({
     .examples = "  skewless export profile.skl -o profile.json.gz -o flame.html\n"
                 "  skewless export profile.skl --merge --from 1 --to 2.5 -o part.folded\n"
                 "  skewless export /var/lib/skewless --from -24h -o day.html\n"
+                "  skewless export /var/lib/skewless --container shop -o samples.jsonl.gz\n"
                 "  skewless export profile.skl --symbols debug-files -o named.skl\n"
                 "  skewless export profile.skl --redact -o for-the-bug-report.skl\n"
                 "  skewless export profile.skl -o app.prof --binary build/app\n"

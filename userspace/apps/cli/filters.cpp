@@ -7,6 +7,7 @@
 #include <boost/algorithm/string/trim.hpp>
 #include <cstdlib>
 
+#include "apps/cli/cgroup_options.h"
 #include "apps/cli/messages.h"
 #include "apps/cli/option_values.h"
 #include "core/base/clock.h"
@@ -65,6 +66,7 @@ void describe_filters(po::options_description& options) {
   add("host", many<items>("NAME,..."), "keep only the recordings of these hosts");
   add("label", many<labels>("KEY=VALUE"), "keep only what has this label; of several values for a key, any will do");
   add("pid", many<pids>("PID,..."), "keep only these processes");
+  describe_cgroups(options, "keep only");
   add("thread", po::value<std::string>()->value_name("REGEX"), "keep only threads whose name matches");
   add("focus", po::value<std::string>()->value_name("FUNCTION"), "keep only stacks that hold this function");
   add("marker", text("NAME"), "keep only the time within intervals of this name, such as request");
@@ -131,6 +133,7 @@ ReadOptions load_options(const Arguments& arguments) {
                      .states = given<states>(arguments, "state").value_or(profile::States::all),
                      .frames = given<frames>(arguments, "frames").value_or(profile::Frames::source),
                      .merge_by_name = arguments.has("merge")};
+  options.filters.cgroups = chosen_cgroups(arguments);
   options.command_lines = arguments.has("command-lines");
   options.symbolize = {.symbol_directories = all_given<folder>(arguments, "symbols"),
                        .source_directories = all_given<folder>(arguments, "source-dir"),

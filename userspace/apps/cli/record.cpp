@@ -44,8 +44,8 @@ int run(const Arguments& arguments) {
 
 const Registration registration({
     .name = "record",
-    .summary = "sample a command, running processes, a cgroup or the whole system",
-    .usage = "[OPTION...] [ -p PID|NAME,... | --cgroup PATH | -a ] [ -- COMMAND [ARG...] ]",
+    .summary = "sample a command, running processes, containers, services or the whole system",
+    .usage = "[OPTION...] [ -p PID|NAME,... | --container NAME | --unit NAME | -a ] [ -- COMMAND [ARG...] ]",
     .examples = "  sudo skewless record -- make -j8\n"
                 "  sudo skewless record -d 30s -p nginx -o server.skl -o server.html\n"
                 "  sudo skewless record --off-cpu -- node app.js\n"

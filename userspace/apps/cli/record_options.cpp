@@ -29,6 +29,10 @@ std::string push_url(const std::string& text) {
   return text;
 }
 
+session::PushFormat push_format(const std::string& text) {
+  return std::array{session::PushFormat::pyroscope, session::PushFormat::otlp}[choice(text, {"pyroscope", "otlp"})];
+}
+
 void read_outputs(const Arguments& arguments, RecordOptions& options) {
   std::vector<std::string>& paths = options.request.outputs = all_given<output_path>(arguments, "output");
   if (paths.empty()) paths = {"profile.skl", "profile.json.gz"};
@@ -53,6 +57,7 @@ void check_combination(const Arguments& arguments, const session::Request& reque
   needs("memory", request.last.has_value(), "--last");
   needs("keep", request.every || request.last || request.paused, "numbered profiles, from --every, --last or --paused");
   needs("every", !request.last, "every sample, and --last keeps only the newest");
+  for (const char* option : {"push-format", "push-header"}) needs(option, !request.push_url.empty(), "--push");
   needs("open", !request.every, "one profile, and --every writes many");
 }
 
@@ -82,7 +87,9 @@ void describe_record_options(po::options_description& options) {
     ("every", one<duration>("TIME"), "write a numbered profile for each interval")
     ("keep", one<count>("N"), "keep only the newest N numbered profiles")
     ("label", many<labels>("KEY=VALUE,..."), "tag the profiles")
-    ("push", one<push_url>("URL"), "send each profile to a Grafana Pyroscope server")
+    ("push", one<push_url>("URL"), "send each profile to a server")
+    ("push-format", one<push_format>("pyroscope|otlp"), "the server's protocol: Grafana Pyroscope's (default), or OpenTelemetry's over HTTP")
+    ("push-header", many<share::parse_header>("KEY=VALUE"), "send this header too, for a tenant or a token; it is never shown or stored")
     ("open", "open the profile in the Firefox Profiler")
     ("profiler-url", text("URL"), "for --open: a self-hosted Firefox Profiler")
     ("verbose,v", "end with the whole account of samples, losses and overhead");
@@ -114,9 +121,12 @@ RecordOptions read_record_options(const Arguments& command_line) {
   request.every = given<duration>(arguments, "every");
   request.keep = given<count>(arguments, "keep");
   request.push_url = given<push_url>(arguments, "push").value_or("");
+  request.push_format = given<push_format>(arguments, "push-format").value_or(session::PushFormat::pyroscope);
+  request.push_headers = all_given<share::parse_header>(arguments, "push-header");
   read_outputs(arguments, options);
   check_combination(arguments, request);
-  if (!request.push_url.empty()) share::check_push_labels(request.labels);
+  if (!request.push_url.empty() && request.push_format == session::PushFormat::pyroscope)
+    share::check_push_labels(request.labels);
   if (!options.profiler_url.empty()) check_profiler_url(options.profiler_url);
   return options;
 }

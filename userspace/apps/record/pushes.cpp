@@ -7,11 +7,13 @@
 #include <filesystem>
 
 #include "apps/record/child.h"
+#include "apps/share/otlp_client.h"
 #include "apps/share/pyroscope.h"
 #include "core/base/clock.h"
 #include "core/base/system.h"
 #include "core/base/text.h"
 #include "core/process/procfs.h"
+#include "read/formats/otlp.h"
 #include "read/formats/pprof_parts.h"
 #include "read/profile/load.h"
 
@@ -27,6 +29,10 @@ std::string service_name_of(const Request& request) {
   if (!request.process_names.empty()) return request.process_names.front();
   if (!request.pids.empty())
     if (const auto task = process::read_task(request.pids.front(), request.pids.front())) return task->name;
+  // With OTLP, each container and service has a resource of its own.
+  if (request.push_format == PushFormat::otlp) return "";
+  if (const CgroupChoice& chosen = request.cgroups; chosen.paths.empty() && chosen.parts().size() == 1)
+    return chosen.units.empty() ? chosen.containers.front() : chosen.units.front();
   const utsname system = this_machine();
   return system.nodename;
 }
@@ -91,15 +97,34 @@ void Pushes::abandon() {
 }
 
 void Pushes::send(const Job& job) const {
-  profile::LoadOptions options{.event = std::string(recording::kCpuClockEvent), .timeline = false};
+  const bool is_otlp = request_.push_format == PushFormat::otlp;
+  profile::LoadOptions options{.event = std::string(recording::kCpuClockEvent), .timeline = is_otlp};
   if (job.skipped > 0) options.filters.from = job.skipped;
   const profile::Profile profile = profile::load(job.recording.get(), "the recording", options);
-  share::Pusher pusher(request_.push_url, request_.labels, default_service_name_);
+  is_otlp ? send_otlp(profile) : send_to_pyroscope(job, profile);
+}
+
+void Pushes::send_otlp(const profile::Profile& profile) const {
+  const share::OtlpClient client(request_.push_url, request_.push_headers);
+  bool is_whole = true;
+  formats::write_otlp_requests(profile, default_service_name_, share::kOtlpRequestBytes, [&](std::string_view request) {
+    const share::OtlpClient::Receipt receipt = client.send(request);
+    if (!receipt.notice.empty()) observer_.notice(receipt.notice);
+    is_whole = is_whole && receipt.is_whole;
+  });
+  if (!is_whole) fail("a part of the profile is not pushed, since OTLP does not allow sending it again.");
+}
+
+void Pushes::send_to_pyroscope(const Job& job, const profile::Profile& profile) const {
+  share::Pusher pusher(request_.push_url, request_.push_headers, request_.labels, default_service_name_);
   const formats::PartLimits limits{.start_unix = std::max(job.start_unix, job.end_unix - share::kLongestPushedSpan),
                                    .end_unix = job.end_unix,
                                    .samples = share::kMostPushedSamples,
                                    .frames = share::kMostPushedFrames,
-                                   .bytes = share::kMostPushedBytes};
+                                   .bytes = share::kMostPushedBytes,
+                                   .cgroups = share::kMostPushedCgroups,
+                                   .labels = pusher.spare_labels(),
+                                   .label_bytes = share::kLongestLabelValue};
   formats::write_pprof_parts(profile, limits, [&](const formats::PprofPart& part) {
     pusher.push(part.waiting ? "off_cpu" : "process_cpu", part.gzipped, part.plain_bytes);
   });

@@ -1,4 +1,4 @@
-// Sending recordings to a Pyroscope server, one at a time and in a child, so that no server can hold up a capture.
+// Sending recordings to a server, one at a time and in a child, so that no server can hold up a capture.
 #pragma once
 
 #include <deque>
@@ -34,6 +34,8 @@ class Pushes {
 
  private:
   void send(const Job& job) const;
+  void send_to_pyroscope(const Job& job, const profile::Profile& profile) const;
+  void send_otlp(const profile::Profile& profile) const;
   void drop_waiting(std::size_t count, std::string_view cause);
 
   const Request& request_;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "apps/share/url.h"
 #include "capture/sources/settings.h"
 #include "read/formats/formats.h"
 
@@ -17,17 +18,19 @@ struct Stream {
   Sink sink;
 };
 
+enum class PushFormat : std::uint8_t { pyroscope, otlp };
+
 struct Request {
   capture::Settings sampling;
   // The settings as they are when a signal starts the sampling. May be empty, and may throw.
   std::function<capture::Settings()> current_sampling;
 
-  // The target is the processes, the cgroup or all. With none of those it is the command, which otherwise only sets the
-  // capture's length.
+  // The target is the processes, the cgroups or all. With none of those it is the command, which otherwise only sets
+  // the capture's length.
   std::vector<std::string> command;
   std::vector<Pid> pids;
   std::vector<std::string> process_names;
-  std::string cgroup;
+  CgroupChoice cgroups;
   bool all = false;
   bool children = true;
 
@@ -49,10 +52,12 @@ struct Request {
   std::optional<Nanos> first_interval;  // if it differs
   std::optional<std::uint64_t> keep;
   std::string push_url;
+  PushFormat push_format = PushFormat::pyroscope;
+  std::vector<share::Header> push_headers;
 
   bool numbers_profiles() const { return every || last || paused; }
   bool targets_processes() const { return !pids.empty() || !process_names.empty(); }
-  bool targets_command() const { return !command.empty() && !targets_processes() && cgroup.empty() && !all; }
+  bool targets_command() const { return !command.empty() && !targets_processes() && cgroups.empty() && !all; }
 };
 
 }  // namespace skewless::session

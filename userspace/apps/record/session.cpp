@@ -43,7 +43,7 @@ std::string description_of_command(const Request& request) {
 
 capture::Target target_without_command(const Request& request) {
   if (!request.targets_processes())
-    return request.all ? capture::Target::everything() : capture::Target::cgroup(request.cgroup);
+    return request.all ? capture::Target::everything() : capture::Target::cgroups(request.cgroups);
   std::set<Pid> pids(request.pids.begin(), request.pids.end());
   for (const std::string& name : request.process_names)
     for (const Pid pid : capture::processes_called(name)) pids.insert(pid);

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "apps/share/url.h"
 
@@ -15,13 +16,16 @@ namespace skewless::share {
 struct Post {
   Url url;  // its user, if it has one, is for basic authentication
   std::string content_type;
+  std::vector<Header> headers;
   std::string_view body;
   std::chrono::seconds timeout{};  // for all of it, once the host's name is resolved
 };
 
+inline constexpr std::size_t kLargestReply = std::size_t{4} << 20;
+
 struct Reply {
   int status = 0;           // 0 if there was none
-  std::string text;         // the start of its body, or what went wrong
+  std::string text;         // its body, until that is over kLargestReply; or what went wrong
   std::string retry_after;  // that header
 };
 

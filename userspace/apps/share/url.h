@@ -11,4 +11,9 @@ struct Url {
   std::string password;
 };
 
+struct Header {
+  std::string name;
+  std::string value;  // may be a secret
+};
+
 }  // namespace skewless::share

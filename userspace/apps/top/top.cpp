@@ -97,7 +97,7 @@ int run(const Arguments& arguments) {
 const Registration registration({
     .name = "top",
     .summary = "show the busiest functions, live",
-    .usage = "[OPTION...] [ -p PID|NAME,... | --cgroup PATH | -a ] [ -- COMMAND [ARG...] ]",
+    .usage = "[OPTION...] [ -p PID|NAME,... | --container NAME | --unit NAME | -a ] [ -- COMMAND [ARG...] ]",
     .examples = "  sudo skewless top --all\n"
                 "  sudo skewless top -p postgres\n"
                 "  sudo skewless top -- make -j8\n"

@@ -128,7 +128,7 @@ Sampler::Sampler(const SamplerSettings& settings)
   const auto& maps = bpf_->maps;
   const auto& programs = bpf_->progs;
   const skl_filter filter =
-      settings.pids != nullptr ? SKL_FILTER_PIDS : (settings.cgroup >= 0 ? SKL_FILTER_CGROUP : SKL_FILTER_NONE);
+      settings.pids != nullptr ? SKL_FILTER_PIDS : (settings.cgroups.empty() ? SKL_FILTER_NONE : SKL_FILTER_CGROUP);
   bpf_->rodata->settings = {
       .period_ns = static_cast<__u64>(settings.period),
       .ring_bytes = settings.ring_bytes,
@@ -156,9 +156,7 @@ Sampler::Sampler(const SamplerSettings& settings)
   if (const int error = sampler_bpf__load(bpf_.get()); error != 0) fail_to_load(-error);
 
   if (!run(programs.identify)) fail_to_load(errno);
-  const __u32 first = 0;
-  if (settings.cgroup >= 0 && bpf_map_update_elem(bpf_map__fd(maps.target_cgroup), &first, &settings.cgroup, 0) != 0)
-    fail("cannot select the cgroup: {}. Give a directory of the cgroup v2 hierarchy.", reason(errno));
+  if (!settings.cgroups.empty()) set_cgroups(settings.cgroups);
   if (settings.pids != nullptr) fork_link_.reset(attach(programs.on_fork));
 
   cpus_ = map_array(maps.cpus);
@@ -243,6 +241,19 @@ void Sampler::count_process_edit() {
   ++process_edits_;
   for (std::size_t cpu = 0; cpu < state_count_; ++cpu)
     store_release(shared_counters(cpu).process_edits, process_edits_);
+}
+
+void Sampler::set_cgroups(const std::vector<int>& cgroups) {
+  const int map = bpf_map__fd(bpf_->maps.target_cgroup);
+  __u32 slot = 0;
+  for (const int cgroup : cgroups) {
+    // One that has just been removed is left out.
+    if (bpf_map_update_elem(map, &slot, &cgroup, 0) == 0)
+      ++slot;
+    else if (errno != ENOENT)
+      fail("cannot select the cgroup: {}. Give a directory of the cgroup v2 hierarchy.", reason(errno));
+  }
+  while (bpf_map_delete_elem(map, &slot) == 0) ++slot;
 }
 
 void Sampler::follow_processes(bool follow) {

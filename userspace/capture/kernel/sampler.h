@@ -42,7 +42,7 @@ struct SamplerSettings {
   std::size_t table_bytes = 0;
   bool nested_pids = in_nested_pid_namespace();
   TargetSet* pids = nullptr;  // with neither of these, every process is a target
-  int cgroup = -1;
+  std::vector<int> cgroups;
   bool optional_parts = true;  // script frames, and the programs behind follow_processes()
   std::vector<ConfigureFeature> features;
 };
@@ -93,6 +93,8 @@ class Sampler final : public WalkMaps {
   bool set_process(Pid pid, const skl_process& process) override;
   void remove_process(Pid pid) override;
 
+  // In place of those of the settings.
+  void set_cgroups(const std::vector<int>& cgroups);
   // Sends the targets' execs and exits.
   void follow_processes(bool follow);
   std::uint64_t process_events_lost() const;

@@ -27,8 +27,8 @@ std::span<const Fd> ScopeEvents::open(perf_event_attr event, const Scope& scope,
     check(ioctl(opened.get(), PERF_EVENT_IOC_SET_OUTPUT, buffer), "give a perf event its buffer");
     events.push_back(std::move(opened));
   };
-  if (scope.process == 0)
-    keep(scope.cgroup < 0 ? open_event(event, -1, cpu) : open_event(event, scope.cgroup, cpu, PERF_FLAG_PID_CGROUP));
+  if (scope.process == 0 && scope.cgroups.empty()) keep(open_event(event, -1, cpu));
+  for (const int cgroup : scope.cgroups) keep(open_event(event, cgroup, cpu, PERF_FLAG_PID_CGROUP));
   event.inherit = 1;
   event.inherit_thread = scope.with_children ? 0 : 1;
   for (const Pid tid : scope.threads) {

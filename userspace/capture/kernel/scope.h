@@ -16,7 +16,7 @@ struct Scope {
   Pid process = 0;             // if 0, it is whatever runs on a CPU
   std::vector<Pid> threads;    // of that process, and the threads that they create
   bool with_children = false;  // and the processes
-  int cgroup = -1;             // if it is set, only this cgroup's tasks on that CPU
+  std::vector<int> cgroups;    // if there are any, only their tasks on that CPU
 };
 
 // Call it between starting one CPU's clock and the next's. A tick holds a thread up, and with it those on other CPUs

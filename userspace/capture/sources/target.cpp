@@ -1,36 +1,16 @@
 #include "capture/sources/target.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <linux/magic.h>
 #include <poll.h>
-#include <sys/statfs.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 #include <map>
 #include <set>
 
-#include "core/base/files.h"
-
 namespace skewless::capture {
 namespace {
-
-Fd open_cgroup(const std::string& path) {
-  Fd directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  struct statfs system {};
-  return directory && fstatfs(directory.get(), &system) == 0 && system.f_type == CGROUP2_SUPER_MAGIC
-             ? std::move(directory)
-             : Fd();
-}
-
-void add_cgroup_members(const std::filesystem::path& directory, std::vector<Pid>& pids) {
-  std::ifstream list(directory / "cgroup.procs");
-  for (Pid pid = 0; list >> pid;)
-    if (pid != 0) pids.push_back(pid);
-}
 
 struct Offspring {
   std::vector<Pid> threads, children;  // sorted
@@ -84,15 +64,10 @@ Target Target::processes(const std::vector<Pid>& pids, bool with_children) {
   return target;
 }
 
-Target Target::cgroup(const std::string& path) {
+Target Target::cgroups(const CgroupChoice& choice) {
   Target target;
-  target.description_ = "cgroup " + path;
-  // A directory, or a path as /proc/PID/cgroup and systemd give it.
-  for (const char* mount : {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/"})
-    if (!target.cgroup_) target.cgroup_ = open_cgroup(mount + path);
-  if (!target.cgroup_)
-    fail("cannot select {}: no such cgroup v2 directory. Give one under /sys/fs/cgroup, as /proc/PID/cgroup shows.",
-         path);
+  target.description_ = (choice.units.empty() && choice.containers.empty() ? "" : "cgroup of ") + choice.text();
+  target.cgroups_.emplace(choice);
   return target;
 }
 
@@ -132,7 +107,7 @@ void Target::replace_cgroup_by_members() {
         "cannot sample {}: it is empty, and without BPF this machine can follow only processes that run already. "
         "Start them first.",
         description_);
-  cgroup_ = Fd();
+  cgroups_.reset();
   pids_.emplace(true);
   for (const Pid pid : pids)
     if (pid != getpid()) pids_->add(pid, SKL_TARGET);
@@ -147,7 +122,7 @@ void Target::set_member(Pid pid, bool is_member) {
 std::optional<std::string> Target::open_events(const std::function<void(const kernel::Scope&)>& open) {
   constexpr int kMostTries = 8;
   if (!pids_) {
-    open({.cgroup = cgroup_.get()});
+    open({.cgroups = cgroup_fds()});
     return std::nullopt;
   }
   const bool with_children = pids_->follows_children();
@@ -179,7 +154,7 @@ std::optional<std::string> Target::open_events(const std::function<void(const ke
 process::OtherProcesses Target::other_processes() const {
   if (pids_)
     return pids_->follows_children() ? process::OtherProcesses::ignore : process::OtherProcesses::ignore_even_children;
-  return cgroup_ ? process::OtherProcesses::may_be_targets : process::OtherProcesses::are_targets;
+  return cgroups_ ? process::OtherProcesses::may_be_targets : process::OtherProcesses::are_targets;
 }
 
 Fd Target::open_any_member() const {
@@ -198,18 +173,9 @@ bool Target::has_yet_to_exec(Pid pid) const {
 }
 
 std::vector<Pid> Target::members() const {
-  std::vector<Pid> pids;
-  if (!cgroup_) {
-    pids = process::list_ids("/proc");
-    if (pids_) std::erase_if(pids, [this](Pid pid) { return !pids_->contains(pid); });
-    return pids;
-  }
-  const std::filesystem::path top = path_of_fd(cgroup_.get());
-  add_cgroup_members(top, pids);
-  // A process that is missed here, as its cgroup comes or goes, is read at its first sample.
-  std::error_code gone;
-  for (std::filesystem::recursive_directory_iterator entry(top, gone), end; entry != end; entry.increment(gone))
-    if (entry->is_directory(gone)) add_cgroup_members(entry->path(), pids);
+  if (cgroups_) return cgroups_->members();
+  std::vector<Pid> pids = process::list_ids("/proc");
+  if (pids_) std::erase_if(pids, [this](Pid pid) { return !pids_->contains(pid); });
   return pids;
 }
 

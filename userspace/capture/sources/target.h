@@ -8,6 +8,7 @@
 
 #include "capture/kernel/scope.h"
 #include "capture/kernel/target_set.h"
+#include "capture/sources/chosen_cgroups.h"
 #include "core/process/process_table.h"
 
 namespace skewless::capture {
@@ -21,13 +22,13 @@ class Target {
   // A child of ours that has yet to exec.
   static Target command(Pid pid, std::string description, bool with_children);
   static Target processes(const std::vector<Pid>& pids, bool with_children);
-  static Target cgroup(const std::string& path);
+  static Target cgroups(const CgroupChoice& choice);
   static Target everything();
 
   // Adds the descendants that its processes have already. Call it once the BPF programs follow forks, so that no child
   // falls between the two.
   void add_descendants();
-  // Turns a cgroup into the processes that it holds now, and their children.
+  // Turns cgroups into the processes that they hold now, and their children.
   void replace_cgroup_by_members();
   // For an engine that follows forks and exits itself.
   void set_member(Pid pid, bool is_member);
@@ -35,7 +36,9 @@ class Target {
   const std::string& description() const { return description_; }
   const kernel::TargetSet* pids() const { return pids_ ? &*pids_ : nullptr; }
   kernel::TargetSet* pids() { return pids_ ? &*pids_ : nullptr; }
-  int cgroup_fd() const { return cgroup_.get(); }
+  std::vector<int> cgroup_fds() const { return cgroups_ ? cgroups_->fds() : std::vector<int>(); }
+  // As in ChosenCgroups.
+  std::optional<std::string> look_again() { return cgroups_ ? cgroups_->look_again() : std::nullopt; }
   process::OtherProcesses other_processes() const;
   // The processes that it holds now.
   std::vector<Pid> members() const;
@@ -50,7 +53,7 @@ class Target {
  private:
   std::string description_;
   std::optional<kernel::TargetSet> pids_;
-  Fd cgroup_;
+  std::optional<ChosenCgroups> cgroups_;
   Pid command_ = 0;
 };
 

@@ -78,9 +78,12 @@ Cgroup Cgroup::at(std::string path) {
   return cgroup;
 }
 
+std::string Cgroup::container_name() const {
+  return container.empty() ? container_id.substr(0, kShortContainerId) : container;
+}
+
 std::string Cgroup::container_title() const {
-  const std::string name = container.empty() ? container_id.substr(0, kShortContainerId) : container;
-  return pod.empty() ? name : fmt::format("{}/{}/{}", pod_namespace, pod, name);
+  return pod.empty() ? container_name() : fmt::format("{}/{}/{}", pod_namespace, pod, container_name());
 }
 
 void Cgroup::keep_common(const Cgroup& other) {

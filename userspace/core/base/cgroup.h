@@ -19,7 +19,9 @@ struct Cgroup {
 
   // All that the path alone tells.
   static Cgroup at(std::string path);
-  // "shop", "NAMESPACE/POD/shop", or the start of the id if there is no name. Empty outside a container.
+  // Its name, or else the start of its id. Empty outside a container.
+  std::string container_name() const;
+  // That, or under Kubernetes "NAMESPACE/POD/NAME".
   std::string container_title() const;
   // Forgets what `other` does not share.
   void keep_common(const Cgroup& other);

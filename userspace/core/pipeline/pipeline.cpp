@@ -5,6 +5,9 @@
 
 namespace skewless::pipeline {
 
+// The kernel tells of a process's cgroup only as it calls exec or exits.
+constexpr Nanos kCgroupCheckInterval = 10 * kSecond;
+
 Pipeline::Pipeline(process::Host& machine, process::OtherProcesses others, std::span<std::uint32_t> table_words,
                    std::span<skl_rule> rules)
     : own_rules_(rules.empty() ? SKL_MAX_RULES : 0),
@@ -40,6 +43,8 @@ const std::shared_ptr<process::Thread>& Pipeline::sampled_thread(Pid pid, Pid ti
 void Pipeline::expect_samples(process::Process& process) {
   process.sampled = true;
   processes.update_origin(process);
+  // One that has only now become a target has moved.
+  if ((process.cgroup_time == 0 || !process.known_target) && processes.read_cgroup(process)) recorder.changed(process);
   for (const auto& [start, mapping] : process.memory.current()) {
     open(process, mapping);
     for (Hooks* each : hooks_) each->opened(process, mapping, false);
@@ -84,11 +89,14 @@ void Pipeline::forget_before(Nanos time) {
   processes.forget_before(time);
   tables.forget_unused(host.now());
   host.files.forget_unused();
+  host.cgroups.forget_unused();
 }
 
 void Pipeline::record_resident_memory(Nanos time) {
   for (const auto& process : recently_sampled_) {
     process->sampled_lately = false;
+    const bool has_moved = time - process->cgroup_time > kCgroupCheckInterval && processes.read_cgroup(*process);
+    if (has_moved || recorder.lacks_container_name(*process)) recorder.changed(*process);
     if (const auto resident = process->end == 0 ? process::read_resident(process->running_tid()) : std::nullopt)
       recorder.add_resident_memory(*process, time, resident->bytes);
   }

@@ -46,9 +46,17 @@ bool Recorder::wants_segment_ended(Nanos time) const {
   return nodes_.size() >= kMostNodesInSegment || held_.size() >= most_held_ || time - segment_start_ >= kLongestSegment;
 }
 
+bool Recorder::lacks_container_name(const process::Process& process) {
+  return process.cgroup && !host_.cgroups.describe(*process.cgroup).container.empty() &&
+         !processes_[process.id].has_container_name;
+}
+
 void Recorder::write(const process::Process& process) {
+  Cgroup cgroup = process.cgroup ? host_.cgroups.describe(*process.cgroup) : Cgroup{};
+  if (const auto notes = processes_.find(process.id); notes != processes_.end())
+    notes->second.has_container_name = !cgroup.container.empty();
   writer_.add(recording::Process{process.id, process.pid, process.parent, process.name, process.start, process.end,
-                                 process.command, process.exit_status});
+                                 process.command, process.exit_status, std::move(cgroup)});
 }
 
 void Recorder::write(const process::Thread& thread) {

@@ -49,6 +49,8 @@ class Recorder {
   void add(recording::Record record) { writer_.add(std::move(record)); }
 
   void changed(const process::Process& process);
+  // Whether the name has turned up since the process was written.
+  bool lacks_container_name(const process::Process& process);
   // These write only if the recording has the thread or process already.
   void changed(const process::Thread& thread);
   void ended(const process::Process& process);
@@ -80,6 +82,7 @@ class Recorder {
     std::uint32_t segment = 0;
     recording::ModuleId jit_module = 0;
     bool jit_watched = false;
+    bool has_container_name = false;
     std::uint64_t resident_bytes = 0;  // as last written in this segment
   };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/clock.h"
+#include "core/process/cgroups.h"
 #include "core/process/copied_code.h"
 #include "core/process/file_cache.h"
 
@@ -17,7 +18,7 @@ class Host {
   virtual Kind kind() const { return Kind::live; }
   virtual Nanos now() const { return skewless::now(); }
 
-  // These are as in procfs.h and copied_code.h.
+  // These are as in procfs.h, cgroups.h and copied_code.h.
   virtual std::optional<TaskStatus> task(Pid pid, Pid tid) const { return read_task(pid, tid); }
   virtual std::vector<Pid> threads(Pid pid) const { return list_threads(pid); }
   virtual std::vector<Mapping> mappings(Pid tid, Nanos since) const { return read_executable_mappings(tid, since); }
@@ -25,6 +26,7 @@ class Host {
     return kind() == Kind::live ? read_memory(tid, start, size) : "";
   }
   virtual std::optional<Origin> origin(Pid tid, const Origin& likely) const { return read_origin(tid, likely); }
+  virtual CgroupPath cgroup(Pid tid) const { return kind() == Kind::live ? read_cgroup(tid) : CgroupPath{}; }
   virtual std::vector<Mapping> without_copied_code(const Process& process, const Mapping& fresh) const {
     return process::without_copied_code(process, fresh);
   }
@@ -33,6 +35,7 @@ class Host {
   virtual void open(const Process& process, const Mapping& mapping) { files.open(process, mapping); }
 
   FileCache files;
+  Cgroups cgroups;
 };
 
 }  // namespace skewless::process

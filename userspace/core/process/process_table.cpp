@@ -41,6 +41,7 @@ std::shared_ptr<Process> ProcessTable::begin_process(Pid pid, Pid parent, std::s
   constexpr uid_t kNobody = 65534;
   process->origin = from != nullptr ? from->origin : Origin{.user = User{.uid = kNobody, .gid = kNobody}};
   process->origin.pid_in_namespace = from != nullptr && from->pid == pid ? from->origin.pid_in_namespace : pid;
+  if (from != nullptr) process->cgroup = from->cgroup;
   process->known_target = from == nullptr || from->known_target;
   end_process(pid, start);
   running_[pid] = process;
@@ -176,6 +177,7 @@ void ProcessTable::read(Pid pid, Nanos since) {
     }
   }
   process->origin = host_.origin(process->running_tid(), process->origin).value_or(process->origin);
+  read_cgroup(*process);
   if (reads_commands_ && process->command.empty()) process->command = read_command(process->running_tid());
   const Nanos mapped_since = is_new ? 0 : std::max(since, process->memory.last_replacement());
   std::vector<Mapping> mappings = host_.mappings(process->running_tid(), mapped_since);
@@ -225,6 +227,18 @@ void ProcessTable::update_origin(Process& process) {
     asked = (*parent)->process.get();
   }
   process.origin.root = asked->origin.root;
+}
+
+bool ProcessTable::set_cgroup(Process& process, const CgroupPath& path) {
+  // Version 1 shows the root for a task that is exiting, and version 2 knows nothing of version 1.
+  if (path.text.empty() || (path.text == "/" && process.cgroup && process.cgroup->is_version_1)) return false;
+  process.cgroup_time = host_.now();
+  const std::shared_ptr<KnownCgroup>& cgroup = host_.cgroups.at(path);
+  return std::exchange(process.cgroup, cgroup) != cgroup;
+}
+
+bool ProcessTable::read_cgroup(Process& process) {
+  return process.end == 0 && set_cgroup(process, host_.cgroup(process.running_tid()));
 }
 
 const std::shared_ptr<Thread>& ProcessTable::thread_at(Pid pid, Pid tid, Nanos time) {

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/process/cgroups.h"
 #include "core/process/events.h"
 #include "core/process/procfs.h"
 
@@ -24,8 +25,10 @@ struct Process {
   Nanos end = 0;    // 0: not yet
   Pid creator = 0;  // of its first thread
   std::vector<std::string> command;
-  std::int32_t exit_status = -1;  // as in recording::Process
-  Nanos read_time = 0;            // when /proc was last read: older events hold no news
+  std::int32_t exit_status = -1;        // as in recording::Process
+  Nanos read_time = 0;                  // when /proc was last read: older events hold no news
+  std::shared_ptr<KnownCgroup> cgroup;  // null if it is unknown
+  Nanos cgroup_time = 0;                // when that was last seen; 0 while it is its parent's
   AddressSpace memory;
   Origin origin;                // its parent's, until it is sampled
   bool known_target = true;     // false while it is followed only because it may be in the target's cgroup
@@ -71,7 +74,7 @@ enum class OtherProcesses { ignore_even_children, ignore, may_be_targets, are_ta
 // Samples arrive later than the events around them, so what has ended stays until forget_before().
 class ProcessTable {
  public:
-  ProcessTable(const Host& host, OtherProcesses others) : host_(host), others_(others) {}
+  ProcessTable(Host& host, OtherProcesses others) : host_(host), others_(others) {}
 
   // Observers are told in the order in which they were added.
   void add_observer(Observer& observer) { observers_.push_back(&observer); }
@@ -93,6 +96,9 @@ class ProcessTable {
   Process* find_running(Pid pid) const;
   // One that is gone is taken to have had the root directory of its nearest ancestor that can still be asked.
   void update_origin(Process& process);
+  // These tell whether it has moved.
+  bool set_cgroup(Process& process, const CgroupPath& path);
+  bool read_cgroup(Process& process);
   std::size_t running_count() const { return running_.size(); }
   // The threads that it knows, and the replaced mappings.
   std::size_t size() const { return threads_.size() + ended_threads_.size() + replacements_.size(); }
@@ -111,7 +117,7 @@ class ProcessTable {
   void on_exec(const TaskEvent& event, const std::string& name);
   void on_exit(const TaskEvent& event, const std::shared_ptr<Process>& process);
 
-  const Host& host_;
+  Host& host_;
   std::vector<Observer*> observers_;
   OtherProcesses others_;
   bool reads_commands_ = false;

@@ -52,6 +52,22 @@ std::vector<Mapping> read_mappings(Pid tid, Nanos since, bool only_executable) {
   return mappings;
 }
 
+// A capture of the whole system has our own command line, and those of the sudo and the shell that started us.
+void hide_push_secrets(std::vector<std::string>& command) {
+  for (auto word = command.begin(); word != command.end(); ++word) {
+    const std::size_t option = word->find("--push");
+    if (option == std::string::npos) continue;
+    const std::size_t end = std::min(word->find_first_of("= \t\n\\", option), word->size());
+    const bool is_apart = end == word->size() && word + 1 != command.end();
+    std::string& holder = is_apart ? word[1] : *word;
+    const std::size_t value = is_apart ? 0 : std::min(end + 1, word->size());
+    // An address has a password before its '@'.
+    if (word->find("--push-header") != std::string::npos ||
+        holder.find('@', holder.find("://", value)) != std::string::npos)
+      holder.replace(value, std::string::npos, "[hidden]");
+  }
+}
+
 }  // namespace
 
 std::vector<Pid> list_ids(const std::string& directory) {
@@ -105,6 +121,7 @@ std::vector<std::string> split_command(std::string_view arguments) {
   for (std::size_t end = 0; (end = arguments.find('\0')) != std::string_view::npos; arguments.remove_prefix(end + 1))
     command.emplace_back(arguments.substr(0, end));
   if (!arguments.empty()) command.push_back(std::string(arguments) + "...");
+  hide_push_secrets(command);
   return command;
 }
 

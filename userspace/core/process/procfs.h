@@ -26,7 +26,8 @@ struct TaskStatus {
 };
 std::optional<TaskStatus> read_task(Pid pid, Pid tid);
 
-// From arguments that each end in a NUL. If the last does not, they were cut, and it is made to end in "...".
+// From arguments that each end in a NUL. If the last does not, they were cut, and it is made to end in "...". The
+// secrets among our own options are left out.
 std::vector<std::string> split_command(std::string_view arguments);
 
 // The process that a thread belongs to, or 0.

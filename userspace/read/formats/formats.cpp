@@ -7,6 +7,7 @@
 #include "core/base/files.h"
 #include "core/base/text.h"
 #include "core/recording/writer.h"
+#include "read/formats/otlp.h"
 #include "read/formats/writers.h"
 #include "read/page/flame_graph.h"
 #include "skewless/stats.h"
@@ -24,6 +25,7 @@ struct FormatInfo {
   bool timeline = false;
 };
 constexpr std::string_view kOpenGecko = "skewless view {0}, or load it at https://profiler.firefox.com";
+constexpr std::string_view kOpenRows = "query {0} with DuckDB or ClickHouse";
 constexpr std::array kFormats{
     FormatInfo{Format::recording, "skl", ".skl", "a recording", "skewless report {0}, or skewless view {0}", true},
     FormatInfo{Format::flame_graph, "html", ".html", "flame graph", "{0} in a browser", false, true},
@@ -37,6 +39,10 @@ constexpr std::array kFormats{
     FormatInfo{Format::pprof, "pprof", ".pb.gz", "pprof", "go tool pprof {0}", true},
     FormatInfo{Format::go_pgo, "pgo", ".pgo", "for Go's compiler", "go build -pgo={0}", true},
     FormatInfo{Format::llvm_samples, "llvm", ".prof", "for Clang and rustc", "clang -fprofile-sample-use={0}"},
+    FormatInfo{Format::jsonl, "jsonl", ".jsonl", "a row for each sample", kOpenRows, false, true},
+    FormatInfo{Format::jsonl_gzip, "jsonl.gz", ".jsonl.gz", "the same, compressed", kOpenRows, true, true},
+    FormatInfo{Format::otlp, "otlp", ".otlp", "OpenTelemetry", "post {0} to a server that takes OTLP profiles", true,
+               true},
 };
 
 const FormatInfo& info_of(Format format) { return *std::ranges::find(kFormats, format, &FormatInfo::format); }
@@ -60,7 +66,29 @@ void copy_recording(const profile::Source& source, const Sink& sink) {
   writer.flush();
 }
 
+// For a format whose files may be joined end to end, as gzip's may too.
+class JoinedFiles final : public Stream {
+ public:
+  JoinedFiles(Format format, Sink sink, Options options)
+      : format_(format), sink_(std::move(sink)), options_(std::move(options)) {}
+  void add(const profile::Profile& profile) override { write(profile, format_, sink_, options_); }
+
+ private:
+  Format format_;
+  Sink sink_;
+  Options options_;
+};
+
 }  // namespace
+
+bool streams(Format format) {
+  return format == Format::jsonl || format == Format::jsonl_gzip || format == Format::otlp;
+}
+
+std::unique_ptr<Stream> open_stream(Format format, Sink sink, const Options& options) {
+  if (format == Format::otlp) return open_otlp(std::move(sink), options);
+  return std::make_unique<JoinedFiles>(format, std::move(sink), options);
+}
 
 Format format_of(const std::string& path) {
   for (const FormatInfo& info : kFormats)
@@ -108,6 +136,16 @@ std::string write(const profile::Profile& profile, Format format, const Sink& si
     case Format::pprof: write_pprof(profile, options, sink); break;
     case Format::go_pgo: warning = write_go_pgo(profile, options, sink); break;
     case Format::llvm_samples: warning = write_llvm_samples(profile, options, sink); break;
+    case Format::jsonl: write_jsonl(profile, options, sink); break;
+    case Format::jsonl_gzip:
+      gzip(sink, [&](const Sink& compressed) { write_jsonl(profile, options, compressed); });
+      break;
+    case Format::otlp: {
+      const std::unique_ptr<Stream> stream = open_otlp(sink, options);
+      stream->add(profile);
+      stream->finish();
+      break;
+    }
     case Format::gecko: warning = write_gecko(profile, options, sink); break;
     case Format::gecko_gzip:
       gzip(sink, [&](const Sink& compressed) { warning = write_gecko(profile, options, compressed); });

@@ -2,6 +2,8 @@
 // not matter in either.
 #pragma once
 
+#include <memory>
+#include <set>
 #include <string>
 
 #include "core/base/output_file.h"
@@ -21,7 +23,10 @@ enum class Format : std::uint8_t {
   speedscope,
   pprof,
   go_pgo,
-  llvm_samples
+  llvm_samples,
+  jsonl,
+  jsonl_gzip,
+  otlp
 };
 
 // These throw a usage error for an extension or a name that is not known.
@@ -45,11 +50,23 @@ struct Options {
   bool compensate = false;  // take the cost of sampling out of each thread's CPU time
   std::string binary;       // the program that a compiler's profile is for; empty: the busiest
   symbols::SymbolizeOptions symbolize;
+  std::set<std::string> label_keys;  // that every row is to have, whichever recording it is from
 };
 
 // Both give a warning for the user, or an empty string.
 std::string write(const profile::Profile& profile, Format format, const Sink& sink, const Options& options = {});
 // In the format of its extension. The caller publishes the file.
 std::string write(const profile::Profile& profile, OutputFile& file, const Options& options = {});
+
+// Takes recordings one at a time, so that each keeps its own host, labels and clock, and none need stay in memory.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+  virtual void add(const profile::Profile& profile) = 0;
+  virtual void finish() {}
+};
+// Whether a format can be written so.
+bool streams(Format format);
+std::unique_ptr<Stream> open_stream(Format format, Sink sink, const Options& options);
 
 }  // namespace skewless::formats

@@ -22,6 +22,9 @@ void write_pprof(const profile::Profile& profile, const Options& options, const 
 std::string write_go_pgo(const profile::Profile& profile, const Options& options, const Sink& sink);
 std::string write_llvm_samples(const profile::Profile& profile, const Options& options, const Sink& sink);
 
+// A JSON object for each sample, one to a line. The profile needs its timeline.
+void write_jsonl(const profile::Profile& profile, const Options& options, const Sink& sink);
+
 // The Gecko format, which the Firefox Profiler reads. The profile needs its timeline. Gives a warning with the remedy
 // if the JSON is too large for that reader, or else an empty string. Far beyond that size, it throws before it writes.
 std::string write_gecko(const profile::Profile& profile, const Options& options, const Sink& sink);

@@ -138,6 +138,7 @@ std::vector<std::vector<TimedLocation>> Locations::jit_histories(const CatalogMo
       const FileId file = file_of(code->function.file);
       const FunctionId function = function_of({function_name(code->function), profile_.libraries[library].name,
                                                kind_of_code(code->language), file, code->function.line});
+      profile_.functions[function].language = code->language;
       const LocationId location = add(
           {.library = library, .offset = frame->offset, .lines = {{function, file, jit_line(*code, frame->offset)}}});
       std::vector<TimedLocation>& history = histories[static_cast<std::size_t>(frame - module.frames.begin())];
@@ -166,6 +167,7 @@ LocationId Locations::script_location(const CatalogModule& module, LibraryId lib
                                            .file = place.declared_file.empty() ? file : file_of(place.declared_file),
                                            .line = place.declared_line,
                                            .column = is_mapped ? place.discriminator : code.first_column});
+  profile_.functions[function].language = code.language;
   return add({.library = library, .offset = frame.offset, .lines = {{function, file, place.line}}});
 }
 

@@ -55,6 +55,7 @@ struct Function {
   std::string linkage_name;      // as in recording::SourceFrame, of the first of its pieces that has one
   std::uint32_t start_line = 0;  // likewise
   std::uint32_t column = 0;      // where a JavaScript function begins on its line
+  recording::Language language{};
 
   bool is_label() const { return kind == CodeKind::label || kind == CodeKind::waiting; }
   bool is_script() const { return kind == CodeKind::script || kind == CodeKind::javascript; }

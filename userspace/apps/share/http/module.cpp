@@ -11,7 +11,6 @@
 namespace skewless::share {
 namespace {
 
-constexpr std::size_t kReplyBytesKept = 300;
 constexpr std::size_t kServerThreads = 4;
 
 std::string wording(httplib::Error error) {
@@ -38,15 +37,17 @@ Reply post(const Post& post) {
   request.method = "POST";
   request.path = post.url.path;
   request.body = post.body;
-  request.headers = {{"Content-Type", post.content_type}, {"User-Agent", "skewless/" SKEWLESS_VERSION}};
+  request.headers = {{"Content-Type", post.content_type}};
+  for (const Header& header : post.headers) request.headers.emplace(header.name, header.value);
+  if (!request.has_header("User-Agent")) request.headers.emplace("User-Agent", "skewless/" SKEWLESS_VERSION);
   request.response_handler = [&](const httplib::Response& response) {
     reply.status = response.status;
     reply.retry_after = response.get_header_value("Retry-After");
     return true;
   };
   request.content_receiver = [&](const char* data, std::size_t size, std::uint64_t, std::uint64_t) {
-    reply.text.append(data, std::min(size, kReplyBytesKept - reply.text.size()));
-    return reply.text.size() < kReplyBytesKept;
+    reply.text.append(data, size);
+    return reply.text.size() <= kLargestReply;
   };
   // The time-outs above are for each read and write, which a server that trickles would never reach.
   auto sending = std::async(std::launch::async, [&] { return client.send(request); });

@@ -300,7 +300,7 @@ void ProbedHeaps::check_leader(Key key, Nanos time) {
 }
 
 void ProbedHeaps::adjust(Nanos time) {
-  if (parts_.target.cgroup_fd() >= 0 && time - cgroup_listed_ >= kCgroupInterval) {
+  if (!parts_.target.cgroup_fds().empty() && time - cgroup_listed_ >= kCgroupInterval) {
     cgroup_listed_ = time;
     follow_cgroup();
   }

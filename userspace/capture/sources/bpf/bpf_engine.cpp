@@ -47,7 +47,7 @@ kernel::SamplerSettings sampler_settings(const Settings& settings, Target& targe
           .ring_bytes = ring_bytes(settings),
           .table_bytes = unwind == SKL_UNWIND_TABLES ? table_bytes : 64 * kKiB,
           .pids = target.pids(),
-          .cgroup = target.cgroup_fd(),
+          .cgroups = target.cgroup_fds(),
           .optional_parts = programs == BpfPrograms::all,
           .features = std::move(configurations)};
 }
@@ -111,6 +111,14 @@ class BpfEngine final : public Engine {
     pipeline_.recorder.add_loss(
         {recording::LossKind::mapping_records, since, until, lost - std::exchange(process_events_lost_, lost)});
     return until;
+  }
+
+  void adjust(Nanos time) override {
+    Engine::adjust(time);
+    if (const std::optional<std::string> notice = target_.look_again()) {
+      sampler_.set_cgroups(target_.cgroup_fds());
+      pipeline_.tell(*notice);
+    }
   }
 
   void stop_listening() override {

@@ -207,7 +207,7 @@ class PerfEngine final : public Engine {
 std::unique_ptr<Engine> make_perf_engine(const Settings& settings, Target& target) {
   if (target.pids() == nullptr) kernel::require_cpu_events();
   kernel::raise_memory_lock_limit();
-  if (target.cgroup_fd() < 0 || kernel::has_events_for_cgroup_v2())
+  if (target.cgroup_fds().empty() || kernel::has_events_for_cgroup_v2())
     return std::make_unique<PerfEngine>(settings, target);
   target.replace_cgroup_by_members();
   auto engine = std::make_unique<PerfEngine>(settings, target);

@@ -1,0 +1,28 @@
+// Sending profiles over OTLP/HTTP, as its specification asks.
+#pragma once
+
+#include "apps/share/endpoint.h"
+
+namespace skewless::share {
+
+// The specification allows 64 MiB. With the sample that ends it, a request stays under the 4 MiB of a gRPC hop behind
+// the server.
+inline constexpr std::size_t kOtlpRequestBytes = std::size_t{5} << 19;
+
+class OtlpClient {
+ public:
+  // What the server made of a request that it took. It must not be sent again.
+  struct Receipt {
+    bool is_whole = true;
+    std::string notice;  // for the user, or empty
+  };
+
+  OtlpClient(const std::string& url, std::vector<Header> headers);
+  // Blocks as Endpoint::post() does, and throws Error.
+  Receipt send(std::string_view request) const;
+
+ private:
+  Endpoint endpoint_;
+};
+
+}  // namespace skewless::share
