@@ -205,7 +205,8 @@ TEST_CASE("Node: builtins that were copied, as they are from a deleted file, are
   let_run(program.pid(), 0.7);
   recorder.signal(SIGINT);
   REQUIRE(recorder.wait().status == 0);
-  const Stacks sorting = open_recording(folder / "profile.skl").stacks.through("order");
+  const Stacks sorting =
+      Stacks(must("skewless export profile.skl -o - --format folded --frames mixed", folder.path())).through("order");
   CHECK_MESSAGE(sorting.share([](const FoldedStack& stack) { return stack.has("Builtins_ArrayTimSort"); }) > 0.9,
                 sorting.text());
 }

@@ -90,6 +90,8 @@ SKL_GLOBAL int hotspot_pushed_bytes(struct skl_script_reader* reader) {
   enum { PUSH = 0x50, POP = 0x58 };
   if (!reader) return 0;
   if (hotspot_pops_to_slot(hotspot_bytes_at(reader, 0))) return 8;
+  /* repne scasq; pop rax. Java 8's C2 saves that register while it searches a class's interfaces. */
+  if ((__u32)hotspot_bytes_at(reader, 0) == 0x58af48f2) return 8;
   const __s64 push = hotspot_length_of(hotspot_bytes_at(reader, 0), PUSH);
   const __s64 at = push + ((__u8)hotspot_bytes_at(reader, push) == HOTSPOT_CALL ? 5 : 0);
   const __s64 pop = hotspot_length_of(hotspot_bytes_at(reader, at), POP);

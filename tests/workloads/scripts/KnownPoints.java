@@ -18,8 +18,10 @@ public class KnownPoints {
     StringBuilder text = new StringBuilder();
     for (int i = trace.length - 1; i > 0; i--) {
       text.append(trace[i].getClassName().split("/")[0]).append('.').append(trace[i].getMethodName()).append('|');
-      text.append(trace[i].getFileName() == null ? "" : trace[i].getFileName()).append('|');
-      text.append(Math.max(trace[i].getLineNumber(), 0)).append(i > 1 ? ";" : "");
+      // Java 8 makes up a file and a line for a method that has none.
+      boolean hasFile = trace[i].getFileName() != null && !trace[i].getFileName().equals("<Unknown>");
+      text.append(hasFile ? trace[i].getFileName() : "").append('|');
+      text.append(trace[i].getLineNumber() < 1_000_000 ? Math.max(trace[i].getLineNumber(), 0) : 0).append(i > 1 ? ";" : "");
     }
     System.out.println(text);
     spin();
