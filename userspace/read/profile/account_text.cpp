@@ -263,7 +263,7 @@ std::string remedy(const Profile& profile, const MissingSymbols& missing) {
   if (kind == recording::ModuleKind::vdso) return "install the kernel's debug symbols, then export again";
   if (missing.reason == recording::SymbolStatus::file_missing)
     return "the file is gone or has changed: export with --symbols DIR, where DIR holds the one that ran";
-  if (is_unread_interpreter(profile.libraries[missing.library]))
+  if (is_unread_interpreter(profile.libraries[missing.library]) && !describe_unread_runtimes(profile).empty())
     return "none for the script: debug symbols would name only the interpreter's own functions";
   return "install its debug symbols, or set DEBUGINFOD_URLS, or pass --symbols DIR; then export again";
 }
