@@ -445,19 +445,19 @@ IntervalTime interval_time(const profile::Profile& profile) {
   Cutter cutter(profile);
   Uses uses(profile, cutter.causes);
   IntervalTime result;
-  const std::span<const Interval> all = profile.intervals->all(), slow = profile.intervals->chosen();
+  const std::span<const profile::Interval> all = profile.intervals->all(), slow = profile.intervals->chosen();
   const std::size_t first = std::max(slow.size(), all.size() / 4);
   const std::size_t count = std::max(all.size() - all.size() / 4, first) - first;
   const std::size_t taken = std::min(count, kMostTypical);
-  for (const Interval& interval : slow)
+  for (const profile::Interval& interval : slow)
     for (const Piece& piece : cutter.cut(interval)) uses.weigh(piece);
   for (std::size_t i = 0; i < taken; ++i) {
-    const Interval& interval = all[first + i * count / taken];
+    const profile::Interval& interval = all[first + i * count / taken];
     const double share = 1 / static_cast<double>(taken);
     result.typical_ns += share * static_cast<double>(interval.duration());
     for (const Piece& piece : cutter.cut(interval)) uses.add_typical(piece, share);
   }
-  for (const Interval& interval : slow) {
+  for (const profile::Interval& interval : slow) {
     const double share = 1 / static_cast<double>(slow.size());
     result.slow_ns += share * static_cast<double>(interval.duration());
     result.chief_use.push_back(uses.add_slow(cutter.cut(interval), share));

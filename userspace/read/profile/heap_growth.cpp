@@ -116,7 +116,7 @@ void find_growth(Profile& profile, TimeSpan within) {
     for (const auto& [key, members] : groups) {
       Evidence sum;
       for (const std::size_t index : members) sum += evidence[index];
-      const std::optional<Stretch> stretch = judge(sum);
+      const auto stretch = judge(sum);
       if (!stretch) continue;
       for (const std::size_t index : members) {
         tallies[index].totals.growth = evidence[index].slopes[*stretch];

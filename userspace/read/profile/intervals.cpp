@@ -126,11 +126,8 @@ std::shared_ptr<Intervals> Intervals::read(int fd, const std::string& name, cons
   result->runs_.resize(catalog.threads.size());
 
   Reader reader(catalog, filters, shown, *result);
-  std::uint64_t records = 0;
-  const auto visit = [&](const recording::Record& record) {
-    if (++records <= catalog.records) std::visit(reader, record);
-  };
-  recording::read(fd, name, visit, recording::Parts::without_samples);
+  const recording::Visitor visitor{.record = [&](const recording::Record& record) { std::visit(reader, record); }};
+  recording::read(fd, name, visitor, recording::Parts::without_samples, catalog.capture_bytes);
 
   for (const auto& [raw, printed] : reader.names) result->names_.insert(printed);
   result->choose(filters);
