@@ -152,7 +152,7 @@ TEST_CASE_FIXTURE(Waiting, "an event loop is idle in a server, and holds up a co
   SUBCASE("a server") {
     save();
     CHECK(idle() == Tenths{{"poll run_loop", 10}});
-    CHECK(holds(skewless("report p.skl").out, "what goroutines, coroutines and promises wait for"));
+    CHECK(holds(skewless("report p.skl").out, "what coroutines and promises wait for"));
   }
   SUBCASE("a command") {
     process(1, "app", 0, 1000);

@@ -87,9 +87,8 @@ int run(const Arguments& arguments) {
   if (views.critical_path && (!options.filters.focus.empty() || !options.filters.marker.empty() ||
                               options.filters.states != profile::States::all))
     fail_usage(
-        "--critical-path covers all of the wall time, so it does not go with --focus, --state or --marker. Choose its "
-        "end with "
-        "--pid or --thread, and its time with --from and --to.");
+        "--critical-path covers all of the wall time, so it does not go with --focus or --state, nor with a marker. "
+        "Choose its end with --pid or --thread, and its time with --from and --to.");
   Inputs inputs(paths);
   drop_privileges();
   if (views.critical_path && inputs.count(options) > 1)
