@@ -276,6 +276,7 @@ TEST_CASE_FIXTURE(Folder, "every reading command takes a folder") {
   CHECK(parse_json(skewless("annotate f main --json").out)["total"].GetUint64() == 180);
   CHECK(skewless("export f -o all.skl").status == 2);
   CHECK(skewless("report f --critical-path").status == 2);
+  CHECK(holds(skewless("report f --slowest 1").err, "within one recording"));
 }
 
 }  // namespace

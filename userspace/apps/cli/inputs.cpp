@@ -250,6 +250,9 @@ void Inputs::choose(Reading& reading) {
                origins.empty() ? "are no labels" : fmt::format("is {:.400}", fmt::to_string(fmt::join(origins, ", "))));
   if (reading.chosen.empty()) fail_outside(options);
   if (reading.chosen.size() == 1) return;
+  if (options.filters.slowest)
+    fail_usage("--slowest ranks within one recording, and there are {}. Name one, or choose it with --from and --to.",
+               reading.chosen.size());
 
   // Every recording must give the same event, whatever its own default is.
   if (options.event.empty())
