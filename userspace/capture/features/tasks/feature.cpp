@@ -17,8 +17,8 @@ namespace tasks {
 namespace {
 
 constexpr Nanos kLookInterval = 20 * kMillisecond;
-// Looks take a sixtieth of a CPU. A capture begins with some in hand, so that a short one sees every task too.
-constexpr Nanos kTimeForEachSpent = 60;
+// Looks take an eightieth of a CPU. A capture begins with some in hand, so that a short one sees every task too.
+constexpr Nanos kTimeForEachSpent = 80;
 constexpr Nanos kFirstCredit = 100 * kMillisecond;
 constexpr Nanos kLongestTurn = 5 * kMillisecond;
 constexpr std::size_t kMostProcesses = 256;

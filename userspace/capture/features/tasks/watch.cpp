@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <numeric>
+#include <random>
+#include <vector>
 
 #include "core/base/clock.h"
 
@@ -17,6 +19,8 @@ void Watch::look(Nanos deadline) {
     if (is_new) is_first ? quiet_.push_back(address) : lively_.push_front(address);
     return is_new;
   });
+  // Those that it comes to first must be a fair sample.
+  if (is_first) std::ranges::shuffle(quiet_, std::minstd_rand(static_cast<std::uint32_t>(listed_)));
   Nanos time = now();
   const std::size_t quiet = quiet_.size();
   look_at_some(lively_, lively_.size(), time + (deadline - time) * 2 / 3, time);
@@ -60,8 +64,22 @@ void Watch::record(Task& task, Nanos until) {
 }
 
 void Watch::record_until(Nanos time) {
-  for (auto task = tasks_.begin(); task != tasks_.end(); ++task)
-    if (task->second.looked != 0) record(task.value(), time);
+  std::vector<const Task*> seen;
+  for (auto task = tasks_.begin(); task != tasks_.end(); ++task) {
+    if (task->second.looked == 0) continue;
+    record(task.value(), time);
+    seen.push_back(&task->second);
+  }
+  // Those that have been seen stand for the rest, in turn.
+  std::size_t next = 0;
+  for (auto task = tasks_.begin(); task != tasks_.end() && !seen.empty(); ++task) {
+    if (task->second.looked != 0) continue;
+    const Task& model = *seen[next++ % seen.size()];
+    Task like{model.last, model.looked, task->second.since, 0, std::exchange(task.value().goes_on, true)};
+    like.last.id = task->first;
+    record(like, time);
+    task.value().since = like.since;
+  }
 }
 
 }  // namespace skewless::capture::tasks
