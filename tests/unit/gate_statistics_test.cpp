@@ -17,7 +17,7 @@ constexpr double kLimit = 5;
 
 struct Outcomes {
   std::array<int, 3> counts{};
-  int& operator[](Outcome outcome) { return counts.at(static_cast<std::size_t>(outcome)); }
+  int& operator[](analysis::Outcome outcome) { return counts.at(static_cast<std::size_t>(outcome)); }
 };
 
 // It looks after every round, as the gate does.
@@ -27,8 +27,8 @@ Outcomes gates(int trials, std::size_t most_rounds, double percent, double noise
   for (int trial = 0; trial < trials; ++trial) {
     std::vector<double> before;
     std::vector<double> after;
-    Outcome outcome = Outcome::unclear;
-    while (outcome == Outcome::unclear && before.size() < most_rounds) {
+    analysis::Outcome outcome = analysis::Outcome::unclear;
+    while (outcome == analysis::Outcome::unclear && before.size() < most_rounds) {
       machine.add_round(before, after, percent);
       outcome = judge_rounds(before, after, kLimit).outcome;
     }
@@ -40,18 +40,19 @@ Outcomes gates(int trials, std::size_t most_rounds, double percent, double noise
 TEST_CASE("gate: a change right at the limit is called either way once in twenty, though every round is looked at") {
   for (const double noise : {0.01, 0.2}) {
     Outcomes found = gates(400, 60, kLimit, noise);
-    MESSAGE(noise, ": ", found[Outcome::slower], " slower and ", found[Outcome::passed], " passed of 400");
-    CHECK(found[Outcome::slower] + found[Outcome::passed] <= 20);
+    MESSAGE(noise, ": ", found[analysis::Outcome::slower], " slower and ", found[analysis::Outcome::passed],
+            " passed of 400");
+    CHECK(found[analysis::Outcome::slower] + found[analysis::Outcome::passed] <= 20);
   }
 }
 
 TEST_CASE("gate: on a noisy machine no change passes, and 15% fails") {
   Outcomes same = gates(200, 200, 0, 0.1);
-  CHECK(same[Outcome::slower] <= 1);
-  CHECK(same[Outcome::passed] >= 190);
+  CHECK(same[analysis::Outcome::slower] <= 1);
+  CHECK(same[analysis::Outcome::passed] >= 190);
   Outcomes slower = gates(200, 200, 15, 0.1);
-  CHECK(slower[Outcome::slower] >= 198);
-  CHECK(slower[Outcome::passed] == 0);
+  CHECK(slower[analysis::Outcome::slower] >= 198);
+  CHECK(slower[analysis::Outcome::passed] == 0);
 }
 
 TEST_CASE("gate: the rounds that an unclear verdict asks for settle it, if they are like those so far") {
@@ -66,8 +67,8 @@ TEST_CASE("gate: the rounds that an unclear verdict asks for settle it, if they 
   };
   CHECK(add_rounds(3).runs_needed == kFewestRoundsToJudge);
   const std::size_t needed = add_rounds(40).runs_needed.value();
-  CHECK(add_rounds(needed * 2 / 3).outcome == Outcome::unclear);
-  CHECK(add_rounds(needed * 5 / 4).outcome == Outcome::slower);
+  CHECK(add_rounds(needed * 2 / 3).outcome == analysis::Outcome::unclear);
+  CHECK(add_rounds(needed * 5 / 4).outcome == analysis::Outcome::slower);
 }
 
 // Runs of 50 functions with Zipf's shares of some 2,000 samples. Each function also varies by itself.
@@ -100,7 +101,7 @@ TEST_CASE("gate: the variation between runs lists a function, or fails the whole
       const std::vector<Run> was = recorder.runs(before);
       const std::vector<Run> is = recorder.runs(after);
       listed += diff(was, is, 0).changes.empty() ? 0 : 1;
-      failed += judge_whole(was, is, 0).outcome == Outcome::slower ? 1 : 0;
+      failed += judge_whole(was, is, 0).outcome == analysis::Outcome::slower ? 1 : 0;
     }
     CAPTURE(before);
     CHECK(listed <= 10);
