@@ -13,8 +13,8 @@ static __always_inline int follow_call(struct saved_registers* context, union sk
   if (probe.role != SKL_PROBE_LIBRARY) charge_probes(probe, heap_watch.trap_ns[probe.is_stepped & 1]);
   if (probe.role == SKL_PROBE_LIBRARY || is_managed(probe)) return note_allocation(probe.cookie);
   const bool has_returned =
-      probe.role == SKL_PROBE_RETURNED ||
-      (event_settings.has_uprobe_sessions && probe.asks_for_return && bpf_get_func_ip(context) != context->pc);
+      probe.role == SKL_PROBE_RETURNED || (event_settings.has_uprobe_sessions && probe.asks_for_return &&
+                                           bpf_get_func_ip(context) != user_registers(bpf_get_current_task_btf())->pc);
   if (has_returned || probe.role == SKL_PROBE_EXIT) return end_allocator_call(!has_returned);
   return begin_allocator_call(probe.cookie);
 }

@@ -182,7 +182,9 @@ TEST_CASE("events within ticks and within one another keep their own stacks and 
     CHECK(stacks.through("call").share_with({"member", "call"}) == 1);
   }
   // The timer fired while a probe's program ran.
-  CHECK(EventView(directory, "timer:hrtimer_expire_entry").stacks.through("uprobe_dispatcher_[k]").count() > 0);
+  const Stacks timers = EventView(directory, "timer:hrtimer_expire_entry").stacks;
+  INFO(timers.text());
+  CHECK(timers.through("uprobe_dispatcher_[k]").count() + timers.through("uprobe_multi_link_handler_[k]").count() > 0);
 }
 
 TEST_CASE("script frames are read at every kind of event") {

@@ -67,7 +67,7 @@ TEST_CASE_FIXTURE(Reading, "a JIT frame has the name of the code that was there 
   const Json json = report();
   CHECK(json["frames"]["total"].GetUint64() == 307);
   CHECK(json["frames"]["unnamed"].GetUint64() == 7);
-  CHECK(text(json["missing_symbols"][0]["remedy"]).find("--jit") != std::string::npos);
+  CHECK(text(json["missing_symbols"][0]["remedy"]).find("perf map") != std::string::npos);
 }
 
 TEST_CASE("the account gives the cost in parts, the intervals and every gap") {

@@ -42,11 +42,19 @@ TEST_CASE("slices of time get wider to stay within their budget, and lose no sam
   }
   CHECK(page::slice_time(profile, rows, 100'000).width == 100 * kMillisecond);
 
-  const page::TimeSlices slices = page::slice_time(profile, rows, 7000);
-  CHECK(slices.width == 800 * kMillisecond);
-  CHECK(slices.count == 125);
-  REQUIRE(slices.cells.size() == kThreads * 125);
-  for (const page::SliceCell& cell : slices.cells) REQUIRE(cell.periods == 800);
+  const page::TimeSlices slices = page::slice_time(profile, rows, 14'000);
+  CHECK(slices.width == 400 * kMillisecond);
+  CHECK(slices.count == 250);
+  REQUIRE(slices.cells.size() == kThreads * 250);
+  for (const page::SliceCell& cell : slices.cells) REQUIRE(cell.periods == 400);
+
+  // Fewer slices would be no timeline, so neighbouring cells of a row are joined instead.
+  const page::TimeSlices coarse = page::slice_time(profile, rows, 7000);
+  CHECK(coarse.count == 250);
+  CHECK(coarse.cells.size() <= 7000);
+  std::vector<std::uint64_t> sums(kThreads);
+  for (const page::SliceCell& cell : coarse.cells) sums.at(cell.row) += cell.periods;
+  CHECK(sums == std::vector<std::uint64_t>(kThreads, 100'000));
 }
 
 }  // namespace

@@ -317,7 +317,7 @@ class Matcher {
     const double ratio = static_cast<double>(after.periods) * profiles_[kAfter]->amount_per_period() /
                          (static_cast<double>(before.periods) * profiles_[kBefore]->amount_per_period());
     // One caller in common is weak evidence, so the times must then agree closely.
-    const double widest = before.traits.size() > 1 ? 2 : 1.25;
+    const double widest = before.traits.size() > 1 ? 2 : 1.4;
     return was.kind == is.kind && ratio > 1 / widest && ratio < widest &&
            (was.library == is.library || (!has_library(kAfter, was.library) && !has_library(kBefore, is.library)));
   }
