@@ -308,7 +308,7 @@ class Matcher {
     return found;
   }
 
-  bool may_be_renamed(const Member& before, const Member& after) const {
+  bool may_be_renamed(const Member& before, const Member& after, double whole_ratio) const {
     const Function& was = functions_[kBefore][before.functions.front()];
     const Function& is = functions_[kAfter][after.functions.front()];
     const auto has_library = [&](std::size_t side, const std::string& name) {
@@ -317,9 +317,17 @@ class Matcher {
     const double ratio = static_cast<double>(after.periods) * profiles_[kAfter]->amount_per_period() /
                          (static_cast<double>(before.periods) * profiles_[kBefore]->amount_per_period());
     // One caller in common is weak evidence, so the times must then agree closely.
-    const double widest = before.traits.size() > 1 ? 2 : 1.4;
-    return was.kind == is.kind && ratio > 1 / widest && ratio < widest &&
+    const double widest = before.traits.size() > 1 ? 2 : 1.25;
+    // A slower or faster machine changes it by as much as the whole.
+    return was.kind == is.kind && ratio > std::min(1.0, whole_ratio) / widest &&
+           ratio < std::max(1.0, whole_ratio) * widest &&
            (was.library == is.library || (!has_library(kAfter, was.library) && !has_library(kBefore, is.library)));
+  }
+
+  double whole_amount(std::size_t side) const {
+    std::uint64_t periods = 0;
+    for (const profile::Tally& tally : profiles_[side]->tallies) periods += tally.periods;
+    return static_cast<double>(periods) * profiles_[side]->amount_per_period();
   }
 
   void pair_renamed() {
@@ -327,11 +335,12 @@ class Matcher {
     const std::vector<const Member*> gone = without_namesake(kBefore);
     const std::vector<const Member*> added = without_namesake(kAfter);
     if (gone.size() * added.size() > kMostPairs) return;
+    const double whole_ratio = whole_amount(kAfter) / whole_amount(kBefore);
     // Of those that are equally alike, the nearest in time come first.
     std::multimap<std::pair<double, double>, std::pair<const Member*, const Member*>> candidates;
     for (const Member* before : gone) {
       for (const Member* after : added) {
-        if (!may_be_renamed(*before, *after)) continue;
+        if (!may_be_renamed(*before, *after, whole_ratio)) continue;
         const double distance =
             std::abs(std::log(static_cast<double>(after->periods) / static_cast<double>(before->periods)));
         if (const double shared = overlap(before->traits, after->traits); shared >= kLeastOverlap)
