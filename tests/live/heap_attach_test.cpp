@@ -82,7 +82,8 @@ void check_sites(const Json& report, double tolerance = 0.06) {
     double bytes = 0;
     for (const auto& [function, each] : counts_by(report["managed_heap"], "function", "allocated_bytes"))
       bytes += holds(function, name) ? static_cast<double>(each) : 0;
-    CHECK_MESSAGE(std::abs(bytes / all - share) < tolerance + noise, name, " has ", bytes / all);
+    const std::string seen = fmt::format("{} has {}", name, bytes / all);
+    CHECK_MESSAGE(std::abs(bytes / all - share) < tolerance + noise, seen);
   }
   CHECK(!report["managed_heap"][0].HasMember("live_bytes"));
 }

@@ -46,7 +46,7 @@ Script read_script(const std::string& path) {
       played.frames.push_back(script.images.at(frame.module).base + frame.offset);
       script.mapped[played.process].insert(frame.module);
     }
-    std::ranges::stable_partition(played.frames, [](Address pc) { return pc < kKernelBase; });
+    std::stable_partition(played.frames.begin(), played.frames.end(), [](Address pc) { return pc < kKernelBase; });
   };
   const Overloaded add{[&](const Segment&) { frames.clear(), nodes.clear(); },
                        [&](const Thread& thread) { processes[thread.id] = thread.process; },

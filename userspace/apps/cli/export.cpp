@@ -110,6 +110,7 @@ int run(const Arguments& arguments) {
   Inputs inputs(recordings);
   drop_privileges();
   std::vector<Output> outputs;
+  outputs.reserve(paths.size());
   for (const std::string& path : paths)
     outputs.push_back({format_of(path, arguments), path == kStdout ? std::nullopt : std::optional(OutputFile(path))});
 

@@ -376,7 +376,7 @@ void Inputs::for_each(const ReadOptions& options, const std::function<void(const
   bool has_waits = false;
   read(reading, [&](const profile::Profile& part, const std::string& name) {
     for (const std::string& warning : part.account.warnings)
-      say_once(is_one_file_ || warning.starts_with(name) ? warning : name + ": " + warning);
+      say_once(is_one_file_ || warning.starts_with(name) ? warning : fmt::format("{}: {}", name, warning));
     is_empty &= inputs::is_empty(part);
     has_waits |= part.account.capture.off_cpu;
     visit(part);

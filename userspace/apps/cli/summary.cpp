@@ -201,7 +201,7 @@ void TerminalObserver::finished(const profile::Profile& profile, const std::vect
     if (event.event.unit == profile::Unit::occurrences || event.event.number != account.event.number)
       say(profile::event_text(event, account.capture));
   if (profile.heap.totals.samples > 0)
-    for (const auto& [topic, text] : profile::heap_lines(profile.heap)) say(topic + ": " + text);
+    for (const auto& [topic, text] : profile::heap_lines(profile.heap)) say(fmt::format("{}: {}", topic, text));
   if (jit_) say(jit_line(profile));
   say_shortcomings(profile);
   for (const std::string& hint : hints_for(profile, jit_)) say(hint);

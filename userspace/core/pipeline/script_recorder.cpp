@@ -1,7 +1,6 @@
 #include "core/pipeline/script_recorder.h"
 
 #include <algorithm>
-#include <ranges>
 
 namespace skewless::pipeline {
 namespace {
@@ -72,7 +71,8 @@ bool ScriptRecorder::leave_out_jit_code(const process::Process& process, StackVi
   const runtimes::InterpreterBuild& build = interpreter.file->build;
   without_jit_code_.clear();
   bool is_script = false;
-  for (const Address pc : std::views::reverse(stack.user)) {
+  for (std::size_t i = stack.user.size(); i-- > 0;) {
+    const Address pc = stack.user[i];
     const process::Mapping* mapping = interpreter.contains(pc) ? nullptr : process.memory.find(pc, time);
     const Address callers = mapping != nullptr ? mapping->backing->jit_callers : 0;
     const Address caller = without_jit_code_.empty() ? 0 : without_jit_code_.back();

@@ -119,7 +119,8 @@ Nanos Moment::to_unix(TimeSpan recorded, std::optional<Nanos> after) const {
   const std::tm day = local_time(after.value_or(recorded.until));
   if (after) return time_on(day, time_on(day, 0, time) > *after ? 0 : 1, time);
   const auto distance = [&](Nanos each) { return std::max<Nanos>({recorded.from - each, each - recorded.until, 0}); };
-  return std::ranges::min({time_on(day, 1, time), time_on(day, 0, time), time_on(day, -1, time)}, {}, distance);
+  const std::array days{time_on(day, 1, time), time_on(day, 0, time), time_on(day, -1, time)};
+  return *std::ranges::min_element(days, {}, distance);
 }
 
 std::optional<Moment> parse_clock_time(const std::string& text) {

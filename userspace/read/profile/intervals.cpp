@@ -117,7 +117,7 @@ std::shared_ptr<Intervals> Intervals::read(int fd, const std::string& name, cons
   if (filters.marker.empty() && filters.sample_labels.empty() && !catalog.has_sample_labels &&
       !(options.timeline && catalog.capture.off_cpu))
     return nullptr;
-  const auto result = std::make_shared<Intervals>();
+  auto result = std::make_shared<Intervals>();
   result->name_ = filters.marker.empty() ? std::string(recording::kRequestMarker) : printable(filters.marker);
   result->threads_ = number_threads(catalog);
   for (const auto& [id, thread] : catalog.threads) result->processes_.push_back(thread.process);

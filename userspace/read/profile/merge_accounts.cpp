@@ -57,7 +57,8 @@ void AccountMerger::add(const Account& part, const std::string& name) {
   add_overhead(part);
   for (const std::string& notice : part.notices) notices_left_out_ += add_sentence(sum_.notices, notice);
   for (const std::string& warning : part.warnings)
-    warnings_left_out_ += add_sentence(sum_.warnings, warning.starts_with(name) ? warning : name + ": " + warning);
+    warnings_left_out_ +=
+        add_sentence(sum_.warnings, warning.starts_with(name) ? warning : fmt::format("{}: {}", name, warning));
 }
 
 // What the parts do not share is left empty.
