@@ -64,6 +64,17 @@ TEST_CASE("gate: a command that fails is an error, and Ctrl-C is no pass") {
   CHECK(gate.wait().status == 130);
 }
 
+TEST_CASE("gate: it refuses a command that leaves work running, and begins no round after --max-time") {
+  const TempDir directory;
+  const Outcome left = run("skewless gate --before true --after 'sleep 1 &'");
+  CHECK(left.status == 125);
+  CHECK_MESSAGE(holds(left.err, "--after left processes running"), left.err);
+  const Outcome late =
+      run("skewless gate --max-time 50ms --before true --after 'echo >>ran; sleep 0.1' -o d.html", directory.path());
+  CHECK_MESSAGE(late.status == 3, late.err);
+  CHECK(slurp(directory / "ran") == "\n");
+}
+
 TEST_CASE("diff refuses to judge a command that failed, on either engine") {
   const TempDir directory;
   for (const std::string& user : {std::string(), as_ordinary_user()}) {
@@ -74,6 +85,10 @@ TEST_CASE("diff refuses to judge a command that failed, on either engine") {
     const Outcome outcome = run("skewless diff a.skl b.skl --fail-above 5", directory.path());
     CHECK(outcome.status == 125);
     CHECK_MESSAGE(holds(outcome.err, "the command of b.skl failed with exit status 7"), outcome.err);
+    const Outcome cut =
+        run(user + " skewless record -d 0.1 -o c.skl -- shares 100; skewless diff a.skl c.skl --fail-above 5",
+            directory.path());
+    CHECK_MESSAGE(holds(cut.err, "cannot judge --fail-above: c.skl ends before its command did"), cut.err);
   }
   // A command that -d has stopped did not fail.
   must("skewless record -d 0.2 -o c.skl -- shares 100 && skewless diff c.skl c.skl --fail-above 5", directory.path());

@@ -149,7 +149,10 @@ TEST_CASE("diff holds several recordings a side against the variation between th
   CHECK(text(json["changes"][0]["name"]) == "parse");
   CHECK(json["changes"][0]["low"].GetDouble() < 0.3);
   CHECK(json["changes"][0]["high"].GetDouble() > 0.3);
-  CHECK(judge("--fail-above 60").status == 0);
+  CHECK(judge("--fail-above 80").status == 0);
+  const Outcome one_slow_run = judge("--fail-above 60");
+  CHECK(one_slow_run.status == 3);
+  CHECK_MESSAGE(holds(one_slow_run.err, "put the mean at +73.3%"), one_slow_run.err);
   CHECK(holds(judge("").out, "95% interval"));
 
   // These have the same mean, and far more samples than such a change needs.
@@ -193,6 +196,36 @@ TEST_CASE("diff --fail-above refuses recordings that are not comparable") {
   capture.user_only = false;
   capture.cpu_model = "another";
   CHECK(holds(refusal(capture, Notice{}), "different CPU models"));
+}
+
+TEST_CASE("diff judges a folder as its runs, and refuses one that failed or was cut short") {
+  const TempDir directory;
+  must("mkdir old new", directory.path());
+  Capture capture = ScriptedRecording::usual_capture();
+  const auto save = [&](const std::string& name, int samples, int status = 0, bool exits = true) {
+    capture.start_unix += 60 * kSecond;
+    ScriptedRecording script(capture);
+    script.samples(samples, {.stack = script.stack({"main"})});
+    if (exits) script.add(Process{.id = 1, .pid = 100, .name = "app", .end = ScriptedRecording::at(samples)});
+    script.add(End{ScriptedRecording::at(samples + 1), samples, status});
+    script.save(directory / name, false);
+  };
+  const auto judge = [&](const std::string& sides) {
+    return run("skewless diff --fail-above 5 " + sides, directory.path());
+  };
+  for (int index = 0; index < 4; ++index) save(fmt::format("old/{}.skl", index), 1000);
+  for (int index = 0; index < 2; ++index) save(fmt::format("new/{}.skl", index), 1500);
+  const Outcome slower = judge("old new");
+  CHECK(slower.status == 1);
+  CHECK(slower.out == judge("--before old/* --after new/*").out);
+
+  save("new/last.skl", 100, 134);
+  CHECK(holds(judge("old new").err, "cannot judge --fail-above: the command of new/last.skl failed"));
+  save("new/last.skl", 100, 0, false);
+  for (const char* sides : {"old new", "old/0.skl new/last.skl", "new/last.skl old/0.skl"})
+    CHECK(holds(judge(sides).err, "cannot judge --fail-above: new/last.skl ends before its command did"));
+  must("echo text >new/last.skl", directory.path());
+  CHECK(judge("old new").status == 125);
 }
 
 TEST_CASE("diff warns if only one recording could sample the kernel") {

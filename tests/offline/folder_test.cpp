@@ -265,6 +265,27 @@ TEST_CASE_FIXTURE(Folder, "diff --split does not take a load that swings for a c
   CHECK(diff["changes"].Empty());
 }
 
+TEST_CASE_FIXTURE(Folder, "diff --split counts a burst in full, even in a stretch that is mostly a gap") {
+  for (int minute = 0; minute < 10; ++minute)
+    save(fmt::format("f/{}.skl", minute), from(Nanos{60} * minute), {{{"calm"}, 600}});
+  ScriptedRecording burst(from(690));
+  burst.samples(3000, {.stack = burst.stack({"burst"})});
+  burst.add(End{at(3000)});
+  burst.save(directory / "f/burst.skl", false);
+  const Outcome outcome = skewless("diff f --split 09:55 --fail-above 30 --json");
+  CHECK(outcome.status == 3);
+  CHECK(parse_json(outcome.out)["after"].GetDouble() == Approx(6.0 / 303 * 60));
+}
+
+TEST_CASE_FIXTURE(Folder, "a redacted copy is a copy, and diff takes the windows of a capture for one run") {
+  save_minutes(3);
+  must("skewless export f/p.2.skl --redact -o f/bug.skl", directory.path());
+  const Json all = report("f");
+  CHECK(counts_by(all["hosts"], "name", "samples") == Counts{{"one", 180}});
+  CHECK(all["files"]["copies"].GetInt() == 1);
+  CHECK(parse_json(skewless("diff f f --json").out)["after"].GetDouble() == Approx(0.18));
+}
+
 TEST_CASE_FIXTURE(Folder, "every reading command takes a folder") {
   save_minutes(3);
   CHECK(skewless("export f -o a.html -o a.svg -o a.json -o a.speedscope.json -o a.pb.gz").status == 0);

@@ -71,6 +71,18 @@ TEST_CASE("gate: the rounds that an unclear verdict asks for settle it, if they 
   CHECK(add_rounds(needed * 5 / 4).outcome == analysis::Outcome::slower);
 }
 
+TEST_CASE("gate: slow runs that trimming would hide hold back a pass, and fail nothing") {
+  const std::vector<double> calm(40, 1);
+  std::vector<double> spiky = calm;
+  for (std::size_t round = 4; round < spiky.size(); round += 5) spiky[round] = 11;
+  for (std::size_t rounds = kFewestRoundsToJudge; rounds <= calm.size(); ++rounds)
+    CHECK(judge_rounds(std::span(calm).first(rounds), std::span(spiky).first(rounds), kLimit).outcome ==
+          analysis::Outcome::unclear);
+  CHECK(judge_rounds(calm, spiky, kLimit).mean_percent.value() == doctest::Approx(200));
+  CHECK(judge_rounds(spiky, calm, kLimit).outcome == analysis::Outcome::passed);
+  CHECK(judge_rounds(spiky, spiky, kLimit).outcome == analysis::Outcome::passed);
+}
+
 // Runs of 50 functions with Zipf's shares of some 2,000 samples. Each function also varies by itself.
 class Recorder {
  public:

@@ -1,6 +1,7 @@
 #include "read/analysis/diff.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "apps/cli/diff_options.h"
 #include "apps/cli/messages.h"
@@ -119,6 +120,8 @@ void say_gate(const analysis::Gate& gate, const analysis::Matching& matching, do
 
 void say_verdict(const analysis::Verdict& verdict, double limit) {
   const std::string change = "the whole changed by " + report::percent_change_text(verdict.percent);
+  if (verdict.mean_percent)
+    return say(fmt::format("in a typical run {}, {}", change, report::slow_runs_text(*verdict.mean_percent, limit)));
   if (verdict.outcome != analysis::Outcome::unclear)
     return say(fmt::format("{}, which is {} the limit of {}%.", change,
                            verdict.outcome == analysis::Outcome::slower ? "above" : "within", limit));
@@ -151,6 +154,7 @@ void print_json(const analysis::Diff& diff, const std::optional<Judgement>& judg
       } else {
         report::write_percent_json(verdict.percent, json);
         json.field("runs_needed", verdict.runs_needed);
+        json.field("mean_percent", verdict.mean_percent);
       }
     });
   });
@@ -187,32 +191,36 @@ void print_text(const analysis::Diff& diff, const analysis::Matching& matching, 
 
 int run(const Arguments& arguments) {
   using namespace values;
-  const std::array<Paths, 2> sides = paths_of_sides(arguments);
+  std::array<Paths, 2> sides = paths_of_sides(arguments);
   const double min_percent = given<growth>(arguments, "min-percent").value_or(5);
   const analysis::By by = compared_time(arguments);
   const std::optional<double> limit = given<growth>(arguments, "fail-above");
   ReadOptions options = load_options(arguments);
   options.timeline = false;
-  Paths paths = sides[0];
-  paths.insert(paths.end(), sides[1].begin(), sides[1].end());
   const std::optional<profile::Moment> split = given<moment>(arguments, "split");
-  std::vector<Inputs> inputs;
-  for (std::size_t i = 0; i < (split ? 1 : paths.size()); ++i)
-    inputs.emplace_back(split ? recording_paths(arguments, "diff") : Paths{paths[i]});
+  std::array<std::vector<Inputs>, 2> inputs;
+  if (split) inputs[0].emplace_back(recording_paths(arguments, "diff"));
+  for (std::size_t side = 0; !split && side < sides.size(); ++side)
+    for (const std::string& path : std::exchange(sides[side], {})) inputs[side].emplace_back(Paths{path});
   drop_privileges();
   std::optional<OutputFile> page = diff_page(arguments);
 
   std::vector<profile::Profile> profiles;
   if (split) {
     options.detail = page ? profile::Detail::graph : profile::Detail::innermost;
-    profiles = load_around(inputs.front(), *split, options, page || by == analysis::By::total);
+    profiles = load_around(inputs[0].front(), *split, options, page || by == analysis::By::total);
   }
-  while (profiles.size() < paths.size()) {
-    profiles.push_back(inputs[profiles.size()].load(options));
-    // The later recordings may list their events in another order.
-    if (options.event.empty()) options.event = profiles.front().account.event.name;
-    if (profiles.front().unit() == profile::Unit::bytes) options.heap_measure = profiles.front().heap.measure;
-  }
+  for (std::size_t side = 0; !split && side < sides.size(); ++side)
+    for (Inputs& operand : inputs[side])
+      for (Inputs& one_run : std::move(operand).into_runs(options, limit.has_value())) {
+        sides[side].push_back(one_run.name());
+        profiles.push_back(one_run.load(options));
+        // The later recordings may list their events in another order.
+        if (options.event.empty()) options.event = profiles.front().account.event.name;
+        if (profiles.front().unit() == profile::Unit::bytes) options.heap_measure = profiles.front().heap.measure;
+      }
+  Paths paths = sides[0];
+  paths.insert(paths.end(), sides[1].begin(), sides[1].end());
   const std::vector<std::string> warnings =
       check_comparable(paths, profiles, options.filters.states, by, limit.has_value());
   const std::span all(profiles);

@@ -67,6 +67,13 @@ profile::Profile load_recording(int fd, const std::string& path, const ReadOptio
   return profile::load(redacted.fd(), "the recording", loading);
 }
 
+bool is_same_run(const profile::Listing& earlier, const profile::Listing& later) {
+  // Less than the time from one launch's end to the next one's start.
+  constexpr Nanos kSeam = 5 * kMillisecond;
+  return earlier.is_window && later.is_window && earlier.of_command == later.of_command &&
+         (!later.of_command || earlier.series == later.series || std::abs(later.start - earlier.end) < kSeam);
+}
+
 bool is_empty(const profile::Profile& profile) {
   return profile.tallies.empty() && (profile.unit() != profile::Unit::bytes || profile.heap.tallies.empty());
 }
@@ -177,8 +184,10 @@ void Inputs::survey(const ReadOptions& options) {
   }
   std::erase_if(files_, [](const File& file) { return !file.listing; });
   if (files_.empty()) fail_unreadable(failures_);
-  std::ranges::sort(files_, {},
-                    [](const File& file) { return std::tie(file.listing->start, file.listing->end, file.path); });
+  std::ranges::sort(files_, {}, [](const File& file) {
+    return std::tuple(file.listing->start, file.listing->end, file.listing->origin.host.empty(),
+                      std::string_view(file.path));
+  });
 }
 
 profile::TimeSpan Inputs::recorded_span(const ReadOptions& options) {
@@ -215,6 +224,39 @@ std::vector<const profile::Listing*> Inputs::listings(const ReadOptions& options
   listings.reserve(reading.chosen.size());
   for (const Chosen& each : reading.chosen) listings.push_back(&*each.file->listing);
   return listings;
+}
+
+std::vector<Inputs> Inputs::into_runs(ReadOptions options, bool needs_all) && {
+  // These count from the start of each run, and so choose none.
+  for (std::optional<profile::Moment>* edge : {&options.from, &options.to})
+    if (*edge && (*edge)->kind == profile::Moment::Kind::after_start) edge->reset();
+  Reading reading{options};
+  choose(reading);
+  if (needs_all && !reading.failures.empty()) throw Error(reading.failures.front());
+  std::vector<std::vector<File*>> groups;
+  for (const Chosen& each : reading.chosen) {
+    auto group = std::ranges::find_if(groups, [&](const std::vector<File*>& files) {
+      return inputs::is_same_run(*files.back()->listing, *each.file->listing);
+    });
+    (group == groups.end() ? groups.emplace_back() : *group)
+        .push_back(&files_[static_cast<std::size_t>(each.file - files_.data())]);
+  }
+  std::vector<Inputs> runs;
+  if (groups.size() == 1) {
+    runs.push_back(std::move(*this));
+    return runs;
+  }
+  reading.finish();
+  for (const std::string& warning : reading.warnings) say_once(warning);
+  for (const std::vector<File*>& group : groups) {
+    Inputs& run = runs.emplace_back(Inputs());
+    run.name_ =
+        group.size() == 1 ? group.front()->path : fmt::format("{} and {} more", group.front()->path, group.size() - 1);
+    run.is_one_file_ = group.size() == 1;
+    run.is_surveyed_ = true;
+    for (File* file : group) run.files_.push_back(std::move(*file));
+  }
+  return runs;
 }
 
 void Inputs::choose(Reading& reading) {
@@ -354,8 +396,13 @@ profile::Profile Inputs::load(const ReadOptions& options) {
       merging.coarse_timeline = {all.from, page::slice_width(all.until - all.from, kSecond / merging.frequency)};
     }
     profile::Merger merger(merging);
-    read(reading, [&](const profile::Profile& part, const std::string& name) { merger.add(part, name); });
+    std::int32_t command_status = 0;
+    read(reading, [&](const profile::Profile& part, const std::string& name) {
+      merger.add(part, name);
+      command_status = std::max(command_status, part.account.command_status);
+    });
     profile = merger.finish();
+    profile.account.command_status = command_status;
   }
   profile::Account& account = profile.account;
   if (!is_one_file_) account.files = reading.counts;

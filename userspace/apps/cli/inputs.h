@@ -23,6 +23,10 @@ class Inputs {
   std::vector<const profile::Listing*> listings(const ReadOptions& options);
   std::size_t count(const ReadOptions& options) { return listings(options).size(); }
 
+  // Each separate run by itself, in order of time; the windows of a capture stay together. With `needs_all`, a file
+  // that cannot be read is an error.
+  std::vector<Inputs> into_runs(ReadOptions options, bool needs_all) &&;
+
   // Both symbolize, and say what is wrong with the files, or if the filters leave nothing.
   profile::Profile load(const ReadOptions& options);
   // A profile for each recording, in order of time, and only a few in memory.
@@ -41,6 +45,7 @@ class Inputs {
   };
   struct Reading;
 
+  Inputs() = default;
   void add_folder(const std::string& path);
   void survey(const ReadOptions& options);
   profile::TimeSpan range_of(const ReadOptions& options);

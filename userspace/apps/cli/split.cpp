@@ -29,8 +29,8 @@ profile::Profile load_side(Inputs& inputs, const ReadOptions& options, bool with
     recorded += stretch.recorded;
     longest = std::max(longest, stretch.recorded);
   }
-  std::erase_if(stretches, [&](const auto& each) { return 2 * each.second.recorded <= longest; });
-  if (stretches.size() < 2)
+  std::erase_if(stretches, [](const auto& each) { return each.second.recorded == 0; });
+  if (std::ranges::count_if(stretches, [&](const auto& each) { return 2 * each.second.recorded > longest; }) < 2)
     fail_usage("too little was recorded from {} to tell how it varies. Give a wider range, or another --split.",
                profile::clock_span_text(span.from, span.until));
   side.scale = 60 / to_seconds(recorded);

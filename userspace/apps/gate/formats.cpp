@@ -50,8 +50,10 @@ std::string verdict_text(const Result& result) {
     return fmt::format("{}, which is above the limit of {}%.", change, limit);
   if (verdict.outcome == analysis::Outcome::passed)
     return fmt::format("{}, which is within the limit of {}%.", change, limit);
-  const std::string doubt =
-      fmt::format("{}, and {} rounds cannot tell that from the limit of {}%.", change, result.rounds(), limit);
+  if (verdict.mean_percent)
+    return fmt::format("{} in a typical run, {}", change, report::slow_runs_text(*verdict.mean_percent, limit));
+  const std::string doubt = fmt::format("{}, and {} {} cannot tell that from the limit of {}%.", change,
+                                        result.rounds(), result.rounds() == 1 ? "round" : "rounds", limit);
   if (const std::optional<double> seconds = result.seconds_needed(); seconds && verdict.runs_needed)
     return fmt::format("{} It would take about {} rounds: give --max-time {:.0f}s.", doubt, *verdict.runs_needed,
                        std::ceil(*seconds));
@@ -114,6 +116,7 @@ std::string as_json(const Result& result) {
       const Times& times = times_of(result, measure);
       json.key(name_of(measure)).object([&] {
         report::write_percent_json(times.verdict.percent, json);
+        json.field("mean_percent", times.verdict.mean_percent);
         json.key("before").values(times.before);
         json.key("after").values(times.after);
       });

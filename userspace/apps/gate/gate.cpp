@@ -5,6 +5,7 @@
 #include "apps/overhead/rounds.h"
 #include "capture/sources/settings.h"
 #include "core/base/clock.h"
+#include "core/base/error.h"
 #include "core/base/user.h"
 #include "read/profile/load.h"
 
@@ -17,7 +18,8 @@ constexpr double kShareOfTimeForVerdict = 0.8;
 overhead::Plan plan_for(const Request& request) {
   return {.baseline = {.name = "--before", .command = {"/bin/sh", "-c", request.before}},
           .configurations = {{.name = "--after", .command = {"/bin/sh", "-c", request.after}}},
-          .prepare = request.prepare};
+          .prepare = request.prepare,
+          .may_end_after_one = true};
 }
 
 Times times_in(const overhead::Runs& runs, Nanos overhead::Run::*measure, double limit_percent) {
@@ -27,6 +29,15 @@ Times times_in(const overhead::Runs& runs, Nanos overhead::Run::*measure, double
   std::ranges::transform(runs.configurations.front(), std::back_inserter(times.after), seconds);
   times.verdict = analysis::judge_rounds(times.before, times.after, limit_percent);
   return times;
+}
+
+// Work that is moved into such a process would pass for work that is saved.
+void refuse_left_processes(const std::vector<overhead::Run>& runs, const char* side) {
+  if (std::ranges::any_of(runs, &overhead::Run::left_processes))
+    fail(
+        "the command of {} left processes running, whose time cannot be counted. Make it wait for them, as with "
+        "'wait', or start them before the gate.",
+        side);
 }
 
 // The process that was launched is our own timer, which is none of the command's work.
@@ -56,6 +67,8 @@ Result::Result(const Request& asked, const std::function<void(std::string_view)>
 
 void Result::time_rounds(const std::function<void(std::string_view)>& show_progress) {
   const auto take = [&](const overhead::Runs& runs) {
+    refuse_left_processes(runs.baseline, "--before");
+    refuse_left_processes(runs.configurations.front(), "--after");
     cpu = times_in(runs, &overhead::Run::cpu, request.limit_percent);
     wall = times_in(runs, &overhead::Run::wall, request.limit_percent);
     return judged().verdict.outcome != analysis::Outcome::unclear;
@@ -71,10 +84,10 @@ void Result::time_rounds(const std::function<void(std::string_view)>& show_progr
   });
   if (outcome.error) std::rethrow_exception(outcome.error);
   signal = outcome.signal;
-  seconds_per_round_ = to_seconds(now() - began_) / static_cast<double>(rounds() + request.warmup_rounds);
-  if (std::ranges::any_of(outcome.runs.baseline, &overhead::Run::left_processes) ||
-      std::ranges::any_of(outcome.runs.configurations.front(), &overhead::Run::left_processes))
-    warnings.emplace_back("a command left processes running, whose time is not counted. Make it wait for them.");
+  if (outcome.runs.ending == overhead::Ending::max_time) take(outcome.runs);
+  // A lone round may have been the warm-up.
+  seconds_per_round_ =
+      to_seconds(now() - began_) / static_cast<double>(rounds() == 1 ? 1 : rounds() + request.warmup_rounds);
 }
 
 void Result::record_rounds(const std::function<void(std::string_view)>& show_progress) {
@@ -84,6 +97,7 @@ void Result::record_rounds(const std::function<void(std::string_view)>& show_pro
   plan.baseline.record_options = plan.configurations.front().record_options = {
       "-F", std::to_string(capture::default_frequency(recording::Clock::timer))};
   for (const std::size_t look : kLooks) {
+    if (now() >= began_ + request.max_time) break;
     plan.rounds = look - recorded_rounds();
     plan.max_time = std::max<Nanos>(began_ + request.max_time - now(), 1);
     const overhead::RoundsOutcome outcome = overhead::run_rounds(plan, [&](std::string_view status) {
@@ -96,7 +110,7 @@ void Result::record_rounds(const std::function<void(std::string_view)>& show_pro
       warnings.push_back(fmt::format("no function can be named, since recording {}", failure.what()));
       return;
     }
-    if (outcome.runs.rounds() == 0) return;
+    if (outcome.runs.rounds() < overhead::kFewestRounds) break;
     comparison.reset();
     for (std::size_t round = 0; round < outcome.runs.rounds(); ++round) {
       recorded_before_.push_back(load_run(*outcome.runs.baseline[round].recording, "--before"));
@@ -107,6 +121,7 @@ void Result::record_rounds(const std::function<void(std::string_view)>& show_pro
     by_self = comparison->diff(kLeastListedPercent, analysis::By::self, kFalseAlarmRateOfLook);
     if (outcome.runs.ending != overhead::Ending::runs || share_explained().value_or(1) >= 0.5) return;
   }
+  if (!comparison && signal == 0) warnings.emplace_back("no function can be named, since --max-time was spent.");
 }
 
 std::optional<double> Result::seconds_needed() const {

@@ -44,6 +44,8 @@ struct Plan {
   bool lower_score_is_better = false;
   bool shares_arguments = false;  // in the table and the plot, which are made to be shown to others
   bool keeps_recordings = false;
+  // No round begins after `max_time`, even if that leaves one round, which may then be a warm-up.
+  bool may_end_after_one = false;
 
   Stopping stopping() const { return rounds == 0 ? Stopping::at_precision : Stopping::fixed; }
 };

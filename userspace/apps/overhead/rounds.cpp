@@ -18,14 +18,18 @@ class RoundRunner {
 
   void run_all(Runs& runs) {
     // The estimate of a round's length leaves out the warm-up, which may be far slower.
-    for (std::size_t round = 1; round <= plan_.warmup_rounds; ++round) run_round(fmt::format("warm-up {}", round));
+    for (std::size_t number = 1; number <= plan_.warmup_rounds; ++number) {
+      const std::vector<Run> round = run_round(fmt::format("warm-up {}", number));
+      if (!is_time_spent()) continue;
+      if (!plan_.may_end_after_one) break;
+      add(round, runs);
+      runs.ending = Ending::max_time;
+      return;
+    }
     const Nanos measuring_since = now();
     for (;;) {
       const std::string of_all = plan_.rounds == 0 ? "" : fmt::format(" of {}", plan_.rounds);
-      const std::vector<Run> round = run_round(fmt::format("round {}{}", runs.rounds() + 1, of_all));
-      for (std::size_t index = 0; index < runs.configurations.size(); ++index)
-        runs.configurations[index].push_back(round[index]);
-      runs.baseline.push_back(round.back());
+      add(run_round(fmt::format("round {}{}", runs.rounds() + 1, of_all)), runs);
       if (const auto ending = ending_after(runs, (now() - measuring_since) / std::ssize(runs.baseline))) {
         runs.ending = *ending;
         return;
@@ -34,6 +38,14 @@ class RoundRunner {
   }
 
  private:
+  static void add(const std::vector<Run>& round, Runs& runs) {
+    for (std::size_t index = 0; index < runs.configurations.size(); ++index)
+      runs.configurations[index].push_back(round[index]);
+    runs.baseline.push_back(round.back());
+  }
+
+  bool is_time_spent() const { return plan_.max_time != 0 && now() - began_ > plan_.max_time; }
+
   // A run of each configuration, and last that of the baseline.
   std::vector<Run> run_round(const std::string& title) {
     std::vector<std::size_t> order(plan_.configurations.size() + 1);
@@ -52,7 +64,8 @@ class RoundRunner {
   }
 
   std::optional<Ending> ending_after(const Runs& runs, Nanos round_time) const {
-    if (runs.rounds() < kFewestRounds) return std::nullopt;
+    if (runs.rounds() < kFewestRounds)
+      return plan_.may_end_after_one && is_time_spent() ? std::optional(Ending::max_time) : std::nullopt;
     if (runs.rounds() == plan_.rounds) return Ending::runs;
     if (plan_.rounds == 0 && (plan_.is_settled ? plan_.is_settled(runs) : has_reached_precision(plan_, runs)))
       return Ending::precision;

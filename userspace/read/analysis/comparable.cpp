@@ -4,17 +4,33 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 
 #include "read/profile/catalog.h"
 
 namespace skewless::analysis {
 namespace {
 
-// Version 0.1 kept only the statuses that BPF saw. Of a command's processes, the one that was launched began first.
+// Of a command's processes, the one that was launched began first.
+std::optional<Pid> launched_pid(const profile::Profile& profile) {
+  if (!profile::is_command(profile.account.capture.target) || profile.processes.empty()) return std::nullopt;
+  return std::ranges::min_element(profile.processes, {}, &profile::Process::start)->pid;
+}
+
+// Whether the command outlived the recording, as one does that -d ends. Nothing if that is not known.
+std::optional<bool> is_cut_short(const profile::Profile& profile) {
+  if (!profile.stretches.by_start_unix.empty()) return std::nullopt;  // a rate needs no end
+  const std::optional<Pid> launched = launched_pid(profile);
+  if (!launched || !profile.account.finished || !profile.account.capture.imported_from.empty()) return std::nullopt;
+  return std::ranges::any_of(profile.processes, [&](const profile::Process& process) {
+    return process.pid == launched && (process.end == 0 || process.end > profile.account.end);
+  });
+}
+
+// Version 0.1 kept only the statuses that BPF saw.
 int failed_status(const profile::Profile& profile) {
   if (profile.account.command_status != 0) return profile.account.command_status;
-  if (!profile::is_command(profile.account.capture.target) || profile.processes.empty()) return 0;
-  const Pid launched = std::ranges::min_element(profile.processes, {}, &profile::Process::start)->pid;
+  const std::optional<Pid> launched = launched_pid(profile);
   for (const profile::Process& process : profile.processes)
     if (process.pid == launched && process.exit_status > 0 && process.end <= profile.account.end)
       return process.exit_status;
@@ -25,6 +41,9 @@ int failed_status(const profile::Profile& profile) {
 
 std::vector<Objection> objections_to(std::span<const NamedRecording> recordings, profile::States states, By by) {
   std::map<std::string_view, Objection> by_kind;
+  const auto complete = std::ranges::find_if(recordings, [](const NamedRecording& each) {
+    return !is_cut_short(each.profile).value_or(true) && failed_status(each.profile) == 0;
+  });
   for (const NamedRecording& each : recordings) {
     const auto object = [&](bool bars_verdict, std::string_view kind, const auto&... details) {
       Objection& objection = by_kind[kind];
@@ -39,6 +58,11 @@ std::vector<Objection> objections_to(std::span<const NamedRecording> recordings,
     if (const int status = failed_status(each.profile); status != 0)
       object(true, "the command of {0} failed with exit status {2}, so it may have done less work. Record it again.",
              status);
+    if (complete != recordings.end() && is_cut_short(each.profile).value_or(false))
+      object(true,
+             "{0} ends before its command did, and {2} does not, so it holds less of the work. Record it again without "
+             "-d.",
+             complete->name);
     if (!account.finished)
       object(true, "{0} was not finished, so it may hold only a part of the work. Record it again.");
     if (account.samples.lost > 0)

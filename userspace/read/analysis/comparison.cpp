@@ -19,7 +19,7 @@ std::vector<Run> runs_of_stretches(const profile::Profile& profile, std::span<co
       sum.amount += static_cast<double>(weight.periods) * period;
       sum.variance += weight.variance * period * period;
     };
-    Run& run = runs.emplace_back(Run{std::vector<Sampled>(size)});
+    Run& run = runs.emplace_back(Run{.functions = std::vector<Sampled>(size), .seconds = to_seconds(stretch.recorded)});
     add(run.whole, stretch.whole);
     for (const auto& [function, weights] : stretch.functions)
       add(run.functions[places[function]], by == By::self ? weights.self : weights.total);

@@ -5,6 +5,7 @@
 #include <boost/math/special_functions/beta.hpp>
 #include <cmath>
 #include <functional>
+#include <numeric>
 #include <utility>
 
 namespace skewless::analysis {
@@ -43,17 +44,22 @@ bool has_enough_samples(Runs before, Runs after, const PartOfRun& part) {
   return samples >= kFewestSamples;
 }
 
+double weight_of(const Run& run) { return run.seconds > 0 ? run.seconds : 1; }
+
 // A part's typical amount on each side. A few runs may agree by luck, but cannot truly vary less than sampling does.
 std::array<Estimate, 2> typical_amounts(Runs before, Runs after, const PartOfRun& part) {
   const auto typical = [&](Runs runs) {
     std::vector<double> amounts;
+    std::vector<double> weights;
     double sampling_variance = 0;
     for (const Run& run : runs) {
       amounts.push_back(part(run).amount);
-      sampling_variance += part(run).variance;
+      sampling_variance += part(run).variance * std::pow(weights.emplace_back(weight_of(run)), 2);
     }
-    Estimate estimate = trimmed_mean(amounts);
-    estimate.error = std::max(estimate.error, std::sqrt(sampling_variance) / static_cast<double>(runs.size()));
+    // A burst is part of a rate, so stretches are not trimmed.
+    Estimate estimate = runs.front().seconds > 0 ? weighted_mean(amounts, weights) : trimmed_mean(amounts);
+    estimate.error =
+        std::max(estimate.error, std::sqrt(sampling_variance) / std::reduce(weights.begin(), weights.end()));
     return estimate;
   };
   // A side with one run is taken to vary as the other does, whose degrees of freedom are then all that there are.
@@ -156,10 +162,19 @@ Verdict judge_whole(Runs before, Runs after, double limit_percent) {
     const double value = std::max(amount.value, run.usual_unit / 2);
     return Estimate{std::log(value), amount.error / value, amount.degrees_of_freedom};
   };
+  const auto mean = [](Runs runs) {
+    double sum = 0;
+    double weights = 0;
+    for (const Run& run : runs) {
+      sum += run.whole.amount * weight_of(run);
+      weights += weight_of(run);
+    }
+    return std::max(sum / weights, runs.front().usual_unit / 2);
+  };
   const auto [was, is] = typical_amounts(before, after, &Run::whole);
   const std::size_t runs = std::min(before.size(), after.size());
-  return judge_runs(change_between(logarithm(was, before.front()), logarithm(is, after.front()), runs == 1), runs,
-                    limit_percent);
+  return judge_runs(change_between(logarithm(was, before.front()), logarithm(is, after.front()), runs == 1),
+                    mean(after) / mean(before), runs, limit_percent);
 }
 
 Gate gate(const Run& before, const Run& after, double limit_percent, const Allowance& allowance) {

@@ -21,6 +21,7 @@ struct Run {
   std::vector<Sampled> functions;
   Sampled whole;
   double usual_unit = 0;  // the amount that a sample stands for
+  double seconds = 0;     // of a stretch, the time that was recorded; its amounts are rates
 };
 using Runs = std::span<const Run>;
 
@@ -32,7 +33,7 @@ Run run_of(const profile::Profile& profile, std::span<const profile::FunctionId>
 
 struct Change {
   profile::FunctionId function = 0;
-  double before = 0;  // of several runs, the trimmed mean
+  double before = 0;  // of several runs, the trimmed mean; of stretches, the rate over all their time
   double after = 0;
   double p_value = 0;                // adjusted for the number of functions tested
   std::optional<Interval> interval;  // of `after - before`, unless each side is one run

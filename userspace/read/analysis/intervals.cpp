@@ -77,6 +77,16 @@ Estimate trimmed_mean(std::span<const double> values) {
   return {mean_of_values(middle), std::sqrt(squares / kept / (kept - 1)), kept - 1};
 }
 
+Estimate weighted_mean(std::span<const double> values, std::span<const double> weights) {
+  const double all = std::accumulate(weights.begin(), weights.end(), 0.0);
+  const double mean = std::inner_product(values.begin(), values.end(), weights.begin(), 0.0) / all;
+  // Kish's effective number of values.
+  const double count = all * all / std::inner_product(weights.begin(), weights.end(), weights.begin(), 0.0);
+  double squares = 0;
+  for (std::size_t i = 0; i < values.size(); ++i) squares += std::pow(weights[i] / all * (values[i] - mean), 2);
+  return {mean, std::sqrt(squares * count / (count - 1)), count - 1};
+}
+
 Estimate difference(const Estimate& before, const Estimate& after) {
   double variance = 0;
   double weight = 0;

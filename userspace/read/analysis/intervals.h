@@ -41,6 +41,9 @@ Estimate estimate_of(const Interval& interval);
 // The 20% trimmed mean, with Tukey and McLaughlin's error. A single value has neither error nor degrees of freedom.
 Estimate trimmed_mean(std::span<const double> values);
 
+// The mean of at least two values, each of which counts by its weight.
+Estimate weighted_mean(std::span<const double> values, std::span<const double> weights);
+
 // Of two independent estimates, with Welch's degrees of freedom.
 Estimate difference(const Estimate& before, const Estimate& after);
 

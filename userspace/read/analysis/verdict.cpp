@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 namespace skewless::analysis {
 namespace {
 
 constexpr double kMostRunsWorthNaming = 10'000;
+constexpr double kRounding = 1e-9;
+constexpr double kFarAboveTypical = 1.25;
 
 Outcome outcome_of(const Interval& percent, double limit_percent) {
   if (percent.low > limit_percent) return Outcome::slower;
@@ -16,9 +19,16 @@ Outcome outcome_of(const Interval& percent, double limit_percent) {
 }
 
 template <typename IntervalOf>
-Verdict judge(const Estimate& log_ratio, std::size_t runs, double limit_percent, IntervalOf interval_of) {
+Verdict judge(const Estimate& log_ratio, double ratio_of_means, std::size_t runs, double limit_percent,
+              IntervalOf interval_of) {
   Verdict verdict{.percent = in_percent(interval_of(log_ratio))};
   verdict.outcome = outcome_of(verdict.percent, limit_percent);
+  // Trimming cannot tell a program's own slow runs from the machine's. So they never fail it, but hold back a pass.
+  const double typical_at_most =
+      std::min(verdict.percent.high, 100 * (kFarAboveTypical * std::exp(log_ratio.value) - 1));
+  if (const double mean_percent = 100 * (ratio_of_means - 1);
+      verdict.outcome != Outcome::slower && mean_percent > std::max(limit_percent, typical_at_most) + kRounding)
+    return {.percent = verdict.percent, .mean_percent = mean_percent};
   if (verdict.outcome != Outcome::unclear) return verdict;
   const auto done = static_cast<double>(runs);
   for (double more = done + 1; more <= kMostRunsWorthNaming && !verdict.runs_needed; more = std::ceil(more * 1.05))
@@ -40,11 +50,13 @@ Verdict judge_rounds(std::span<const double> before, std::span<const double> aft
   const Estimate log_ratio = trimmed_mean(logs);
   if (logs.size() < kFewestRoundsToJudge)
     return {.percent = in_percent({log_ratio.value, -HUGE_VAL, HUGE_VAL}), .runs_needed = kFewestRoundsToJudge};
-  return judge(log_ratio, logs.size(), limit_percent, [](const Estimate& each) { return each.sequential_interval(); });
+  const double ratio_of_means = std::reduce(after.begin(), after.end()) / std::reduce(before.begin(), before.end());
+  return judge(log_ratio, ratio_of_means, logs.size(), limit_percent,
+               [](const Estimate& each) { return each.sequential_interval(); });
 }
 
-Verdict judge_runs(const Estimate& log_ratio, std::size_t runs, double limit_percent) {
-  return judge(log_ratio, runs, limit_percent, [](const Estimate& each) { return each.interval(); });
+Verdict judge_runs(const Estimate& log_ratio, double ratio_of_means, std::size_t runs, double limit_percent) {
+  return judge(log_ratio, ratio_of_means, runs, limit_percent, [](const Estimate& each) { return each.interval(); });
 }
 
 }  // namespace skewless::analysis

@@ -21,12 +21,14 @@ struct Verdict {
   Interval percent;
   // If it is unclear: how many runs of each side would settle it, unless they are past all reason.
   std::optional<std::size_t> runs_needed;
+  // The change of the untrimmed mean, if slow runs put it above the limit and well above `percent`. That bars a pass.
+  std::optional<double> mean_percent;
 };
 
 // Of runs that were made in pairs, one of each side. It may be asked after every round.
 Verdict judge_rounds(std::span<const double> before, std::span<const double> after, double limit_percent);
 
 // Of the logarithm of a ratio, estimated from a number of runs that was fixed beforehand.
-Verdict judge_runs(const Estimate& log_ratio, std::size_t runs, double limit_percent);
+Verdict judge_runs(const Estimate& log_ratio, double ratio_of_means, std::size_t runs, double limit_percent);
 
 }  // namespace skewless::analysis

@@ -24,7 +24,9 @@ Listing::Listing(std::string file, const recording::Outline& outline)
       carries_heap(outline.capture.carries_heap && !outline.capture.off_cpu),
       start(outline.capture.start_unix),
       end(start + (outline.end - outline.capture.start)),
-      finished(outline.finished) {
+      finished(outline.finished),
+      is_window(outline.is_window),
+      of_command(is_command(outline.capture.target)) {
   const recording::Capture& capture = outline.capture;
   first_event = capture.first_event() == 0 ? recording::kCpuClockEvent : capture.events.front();
   std::string source = capture.host + '\n' + capture.target + '\n' + first_event;
@@ -34,11 +36,19 @@ Listing::Listing(std::string file, const recording::Outline& outline)
   }
   series = std::to_string(std::hash<std::string>{}(source));
   // Two runs of a command at once are different processes.
-  if (is_command(capture.target) || !capture.imported_from.empty())
+  if (of_command || !capture.imported_from.empty())
     series += outline.is_window ? fmt::format(" pid {}", outline.first_pid) : fmt::format(" at {}", start);
 }
 
 std::optional<Nanos> Coverage::new_from(const Listing& listing) {
+  // Redaction takes the host and alters the target and the labels, but keeps the times to the nanosecond.
+  if (!listing.origin.host.empty()) {
+    last_with_host_ = &listing;
+  } else if (last_with_host_ != nullptr && last_with_host_->start == listing.start &&
+             last_with_host_->end == listing.end) {
+    ++counts_.copies;
+    return std::nullopt;
+  }
   const auto [found, is_first] = last_of_series_.try_emplace(listing.series, &listing);
   if (is_first) return listing.start;
   const Listing& last = *found->second;

@@ -25,14 +25,16 @@ struct Listing {
   Nanos start = 0;
   Nanos end = 0;
   bool finished = false;
+  bool is_window = false;  // of a longer capture
+  bool of_command = false;
 };
 
 class Coverage {
  public:
   Coverage(FileCounts& counts, std::vector<std::string>& warnings) : counts_(counts), warnings_(warnings) {}
 
-  // Takes the recordings in order of their start. Gives the time from which one has samples that no earlier one has, or
-  // nothing if it is a copy or lies within another.
+  // Takes the recordings in order of their start and end, a redacted one after its equals. Gives the time from which
+  // one has samples that no earlier one has, or nothing if it is a copy or lies within another.
   std::optional<Nanos> new_from(const Listing& listing);
   // Takes what was read of each, in the same order.
   void add(const Listing& listing, TimeSpan read);
@@ -47,6 +49,7 @@ class Coverage {
   FileCounts& counts_;
   std::vector<std::string>& warnings_;
   std::map<std::string, const Listing*> last_of_series_;
+  const Listing* last_with_host_ = nullptr;
   std::map<std::string, Nanos> read_until_;  // by host
   Longest longest_gap_;
   Extremes repeated_;  // the overlaps that are read once

@@ -27,6 +27,13 @@ std::string change_text(double before, double after) {
   return before == 0 ? "new" : fmt::format("{:+.1f}%", 100 * (after - before) / before);
 }
 
+std::string slow_runs_text(double mean_percent, double limit_percent) {
+  return fmt::format(
+      "but some runs took far more, and put the mean at {:+.1f}%, above the limit of {}%. If the machine caused them, "
+      "more runs will even them out.",
+      mean_percent, limit_percent);
+}
+
 std::string percent_change_text(const analysis::Interval& percent) {
   if (!std::isfinite(percent.high)) return fmt::format("{:+.1f}%", percent.value);
   return fmt::format("{:+.1f}% ({:+.1f} to {:+.1f})", percent.value, percent.low, percent.high);

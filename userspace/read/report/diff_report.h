@@ -28,6 +28,8 @@ struct Wording {
 std::string change_text(double before, double after);
 // "+12.5% (+9.0 to +16.1)"
 std::string percent_change_text(const analysis::Interval& percent);
+// Ends a sentence on the change of a typical run, for a verdict that has a `mean_percent`.
+std::string slow_runs_text(double mean_percent, double limit_percent);
 // A function of a diff for people, with the name that it had before.
 std::string changed_function_text(const analysis::Matching& matching, profile::FunctionId function);
 
