@@ -120,6 +120,26 @@ TEST_CASE("--heap -p finds the leak of a C service, with musl too") {
   }
 }
 
+TEST_CASE("a cache that turns over is still live at the end, though stopping takes long") {
+  need("strace");
+  const TempDir directory;
+  spit(directory / "cache.py", R"(
+import collections, time
+cache = collections.deque(maxlen=10)
+open("ready", "w").close()
+while True:
+    cache.append(bytes(1 << 20))
+    time.sleep(0.005)
+)");
+  const Background target("exec /usr/bin/python3 cache.py", directory.path());
+  wait_for_file(directory / "ready");
+  must(fmt::format("strace -o /dev/null -e inject=ioctl:delay_enter=70000 skewless record {}-d 0.7 -p {}", kExact,
+                   target.pid()),
+       directory.path());
+  const Json report = parse_json(must("skewless report --json", directory.path()));
+  CHECK(report["heap_total"]["live_bytes"].GetUint64() >= 9 << 20);
+}
+
 TEST_CASE("--heap --cgroup finds the leak of a Python service that joins it later") {
   const TempDir directory;
   const TestCgroup cgroup;

@@ -42,7 +42,12 @@ std::optional<std::uint64_t> touched_bytes(int pagemap, const std::map<Address, 
 void LiveBlocks::start(Nanos) {
   heaps_.clear();
   block_count_ = 0;
+  stopped_at_.reset();
 }
+
+// The next hook stops the sampling of allocations. Frees go on arriving until their probes are gone, which can take a
+// tenth of a second, and would empty whatever turns over in that time.
+void LiveBlocks::stop(Nanos) { stopped_at_ = now(); }
 
 void LiveBlocks::begin_segment(Nanos) {
   ++segment_;
@@ -134,6 +139,11 @@ void LiveBlocks::apply(const process::Process& process, const skl_heap_release& 
   const auto found = heaps_.find(process.id);
   if (change.change == SKL_HEAP_UNWATCHED && found != heaps_.end()) return give_up(found->second, time);
   Heap* const heap = found != heaps_.end() && found->second.blocks.contains(change.block) ? &found->second : nullptr;
+  if (stopped_at_ && time >= *stopped_at_) {
+    // Its pages may have been gone when they were last looked at.
+    if (heap != nullptr && heap->measured.contains(change.block)) heap->measured.at(change.block).seen.reset();
+    return;
+  }
   if (change.change == SKL_HEAP_RELEASED) {
     if (heap != nullptr) write(heap->blocks.at(change.block));
     pipeline_.recorder.add(

@@ -25,6 +25,7 @@ class LiveBlocks final : public pipeline::Hooks {
   void adjust(Nanos time) override;
   void begin_segment(Nanos) override;
   void end_recording() override;
+  void stop(Nanos) override;
   void stopped() override { measure_all(); }
   void ended(const process::Process& process) override;
   void process_forgotten(const process::Process& process) override;
@@ -71,7 +72,8 @@ class LiveBlocks final : public pipeline::Hooks {
   std::deque<std::pair<std::shared_ptr<process::Process>, skl_heap_release>> changes_;
   std::uint32_t segment_ = 0;
   IdMap<std::pair<std::uint32_t, recording::StackId>, std::weak_ptr<Stack>> stacks_;  // of this segment, by thread
-  std::optional<Nanos> measured_at_;                                                  // while that has not been written
+  std::optional<Nanos> stopped_at_;
+  std::optional<Nanos> measured_at_;  // while that has not been written
   Nanos next_measurement_ = 0;
 };
 
