@@ -66,6 +66,34 @@ TEST_CASE("a leak stands above a larger cache that is full, though the program f
   CHECK(!holds(service.folded("--heap growth"), "cache"));
 }
 
+TEST_CASE("a buffer that grows by realloc has kept only its largest size, though it is freed at the exit") {
+  Service service;
+  for (int time = 100; time < kLength - 100; time += 100)
+    service.block("append", time, time + 100, static_cast<std::uint64_t>(time));
+  service.script.add(Process{.id = 1, .pid = 100, .name = "app", .end = at(kLength)});
+  service.end();
+  CHECK(service.folded("--heap growth") == "app;main;append 19800\n");
+}
+
+TEST_CASE("in a series, a last recording that was cut short does not deny what grows, and a whole one does") {
+  Service first;
+  for (int time = 10; time < kLength; time += 20) first.block("leak", time, kNever, 2000);
+  first.end();
+  const auto with_last = [&](int length) {
+    Capture capture = Service::capture();
+    capture.start += kLength * kMillisecond;
+    capture.start_unix += kLength * kMillisecond;
+    ScriptedRecording last(capture);
+    last.samples(1, {.time = at(kLength + 1), .stack = last.stack({"main"}), .event = 1, .block = 5000, .bytes = 1});
+    last.add(CollectorCost{at(kLength + length)});
+    last.save(first.directory / "q.skl");
+    return first.skewless("report p.skl q.skl --heap growth").out;
+  };
+  CHECK(holds(with_last(1500), "5.72 MiB"));
+  const std::string ceased = with_last(kLength);
+  CHECK_MESSAGE((!holds(ceased, "grows steadily") && holds(ceased, "grows in an earlier recording")), ceased);
+}
+
 TEST_CASE("under bursts a block is live only in the last, and a cache is told from a leak by its frees in later ones") {
   Service service;
   // Allocations are watched for a tenth of each second, and frees for a fifth.

@@ -79,7 +79,7 @@ struct HeapTally {
   ThreadId thread = 0;
   StackId stack = 0;
   HeapTotals totals;
-  Nanos grows_until = 0;  // if its stack grows, the end of the time for which that was judged
+  Nanos grows_until = 0;  // if its stack grows, the moment whose live bytes are those that it has kept
 };
 
 // A sampled block, or a part of a mapping that was touched or released by itself.
@@ -125,7 +125,8 @@ struct Heap {
     if (block.is_managed || wanted == HeapMeasure::managed) return block.is_managed && wanted == HeapMeasure::managed;
     if (wanted == HeapMeasure::growth) {
       const Nanos judged = tallies[block.tally].grows_until;
-      return judged != 0 && (block.is_unfollowed ? block.seen_freed == 0 : !block.freed || block.until > judged);
+      if (judged == 0 || block.is_unfollowed) return judged != 0 && block.seen_freed == 0;
+      return block.time <= judged && (!block.freed || block.until > judged);
     }
     if (wanted == HeapMeasure::peak) return block.time <= peak_time && peak_time < block.until;
     return wanted == HeapMeasure::allocated ? !block.is_older : !block.freed && !block.is_unfollowed;

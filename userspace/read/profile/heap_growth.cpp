@@ -91,6 +91,28 @@ std::optional<TimeSpan> judged_time(const Process& process, TimeSpan within) {
   return TimeSpan{life.from, life.until - (exits ? length / 10 : 0)};
 }
 
+// The end of an exiting process is not judged, and may hold more growth as well as the frees of the exit. So the bytes
+// that have been kept are those of the moment in it at which the process's growing stacks have the most.
+void choose_fullest_moment(Profile& profile, const Process& process) {
+  std::vector<HeapTally>& tallies = profile.heap.tallies;
+  std::map<Nanos, double> steps;
+  for (const ThreadId thread : process.threads)
+    profile.timeline.blocks(thread, [&](const TimedBlock& block) {
+      const Nanos judged = tallies[block.tally].grows_until;
+      if (judged == 0 || block.is_managed || block.is_unfollowed) return;
+      steps[std::max(block.time, judged)] += static_cast<double>(block.bytes);
+      if (block.freed) steps[std::max(block.until, judged)] -= static_cast<double>(block.bytes);
+    });
+  double bytes = 0, most = 0;
+  Nanos fullest = 0;
+  for (const auto& [time, step] : steps)
+    if ((bytes += step) > most) std::tie(most, fullest) = std::pair(bytes, time);
+  if (fullest == 0) return;
+  for (HeapTally& tally : tallies)
+    if (tally.grows_until != 0 && &profile.processes[profile.threads[tally.thread].process] == &process)
+      tally.grows_until = fullest;
+}
+
 }  // namespace
 }  // namespace heap_growth
 
@@ -129,6 +151,8 @@ void find_growth(Profile& profile, TimeSpan within) {
   for (std::size_t index = 0; index < tallies.size(); ++index)
     if (evidence[index].bytes_kept + evidence[index].bytes_unfollowed == 0) evidence[index] = {};
   judge_together([&](const HeapTally& tally) { return profile.innermost({.stack = tally.stack}).function; });
+  for (const Process& process : profile.processes)
+    if (process.end != 0 && process.end <= within.until) choose_fullest_moment(profile, process);
 }
 
 }  // namespace skewless::profile

@@ -85,6 +85,13 @@ class Merger::State {
   using WaitKey =
       std::tuple<TaskId, StackId, bool, bool, bool, recording::WakerKind, TaskId, StackId, std::string, bool, bool>;
   using HeapMeasures = std::vector<std::pair<std::uint32_t, HeapTotals>>;  // by tally
+  using ProcessKey = std::tuple<std::uint32_t, Pid, Nanos>;                // its origin, pid and start
+  // What one recording finds to grow in one process.
+  struct Verdict {
+    Nanos length = 0;  // of the process's time in that recording
+    Nanos moment = 0;  // as HeapTally::grows_until
+    HeapMeasures growing;
+  };
 
   StackId stack_of(StackId stack, bool waiting) { return waiting ? stacks_.whole(stack) : stacks_.running(stack); }
 
@@ -135,10 +142,15 @@ class Merger::State {
     };
     std::vector<std::uint32_t> ids;
     HeapMeasures at_peak;
-    std::map<std::tuple<std::uint32_t, Pid, Nanos>, HeapMeasures> live;
+    std::map<ProcessKey, HeapMeasures> live;
+    std::map<ProcessKey, Verdict> verdicts;
     const std::uint32_t origin = part.processes.empty() ? 0 : sum_.processes[tasks_.process(0)].origin;
     const auto process_key = [&](const Process& process) { return std::tuple(origin, process.pid, process.start); };
-    for (const Process& process : part.processes) live[process_key(process)];
+    for (const Process& process : part.processes) {
+      live[process_key(process)];
+      verdicts[process_key(process)].length = (process.end != 0 ? std::min(process.end, part.end) : part.end) -
+                                              std::max({process.start, part.start, part.account.capture.start});
+    }
     for (const HeapTally& tally : part.heap.tallies) {
       const HeapTally added{tasks_.thread(tally.thread), stacks_.whole(tally.stack)};
       const auto [found, is_new] = heap_tallies_.at(tally.totals[HeapMeasure::managed].bytes != 0 ? 1 : 0)
@@ -151,13 +163,17 @@ class Merger::State {
       totals.samples += tally.totals.samples;
       totals.reserved_bytes = std::max(totals.reserved_bytes, tally.totals.reserved_bytes);
       at_peak.emplace_back(found->second, only(tally.totals, {HeapMeasure::peak}));
-      // What grows is as each process's last recording has it, like what is live.
-      heap.tallies[found->second].grows_until = tally.grows_until != 0 ? part.account.to_unix(tally.grows_until) : 0;
-      HeapTotals left = only(tally.totals, {HeapMeasure::live, HeapMeasure::growth});
-      left.growth = tally.totals.growth;
-      if (left[HeapMeasure::live].bytes > 0 || tally.grows_until != 0)
-        live[process_key(part.processes[part.threads[tally.thread].process])].emplace_back(found->second, left);
+      const ProcessKey process = process_key(part.processes[part.threads[tally.thread].process]);
+      if (tally.totals[HeapMeasure::live].bytes > 0)
+        live[process].emplace_back(found->second, only(tally.totals, {HeapMeasure::live}));
+      if (tally.grows_until == 0) continue;
+      Verdict& verdict = verdicts[process];
+      // Just before the seam, at which its blocks end and go on as the next recording's.
+      verdict.moment = part.account.to_unix(std::min(tally.grows_until, part.account.end - kMicrosecond));
+      verdict.growing.emplace_back(found->second, only(tally.totals, {HeapMeasure::growth})).second.growth =
+          tally.totals.growth;
     }
+    for (auto& [process, verdict] : verdicts) add_verdict(process, std::move(verdict));
     for (auto& [process, measures] : live)
       if (measures.empty())
         live_.erase(process);
@@ -182,8 +198,33 @@ class Merger::State {
       });
   }
 
+  // The last one stands, but a recording that was cut short, as the last of a series is, has too little time to deny
+  // what a whole one found.
+  void add_verdict(const ProcessKey& process, Verdict verdict) {
+    const auto known = verdicts_.find(process);
+    if (known != verdicts_.end() && !known->second.growing.empty() && verdict.length < known->second.length / 10 * 9)
+      return;
+    if (known != verdicts_.end() || !verdict.growing.empty()) verdicts_[process] = std::move(verdict);
+  }
+
+  void finish_growth() {
+    bool has_ceased = false;
+    for (const auto& [process, verdict] : verdicts_) {
+      has_ceased |= verdict.growing.empty();
+      for (const auto& [tally, totals] : verdict.growing) {
+        sum_.heap.tallies[tally].totals += totals;
+        sum_.heap.tallies[tally].grows_until = verdict.moment;
+      }
+    }
+    if (has_ceased && sum_.heap.measure == HeapMeasure::growth)
+      sum_.account.notices.emplace_back(
+          "a process's heap grows in an earlier recording, but not in its last. To see that growth, name the earlier "
+          "one.");
+  }
+
   void finish_heap() {
     Heap& heap = sum_.heap;
+    finish_growth();
     for (const auto& [tally, totals] : at_peak_) heap.tallies[tally].totals += totals;
     for (const auto& [process, measures] : live_)
       for (const auto& [tally, totals] : measures) heap.tallies[tally].totals += totals;
@@ -322,7 +363,8 @@ class Merger::State {
   std::array<IdMap<std::uint64_t, std::uint32_t>, 2> heap_tallies_;  // native and managed
   std::map<WaitKey, std::uint32_t> wait_tallies_;
   std::map<LibraryId, MissingSymbols> missing_symbols_;
-  std::map<std::tuple<std::uint32_t, Pid, Nanos>, HeapMeasures> live_;  // by origin, pid and start
+  std::map<ProcessKey, HeapMeasures> live_;
+  std::map<ProcessKey, Verdict> verdicts_;  // of those that have grown at some time
   HeapMeasures at_peak_;
   std::uint64_t peak_bytes_ = 0;
 };
