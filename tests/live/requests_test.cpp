@@ -76,6 +76,24 @@ TEST_CASE("a threaded server's slow requests are traced to a lock, and its idle 
   CHECK(holds(on_sockets[true], "readinto"));
 }
 
+TEST_CASE("requests that get no reply are counted") {
+  const TempDir directory;
+  spit(directory / "silent.py", R"(
+import socket, time
+server = socket.create_server(("127.0.0.1", 0))
+for reply in (b"", b"ok", b"", b""):
+    with socket.create_connection(server.getsockname()) as client, server.accept()[0] as accepted:
+        client.send(b"a question")
+        accepted.recv(99)
+        accepted.send(reply)
+time.sleep(0.2)
+)");
+  must("skewless record --requests -- /usr/bin/python3 silent.py", directory.path());
+  const Json report = parse_json(must("skewless report --json profile.skl", directory.path()));
+  CHECK(report["lost"]["unanswered"].GetInt() == 3);
+  CHECK(row_with(report["markers"], "name", "request")["count"].GetInt() == 1);
+}
+
 TEST_CASE("an event loop's slow requests are traced to computing, or to a backend" * doctest::test_suite("alone")) {
   need("nodejs");
   const TempDir directory;

@@ -120,8 +120,34 @@ TEST_CASE_FIXTURE(Served, "a request has its goroutine's time on any thread, and
   CHECK(causes("--slowest 1") == Rows{"waiting 30 lock: main.load", "running 10 parse", "running 5 reply"});
   CHECK(folded("--slowest 1") == "app;parse 10\napp;reply 5\n");
   CHECK(folded("--label job=parse,job=other") == "app;other 40\napp;parse 10\n");
+  CHECK(counts_by(report("--by label:job")["labels"]["job"], "name", "samples") ==
+        Counts{{"other", 40}, {"parse", 10}, {"reply", 5}});
   CHECK(holds(skewless("report p.skl --label user=7").err, "nor any of its samples has a label 'user'"));
   CHECK(site(report(), "main.load", "lock")["seconds"].GetDouble() == Approx(0.03));
+}
+
+TEST_CASE_FIXTURE(Served, "the time for which a goroutine's thread was preempted is not given to its waits") {
+  script.add(recording::TaskRun{1, ScriptedRecording::at(0), 7});
+  runs(1, 0, 10, {{"spin"}});
+  script.add(recording::Wait{.thread = 1,
+                             .start = ScriptedRecording::at(10),
+                             .runnable = 20 * kMillisecond,
+                             .runnable_weight = 20 * kMillisecond,
+                             .stack = script.stack({"spin"})});
+  script.add(recording::TaskWait{1, 7, ScriptedRecording::at(30), 70 * kMillisecond,
+                                 script.stack({"main.load", "sync.(*Mutex).Lock", "runtime.gopark"})});
+  request(0, 0, 100, 7);
+  save();
+  CHECK(causes("--slowest 1") ==
+        Rows{"waiting 70 lock: main.load", "queued 20 for a CPU, mostly while it computed in spin", "running 10 spin"});
+}
+
+TEST_CASE_FIXTURE(Served, "a request whose goroutine was never seen says where to look, and so does an unknown label") {
+  runs(1, 0, 10, {{"handler"}});
+  request(0, 0, 100, 7);
+  save();
+  CHECK(holds(skewless("report p.skl --slowest 1").out, "HTTP/2"));
+  CHECK(holds(skewless("report p.skl --by label:job").err, "no recording has a label 'job'"));
 }
 
 TEST_CASE_FIXTURE(Reading,

@@ -126,7 +126,7 @@ constexpr EnumRange<SymbolStatus> range_of(SymbolStatus) { return {SymbolStatus:
 constexpr EnumRange<Language> range_of(Language) { return {Language::erlang, Language::other}; }
 constexpr EnumRange<WakerKind> range_of(WakerKind) { return {WakerKind::interrupt, WakerKind::unknown}; }
 constexpr EnumRange<MarkerPhase> range_of(MarkerPhase) { return {MarkerPhase::end}; }
-constexpr EnumRange<LossKind> range_of(LossKind) { return {LossKind::task_stacks}; }
+constexpr EnumRange<LossKind> range_of(LossKind) { return {LossKind::unanswered}; }
 constexpr EnumRange<Watched> range_of(Watched) { return {Watched::managed}; }
 
 // What a record had that a later version of skewless must have written.

@@ -32,7 +32,8 @@ std::string_view name_of(SymbolStatus status) {
 
 std::string_view name_of(LossKind kind) {
   return pick(kind, "ring_full", "throttled", "mapping_records", "tables_full", "markers", "waits", "no_walk_state",
-              "events_skipped", "heap_releases", "marker_sources", "socket_calls", "overlapping", "task_stacks");
+              "events_skipped", "heap_releases", "marker_sources", "socket_calls", "overlapping", "task_stacks",
+              "unanswered");
 }
 
 }  // namespace skewless::recording

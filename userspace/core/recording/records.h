@@ -304,6 +304,7 @@ enum class LossKind : std::uint8_t {
   socket_calls,     // reads and writes for which the ring had no room, so that requests are missing or joined
   overlapping,      // exchanges on connections whose requests overlap, as those of HTTP/2 do
   task_stacks,      // stacks of suspended tasks that changed while they were read
+  unanswered,       // requests that got no reply, and so have no duration
 };
 std::string_view name_of(LossKind kind);
 

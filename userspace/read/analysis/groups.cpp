@@ -3,7 +3,22 @@
 #include <algorithm>
 #include <map>
 
+#include "core/base/error.h"
+#include "read/profile/intervals.h"
+
 namespace skewless::analysis {
+namespace {
+
+std::vector<Group> largest_first(const std::map<std::string, Group>& by_name) {
+  std::vector<Group> groups;
+  for (const auto& [name, group] : by_name)
+    if (group.periods > 0) groups.push_back({name, group.periods, group.running_periods});
+  std::ranges::stable_sort(groups, std::greater{},
+                           [](const Group& group) { return std::pair(group.running_periods, group.periods); });
+  return groups;
+}
+
+}  // namespace
 
 std::string container_of(const profile::Profile&, const profile::Process& process) {
   return process.cgroup.container_title();
@@ -15,14 +30,6 @@ std::string host_of(const profile::Profile& profile, const profile::Process& pro
   return profile.origins[process.origin].host;
 }
 
-GroupOf label_of(std::string key) {
-  return [key = std::move(key)](const profile::Profile& profile, const profile::Process& process) {
-    const std::vector<recording::Label>& labels = profile.origins[process.origin].labels;
-    const auto found = std::ranges::find(labels, key, &recording::Label::key);
-    return found != labels.end() ? found->value : "";
-  };
-}
-
 std::vector<Group> by_group(const profile::Profile& profile, const GroupOf& group_of) {
   std::map<std::string, Group> by_name;
   for (const profile::Process& process : profile.processes) {
@@ -32,12 +39,41 @@ std::vector<Group> by_group(const profile::Profile& profile, const GroupOf& grou
       group.running_periods += profile.threads[thread].running_periods;
     }
   }
-  std::vector<Group> groups;
-  for (const auto& [name, group] : by_name)
-    if (group.periods > 0) groups.push_back({name, group.periods, group.running_periods});
-  std::ranges::stable_sort(groups, std::greater{},
-                           [](const Group& group) { return std::pair(group.running_periods, group.periods); });
-  return groups;
+  return largest_first(by_name);
+}
+
+std::vector<Group> by_label(const profile::Profile& profile, const std::string& key) {
+  const auto value_in = [&](const std::vector<recording::Label>& labels) {
+    const auto found = std::ranges::find(labels, key, &recording::Label::key);
+    return found != labels.end() ? found->value : "";
+  };
+  if (std::ranges::any_of(profile.origins, [&](const profile::Origin& origin) {
+        return std::ranges::count(origin.labels, key, &recording::Label::key) != 0;
+      }))
+    return by_group(profile, [&](const profile::Profile&, const profile::Process& process) {
+      return value_in(profile.origins[process.origin].labels);
+    });
+  if (!profile.intervals)
+    fail_usage(
+        "no recording has a label '{0}'. Go's pprof labels are recorded with --off-cpu, and grouped in one recording "
+        "at a time: name one, or filter with --label {0}=VALUE.",
+        key);
+  std::map<std::string, Group> by_name;
+  for (const profile::Tally& tally : profile.tallies) {
+    const auto add = [&](const std::string& name, std::uint64_t periods) {
+      by_name[name].periods += periods;
+      if (!tally.waiting && profile.unit() == profile::Unit::time) by_name[name].running_periods += periods;
+    };
+    std::uint64_t left = tally.periods;
+    if (const profile::Intervals::LabelledPeriods* labelled = profile.intervals->labelled(tally))
+      for (const auto& [number, periods] : *labelled) {
+        const std::uint64_t part = std::min(periods, left);
+        add(value_in(profile.intervals->labels(number)), part);
+        left -= part;
+      }
+    add("", left);
+  }
+  return largest_first(by_name);
 }
 
 std::vector<Busiest> by_time(const profile::Profile& profile) {

@@ -15,7 +15,6 @@ using GroupOf = std::function<std::string(const profile::Profile&, const profile
 std::string container_of(const profile::Profile& profile, const profile::Process& process);
 std::string unit_of(const profile::Profile& profile, const profile::Process& process);
 std::string host_of(const profile::Profile& profile, const profile::Process& process);
-GroupOf label_of(std::string key);
 
 struct Group {
   std::string name;
@@ -24,6 +23,8 @@ struct Group {
 };
 // The largest comes first.
 std::vector<Group> by_group(const profile::Profile& profile, const GroupOf& group_of);
+// By the recordings' label, or if none has that key, by the samples' pprof label. Throws if that cannot be told.
+std::vector<Group> by_label(const profile::Profile& profile, const std::string& key);
 
 // What ran in a stretch of time.
 struct Busiest {

@@ -120,6 +120,7 @@ class Cutter {
         if (const std::uint64_t id = intervals_.run_at(thread, run.time).goroutine; id != 0)
           goroutine_runs_[goroutine(thread, id)].push_back(run);
     for (auto& [goroutine, runs] : goroutine_runs_) std::ranges::sort(runs, {}, &profile::TimedRun::time);
+    if (has_goroutines) find_preempted_goroutines();
   }
 
   const std::vector<Piece>& cut(const Interval& interval) {
@@ -161,6 +162,24 @@ class Cutter {
     }
   }
 
+  // A goroutine whose thread has lost its CPU still looks as if it ran. It is that of the thread's last sample, unless
+  // the thread has blocked since.
+  void find_preempted_goroutines() {
+    for (TaskId thread = 0; thread < waits_.tasks.size(); ++thread) {
+      Nanos awake_since = 0;
+      for (const profile::TimedWait& wait : waits_.tasks[thread].waits) {
+        if (waits_.tallies[wait.tally].blocks) {
+          awake_since = wait.end;
+          continue;
+        }
+        const auto runs = within(waits_.tasks[thread].runs, {std::min(awake_since, wait.start), wait.start});
+        if (const std::uint64_t id = runs.empty() ? 0 : intervals_.run_at(thread, runs.back().time).goroutine; id != 0)
+          preemptions_[goroutine(thread, id)].push_back(&wait);
+      }
+    }
+    for (auto& [goroutine, waits] : preemptions_) std::ranges::sort(waits, {}, &profile::TimedWait::end);
+  }
+
   static std::span<const profile::TimedRun> within(const std::vector<profile::TimedRun>& runs, TimeSpan span) {
     return {std::ranges::lower_bound(runs, span.from, {}, &profile::TimedRun::time),
             std::ranges::lower_bound(runs, span.until, {}, &profile::TimedRun::time)};
@@ -179,6 +198,13 @@ class Cutter {
     add({Activity::in_socket, static_cast<double>(interval.read - interval.start)}, left);
     for (const profile::TimedRun& run : within(goroutine_runs_[own], served))
       add({Activity::running, run.periods * period_, run.stack}, left);
+    const auto& preemptions = preemptions_[own];
+    for (auto wait = std::ranges::upper_bound(preemptions, served.from, {}, &profile::TimedWait::end);
+         wait != preemptions.end() && (*wait)->start < served.until; ++wait) {
+      const profile::WaitTally& tally = waits_.tallies[(*wait)->tally];
+      const double ns = (*wait)->runnable_scale * overlap({(*wait)->start, (*wait)->end}, served);
+      add({tally.throttled ? Activity::throttled : Activity::for_cpu, std::clamp(left, 0.0, ns), tally.stack}, left);
+    }
     const std::size_t first = pieces_.size();
     double unseen = 0;
     const auto& waits = goroutine_waits_[own];
@@ -291,6 +317,7 @@ class Cutter {
   std::unordered_map<const Interval*, std::vector<const Interval*>> calls_;
   std::map<Goroutine, std::vector<const profile::TimedTaskWait*>> goroutine_waits_;  // those of asyncio have the id 0
   std::map<Goroutine, std::vector<profile::TimedRun>> goroutine_runs_;
+  std::map<Goroutine, std::vector<const profile::TimedWait*>> preemptions_;
   std::vector<Piece> pieces_;
 };
 

@@ -157,6 +157,10 @@ std::string loss_text(recording::LossKind kind, std::uint64_t count) {
       return fmt::format("{} reads and writes of sockets, and so some requests; raise --buffer-size", count);
     case recording::LossKind::overlapping:
       return fmt::format("{} exchanges whose requests cannot be told apart, as under HTTP/2 or pipelining", count);
+    case recording::LossKind::unanswered:
+      return fmt::format(
+          "{} requests that got no reply, as when the client gives up: they may be the slowest, and are in no duration",
+          count);
     case recording::LossKind::task_stacks:
       return fmt::format("{} stacks of suspended tasks, which changed while they were read", count);
     case recording::LossKind::no_walk_state:

@@ -93,26 +93,26 @@ void write_groups(const profile::Profile& profile, const ReportViews& views, boo
   write("container", "Containers", analysis::container_of, overview);
   write("unit", "Units", analysis::unit_of, false);
   for (const std::string& key : views.label_keys)
-    write_table(profile, analysis::by_group(profile, analysis::label_of(key)), "Label " + key, key, views.top, out);
+    write_table(profile, analysis::by_label(profile, key), "Label " + key, key, views.top, out);
 }
 
 void write_groups(const profile::Profile& profile, const ReportViews& views, JsonWriter& json) {
   using namespace group_report;
-  const auto write = [&](const std::string& key, const analysis::GroupOf& group_of) {
-    json.key(key).objects(analysis::by_group(profile, group_of), [&](const analysis::Group& group) {
+  const auto write = [&](const std::string& key, const std::vector<analysis::Group>& groups) {
+    json.key(key).objects(groups, [&](const analysis::Group& group) {
       json.field("name", group.name);
       json.field("samples", group.periods);
       json.field("cpu_seconds", cpu_seconds(profile, group.running_periods));
     });
   };
-  write("hosts", analysis::host_of);
-  write("containers", analysis::container_of);
-  write("units", analysis::unit_of);
+  write("hosts", analysis::by_group(profile, analysis::host_of));
+  write("containers", analysis::by_group(profile, analysis::container_of));
+  write("units", analysis::by_group(profile, analysis::unit_of));
   std::set<std::string> keys(views.label_keys.begin(), views.label_keys.end());
   for (const profile::Origin& origin : profile.origins)
     for (const recording::Label& label : origin.labels) keys.insert(label.key);
   json.key("labels").object([&] {
-    for (const std::string& key : keys) write(key, analysis::label_of(key));
+    for (const std::string& key : keys) write(key, analysis::by_label(profile, key));
   });
   if (!views.by.contains("time")) return;
   json.key("times").objects(analysis::by_time(profile), [&](const analysis::Busiest& row) {

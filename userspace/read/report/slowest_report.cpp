@@ -130,6 +130,11 @@ void write_slowest(const profile::Profile& profile, std::size_t top, const TextW
   // The reasons must be on the first screen.
   write_each(profile, time, top > ReportViews().top ? top : std::min(top, kFewRows), out);
   write_uses(profile, time, top, out);
+  if (time.uses.front().activity == Activity::unsampled &&
+      std::ranges::any_of(intervals.chosen(), &Interval::goroutine))
+    out.topic("unknown",
+              "a request is followed in the goroutine that wrote its reply, and under HTTP/2 that is not the "
+              "handler's. Without --slowest, the report has the handlers' work, and --waits their waits.");
 }
 
 void write_slowest(const profile::Profile& profile, JsonWriter& json) {

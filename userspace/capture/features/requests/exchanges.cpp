@@ -11,11 +11,16 @@ constexpr Nanos kQuiet = kSecond;
 constexpr Nanos kForgottenAfter = 300 * kSecond;
 // In a TLS handshake, a server's session tickets cross the client's first request.
 constexpr std::uint64_t kExchangesOfHandshake = 3;
+// At any moment, a busy server has younger requests under way.
+constexpr Nanos kOverdue = 100 * kMillisecond;
 
-// A server that gives up on an idle TLS connection says so first, with a record of one of these sizes.
-bool is_tls_farewell(__u32 bytes, Nanos silence) {
-  return (bytes == 23 || bytes == 24 || bytes == 31) && silence >= kQuiet / 2;
-}
+bool is_close_notify(std::uint64_t bytes) { return bytes == 23 || bytes == 24 || bytes == 31; }
+
+// A server that gives up on an idle TLS connection says so first.
+bool is_tls_farewell(__u32 bytes, Nanos silence) { return is_close_notify(bytes) && silence >= kQuiet / 2; }
+
+// PostgreSQL's Terminate and MySQL's COM_QUIT have five bytes.
+bool is_clients_farewell(std::uint64_t bytes) { return bytes == 5 || is_close_notify(bytes); }
 
 std::string listener_of(const skl_socket_call& call) {
   if (call.port != 0) return fmt::format("port {}", call.port);
@@ -34,7 +39,10 @@ const std::shared_ptr<Exchanges::Connection>& Exchanges::connection_of(const skl
   // Any of the calls that were lost may have been this connection's.
   if (connection && std::exchange(connection->lost, call.lost) != call.lost) connection->open = {};
   if (connection && connection->inode == call.inode) return connection;
-  if (connection) close(connection);
+  if (connection) {
+    close(connection);
+    count_if_unanswered(*connection, static_cast<Nanos>(call.record.time));
+  }
   connection = std::make_shared<Connection>(Connection{.inode = call.inode,
                                                        .lost = call.lost,
                                                        .accepted = (call.flags & SKL_SOCKET_ACCEPTED) != 0,
@@ -62,6 +70,7 @@ void Exchanges::add(const skl_socket_call& call) {
   if (wrote != connection.accepted) {
     if (open.end != 0) close(shared);
     if (open.start == 0) open = {.start = moved, .queued = wrote ? 0 : returned - moved, .first = connection.thread};
+    open.asked_bytes += call.bytes;
   } else if (open.start != 0 && (open.end == 0 || !is_tls_farewell(call.bytes, moved - open.end))) {
     open.end = std::max(moved, open.start + open.queued);
     open.last = connection.thread;
@@ -75,10 +84,25 @@ void Exchanges::close(const std::shared_ptr<Connection>& connection) {
   closed_.push_back({connection, std::exchange(connection->open, {})});
 }
 
+void Exchanges::count_if_unanswered(Connection& connection, Nanos now) {
+  if (connection.open.start == 0 || connection.open.end != 0) return;
+  const Exchange open = std::exchange(connection.open, {});
+  if (!connection.accepted || connection.is_multiplexed()) return;
+  if (connection.exchanges != 0 && is_clients_farewell(open.asked_bytes)) return;
+  unanswered_.start = unanswered_.count++ == 0 ? open.start : std::min(unanswered_.start, open.start);
+  unanswered_.end = std::max(unanswered_.end, now);
+}
+
+void Exchanges::give_up(Nanos stopped) {
+  for (const auto& [socket, connection] : connections_)
+    if (stopped - connection->open.start >= kOverdue) count_if_unanswered(*connection, stopped);
+}
+
 void Exchanges::close_quiet(Nanos now) {
   for (auto entry = connections_.begin(); entry != connections_.end();) {
     const Nanos silence = now - entry->second->last_call;
     if (silence >= kQuiet) close(entry->second);
+    if (silence >= kForgottenAfter) count_if_unanswered(*entry->second, now);
     entry = silence >= kForgottenAfter ? connections_.erase(entry) : std::next(entry);
   }
 }
@@ -94,6 +118,7 @@ void Exchanges::record_settled(Nanos now) {
   for (; !closed_.empty() && now - closed_.front().exchange.end >= kHeldBack; closed_.pop_front())
     record(closed_.front(), now);
   pipeline_.recorder.add_loss(std::exchange(overlapping_, {recording::LossKind::overlapping}));
+  pipeline_.recorder.add_loss(std::exchange(unanswered_, {recording::LossKind::unanswered}));
 }
 
 // A connection's last exchange may outlast all that the pipeline remembers of its thread.

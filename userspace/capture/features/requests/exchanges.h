@@ -22,6 +22,8 @@ class Exchanges {
   // Nothing tells that an answer is whole but the next question. These take those that have begun to be.
   void close_quiet(Nanos now);
   void record_all();
+  // No more calls will come, so what has long been without an answer gets none.
+  void give_up(Nanos stopped);
   void forget_all() { connections_.clear(); }
 
  private:
@@ -32,6 +34,7 @@ class Exchanges {
     Nanos end = 0;  // 0: it has no answer yet
     Thread first, last;
     std::uint64_t goroutine = 0;
+    std::uint64_t asked_bytes = 0;
   };
   struct Connection {
     __u32 inode = 0;
@@ -54,6 +57,7 @@ class Exchanges {
 
   const std::shared_ptr<Connection>& connection_of(const skl_socket_call& call);
   void close(const std::shared_ptr<Connection>& connection);
+  void count_if_unanswered(Connection& connection, Nanos now);
   void record(const Closed& closed, Nanos now);
   recording::ThreadId refer_to(const process::Thread& thread, Nanos now);
 
@@ -61,6 +65,7 @@ class Exchanges {
   IdMap<std::uint64_t, std::shared_ptr<Connection>> connections_;  // by socket
   std::deque<Closed> closed_;
   recording::Loss overlapping_{recording::LossKind::overlapping};  // that is not yet recorded
+  recording::Loss unanswered_{recording::LossKind::unanswered};    // likewise
 };
 
 }  // namespace skewless::capture

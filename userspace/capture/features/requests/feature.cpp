@@ -4,6 +4,8 @@
 
 #include <cstring>
 
+#include "abi/events.h"
+#include "abi/heap_probes.h"
 #include "capture/features/requests/exchanges.h"
 #include "capture/kernel/requirements.h"
 #include "capture/kernel/shared_memory.h"
@@ -49,7 +51,11 @@ class RequestHooks final : public pipeline::Hooks {
   }
   void end_recording() override { exchanges_.record_all(); }
   void end_segment(Nanos, Nanos drained_until) override { exchanges_.close_quiet(drained_until); }
-  void stop(Nanos) override { links_.clear(); }
+  void stop(Nanos) override {
+    stopped_ = now();
+    links_.clear();
+  }
+  void settle(Nanos) override { exchanges_.give_up(stopped_); }
 
  private:
   bool attach(const bpf_program* program) {
@@ -61,6 +67,7 @@ class RequestHooks final : public pipeline::Hooks {
   Exchanges exchanges_{pipeline_};
   std::vector<std::unique_ptr<bpf_link, int (*)(bpf_link*)>> links_;
   __u32 lost_ = 0;
+  Nanos stopped_ = 0;
   bool told_of_old_kernel_ = false;
 };
 
