@@ -173,6 +173,16 @@ TEST_CASE("script frames: time in compiled code goes to the script's function, i
   check_compiled("env PYTHON_JIT=1 " + conda("python=3.14"), "py", "builtin_sorted");
 }
 
+TEST_CASE("script frames: a helper that YJIT's code calls is not given the line of an earlier call" *
+          doctest::test_suite("full")) {
+  const TempDir folder;
+  spit(folder / "y.rb",
+       "def run(n)\n  i = s = 0\n  (s = (s * 31 + i) % 1000003; i += 1) while i < n\nend\n5000.times { run(9000) }\n");
+  const std::string summary =
+      record(folder, fmt::format("-- {} --yjit {}", conda("ruby=3.4"), folder / "y.rb")).outcome.err;
+  CHECK_MESSAGE(holds(summary, " from y.rb:1 "), summary);
+}
+
 TEST_CASE("script frames: the threads of a Ruby that was running are complete from the first sample") {
   const Background program(
       fmt::format("exec {} --yjit -e 'def spin = loop {{ 9.times {{}} }}; Thread.new {{ sleep 0.1; $stdout.syswrite(1) "

@@ -68,10 +68,82 @@ TEST_CASE_FIXTURE(Reading, "functions of one name that begin on one line are tol
   CHECK(folded() == "app;(anonymous) (a.js:7:40) 1\napp;(anonymous) (a.js:7:5) 2\n");
 }
 
+TEST_CASE_FIXTURE(Reading, "the place of Ruby's evaluated code loses only its folders") {
+  script.add(Module{.id = 2, .kind = ModuleKind::script, .path = "[ruby]"});
+  script.add(ScriptCode{2, 1, Language::ruby, {"f", "(eval at /app/e.rb:7)", 1}});
+  script.add(ScriptCode{2, 2, Language::ruby, {"f", "<internal:/lib/k.rb>", 1}});
+  for (const std::uint32_t id : {1U, 2U})
+    script.samples(1, {.stack = script.push(0, 2, ScriptPosition{id, 2}.offset())});
+  save();
+  for (const char* options : {"", "--redact"})
+    CHECK(folded(options) == "app;f ((eval at e.rb:7)) 1\napp;f (<internal:k.rb>) 1\n");
+  for (const char* command : {"report p.skl", "report p.skl --by line"})
+    CHECK(holds(skewless(command).out, " (eval at e.rb:7):2 "));
+}
+
 TEST_CASE("Java's lines come with the flags that make them exact") {
   for (const char* command : {"report {} --by line", "annotate {} ShortCalls.main"})
     CHECK(holds(must("skewless " + fmt::format(fmt::runtime(command), source_path("tests/fixtures/v1/java.skl"))),
                 "-XX:+DebugNonSafepoints"));
+}
+
+TEST_CASE_FIXTURE(Reading, "the report says that Java's inlined methods may be missed, unless the JVM has the flag") {
+  script.add(Module{.id = 2, .kind = ModuleKind::script, .path = "[java]"});
+  script.add(ScriptCode{2, 1, Language::java, {"J.loop()", "J.java", 1}});
+  script.samples(9, {.stack = script.push(0, 2, ScriptPosition{1, 2}.offset())});
+  save();
+  CHECK(holds(skewless("report p.skl").out, "an inlined Java method"));
+
+  Capture capture = ScriptedRecording::usual_capture();
+  capture.target = "java -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints J";
+  Reading exact(capture);
+  exact.script.add(Module{.id = 2, .kind = ModuleKind::script, .path = "[java]"});
+  exact.script.add(ScriptCode{2, 1, Language::java, {"J.loop()", "J.java", 1}});
+  exact.script.samples(9, {.stack = exact.script.push(0, 2, ScriptPosition{1, 2}.offset())});
+  exact.save();
+  CHECK_FALSE(holds(must("skewless report p.skl", exact.directory.path()), "an inlined Java method"));
+}
+
+TEST_CASE_FIXTURE(Reading, "a script's URL is shown without its content, credentials and query") {
+  script.add(Module{.id = 2, .kind = ModuleKind::script, .path = "[node]"});
+  std::uint32_t id = 0;
+  for (const SourceFrame& function : {SourceFrame{"f", "data:text/javascript,a='hunter'"},
+                                      {"f", "file:///q.mjs?token=hunter/x"},
+                                      {"f", "https://me:hunter@example.org/@a/r.mjs#hunter"},
+                                      {"f", "/s.ts?key=hunter"},
+                                      {"{closure:ftp://me:hunter@h/t.php:1}", "ftp://me:hunter@h/t.php"},
+                                      {"g data:text/javascript,let hunter", "=hunter"}}) {
+    script.add(ScriptCode{2, ++id, Language::javascript, function});
+    script.samples(1, {.stack = script.push(0, 2, ScriptPosition{id, 1}.offset())});
+  }
+  save();
+  CHECK(folded() ==
+        "app;f ([data URL]) 1\napp;f (q.mjs) 1\napp;f (r.mjs) 1\napp;f (s.ts) 1\napp;g 1\n"
+        "app;{closure:ftp://h/t.php:1} 1\n");
+  CHECK_FALSE(holds(must("skewless export p.skl -o p.json && cat p.json", directory.path()), "hunter"));
+}
+
+TEST_CASE_FIXTURE(Reading, "the generator that stands for an async function has that function's name and place") {
+  script.add(Module{.id = 2, .kind = ModuleKind::script, .path = "[node]"});
+  std::uint32_t id = 0;
+  for (const std::string code : {"function load(n) {\n  return __awaiter(this, void 0, void 0, function* () {",
+                                 "const save = (n = f()) =>\n  (0, tslib.__awaiter)(void 0, [], void 0, function* () {",
+                                 "function other(n) {\n  return run(n, function* () {"}) {
+    const std::string path = directory / fmt::format("{}.js", ++id);
+    spit(path, code);
+    spit(path + ".map", R"({"sources": ["a.ts"], "mappings": "AAGA"})");
+    const auto column = static_cast<std::uint32_t>(code.rfind('(') - code.find('\n'));
+    script.add(ScriptCode{2,
+                          id,
+                          Language::javascript,
+                          {"(anonymous)", path, 2},
+                          column,
+                          column,
+                          static_cast<std::uint32_t>(code.size())});
+    script.samples(1, {.stack = script.push(0, 2, ScriptPosition{id, 2}.offset())});
+  }
+  save();
+  CHECK(folded() == "app;(anonymous) 1\napp;load 1\napp;save 1\n");
 }
 
 // A script of one line, as a minifier leaves it. By its map, `n` is `work`, and columns 14 and 21 are on lines 5 and 6.
@@ -139,6 +211,11 @@ TEST_CASE_FIXTURE(Bundle,
         "{\"a\":" + std::string(1'000'000, '[')}) {
     spit(directory / "my app/maps/a b.map", damaged);
     check_unmapped("is damaged");
+  }
+  // Inside a word, beyond the line, and beyond the last line.
+  for (const char* mappings : {"AAAA,IAAA", "AAAA,gEAAA", "AAAA;;;;AAAA"}) {
+    spit(directory / "my app/maps/a b.map", fmt::format(R"({{"sources": ["a.ts"], "mappings": "{}"}})", mappings));
+    check_unmapped("is of another build");
   }
   must("truncate -s 300M 'my app/maps/a b.map'", directory.path());
   check_unmapped("is larger than");

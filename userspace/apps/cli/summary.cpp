@@ -133,6 +133,8 @@ std::vector<std::string> hints_for(const profile::Profile& profile, bool jit) {
       100 * unnamed_jit->second > account.samples.periods)
     hints.push_back(fmt::format("some frames are in JIT code that has no names. {} docs/languages.md.",
                                 jit || !profile::jit_option_can_help(profile) ? "See" : "Record with --jit; see"));
+  if (const std::string_view caveat = analysis::caveat_for_inlining(profile); !caveat.empty())
+    hints.emplace_back(caveat);
   return hints;
 }
 

@@ -11,6 +11,7 @@
 #include "core/jit/code_map.h"
 #include "core/jit/files.h"
 #include "core/jit/labels.h"
+#include "core/recording/script_urls.h"
 
 namespace skewless::jit {
 namespace {
@@ -69,6 +70,7 @@ struct JitWatcher::State {
     recording::JitCode record{process.module,        code.time,      code.start,
                               code.end - code.start, label.language, std::move(label.function)};
     if (code.line_table != 0) code.dump->add_lines(code.line_table, label.is_from_v8(), record);
+    record.function = recording::without_url_secrets(std::move(record.function));
     emit(record);
   }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/recording/script_urls.h"
+
 namespace skewless::pipeline {
 namespace {
 
@@ -39,7 +41,8 @@ Address ScriptRecorder::word_of(const runtimes::InterpreterKind& kind, const run
   if (function.id == 0) function.id = last_function_ = last_function_ % kMostFunctionIds + 1;
   if (std::exchange(function.segment, segment_) != segment_)
     writer_.add(recording::ScriptCode{module_, function.id, code.is_stub ? recording::Language::other : kind.language,
-                                      code.function, code.first_column, column, code.script_length});
+                                      recording::without_url_secrets(code.function), code.first_column, column,
+                                      code.script_length});
   return kScriptWord | recording::ScriptPosition{function.id, line}.offset();
 }
 
@@ -65,19 +68,22 @@ void ScriptRecorder::merge_vm_passes(StackView stack) {
 }
 
 // What an interpreter has compiled has no name of its own: its time is that of the script frame that it runs.
+// Returns whether such code runs the innermost one. It may call a helper without noting its position, so what the frame
+// holds then is that of some earlier call.
 bool ScriptRecorder::leave_out_jit_code(const process::Process& process, StackView& stack, Nanos time) {
   constexpr Address kLargestFunction = 4096;
   const runtimes::MappedInterpreter& interpreter = stack.script->interpreter;
   const runtimes::InterpreterBuild& build = interpreter.file->build;
   without_jit_code_.clear();
-  bool is_script = false;
+  bool runs_innermost = false;
   for (std::size_t i = stack.user.size(); i-- > 0;) {
     const Address pc = stack.user[i];
     const process::Mapping* mapping = interpreter.contains(pc) ? nullptr : process.memory.find(pc, time);
     const Address callers = mapping != nullptr ? mapping->backing->jit_callers : 0;
     const Address caller = without_jit_code_.empty() ? 0 : without_jit_code_.back();
     const bool is_left_out = callers != 0 && (interpreter.contains(caller) || caller - callers < kLargestFunction);
-    is_script = is_left_out && callers == interpreter.bias + build.jit.frames.callers;
+    const bool is_script = is_left_out && callers == interpreter.bias + build.jit.frames.callers;
+    runs_innermost = is_script || (runs_innermost && !interpreter.is_loop(pc));
     if (!is_left_out)
       without_jit_code_.push_back(pc);
     else if (is_script && build.jit.may_replace_loop && !interpreter.is_loop(caller))
@@ -85,7 +91,7 @@ bool ScriptRecorder::leave_out_jit_code(const process::Process& process, StackVi
   }
   std::ranges::reverse(without_jit_code_);
   stack.user = without_jit_code_;
-  return is_script;
+  return runs_innermost;
 }
 
 std::span<const Address> ScriptRecorder::merge(const process::Process& process, StackView stack, Nanos time) {

@@ -11,6 +11,7 @@
 #include "core/base/files.h"
 #include "core/base/id_map.h"
 #include "core/recording/encoding.h"
+#include "core/recording/script_urls.h"
 #include "core/recording/writer.h"
 
 namespace skewless::recording {
@@ -248,6 +249,10 @@ class ChunkReader {
       std::visit([this](const auto& each) { references_.admit(each); }, record);
       if (!std::holds_alternative<Name>(record) && !std::holds_alternative<Module>(record))
         has_ended_ = std::holds_alternative<End>(record);
+      // Earlier versions stored URLs whole.
+      if (auto* code = std::get_if<ScriptCode>(&record))
+        code->function = without_url_secrets(std::move(code->function));
+      if (auto* code = std::get_if<JitCode>(&record)) code->function = without_url_secrets(std::move(code->function));
       visitor_.record(record);
     }
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/strings.h"
+#include "read/profile/namesakes.h"
 
 namespace skewless::analysis {
 
@@ -15,6 +16,25 @@ const profile::SourceLine* script_line_of(const profile::Profile& profile, profi
     if (function.is_script() && line.file != 0 && (line.line != 0 || function.line != 0)) return &line;
   }
   return nullptr;
+}
+
+std::string_view caveat_for_inlining(const profile::Profile& profile) {
+  const auto is_exact = [](std::string_view command) {
+    return contains_any(command, {"+DebugNonSafepoints", "-Xint"});
+  };
+  if (is_exact(profile.account.capture.target)) return {};
+  std::uint64_t total = 0, in_doubt = 0;
+  for (const profile::Tally& tally : profile.tallies) {
+    if (tally.waiting) continue;
+    total += tally.periods;
+    if (profile.functions[profile.innermost(tally).function].language == recording::Language::java &&
+        !is_exact(profile.processes[profile.threads[tally.thread].process].command))
+      in_doubt += tally.periods;
+  }
+  return profile.unit() != profile::Unit::bytes && 5 * in_doubt > total
+             ? "an inlined Java method's time may go to its caller, unless the JVM has "
+               "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints."
+             : "";
 }
 
 std::string_view caveat_for_lines_in(std::string_view file) {
@@ -36,7 +56,7 @@ void ScriptLines::add(const profile::Profile& profile, const profile::Tally& tal
   Line& line = lines_[profile.innermost(tally).function][{place->file, place->line}];
   if (line.text.empty()) {
     const profile::Function& function = profile.functions[place->function];
-    const std::string_view file = base_name(profile.files[place->file]);
+    const std::string file = profile::short_file_name(profile.files[place->file]);
     // Some JIT compilers keep no line for the code that is running.
     line.text =
         place->line != 0 ? fmt::format("{}:{}", file, place->line) : fmt::format("from {}:{}", file, function.line);

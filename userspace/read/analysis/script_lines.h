@@ -14,6 +14,9 @@ const profile::SourceLine* script_line_of(const profile::Profile& profile, profi
 
 // What to know of the lines in this source file, or nothing.
 std::string_view caveat_for_lines_in(std::string_view file);
+// A sentence if much of the time is in Java methods of a JVM that may note inlining only at safepoints, or else
+// nothing.
+std::string_view caveat_for_inlining(const profile::Profile& profile);
 
 class ScriptLines {
  public:

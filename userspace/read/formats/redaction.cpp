@@ -11,6 +11,7 @@
 #include "core/recording/writer.h"
 #include "read/analysis/call_sites.h"
 #include "read/profile/catalog.h"
+#include "read/profile/namesakes.h"
 
 namespace skewless::formats {
 namespace redaction {
@@ -102,6 +103,8 @@ class Redactor {
       for (auto& [namesake, number] : namesakes) number = ++count;
     std::string folder(analysis::runtime_folder_of(path));
     if (folder.starts_with('/') && !folder.ends_with('/')) folder += '/';
+    if (const std::string_view opening = profile::opening_of(path); !opening.starts_with(folder) || folder.empty())
+      folder.insert(0, opening);
     if (namesakes.size() > 1) folder += fmt::format("{}/", namesakes.at(path));
     return found->second = folder + name;
   }

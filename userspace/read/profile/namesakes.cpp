@@ -54,6 +54,7 @@ void place(const std::vector<Function*>& group, std::span<const std::string> fil
   for (Function* function : group) {
     const std::string& path = files[function->file];
     function->place = ends.at(path);
+    if (function->place != path) function->place.insert(0, opening_of(path));
     if (lines[path].size() > 1 || shares_line(function)) function->place += fmt::format(":{}", function->first_line());
     if (shares_line(function)) function->place += fmt::format(":{}", function->column);
   }
@@ -80,6 +81,17 @@ std::uint64_t identity_of(const Function& function, std::span<const std::string>
   return function.has_place()
              ? mixed(mixed(identity, hash(path)), std::uint64_t{function.column} << 32 | function.first_line())
              : identity;
+}
+
+std::string_view opening_of(std::string_view path) {
+  std::string_view rest = path;
+  while (take_prefix(rest, {"(eval at ", "<internal:"})) continue;
+  return path.substr(0, path.size() - rest.size());
+}
+
+std::string short_file_name(std::string_view path) {
+  const std::string_view opening = opening_of(path);
+  return std::string(opening).append(base_name(path.substr(opening.size())));
 }
 
 void place_namesakes(std::span<Function> functions, std::span<const std::string> files) {
@@ -126,7 +138,7 @@ std::vector<std::string> lasting_names(const Profile& profile) {
   std::vector<std::string> names;
   names.reserve(profile.functions.size());
   for (const Function& function : profile.functions) {
-    const std::string_view file = base_name(profile.files[function.file]);
+    const std::string file = short_file_name(profile.files[function.file]);
     // "(anonymous)", "f.<locals>.<lambda>", "{closure}", "block in f"
     const bool is_unnamed =
         function.name.find_last_of(")>}") == function.name.size() - 1 || function.name.starts_with("block ");

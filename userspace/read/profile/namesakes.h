@@ -18,6 +18,11 @@ constexpr std::uint64_t mixed(std::uint64_t hash, std::uint64_t more) {
 // Such a hash, which is equal for what is one function.
 std::uint64_t identity_of(const Function& function, std::span<const std::string> files);
 
+// What Ruby puts before a path that it encloses, as in "(eval at /app/a.rb:1)". It stays when the folders go.
+std::string_view opening_of(std::string_view path);
+// A source file's name without its folders.
+std::string short_file_name(std::string_view path);
+
 // Gives each function that has a namesake in its library, or among scripts, the shortest `place` that is its alone.
 void place_namesakes(std::span<Function> functions, std::span<const std::string> files);
 

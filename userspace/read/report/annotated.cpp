@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "read/analysis/script_lines.h"
 #include "read/profile/account_text.h"
+#include "read/profile/namesakes.h"
 
 namespace skewless::report {
 namespace annotated {
@@ -58,7 +59,7 @@ class Text {
   static constexpr const char* kLeftOut = "...";
 
   std::string place_text(Place place) const {
-    return fmt::format("{}:{}", base_name(profile_.files[place.file]), place.line);
+    return fmt::format("{}:{}", profile::short_file_name(profile_.files[place.file]), place.line);
   }
 
   std::vector<std::string> row(const SelfAndTotal& time, std::string where, std::string text) const {

@@ -9,6 +9,7 @@
 #include "read/profile/account_text.h"
 #include "read/profile/clock_time.h"
 #include "read/profile/event_text.h"
+#include "read/profile/namesakes.h"
 #include "read/profile/unread_runtimes.h"
 #include "read/report/group_report.h"
 #include "read/report/heap_report.h"
@@ -89,6 +90,8 @@ class Report {
     out_.heading(account_.capture.target);
     for (const profile::AccountLine& line : profile::describe(account_)) out_.topic(line.topic, line.text);
     for (const std::string& sentence : profile::describe_unread_runtimes(profile_)) out_.topic("scripts", sentence);
+    if (const std::string caveat(analysis::caveat_for_inlining(profile_)); !caveat.empty())
+      out_.topic("scripts", caveat);
     for (const recording::Label& label : account_.capture.labels) out_.topic("label", label.key + "=" + label.value);
     for (const std::string& notice : account_.notices) out_.topic("notice", notice);
     if (profile_.filtered) out_.topic("filtered", profile::filtered_text(profile_) + "; shares below are of these");
@@ -266,7 +269,7 @@ class Report {
       const std::string& path = profile_.files[row.line.file];
       Cells cells{share(row.self + row.waiting), count(row.self)};
       if (waits) cells.push_back(to_string(row.waiting));
-      cells.push_back(fmt::format("{}:{}", path.substr(path.rfind('/') + 1), row.line.line));
+      cells.push_back(fmt::format("{}:{}", profile::short_file_name(path), row.line.line));
       cells.push_back(profile_.functions[row.line.function].name);
       return cells;
     });

@@ -2,12 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cctype>
 #include <filesystem>
 
 #include "core/base/files.h"
 #include "core/base/strings.h"
 #include "core/base/text.h"
+#include "core/recording/script_urls.h"
 #include "read/symbols/source_file.h"
 #include "read/symbols/source_map.h"
 
@@ -16,6 +18,44 @@ namespace script_names {
 namespace {
 
 constexpr std::uint64_t kLargestFile = 256 * kMiB;
+
+bool is_in_identifier(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '$'; }
+
+// Code, taken apart from its end. Blanks between its parts are passed over.
+class Backwards {
+ public:
+  explicit Backwards(std::string_view text) : rest_(text) {}
+  std::size_t size() const { return rest_.size(); }
+
+  bool take(std::string_view end) {
+    trim();
+    if (!rest_.ends_with(end)) return false;
+    rest_.remove_suffix(end.size());
+    return true;
+  }
+  std::string_view take_identifier() {
+    trim();
+    const std::string_view all = rest_;
+    while (!rest_.empty() && is_in_identifier(rest_.back())) rest_.remove_suffix(1);
+    return all.substr(rest_.size());
+  }
+  // Up to the parenthesis that is open here, and that too.
+  std::string_view take_to_open() {
+    const std::string_view all = rest_;
+    for (int depth = 1; depth > 0 && !rest_.empty(); rest_.remove_suffix(1))
+      depth += int{rest_.back() == ')'} - int{rest_.back() == '('};
+    return all.substr(rest_.size());
+  }
+
+ private:
+  void trim() { rest_ = rest_.substr(0, rest_.find_last_not_of(" \t\r\n") + 1); }
+  std::string_view rest_;
+};
+
+struct GeneratedFunction {
+  std::string name;
+  SourceMap::Position start;
+};
 
 // A script as V8 counts it: a byte for each UTF-16 unit, of which only ASCII is kept.
 class GeneratedText {
@@ -40,8 +80,56 @@ class GeneratedText {
     if (position.line >= starts_.size()) return false;
     std::string_view rest =
         std::string_view(units_).substr(std::min(starts_[position.line] + position.column, units_.size()));
-    return take_prefix(rest, {name}) && (rest.empty() || (std::isalnum(static_cast<unsigned char>(rest.front())) == 0 &&
-                                                          !contains("_$", rest.substr(0, 1))));
+    return take_prefix(rest, {name}) && (rest.empty() || !is_in_identifier(rest.front()));
+  }
+
+  // A segment of another build's map often lies beyond its line or in the middle of a word. Tools misplace a few
+  // of their own, and some give every character a segment.
+  bool fits(const SourceMap& map) const {
+    std::size_t misplaced = 0;
+    SourceMap::Position last;
+    for (const SourceMap::Segment& segment : map.segments) {
+      const auto [line, column] = segment.generated;
+      const bool is_next_character = std::exchange(last, segment.generated) == SourceMap::Position{line, column - 1};
+      if (segment.source == SourceMap::kNone) continue;
+      const std::size_t at = line < starts_.size() ? starts_[line] + column + (line == 0 ? marks_ : 0) : SIZE_MAX;
+      if (at > (std::size_t{line} + 1 < starts_.size() ? starts_[line + 1] : units_.size()) ||
+          (!is_next_character && at > 0 && is_in_identifier(units_[at - 1]) && is_in_identifier(units_[at])))
+        ++misplaced;
+    }
+    return 20 * misplaced <= map.segments.size();
+  }
+
+  // For ES2016, TypeScript and esbuild turn an async function into `f(a) { return helper(this, null, function* () {`
+  // or `f = (a) => helper(...`. Given where such a generator's parameters begin, this is `f`.
+  std::optional<GeneratedFunction> async_function_around(SourceMap::Position start) const {
+    constexpr std::size_t kLongestHead = 1024;
+    if (start.line >= starts_.size()) return std::nullopt;
+    const std::size_t end = std::min(starts_[start.line] + start.column, units_.size());
+    const std::size_t from = end - std::min(end, kLongestHead);
+    Backwards code(std::string_view(units_).substr(from, end - from));
+    if (!code.take("*") || !code.take("function") || !code.take(",")) return std::nullopt;
+    std::string_view arguments = code.take_to_open();
+    if (!take_prefix(arguments, {"(this,", "(void 0,", "(null,"})) return std::nullopt;
+    take_prefix(arguments, {" "});
+    if (!starts_with_any(arguments, {"void 0", "null", "arguments", "["})) return std::nullopt;
+    if (code.take(")")) {
+      code.take_to_open();  // (0, tslib.__awaiter)
+    } else {
+      do code.take_identifier();
+      while (code.take("."));
+    }
+    const bool is_arrow = code.take("=>");
+    if (!is_arrow && !(code.take("return") && code.take("{"))) return std::nullopt;
+    const bool has_name_first = !is_arrow && !code.take("=>");
+    if ((code.take(")") ? code.take_to_open() : code.take_identifier()).empty()) return std::nullopt;
+    const std::size_t at = from + code.size();
+    const auto line = std::ranges::upper_bound(starts_, at) - 1;
+    std::string_view name = has_name_first ? code.take_identifier() : "";
+    if (name.empty() || name == "function") name = code.take("=") || code.take(":") ? code.take_identifier() : "";
+    return GeneratedFunction{
+        name.empty() ? "(anonymous)" : std::string(name),
+        {static_cast<std::uint32_t>(line - starts_.begin()), static_cast<std::uint32_t>(at - *line)}};
   }
 
  private:
@@ -63,11 +151,12 @@ std::string_view map_url_in(std::string_view script) {
                                                                                                   : "";
 }
 
-// A URL of another scheme, such as webpack's, stays as it is.
+// A URL of another scheme, such as webpack's, stays a URL.
 std::string resolve(const std::string& base, std::string_view url) {
   const bool is_file = url.starts_with("file:");
-  if (!is_file && contains(url, "://")) return std::string(url);
-  return (std::filesystem::path(base).parent_path() / (is_file ? path_of_url(url) : percent_decoded(url)))
+  if (!is_file && (url.starts_with("data:") || contains(url, "://"))) return recording::without_url_secrets(url);
+  return (std::filesystem::path(base).parent_path() /
+          (is_file ? path_of_url(url) : percent_decoded(recording::without_url_secrets(url))))
       .lexically_normal();
 }
 
@@ -120,9 +209,10 @@ class MapSearch {
     if (!url.empty() && !json && problem_.empty()) problem_ = map_path + " is missing or unreadable";
     if (!json) json = read(place, map_path = path + ".map");
     if (!json) return false;
-    if (found_.generated.emplace(*script).has_length(job_.script.front().script_length))
-      return try_map(std::move(json), map_path);
-    problem_ = path + " has changed since it was loaded";
+    if (!found_.generated.emplace(*script).has_length(job_.script.front().script_length))
+      problem_ = path + " has changed since it was loaded";
+    else if (try_map(std::move(json), map_path))
+      return true;
     found_.generated.reset();
     return false;
   }
@@ -132,6 +222,10 @@ class MapSearch {
     std::optional<SourceMap> map = SourceMap::parse(std::move(*json));
     if (!map) {
       problem_ = fmt::format("the map in {} is damaged", path);
+      return false;
+    }
+    if (found_.generated && !found_.generated->fits(*map)) {
+      problem_ = fmt::format("the map in {} is of another build, as its positions do not fit the script", path);
       return false;
     }
     found_.map = std::move(*map);
@@ -167,7 +261,8 @@ std::string original_name(const FoundMap& found, const std::string& name, Source
 
 recording::SourceFrame original_of(const FoundMap& found, const recording::ScriptCode& code, std::uint32_t line) {
   const recording::SourceFrame& generated = code.function;
-  const SourceMap::Position start{generated.line - 1, code.first_column - 1};
+  const GeneratedFunction own{generated.function, {generated.line - 1, code.first_column - 1}};
+  const auto [name, start] = found.generated ? found.generated->async_function_around(own.start).value_or(own) : own;
   // The code at the top of a bundle belongs to none of its sources.
   const bool is_top = start == SourceMap::Position{};
   const SourceMap::Segment* home = is_top ? nullptr : found.map.at(start);
@@ -177,8 +272,7 @@ recording::SourceFrame original_of(const FoundMap& found, const recording::Scrip
   };
 
   recording::SourceFrame frame{generated.function, generated.file, line, generated.line};
-  if (home != nullptr)
-    frame = {original_name(found, generated.function, start), file_of(*home), 0, home->original.line + 1};
+  if (home != nullptr) frame = {original_name(found, name, start), file_of(*home), 0, home->original.line + 1};
   frame.discriminator = home != nullptr ? home->original.column + 1 : code.first_column;
   if (place != nullptr) {
     frame.declared_file = std::exchange(frame.file, file_of(*place));
