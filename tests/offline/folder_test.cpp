@@ -145,7 +145,7 @@ TEST_CASE_FIXTURE(Folder, "gaps, overlaps, copies and damaged files are counted 
         Counts{{"minute0", 60}, {"minute2", 60}, {"minute3", 60}, {"minute4", 60}, {"minute5", 60}, {"window", 30}});
   for (const auto& [field, count] : Counts{
            {"read", 6}, {"copies", 1}, {"unreadable", 1}, {"removed", 1}, {"damaged", 1}, {"overlaps", 1}, {"gaps", 2}})
-    CHECK_MESSAGE(all["files"][field.c_str()].GetUint64() == count, field);
+    CHECK(std::pair(field, all["files"][field.c_str()].GetUint64()) == std::pair(field, count));
   CHECK(all["files"]["overlap_seconds"].GetDouble() == Approx(30));
   for (const char* command : {"report f", "export f -o f.folded"}) {
     const Outcome outcome = skewless(command);

@@ -115,7 +115,8 @@ TEST_CASE("gate: the variation between runs lists a function, or fails the whole
       listed += diff(was, is, 0).changes.empty() ? 0 : 1;
       failed += judge_whole(was, is, 0).outcome == analysis::Outcome::slower ? 1 : 0;
     }
-    CAPTURE(before);
+    const unsigned runs_before = before;
+    CAPTURE(runs_before);
     CHECK(listed <= 10);
     CHECK(failed <= 10);
   }

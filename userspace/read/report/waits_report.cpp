@@ -8,6 +8,7 @@
 
 #include "core/base/error.h"
 #include "read/profile/account_text.h"
+#include "read/profile/namesakes.h"
 
 namespace skewless::report {
 namespace waits_report {
@@ -19,8 +20,7 @@ using profile::duration_text;
 // "name (file.c:12)"
 std::string place_text(const profile::Profile& profile, std::string name, const profile::SourceLine& place) {
   if (place.line == 0) return name;
-  const std::string& path = profile.files[place.file];
-  return fmt::format("{} ({}:{})", name, path.substr(path.rfind('/') + 1), place.line);
+  return fmt::format("{} ({}:{})", name, profile::short_file_name(profile.files[place.file]), place.line);
 }
 
 // "worker ×8, main"
