@@ -66,6 +66,13 @@ TEST_CASE("a leak stands above a larger cache that is full, though the program f
   CHECK(!holds(service.folded("--heap growth"), "cache"));
 }
 
+TEST_CASE("blocks that are freed at once do not grow, though they live ever longer") {
+  Service service;
+  for (int time = 100; time < kLength - 100; time += 100) service.block("churn", time, time + 1 + time / 2000, 1000);
+  service.end();
+  CHECK(service.growth().empty());
+}
+
 TEST_CASE("a buffer that grows by realloc has kept only its largest size, though it is freed at the exit") {
   Service service;
   for (int time = 100; time < kLength - 100; time += 100)

@@ -24,6 +24,7 @@ struct Evidence {
   double frees_seen = 0;
   double bytes_unfollowed = 0;
   double bytes_kept = 0;
+  double mean_live_blocks = 0;  // of those that were sampled
 
   void operator+=(const Evidence& other) {
     for (std::size_t each = 0; each < slopes.size(); ++each)
@@ -32,6 +33,7 @@ struct Evidence {
     frees_seen += other.frees_seen;
     bytes_unfollowed += other.bytes_unfollowed;
     bytes_kept += other.bytes_kept;
+    mean_live_blocks += other.mean_live_blocks;
   }
 };
 
@@ -54,6 +56,8 @@ void add_block(const TimedBlock& block, TimeSpan judged, double share_of_frees, 
     evidence.slopes[index].rate += slope;
     evidence.slopes[index].variance += slope * slope;
   }
+  const Nanos lived = std::clamp(end, judged.from, judged.until) - std::clamp(block.time, judged.from, judged.until);
+  evidence.mean_live_blocks += to_seconds(lived) / to_seconds(judged.until - judged.from);
   if (end >= judged.until) (block.is_unfollowed ? evidence.bytes_unfollowed : evidence.bytes_kept) += bytes;
   if (!block.is_unfollowed || block.time > judged.from + (judged.until - judged.from) / 4 * 3) return;
   evidence.frees_expected += share_of_frees;
@@ -64,6 +68,8 @@ bool is_significant(const Growth& slope) { return slope.rate > kBeyondChance * s
 
 // The stretch whose slope is the rate, if it grows.
 std::optional<Stretch> judge(const Evidence& evidence) {
+  // Blocks that are freed at once live a little longer as the machine gets busier, which is steady but no growth.
+  if (evidence.mean_live_blocks < 0.25) return std::nullopt;
   // Between bursts a cache frees unseen. It is told from a leak only if enough of its frees would have been seen.
   if (evidence.bytes_unfollowed > evidence.bytes_kept &&
       evidence.frees_expected - evidence.frees_seen < std::sqrt(3 * evidence.frees_expected))
