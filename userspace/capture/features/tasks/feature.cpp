@@ -6,6 +6,8 @@
 
 #include <random>
 
+#include "abi/events.h"
+#include "abi/heap.h"
 #include "capture/features/tasks/asyncio.h"
 #include "capture/features/tasks/goroutines.h"
 #include "capture/features/tasks/watch.h"
