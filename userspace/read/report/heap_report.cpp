@@ -15,10 +15,7 @@ namespace {
 using profile::HeapMeasure;
 
 std::vector<HeapMeasure> chosen_first(const profile::Heap& heap) {
-  std::vector<HeapMeasure> measures;
-  std::ranges::copy(profile::kNativeMeasures, std::back_inserter(measures));
-  measures.push_back(HeapMeasure::growth);
-  measures.push_back(HeapMeasure::managed);
+  std::vector<HeapMeasure> measures(profile::kHeapMeasures.begin(), profile::kHeapMeasures.end());
   std::stable_partition(measures.begin(), measures.end(), [&](HeapMeasure each) { return each == heap.measure; });
   return measures;
 }
