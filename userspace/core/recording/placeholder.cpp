@@ -2,13 +2,15 @@
 
 #include <fmt/core.h>
 
+#include "core/base/strings.h"
+
 namespace skewless::recording {
 
 Name placeholder(const Module& module, std::uint64_t offset) {
   switch (module.kind) {
     case ModuleKind::file:
     case ModuleKind::vdso: {
-      const std::string_view file = std::string_view(module.path).substr(module.path.rfind('/') + 1);
+      const std::string_view file = base_name(module.path);
       return {module.id, offset, SymbolStatus::file_missing, {{fmt::format("{}+{:#x}", file, offset)}}};
     }
     // One name for all of a module's frames: their addresses differ from run to run and tell a reader nothing.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/files.h"
+#include "core/base/strings.h"
 #include "core/base/system.h"
 #include "core/elf/bytes.h"
 #include "core/unwind/cursor.h"
@@ -31,7 +32,7 @@ std::string running_build_id() {
 // "[nf_tables]", as kallsyms has it, from that or from "/lib/modules/.../nf-tables.ko.xz".
 std::string module_name(std::string_view path) {
   if (path.starts_with('[')) return std::string(path);
-  path.remove_prefix(path.rfind('/') + 1);
+  path = base_name(path);
   std::string name = fmt::format("[{}]", path.substr(0, path.find(".ko")));
   std::ranges::replace(name, '-', '_');
   return name;

@@ -19,7 +19,7 @@ std::string library_name(const recording::Module& module) {
     case ModuleKind::vdso: return "[vdso]";
     default: break;
   }
-  std::string name = printable(module.path.substr(module.path.rfind('/') + 1));
+  std::string name = printable(base_name(module.path));
   if (!name.empty()) return name;
   return module.kind == ModuleKind::kernel ? "[kernel]" : "[unknown]";
 }

@@ -7,6 +7,7 @@
 #include "core/base/files.h"
 #include "core/base/id_map.h"
 #include "core/base/output_file.h"
+#include "core/base/strings.h"
 #include "core/recording/placeholder.h"
 #include "core/recording/reader.h"
 #include "core/recording/writer.h"
@@ -135,7 +136,7 @@ void name_modules(const StoredNames& stored, Resymbolize resymbolize, const Symb
       for (const std::uint64_t offset : offsets) named(recording::placeholder(module, offset));
       continue;
     }
-    const std::string file_name = module.path.substr(module.path.rfind('/') + 1);
+    const std::string file_name(base_name(module.path));
     const std::size_t index =
         module.build_id.empty()
             ? jobs.size()
