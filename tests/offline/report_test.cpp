@@ -54,6 +54,22 @@ TEST_CASE_FIXTURE(Reading, "a recursive function counts once in a sample's total
         "main\n walk(int)\n  walk(int)\n   walk(int)\n    leaf\n other\n  walk(int)\n");
 }
 
+TEST_CASE("--jit is advised for .NET by the time in unnamed code, however few addresses the named code has") {
+  for (const int in_stub : {1, 100}) {
+    Reading reading;
+    ScriptedRecording& script = reading.script;
+    script.add(Module{.id = 2, .kind = ModuleKind::jit, .process = 1});
+    script.add(Module{.id = 3, .path = "/dotnet/libcoreclr.so"});
+    const StackId runtime = script.stack({"CallDescrWorker"}, 0, 3);
+    script.samples(100, {.stack = script.push(runtime, 2, 0x5010)});
+    for (std::uint64_t stub = 0; stub < 5; ++stub)
+      script.samples(in_stub, {.stack = script.push(runtime, 2, 0x9000 + stub)});
+    script.add(JitCode{2, at(0), 0x5000, 0x100, Language::other, {"Chain::Inner"}});
+    reading.save();
+    CHECK(holds(reading.skewless("report p.skl").out, ".NET names its functions only") == (in_stub == 100));
+  }
+}
+
 TEST_CASE_FIXTURE(Reading, "a JIT frame has the name of the code that was there at its time") {
   script.add(Module{.id = 2, .kind = ModuleKind::jit, .process = 1});
   const StackId stack = script.stack({"helper"}, script.push(script.stack({"main"}), 2, 0x5010));

@@ -15,14 +15,13 @@ const jit::RuntimeFile* runtime_in(const Library& library) {
   return library.kind == recording::ModuleKind::file ? jit::runtime_of_file(library.name) : nullptr;
 }
 
-// Whether most of the generated code is without a name.
-bool lacks_jit_names(const Profile& profile) {
-  std::int64_t unnamed = 0;
-  for (const Location& location : profile.locations)
-    if (location.library != kNoLibrary && profile.libraries[location.library].kind == recording::ModuleKind::jit)
-      unnamed += location.status == recording::SymbolStatus::named ? -1 : 1;
-  return unnamed > 0;
-}
+// By time and not by address: a hot loop has few addresses, and a runtime's unnamed stubs have many.
+struct RuntimeUse {
+  const jit::RuntimeFile* runtime = nullptr;
+  std::uint64_t periods = 0;
+  std::uint64_t in_named_code = 0;  // of the generated kind
+  std::uint64_t in_unnamed_code = 0;
+};
 
 }  // namespace
 
@@ -42,29 +41,33 @@ std::vector<std::string> describe_unread_runtimes(const Profile& profile) {
   std::vector<const jit::RuntimeFile*> of_library;
   for (const Library& library : profile.libraries) {
     const jit::RuntimeFile* runtime = runtime_in(library);
-    const bool is_unread =
-        runtime != nullptr && (runtime->names == RuntimeNames::never ||
-                               (runtime->names == RuntimeNames::with_jit_option && lacks_jit_names(profile)));
-    of_library.push_back(is_unread ? runtime : nullptr);
+    const bool may_be_unread = runtime != nullptr && (runtime->names == RuntimeNames::never ||
+                                                      runtime->names == RuntimeNames::with_jit_option);
+    of_library.push_back(may_be_unread ? runtime : nullptr);
   }
   if (std::ranges::all_of(of_library, std::logical_not{})) return {};
 
   // A process counts whole: stacks in generated code need not have a frame in the runtime's file.
-  std::map<ProcessId, const jit::RuntimeFile*> of_process;
-  std::map<ProcessId, std::uint64_t> periods;
+  std::map<ProcessId, RuntimeUse> uses;
   std::uint64_t total = 0;
   for (const Tally& tally : profile.tallies) {
-    const ProcessId process = profile.threads[tally.thread].process;
-    periods[process] += tally.waiting ? 0 : tally.periods;
-    total += tally.waiting ? 0 : tally.periods;
-    const jit::RuntimeFile*& runtime = of_process[process];
-    for (StackId stack = tally.stack; stack != 0 && runtime == nullptr; stack = profile.stacks[stack].caller)
-      if (const LibraryId library = profile.locations[profile.stacks[stack].location].library; library != kNoLibrary)
-        runtime = of_library[library];
+    const std::uint64_t periods = tally.waiting ? 0 : tally.periods;
+    RuntimeUse& use = uses[profile.threads[tally.thread].process];
+    use.periods += periods;
+    total += periods;
+    for (StackId stack = tally.stack; stack != 0; stack = profile.stacks[stack].caller) {
+      const Location& location = profile.locations[profile.stacks[stack].location];
+      if (location.library == kNoLibrary) continue;
+      if (use.runtime == nullptr) use.runtime = of_library[location.library];
+      if (profile.libraries[location.library].kind == recording::ModuleKind::jit)
+        (location.status == recording::SymbolStatus::named ? use.in_named_code : use.in_unnamed_code) += periods;
+    }
   }
   std::map<std::pair<std::string_view, RuntimeNames>, std::uint64_t> shares;
-  for (const auto& [process, runtime] : of_process)
-    if (runtime != nullptr) shares[{runtime->name, runtime->names}] += periods[process];
+  for (const auto& [process, use] : uses)
+    if (use.runtime != nullptr &&
+        (use.runtime->names == RuntimeNames::never || use.in_unnamed_code > use.in_named_code))
+      shares[{use.runtime->name, use.runtime->names}] += use.periods;
 
   std::vector<std::string> sentences;
   for (const auto& [runtime, share] : shares) {
