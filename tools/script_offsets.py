@@ -46,6 +46,7 @@ PYTHON = Interpreter(
 #include <internal/pycore_runtime.h>
 #define V (PY_MAJOR_VERSION * 100 + PY_MINOR_VERSION)
 #if V >= 314
+#include <internal/pycore_frame.h>
 #include <internal/pycore_interpframe.h>
 #elif V >= 311
 #include <internal/pycore_frame.h>
@@ -162,6 +163,19 @@ memcpy(&state, &text.state, sizeof state);
 IS(text_kind_shift, __builtin_ctz(state));
 IS(text_ascii_data, sizeof(PyASCIIObject));
 IS(text_data, sizeof(PyCompactUnicodeObject));
+#if V >= 314
+AT(type_name, PyTypeObject, tp_name);
+AT(type_item_size, PyTypeObject, tp_itemsize);
+AT(set_mask, PySetObject, mask);
+AT(set_table, PySetObject, table);
+AT(frame_stack_top, _PyInterpreterFrame, stackpointer);
+AT(generator_state, PyGenObject, gi_frame_state);
+AT(generator_frame, PyGenObject, gi_iframe);
+AT(generator_bytes, PyGenObject, gi_iframe.localsplus);
+IS(generator_awaited, V >= 315 ? 2 : 1);
+IS(generator_delegating, FRAME_SUSPENDED_YIELD_FROM);
+IS(generator_executing, FRAME_EXECUTING);
+#endif
 printf("}");
 """,
     ("", "internal"),

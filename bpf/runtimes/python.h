@@ -2,33 +2,8 @@
 /* CPython's frames. */
 #pragma once
 
-#include "abi/script_reader.h"
-
-/* Offsets are named STRUCT_FIELD, and are 0 where a version has no such field. STRUCT_bytes covers those that we read.
- */
-SKL_LAYOUT python_layout {
-  __u64 runtime; /* the address of _PyRuntime in the file */
-  __u16 version; /* 311 */
-  __u16 free_threaded;
-  __u16 runtime_interpreters, runtime_gil;
-  __u16 interpreter_next, interpreter_threads, interpreter_gil, interpreter_freed_code;
-  __u16 gil_bytes;
-  __u16 thread_next, thread_interpreter, thread_id, thread_frame, thread_base_frame, thread_bytes;
-  __u8 cframe_frame;
-  __u8 frame_previous, frame_code, frame_position, frame_owner, frame_is_entry, frame_copy, frame_bytes;
-  __u8 code_name, code_file, code_lines, code_first_line, code_version, code_first_traceable, code_copies;
-  __u8 code_bytes; /* from 3.11, also where the instructions begin */
-  __u8 object_type, object_size, type_size, type_flags, bytes_data;
-  __u8 text_length, text_state, text_kind_shift, text_ascii_data, text_data;
-};
-
-/* The words of reader->own. */
-enum { PYTHON_CODE_TYPE, PYTHON_TEXT_TYPE, PYTHON_INTERPRETER, PYTHON_THREAD, PYTHON_GENERATION };
-enum { PYTHON_OWNED_BY_GENERATOR = 1, PYTHON_FIRST_MARK_OWNER = 3, PYTHON_POINTER_TAGS = 3, PYTHON_IS_TEXT = 1 << 28 };
-
-SKL_INLINE const struct python_layout* python_layout_of(const struct skl_script_reader* reader) {
-  return (const struct python_layout*)&reader->layout;
-}
+#include "runtimes/python/layout.h"
+#include "runtimes/python/tasks.h"
 
 /* Whether this is the state of the running thread. If so, sets reader->frame. A pthread_t is the thread pointer on
  * x86-64, and a little below it on arm64. */
@@ -95,6 +70,7 @@ SKL_GLOBAL int python_begin(struct skl_script_reader* reader) {
     for (int i = 0; i < PYTHON_SEARCH_STEPS && python_search_some(reader); ++i) pause_ns += 500000;
     thread->next_search = reader->frame ? 0 : reader->time + pause_ns;
   }
+  python_find_running_task(reader, thread->found);
   return thread->found ? SKL_SCRIPT_GOES_ON : SKL_SCRIPT_NO_THREAD;
 }
 
@@ -217,13 +193,17 @@ SKL_INLINE int python_locate(struct skl_script_reader* reader, __u64 frame) {
 
 SKL_INLINE int python_step(struct skl_script_reader* reader) {
   const struct python_layout* layout = python_layout_of(reader);
-  const __u64 frame = reader->frame;
+  struct python_chain* chain = python_chain_of(reader);
+  const bool is_suspended = chain->task;
+  const __u64 frame = is_suspended ? python_take_suspended_frame(chain) : reader->frame;
+  if (!frame && is_suspended) return chain->awaited ? python_descend(reader) : python_ascend(reader);
   if (!frame) return reader->last_is_entry ? SKL_SCRIPT_COMPLETE : SKL_SCRIPT_BAD_FRAME;
   if (!skl_read_frame(reader, frame, layout->frame_bytes,
-                      layout->version >= 311 ? SKL_CALLERS_BELOW : SKL_CALLERS_ANYWHERE))
+                      layout->version >= 311 && !is_suspended ? SKL_CALLERS_BELOW : SKL_CALLERS_ANYWHERE))
     return SKL_SCRIPT_UNREADABLE;
-  reader->frame = skl_frame_field(reader, frame, layout->frame_previous);
+  if (!is_suspended) reader->frame = skl_frame_field(reader, frame, layout->frame_previous);
   if (reader->frame == frame) return SKL_SCRIPT_BAD_FRAME;
+  if (frame == chain->running_root) python_enter_task(reader, chain->running_task, 0);
   /* Up to 3.10 every frame has a native call of its own. 3.11 flags those that have, and later versions put a mark
    * before them. */
   if (layout->version >= 312 && (__u8)skl_frame_field(reader, frame, layout->frame_owner) >= PYTHON_FIRST_MARK_OWNER) {

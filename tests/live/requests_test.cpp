@@ -136,8 +136,7 @@ TEST_CASE("a stripped Go server's requests follow their goroutines, whose stacks
   CHECK(!holds(labelled, "finishRequest"));
 }
 
-TEST_CASE("suspended asyncio tasks have the chains that Python's own pstree gives them") {
-  const std::string python = need("--conda python=3.14") + "/bin/python3";
+void check_suspended_tasks(const std::string& python) {
   const TempDir directory;
   const Server server(directory, fmt::format("{} {} 50", python, server_file("tasks.py")));
   const Json report = record(directory, fmt::format("--off-cpu -d 0.3 -p {}", server.pid())).report;
@@ -156,6 +155,46 @@ TEST_CASE("suspended asyncio tasks have the chains that Python's own pstree give
   CHECK(holds(tree, "\n" + text(fetch["callers"][1]) + ":"));
   CHECK(text(fetch["callers"][0]) == "fetch_both");
   CHECK(text(fetch["callers"][1]) == "main");
+}
+
+void check_running_tasks(const std::string& python, const std::string& loop = "") {
+  const TempDir directory;
+  const Recorded recorded =
+      record(directory, fmt::format("-- {} {} 0.5 {}", python, server_file("running_tasks.py"), loop));
+  const Stacks computing =
+      Stacks(must("skewless export profile.skl --frames script -o p.folded && cat p.folded", directory.path()))
+          .through("compute");
+  INFO(computing.text());
+  const Stacks chains(must("sed 's/.*/own;&;compute 1/' <<'END'\n" + recorded.outcome.out + "END"));
+  REQUIRE(chains.all().size() == 3);
+  double sum = 0;
+  for (const FoldedStack& chain : chains.all()) {
+    const double share = computing.share([&](const FoldedStack& stack) {
+      return stack.is_complete() && stack.has_exactly(chain.frames) && stack.has_in_order({"Runner.run", "main"});
+    });
+    CHECK_MESSAGE(share > 0.15, chains.text());
+    sum += share;
+  }
+  CHECK(sum > 0.99);
+}
+
+std::string python_of(const std::string& spec) { return need("--conda '" + spec + "'") + "/bin/python3"; }
+
+TEST_CASE("suspended asyncio tasks have the chains that Python's own pstree gives them") {
+  check_suspended_tasks(python_of("python=3.14"));
+}
+
+TEST_CASE("a running asyncio task's stack goes on through those that await it, as in Python's own call graph") {
+  check_running_tasks(python_of("python=3.14"));
+}
+
+TEST_CASE("asyncio tasks: other builds of Python, and uvloop" * doctest::test_suite("full")) {
+  for (const char* spec : {"python=3.15", "python-freethreading=3.14"}) {
+    CAPTURE(spec);
+    check_suspended_tasks(python_of(spec));
+    check_running_tasks(python_of(spec));
+  }
+  check_running_tasks(python_of("uvloop=*=py314h*"), "uvloop");
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .bench import PROBES, ROOT, Bench, Words
+from .real_programs import need
 from .table import Figure, Line, at_most
 from .wait_rows import database, recording
 
@@ -44,7 +45,7 @@ def go_server(bench: Bench) -> Path:
 
 
 def http_servers(bench: Bench) -> dict[str, Words]:
-    bench.run([ROOT / "tools/need", "gunicorn", "python3-aiohttp", "nodejs", "default-jdk-headless"])
+    bench.run([ROOT / "tools/need", "gunicorn", "nodejs", "default-jdk-headless"])
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     gunicorn = f"(sleep 1; echo {port}) & exec gunicorn -w 2 -b 127.0.0.1:{port} --pythonpath '{SERVERS}' threaded:application"
@@ -52,7 +53,7 @@ def http_servers(bench: Bench) -> dict[str, Words]:
         "gunicorn": ["sh", "-c", gunicorn],
         "a JVM server": ["java", SERVERS / "Server.java"],
         "Node": ["node", SERVERS / "event_loop.js"],
-        "aiohttp": ["/usr/bin/python3", SERVERS / "aio.py"],
+        "aiohttp": [need("--conda", "aiohttp=3.13.5=pyh*") / "bin/python3", SERVERS / "aio.py"],
         "Go's `net/http`": [go_server(bench)],
     }
 
@@ -138,7 +139,7 @@ def request_cost(bench: Bench) -> Iterator[Line]:
 
 def parked(bench: Bench) -> Iterator[Line]:
     """the collector's CPU time with 10,000 parked goroutines or tasks, and their total"""
-    python = Path(bench.run([ROOT / "tools/need", "--conda", "python=3.14"]).out.strip()) / "bin/python3"
+    python = need("--conda", "python=3.14") / "bin/python3"
     commands: dict[str, Words] = {
         "goroutines": ["env", "PARKED=10000", go_server(bench)],
         "asyncio tasks": [python, SERVERS / "tasks.py", 10000],

@@ -73,12 +73,14 @@ class FrameResolver {
 // Gives fewer bytes, or none, where memory cannot be read. It may be kept for as long as the process is known.
 using ReadMemory = std::function<std::string(Address address, std::size_t bytes)>;
 
+using ProcessWords = std::array<Address, std::extent_v<decltype(skl_script_process::addresses)>>;
+
 // A virtual machine in one process.
 struct Attachment {
   std::string version;
   std::optional<skl_script_layout> layout{};  // nothing if we cannot read this version
   skl_vm_code vm_code{};
-  std::array<Address, std::extent_v<decltype(skl_script_process::addresses)>> addresses{};
+  ProcessWords addresses{};
   std::shared_ptr<FrameResolver> resolver{};
   Address unloadings = 0;  // of a 64-bit count that rises before the machine frees what frames have pointed to
   bool unloads_uncounted = false;
@@ -103,6 +105,8 @@ struct InterpreterKind {
   void (*name_code)(const RawCode& raw, ScriptCode& code) = nullptr;  // corrects the usual names
   bool keeps_records = false;                                         // for its FrameResolver
   const char* library = nullptr;                                      // in the name of its library, if `command` is not
+  // For an interpreter. What any file of its process, such as a module that it may load, adds for the reader.
+  std::optional<ProcessWords> (*inspect_module)(const elf::ElfFile& file) = nullptr;
 };
 
 template <typename Layout>

@@ -1,11 +1,13 @@
-// The tasks of Python 3.14's asyncio, by the offsets that it publishes for debuggers.
+// The suspended tasks of asyncio. bpf/runtimes/python/tasks.h reads their frames.
 #pragma once
 
 #include "capture/features/tasks/scheduler.h"
+#include "core/scripts/interpreter.h"
 
 namespace skewless::capture::tasks {
 
-// The addresses are those of the sections .PyRuntime and .AsyncioDebug. Null for another version.
-std::unique_ptr<Scheduler> attach_to_asyncio(Address runtime, Address asyncio, Memory memory);
+// `module` is what kPython.inspect_module gave. Null for a version whose tasks cannot be read.
+std::unique_ptr<Scheduler> attach_to_asyncio(const runtimes::InterpreterBuild& build, Address bias,
+                                             const runtimes::ProcessWords& module, Memory memory);
 
 }  // namespace skewless::capture::tasks

@@ -11,7 +11,9 @@
 #include "capture/features/tasks/asyncio.h"
 #include "capture/features/tasks/goroutines.h"
 #include "capture/features/tasks/watch.h"
+#include "capture/runtimes/common/kinds.h"
 #include "core/base/strings.h"
+#include "core/elf/find_symbol.h"
 #include "sampler.skel.h"
 
 namespace skewless::capture {
@@ -33,7 +35,8 @@ kernel::FeatureParts configure(sampler_bpf& bpf, std::size_t) {
 // What a file has that leads to tasks.
 struct Clues {
   std::shared_ptr<GoProgram> go;
-  ElfAddress python = 0, asyncio = 0;
+  std::optional<runtimes::InterpreterBuild> python;
+  std::optional<runtimes::ProcessWords> asyncio;
   std::vector<GElf_Phdr> code;
   std::weak_ptr<process::MappedFile> file;
 };
@@ -43,8 +46,8 @@ Clues clues_in(const std::shared_ptr<process::MappedFile>& mapped) {
   const std::optional<elf::ElfFile> file = mapped->fd ? elf::ElfFile::open(mapped->fd.get()) : std::nullopt;
   if (!file) return clues;
   clues.go = GoProgram::open(mapped->fd.get());
-  if (const auto section = file->section(".PyRuntime")) clues.python = section->header.sh_addr;
-  if (const auto section = file->section(".AsyncioDebug")) clues.asyncio = section->header.sh_addr;
+  if (elf::find_exported(*file, runtimes::kPython.exported_symbol)) clues.python = runtimes::kPython.inspect(*file);
+  clues.asyncio = runtimes::kPython.inspect_module(*file);
   for (const GElf_Phdr& segment : file->segments())
     if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0) clues.code.push_back(segment);
   return clues;
@@ -88,13 +91,13 @@ class TaskHooks final : public pipeline::Hooks {
     const auto segment = std::ranges::find_if(clues.code, [&](const GElf_Phdr& code) {
       return code.p_offset - mapping.offset < mapping.end - mapping.start;
     });
-    if (segment == clues.code.end() || (!clues.go && clues.python == 0 && clues.asyncio == 0)) return;
+    if (segment == clues.code.end() || (!clues.go && !clues.python && !clues.asyncio)) return;
     const Address bias = mapping.start + (segment->p_offset - mapping.offset) - segment->p_vaddr;
     Host& host = candidates_.try_emplace(process.id, Host{process.pid}).first->second;
     if (clues.go && !host.go) std::tie(host.go, host.go_bias) = std::tuple(clues.go, bias);
-    if (clues.python != 0) host.python = bias + clues.python;
-    if (clues.asyncio != 0) host.asyncio = bias + clues.asyncio;
-    if (!host.go && (host.python == 0 || host.asyncio == 0)) return;
+    if (clues.python) std::tie(host.python, host.python_bias) = std::tie(clues.python, bias);
+    if (clues.asyncio) host.asyncio = clues.asyncio;
+    if (!host.go && (!host.python || !host.asyncio)) return;
     host.since = std::max({process.start, mapping.since, recorder_.segment_start()});
     if (hosts_.size() < kMostProcesses) return void(hosts_.insert(candidates_.extract(process.id)));
     tell_once(
@@ -119,7 +122,9 @@ class TaskHooks final : public pipeline::Hooks {
   struct Host {
     Pid pid = 0;
     std::shared_ptr<GoProgram> go;
-    Address go_bias = 0, python = 0, asyncio = 0;
+    std::optional<runtimes::InterpreterBuild> python;
+    std::optional<runtimes::ProcessWords> asyncio;
+    Address go_bias = 0, python_bias = 0;
     Nanos since = 0;
     unsigned attempts = 0;
     std::unique_ptr<Watch> watch;
@@ -136,8 +141,8 @@ class TaskHooks final : public pipeline::Hooks {
     const Pid tid = process->running_tid();
     Memory memory(Fd(open(fmt::format("/proc/{}/mem", tid).c_str(), O_RDONLY | O_CLOEXEC)));
     std::unique_ptr<Scheduler> scheduler;
-    if (!host.go) {
-      scheduler = attach_to_asyncio(host.python, host.asyncio, std::move(memory));
+    if (!host.go && host.python && host.asyncio) {
+      scheduler = attach_to_asyncio(*host.python, host.python_bias, *host.asyncio, std::move(memory));
     } else if (auto goroutines = Goroutines::attach(host.go, host.go_bias, std::move(memory))) {
       bpf_map_update_elem(go_processes_, &host.pid, &goroutines->layout(), BPF_ANY);
       scheduler = std::move(goroutines);
@@ -146,10 +151,10 @@ class TaskHooks final : public pipeline::Hooks {
       host.watch = std::make_unique<Watch>(recorder_, pipeline_.sampled_thread(host.pid, tid, time),
                                            std::move(scheduler), host.since);
     else if (++host.attempts > kMostAttempts)
-      tell_once(
-          fmt::format("The suspended tasks of {} cannot be read. That needs Go 1.17 or later or Python 3.14, and "
-                      "the right to read its memory.",
-                      process->name));
+      tell_once(fmt::format(
+          "The suspended tasks of {} cannot be read. That needs Go 1.17 or later or Python 3.14 or 3.15, and "
+          "the right to read its memory.",
+          process->name));
   }
 
   void look(Nanos time) {

@@ -19,10 +19,13 @@ class Memory {
   explicit Memory(Fd file) : file_(std::move(file)) {}
 
   std::string bytes(Address address, std::size_t size) const { return read_at(file_.get(), address, size); }
+  bool read(void* to, std::size_t size, Address address) const {
+    return pread(file_.get(), to, size, static_cast<off_t>(address)) == static_cast<ssize_t>(size);
+  }
   template <typename Plain = Address>
   Plain at(Address address) const {
     Plain value{};
-    return pread(file_.get(), &value, sizeof value, static_cast<off_t>(address)) == sizeof value ? value : Plain{};
+    return read(&value, sizeof value, address) ? value : Plain{};
   }
 
  private:

@@ -22,14 +22,12 @@ std::uint32_t number_of(const InterpreterKind& kind) {
   return static_cast<std::uint32_t>(std::ranges::find(kInterpreterKinds, &kind) - kInterpreterKinds.begin());
 }
 
-std::shared_ptr<Interpreter> recognize(const process::MappedFile& mapped) {
-  const std::optional<elf::ElfFile> file = mapped.fd ? elf::ElfFile::open(mapped.fd.get()) : std::nullopt;
-  if (!file || file->header().e_ident[EI_CLASS] != ELFCLASS64) return nullptr;
+std::shared_ptr<Interpreter> recognize(const elf::ElfFile& file) {
   for (const InterpreterKind* kind : kInterpreterKinds) {
-    const auto symbol = elf::find_exported(*file, kind->exported_symbol);
-    const auto offset = symbol ? file->to_offset(symbol->st_value) : std::nullopt;
+    const auto symbol = elf::find_exported(file, kind->exported_symbol);
+    const auto offset = symbol ? file.to_offset(symbol->st_value) : std::nullopt;
     if (!symbol || !offset) continue;
-    const InterpreterBuild build = kind->attach != nullptr ? InterpreterBuild{} : kind->inspect(*file);
+    const InterpreterBuild build = kind->attach != nullptr ? InterpreterBuild{} : kind->inspect(file);
     return std::make_shared<Interpreter>(
         Interpreter{kind,
                     kind->attach != nullptr ? kind->name : fmt::format("{} {}", kind->name, build.version),
@@ -109,15 +107,35 @@ Interpreters::KnownFile& Interpreters::know(const std::shared_ptr<process::Mappe
     files_at_next_purge_ += files_.size();
   }
   const auto [entry, is_new] = files_.try_emplace(file->id);
-  if (is_new) entry->second = {file, recognize(*file)};
-  return entry->second;
+  KnownFile& known = entry->second;
+  if (!is_new) return known;
+  known.file = file;
+  const std::optional<elf::ElfFile> elf = file->fd ? elf::ElfFile::open(file->fd.get()) : std::nullopt;
+  if (!elf || elf->header().e_ident[EI_CLASS] != ELFCLASS64) return known;
+  known.interpreter = recognize(*elf);
+  for (const InterpreterKind* kind : kInterpreterKinds)
+    if (const auto words = kind->inspect_module != nullptr ? kind->inspect_module(*elf) : std::nullopt)
+      known.module = {kind, *words};
+  return known;
 }
 
 void Interpreters::opened(const process::Process& process, const process::Mapping& mapping, bool) {
   if (const auto known = processes_.find(process.id); known != processes_.end()) attach(process, known->second);
   if (mapping.backing->file) find_interpreter(process, mapping);
-  if (const auto known = processes_.find(process.id); known != processes_.end())
-    describe_jit_code(process, mapping, known->second.interpreter, tables_);
+  const auto known = processes_.find(process.id);
+  if (known == processes_.end()) return;
+  describe_jit_code(process, mapping, known->second.interpreter, tables_);
+  if (take_module(mapping, known->second)) publish(process, known->second);
+}
+
+// Returns whether the reader has something new to be told.
+bool Interpreters::take_module(const process::Mapping& mapping, KnownProcess& known) const {
+  const auto file = mapping.backing->file ? files_.find(mapping.backing->file->id) : files_.end();
+  if (file == files_.end()) return false;
+  const auto& [kind, words] = file->second.module;
+  if (kind != known.file->kind || std::ranges::equal(words, known.for_reader.addresses)) return false;
+  std::ranges::copy(words, known.for_reader.addresses);
+  return true;
 }
 
 void Interpreters::find_interpreter(const process::Process& process, const process::Mapping& mapping) {
@@ -138,6 +156,7 @@ void Interpreters::find_interpreter(const process::Process& process, const proce
     return attach(process, known);
   }
 
+  for (const auto& [start, other] : process.memory.current()) take_module(other, known);
   publish(process, known);
   // This takes milliseconds, and only the collector needs it.
   if (std::exchange(file.has_loop_code, true)) return;

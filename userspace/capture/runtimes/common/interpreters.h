@@ -51,6 +51,7 @@ class Interpreters final : public pipeline::Hooks {
     std::weak_ptr<process::MappedFile> file;
     std::shared_ptr<Interpreter> interpreter;  // null for most
     bool has_loop_code = false;
+    std::pair<const InterpreterKind*, ProcessWords> module{};  // if it is one of that kind's
   };
   struct KnownProcess {
     std::shared_ptr<const Interpreter> file;
@@ -72,6 +73,7 @@ class Interpreters final : public pipeline::Hooks {
 
   KnownFile& know(const std::shared_ptr<process::MappedFile>& file);
   void find_interpreter(const process::Process& process, const process::Mapping& mapping);
+  bool take_module(const process::Mapping& mapping, KnownProcess& known) const;
   bool load_reader(const InterpreterKind& kind);
   void withdraw(const process::Process& process, KnownProcess& known);
   void publish(const process::Process& process, KnownProcess& known);

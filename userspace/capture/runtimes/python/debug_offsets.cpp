@@ -78,6 +78,8 @@ void take_code(Words& words, python_layout& layout) {
 
 std::optional<python_layout> layout_from_debug_offsets(std::string_view runtime, python_layout newest) {
   python_layout& layout = newest;
+  // The table does not say what a coroutine's states mean, so tasks cannot be followed.
+  layout.generator_frame = 0;
   Words words(runtime);
   take_threads(words, layout);
   take_code(words, layout);

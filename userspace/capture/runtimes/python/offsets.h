@@ -59,7 +59,10 @@ inline constexpr Offsets kOffsets[]{
      .frame_previous = 8, .frame_code = 0, .frame_position = 56, .frame_owner = 74, .frame_bytes = 80, .code_name = 128,
      .code_file = 112, .code_lines = 136, .code_first_line = 68, .code_version = 92, .code_first_traceable = 192,
      .code_bytes = 208, .object_type = 8, .object_size = 16, .type_size = 32, .type_flags = 168, .bytes_data = 32,
-     .text_length = 16, .text_state = 32, .text_kind_shift = 2, .text_ascii_data = 40, .text_data = 56}},
+     .text_length = 16, .text_state = 32, .text_kind_shift = 2, .text_ascii_data = 40, .text_data = 56, .type_name = 24,
+     .type_item_size = 40, .set_mask = 32, .set_table = 40, .frame_stack_top = 64, .generator_state = 67,
+     .generator_frame = 72, .generator_bytes = 152, .generator_awaited = 1, .generator_delegating = -1,
+     .generator_executing = 0}},
     {.debug_runtime_interpreters = 40, .debug_interpreter_next = 64, .debug_interpreter_threads = 72,
      .debug_interpreter_gil = 120, .debug_interpreter_freed_code = 160, .layout = {.version = 314, .free_threaded = 1,
      .gil_bytes = 216, .thread_next = 8, .thread_interpreter = 16, .thread_id = 152, .thread_frame = 72,
@@ -67,7 +70,9 @@ inline constexpr Offsets kOffsets[]{
      .frame_copy = 72, .frame_bytes = 80, .code_name = 144, .code_file = 128, .code_lines = 152, .code_first_line = 84,
      .code_version = 108, .code_first_traceable = 208, .code_copies = 224, .code_bytes = 232, .object_type = 24,
      .object_size = 32, .type_size = 48, .type_flags = 184, .bytes_data = 48, .text_length = 32, .text_state = 48,
-     .text_kind_shift = 8, .text_ascii_data = 56, .text_data = 72}},
+     .text_kind_shift = 8, .text_ascii_data = 56, .text_data = 72, .type_name = 40, .type_item_size = 56,
+     .set_mask = 48, .set_table = 56, .frame_stack_top = 64, .generator_state = 83, .generator_frame = 88,
+     .generator_bytes = 168, .generator_awaited = 1, .generator_delegating = -1, .generator_executing = 0}},
     {.debug_runtime_interpreters = 40, .debug_interpreter_next = 64, .debug_interpreter_threads = 72,
      .debug_interpreter_gil = 120, .debug_interpreter_freed_code = 160, .layout = {.version = 315, .gil_bytes = 208,
      .thread_next = 8, .thread_interpreter = 16, .thread_id = 176, .thread_frame = 72, .thread_base_frame = 80,
@@ -75,7 +80,9 @@ inline constexpr Offsets kOffsets[]{
      .frame_bytes = 80, .code_name = 128, .code_file = 112, .code_lines = 136, .code_first_line = 68,
      .code_version = 92, .code_first_traceable = 192, .code_bytes = 208, .object_type = 8, .object_size = 16,
      .type_size = 32, .type_flags = 168, .bytes_data = 32, .text_length = 16, .text_state = 32, .text_kind_shift = 2,
-     .text_ascii_data = 40, .text_data = 56}},
+     .text_ascii_data = 40, .text_data = 56, .type_name = 24, .type_item_size = 40, .set_mask = 32, .set_table = 40,
+     .frame_stack_top = 64, .generator_state = 67, .generator_frame = 72, .generator_bytes = 152,
+     .generator_awaited = 2, .generator_delegating = 2, .generator_executing = 4}},
 };
 // clang-format on
 

@@ -79,6 +79,18 @@ InterpreterBuild inspect(const elf::ElfFile& file) {
   return build;
 }
 
+// The module _asyncio, which may be built in, has _Py_AsyncioModuleDebugOffsets in a section of its own.
+std::optional<ProcessWords> inspect_asyncio(const elf::ElfFile& file) {
+  const auto section = file.section(".AsyncioDebug");
+  if (!section) return std::nullopt;
+  const std::string_view table = elf::bytes_at(file, section->header.sh_addr, section->header.sh_size);
+  const auto word = [&](std::size_t index) { return static_cast<__u16>(elf::load<std::uint64_t>(table, 8 * index)); };
+  const python_task_layout layout{word(0), word(2), word(3), word(4), word(5), word(6), word(11), word(12)};
+  ProcessWords words{};
+  std::memcpy(words.data(), &layout, sizeof layout);
+  return words;
+}
+
 // 3.9 has pairs of steps, in bytes and in lines, to where a line begins. In 3.10 a pair is a line and its length.
 LineTable decode_pairs(std::string_view bytes, std::int64_t line, bool lengths) {
   constexpr std::int8_t kNoLine = -128;
@@ -141,4 +153,5 @@ const skewless::runtimes::InterpreterKind skewless::runtimes::kPython{.name = "P
                                                                       .top_level_name = "",
                                                                       .object = python_reader__elf_bytes,
                                                                       .begin = python_begin,
-                                                                      .step = python_step};
+                                                                      .step = python_step,
+                                                                      .inspect_module = python::inspect_asyncio};
