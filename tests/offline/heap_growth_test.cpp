@@ -127,6 +127,26 @@ TEST_CASE("under bursts a block is live only in the last, and a cache is told fr
   CHECK(holds(service.skewless("report p.skl").out, "105 ms to 195 ms"));
 }
 
+TEST_CASE("growth that bursts held up is raised to that of the memory, as far as the probes' time explains") {
+  const auto growth_with = [](int spent, int bytes_a_second) {
+    Service service;
+    for (int start = 0; start < kLength; start += 1000) {
+      service.script.add(HeapWatch{1, Watched::frees, at(start) + 1, at(start + 200)});
+      service.script.add(HeapWatch{1, Watched::allocations, at(start) + 1, at(start + 100), spent * kMillisecond,
+                                   kMiB + static_cast<std::uint64_t>(start / 1000 * bytes_a_second)});
+      for (int time = start + 5; time < start + 100; time += 10)
+        service.block("leak", time, kNever, 1000, SKL_HEAP_PROBED);
+    }
+    service.end();
+    const auto rate = static_cast<double>(service.growth().at("leak"));
+    CHECK(holds(service.skewless("report p.skl | tr -s ' \\n' ' '").out, "growth is raised") == (rate > 110'000));
+    return rate;
+  };
+  CHECK(growth_with(90, 300'000) == doctest::Approx(300'000).epsilon(0.02));
+  CHECK(growth_with(50, 300'000) == doctest::Approx(200'000).epsilon(0.02));
+  CHECK(growth_with(90, 0) == doctest::Approx(100'000).epsilon(0.02));
+}
+
 TEST_CASE("a managed heap has bytes by function and by class, none of them live, and native blocks stay apart") {
   Service service;
   const auto of_class = [](std::uint64_t number) { return SKL_HEAP_MANAGED | number << SKL_HEAP_CLASS_SHIFT; };

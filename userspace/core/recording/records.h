@@ -548,8 +548,11 @@ struct HeapWatch {
   Watched what{};
   Nanos start = 0;
   Nanos end = 0;  // 0: they still are, or were until the process or the capture ended
+  // Of a watch of allocations that has ended:
+  Nanos spent = 0;                  // by all probes, on the busiest CPU
+  std::uint64_t private_bytes = 0;  // that the process had in memory soon after; 0 if not known
 
-  auto fields() { return std::tie(process, what, start, end); }
+  auto fields() { return std::tie(process, what, start, end, spent, private_bytes); }
 };
 
 // The class of a managed allocation. It comes before the first such sample of every segment.

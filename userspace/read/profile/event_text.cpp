@@ -65,9 +65,13 @@ std::string heap_watch_text(const Heap& heap) {
   if (coverage.has_older_blocks) parts.emplace_back("blocks from before the watch are in no figure");
   if (coverage.allocations < 1 || coverage.frees < 1)
     parts.push_back(
-        fmt::format("in bursts: allocations {:.3g}% of the time, and frees {:.3g}%; growth is scaled to all of it, and "
-                    "too low if the bursts hold the program up; the rest is of the bursts alone",
+        fmt::format("in bursts: allocations {:.3g}% of the time, and frees {:.3g}%; growth is scaled to all of it; the "
+                    "rest is of the bursts alone",
                     100 * coverage.allocations, 100 * coverage.frees));
+  if (coverage.growth_scale >= 1.05)
+    parts.push_back(
+        fmt::format("bursts held the program up, so growth is raised {:.1f} times, toward that of its resident memory",
+                    coverage.growth_scale));
   if (const Unfollowed& unfollowed = heap.totals.unfollowed; unfollowed.bytes != 0)
     parts.push_back(fmt::format("{} outlived their burst, after {}, and are not counted as live",
                                 bytes_text(static_cast<double>(unfollowed.bytes)), followed_text(unfollowed)));

@@ -108,6 +108,7 @@ struct HeapCoverage {
   double allocations = 1;
   double frees = 1;
   double managed = 1;
+  double growth_scale = 1;  // the most by which a process's growth was raised, since bursts held it up
 };
 
 // Filters choose blocks by their allocation. What became of those is followed to the end of the recording.

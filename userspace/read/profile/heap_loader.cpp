@@ -103,6 +103,7 @@ void HeapLoader::add(const recording::HeapBlock& added, std::optional<ThreadId> 
     block.followed_until = watches_.followed_until(key.first, added.time);
     block.whole.stretch = static_cast<float>(watches_.stretch(key.first, recording::Watched::allocations, added.time));
     if (is_before_start(block.followed_until)) return;
+    if (thread) probed_[profile_.threads[*thread].process].insert(key.first);
   }
   block.whole.time = added.time;
   grow(key.first, block, block.is_measured ? std::min(added.touched, block.size_left) : block.size_left, added.time,
@@ -215,6 +216,27 @@ void HeapLoader::end_heaps_before(Nanos time) {
     if (const auto ended = bytes_of_process_.extract(process_ends_.begin()->second)) bytes_now_ -= ended.mapped();
 }
 
+// How much bursts held a process up lies between nothing and the probes' share of them. The growth of its memory tells
+// where.
+void HeapLoader::correct_growth() {
+  std::map<ProcessId, std::vector<Growth*>> growing;
+  for (HeapTally& tally : heap_.tallies)
+    if (tally.grows_until != 0) growing[profile_.threads[tally.thread].process].push_back(&tally.totals.growth);
+  for (const auto& [process, stacks] : growing) {
+    Growth found;
+    for (const Growth* each : stacks) found = {found.rate + each->rate, found.variance + each->variance};
+    HeapWatches::HoldUp all;
+    for (const recording::ProcessId id : probed_[process]) {
+      const HeapWatches::HoldUp own = watches_.hold_up(id);
+      all = {std::max(all.most, own.most), all.memory_growth + own.memory_growth};
+    }
+    if (found.rate <= 0 || all.memory_growth <= found.rate) continue;
+    const double scale = std::min(all.memory_growth / found.rate, all.most);
+    for (Growth* each : stacks) *each = {each->rate * scale, each->variance * scale * scale};
+    heap_.coverage.growth_scale = std::max(heap_.coverage.growth_scale, scale);
+  }
+}
+
 void HeapLoader::add_up(const TimedBlock& block) {
   HeapTotals totals;
   for (const HeapMeasure measure : kHeapMeasures)
@@ -240,6 +262,7 @@ void HeapLoader::finish(TimeSpan kept) {
   for (auto live = live_.begin(); live != live_.end(); ++live) close(live->first.first, live.value(), std::nullopt);
   if (heap_.recorded)
     find_growth(profile_, {std::max(kept.from, catalog_.capture.start), std::min(kept.until, catalog_.end)});
+  correct_growth();
   if (heap_.classes.size() == 1) heap_.classes.erase("[unknown]");
   for (ThreadId thread = 0; heap_.recorded && thread < profile_.threads.size(); ++thread)
     profile_.timeline.blocks(thread, [&](const TimedBlock& block) { add_up(block); });

@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "core/base/id_map.h"
 #include "core/base/text.h"
@@ -67,6 +68,7 @@ class HeapLoader {
   void close(recording::ProcessId process, LiveBlock& block, std::optional<Nanos> time);
   void add_step(const Step& step);
   void follow_peak(const Step& step);
+  void correct_growth();
   void add_up(const TimedBlock& block);
 
   const Catalog& catalog_;
@@ -75,6 +77,7 @@ class HeapLoader {
   const HeapWatches watches_;
   std::array<IdMap<std::uint64_t, std::uint32_t>, 2> tallies_;  // native and managed, by thread and stack
   std::map<std::uint32_t, std::string> class_names_;
+  std::map<ProcessId, std::set<recording::ProcessId>> probed_;  // several, if they were merged
   IdMap<BlockKey, LiveBlock> live_;
   // Releases of blocks that are not known: thinned, lost, or still to come because their stack waited for a table.
   std::multimap<BlockKey, recording::HeapRelease> early_;

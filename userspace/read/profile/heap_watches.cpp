@@ -1,6 +1,7 @@
 #include "read/profile/heap_watches.h"
 
 #include <algorithm>
+#include <boost/math/statistics/linear_regression.hpp>
 
 namespace skewless::profile {
 
@@ -47,6 +48,32 @@ std::multimap<Nanos, recording::ProcessId> HeapWatches::cuts() const {
     for (const Span& span : spans)
       if (key.second == Watched::frees && span.is_cut) cuts.emplace(span.end, key.first);
   return cuts;
+}
+
+HeapWatches::HoldUp HeapWatches::hold_up(recording::ProcessId process) const {
+  constexpr std::size_t kFewestBursts = 8;
+  // What a probe costs is not known more exactly than this.
+  constexpr double kLeastOwnShare = 0.01;
+  std::vector<double> times, bytes;
+  double length = 0, spent = 0;
+  for (const recording::HeapWatch& watch : catalog_.heap_watches) {
+    if (watch.process != process || watch.private_bytes == 0 || watch.end <= watch.start) continue;
+    if (!times.empty() && to_seconds(watch.end - catalog_.capture.start) <= times.back()) continue;
+    times.push_back(to_seconds(watch.end - catalog_.capture.start));
+    bytes.push_back(static_cast<double>(watch.private_bytes));
+    length += to_seconds(watch.end - watch.start);
+    spent += to_seconds(watch.spent);
+  }
+  if (times.size() < kFewestBursts) return {};
+  const auto slope = [&](std::ptrdiff_t first, std::ptrdiff_t end) {
+    const auto part = [&](const std::vector<double>& all) {
+      return std::vector(all.begin() + first, all.begin() + end);
+    };
+    return boost::math::statistics::simple_ordinary_least_squares(part(times), part(bytes)).second;
+  };
+  const std::ptrdiff_t count = std::ssize(times);
+  return {1 / std::clamp(1 - spent / length, kLeastOwnShare, 1.0),
+          std::min(slope(0, count / 2), slope(count / 2, count))};
 }
 
 HeapCoverage HeapWatches::coverage() const {

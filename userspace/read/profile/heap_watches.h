@@ -22,6 +22,13 @@ class HeapWatches {
   std::multimap<Nanos, recording::ProcessId> cuts() const;
   HeapCoverage coverage() const;
 
+  // Bursts may hold a program up, so that it allocates less in them than between them.
+  struct HoldUp {
+    double most = 1;           // by this factor, if it did nothing else in them
+    double memory_growth = 0;  // in bytes a second: the lesser of those in the two halves of the watch
+  };
+  HoldUp hold_up(recording::ProcessId process) const;
+
  private:
   struct Span {
     Nanos start = 0;

@@ -158,6 +158,7 @@ void write_one_heap(const profile::Profile& profile, HeapMeasure order, const Re
     json.field("watched_share", is_managed ? heap.coverage.managed : heap.coverage.allocations);
     if (!is_managed) {
       json.field("frees_watched_share", heap.coverage.frees);
+      json.field("growth_scale", heap.coverage.growth_scale);
       json.field("lacks_older_blocks", heap.coverage.has_older_blocks);
       json.field("interval_bytes", profile.account.capture.heap_interval);
       json.field("peak_time", to_seconds(heap.peak_time - profile.account.capture.start));

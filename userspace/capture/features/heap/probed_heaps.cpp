@@ -228,15 +228,15 @@ void ProbedHeaps::process_forgotten(const process::Process& process) {
   if (const auto key = keys_.extract(process.id)) targets_.erase(key.mapped());
 }
 
-void ProbedHeaps::write(const Target& target, Watched what, Nanos start, Nanos end) {
-  pipeline::Recorder& recorder = parts_.pipeline.recorder;
-  recorder.add(recording::HeapWatch{recorder.refer_to(*target.process), what, start, end});
+void ProbedHeaps::write(const Target& target, recording::HeapWatch watch) {
+  watch.process = parts_.pipeline.recorder.refer_to(*target.process);
+  parts_.pipeline.recorder.add(watch);
 }
 
 void ProbedHeaps::end_frees(Target& target, Nanos time) {
   const auto watch = target.open_watches.extract(Watched::frees);
   if (!watch) return;
-  write(target, Watched::frees, watch.mapped(), std::max(time, watch.mapped()));
+  write(target, {.what = Watched::frees, .start = watch.mapped(), .end = std::max(time, watch.mapped())});
   teller(target, static_cast<std::uint64_t>(time))(SKL_HEAP_UNWATCHED, 0, 0, 0);
 }
 
@@ -246,7 +246,7 @@ void ProbedHeaps::lose_frees(Nanos until) {
   for (auto& [key, target] : targets_) {
     if (target.is_over || !target.open_watches.contains(Watched::frees)) continue;
     end_frees(target, until);
-    write(target, Watched::frees, target.open_watches[Watched::frees] = until + 1, 0);
+    write(target, {.what = Watched::frees, .start = target.open_watches[Watched::frees] = until + 1});
   }
 }
 
@@ -264,10 +264,13 @@ void ProbedHeaps::apply(HeapProbes::Heap heap, const Watcher::Change& change) {
   const Watched what = change.is_of_frees           ? Watched::frees
                        : heap == HeapProbes::native ? Watched::allocations
                                                     : Watched::managed;
-  if (change.end == 0) return write(target, what, target.open_watches[what] = change.start, 0);
+  if (change.end == 0) return write(target, {.what = what, .start = target.open_watches[what] = change.start});
   if (what == Watched::frees) return end_frees(target, change.end);
   target.open_watches.erase(what);
-  write(target, what, change.start, change.end);
+  // A runtime's own heap would drown the growth of the native one.
+  const bool measures = what == Watched::allocations && !target.managed && target.process->end == 0;
+  const auto resident = measures ? process::read_resident(target.process->running_tid()) : std::nullopt;
+  write(target, {0, what, change.start, change.end, change.spent, resident ? resident->private_bytes : 0});
 }
 
 void ProbedHeaps::drained(Nanos, Nanos until) {
@@ -323,7 +326,7 @@ void ProbedHeaps::begin_segment(Nanos) {
   classes_.begin_segment();
   for (const auto& [key, target] : targets_)
     for (const auto& [what, start] : target.open_watches)
-      if (target.process->end == 0) write(target, what, start, 0);
+      if (target.process->end == 0) write(target, {.what = what, .start = start});
 }
 
 void ProbedHeaps::stopped() {

@@ -76,7 +76,7 @@ class ProbedHeaps final : public pipeline::Hooks {
   bool add_probes(Key key, HeapProbes::Heap heap, const FileProbes& probes);
   void unwatch(Key key);
   void apply(HeapProbes::Heap heap, const Watcher::Change& change);
-  void write(const Target& target, recording::Watched what, Nanos start, Nanos end);
+  void write(const Target& target, recording::HeapWatch watch);
   void end_frees(Target& target, Nanos time);
   void lose_frees(Nanos until);
   void follow_cgroup();

@@ -101,6 +101,7 @@ void Watcher::account() {
   Nanos spent = 0;
   for (std::size_t cpu = 0; cpu < before.size(); ++cpu) spent = std::max(spent, spent_by_cpu_[cpu] - before[cpu]);
   spent = std::min(spent, elapsed);
+  spent_ += spent;
   rate_ = static_cast<double>(spent) / static_cast<double>(elapsed);
   const bool was_sampling = phase_ == Phase::sampling;
   budget_.advance(elapsed, spent);
@@ -163,13 +164,15 @@ void Watcher::attach(Key key, Watched& watched, bool frees) {
       return;
     }
     std::ranges::move(opened, std::back_inserter(links.open));
-    if (links.since == 0) post({key, frees, links.since = begun});
+    if (links.since != 0) continue;
+    links.spent_before = spent_;
+    post({key, frees, links.since = begun});
   }
 }
 
 void Watcher::detach(Key key, Watched& watched, bool frees) {
   Links links = std::exchange(frees ? watched.frees : watched.allocations, {});
-  if (links.since != 0) post({key, frees, links.since, now()});
+  if (links.since != 0) post({key, frees, links.since, now(), spent_ - links.spent_before});
   std::ranges::move(links.open, std::back_inserter(to_close_));
 }
 

@@ -30,8 +30,9 @@ class Watcher {
     Key key = 0;
     bool is_of_frees = false;
     Nanos start = 0;
-    Nanos end = 0;  // 0: the probes have come
-    int error = 0;  // why they could not
+    Nanos end = 0;    // 0: the probes have come
+    Nanos spent = 0;  // in between, on the busiest CPU
+    int error = 0;    // why they could not come
   };
   // On the busiest CPU.
   struct Cost {
@@ -59,6 +60,7 @@ class Watcher {
     std::vector<Fd> open;
     std::size_t files = 0;  // the first so many have theirs
     Nanos since = 0;
+    Nanos spent_before = 0;
   };
   struct Watched {
     Pid pid = 0;
@@ -92,6 +94,7 @@ class Watcher {
   std::list<std::future<void>> closing_;
   std::vector<Nanos> spent_by_cpu_;
   Nanos accounted_until_ = 0;
+  Nanos spent_ = 0;  // on whichever CPU was the busiest
   Nanos swept_ = 0;
   double rate_ = 0;  // of the time, the part that the probes took lately
 
