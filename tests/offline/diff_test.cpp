@@ -20,7 +20,7 @@ void save_noisy(const std::string& path, std::mt19937& random, double factor_of_
   for (int rank = 1; rank <= 200; ++rank)
     script.samples(std::poisson_distribution(3000.0 / rank * (rank == 2 ? factor_of_second : 1))(random),
                    {.stack = script.stack({fmt::format("f{}", rank)})});
-  script.save(path);
+  script.save_whole_run(path);
 }
 
 TEST_CASE("diff tells a function that is 20% slower from the noise of 200 others") {
@@ -68,7 +68,7 @@ TEST_CASE("diff --by total finds a caller that got slower through many callees, 
     for (int callee = 0; callee < 400; ++callee)
       script.samples(each, {.stack = script.stack({"main", "render", "render", fmt::format("draw{}", callee)})});
     script.samples(2000, {.stack = script.stack({"main", "other"})});
-    script.save(directory / (each == 5 ? "a.skl" : "b.skl"));
+    script.save_whole_run(directory / (each == 5 ? "a.skl" : "b.skl"));
   }
   CHECK(changes(directory)["changes"].Empty());
   const auto gate = [&](const char* options) {
@@ -130,7 +130,7 @@ void save_runs(const TempDir& directory, const char* prefix, const std::vector<d
     ScriptedRecording script(capture);
     script.samples(static_cast<int>(500 * speeds[index] * factor), {.stack = script.stack({"main", "parse"})});
     script.samples(static_cast<int>(500 * speeds[index]), {.stack = script.stack({"main", other})});
-    script.save(directory / fmt::format("{}{}.skl", prefix, index));
+    script.save_whole_run(directory / fmt::format("{}{}.skl", prefix, index));
   }
 }
 
@@ -178,6 +178,7 @@ TEST_CASE("diff --fail-above refuses recordings that are not comparable") {
   const auto refusal = [&](const Capture& capture, const Record& more, bool finished = true) {
     ScriptedRecording script(capture);
     script.samples(500, {.stack = script.stack({"main", "parse"})});
+    script.add(Process{.id = 1, .pid = 100, .name = "app", .end = ScriptedRecording::at(500)});
     script.add(more);
     script.save(directory / "b.skl", finished);
     CHECK(run("skewless diff a0.skl b.skl", directory.path()).status == 0);
@@ -226,6 +227,23 @@ TEST_CASE("diff judges a folder as its runs, and refuses one that failed or was 
     CHECK(holds(judge(sides).err, "cannot judge --fail-above: new/last.skl ends before its command did"));
   must("echo text >new/last.skl", directory.path());
   CHECK(judge("old new").status == 125);
+}
+
+TEST_CASE("diff refuses to judge stretches of a running program that differ in length") {
+  const TempDir directory;
+  for (const char* target : {"app", "pid 100"}) {
+    Capture capture = ScriptedRecording::usual_capture();
+    capture.target = target;
+    for (const int samples : {1000, 2000}) {
+      ScriptedRecording script(capture);
+      script.samples(samples, {.stack = script.stack({"main"})});
+      script.save(directory / fmt::format("{}.skl", samples));
+    }
+    const Outcome refused = run("skewless diff 2000.skl 1000.skl --fail-above 5", directory.path());
+    CHECK(refused.status == 125);
+    CHECK(holds(refused.err, "2000.skl covers 2 s of a running program and 1000.skl 1 s"));
+    CHECK(run("skewless diff 2000.skl 1000.skl --fail-above 5 --to 1", directory.path()).status == 0);
+  }
 }
 
 TEST_CASE("diff warns if only one recording could sample the kernel") {

@@ -25,7 +25,7 @@ void save_scripts(const std::string& path, Language language, const std::vector<
     const ScriptPosition position{id, each.function.line + each.busy_line};
     script.samples(each.samples, {.stack = script.push(0, 2, position.offset())});
   }
-  script.save(path);
+  script.save_whole_run(path);
 }
 
 // The gate's findings, as "NAME LIBRARY FILE:LINE BEFORE AFTER" in samples, a line each.

@@ -49,4 +49,9 @@ void ScriptedRecording::save(const std::string& path, bool finished, std::int64_
   spit(path, bytes_);
 }
 
+void ScriptedRecording::save_whole_run(const std::string& path) {
+  add(recording::Process{.id = 1, .pid = 100, .name = "app", .end = next_time_});
+  save(path);
+}
+
 }  // namespace skewless::test

@@ -30,6 +30,8 @@ class ScriptedRecording {
 
   // Writes the file, with the names last, as `record` does. One that is not finished has no End.
   void save(const std::string& path, bool finished = true, std::int64_t taken = -1);
+  // The same, of a command that has run to its end.
+  void save_whole_run(const std::string& path);
 
  private:
   std::string bytes_ = recording::file_header();

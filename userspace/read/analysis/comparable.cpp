@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <optional>
 
@@ -10,6 +11,8 @@
 
 namespace skewless::analysis {
 namespace {
+
+constexpr double kSameLength = 0.05;
 
 // Of a command's processes, the one that was launched began first.
 std::optional<Pid> launched_pid(const profile::Profile& profile) {
@@ -25,6 +28,14 @@ std::optional<bool> is_cut_short(const profile::Profile& profile) {
   return std::ranges::any_of(profile.processes, [&](const profile::Process& process) {
     return process.pid == launched && (process.end == 0 || process.end > profile.account.end);
   });
+}
+
+// Whether its length is the user's choice, and not that of the work.
+bool is_a_stretch(const profile::Profile& profile) {
+  const recording::Capture& capture = profile.account.capture;
+  if (profile::is_command(capture.target)) return is_cut_short(profile).value_or(false);
+  return profile.stretches.by_start_unix.empty() && capture.imported_from.empty() &&
+         std::ranges::any_of(profile.processes, [](const profile::Process& process) { return process.end == 0; });
 }
 
 // Version 0.1 kept only the statuses that BPF saw.
@@ -63,6 +74,16 @@ std::vector<Objection> objections_to(std::span<const NamedRecording> recordings,
              "{0} ends before its command did, and {2} does not, so it holds less of the work. Record it again without "
              "-d.",
              complete->name);
+    const profile::Profile& other = recordings.front().profile;
+    if (const double length = to_seconds(each.profile.end - each.profile.start),
+        other_length = to_seconds(other.end - other.start);
+        is_a_stretch(each.profile) && is_a_stretch(other) &&
+        std::abs(length - other_length) > kSameLength * other_length)
+      object(
+          true,
+          "{1} covers {2:.3g} s of a running program and {0} {3:.3g} s, so the longer has more of everything. Compare "
+          "equal lengths with --to, or rates with --split.",
+          other_length, length);
     if (!account.finished)
       object(true, "{0} was not finished, so it may hold only a part of the work. Record it again.");
     if (account.samples.lost > 0)
