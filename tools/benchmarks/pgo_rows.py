@@ -1,25 +1,43 @@
 """How much faster the compilers make a program from our profiles, and from their own."""
 
+import contextlib
+import os
 import random
 import shutil
 import statistics
+import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from . import real_programs
-from .bench import Bench, Words, shell
+from .bench import Bench, RunFailed, Words, cpu_count, shell
 from .real_programs import BUILDS, Program, build, need
 from .table import Figure, Line
 
 LINES = ["-gline-tables-only", "-fdebug-info-for-profiling"]
+# As docs/pgo.md advises.
+FOR_SAMPLES = ["-fsample-profile-use-profi", "-mllvm=-sample-profile-prioritized-inline", "-mllvm=-sample-profile-inline-size"]
+
+
+def cpu_seconds_at_once(executables: list[Path], arguments: Words, cpu: int) -> dict[Path, float]:
+    """They share one CPU, so that whatever slows the machine slows them alike."""
+    children = {
+        executable: subprocess.Popen([str(word) for word in ("taskset", "-c", cpu, executable, *arguments)], stdout=subprocess.DEVNULL)
+        for executable in random.sample(executables, len(executables))
+    }
+    seconds = {}
+    for executable, child in children.items():
+        _, child.returncode, usage = os.wait4(child.pid, 0)
+        if child.returncode != 0:
+            raise RunFailed(f"{executable} failed")
+        seconds[executable] = usage.ru_utime + usage.ru_stime
+    return seconds
 
 
 def gains(bench: Bench, plain: Path, others: Mapping[str, Path], arguments: Words) -> dict[str, Figure]:
-    """The CPU time that each saves, in percent: the median of shuffled rounds, with its 95% interval."""
-    rounds = []
-    for _ in range(bench.rounds(60)):
-        order = random.sample([plain, *others.values()], len(others) + 1)
-        rounds.append({executable: bench.run([executable, *arguments]).cpu_seconds for executable in order})
+    """The CPU time that each saves, in percent: the median of the rounds, with its 95% interval."""
+    with contextlib.chdir(bench.scratch):
+        rounds = [cpu_seconds_at_once([plain, *others.values()], arguments, each % cpu_count()) for each in range(bench.rounds(30))]
     found = {}
     for name, executable in others.items():
         saved = sorted(100 * (1 - seconds[executable] / seconds[plain]) for seconds in rounds)
@@ -28,8 +46,9 @@ def gains(bench: Bench, plain: Path, others: Mapping[str, Path], arguments: Word
     return found
 
 
-def repeated(words: Words, times: int) -> Words:
-    return ["sh", "-c", f"for run in $(seq {times}); do {shell(words)} >/dev/null; done"]
+def repeated_twice_over(words: Words) -> Words:
+    loop = f"for run in $(seq 10000); do {shell(words)} >/dev/null; done"
+    return ["sh", "-c", f"{loop} & {loop}"]
 
 
 def clang(bench: Bench, program: Program) -> Iterator[Line]:
@@ -39,9 +58,10 @@ def clang(bench: Bench, program: Program) -> Iterator[Line]:
         bench.run(["env", "LLVM_PROFILE_FILE=counts.profraw", counting, *program.training])
         bench.run(["llvm-profdata-19", "merge", "counts.profraw", "-o", "counts.profdata"])
     instrumented = build(bench, program, "instrumented", "-fprofile-use=counts.profdata")
-    bench.run([*bench.record("-F", 10_000, "-d", bench.size(13)), *repeated([plain, *program.training], 1000)])
+    # As many samples as the manual's minute gives.
+    bench.run([*bench.record("-F", 4999, "-d", bench.size(30)), *repeated_twice_over([plain, *program.training])])
     bench.run([bench.skewless, "export", "run.skl", "-o", "app.prof", "--binary", plain])
-    sampled = build(bench, program, "sampled", *LINES, "-fprofile-sample-use=app.prof", "-fsample-profile-use-profi", again=True)
+    sampled = build(bench, program, "sampled", *LINES, "-fprofile-sample-use=app.prof", *FOR_SAMPLES, again=True)
 
     gain = gains(bench, plain, {"ours": sampled, "theirs": instrumented}, program.other_input)
     ratio = gain["ours"].value / gain["theirs"].value
@@ -51,7 +71,7 @@ def clang(bench: Bench, program: Program) -> Iterator[Line]:
 
 
 def sqlite(bench: Bench) -> Iterator[Line]:
-    """Clang's gain on SQLite from 13 s of samples, and from instrumentation"""
+    """Clang's gain on SQLite from a minute of samples, and from instrumentation"""
     return clang(bench, real_programs.sqlite(bench))
 
 
