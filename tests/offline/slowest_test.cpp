@@ -90,7 +90,7 @@ TEST_CASE_FIXTURE(Served, "in an event loop, a request that another's work held 
 TEST_CASE_FIXTURE(Served, "requests that an event loop serves meanwhile are not blamed for one that it has put aside") {
   waits(1, 0, 10, kPolling, kNetwork);
   request(10, 10, 60);
-  usual_requests(11, 59);
+  usual_requests(11, 57);
   SUBCASE("for a backend") {
     request(10, 10, 59, 0, "outgoing request");
     save();
@@ -100,6 +100,13 @@ TEST_CASE_FIXTURE(Served, "requests that an event loop serves meanwhile are not 
     save();
     CHECK(causes("--slowest 1") ==
           Rows{"waiting 50 for a timer, a lock or another thread, while its event loop was free"});
+    CHECK(holds(skewless("report p.skl --slowest 1").out, "where they were suspended"));
+  }
+  SUBCASE("for the thread that woke the loop last") {
+    thread(2, "worker");
+    waits(1, 57, 59, kPolling, by(2, {{"hash_password"}}));
+    save();
+    CHECK(text(report("--slowest 1")["slowest"]["causes"][0]["wakers"][0]["function"]) == "hash_password");
   }
 }
 

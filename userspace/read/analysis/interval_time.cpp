@@ -286,8 +286,20 @@ class Cutter {
     }
     // Samples may add up to more than the whole, so these may be negative. That evens out over many intervals.
     pieces_.push_back({Activity::in_socket, queued});
-    pieces_.push_back({overtaken ? Activity::awaiting : Activity::unsampled, served});
+    pieces_.push_back(overtaken ? Piece{Activity::awaiting, served, 0, resuming_wait(interval)}
+                                : Piece{Activity::unsampled, served});
     name_await(interval);
+  }
+
+  // The loop's own wait that led to this reply and to nothing before it. Its waker is what the request awaited.
+  std::uint32_t resuming_wait(const Interval& interval) const {
+    const std::vector<profile::TimedWait>& waits = waits_.tasks[interval.thread].waits;
+    auto wait = std::ranges::upper_bound(waits, interval.end, {}, &profile::TimedWait::end);
+    while (wait != waits.begin() && wait[-1].end > interval.read && !waits_.tallies[wait[-1].tally].blocks) --wait;
+    if (wait == waits.begin() || !is_loops_own(wait[-1].tally)) return kNone;
+    const std::vector<Server::Event>& events = servers_[interval.thread].events;
+    const auto next = std::ranges::upper_bound(events, wait[-1].end, {}, &Server::Event::time);
+    return next != events.end() && next->is_end && next->interval == &interval ? wait[-1].tally : kNone;
   }
 
   // Nothing ties a request to its asyncio task, but a task that was suspended for much the same time is taken to be it.

@@ -130,6 +130,10 @@ void write_slowest(const profile::Profile& profile, std::size_t top, const TextW
   // The reasons must be on the first screen.
   write_each(profile, time, top > ReportViews().top ? top : std::min(top, kFewRows), out);
   write_uses(profile, time, top, out);
+  if (time.uses.front().activity == Activity::awaiting)
+    out.topic("unseen",
+              "where they were suspended. That is read for asyncio from Python 3.14, and not for promises or other "
+              "coroutines. Markers around the likely awaits would tell.");
   if (time.uses.front().activity == Activity::unsampled &&
       std::ranges::any_of(intervals.chosen(), &Interval::goroutine))
     out.topic("unknown",
