@@ -140,10 +140,12 @@ TEST_CASE("growth that bursts held up is raised to that of the memory, as far as
     service.end();
     const auto rate = static_cast<double>(service.growth().at("leak"));
     CHECK(holds(service.skewless("report p.skl | tr -s ' \\n' ' '").out, "growth is raised") == (rate > 110'000));
+    CHECK(holds(service.skewless("report p.skl").out, "resident memory grew by") == (bytes_a_second > 2 * rate));
     return rate;
   };
   CHECK(growth_with(90, 300'000) == doctest::Approx(300'000).epsilon(0.02));
-  CHECK(growth_with(50, 300'000) == doctest::Approx(200'000).epsilon(0.02));
+  CHECK(growth_with(40, 300'000) == doctest::Approx(250'000).epsilon(0.02));
+  CHECK(growth_with(0, 300'000) == doctest::Approx(100'000).epsilon(0.02));
   CHECK(growth_with(90, 0) == doctest::Approx(100'000).epsilon(0.02));
 }
 

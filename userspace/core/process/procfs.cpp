@@ -101,6 +101,13 @@ std::optional<TaskStatus> read_task(Pid pid, Pid tid) {
 
 Pid process_of_thread(Pid tid) { return status_number(tid, "\nTgid:"); }
 
+SchedulerTimes read_scheduler_times(Pid pid, Pid tid) {
+  SchedulerTimes times;
+  std::sscanf(read_file(fmt::format("/proc/{}/task/{}/schedstat", pid, tid)).value_or("").c_str(),
+              "%" SCNd64 " %" SCNd64, &times.running, &times.runnable);
+  return times;
+}
+
 double runnable_per_cpu() {
   int runnable = 0;
   std::sscanf(read_file("/proc/loadavg").value_or("").c_str(), "%*s %*s %*s %d", &runnable);

@@ -33,6 +33,13 @@ std::vector<std::string> split_command(std::string_view arguments);
 // The process that a thread belongs to, or 0.
 Pid process_of_thread(Pid tid);
 
+// Since a thread began. All 0 if it is gone.
+struct SchedulerTimes {
+  Nanos running = 0;
+  Nanos runnable = 0;  // and without a CPU
+};
+SchedulerTimes read_scheduler_times(Pid pid, Pid tid);
+
 // The machine's runnable threads, the calling one too, for each CPU that it may use.
 double runnable_per_cpu();
 

@@ -549,7 +549,7 @@ struct HeapWatch {
   Nanos start = 0;
   Nanos end = 0;  // 0: they still are, or were until the process or the capture ended
   // Of a watch of allocations that has ended:
-  Nanos spent = 0;                  // by all probes, on the busiest CPU
+  Nanos spent = 0;                  // what all probes took from the busiest CPU's threads
   std::uint64_t private_bytes = 0;  // that the process had in memory soon after; 0 if not known
 
   auto fields() { return std::tie(process, what, start, end, spent, private_bytes); }

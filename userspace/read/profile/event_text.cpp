@@ -70,7 +70,8 @@ std::string heap_watch_text(const Heap& heap) {
                     100 * coverage.allocations, 100 * coverage.frees));
   if (coverage.growth_scale >= 1.05)
     parts.push_back(
-        fmt::format("bursts held the program up, so growth is raised {:.1f} times, toward that of its resident memory",
+        fmt::format("bursts held the program up, so growth is raised {:.1f} times, toward that of its resident memory; "
+                    "a leak by the clock is then overrated, beside one by the work",
                     coverage.growth_scale));
   if (const Unfollowed& unfollowed = heap.totals.unfollowed; unfollowed.bytes != 0)
     parts.push_back(fmt::format("{} outlived their burst, after {}, and are not counted as live",
@@ -105,6 +106,13 @@ std::vector<std::pair<std::string, std::string>> heap_lines(const Heap& heap) {
   if (heap.has_managed() && !has_native) return lines;
   lines.emplace_back("heap", heap_text(heap) + (heap.has_managed() ? ", by native code" : ""));
   if (std::string watch = heap_watch_text(heap); !watch.empty()) lines.emplace_back("watched", std::move(watch));
+  if (const double rate = heap.coverage.unexplained_growth; rate > 0)
+    lines.emplace_back(
+        "growing",
+        fmt::format(
+            "resident memory grew by {} a minute that no stack explains, since the bursts saw too little. Suspect what "
+            "was not freed while it was followed. To see more, lower --heap-interval or raise --max-overhead",
+            bytes_text(60 * rate)));
   return lines;
 }
 

@@ -108,7 +108,8 @@ struct HeapCoverage {
   double allocations = 1;
   double frees = 1;
   double managed = 1;
-  double growth_scale = 1;  // the most by which a process's growth was raised, since bursts held it up
+  double growth_scale = 1;        // the most by which a process's growth was raised, since bursts held it up
+  double unexplained_growth = 0;  // of resident memory under bursts, in bytes a second, where stacks explain under half
 };
 
 // Filters choose blocks by their allocation. What became of those is followed to the end of the recording.

@@ -219,21 +219,23 @@ void HeapLoader::end_heaps_before(Nanos time) {
 // How much bursts held a process up lies between nothing and the probes' share of them. The growth of its memory tells
 // where.
 void HeapLoader::correct_growth() {
+  constexpr double kLeastTelling = kMiB / 60.0;
   std::map<ProcessId, std::vector<Growth*>> growing;
   for (HeapTally& tally : heap_.tallies)
     if (tally.grows_until != 0) growing[profile_.threads[tally.thread].process].push_back(&tally.totals.growth);
-  for (const auto& [process, stacks] : growing) {
-    Growth found;
-    for (const Growth* each : stacks) found = {found.rate + each->rate, found.variance + each->variance};
+  for (const auto& [process, recorded] : probed_) {
+    double found = 0;
+    for (const Growth* each : growing[process]) found += each->rate;
     HeapWatches::HoldUp all;
-    for (const recording::ProcessId id : probed_[process]) {
+    for (const recording::ProcessId id : recorded) {
       const HeapWatches::HoldUp own = watches_.hold_up(id);
       all = {std::max(all.most, own.most), all.memory_growth + own.memory_growth};
     }
-    if (found.rate <= 0 || all.memory_growth <= found.rate) continue;
-    const double scale = std::min(all.memory_growth / found.rate, all.most);
-    for (Growth* each : stacks) *each = {each->rate * scale, each->variance * scale * scale};
+    const double scale = found > 0 ? std::clamp(all.memory_growth / found, 1.0, all.most) : 1;
+    for (Growth* each : growing[process]) *each = {each->rate * scale, each->variance * scale * scale};
     heap_.coverage.growth_scale = std::max(heap_.coverage.growth_scale, scale);
+    if (all.memory_growth > std::max(2 * found * scale, kLeastTelling))
+      heap_.coverage.unexplained_growth += all.memory_growth - found * scale;
   }
 }
 

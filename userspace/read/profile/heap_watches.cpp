@@ -52,8 +52,9 @@ std::multimap<Nanos, recording::ProcessId> HeapWatches::cuts() const {
 
 HeapWatches::HoldUp HeapWatches::hold_up(recording::ProcessId process) const {
   constexpr std::size_t kFewestBursts = 8;
-  // What a probe costs is not known more exactly than this.
-  constexpr double kLeastOwnShare = 0.01;
+  // A probe may cost so much more than was measured.
+  constexpr double kCostMargin = 1.5;
+  constexpr double kLeastOwnShare = 0.001;
   std::vector<double> times, bytes;
   double length = 0, spent = 0;
   for (const recording::HeapWatch& watch : catalog_.heap_watches) {
@@ -72,7 +73,7 @@ HeapWatches::HoldUp HeapWatches::hold_up(recording::ProcessId process) const {
     return boost::math::statistics::simple_ordinary_least_squares(part(times), part(bytes)).second;
   };
   const std::ptrdiff_t count = std::ssize(times);
-  return {1 / std::clamp(1 - spent / length, kLeastOwnShare, 1.0),
+  return {1 / std::clamp(1 - kCostMargin * spent / length, kLeastOwnShare, 1.0),
           std::min(slope(0, count / 2), slope(count / 2, count))};
 }
 

@@ -132,9 +132,12 @@ class Merger::State {
     heap.recorded = true;
     if (heap.measure != HeapMeasure::managed) heap.measure = part.heap.measure;
     const HeapCoverage &before = heap.coverage, &more = part.heap.coverage;
-    heap.coverage = {before.has_older_blocks || more.has_older_blocks, std::min(before.allocations, more.allocations),
-                     std::min(before.frees, more.frees), std::min(before.managed, more.managed),
-                     std::max(before.growth_scale, more.growth_scale)};
+    heap.coverage = {before.has_older_blocks || more.has_older_blocks,
+                     std::min(before.allocations, more.allocations),
+                     std::min(before.frees, more.frees),
+                     std::min(before.managed, more.managed),
+                     std::max(before.growth_scale, more.growth_scale),
+                     std::max(before.unexplained_growth, more.unexplained_growth)};
     for (const auto& [name, estimate] : part.heap.classes) heap.classes[name] += estimate;
     const auto only = [](const HeapTotals& all, std::initializer_list<HeapMeasure> measures) {
       HeapTotals totals;

@@ -4,6 +4,7 @@
 #include <map>
 #include <span>
 
+#include "read/analysis/call_sites.h"
 #include "read/analysis/heap_sites.h"
 #include "read/profile/account_text.h"
 #include "read/profile/event_text.h"
@@ -91,10 +92,18 @@ void write_reserved(const profile::Profile& profile, std::size_t top, const Text
     out.table("Address space that was reserved but not touched, by function", table, sites.size() - shown);
 }
 
-// "strdup ← count_line ← main". A script's function says more than the interpreter's that lie before it.
+// "strdup ← count_line ← main". A script's function says more than the interpreter's that lie before it, and the user's
+// more than those that come with the language.
 std::string short_stack(const profile::Profile& profile, std::span<const profile::FunctionId> stack) {
   constexpr std::size_t kFrames = 3;
-  const auto is_script = [&](profile::FunctionId id) { return profile.functions[id].is_script(); };
+  const auto is_users = [&](profile::FunctionId id) {
+    const profile::Function& function = profile.functions[id];
+    return function.is_script() && analysis::runtime_folder_of(profile.files[function.file]).empty();
+  };
+  const bool has_users = std::ranges::any_of(stack, is_users);
+  const auto is_script = [&](profile::FunctionId id) {
+    return has_users ? is_users(id) : profile.functions[id].is_script();
+  };
   const auto script = std::ranges::find_if(stack, is_script);
   std::string text = profile.functions[stack.front()].name;
   if (script != stack.end() && script - stack.begin() > 1) text += " ← …";
@@ -159,6 +168,7 @@ void write_one_heap(const profile::Profile& profile, HeapMeasure order, const Re
     if (!is_managed) {
       json.field("frees_watched_share", heap.coverage.frees);
       json.field("growth_scale", heap.coverage.growth_scale);
+      json.field("unexplained_growth_bytes_per_second", std::llround(heap.coverage.unexplained_growth));
       json.field("lacks_older_blocks", heap.coverage.has_older_blocks);
       json.field("interval_bytes", profile.account.capture.heap_interval);
       json.field("peak_time", to_seconds(heap.peak_time - profile.account.capture.start));
@@ -182,7 +192,7 @@ void write_one_heap(const profile::Profile& profile, HeapMeasure order, const Re
 void write_growth(const profile::Profile& profile, std::size_t top, const TextWriter& out) {
   if (profile.heap.totals.growth.rate > 0)
     out.table("Heap that grows steadily", growing_stacks(profile, top));
-  else if (profile.heap.measure == HeapMeasure::growth)
+  else if (profile.heap.measure == HeapMeasure::growth && profile.heap.coverage.unexplained_growth == 0)
     out.topic("growth",
               "no stack's live bytes rise steadily. A slow leak needs a longer capture, or a lower --heap-interval.");
   if (profile.heap.totals.unfollowed.bytes != 0)

@@ -133,9 +133,10 @@ void write_wait_totals(const std::vector<analysis::WaitSite>& sites, const TextW
   };
   if (std::ranges::any_of(sites, is_idle_loop) && names_no_cause(sites.front()) &&
       std::ranges::none_of(sites, [](const WaitSite& site) { return site.threads.contains("[tasks]"); }))
-    out.topic("unseen",
-              "what coroutines and promises wait for: meanwhile their event loop is idle. Only asyncio from Python 3.14 "
-              "tells that. Try --requests");
+    out.topic(
+        "unseen",
+        "what coroutines and promises wait for: meanwhile their event loop is idle. Only asyncio from Python 3.14 "
+        "tells that. Try --requests");
   if (throttled > 0)
     out.topic("throttled", fmt::format("a cgroup's CPU limit held threads back for {}; raise cpu.max, or use less CPU",
                                        duration_text(throttled)));

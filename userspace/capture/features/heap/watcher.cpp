@@ -100,7 +100,7 @@ void Watcher::account() {
   const std::vector<Nanos> before = std::exchange(spent_by_cpu_, setup_.spent_by_cpu());
   Nanos spent = 0;
   for (std::size_t cpu = 0; cpu < before.size(); ++cpu) spent = std::max(spent, spent_by_cpu_[cpu] - before[cpu]);
-  spent = std::min(spent, elapsed);
+  spent = std::min(static_cast<Nanos>(static_cast<double>(spent) * contention_.factor()), elapsed);
   spent_ += spent;
   rate_ = static_cast<double>(spent) / static_cast<double>(elapsed);
   const bool was_sampling = phase_ == Phase::sampling;
@@ -111,9 +111,18 @@ void Watcher::account() {
   cost_.has_paused |= budget_.phase() != Phase::sampling;
 }
 
+std::vector<Pid> Watcher::pids() const {
+  std::vector<Pid> all;
+  all.reserve(watched_.size());
+  for (const auto& [key, watched] : watched_) all.push_back(watched.pid);
+  return all;
+}
+
 // No block is sampled unless its free would be seen.
 void Watcher::follow_phase() {
   const Phase phase = budget_.phase();
+  const bool was_sampling = phase_ == Phase::sampling;
+  if (!was_sampling && phase == Phase::sampling) contention_.begin(pids());
   const bool is_new = std::exchange(phase_, phase) != phase && setup_.entered;
   if (is_new && phase != Phase::sampling) setup_.entered(phase);
   for (auto& [key, watched] : watched_)
@@ -129,6 +138,7 @@ void Watcher::follow_phase() {
     if (phase == Phase::sampling) attach(key, watched, false);
   if (sweeps_ && phase != Phase::resting && accounted_until_ - swept_ >= kSecond) sweep();
   close_links();
+  if (was_sampling && phase != Phase::sampling) contention_.end(pids());
 }
 
 // As a probe goes, the kernel takes its breakpoint from every process in which no other link wants it. A perf event's

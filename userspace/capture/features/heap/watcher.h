@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "capture/features/heap/burst_budget.h"
+#include "capture/features/heap/contention.h"
 #include "capture/features/heap/probe_plan.h"
 
 namespace skewless::capture {
@@ -78,6 +79,7 @@ class Watcher {
   void serve(Request& request);
   void account();
   void follow_phase();
+  std::vector<Pid> pids() const;
   void attach(Key key, Watched& watched, bool frees);
   void detach(Key key, Watched& watched, bool frees);
   void sweep();
@@ -88,6 +90,7 @@ class Watcher {
 
   // The thread's own.
   BurstBudget budget_;
+  Contention contention_;
   BurstBudget::Phase phase_ = BurstBudget::Phase::resting;
   std::map<Key, Watched> watched_;
   std::vector<Fd> to_close_;
