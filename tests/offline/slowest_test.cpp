@@ -110,6 +110,28 @@ TEST_CASE_FIXTURE(Served, "requests that an event loop serves meanwhile are not 
   }
 }
 
+TEST_CASE_FIXTURE(Served, "a request has the awaits of its handler's task, and not of one that it only started") {
+  script.add(recording::Module{.id = 2, .kind = recording::ModuleKind::script, .path = "[python]"});
+  std::uint32_t id = 0;
+  const auto call = [&](recording::StackId caller, const char* function, const char* file) {
+    script.add(recording::ScriptCode{2, ++id, recording::Language::python, {function, file, 1}});
+    return script.push(caller, 2, recording::ScriptPosition{id, 2}.offset());
+  };
+  const auto suspended = [&](std::uint64_t task, int start, int end, recording::StackId stack) {
+    script.add(recording::TaskWait{1, task, ScriptedRecording::at(start), (end - start) * kMillisecond, stack});
+  };
+  waits(1, 0, 10, kPolling, kNetwork);
+  request(10, 10, 70);
+  usual_requests(11, 69);
+  const recording::StackId handler = call(0, "handle", "/venv/site-packages/server.py");
+  suspended(7, 10, 70, call(0, "audit", "/app.py"));
+  suspended(8, 12, 48, call(handler, "load", "/app.py"));
+  suspended(8, 48, 66, call(handler, "store", "/app.py"));
+  runs(1, 200, 201, {{"main"}});
+  save();
+  CHECK(causes("--slowest 1") == Rows{"waiting 40 await: load (app.py:2)", "waiting 20 await: store (app.py:2)"});
+}
+
 TEST_CASE_FIXTURE(Served, "a request has its goroutine's time on any thread, and a label chooses samples") {
   thread(2, "app");
   const auto takes = [&](recording::ThreadId thread, int start, int end, std::uint64_t goroutine,

@@ -6,7 +6,7 @@
 
 /* In the place of a process's addresses. All 0 until it has loaded the module, which publishes them. */
 SKL_LAYOUT python_task_layout {
-  __u16 task_bytes, task_awaited_by, task_is_task, task_awaited_by_is_set, task_coroutine, task_node;
+  __u16 task_bytes, task_name, task_awaited_by, task_is_task, task_awaited_by_is_set, task_coroutine, task_node;
   __u16 thread_running_task, thread_tasks;
 };
 

@@ -6,6 +6,7 @@
 #include <set>
 #include <tuple>
 
+#include "core/base/strings.h"
 #include "read/analysis/idle_waits.h"
 
 namespace skewless::analysis {
@@ -97,6 +98,7 @@ class Cutter {
  public:
   explicit Cutter(const profile::Profile& profile)
       : causes(wait_causes(profile)),
+        profile_(profile),
         waits_(profile.waits),
         intervals_(*profile.intervals),
         period_(static_cast<double>(profile.period())),
@@ -302,24 +304,59 @@ class Cutter {
     return next != events.end() && next->is_end && next->interval == &interval ? wait[-1].tally : kNone;
   }
 
-  // Nothing ties a request to its asyncio task, but a task that was suspended for much the same time is taken to be it.
-  void name_await(const Interval& interval) {
-    constexpr double kLeastMatch = 0.4;
-    const auto& waits = goroutine_waits_[goroutine(interval.thread, 0)];
-    double best = kLeastMatch;
-    std::uint32_t tally = kNone;
-    for (auto wait = std::ranges::upper_bound(waits, interval.read, {}, &profile::TimedTaskWait::end);
-         wait != waits.end() && (*wait)->end < interval.end + 2 * interval.duration(); ++wait) {
-      const TimeSpan either{std::min((*wait)->start, interval.read), std::max((*wait)->end, interval.end)};
-      const double match =
-          overlap({(*wait)->start, (*wait)->end}, {interval.read, interval.end}) / overlap(either, either);
-      if (match > best && waits_.tallies[(*wait)->tally].blocks)
-        std::tie(best, tally) = std::pair(match, (*wait)->tally);
+  // A server's package begins a handler, which goes on into the user's code. A task that only has the package's code is
+  // more likely an idle connection's, and one that the user's code began is awaited by none.
+  bool is_like_handler(std::uint32_t tally) const {
+    bool has_users_code = false, is_in_package = false;
+    for (profile::StackId stack = waits_.tallies[tally].walked; stack != 0; stack = profile_.stacks[stack].caller) {
+      const profile::SourceLine& line = profile_.locations[profile_.stacks[stack].location].lines.front();
+      const std::string& file = profile_.files[profile_.functions[line.function].file];
+      is_in_package = contains(file, "-packages/");
+      has_users_code |= !is_in_package && runtime_folder_of(file).empty();
     }
-    for (Piece& piece : pieces_)
-      if (piece.activity == Activity::awaiting && tally != kNone) piece = {Activity::waiting, piece.ns, 0, tally};
+    return has_users_code && is_in_package;
   }
 
+  // Nothing ties a request to its asyncio task, but a task that was suspended for much the same time is taken to be it.
+  // Its waits share out the time for which the request was put aside.
+  void name_await(const Interval& interval) {
+    constexpr double kLeastMatch = 0.4;
+    struct Candidate {
+      std::vector<Piece> waits;
+      double within = 0, outside = 0;
+    };
+    const TimeSpan served{interval.read, interval.end};
+    std::map<std::uint64_t, Candidate> candidates;
+    const auto& waits = goroutine_waits_[goroutine(interval.thread, 0)];
+    for (auto each = std::ranges::upper_bound(waits, interval.read, {}, &profile::TimedTaskWait::end);
+         each != waits.end() && (*each)->end < interval.end + 2 * interval.duration(); ++each) {
+      const profile::TimedTaskWait& wait = **each;
+      const double ns = overlap({wait.start, wait.end}, served);
+      if (ns == 0 || !waits_.tallies[wait.tally].blocks) continue;
+      Candidate& candidate = candidates[wait.task];
+      candidate.waits.push_back({Activity::waiting, ns, 0, wait.tally});
+      candidate.within += ns;
+      candidate.outside += static_cast<double>(wait.end - wait.start) - ns;
+    }
+    const auto rank = [&](const auto& entry) {
+      const double match = entry.second.within / (overlap(served, served) + entry.second.outside);
+      return std::tuple(
+          match > kLeastMatch,
+          std::ranges::any_of(entry.second.waits, [&](const Piece& wait) { return is_like_handler(wait.tally); }),
+          match);
+    };
+    const auto best = std::ranges::max_element(candidates, {}, rank);
+    if (best == candidates.end() || !std::get<0>(rank(*best))) return;
+    double put_aside = 0;
+    for (const Piece& piece : pieces_) put_aside += piece.activity == Activity::awaiting ? piece.ns : 0;
+    std::erase_if(pieces_, [](const Piece& piece) { return piece.activity == Activity::awaiting; });
+    for (Piece piece : best->second.waits) {
+      piece.ns *= put_aside / best->second.within;
+      if (piece.ns != 0) pieces_.push_back(piece);
+    }
+  }
+
+  const profile::Profile& profile_;
   const profile::Waits& waits_;
   const profile::Intervals& intervals_;
   double period_;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "capture/features/tasks/page_cache.h"
 #include "capture/runtimes/common/host_reader.h"
 #include "capture/runtimes/common/kinds.h"
 #include "core/base/id_map.h"
-#include "core/elf/bytes.h"
 #include "runtimes/python/tasks.h"
 
 namespace skewless::capture::tasks {
@@ -16,6 +16,14 @@ struct ListNode {
   Address next, previous;
 };
 
+bool awaits_tasks(const recording::SourceFrame& innermost) {
+  return innermost.file.ends_with("/asyncio/taskgroups.py") ||
+         (innermost.function == "_wait" && innermost.file.ends_with("/asyncio/tasks.py"));
+}
+
+// A process's turn has one for its looks, and one for the second looks that confirm them.
+std::array<PageCache, 2> caches;
+
 class Tasks final : public Scheduler {
  public:
   Tasks(const skl_script_layout& layout, Address bias, const runtimes::ProcessWords& module, Memory memory)
@@ -24,7 +32,9 @@ class Tasks final : public Scheduler {
     reader_.task.salt = 1;
     reader_.task.process.bias = bias;
     std::ranges::copy(module, reader_.task.process.addresses);
-    reader_.read = [this](void* to, std::size_t bytes, Address address) { return memory_.read(to, bytes, address); };
+    reader_.read = [this](void* to, std::size_t bytes, Address address) {
+      return cache_->read(memory_, to, bytes, address);
+    };
     reader_.was_sent = [this](std::uint64_t key) { return codes_.contains(key); };
     reader_.send = [this](std::string_view record) {
       codes_[reader_.key] =
@@ -36,6 +46,7 @@ class Tasks final : public Scheduler {
 
   void find_new(const std::function<bool(Address)>& add) override {
     constexpr std::size_t kMostThreads = 512;
+    for (PageCache& cache : caches) cache.clear();
     const Address interpreter = memory_.at(reader_.task.process.bias + python_.runtime + python_.runtime_interpreters);
     const auto generation = skl_mix(interpreter, memory_.at(interpreter + python_.interpreter_freed_code));
     if (std::exchange(reader_.own[PYTHON_GENERATION], generation) != generation ||
@@ -53,17 +64,25 @@ class Tasks final : public Scheduler {
   }
 
   Look look(Address task, const Look& last) override {
+    cache_ = &caches.front();
     Look look = walk(task);
     if (look.state != Look::State::suspended) return look;
-    if (last.stack && last.version == look.version) return last;
+    if (last.stack && last.version == look.version && last.id == look.id) return last;
     std::shared_ptr<const TaskStack>& known = stacks_[reader_.stack_hash];
     if (!known) known = stack_found();
     look.stack = known;
+    cache_ = &caches.back();
     return walk(task).version == look.version ? look : Look{Look::State::torn};
   }
 
  private:
   static constexpr std::size_t kMostKept = 4096;
+
+  template <typename Plain = Address>
+  Plain at(Address address) {
+    Plain value{};
+    return cache_->read(memory_, &value, sizeof value, address) ? value : Plain{};
+  }
 
   // New tasks are added at the end of a ring, often where an old one was. Returns whether it came round.
   bool list_newest(Address head, const std::function<bool(Address)>& add) const {
@@ -76,27 +95,36 @@ class Tasks final : public Scheduler {
     return true;
   }
 
+  bool is_listed(Address task) const {
+    const Address node = task + task_.task_node, next = memory_.at<ListNode>(node).next;
+    return next != 0 && memory_.at<ListNode>(next).previous == node;
+  }
+
   bool stands_for_tasks(Address future) {
-    const Address type = future != 0 ? memory_.at(future + python_.object_type) : 0;
+    if (future == 0) return false;
+    const Address type = at(future + python_.object_type);
     const auto [known, is_new] = types_.try_emplace(type);
     if (!is_new) return known->second;
-    const std::string bytes = memory_.bytes(memory_.at(type + python_.type_name), 32);
-    const std::string_view name = std::string_view(bytes).substr(0, bytes.find('\0'));
-    return known.value() = name == "_asyncio.Task" || name == "_GatheringFuture";
+    constexpr std::string_view kGather{"_GatheringFuture", sizeof "_GatheringFuture"};
+    return known.value() = at<std::uint8_t>(future + task_.task_is_task) == 1 ||
+                           memory_.bytes(memory_.at(type + python_.type_name), kGather.size()) == kGather;
   }
 
   // Leaves the frames of a suspended one in found_.
   Look walk(Address address) {
-    const std::string task = memory_.bytes(address, task_.task_bytes);
-    const auto node = elf::load<ListNode>(task, task_.task_node);
-    if (node.next == 0 || memory_.at<ListNode>(node.next).previous != address + task_.task_node) return {};
+    const Address node = address + task_.task_node, next = at<ListNode>(node).next;
+    // Pages of different moments could make it seem gone, and then it would never be looked at again.
+    if (at<ListNode>(next).previous != node && !is_listed(address)) return {};
     // The future that it waits for is the field before its coroutine.
-    const auto future = elf::load<Address>(task, task_.task_coroutine - sizeof(Address));
-    const Look active{Look::State::active, address, future, future == 0};
+    const Address future = at(address + task_.task_coroutine - sizeof(Address));
+    // One task after another has the same address. Its name, unless it was given one, is a number that it alone has.
+    const Address digits = at(address + task_.task_name) + python_.object_size + sizeof(Address);
+    const std::uint64_t id = address ^ std::uint64_t{at<std::uint16_t>(digits)} << 48;
+    const Look active{Look::State::active, id, future, future == 0};
     if (stands_for_tasks(future)) return active;
 
     skl_start_walk(&reader_);
-    python_enter_task(&reader_, address, elf::load<Address>(task, task_.task_coroutine));
+    python_enter_task(&reader_, address, at(address + task_.task_coroutine));
     const python_chain& chain = *python_chain_of(&reader_);
     int end = SKL_SCRIPT_GOES_ON;
     for (std::size_t step = 0; step < SKL_MAX_SCRIPT_STEPS && end == SKL_SCRIPT_GOES_ON && chain.task != 0; ++step) {
@@ -105,11 +133,11 @@ class Tasks final : public Scheduler {
     }
     skl_end_walk(&reader_, &found_, chain.task == 0 ? SKL_SCRIPT_COMPLETE : end);
     if (found_.count == 0) return {Look::State::torn};
-    if (codes_.at(found_.frames[0].code)->function.file.ends_with("/asyncio/taskgroups.py")) return active;
+    if (awaits_tasks(codes_.at(found_.frames[0].code)->function)) return active;
     std::uint64_t version = future;
     for (const skl_script_frame& frame : std::span(found_.frames, found_.count))
       version = skl_mix(version, codes_.at(frame.code)->identity + frame.position);
-    return {Look::State::suspended, address, version, future == 0};
+    return {Look::State::suspended, id, version, future == 0};
   }
 
   std::shared_ptr<const TaskStack> stack_found() const {
@@ -124,6 +152,7 @@ class Tasks final : public Scheduler {
   }
 
   Memory memory_;
+  PageCache* cache_ = caches.data();
   runtimes::HostReader reader_{};
   const python_layout& python_ = *python_layout_of(&reader_);
   const python_task_layout& task_ = *python_task_layout_of(&reader_);

@@ -166,7 +166,11 @@ class TaskHooks final : public pipeline::Hooks {
     const Nanos cpu_before = read_clock(CLOCK_THREAD_CPUTIME_ID);
     for (auto& [id, host] : hosts_) {
       if (!host.watch) attach(host, time);
-      if (host.watch) host.watch->look(now() + allowed / std::ssize(hosts_));
+      if (!host.watch) continue;
+      host.watch->look(now() + allowed / std::ssize(hosts_));
+      if (host.watch->is_coarse())
+        tell_once(
+            "There are too many tasks to look at each often, so a single wait of one may be off by a second or so.");
     }
     paid_until_ += (read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu_before) * kTimeForEachSpent;
   }

@@ -29,6 +29,7 @@ void Watch::look(Nanos deadline) {
 
 void Watch::look_at_some(std::deque<Address>& queue, std::size_t count, Nanos deadline, Nanos& time) {
   constexpr Nanos kLivelyFor = 3 * kSecond;
+  constexpr Nanos kCoarseGap = kSecond / 2;
   for (bool is_first = true; count > 0 && (std::exchange(is_first, false) || time < deadline); --count, time = now()) {
     const Address address = queue.front();
     queue.pop_front();
@@ -37,7 +38,8 @@ void Watch::look_at_some(std::deque<Address>& queue, std::size_t count, Nanos de
     torn_ += look.state == Look::State::torn ? 1 : 0;
     if (look.state != task.last.state || look.version != task.last.version || look.id != task.last.id) {
       if (task.looked != 0) record(task, std::midpoint(task.looked, time));
-      if (task.looked != 0) task.changed = time;
+      if (task.looked != 0 || look.runnable) task.changed = time;
+      is_coarse_ |= task.looked != 0 && time - task.looked > kCoarseGap;
       task.last = std::move(look);
       task.goes_on = false;
     }

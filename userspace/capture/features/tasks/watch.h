@@ -22,6 +22,8 @@ class Watch {
   // Records the waits that go on, up to this time.
   void record_until(Nanos time);
   std::uint64_t take_torn() { return std::exchange(torn_, 0); }
+  // Whether a task has changed between looks that were far apart.
+  bool is_coarse() const { return is_coarse_; }
 
  private:
   struct Task {
@@ -43,6 +45,7 @@ class Watch {
   // Those that have run lately have a queue of their own, so that thousands of sleepers do not hide them.
   std::deque<Address> lively_, quiet_;
   std::uint64_t torn_ = 0;
+  bool is_coarse_ = false;
 };
 
 }  // namespace skewless::capture::tasks

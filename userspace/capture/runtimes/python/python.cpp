@@ -85,7 +85,7 @@ std::optional<ProcessWords> inspect_asyncio(const elf::ElfFile& file) {
   if (!section) return std::nullopt;
   const std::string_view table = elf::bytes_at(file, section->header.sh_addr, section->header.sh_size);
   const auto word = [&](std::size_t index) { return static_cast<__u16>(elf::load<std::uint64_t>(table, 8 * index)); };
-  const python_task_layout layout{word(0), word(2), word(3), word(4), word(5), word(6), word(11), word(12)};
+  const python_task_layout layout{word(0), word(1), word(2), word(3), word(4), word(5), word(6), word(11), word(12)};
   ProcessWords words{};
   std::memcpy(words.data(), &layout, sizeof layout);
   return words;
