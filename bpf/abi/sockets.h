@@ -14,8 +14,8 @@ struct skl_socket_call {
   struct skl_record record; /* as it returned */
   __u64 socket;             /* the kernel's address of it, which a later one may have too */
   __u64 data_time;          /* when the data reached the socket that reads it; 0 if that is not known */
-  __u64 goroutine;
-  __u32 inode;
+  __u64 goroutine;          /* only of a call that moves an answer */
+  __u32 identity;           /* differs for a later socket at that address */
   __u32 pid;
   __u32 tid;
   __u32 bytes;

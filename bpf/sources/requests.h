@@ -27,12 +27,11 @@ MAP(arrivals, BPF_MAP_TYPE_ARRAY, sizeof(struct arrival), 1 << ARRIVAL_BITS);
 __u32 socket_calls_lost;
 
 /* Either end can make the key of the other. */
-static __always_inline __u64 key_of_end(struct sock* socket, enum connection_kind kind, bool other) {
-  if (kind == UNIX_CONNECTION) return (__u64)(other ? BPF_CORE_READ((struct unix_sock*)socket, peer) : socket);
-  const __u64 own = BPF_CORE_READ(socket, __sk_common.skc_num);
-  const __u64 remote = __builtin_bswap16(BPF_CORE_READ(socket, __sk_common.skc_dport));
-  if (other) return (__u64)BPF_CORE_READ(socket, __sk_common.skc_rcv_saddr) << 32 | remote << 16 | own;
-  return (__u64)BPF_CORE_READ(socket, __sk_common.skc_daddr) << 32 | own << 16 | remote;
+static __always_inline __u64 key_of_end(struct sock* socket, const struct socket_head* head, bool other) {
+  if (head->family == AF_UNIX) return (__u64)(other ? BPF_CORE_READ((struct unix_sock*)socket, peer) : socket);
+  const __u64 own = head->own_port, remote = __builtin_bswap16(head->remote_port);
+  if (other) return (__u64)head->own_address << 32 | remote << 16 | own;
+  return (__u64)head->remote_address << 32 | own << 16 | remote;
 }
 
 static __always_inline struct arrival* arrival_at(__u64 key) {
@@ -43,9 +42,9 @@ static __always_inline struct arrival* arrival_at(__u64 key) {
 SEC("raw_tp/sk_data_ready")
 int on_data_ready(__u64* context) {
   struct sock* socket = (struct sock*)context[0];
-  const enum connection_kind kind = kind_of_connection(socket);
-  if (kind == NO_CONNECTION) return 0;
-  const __u64 key = key_of_end(socket, kind, false);
+  struct socket_head head;
+  if (kind_of_connection(socket, &head) == NO_CONNECTION) return 0;
+  const __u64 key = key_of_end(socket, &head, false);
   struct arrival* arrival = arrival_at(key);
   if (!arrival) return 0;
   arrival->latest = bpf_ktime_get_ns();
@@ -55,8 +54,7 @@ int on_data_ready(__u64* context) {
 }
 
 /* A client on this machine may have its reply, and have sent the next request, before the write returns. */
-static __always_inline __u64 take_data_time(struct sock* socket, enum connection_kind kind, bool wrote) {
-  const __u64 key = key_of_end(socket, kind, wrote);
+static __always_inline __u64 take_data_time(__u64 key, bool wrote) {
   struct arrival* arrival = arrival_at(key);
   if (!arrival || arrival->key != key) return 0;
   __u64* slot = wrote ? &arrival->latest : &arrival->oldest;
@@ -82,23 +80,25 @@ __noinline int send_socket_call(__u64 address, __u32 bytes, int wrote) {
   const __u32 pid = pid_of(task);
   if (!is_target(task, pid)) return 0;
   struct sock* socket = address ? (struct sock*)address : socket_of((__u32)CALL_ARGUMENT(user_registers(task)));
-  const enum connection_kind kind = socket ? kind_of_connection(socket) : NO_CONNECTION;
+  struct socket_head head;
+  const enum connection_kind kind = socket ? kind_of_connection(socket, &head) : NO_CONNECTION;
   if (kind == NO_CONNECTION) return 0;
   const bool accepted = was_accepted(socket, kind);
   struct skl_socket_call call = {.socket = (__u64)socket,
-                                 .data_time = take_data_time(socket, kind, wrote),
-                                 .goroutine = current_goroutine(pid),
-                                 .inode = (__u32)BPF_CORE_READ(socket, sk_socket, file, f_inode, i_ino),
+                                 .data_time = take_data_time(key_of_end(socket, &head, wrote), wrote),
+                                 .goroutine = !wrote != accepted ? current_goroutine(pid) : 0,
                                  .pid = pid,
                                  .tid = tid_of(task),
                                  .bytes = bytes,
                                  .lost = socket_calls_lost,
                                  .flags = (wrote ? SKL_SOCKET_WROTE : 0) | (accepted ? SKL_SOCKET_ACCEPTED : 0)};
-  if (kind == INTERNET_CONNECTION)
-    call.port = accepted ? BPF_CORE_READ(socket, __sk_common.skc_num)
-                         : __builtin_bswap16(BPF_CORE_READ(socket, __sk_common.skc_dport));
-  else if (!name_unix_listener(&call, socket, accepted))
-    return 0;
+  if (kind == INTERNET_CONNECTION) {
+    call.port = accepted ? head.own_port : __builtin_bswap16(head.remote_port);
+    call.identity = head.remote_address ^ ((__u32)head.own_port << 16 | head.remote_port);
+  } else {
+    if (!name_unix_listener(&call, socket, accepted)) return 0;
+    call.identity = (__u32)BPF_CORE_READ(socket, sk_socket, file, f_inode, i_ino);
+  }
   call.record = (struct skl_record){.time = bpf_ktime_get_ns(), .kind = SKL_RECORD_SOCKET_CALL};
   __u64 path_bytes = call.path_bytes;
   OPAQUE(path_bytes);

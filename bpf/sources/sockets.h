@@ -6,20 +6,20 @@
 
 enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10, SOCK_STREAM = 1, S_IFMT = 0170000, S_IFSOCK = 0140000, POLLIN = 1 };
 
-struct sock_common {
-  __u32 skc_daddr;
-  __u32 skc_rcv_saddr;
-  __u16 skc_dport; /* in network order */
-  __u16 skc_num;
-  unsigned short skc_family;
-} RELOCATED;
+/* The start of every socket. The kernel compares these fields in pairs, and has not moved them since Linux 3.13. */
+struct socket_head {
+  __u32 remote_address, own_address;
+  __u32 hash;
+  __u16 remote_port; /* in network order */
+  __u16 own_port;
+  __u16 family;
+};
 
 struct sk_buff_head {
   __u32 qlen;
 } RELOCATED;
 
 struct sock {
-  struct sock_common __sk_common; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
   struct sk_buff_head sk_receive_queue;
   __u16 sk_type;
   __u32 sk_max_ack_backlog;
@@ -70,11 +70,11 @@ struct files_struct {
 
 enum connection_kind { NO_CONNECTION, INTERNET_CONNECTION, UNIX_CONNECTION };
 
-static __always_inline enum connection_kind kind_of_connection(struct sock* socket) {
+static __always_inline enum connection_kind kind_of_connection(struct sock* socket, struct socket_head* head) {
   if (BPF_CORE_READ(socket, sk_type) != SOCK_STREAM) return NO_CONNECTION;
-  const unsigned short family = BPF_CORE_READ(socket, __sk_common.skc_family);
-  if (family == AF_INET || family == AF_INET6) return INTERNET_CONNECTION;
-  return family == AF_UNIX && bpf_core_type_exists(struct unix_sock) ? UNIX_CONNECTION : NO_CONNECTION;
+  bpf_probe_read_kernel(head, sizeof *head, socket);
+  if (head->family == AF_INET || head->family == AF_INET6) return INTERNET_CONNECTION;
+  return head->family == AF_UNIX && bpf_core_type_exists(struct unix_sock) ? UNIX_CONNECTION : NO_CONNECTION;
 }
 
 /* An accepted socket is a copy of the one that listened, so this holds for a connection of any age: it has that one's
@@ -124,5 +124,6 @@ __noinline int waits_for_client(void) {
   if (call == POLLING_CALL && SECOND_ARGUMENT(saved) == 1 && settings.unwind != SKL_UNWIND_BY_KERNEL)
     bpf_probe_read_user(&polled, sizeof polled, (void*)CALL_ARGUMENT(saved));
   struct sock* socket = polled.events & POLLIN ? socket_of(polled.descriptor) : 0;
-  return socket && was_accepted(socket, kind_of_connection(socket));
+  struct socket_head head;
+  return socket && was_accepted(socket, kind_of_connection(socket, &head));
 }

@@ -15,7 +15,7 @@ struct Serving : Replay {
   void write(int time, __u32 bytes = 100) { call(time, 0, SKL_SOCKET_ACCEPTED | SKL_SOCKET_WROTE, bytes); }
   void call(int time, int data_time, __u8 flags, __u32 bytes) {
     const auto at = [&](int after) { return after == 0 ? 0 : static_cast<__u64>(start + after * kMillisecond); };
-    exchanges.add({{at(time)}, 0x1000, at(data_time), 0, inode, kFirstPid, kFirstPid, bytes, lost, 80, flags});
+    exchanges.add({{at(time)}, 0x1000, at(data_time), 0, identity, kFirstPid, kFirstPid, bytes, lost, 80, flags});
   }
   // "START+QUEUED-END " for each.
   std::string requests() {
@@ -29,7 +29,7 @@ struct Serving : Replay {
 
   capture::Exchanges exchanges{kernel.pipeline()};
   const Nanos start = kernel.now();
-  __u32 inode = 1, lost = 0;
+  __u32 identity = 1, lost = 0;
 };
 
 TEST_CASE_FIXTURE(Serving, "a request runs from its first data to its last write, however long the pauses in it") {
@@ -46,7 +46,7 @@ TEST_CASE_FIXTURE(Serving, "a request runs from its first data to its last write
 
 TEST_CASE_FIXTURE(Serving, "no request is joined to that of a later socket at the same address, or across lost calls") {
   read(10, 10);
-  SUBCASE("another socket") { ++inode; }
+  SUBCASE("another socket") { ++identity; }
   SUBCASE("lost calls") { ++lost; }
   read(500, 499);
   write(501);

@@ -38,12 +38,12 @@ const std::shared_ptr<Exchanges::Connection>& Exchanges::connection_of(const skl
   std::shared_ptr<Connection>& connection = connections_[call.socket];
   // Any of the calls that were lost may have been this connection's.
   if (connection && std::exchange(connection->lost, call.lost) != call.lost) connection->open = {};
-  if (connection && connection->inode == call.inode) return connection;
+  if (connection && connection->identity == call.identity) return connection;
   if (connection) {
     close(connection);
     count_if_unanswered(*connection, static_cast<Nanos>(call.record.time));
   }
-  connection = std::make_shared<Connection>(Connection{.inode = call.inode,
+  connection = std::make_shared<Connection>(Connection{.identity = call.identity,
                                                        .lost = call.lost,
                                                        .accepted = (call.flags & SKL_SOCKET_ACCEPTED) != 0,
                                                        .listener = listener_of(call)});

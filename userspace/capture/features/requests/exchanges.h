@@ -37,7 +37,7 @@ class Exchanges {
     std::uint64_t asked_bytes = 0;
   };
   struct Connection {
-    __u32 inode = 0;
+    __u32 identity = 0;
     __u32 lost = 0;  // as in its last call
     bool accepted = false;
     std::string listener;  // "port 80", or a path
