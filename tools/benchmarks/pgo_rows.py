@@ -47,8 +47,7 @@ def gains(bench: Bench, plain: Path, others: Mapping[str, Path], arguments: Word
 
 
 def repeated_twice_over(words: Words) -> Words:
-    loop = f"for run in $(seq 10000); do {shell(words)} >/dev/null; done"
-    return ["sh", "-c", f"{loop} & {loop}"]
+    return ["bash", "-c", f"exec xargs -P2 -I@ {shell(words)} < <(seq 10000) >/dev/null"]
 
 
 def clang(bench: Bench, program: Program) -> Iterator[Line]:
