@@ -42,6 +42,18 @@ TEST_CASE("Clang takes lines, discriminators, inlined calls and call targets fro
   CHECK(run("ls x.prof", directory.path()).status != 0);
 }
 
+TEST_CASE("GCC takes counts and call targets from an .afdo") {
+  const TempDir directory;
+  const auto shell = [&](const std::string& line) { return must("exec 2>&1; " + line, directory.path()); };
+  const std::string gcc = "g++ -O2 -g " + source("hot_call.cpp");
+  shell(gcc + " -o app && skewless record -F 4999 -- ./app 0.3 && skewless export -o app.afdo");
+  const std::string dump = shell(gcc + " -c -Werror -fauto-profile=app.afdo -fdump-tree-optimized=dump && cat dump");
+  INFO(dump);
+  CHECK(holds(shell("grep '^;; Function drive' dump"), "(hot)"));
+  CHECK_FALSE(holds(shell("grep '^;; Function rarely' dump"), "(hot)"));
+  CHECK(holds(dump, "== apply)"));
+}
+
 TEST_CASE("rustc weighs branches by a .prof") {
   need("rustc");
   const TempDir directory;

@@ -101,6 +101,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "pgo-sqlite": pgo_rows.sqlite,
     "pgo-lua": pgo_rows.lua,
     "pgo-tcc": pgo_rows.tcc,
+    "pgo-gcc": pgo_rows.gcc,
     "pgo-go": pgo_rows.go,
 }
 # These load a machine heavily, and run only when they are named.

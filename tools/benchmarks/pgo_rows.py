@@ -84,6 +84,19 @@ def tcc(bench: Bench) -> Iterator[Line]:
     return clang(bench, real_programs.tcc(bench))
 
 
+def gcc(bench: Bench) -> Iterator[Line]:
+    """GCC's gain on Lua and the Tiny C Compiler from our .afdo"""
+    for program in (real_programs.lua(bench), real_programs.tcc(bench)):
+        plain, sampled = bench.scratch / "plain", bench.scratch / "sampled"
+        compile_it: Words = ["gcc", "-O2", "-g", "-w", *program.sources, "-lm"]
+        bench.run([*compile_it, "-o", plain])
+        bench.run([*bench.record("-F", 4999, "-d", bench.size(10)), *repeated_twice_over([plain, *program.training])])
+        bench.run([bench.skewless, "export", "run.skl", "-o", "app.afdo", "--binary", plain])
+        bench.run([*compile_it, "-fauto-profile=app.afdo", "-o", sampled])
+        gain = gains(bench, plain, {"ours": sampled}, program.other_input)["ours"]
+        yield Line(f"CPU time that GCC saves in {program.name}, from our profile", gain.text("%", 1))
+
+
 def go(bench: Bench) -> Iterator[Line]:
     """Go's gain on gofmt from our default.pgo, and from that of runtime/pprof"""
     root = need("--conda", "go=1.24") / "go"

@@ -22,7 +22,7 @@ void describe(po::options_description& options) {
   add("format", po::value<std::string>()->value_name("NAME"),
       ("the format of -o -: " + formats::format_names()).c_str());
   add("binary", values::one<values::path>("PATH"),
-      "the program that a .prof or .pgo is for (default: the one with the most samples)");
+      "the program that a .prof, .afdo or .pgo is for (default: the one with the most samples)");
   add("compensate", "take the estimated cost of sampling out of each thread's CPU time");
   describe_command_lines(options);
   add("redact", "leave out folders and the host's name too; the only way to take arguments out of a .skl");
@@ -101,7 +101,8 @@ int run(const Arguments& arguments) {
   }
   const auto for_compilers = std::ranges::count_if(
       paths, [&](const std::string& path) { return formats::is_for_compiler(format_of(path, arguments)); });
-  if (for_compilers == 0 && arguments.has("binary")) fail_usage("--binary goes with -o FILE.prof or -o FILE.pgo.");
+  if (for_compilers == 0 && arguments.has("binary"))
+    fail_usage("--binary goes with -o FILE.prof, FILE.afdo or FILE.pgo.");
   if (for_compilers != 0 && for_compilers != std::ssize(paths))
     fail_usage("a compiler's profile has only native frames, so write the other formats with an export of their own.");
   if (for_compilers != 0) options.filters.frames = profile::Frames::native;

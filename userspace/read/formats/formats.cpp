@@ -39,6 +39,7 @@ constexpr std::array kFormats{
     FormatInfo{Format::pprof, "pprof", ".pb.gz", "pprof", "go tool pprof {0}", true},
     FormatInfo{Format::go_pgo, "pgo", ".pgo", "for Go's compiler", "go build -pgo={0}", true},
     FormatInfo{Format::llvm_samples, "llvm", ".prof", "for Clang and rustc", "clang -fprofile-sample-use={0}"},
+    FormatInfo{Format::gcc_samples, "afdo", ".afdo", "for GCC", "gcc -fauto-profile={0}", true},
     FormatInfo{Format::jsonl, "jsonl", ".jsonl", "a row for each sample", kOpenRows, false, true},
     FormatInfo{Format::jsonl_gzip, "jsonl.gz", ".jsonl.gz", "the same, compressed", kOpenRows, true, true},
     FormatInfo{Format::otlp, "otlp", ".otlp", "OpenTelemetry", "post {0} to a server that takes OTLP profiles", true,
@@ -114,7 +115,9 @@ std::string format_extensions() {
 
 bool needs_timeline(Format format) { return info_of(format).timeline; }
 
-bool is_for_compiler(Format format) { return format == Format::go_pgo || format == Format::llvm_samples; }
+bool is_for_compiler(Format format) {
+  return format == Format::go_pgo || format == Format::llvm_samples || format == Format::gcc_samples;
+}
 
 bool is_binary(Format format) { return info_of(format).binary; }
 
@@ -136,6 +139,7 @@ std::string write(const profile::Profile& profile, Format format, const Sink& si
     case Format::pprof: write_pprof(profile, options, sink); break;
     case Format::go_pgo: warning = write_go_pgo(profile, options, sink); break;
     case Format::llvm_samples: warning = write_llvm_samples(profile, options, sink); break;
+    case Format::gcc_samples: warning = write_gcc_samples(profile, options, sink); break;
     case Format::jsonl: write_jsonl(profile, options, sink); break;
     case Format::jsonl_gzip:
       gzip(sink, [&](const Sink& compressed) { write_jsonl(profile, options, compressed); });

@@ -24,6 +24,7 @@ enum class Format : std::uint8_t {
   pprof,
   go_pgo,
   llvm_samples,
+  gcc_samples,
   jsonl,
   jsonl_gzip,
   otlp

@@ -21,6 +21,7 @@ void write_pprof(const profile::Profile& profile, const Options& options, const 
 // profile cannot serve, and give a warning if it serves badly.
 std::string write_go_pgo(const profile::Profile& profile, const Options& options, const Sink& sink);
 std::string write_llvm_samples(const profile::Profile& profile, const Options& options, const Sink& sink);
+std::string write_gcc_samples(const profile::Profile& profile, const Options& options, const Sink& sink);
 
 // A JSON object for each sample, one to a line. The profile needs its timeline.
 void write_jsonl(const profile::Profile& profile, const Options& options, const Sink& sink);
