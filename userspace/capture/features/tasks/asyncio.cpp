@@ -120,7 +120,7 @@ class Tasks final : public Scheduler {
     // One task after another has the same address. Its name, unless it was given one, is a number that it alone has.
     const Address digits = at(address + task_.task_name) + python_.object_size + sizeof(Address);
     const std::uint64_t id = address ^ std::uint64_t{at<std::uint16_t>(digits)} << 48;
-    const Look active{Look::State::active, id, future, future == 0};
+    Look active{Look::State::active, id, future, future == 0};
     if (stands_for_tasks(future)) return active;
 
     skl_start_walk(&reader_);
