@@ -69,13 +69,14 @@ TEST_CASE("two callers that alternate get half each, when one call in two or in 
   }
 }
 
-TEST_CASE("system calls have the names and the counts that strace gives") {
+TEST_CASE("system calls have the names and the counts that strace gives" * doctest::test_suite("alone")) {
   need("strace");
   const std::string command = "sh -c 'ls -lR /usr/include/linux | sort | wc; find /usr/include -size +1 | wc'";
   const TempDir directory;
   must("strace -fc -U calls,name -o counts " + command, directory.path());
   // On a busy machine the collector falls behind at the start, and a smaller ring would thin even the rarer calls.
   const EventView calls = record_event("syscalls", "--buffer-size 128M -- " + command);
+  INFO(calls.samples("recorded"), " recorded, ", calls.samples("lost"), " lost");
   CHECK(calls.stacks.share_complete() == 1);
 
   std::istringstream lines(must("grep -E '^ *[0-9]+ ' counts", directory.path()));

@@ -40,6 +40,7 @@ TEST_CASE("reading commands take the first event or the one that is named, and c
   const std::string report = events.skewless("report p.skl").out;
   CHECK_MESSAGE(holds(report, "Functions by self page-faults"), report);
   CHECK_MESSAGE(holds(report, "page-faults: 384 occurred; 32 samples (one in 10), thinned from 38, 0 lost"), report);
+  CHECK_MESSAGE(holds(report, "0 lost, 4 in no stack"), report);
   CHECK(holds(events.skewless("export p.skl --format svg").out, "300 page-faults, 78.9%: touch"));
   const Json speedscope = parse_json(events.skewless("export p.skl --format speedscope").out);
   CHECK(speedscope["profiles"][0]["weights"][0].GetDouble() == 300);

@@ -36,6 +36,11 @@ std::string event_text(const EventAccount& account, const recording::Capture& ca
     text += fmt::format(" (one in {})", event.per_sample);
   if (samples.periods > samples.recorded) text += fmt::format(", thinned from {}", samples.periods);
   text += fmt::format(", {} lost", samples.lost);
+  // While the collector is far behind, gaps grow long, and the last has no sample to end it.
+  if (const std::uint64_t covered = samples.periods * event.per_sample;
+      samples.periods > samples.recorded && samples.lost == 0 && event.unit == Unit::occurrences &&
+      100 * covered < 99 * account.occurred)
+    text += fmt::format(", {} in no stack, since they followed the last samples", account.occurred - covered);
   if (samples.recorded == 0) return text;
   return text + fmt::format(", {} complete stacks, {} in the BPF program",
                             percent_text(samples.complete_periods, samples.periods), duration_text(account.walking_ns));
