@@ -44,6 +44,15 @@ ProbePlace place_at_entry(const elf::ElfFile& file, unwind::FunctionRange functi
   return {function.start};
 }
 
+unwind::FunctionRange after_go_stack_check(const elf::ElfFile& file, unwind::FunctionRange function) {
+  const std::vector<Instruction> code = instructions_in(file, function, kLongestAllocatorFunction);
+  const bool may_begin_again = std::ranges::any_of(
+      code, [&](const Instruction& each) { return each.flow == Instruction::jump && each.target == function.start; });
+  const auto check = std::ranges::find(code, Instruction::branch, &Instruction::flow);
+  if (!may_begin_again || check == code.end()) return function;
+  return {check->address + check->size, function.end};
+}
+
 FunctionReach reach_of(const elf::ElfFile& file, const std::vector<unwind::FunctionRange>& functions,
                        unwind::FunctionRange function) {
   FunctionReach reach{{function}};

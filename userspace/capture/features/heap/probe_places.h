@@ -17,6 +17,9 @@ struct ProbePlace {
 // a bit for each register, by DWARF's numbers for x86-64.
 ProbePlace place_at_entry(const elf::ElfFile& file, unwind::FunctionRange function, std::uint16_t arguments);
 
+// A Go function begins again once its stack has grown or it was asked to yield, so an earlier probe may be hit twice.
+unwind::FunctionRange after_go_stack_check(const elf::ElfFile& file, unwind::FunctionRange function);
+
 // All that runs in a call of a function, but for what it calls: its own code, and whatever it jumps to.
 struct FunctionReach {
   std::vector<unwind::FunctionRange> code;

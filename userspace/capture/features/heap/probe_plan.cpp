@@ -185,9 +185,10 @@ void plan_go(const elf::ElfFile& file, const elf::GoTable& table, const Planner&
   for (std::size_t index = 0; index < table.size() && plan.probes.allocations.size() < kMostProbes; ++index) {
     const elf::GoTable::Function function = table.function(index);
     const unwind::FunctionRange range{function.entry, function.end};
-    if (function.name == "runtime.profilealloc") planner.add_entry(plan.probes.allocations, range, SKL_PROBE_GO_SAMPLE);
+    if (function.name == "runtime.profilealloc")
+      planner.add_entry(plan.probes.allocations, after_go_stack_check(file, range), SKL_PROBE_GO_SAMPLE);
     if (function.name == "runtime.(*gcControllerState).update" && plan.go_spans.is_empty())
-      planner.add_entry(plan.go_spans.allocations, range, SKL_PROBE_GO_SPAN);
+      planner.add_entry(plan.go_spans.allocations, after_go_stack_check(file, range), SKL_PROBE_GO_SPAN);
     // The linker turns sampling off unless the program can read the samples.
     plan.go_samples |= function.name == "runtime.MemProfile" || function.name == "runtime.memProfileInternal";
   }
