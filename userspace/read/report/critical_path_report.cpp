@@ -4,15 +4,15 @@
 
 #include "core/base/error.h"
 #include "read/analysis/critical_path.h"
-#include "read/profile/account_text.h"
 #include "read/report/short_commands.h"
+#include "read/report/times.h"
 #include "read/report/waits_report.h"
 
 namespace skewless::report {
 namespace path_report {
 namespace {
 
-std::string time_text(Nanos time) { return time == 0 ? "-" : profile::duration_text(static_cast<double>(time)); }
+std::string length_or_dash(Nanos time) { return time == 0 ? "-" : length_text(time); }
 
 std::string share_text(Nanos part, Nanos whole) {
   return profile::percent_text(static_cast<std::uint64_t>(part), static_cast<std::uint64_t>(whole));
@@ -49,8 +49,8 @@ std::string end_text(const profile::Profile& profile, const analysis::PathEnd& e
                                 "the busiest of those that --thread names",
                                 "which did nearly all the work in your code; --thread chooses another"};
   const profile::Task& task = profile.waits.tasks[end.task];
-  return fmt::format("at {:.3f} s in {} (tid {}), {}", to_seconds(end.time - profile.account.capture.start), task.name,
-                     task.tid, kReasons.at(static_cast<std::size_t>(end.reason)));
+  return fmt::format("at {} in {} (tid {}), {}", moment_text(profile, end.time), task.name, task.tid,
+                     kReasons.at(static_cast<std::size_t>(end.reason)));
 }
 
 void write_meanwhile(const profile::Profile& profile, const analysis::CriticalPath& path, const TextWriter& out) {
@@ -62,12 +62,12 @@ void write_meanwhile(const profile::Profile& profile, const analysis::CriticalPa
   for (const analysis::PathBystander& row : std::span(path.meanwhile).first(shown)) {
     const profile::Task& task = profile.waits.tasks[row.task];
     threads += fmt::format("{}{} (pid {}, tid {}) for {}", threads.empty() ? "" : ", ", task.name,
-                           profile.waits.programs[task.program].pid, task.tid, time_text(row.running));
+                           profile.waits.programs[task.program].pid, task.tid, length_or_dash(row.running));
   }
   if (shown < path.meanwhile.size()) threads += fmt::format(" and {} more", path.meanwhile.size() - shown);
   out.topic("meanwhile", fmt::format("the path sleeps, polls or waits for the network for {}, maybe for what ran then: "
                                      "{}. --pid or --thread ends the path there.",
-                                     time_text(path.unfollowed), threads));
+                                     length_or_dash(path.unfollowed), threads));
 }
 
 void write_processes(const profile::Profile& profile, const analysis::CriticalPath& path, std::size_t top,
@@ -81,9 +81,9 @@ void write_processes(const profile::Profile& profile, const analysis::CriticalPa
     const profile::Program& program = profile.waits.programs[row.program];
     // A few samples say little of how busy the CPUs were.
     constexpr Nanos kLeastPeriods = 10;
-    table.add({fmt::format("{:.3f} s", to_seconds(row.first - profile.account.capture.start)),
-               share_text(row.total(), path.whole.total()), time_text(row.total()), time_text(row.running),
-               time_text(row.preempted), time_text(row.blocked),
+    table.add({moment_text(profile, row.first), share_text(row.total(), path.whole.total()),
+               length_or_dash(row.total()), length_or_dash(row.running), length_or_dash(row.preempted),
+               length_or_dash(row.blocked),
                row.total() < kLeastPeriods * profile.period() ? "-" : fmt::format("{:.1f}", row.busy_cpus()),
                std::to_string(program.pid), commands[row.program]});
   }
@@ -96,7 +96,7 @@ void write_functions(const profile::Profile& profile, const analysis::CriticalPa
   const std::size_t shown = std::min(path.functions.size(), top);
   for (const analysis::PathFunction& row : std::span(path.functions).first(shown)) {
     const profile::Function& function = profile.functions[row.function];
-    table.add({share_text(row.time, path.whole.total()), time_text(row.time),
+    table.add({share_text(row.time, path.whole.total()), length_or_dash(row.time),
                row.kind ? fmt::format("waits: {}", name_of(*row.kind)) : "running", function.library,
                function.shown()});
   }
@@ -113,7 +113,7 @@ void write_critical_path(const profile::Profile& profile, std::size_t top, const
   const analysis::PathShare& whole = path.whole;
   out.topic("path", fmt::format("{} of the {} recorded: {} running, {} waiting for a CPU, {} blocked. Meanwhile the "
                                 "target kept {:.1f} of {} CPUs busy.",
-                                time_text(whole.total()), time_text(profile.end - profile.start),
+                                length_or_dash(whole.total()), length_or_dash(profile.end - profile.start),
                                 share_text(whole.running, whole.total()), share_text(whole.preempted, whole.total()),
                                 share_text(whole.blocked, whole.total()), whole.busy_cpus(),
                                 profile.account.capture.cpu_count));
@@ -128,7 +128,7 @@ void write_critical_path(const profile::Profile& profile, std::size_t top, const
     out.topic("unkept",
               fmt::format("about {} of the running time has no samples, and went to waits too short to be kept. "
                           "The path cannot follow those to their wakers; --waits counts them.",
-                          time_text(path.unkept_waits)));
+                          length_or_dash(path.unkept_waits)));
   write_processes(profile, path, top, out);
   write_functions(profile, path, top, out);
 }
@@ -142,8 +142,8 @@ void write_critical_path(const profile::Profile& profile, JsonWriter& json) {
     json.field("tid", task.tid);
     json.field("name", program.name);
     json.field("command", program.command);
-    json.field("start", to_seconds(step.start - profile.account.capture.start));
-    json.field("end", to_seconds(step.end - profile.account.capture.start));
+    json.field("start", seconds_into(profile, step.start));
+    json.field("end", seconds_into(profile, step.end));
     json.field("state", std::array{"running", "blocked", "preempted"}.at(static_cast<std::size_t>(step.state)));
     if (step.state != recording::ThreadState::running) json.field("kind", name_of(step.kind));
     json.field("cpu_seconds", step.busy_ns / kSecond);
@@ -154,7 +154,7 @@ void write_critical_path(const profile::Profile& profile, JsonWriter& json) {
       json.field("pid", profile.waits.programs[task.program].pid);
       json.field("tid", task.tid);
       json.field("thread", task.name);
-      json.field("time", to_seconds(path.end.time - profile.account.capture.start));
+      json.field("time", seconds_into(profile, path.end.time));
       json.field("reason", name_of(path.end.reason));
     });
   json.field("critical_path_inferred_links", path.inferred_exits);

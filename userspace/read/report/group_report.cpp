@@ -6,8 +6,8 @@
 #include <span>
 
 #include "read/analysis/groups.h"
-#include "read/profile/account_text.h"
 #include "read/profile/clock_time.h"
+#include "read/report/times.h"
 
 namespace skewless::report {
 namespace group_report {
@@ -39,7 +39,7 @@ void write_table(const profile::Profile& profile, const std::vector<analysis::Gr
 std::string round_length_text(Nanos length) {
   for (const auto& [seconds, name] : {std::pair{86400, "d"}, {3600, "h"}, {60, "min"}})
     if (length % (seconds * kSecond) == 0) return fmt::format("{} {}", length / (seconds * kSecond), name);
-  return profile::duration_text(static_cast<double>(length));
+  return length_text(length);
 }
 
 void write_times(const profile::Profile& profile, const TextWriter& out) {

@@ -6,8 +6,8 @@
 
 #include "read/analysis/call_sites.h"
 #include "read/analysis/heap_sites.h"
-#include "read/profile/account_text.h"
 #include "read/profile/event_text.h"
+#include "read/report/times.h"
 
 namespace skewless::report {
 namespace heap_report {
@@ -35,9 +35,7 @@ std::string blocks_text(const profile::HeapEstimate& estimate) {
 
 std::string title_of(const profile::Profile& profile, HeapMeasure measure, std::string_view by) {
   const std::string when =
-      measure == HeapMeasure::peak
-          ? fmt::format(" ({:.3f} s)", to_seconds(profile.heap.peak_time - profile.account.capture.start))
-          : "";
+      measure == HeapMeasure::peak ? " (" + moment_text(profile, profile.heap.peak_time) + ")" : "";
   return fmt::format("Heap {}{}, by {}", description_of(measure), when, by);
 }
 
@@ -171,7 +169,7 @@ void write_one_heap(const profile::Profile& profile, HeapMeasure order, const Re
       json.field("unexplained_growth_bytes_per_second", std::llround(heap.coverage.unexplained_growth));
       json.field("lacks_older_blocks", heap.coverage.has_older_blocks);
       json.field("interval_bytes", profile.account.capture.heap_interval);
-      json.field("peak_time", to_seconds(heap.peak_time - profile.account.capture.start));
+      json.field("peak_time", seconds_into(profile, heap.peak_time));
     }
     write_totals(totals, is_managed, json);
   });

@@ -5,10 +5,10 @@
 
 #include "core/base/json_writer.h"
 #include "read/analysis/breakdown.h"
-#include "read/profile/account_text.h"
 #include "read/report/group_report.h"
 #include "read/report/heap_report.h"
 #include "read/report/slowest_report.h"
+#include "read/report/times.h"
 #include "read/report/waits_report.h"
 
 namespace skewless::report {
@@ -170,7 +170,7 @@ class ReportJson {
       if (loss.event != 0 && loss.event <= names.size()) json_.field("event", names[loss.event - 1]);
     });
     json_.key("rates").objects(account_.rate_changes, [&](const recording::RateChange& change) {
-      json_.field("start", to_seconds(change.time - account_.capture.start));
+      json_.field("start", seconds_into(profile_, change.time));
       json_.field("cpu", change.cpu);
       json_.field("frequency", static_cast<double>(account_.capture.frequency) / change.divisor);
     });
@@ -320,8 +320,8 @@ class ReportJson {
   }
 
   void span(Nanos start, Nanos end) {
-    json_.field("start", to_seconds(start - account_.capture.start));
-    json_.field("end", to_seconds(end - account_.capture.start));
+    json_.field("start", seconds_into(profile_, start));
+    json_.field("end", seconds_into(profile_, end));
   }
 
   template <typename Reason>

@@ -6,7 +6,6 @@
 #include "core/base/text.h"
 #include "read/analysis/breakdown.h"
 #include "read/analysis/script_lines.h"
-#include "read/profile/account_text.h"
 #include "read/profile/clock_time.h"
 #include "read/profile/event_text.h"
 #include "read/profile/namesakes.h"
@@ -15,6 +14,7 @@
 #include "read/report/heap_report.h"
 #include "read/report/short_commands.h"
 #include "read/report/slowest_report.h"
+#include "read/report/times.h"
 #include "read/report/waits_report.h"
 
 namespace skewless::report {
@@ -23,8 +23,6 @@ namespace {
 
 using Cells = std::vector<std::string>;
 using std::to_string;
-
-std::string time_text(Nanos time) { return profile::duration_text(static_cast<double>(time)); }
 
 class Report {
  public:
@@ -71,7 +69,7 @@ class Report {
   std::string count(std::uint64_t periods) const { return profile_.periods_text(periods); }
   std::string when(Nanos time) const {
     if (account_.files) return profile::clock_text(account_.to_unix(time), "%F %T");
-    return fmt::format("{:.3f} s", to_seconds(time - account_.capture.start));
+    return moment_text(profile_, time);
   }
   double nanoseconds(std::uint64_t periods) const {
     return static_cast<double>(periods) * static_cast<double>(profile_.period());
@@ -157,7 +155,7 @@ class Report {
       const bool timed = durations.count() > 0;
       Cells cells{to_string(row.second->count), timed ? profile::duration_text(durations.total()) : "-"};
       for (const unsigned percent : {50U, 90U, 99U, 100U})
-        cells.push_back(timed ? time_text(durations.percentile(percent)) : "-");
+        cells.push_back(timed ? length_text(durations.percentile(percent)) : "-");
       const std::uint64_t untimed = timed ? row.second->count - durations.count() : 0;
       cells.push_back(untimed == 0 ? row.first : fmt::format("{} ({} without a duration)", row.first, untimed));
       return cells;
@@ -192,7 +190,7 @@ class Report {
       holes.push_back({pause.start, pause.end - pause.start, "pause"});
     std::ranges::stable_sort(holes, std::greater{}, &Hole::length);
     table("Gaps, losses and pauses", {"at", "length", "what"}, 2, holes, [&](const Hole& hole) {
-      return Cells{when(hole.start), time_text(hole.length), hole.what};
+      return Cells{when(hole.start), length_text(hole.length), hole.what};
     });
   }
 
@@ -214,7 +212,7 @@ class Report {
                    count(row.periods),
                    is_time_ ? profile::duration_text(profile_.cpu_seconds(process) * kSecond) : "-",
                    when(life.from),
-                   time_text(life.until - life.from),
+                   length_text(life.until - life.from),
                    to_string(process.pid),
                    name};
     });

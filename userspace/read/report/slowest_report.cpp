@@ -2,12 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-
 #include "core/base/error.h"
 #include "read/analysis/interval_time.h"
-#include "read/profile/account_text.h"
 #include "read/report/report_views.h"
+#include "read/report/times.h"
 #include "read/report/waits_report.h"
 
 namespace skewless::report {
@@ -66,7 +64,7 @@ void write_percentiles(const profile::Intervals& intervals, std::size_t top, con
   for (const auto& [name, durations] : std::span(rows).first(shown)) {
     std::vector<std::string> cells{std::to_string(durations.size())};
     for (const std::size_t above : {500U, 100U, 10U, 1U, 0U})
-      cells.push_back(duration_text(static_cast<double>(durations[durations.size() * above / 1000])));
+      cells.push_back(length_text(durations[durations.size() * above / 1000]));
     cells.push_back(name);
     table.add(std::move(cells));
   }
@@ -83,8 +81,7 @@ void write_each(const profile::Profile& profile, const analysis::IntervalTime& t
     const profile::SlowMarker marker = marker_of(profile, slow[i]);
     const TimeUse& use = time.uses[time.chief_use[i]];
     const std::string& text = profile.intervals->text(slow[i]);
-    table.add({fmt::format("{:.3f} s", to_seconds(marker.start - profile.account.capture.start)),
-               duration_text(static_cast<double>(marker.duration)), std::to_string(marker.pid),
+    table.add({moment_text(profile, marker.start), length_text(marker.duration), std::to_string(marker.pid),
                std::to_string(marker.tid), std::string(state_of(use.activity)),
                cause_text(profile, use) + (by_port || text.empty() ? "" : "; " + text)});
   }
@@ -176,7 +173,7 @@ void write_slowest_markers(const profile::Profile& profile, const std::string& n
       slowest.push_back(slowest_report::marker_of(profile, interval));
   }
   json.key("slowest").objects(slowest, [&](const profile::SlowMarker& marker) {
-    json.field("start", to_seconds(marker.start - profile.account.capture.start));
+    json.field("start", seconds_into(profile, marker.start));
     json.field("seconds", to_seconds(marker.duration));
     json.field("pid", marker.pid);
     json.field("tid", marker.tid);

@@ -7,8 +7,8 @@
 #include <span>
 
 #include "core/base/error.h"
-#include "read/profile/account_text.h"
 #include "read/profile/namesakes.h"
+#include "read/report/times.h"
 
 namespace skewless::report {
 namespace waits_report {
@@ -41,8 +41,8 @@ void add_site(const profile::Profile& profile, const WaitSite& site, std::size_t
   constexpr double kLeastWakerShare = 0.02;
   const double count = std::max(site.count, 1.0);
   table.add({duration_text(site.total_ns()), duration_text(site.runnable_ns), fmt::format("{:.0f}", count),
-             duration_text(site.total_ns() / count), duration_text(static_cast<double>(site.longest)),
-             std::string(name_of(site.kind)), site_text(profile, site.place, site.under)});
+             duration_text(site.total_ns() / count), length_text(site.longest), std::string(name_of(site.kind)),
+             site_text(profile, site.place, site.under)});
   const auto note = [&](const std::string& time, const std::string& text) {
     table.add({time, "", "", "", "", "", "  " + text});
   };
