@@ -72,11 +72,11 @@ void write_meanwhile(const profile::Profile& profile, const analysis::CriticalPa
 
 void write_processes(const profile::Profile& profile, const analysis::CriticalPath& path, std::size_t top,
                      const TextWriter& out) {
-  const auto longest = std::span(path.programs).first(std::min(path.programs.size(), top));
+  Table table({"from", "share", "time", "running", "for a CPU", "blocked", "CPUs busy", "pid", "command"}, 8);
+  const auto longest = table.limit(path.programs, top);
   std::vector<analysis::PathProgram> shown(longest.begin(), longest.end());
   std::ranges::sort(shown, {}, &analysis::PathShare::first);
   const std::vector<std::string> commands = commands_of(profile, out);
-  Table table({"from", "share", "time", "running", "for a CPU", "blocked", "CPUs busy", "pid", "command"}, 8);
   for (const analysis::PathProgram& row : shown) {
     const profile::Program& program = profile.waits.programs[row.program];
     // A few samples say little of how busy the CPUs were.
@@ -87,20 +87,19 @@ void write_processes(const profile::Profile& profile, const analysis::CriticalPa
                row.total() < kLeastPeriods * profile.period() ? "-" : fmt::format("{:.1f}", row.busy_cpus()),
                std::to_string(program.pid), commands[row.program]});
   }
-  out.table("Critical path by process", table, path.programs.size() - shown.size());
+  out.table("Critical path by process", table);
 }
 
 void write_functions(const profile::Profile& profile, const analysis::CriticalPath& path, std::size_t top,
                      const TextWriter& out) {
   Table table({"share", "time", "state", "library", "function"}, 2);
-  const std::size_t shown = std::min(path.functions.size(), top);
-  for (const analysis::PathFunction& row : std::span(path.functions).first(shown)) {
+  for (const analysis::PathFunction& row : table.limit(path.functions, top)) {
     const profile::Function& function = profile.functions[row.function];
     table.add({share_text(row.time, path.whole.total()), length_or_dash(row.time),
                row.kind ? fmt::format("waits: {}", name_of(*row.kind)) : "running", function.library,
                function.shown()});
   }
-  out.table("Critical path by function", table, path.functions.size() - shown);
+  out.table("Critical path by function", table);
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <span>
 
 #include "read/analysis/groups.h"
 #include "read/profile/clock_time.h"
@@ -27,12 +26,11 @@ void write_table(const profile::Profile& profile, const std::vector<analysis::Gr
   std::uint64_t all = 0;
   for (const analysis::Group& group : groups) all += group.*periods_of;
   Table table({"share", profile.periods_name(), "CPU", heading}, 3);
-  const std::size_t shown = std::min(groups.size(), top);
-  for (const analysis::Group& group : std::span(groups).first(shown))
+  for (const analysis::Group& group : table.limit(groups, top))
     table.add({profile::percent_text(group.*periods_of, all), profile.periods_text(group.*periods_of),
                is_time ? profile::duration_text(cpu_seconds(profile, group.running_periods) * kSecond) : "-",
                group.name.empty() ? "(none)" : group.name});
-  if (shown > 0) out.table(title, table, groups.size() - shown);
+  if (table.left_out() < groups.size()) out.table(title, table);
 }
 
 // "15 min"

@@ -53,8 +53,7 @@ void write_sites(const profile::Profile& profile, std::span<const analysis::Heap
   sites = {sites.begin(), std::ranges::find_if(sites, is_empty)};
   if (sites.empty()) return;
   Table table({"share", "bytes", "error", is_growth ? "a minute" : "blocks", "error", "library", "function"}, 5);
-  const std::size_t shown = std::min(sites.size(), extent.rows);
-  for (const analysis::HeapSite& site : sites.first(shown)) {
+  for (const analysis::HeapSite& site : table.limit(sites, extent.rows)) {
     const profile::HeapEstimate& estimate = site.totals[measure];
     const profile::Growth& growth = site.totals.growth;
     const auto bytes = static_cast<double>(estimate.bytes);
@@ -72,7 +71,7 @@ void write_sites(const profile::Profile& profile, std::span<const analysis::Heap
     if (frames < site.functions.size())
       table.add({"", "", "", "", "", "", fmt::format("← {} more (--by stack)", site.functions.size() - frames)});
   }
-  out.table(title_of(profile, measure, by), table, sites.size() - shown);
+  out.table(title_of(profile, measure, by), table);
 }
 
 void write_reserved(const profile::Profile& profile, std::size_t top, const TextWriter& out) {
@@ -81,13 +80,11 @@ void write_reserved(const profile::Profile& profile, std::size_t top, const Text
   std::erase_if(sites, [&](const analysis::HeapSite& site) { return reserved(site) == 0; });
   std::ranges::stable_sort(sites, std::greater{}, reserved);
   Table table({"bytes", "library", "function"}, 1);
-  const std::size_t shown = std::min(sites.size(), top);
-  for (const analysis::HeapSite& site : std::span(sites).first(shown)) {
+  for (const analysis::HeapSite& site : table.limit(sites, top)) {
     const profile::Function& function = profile.functions[site.functions.front()];
     table.add({profile::bytes_text(static_cast<double>(reserved(site))), function.library, function.name});
   }
-  if (!sites.empty())
-    out.table("Address space that was reserved but not touched, by function", table, sites.size() - shown);
+  if (!sites.empty()) out.table("Address space that was reserved but not touched, by function", table);
 }
 
 // "strdup ← count_line ← main". A script's function says more than the interpreter's that lie before it, and the user's
@@ -200,9 +197,8 @@ void write_growth(const profile::Profile& profile, std::size_t top, const TextWr
 void write_managed(const profile::Profile& profile, std::size_t top, const TextWriter& out) {
   write_sites(profile, analysis::heap_by_function(profile, HeapMeasure::managed), HeapMeasure::managed, "function",
               {top}, out);
-  if (const std::size_t classes = profile.heap.classes.size(); classes != 0)
-    out.table(title_of(profile, HeapMeasure::managed, "class"), largest_classes(profile, top),
-              classes - std::min(classes, top));
+  if (!profile.heap.classes.empty())
+    out.table(title_of(profile, HeapMeasure::managed, "class"), largest_classes(profile, top));
 }
 
 }  // namespace
@@ -241,7 +237,7 @@ Table largest_classes(const profile::Profile& profile, std::size_t rows) {
   using namespace heap_report;
   Table table({"share", "bytes", "error", "objects", "class"}, 4);
   const auto classes = classes_by_bytes(profile.heap);
-  for (const auto& [name, estimate] : std::span(classes).first(std::min(classes.size(), rows))) {
+  for (const auto& [name, estimate] : table.limit(classes, rows)) {
     const auto bytes = static_cast<double>(estimate.bytes);
     table.add({profile::percent_text(estimate.bytes, profile.heap.totals[HeapMeasure::managed].bytes),
                profile::bytes_text(bytes), profile::error_text(estimate.bytes_error(), bytes), blocks_text(estimate),
@@ -257,7 +253,7 @@ void write_heap_overview(const profile::Profile& profile, std::size_t top, const
   write_growth(profile, top, out);
   if (measure == HeapMeasure::managed) write_managed(profile, top, out);
   if (profile.heap.totals[HeapMeasure::live].bytes != 0)
-    out.table("Heap live at the end: the largest", largest_stacks(profile, HeapMeasure::live), 0);
+    out.table("Heap live at the end: the largest", largest_stacks(profile, HeapMeasure::live));
   for (const HeapMeasure each : chosen_first(profile.heap))
     if (each != HeapMeasure::growth && each != HeapMeasure::managed)
       write_sites(profile, analysis::heap_by_function(profile, each), each, "function", {top}, out);

@@ -79,9 +79,8 @@ class Report {
   void table(std::string_view title, Cells headings, std::size_t numbers, const Items& items, CellsOf cells_of) const {
     if (items.empty()) return;
     Table table(std::move(headings), numbers);
-    const std::size_t shown = std::min(items.size(), views_.top);
-    for (std::size_t i = 0; i < shown; ++i) table.add(cells_of(items[i]));
-    out_.table(title, table, items.size() - shown);
+    for (const auto& item : table.limit(items, views_.top)) table.add(cells_of(item));
+    out_.table(title, table);
   }
 
   void account() const {

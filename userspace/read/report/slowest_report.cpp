@@ -60,15 +60,14 @@ void write_percentiles(const profile::Intervals& intervals, std::size_t top, con
   std::vector<std::pair<std::string, std::vector<Nanos>>> rows(groups.begin(), groups.end());
   std::ranges::stable_sort(rows, std::greater{}, [](const auto& row) { return row.second.size(); });
   Table table({"count", "p50", "p90", "p99", "p99.9", "max", by_port ? "listener" : "name"}, 6);
-  const std::size_t shown = std::min(rows.size(), top);
-  for (const auto& [name, durations] : std::span(rows).first(shown)) {
+  for (const auto& [name, durations] : table.limit(rows, top)) {
     std::vector<std::string> cells{std::to_string(durations.size())};
     for (const std::size_t above : {500U, 100U, 10U, 1U, 0U})
       cells.push_back(length_text(durations[durations.size() * above / 1000]));
     cells.push_back(name);
     table.add(std::move(cells));
   }
-  out.table(fmt::format("Durations of '{}'", intervals.name()), table, rows.size() - shown);
+  out.table(fmt::format("Durations of '{}'", intervals.name()), table);
 }
 
 void write_each(const profile::Profile& profile, const analysis::IntervalTime& time, std::size_t top,
@@ -76,7 +75,7 @@ void write_each(const profile::Profile& profile, const analysis::IntervalTime& t
   const std::span<const Interval> slow = profile.intervals->chosen();
   const bool by_port = profile.intervals->name() == recording::kRequestMarker;
   Table table({"at", "took", "pid", "tid", "mostly", "where"}, 4);
-  const std::size_t shown = std::min(slow.size(), top);
+  const std::size_t shown = table.limit(slow, top).size();
   for (std::size_t i = 0; i < shown; ++i) {
     const profile::SlowMarker marker = marker_of(profile, slow[i]);
     const TimeUse& use = time.uses[time.chief_use[i]];
@@ -85,16 +84,14 @@ void write_each(const profile::Profile& profile, const analysis::IntervalTime& t
                std::to_string(marker.tid), std::string(state_of(use.activity)),
                cause_text(profile, use) + (by_port || text.empty() ? "" : "; " + text)});
   }
-  out.table(fmt::format("The slowest {}", slow.size()), table, slow.size() - shown);
+  out.table(fmt::format("The slowest {}", slow.size()), table);
 }
 
 void write_uses(const profile::Profile& profile, const analysis::IntervalTime& time, std::size_t top,
                 const TextWriter& out) {
   constexpr std::size_t kMostWakers = 2;
-  const std::span<const TimeUse> uses = telling(time);
   Table table({"extra", "share", "typical", "seen in", "state", "where"}, 4);
-  const std::size_t shown = std::min(uses.size(), top);
-  for (const TimeUse& use : uses.first(shown)) {
+  for (const TimeUse& use : table.limit(telling(time), top)) {
     table.add({duration_text(use.extra_ns()),
                fmt::format("{:.0f}%", 100 * use.extra_ns() / std::max(time.slow_ns - time.typical_ns, 1.0)),
                use.typical_ns > 0 ? duration_text(use.typical_ns) : "-", std::to_string(use.intervals),
@@ -107,10 +104,8 @@ void write_uses(const profile::Profile& profile, const analysis::IntervalTime& t
       if (waker.total_ns >= use.slow_ns / 10)
         table.add({"", "", "", "", "", "  woken by " + waker_text(profile, waker)});
   }
-  out.table(time.typical_ns > 0 ? fmt::format("Why they took {} on average, and a typical one {}",
-                                              duration_text(time.slow_ns), duration_text(time.typical_ns))
-                                : fmt::format("Why they took {} on average", duration_text(time.slow_ns)),
-            table, uses.size() - shown);
+  const std::string typical = time.typical_ns > 0 ? ", and a typical one " + duration_text(time.typical_ns) : "";
+  out.table(fmt::format("Why they took {} on average{}", duration_text(time.slow_ns), typical), table);
 }
 
 }  // namespace

@@ -38,6 +38,7 @@ void TextWriter::heading(std::string_view text) const {
 void TextWriter::table(std::string_view title, const Table& table, std::size_t left_out) const {
   std::string text;
   for (const std::string& line : table.lines(style_.columns)) text += (text.empty() ? styled(line, "2") : line) + "\n";
+  left_out += table.left_out();
   if (left_out > 0) text += styled(fmt::format("  and {} more (--top N)", left_out), "2") + "\n";
   sink_("\n");
   heading(title);

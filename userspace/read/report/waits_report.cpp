@@ -62,22 +62,20 @@ void write_sites(const profile::Profile& profile, std::span<const WaitSite> site
                  std::size_t most_wakers, std::string_view title, const TextWriter& out) {
   if (sites.empty()) return;
   Table table({"total", "for a CPU", "count", "mean", "longest", "kind", "where"}, 5);
-  const std::size_t shown = std::min(sites.size(), top);
-  for (const WaitSite& site : sites.first(shown)) add_site(profile, site, most_wakers, table);
-  out.table(title, table, sites.size() - shown);
+  for (const WaitSite& site : table.limit(sites, top)) add_site(profile, site, most_wakers, table);
+  out.table(title, table);
 }
 
 void write_idle(const profile::Profile& profile, std::span<const WaitSite> sites, std::size_t top,
                 const TextWriter& out) {
   if (sites.empty()) return;
   Table table({"total", "count", "idle", "kind", "threads", "where", "mostly woken by"}, 2);
-  const std::size_t shown = std::min(sites.size(), top);
-  for (const WaitSite& site : sites.first(shown))
+  for (const WaitSite& site : table.limit(sites, top))
     table.add({duration_text(site.total_ns()), fmt::format("{:.0f}", std::max(site.count, 1.0)),
                site.presumed ? "presumed" : "yes", std::string(name_of(site.kind)), threads_text(site),
                site_text(profile, site.place, site.under),
                site.wakers.empty() ? "-" : waker_text(profile, site.wakers[0])});
-  out.table("Idle threads", table, sites.size() - shown);
+  out.table("Idle threads", table);
 }
 
 std::size_t count_not_idle(const std::vector<WaitSite>& sites) {
