@@ -82,14 +82,15 @@ class Text {
     const auto measure = time_.is_script ? &SelfAndTotal::total : &SelfAndTotal::self;
     const auto hottest = std::ranges::max_element(time_.lines.upper_bound(Place{}), time_.lines.end(), {},
                                                   [&](const auto& line) { return line.second.*measure; });
-    if (hottest != time_.lines.end() && hottest->second.*measure > 0)
-      out_.topic("hottest", fmt::format("{}, with {} of its {} {}", place_text(hottest->first),
-                                        profile::percent_text(hottest->second.*measure, time_.*measure),
-                                        time_.is_script ? "total" : "self", what));
-    if (hottest != time_.lines.end())
-      if (const std::string_view caveat = analysis::caveat_for_lines_in(profile_.files[hottest->first.file]);
-          !caveat.empty())
-        out_.topic("lines", caveat);
+    if (hottest != time_.lines.end()) {
+      const auto& [place, time] = *hottest;
+      if (time.*measure > 0)
+        out_.topic("hottest", fmt::format("{}, with {} of its {} {}", place_text(place),
+                                          profile::percent_text(time.*measure, time_.*measure),
+                                          time_.is_script ? "total" : "self", what));
+      const std::string_view caveat = analysis::caveat_for_lines_in(profile_.files[place.file]);
+      if (!caveat.empty()) out_.topic("lines", caveat);
+    }
     if (const auto unknown = time_.lines.find(Place{}); unknown != time_.lines.end())
       out_.topic("no line", profile::percent_text(unknown->second.total, time_.total) + " of its total " + what);
   }

@@ -134,6 +134,12 @@ void write_critical_path(const profile::Profile& profile, std::size_t top, const
 
 void write_critical_path(const profile::Profile& profile, JsonWriter& json) {
   const analysis::CriticalPath path = path_report::find_path(profile);
+  const auto write_task = [&](profile::TaskId id) {
+    const profile::Task& task = profile.waits.tasks[id];
+    json.field("pid", profile.waits.programs[task.program].pid);
+    json.field("tid", task.tid);
+    json.field("thread", task.name);
+  };
   json.key("critical_path").objects(path.steps, [&](const analysis::PathStep& step) {
     const profile::Task& task = profile.waits.tasks[step.task];
     const profile::Program& program = profile.waits.programs[task.program];
@@ -149,20 +155,14 @@ void write_critical_path(const profile::Profile& profile, JsonWriter& json) {
   });
   if (path.end.task != profile::kNoTask)
     json.key("critical_path_end").object([&] {
-      const profile::Task& task = profile.waits.tasks[path.end.task];
-      json.field("pid", profile.waits.programs[task.program].pid);
-      json.field("tid", task.tid);
-      json.field("thread", task.name);
+      write_task(path.end.task);
       json.field("time", seconds_into(profile, path.end.time));
       json.field("reason", name_of(path.end.reason));
     });
   json.field("critical_path_inferred_links", path.inferred_exits);
   json.field("critical_path_unkept_seconds", to_seconds(path.unkept_waits));
   json.key("critical_path_meanwhile").objects(path.meanwhile, [&](const analysis::PathBystander& row) {
-    const profile::Task& task = profile.waits.tasks[row.task];
-    json.field("pid", profile.waits.programs[task.program].pid);
-    json.field("tid", task.tid);
-    json.field("thread", task.name);
+    write_task(row.task);
     json.field("cpu_seconds", to_seconds(row.running));
   });
   json.key("critical_path_functions").objects(path.functions, [&](const analysis::PathFunction& row) {

@@ -136,9 +136,7 @@ class ReportJson {
       });
     });
     json_.key("run_time_mismatches").objects(account_.run_time_mismatches, [&](const profile::RunTimeMismatch& thread) {
-      json_.field("name", thread.name);
-      json_.field("pid", thread.pid);
-      json_.field("tid", thread.tid);
+      identity(thread.name, thread.pid, thread.tid);
       json_.field("scheduled_seconds", thread.scheduled_ns / kSecond);
       json_.field("sampled_seconds", thread.sampled_ns / kSecond);
     });
@@ -193,9 +191,7 @@ class ReportJson {
     json_.field("collector_cpu_seconds", to_seconds(overhead.collector_cpu));
     json_.field("collector_memory_bytes", overhead.collector_memory_bytes);
     json_.key("threads").objects(account_.threads, [&](const profile::ThreadAccount& thread) {
-      json_.field("name", thread.name);
-      json_.field("pid", thread.pid);
-      json_.field("tid", thread.tid);
+      identity(thread.name, thread.pid, thread.tid);
       json_.field("samples", thread.samples);
       json_.field("cost_us", to_microseconds(thread.cost));
       json_.field("estimated_percent", thread.estimated_percent);
@@ -242,9 +238,7 @@ class ReportJson {
     });
     json_.key("threads").objects(analysis::by_thread(profile_), [&](const analysis::Share& share) {
       const profile::Thread& thread = profile_.threads[share.id];
-      json_.field("name", thread.name);
-      json_.field("pid", profile_.processes[thread.process].pid);
-      json_.field("tid", thread.tid);
+      identity(thread.name, profile_.processes[thread.process].pid, thread.tid);
       json_.field("samples", share.periods);
     });
     json_.key("libraries").objects(analysis::by_library(profile_), [&](const analysis::LibraryShare& share) {
@@ -317,6 +311,12 @@ class ReportJson {
     json_.field("kind", name_of(function.kind));
     json_.field("file", profile_.files[function.file]);
     json_.field("line", function.first_line());
+  }
+
+  void identity(const std::string& name, Pid pid, Pid tid) {
+    json_.field("name", name);
+    json_.field("pid", pid);
+    json_.field("tid", tid);
   }
 
   void span(Nanos start, Nanos end) {

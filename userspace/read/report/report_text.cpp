@@ -122,12 +122,10 @@ class Report {
     if (profile_.unit() == profile::Unit::bytes) return;
     std::vector<analysis::FunctionTotals> totals =
         analysis::function_totals(profile_, account_.capture.off_cpu ? profile::States::running : profile::States::all);
+    const std::string measure = is_time_ ? "time" : unit_;
     const auto write_table = [&](std::string_view what, const std::vector<analysis::FunctionTotals>& rows,
                                  const analysis::ScriptLines& lines) {
-      const std::string title = fmt::format("Functions by {} {}", what,
-                                            has_waits_ ? "running time"
-                                            : is_time_ ? "time"
-                                                       : unit_);
+      const std::string title = fmt::format("Functions by {} {}", what, has_waits_ ? "running time" : measure);
       table(title, lines.with_heading({"self", unit_, "total", unit_, "library", "function"}), 4, rows,
             [&](const auto& row) {
               const profile::Function& function = profile_.functions[row.function];
