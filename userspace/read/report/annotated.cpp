@@ -10,7 +10,6 @@
 #include "read/profile/namesakes.h"
 
 namespace skewless::report {
-namespace annotated {
 namespace {
 
 using analysis::Place;
@@ -41,9 +40,10 @@ std::string instruction_text(const symbols::ListedInstruction& instruction) {
                                     : fmt::format("{} <{}>", instruction.text, printable(instruction.callee));
 }
 
-class Text {
+class AnnotationText {
  public:
-  Text(const profile::Profile& profile, const AnnotatedFunction& function, std::size_t context, const TextWriter& out)
+  AnnotationText(const profile::Profile& profile, const AnnotatedFunction& function, std::size_t context,
+                 const TextWriter& out)
       : profile_(profile), function_(function), time_(function.time), context_(context), out_(out) {}
 
   void write() const {
@@ -175,11 +175,10 @@ class Text {
 };
 
 }  // namespace
-}  // namespace annotated
 
 void write_annotation_text(const profile::Profile& profile, const AnnotatedFunction& function, std::size_t context,
                            const TextWriter& out) {
-  annotated::Text(profile, function, context, out).write();
+  AnnotationText(profile, function, context, out).write();
 }
 
 void write_annotation_json(const profile::Profile& profile, const AnnotatedFunction& function, const Sink& sink) {
@@ -191,15 +190,15 @@ void write_annotation_json(const profile::Profile& profile, const AnnotatedFunct
   const auto place = [&](analysis::Place where) {
     json.field("file", profile.files[where.file]);
     json.field("line", where.line);
-    json.field("source", annotated::source_text(function, where));
+    json.field("source", source_text(function, where));
   };
   const auto instruction = [&](profile::LibraryId library, const symbols::ListedInstruction& each) {
     json.field("library", profile.libraries[library].name);
     json.field("address", fmt::format("{:#x}", each.address));
-    json.field("text", annotated::instruction_text(each));
+    json.field("text", instruction_text(each));
     json.field("file", printable(each.functions.back().file));
     json.field("line", each.functions.back().line);
-    times(annotated::time_of(each, function.time.addresses.at(library)));
+    times(time_of(each, function.time.addresses.at(library)));
   };
   json.object([&] {
     json.field("version", 1);

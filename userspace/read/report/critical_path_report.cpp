@@ -9,7 +9,6 @@
 #include "read/report/waits_report.h"
 
 namespace skewless::report {
-namespace path_report {
 namespace {
 
 std::string length_or_dash(Nanos time) { return time == 0 ? "-" : length_text(time); }
@@ -103,10 +102,8 @@ void write_functions(const profile::Profile& profile, const analysis::CriticalPa
 }
 
 }  // namespace
-}  // namespace path_report
 
 void write_critical_path(const profile::Profile& profile, std::size_t top, const TextWriter& out) {
-  using namespace path_report;
   const analysis::CriticalPath path = find_path(profile);
   if (path.steps.empty()) return out.topic("path", "no thread ran in this part of the recording");
   const analysis::PathShare& whole = path.whole;
@@ -133,7 +130,7 @@ void write_critical_path(const profile::Profile& profile, std::size_t top, const
 }
 
 void write_critical_path(const profile::Profile& profile, JsonWriter& json) {
-  const analysis::CriticalPath path = path_report::find_path(profile);
+  const analysis::CriticalPath path = find_path(profile);
   const auto write_task = [&](profile::TaskId id) {
     const profile::Task& task = profile.waits.tasks[id];
     json.field("pid", profile.waits.programs[task.program].pid);

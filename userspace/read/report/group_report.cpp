@@ -9,15 +9,14 @@
 #include "read/report/times.h"
 
 namespace skewless::report {
-namespace group_report {
 namespace {
 
 double cpu_seconds(const profile::Profile& profile, std::uint64_t periods) {
   return profile.unit() == profile::Unit::time ? static_cast<double>(periods) * profile.amount_per_period() : 0;
 }
 
-void write_table(const profile::Profile& profile, const std::vector<analysis::Group>& groups, const std::string& title,
-                 const std::string& heading, std::size_t top, const TextWriter& out) {
+void write_group_table(const profile::Profile& profile, const std::vector<analysis::Group>& groups,
+                       const std::string& title, const std::string& heading, std::size_t top, const TextWriter& out) {
   const bool is_time = profile.unit() == profile::Unit::time;
   // Summed over threads, waiting would drown the rest.
   const auto periods_of = is_time && std::ranges::any_of(groups, &analysis::Group::running_periods)
@@ -77,25 +76,22 @@ void write_times(const profile::Profile& profile, const TextWriter& out) {
 }
 
 }  // namespace
-}  // namespace group_report
 
 void write_groups(const profile::Profile& profile, const ReportViews& views, bool overview, const TextWriter& out) {
-  using namespace group_report;
   const auto write = [&](const char* word, const char* title, const analysis::GroupOf& group_of, bool is_in_overview) {
     if (!views.by.contains(word) && !is_in_overview) return;
     const std::vector<analysis::Group> groups = analysis::by_group(profile, group_of);
-    if (views.by.contains(word) || groups.size() > 1) write_table(profile, groups, title, word, views.top, out);
+    if (views.by.contains(word) || groups.size() > 1) write_group_table(profile, groups, title, word, views.top, out);
   };
   if (views.by.contains("time")) write_times(profile, out);
   write("host", "Hosts", analysis::host_of, overview);
   write("container", "Containers", analysis::container_of, overview);
   write("unit", "Units", analysis::unit_of, false);
   for (const std::string& key : views.label_keys)
-    write_table(profile, analysis::by_label(profile, key), "Label " + key, key, views.top, out);
+    write_group_table(profile, analysis::by_label(profile, key), "Label " + key, key, views.top, out);
 }
 
 void write_groups(const profile::Profile& profile, const ReportViews& views, JsonWriter& json) {
-  using namespace group_report;
   const auto write = [&](const std::string& key, const std::vector<analysis::Group>& groups) {
     json.key(key).objects(groups, [&](const analysis::Group& group) {
       json.field("name", group.name);

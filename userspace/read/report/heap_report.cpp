@@ -10,7 +10,6 @@
 #include "read/report/times.h"
 
 namespace skewless::report {
-namespace heap_report {
 namespace {
 
 using profile::HeapMeasure;
@@ -44,8 +43,8 @@ struct Extent {
   std::size_t frames = 1;
 };
 
-void write_sites(const profile::Profile& profile, std::span<const analysis::HeapSite> sites, HeapMeasure measure,
-                 std::string_view by, Extent extent, const TextWriter& out) {
+void write_heap_table(const profile::Profile& profile, std::span<const analysis::HeapSite> sites, HeapMeasure measure,
+                      std::string_view by, Extent extent, const TextWriter& out) {
   const bool is_growth = measure == HeapMeasure::growth;
   const auto is_empty = [&](const analysis::HeapSite& site) {
     return is_growth ? site.totals.growth.rate <= 0 : site.totals[measure].bytes == 0;
@@ -195,17 +194,15 @@ void write_growth(const profile::Profile& profile, std::size_t top, const TextWr
 }
 
 void write_managed(const profile::Profile& profile, std::size_t top, const TextWriter& out) {
-  write_sites(profile, analysis::heap_by_function(profile, HeapMeasure::managed), HeapMeasure::managed, "function",
-              {top}, out);
+  write_heap_table(profile, analysis::heap_by_function(profile, HeapMeasure::managed), HeapMeasure::managed, "function",
+                   {top}, out);
   if (!profile.heap.classes.empty())
     out.table(title_of(profile, HeapMeasure::managed, "class"), largest_classes(profile, top));
 }
 
 }  // namespace
-}  // namespace heap_report
 
 Table largest_stacks(const profile::Profile& profile, profile::HeapMeasure measure) {
-  using namespace heap_report;
   constexpr std::size_t kRows = 5;
   const auto bytes_of = [&](const profile::HeapTotals& totals) { return totals[measure].bytes; };
   Table table({"share", "bytes", "allocated by"}, 2);
@@ -216,7 +213,6 @@ Table largest_stacks(const profile::Profile& profile, profile::HeapMeasure measu
 }
 
 Table growing_stacks(const profile::Profile& profile, std::size_t rows) {
-  using namespace heap_report;
   Table table({"a minute", "error", "allocated by"}, 2);
   for (const auto& [stack, totals] : by_short_stack(profile, rows, [](const auto& each) { return each.growth.rate; }))
     table.add({rate_text(totals.growth), profile::error_text(totals.growth.error(), totals.growth.rate), stack});
@@ -224,7 +220,6 @@ Table growing_stacks(const profile::Profile& profile, std::size_t rows) {
 }
 
 Table unfollowed_stacks(const profile::Profile& profile, std::size_t rows) {
-  using namespace heap_report;
   Table table({"bytes", "followed for", "allocated by"}, 2);
   for (const auto& [stack, totals] :
        by_short_stack(profile, rows, [](const auto& each) { return each.unfollowed.bytes; }))
@@ -234,7 +229,6 @@ Table unfollowed_stacks(const profile::Profile& profile, std::size_t rows) {
 }
 
 Table largest_classes(const profile::Profile& profile, std::size_t rows) {
-  using namespace heap_report;
   Table table({"share", "bytes", "error", "objects", "class"}, 4);
   const auto classes = classes_by_bytes(profile.heap);
   for (const auto& [name, estimate] : table.limit(classes, rows)) {
@@ -247,7 +241,6 @@ Table largest_classes(const profile::Profile& profile, std::size_t rows) {
 }
 
 void write_heap_overview(const profile::Profile& profile, std::size_t top, const TextWriter& out) {
-  using namespace heap_report;
   constexpr Extent kStacks{3, 8};
   const HeapMeasure measure = profile.heap.measure;
   write_growth(profile, top, out);
@@ -256,23 +249,21 @@ void write_heap_overview(const profile::Profile& profile, std::size_t top, const
     out.table("Heap live at the end: the largest", largest_stacks(profile, HeapMeasure::live));
   for (const HeapMeasure each : chosen_first(profile.heap))
     if (each != HeapMeasure::growth && each != HeapMeasure::managed)
-      write_sites(profile, analysis::heap_by_function(profile, each), each, "function", {top}, out);
+      write_heap_table(profile, analysis::heap_by_function(profile, each), each, "function", {top}, out);
   if (measure != HeapMeasure::managed) write_managed(profile, top, out);
   write_reserved(profile, top, out);
   if (profile.unit() != profile::Unit::bytes) return;
   std::vector<analysis::HeapSite> stacks = analysis::heap_by_stack(profile, measure);
   stacks.resize(std::min(stacks.size(), kStacks.rows));
-  write_sites(profile, stacks, measure, "stack: the largest", {top, kStacks.frames}, out);
+  write_heap_table(profile, stacks, measure, "stack: the largest", {top, kStacks.frames}, out);
 }
 
 void write_heap_stacks(const profile::Profile& profile, std::size_t top, const TextWriter& out) {
-  using namespace heap_report;
   for (const HeapMeasure measure : chosen_first(profile.heap))
-    write_sites(profile, analysis::heap_by_stack(profile, measure), measure, "stack", {top, SIZE_MAX}, out);
+    write_heap_table(profile, analysis::heap_by_stack(profile, measure), measure, "stack", {top, SIZE_MAX}, out);
 }
 
 void write_heap(const profile::Profile& profile, const ReportViews& views, JsonWriter& json) {
-  using namespace heap_report;
   const profile::Heap& heap = profile.heap;
   if (!heap.recorded) return;
   write_one_heap(profile, native_order(heap), views, json);

@@ -18,7 +18,6 @@
 #include "read/report/waits_report.h"
 
 namespace skewless::report {
-namespace report_text {
 namespace {
 
 using Cells = std::vector<std::string>;
@@ -330,10 +329,9 @@ class Report {
 };
 
 }  // namespace
-}  // namespace report_text
 
 void write_report_text(const profile::Profile& profile, const ReportViews& views, const TextWriter& out) {
-  report_text::Report(profile, views, out).write();
+  Report(profile, views, out).write();
 }
 
 }  // namespace skewless::report

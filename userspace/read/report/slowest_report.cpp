@@ -9,7 +9,6 @@
 #include "read/report/waits_report.h"
 
 namespace skewless::report {
-namespace slowest_report {
 namespace {
 
 using analysis::Activity;
@@ -109,10 +108,8 @@ void write_uses(const profile::Profile& profile, const analysis::IntervalTime& t
 }
 
 }  // namespace
-}  // namespace slowest_report
 
 void write_slowest(const profile::Profile& profile, std::size_t top, const TextWriter& out) {
-  using namespace slowest_report;
   constexpr std::size_t kFewRows = 5;
   const profile::Intervals& intervals = intervals_of(profile);
   if (intervals.chosen().empty())
@@ -134,7 +131,6 @@ void write_slowest(const profile::Profile& profile, std::size_t top, const TextW
 }
 
 void write_slowest(const profile::Profile& profile, JsonWriter& json) {
-  using namespace slowest_report;
   const profile::Intervals& intervals = intervals_of(profile);
   const analysis::IntervalTime time = analysis::interval_time(profile);
   json.key("slowest").object([&] {
@@ -165,7 +161,7 @@ void write_slowest_markers(const profile::Profile& profile, const std::string& n
   if (chosen && profile.intervals && profile.intervals->name() == name) {
     slowest.clear();
     for (const profile::Interval& interval : profile.intervals->chosen())
-      slowest.push_back(slowest_report::marker_of(profile, interval));
+      slowest.push_back(marker_of(profile, interval));
   }
   json.key("slowest").objects(slowest, [&](const profile::SlowMarker& marker) {
     json.field("start", seconds_into(profile, marker.start));

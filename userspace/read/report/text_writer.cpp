@@ -8,7 +8,6 @@
 #include <utility>
 
 namespace skewless::report {
-namespace text_layout {
 namespace {
 
 // In columns, as fmt pads: it knows that some characters take two.
@@ -25,15 +24,12 @@ std::string cut_to(std::string_view text, std::size_t width) {
 }
 
 }  // namespace
-}  // namespace text_layout
 
 std::string TextWriter::styled(std::string_view text, std::string_view code) const {
   return style_.colour ? fmt::format("\033[{}m{}\033[0m", code, text) : std::string(text);
 }
 
-void TextWriter::heading(std::string_view text) const {
-  sink_(styled(text_layout::cut_to(text, style_.columns), "1") + "\n");
-}
+void TextWriter::heading(std::string_view text) const { sink_(styled(cut_to(text, style_.columns), "1") + "\n"); }
 
 void TextWriter::table(std::string_view title, const Table& table, std::size_t left_out) const {
   std::string text;
@@ -46,7 +42,6 @@ void TextWriter::table(std::string_view title, const Table& table, std::size_t l
 }
 
 void TextWriter::topic(std::string_view topic, std::string_view text) const {
-  using namespace text_layout;
   constexpr std::size_t kIndent = 12;
   const std::size_t room = std::max(style_.columns, 2 * kIndent) - kIndent;
   std::istringstream words{std::string(text)};
@@ -62,7 +57,6 @@ void TextWriter::topic(std::string_view topic, std::string_view text) const {
 }
 
 std::vector<std::size_t> Table::column_widths(std::size_t room) const {
-  using namespace text_layout;
   std::vector<std::size_t> widths(rows_.front().size());
   for (const std::vector<std::string>& row : rows_)
     for (std::size_t column = 0; column < widths.size(); ++column)
@@ -81,7 +75,6 @@ std::vector<std::size_t> Table::column_widths(std::size_t room) const {
 }
 
 std::vector<std::string> Table::lines(std::size_t columns) const {
-  using namespace text_layout;
   const std::vector<std::size_t> widths = column_widths(columns);
   std::vector<std::string> lines;
   for (const std::vector<std::string>& row : rows_) {

@@ -11,7 +11,6 @@
 #include "read/report/times.h"
 
 namespace skewless::report {
-namespace waits_report {
 namespace {
 
 using analysis::WaitSite;
@@ -83,18 +82,16 @@ std::size_t count_not_idle(const std::vector<WaitSite>& sites) {
 }
 
 }  // namespace
-}  // namespace waits_report
 
 std::string site_text(const profile::Profile& profile, const profile::SourceLine& place,
                       std::optional<profile::FunctionId> under) {
-  const std::string text = waits_report::place_text(profile, profile.functions[place.function].name, place);
+  const std::string text = place_text(profile, profile.functions[place.function].name, place);
   return under ? fmt::format("{}, in {}", profile.functions[*under].shown(), text) : text;
 }
 
 std::string waker_text(const profile::Profile& profile, const analysis::Waker& waker) {
-  return waker.function.empty()
-             ? waker.thread
-             : waker.thread + " in " + waits_report::place_text(profile, waker.function, waker.place);
+  return waker.function.empty() ? waker.thread
+                                : waker.thread + " in " + place_text(profile, waker.function, waker.place);
 }
 
 void write_wakers(const profile::Profile& profile, const std::vector<analysis::Waker>& wakers, JsonWriter& json) {
@@ -108,7 +105,6 @@ void write_wakers(const profile::Profile& profile, const std::vector<analysis::W
 }
 
 void write_wait_totals(const std::vector<analysis::WaitSite>& sites, const TextWriter& out) {
-  using namespace waits_report;
   std::map<std::string_view, double> by_kind;
   double throttled = 0;
   for (const WaitSite& site : sites) {
@@ -142,7 +138,6 @@ void write_wait_totals(const std::vector<analysis::WaitSite>& sites, const TextW
 
 void write_top_waits(const profile::Profile& profile, const std::vector<analysis::WaitSite>& sites, std::size_t top,
                      const TextWriter& out) {
-  using namespace waits_report;
   constexpr std::size_t kFewIdle = 3;
   constexpr std::size_t kMostPresumed = 12;
   const std::size_t not_idle = count_not_idle(sites);
@@ -155,7 +150,6 @@ void write_top_waits(const profile::Profile& profile, const std::vector<analysis
 }
 
 void write_waits(const profile::Profile& profile, std::size_t top, const TextWriter& out) {
-  using namespace waits_report;
   constexpr std::size_t kMostWakers = 3;
   if (!profile.account.capture.off_cpu) fail("this recording has no waits. Record with --off-cpu.");
   const std::vector<WaitSite> sites = analysis::wait_sites(profile);

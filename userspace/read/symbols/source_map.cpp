@@ -10,7 +10,6 @@
 #include "read/symbols/source_file.h"
 
 namespace skewless::symbols {
-namespace source_map {
 namespace {
 
 namespace base64 = boost::beast::detail::base64;
@@ -89,10 +88,8 @@ bool add_section(const rapidjson::Value& json, SourceMap::Position start, Source
 }
 
 }  // namespace
-}  // namespace source_map
 
 std::optional<SourceMap> SourceMap::parse(std::string json) {
-  using namespace source_map;
   // A byte order mark may come first, or a line that keeps a browser from running the file.
   const std::size_t start = json.find('{', json.starts_with(")]}") ? json.find('\n') : 0);
   if (start == std::string::npos) return std::nullopt;
@@ -127,7 +124,6 @@ const SourceMap::Segment* SourceMap::at(Position position) const {
 }
 
 std::string contents_of_data_url(std::string_view url) {
-  namespace base64 = source_map::base64;
   const std::string_view type = url.substr(0, url.find(',')), data = url.substr(std::min(type.size() + 1, url.size()));
   if (!type.ends_with(";base64")) return percent_decoded(data);
   std::string bytes(base64::decoded_size(data.size() + 3), '\0');

@@ -14,7 +14,6 @@
 #include "read/symbols/source_map.h"
 
 namespace skewless::symbols {
-namespace script_names {
 namespace {
 
 constexpr std::uint64_t kLargestFile = 256 * kMiB;
@@ -283,10 +282,8 @@ recording::SourceFrame original_of(const FoundMap& found, const recording::Scrip
 }
 
 }  // namespace
-}  // namespace script_names
 
 FileNames name_script(const SymbolizeJob& job, const SymbolizeOptions& options, const OpenFile& open) {
-  using namespace script_names;
   const std::optional<FoundMap> found = MapSearch(job, options, open).find();
   FileNames names;
   for (std::size_t i = 0; i < job.offsets.size(); ++i) {
