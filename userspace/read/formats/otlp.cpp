@@ -181,12 +181,10 @@ class Writer final : public Stream {
     };
     add_type(kProfileType, part.waiting ? "off_cpu" : (in_use ? "inuse_space" : counted));
     add_type(kProfilePeriodType, part.waiting ? "off_cpu" : counted);
-    message.add_int64(kProfilePeriod,
-                      is_time ? profile.period() : static_cast<std::int64_t>(profile.account.event.per_sample));
-    const auto start =
-        std::min(std::exchange(first_time_, UINT64_MAX), static_cast<std::uint64_t>(to_unix(profile, profile.start)));
-    const auto end =
-        std::max(std::exchange(last_time_, 0) + 1, static_cast<std::uint64_t>(to_unix(profile, profile.end)));
+    message.add_int64(kProfilePeriod, weight_of_period(profile));
+    const auto to_unix = [&](Nanos time) { return static_cast<std::uint64_t>(profile.account.to_unix(time)); };
+    const std::uint64_t start = std::min(std::exchange(first_time_, UINT64_MAX), to_unix(profile.start));
+    const std::uint64_t end = std::max(std::exchange(last_time_, 0) + 1, to_unix(profile.end));
     message.add_fixed64(kProfileTime, start);
     message.add_uint64(kProfileDuration, end - start);
     write_resource(part.resource, std::exchange(samples_, {}));

@@ -89,11 +89,10 @@ void add_heap(const profile::Profile& profile, PprofWriter& writer) {
 }  // namespace
 
 void write_pprof(const profile::Profile& profile, const Options& options, const Sink& sink) {
-  const recording::Capture& capture = profile.account.capture;
   gzip(sink, [&](const Sink& compressed) {
     const std::vector<std::string> names = profile::distinct_names(profile.functions);
     PprofWriter writer(profile, names, compressed);
-    writer.set_time(capture.start_unix + (profile.start - capture.start), profile.end - profile.start);
+    writer.set_time(profile.account.to_unix(profile.start), profile.end - profile.start);
     for (const profile::AccountLine& line : profile::describe(profile.account))
       writer.add_comment(line.topic + ": " + line.text);
     switch (profile.unit()) {

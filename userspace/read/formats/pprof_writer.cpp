@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "core/base/strings.h"
+#include "read/formats/sample_rows.h"
+
 namespace skewless::formats {
 namespace {
 
@@ -78,9 +81,7 @@ void PprofWriter::set_types(const std::vector<ValueType>& of_samples, const Valu
   };
   for (const ValueType& value : of_samples) add_type(kSampleType, value);
   add_type(kPeriodType, of_period);
-  Message(buffer_).add_int64(kPeriod, profile_.unit() == profile::Unit::time
-                                          ? profile_.period()
-                                          : static_cast<std::int64_t>(profile_.account.event.per_sample));
+  Message(buffer_).add_int64(kPeriod, weight_of_period(profile_));
 }
 
 void PprofWriter::set_default_type(const std::string& type) {
@@ -169,7 +170,7 @@ void PprofWriter::mappings() {
   std::vector<std::pair<profile::LibraryId, Extent>> order(extents_.begin(), extents_.end());
   std::stable_partition(order.begin(), order.end(), [&](const auto& entry) {
     const profile::Library& library = profile_.libraries[entry.first];
-    return library.kind == recording::ModuleKind::file && library.name.find(".so") == std::string::npos;
+    return library.kind == recording::ModuleKind::file && !contains(library.name, ".so");
   });
   for (const auto& entry : order) {
     const profile::Library& library = profile_.libraries[entry.first];

@@ -9,8 +9,9 @@ std::string_view weight_unit(const profile::Profile& profile) {
   return profile.unit() == profile::Unit::bytes ? "bytes" : "count";
 }
 
-Nanos to_unix(const profile::Profile& profile, Nanos time) {
-  return time - profile.account.capture.start + profile.account.capture.start_unix;
+std::int64_t weight_of_period(const profile::Profile& profile) {
+  if (profile.unit() == profile::Unit::time) return profile.period();
+  return static_cast<std::int64_t>(profile.account.event.per_sample);
 }
 
 void for_each_sample(const profile::Profile& profile, profile::ThreadId thread, const Options& options,
@@ -18,14 +19,14 @@ void for_each_sample(const profile::Profile& profile, profile::ThreadId thread, 
   if (profile.unit() == profile::Unit::bytes)
     return profile.timeline.blocks(thread, [&](const profile::TimedBlock& block) {
       if (block.bytes != 0 && profile.heap.counts(block, profile.heap.measure))
-        visit({.time_unix = to_unix(profile, block.time),
+        visit({.time_unix = profile.account.to_unix(block.time),
                .stack = profile.heap.tallies[block.tally].stack,
                .weight = static_cast<std::int64_t>(block.bytes)});
     });
   const bool is_time = profile.unit() == profile::Unit::time;
-  const std::uint64_t each = is_time ? static_cast<std::uint64_t>(profile.period()) : profile.account.event.per_sample;
+  const auto each = static_cast<std::uint64_t>(weight_of_period(profile));
   profile.timeline.weighted_samples(thread, [&](const profile::TimedSample& sample) {
-    SampleRow row{.time_unix = to_unix(profile, sample.time),
+    SampleRow row{.time_unix = profile.account.to_unix(sample.time),
                   .stack = sample.stack,
                   .state = sample.waiting ? recording::ThreadState::blocked : recording::ThreadState::running,
                   .weight = static_cast<std::int64_t>(sample.periods * each)};

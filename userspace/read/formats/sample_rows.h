@@ -14,7 +14,8 @@ struct SampleRow {
 
 // "nanoseconds", "count" or "bytes".
 std::string_view weight_unit(const profile::Profile& profile);
-Nanos to_unix(const profile::Profile& profile, Nanos time);
+// What one recorded period stands for, in that unit.
+std::int64_t weight_of_period(const profile::Profile& profile);
 
 // A wait is one sample. Of the heap, they are the blocks that the chosen measure counts. It needs the timeline.
 void for_each_sample(const profile::Profile& profile, profile::ThreadId thread, const Options& options,
