@@ -30,15 +30,15 @@ class ProfileWriter {
   void write() {
     const std::vector<profile::ProcessId> order = busiest_first();
     const profile::Process none{.name = profile_.account.capture.target};
+    const profile::Process& outer = order.empty() ? none : profile_.processes[order[0]];
     json_.object([&] {
-      order.empty() ? process(none, profile::next_id(profile_.processes), true)
-                    : process(profile_.processes[order[0]], order[0], true);
+      process(outer, order.empty() ? profile::next_id(profile_.processes) : order[0], true);
       json_.key("processes").array([&] {
         for (std::size_t i = 1; i < order.size(); ++i) inner_process(order[i]);
       });
       // Last, because the markers add categories.
       json_.key("meta").object([&] {
-        process_meta(order.empty() ? none : profile_.processes[order[0]]);
+        process_meta(outer);
         capture_meta();
       });
     });
@@ -132,12 +132,9 @@ class ProfileWriter {
   }
 
   void process_meta(const profile::Process& process) {
-    const recording::Capture& capture = profile_.account.capture;
     json_.field("version", kFormatVersion);
-    json_.field("startTime", to_milliseconds(capture.start_unix));
-    json_.key("shutdownTime");
-    process.end == 0 || process.end > profile_.end ? json_.value(nullptr)
-                                                   : json_.value(document_.milliseconds(process.end));
+    json_.field("startTime", to_milliseconds(profile_.account.capture.start_unix));
+    document_.end_time("shutdownTime", process.end);
   }
 
   void capture_meta() {

@@ -54,6 +54,10 @@ struct Document {
   void id(std::string_view key, TaskId id) {
     id.repeat == 0 ? json.field(key, id.number) : json.field(key, fmt::format("{}.{}", id.number, id.repeat));
   }
+  // Null for a process or thread that outlives the profile.
+  void end_time(std::string_view key, Nanos end) {
+    end == 0 || end > profile.end ? json.field(key, nullptr) : json.field(key, milliseconds(end));
+  }
   void table(std::string_view key, std::initializer_list<const char*> columns, const std::function<void()>& rows) {
     json.key(key).object([&] {
       json.key("schema").object([&] {

@@ -74,9 +74,7 @@ class ThreadWriter {
     document_.id("pid", track.pid);
     document_.id("tid", track.tid);
     json_.field("registerTime", document_.milliseconds(std::max(thread.start, profile_.start)));
-    json_.key("unregisterTime");
-    thread.end == 0 || thread.end > profile_.end ? json_.value(nullptr)
-                                                 : json_.value(document_.milliseconds(thread.end));
+    document_.end_time("unregisterTime", thread.end);
   }
 
   void samples(profile::ThreadId thread) {
@@ -100,18 +98,12 @@ class ThreadWriter {
     const profile::HeapTally& tally = profile_.heap.tallies[block.tally];
     const std::uint64_t address = ++document_.blocks_written;
     const auto change = [&](Nanos time, std::int64_t bytes) {
-      json_.array([&] {
-        json_.value(string_row("Native allocation"));
-        for (int edge = 0; edge < 2; ++edge) json_.value(document_.milliseconds(time));
-        json_.value(static_cast<int>(MarkerPhase::instant));
-        json_.value(static_cast<int>(kOther));
-        json_.object([&] {
-          json_.field("type", "Native allocation");
-          json_.field("size", bytes);
-          json_.field("memoryAddress", address);
-          json_.field("threadId", profile_.threads[tally.thread].tid);
-          marker_stack(tally.stack, time);
-        });
+      marker_row("Native allocation", time, time, MarkerPhase::instant, kOther, [&] {
+        json_.field("type", "Native allocation");
+        json_.field("size", bytes);
+        json_.field("memoryAddress", address);
+        json_.field("threadId", profile_.threads[tally.thread].tid);
+        marker_stack(tally.stack, time);
       });
     };
     if (block.bytes == 0 || block.is_managed != (profile_.heap.measure == profile::HeapMeasure::managed)) return;
@@ -202,17 +194,22 @@ class ThreadWriter {
   }
 
   void marker(const profile::TimedMarker& marker, const char* type, std::size_t category) {
+    marker_row(marker.name, marker.start, marker.end, marker.phase, category, [&] {
+      json_.field("type", type);
+      if (!marker.text.empty()) json_.field("text", marker.text);
+      if (marker.stack != 0) marker_stack(marker.stack, marker.start);
+    });
+  }
+
+  void marker_row(const std::string& name, Nanos start, Nanos end, MarkerPhase phase, std::size_t category,
+                  const std::function<void()>& data) {
     json_.array([&] {
-      json_.value(string_row(marker.name));
-      json_.value(document_.milliseconds(marker.start));
-      json_.value(document_.milliseconds(marker.end));
-      json_.value(static_cast<int>(marker.phase));  // Gecko numbers the phases as the recording does
+      json_.value(string_row(name));
+      json_.value(document_.milliseconds(start));
+      json_.value(document_.milliseconds(end));
+      json_.value(static_cast<int>(phase));  // Gecko numbers the phases as the recording does
       json_.value(category);
-      json_.object([&] {
-        json_.field("type", type);
-        if (!marker.text.empty()) json_.field("text", marker.text);
-        if (marker.stack != 0) marker_stack(marker.stack, marker.start);
-      });
+      json_.object(data);
     });
   }
 
@@ -244,25 +241,24 @@ class ThreadWriter {
     }
   }
 
+  void frame_rows() {
+    for (const profile::SourceLine& frame : frames_) {
+      const profile::Function& function = profile_.functions[frame.function];
+      const std::string location = waiting_stride_ > 1 && function.name == "[off-cpu]"
+                                       ? fmt::format("[off-cpu, 1 sample in {}]", waiting_stride_)
+                                       : location_of(profile_, function);
+      const auto line = frame.line != 0 ? std::optional(frame.line) : std::nullopt;
+      json_.row(string_row(location), function.is_label(), nullptr, nullptr, line, nullptr,
+                static_cast<int>(category_of(function)), 0);
+    }
+  }
+
   void tables() {
     document_.table("stackTable", {"prefix", "frame"}, [&] { stack_rows(); });
-    const auto frame_rows = [&] {
-      for (const profile::SourceLine& frame : frames_) {
-        const profile::Function& function = profile_.functions[frame.function];
-        const std::string location = waiting_stride_ > 1 && function.name == "[off-cpu]"
-                                         ? fmt::format("[off-cpu, 1 sample in {}]", waiting_stride_)
-                                         : location_of(profile_, function);
-        const auto row = [&](auto line) {
-          json_.row(string_row(location), function.is_label(), nullptr, nullptr, line, nullptr,
-                    static_cast<int>(category_of(function)), 0);
-        };
-        frame.line == 0 ? row(nullptr) : row(frame.line);
-      }
-    };
     document_.table(
         "frameTable",
         {"location", "relevantForJS", "innerWindowID", "implementation", "line", "column", "category", "subcategory"},
-        frame_rows);
+        [&] { frame_rows(); });
     json_.key("stringTable").values(strings_, [](const std::string* text) { return std::string_view(*text); });
   }
 
