@@ -64,11 +64,6 @@ void describe_durations(const profile::Profile& profile, const std::vector<std::
   std::vector<std::uint64_t> counts(bin_of(chosen.front()) - first + 1);
   for (const profile::Interval& interval : chosen) ++counts[bin_of(interval) - first];
   const std::vector<SliceCell> cells = cells_by_duration(profile, row_of_tally);
-  const auto column = [&](const char* name, const auto& value_of) {
-    json.key(name).array([&] {
-      for (const SliceCell& cell : cells) json.value(value_of(cell));
-    });
-  };
   json.key("durations").object([&] {
     json.field("name", profile.intervals->name());
     json.key("counts").values(counts);
@@ -77,9 +72,9 @@ void describe_durations(const profile::Profile& profile, const std::vector<std::
         json.value(std::pow(10.0, static_cast<double>(bin) / kBinsPerDecade) / kSecond);
     });
     json.key("cells").object([&] {
-      column("row", [](const SliceCell& cell) { return cell.row; });
-      column("slice", [&](const SliceCell& cell) { return cell.slice - first; });
-      column("samples", [](const SliceCell& cell) { return cell.periods; });
+      json.key("row").values(cells, &SliceCell::row);
+      json.key("slice").values(cells, [&](const SliceCell& cell) { return cell.slice - first; });
+      json.key("samples").values(cells, &SliceCell::periods);
     });
   });
 }

@@ -19,7 +19,7 @@
 namespace skewless::page {
 namespace {
 
-// The JSON that follows is `Description` in page/profile.ts.
+// The JSON that follows is `Description` in web/profile.ts.
 
 void describe_side(JsonWriter& json, const profile::Profile& side) {
   std::vector<profile::AccountLine> lines = profile::describe(side.account);
@@ -55,6 +55,26 @@ void describe_changes(JsonWriter& json, const analysis::Diff& diff) {
   });
 }
 
+void describe_samples(JsonWriter& json, const std::vector<FlameSamples::Side>& sides, const FlameSamples& samples) {
+  const profile::Profile& first = sides.front().profile;
+  json.field("unit", std::array{"time", "occurrences", "bytes"}.at(static_cast<std::size_t>(first.unit())));
+  json.field("event", first.account.event.name);
+  json.field("heapMeasure", name_of(first.heap.measure));
+  json.key("sides").objects(sides, [&](const FlameSamples::Side& side) { describe_side(json, side.profile); });
+  json.key("threads").objects(samples.threads(), [&](const FlameSamples::Thread& thread) {
+    json.field("name", thread.name);
+    json.field("tid", thread.tid);
+  });
+  json.key("slices").object([&] {
+    json.field("start", to_seconds(first.start - first.account.capture.start));
+    json.field("width", to_seconds(samples.slices().width));
+    json.field("count", samples.slices().count);
+    json.field("grain", samples.slices().grain);
+    if (first.account.files) json.field("clock", to_seconds(profile::on_local_clock(first.account.capture.start_unix)));
+  });
+  if (sides.size() == 1) describe_durations(first, samples.row_of_tally(), json);
+}
+
 // The page's data is gzip in base64, so no name can be taken for markup: JSON, a NUL, then the samples.
 void write_page(const std::vector<FlameSamples::Side>& sides, const Sink& sink,
                 const std::function<void(JsonWriter&)>& describe) {
@@ -64,24 +84,7 @@ void write_page(const std::vector<FlameSamples::Side>& sides, const Sink& sink,
        [&](const Sink& data) {
          JsonWriter json(data);
          json.object([&] {
-           const profile::Profile& first = sides.front().profile;
-           json.field("unit", std::array{"time", "occurrences", "bytes"}.at(static_cast<std::size_t>(first.unit())));
-           json.field("event", first.account.event.name);
-           json.field("heapMeasure", name_of(first.heap.measure));
-           json.key("sides").objects(sides, [&](const FlameSamples::Side& side) { describe_side(json, side.profile); });
-           json.key("threads").objects(samples.threads(), [&](const FlameSamples::Thread& thread) {
-             json.field("name", thread.name);
-             json.field("tid", thread.tid);
-           });
-           json.key("slices").object([&] {
-             json.field("start", to_seconds(first.start - first.account.capture.start));
-             json.field("width", to_seconds(samples.slices().width));
-             json.field("count", samples.slices().count);
-             json.field("grain", samples.slices().grain);
-             if (first.account.files)
-               json.field("clock", to_seconds(profile::on_local_clock(first.account.capture.start_unix)));
-           });
-           if (sides.size() == 1) describe_durations(first, samples.row_of_tally(), json);
+           describe_samples(json, sides, samples);
            describe(json);
          });
          data(std::string(1, '\0'));
