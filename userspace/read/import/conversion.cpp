@@ -1,8 +1,7 @@
 #include "read/import/conversion.h"
 
-#include <sys/utsname.h>
-
 #include "core/base/files.h"
+#include "core/base/system.h"
 #include "core/jit/formats.h"
 #include "core/recording/encoding.h"
 
@@ -21,10 +20,8 @@ constexpr Pid kExitedTid = -1;
 }
 
 process::Host::Kind host_of(const PerfHeader& header) {
-  utsname system{};
-  uname(&system);
   using enum process::Host::Kind;
-  return header.host.empty() || header.host == system.nodename ? recorded_here : recorded_elsewhere;
+  return header.host.empty() || header.host == this_machine().nodename ? recorded_here : recorded_elsewhere;
 }
 
 }  // namespace

@@ -76,15 +76,17 @@ void KernelSymbols::load() {
 }
 
 bool KernelSymbols::is_running() {
-  if (is_running_) return *is_running_;
-  if (!build_id_.empty()) return *(is_running_ = build_id_ == running_build_id());
+  if (!is_running_) is_running_ = matches_running_kernel();
+  return *is_running_;
+}
+
+bool KernelSymbols::matches_running_kernel() {
+  if (!build_id_.empty()) return build_id_ == running_build_id();
   // perf notes no build ids under -z, or into a pipe. Two builds of one release differ in where their code ends.
-  const utsname system = this_machine();
-  if (!header_.kernel.empty() && header_.kernel != system.release) return *(is_running_ = false);
+  if (!header_.kernel.empty() && header_.kernel != this_machine().release) return false;
   load();
-  if (!slide_) return *(is_running_ = !header_.kernel.empty());
-  return *(is_running_ =
-               running_->address_of("_etext") == end_ + *slide_ || running_->address_of("_edata") == end_ + *slide_);
+  if (!slide_) return !header_.kernel.empty();
+  return running_->address_of("_etext") == end_ + *slide_ || running_->address_of("_edata") == end_ + *slide_;
 }
 
 std::string KernelSymbols::name(Address address) {

@@ -31,6 +31,7 @@ class KernelSymbols {
   };
 
   void load();
+  bool matches_running_kernel();
 
   const PerfHeader& header_;
   int kallsyms_;

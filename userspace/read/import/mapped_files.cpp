@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "core/base/files.h"
+#include "core/base/strings.h"
 #include "core/base/text.h"
 #include "read/symbols/debug_files.h"
 
@@ -18,8 +19,7 @@ constexpr std::string_view kVdsoPath = "[vdso]";
 
 // JIT compilers put code in all of these.
 bool is_memory(std::string_view path) {
-  return path.starts_with("//anon") || path.starts_with("/memfd:") || path.starts_with("/dev/zero") ||
-         path.starts_with("/SYSV") || path.starts_with("/anon_hugepage") || !path.starts_with('/');
+  return !path.starts_with('/') || starts_with_any(path, {"//anon", "/memfd:", "/dev/zero", "/SYSV", "/anon_hugepage"});
 }
 
 // Where `perf record` keeps a copy of each file that it has a build id for.

@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 
-#include <cstdlib>
-
 #include "core/base/files.h"
 #include "read/import/conversion.h"
 #include "read/import/perf_stream.h"

@@ -3,7 +3,6 @@
 #include <zstd.h>
 
 #include <bit>
-
 #include <memory>
 
 #include "core/base/files.h"

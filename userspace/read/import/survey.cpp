@@ -5,6 +5,7 @@
 
 #include "abi/registers.h"
 #include "core/base/error.h"
+#include "core/base/strings.h"
 #include "core/base/text.h"
 #include "read/import/weights.h"
 
@@ -30,7 +31,7 @@ struct EventTotals {
 // "cycles" for "cycles:P" and for "cpu_core/cycles/P".
 bool is_called(const PerfEvent& event, const std::string& name) {
   return event.name == name || event.name.starts_with(name + ":") || event.name.starts_with(name + "/") ||
-         event.name.find("/" + name + "/") != std::string::npos;
+         contains(event.name, "/" + name + "/");
 }
 
 // A machine with two kinds of core has a hardware event once for each.
@@ -149,7 +150,7 @@ class Surveyor {
   void describe_capture(const PerfEvent& event, const EventTotals& totals) {
     const PerfHeader& header = found_.header;
     std::vector<std::string> command = header.command;
-    if (!command.empty()) command.front().erase(0, command.front().rfind('/') + 1);
+    if (!command.empty()) command.front() = std::string(base_name(command.front()));
     const recording::UnwindMode unwind = unwind_mode(event);
     // Times are stored rounded down, and 0 would mean "before the capture".
     const Nanos start = std::max(totals.first / kMicrosecond, Nanos{1}) * kMicrosecond;

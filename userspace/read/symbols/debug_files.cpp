@@ -118,10 +118,13 @@ std::optional<FoundFile> FileSearch::debug_file(const elf::ElfFile* program) con
   const auto checksum = elf::load<std::uint32_t>(link, linked.size() / 4 * 4 + 4);
   if (build_id.empty() && linked.empty()) return std::nullopt;
 
+  const auto has_linked_name = [&](const FoundFile& file) {
+    return !linked.empty() && base_name(file.path) == base_name(linked);
+  };
   const auto same_build = [&](const FoundFile& file) {
     const std::string its_id = file.elf.build_id();
     if (!build_id.empty() && !its_id.empty()) return its_id == build_id;
-    return !linked.empty() && file_name_of(file.path) == file_name_of(linked) && has_checksum(file, checksum);
+    return has_linked_name(file) && has_checksum(file, checksum);
   };
   const auto search = [&](const Test& wanted) -> std::optional<FoundFile> {
     const std::string name = file_name_of(path);
@@ -141,8 +144,7 @@ std::optional<FoundFile> FileSearch::debug_file(const elf::ElfFile* program) con
   std::string other_build;
   auto found = search([&](const FoundFile& file) {
     if (!same_build(file)) {
-      if (!linked.empty() && file_name_of(file.path) == file_name_of(linked) && file.path != path)
-        other_build = file.path;
+      if (has_linked_name(file) && file.path != path) other_build = file.path;
       return false;
     }
     if (has_dwarf(file.elf)) return true;

@@ -7,17 +7,14 @@
 
 #include "core/base/clock.h"
 #include "core/base/files.h"
+#include "core/base/strings.h"
 #include "core/base/text.h"
 
 namespace skewless::symbols {
 namespace {
 
-struct Failures {
-  bool given_up = false;
-  bool told_of_server_error = false;
-};
-
-Failures failures;
+bool given_up = false;  // on the servers
+bool told_of_server_error = false;
 
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
@@ -48,8 +45,7 @@ std::string server_error_in(const std::string& log) {
   bool after_response = false;
   for (std::string line; std::getline(lines, line);) {
     if (!std::exchange(after_response, line.starts_with("server response")) || !line.starts_with("url ")) continue;
-    const bool not_found = line.find("error: 404") != std::string::npos || line.find("open file") != std::string::npos;
-    if (!not_found) return line.substr(line.find(' ', 4) + 1);
+    if (!contains_any(line, {"error: 404", "open file"})) return line.substr(line.find(' ', 4) + 1);
   }
   return {};
 }
@@ -115,10 +111,10 @@ bool has_debuginfod_servers() { return !variable("DEBUGINFOD_URLS").empty(); }
 Fd fetch_debug_file(const std::string& build_id, std::string_view label, const SymbolizeOptions& options) {
   // The cache belongs in the user's home, and sudo has put root's there.
   if (const auto& user = invoking_user(); user && !user->home.empty()) setenv("HOME", user->home.c_str(), 1);
-  if (failures.given_up) return open_cached(build_id);
+  if (given_up) return open_cached(build_id);
   static debuginfod_client* const client = connect_client();
   if (client == nullptr) {
-    failures.given_up = true;
+    given_up = true;
     options.warn(
         "DEBUGINFOD_URLS is set, but this machine has no client for it, so only cached files are used. Install "
         "libdebuginfod1, or debuginfod-find for the portable executable.");
@@ -132,13 +128,13 @@ Fd fetch_debug_file(const std::string& build_id, std::string_view label, const S
     if (error.empty()) return {};
     // Left there, the library's note of a miss would keep the next try from asking.
     if (!open_cached(build_id)) unlink(cached_path(build_id).c_str());
-    if (!std::exchange(failures.told_of_server_error, true))
+    if (!std::exchange(told_of_server_error, true))
       options.warn(
           fmt::format("debuginfod failed for {}: {}. Check DEBUGINFOD_URLS, then export again.", label, error));
     return {};
   }
-  failures.given_up = true;
-  const bool asked = log.find("init server") != std::string::npos;
+  given_up = true;
+  const bool asked = contains(log, "init server");
   options.warn(
       fmt::format("debuginfod failed for {}: {}. Only cached files are used from here on; {}, then export again.",
                   label, result == -ETIME ? "it timed out" : (error.empty() ? reason(-result) : error),
