@@ -109,7 +109,8 @@ const char* Worker::end() {
   int status = 0;
   // Without CAP_KILL, a child that has changed its user ends only when it finds the channel closed.
   const int options = kill(pid_, SIGKILL) != 0 && timed_out_ ? WNOHANG : 0;
-  TEMP_FAILURE_RETRY(waitpid(std::exchange(pid_, 0), &status, options));
+  TEMP_FAILURE_RETRY(waitpid(pid_, &status, options));
+  pid_ = 0;
   if (timed_out_) return "it took too long";
   switch (WIFSIGNALED(status) ? WTERMSIG(status) : 0) {
     case SIGBUS: return "it shrank while being read";
