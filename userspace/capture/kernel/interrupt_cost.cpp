@@ -2,16 +2,13 @@
 #include "capture/kernel/interrupt_cost.h"
 
 #include <bpf/bpf.h>
-#include <linux/perf_event.h>
 #include <sched.h>
-#include <sys/ioctl.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <array>
 
+#include "capture/kernel/perf_event.h"
 #include "core/base/clock.h"
-#include "core/base/fd.h"
 
 namespace skewless::kernel {
 namespace {
@@ -55,7 +52,7 @@ class StayOnCpu {
 Fd start_calibration_clock(const Fd& program, Nanos period) {
   perf_event_attr attributes{.type = PERF_TYPE_SOFTWARE, .size = sizeof attributes, .config = PERF_COUNT_SW_CPU_CLOCK};
   attributes.sample_period = static_cast<std::uint64_t>(period);
-  Fd clock(static_cast<int>(syscall(SYS_perf_event_open, &attributes, -1, sched_getcpu(), -1, PERF_FLAG_FD_CLOEXEC)));
+  Fd clock = open_event(attributes, -1, sched_getcpu());
   return clock && ioctl(clock.get(), PERF_EVENT_IOC_SET_BPF, program.get()) == 0 ? std::move(clock) : Fd();
 }
 

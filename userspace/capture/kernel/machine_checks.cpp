@@ -10,6 +10,7 @@
 #include "capture/kernel/perf_rights.h"
 #include "capture/kernel/requirements.h"
 #include "core/base/files.h"
+#include "core/base/strings.h"
 #include "core/base/system.h"
 #include "core/base/units.h"
 
@@ -59,10 +60,10 @@ std::string check_privileges(Warnings& warnings) {
 
 std::string check_lockdown(Warnings&) {
   const std::string modes = first_line("/sys/kernel/security/lockdown");
-  if (modes.find("[confidentiality]") != std::string::npos)
+  if (contains(modes, "[confidentiality]"))
     throw BpfUnavailable("confidentiality mode keeps BPF from reading kernel memory", "Boot with lockdown=integrity.");
   if (modes.empty()) return "none is shown in /sys/kernel/security";
-  return modes.find("[integrity]") != std::string::npos ? "integrity mode, which allows sampling" : "off";
+  return contains(modes, "[integrity]") ? "integrity mode, which allows sampling" : "off";
 }
 
 std::string check_sysctls(Warnings&) {

@@ -4,7 +4,6 @@
 
 #include "capture/kernel/perf_event.h"
 #include "core/base/files.h"
-#include "core/base/system.h"
 
 namespace skewless::kernel {
 namespace {
@@ -59,7 +58,5 @@ bool has_events_for_cgroup_v2() {
 }
 
 bool may_sample_kernel() { return static_cast<bool>(try_clock(true, 0, -1)); }
-
-void raise_memory_lock_limit() { raise_limit(RLIMIT_MEMLOCK); }
 
 }  // namespace skewless::kernel

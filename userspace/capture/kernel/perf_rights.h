@@ -15,7 +15,5 @@ void require_cpu_events();
 // False where the perf_event controller is mounted as cgroup v1, as on systems with both versions.
 bool has_events_for_cgroup_v2();
 bool may_sample_kernel();
-// Their buffers count against it.
-void raise_memory_lock_limit();
 
 }  // namespace skewless::kernel

@@ -135,8 +135,7 @@ bool lacks_safe_uprobe_sessions() {
 
 // Commit 8b62645b09f8 made that lock one that never sleeps.
 bool may_hang_in_ring_buffer(std::string_view release, std::string_view version) {
-  return version.find("PREEMPT_RT") != std::string_view::npos &&
-         upstream_version(release, version) < std::array{6, 12, 0};
+  return contains(version, "PREEMPT_RT") && upstream_version(release, version) < std::array{6, 12, 0};
 }
 
 bool is_assumed_older_than(int major, int minor) {

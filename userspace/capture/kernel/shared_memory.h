@@ -13,13 +13,13 @@ inline MappedMemory map_shared(int fd, std::size_t size, int protection = PROT_R
   return memory;
 }
 
-// For a value that the kernel reads or writes at the same time.
+// For a value that the kernel, or another process, reads or writes at the same time.
 template <typename T>
 T load_acquire(const T& shared) {
   return std::atomic_ref(const_cast<T&>(shared)).load(std::memory_order_acquire);
 }
 template <typename T>
-void store_release(T& shared, T value) {
+void store_release(T& shared, std::type_identity_t<T> value) {
   std::atomic_ref(shared).store(value, std::memory_order_release);
 }
 

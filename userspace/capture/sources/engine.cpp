@@ -3,12 +3,12 @@
 #include <fmt/ranges.h>
 #include <poll.h>
 #include <sys/epoll.h>
-#include <sys/utsname.h>
 
 #include <fstream>
 
 #include "abi/registers.h"
 #include "core/base/high_priority.h"
+#include "core/base/system.h"
 #include "core/process/procfs.h"
 
 namespace skewless::capture {
@@ -25,8 +25,7 @@ std::string cpu_model() {
 }
 
 recording::Capture describe(const Settings& settings, const Target& target) {
-  utsname system{};
-  uname(&system);
+  const utsname system = this_machine();
   return {.version = SKEWLESS_VERSION,
           .architecture = SKL_ARM64 ? recording::Architecture::arm64 : recording::Architecture::x86_64,
           .host = system.nodename,

@@ -7,6 +7,7 @@
 #include "capture/features/events/event_programs.h"
 #include "capture/features/events/syscall_names.h"
 #include "capture/sources/bpf/kernel_frames.h"
+#include "core/base/strings.h"
 
 namespace skewless::capture {
 namespace {
@@ -18,8 +19,7 @@ constexpr std::size_t kDoublingsSpared = 3;
 constexpr Nanos kProbeTrap = kMicrosecond;
 
 bool is_outside_tracepoint(std::string_view function) {
-  return !function.starts_with("perf_trace_") && !function.starts_with("do_perf_trace_") &&
-         !function.starts_with("__traceiter_") && !function.starts_with("perf_syscall_");
+  return !starts_with_any(function, {"perf_trace_", "do_perf_trace_", "__traceiter_", "perf_syscall_"});
 }
 
 // Records the samples, and keeps each event's account.

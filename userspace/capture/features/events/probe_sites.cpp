@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/base/files.h"
+#include "core/base/strings.h"
 #include "core/base/text.h"
 #include "core/elf/symbol_table.h"
 
@@ -48,8 +49,8 @@ std::string_view last_identifier(std::string_view name) {
 
 // A name with a dot is a part or a copy that the compiler made, such as NAME.cold.
 bool is_mangled_form(std::string_view mangled, std::string_view wanted, std::string_view identifier) {
-  if (!mangled.starts_with("_Z") || mangled.size() > kLongestMangledName ||
-      mangled.find(identifier) == std::string_view::npos || mangled.find('.') != std::string_view::npos)
+  if (!mangled.starts_with("_Z") || mangled.size() > kLongestMangledName || !contains(mangled, identifier) ||
+      contains(mangled, "."))
     return false;
   const std::unique_ptr<char, void (*)(void*)> plain(
       abi::__cxa_demangle(std::string(mangled).c_str(), nullptr, nullptr, nullptr), std::free);

@@ -18,8 +18,6 @@ namespace {
 
 using namespace std::string_view_literals;
 
-// Those of jemalloc, of Rust's build of it, of tcmalloc and of mimalloc.
-constexpr std::array kPrefixes{"je_"sv, "_rjem_"sv, "tc_"sv, "mi_"sv};
 // A file that has one of these has its own operator new too. Any other's only calls malloc.
 constexpr std::array kOwnAllocators{"mallocx"sv, "je_mallocx"sv, "_rjem_mallocx"sv, "tc_malloc"sv, "mi_malloc"sv};
 constexpr std::size_t kMostProbes = 256;
@@ -65,15 +63,15 @@ bool has_function(const elf::ElfFile& file, std::string_view name, bool even_loc
 }
 
 std::optional<Function> function_called(std::string_view name, bool with_operators) {
-  if (with_operators && starts_with_any(name, std::array{"_Znwm"sv, "_Znam"sv}))
+  if (with_operators && starts_with_any(name, {"_Znwm", "_Znam"}))
     return Function{.role = SKL_PROBE_MALLOC, .rank = kRankOfOperators, .may_throw = true};
-  if (with_operators && starts_with_any(name, std::array{"_ZdlPv"sv, "_ZdaPv"sv}))
+  if (with_operators && starts_with_any(name, {"_ZdlPv", "_ZdaPv"}))
     return Function{.role = SKL_PROBE_FREE, .rank = kRankOfOperators};
-  const auto prefix = std::ranges::find_if(kPrefixes, [&](std::string_view each) { return name.starts_with(each); });
-  if (prefix != kPrefixes.end() && !with_operators) return std::nullopt;
-  if (prefix != kPrefixes.end()) name.remove_prefix(prefix->size());
+  // Those of jemalloc, of Rust's build of it, of tcmalloc and of mimalloc.
+  const bool has_prefix = take_prefix(name, {"je_", "_rjem_", "tc_", "mi_"});
+  if (has_prefix && !with_operators) return std::nullopt;
   // Without mimalloc's prefix, these are names that any program may use.
-  if (prefix == kPrefixes.end() && (name == "zalloc" || name.ends_with("_aligned"))) return std::nullopt;
+  if (!has_prefix && (name == "zalloc" || name.ends_with("_aligned"))) return std::nullopt;
   // That of a C library only calls realloc.
   if (!with_operators && name == "reallocarray") return std::nullopt;
   const auto* found = std::ranges::find(kFunctions, name, [](const auto& entry) { return entry.first; });
@@ -101,7 +99,7 @@ std::vector<Function> allocator_functions(const elf::ElfFile& file, bool is_prog
   const auto add = [&](std::string_view name, unwind::FunctionRange range) {
     std::optional<Function> function = function_called(name, is_own);
     // A name with a dot is a part that the compiler has split off.
-    if (!function || is_placement(name) || name.find('.') != std::string_view::npos) return;
+    if (!function || is_placement(name) || contains(name, ".")) return;
     function->range = range;
     Function& known = by_address.try_emplace(range.start, *function).first->second;
     known.may_throw |= function->may_throw;
@@ -170,7 +168,7 @@ std::optional<elf::ElfFile> open_64_bit(const Fd& file) {
 void plan_hotspot(const elf::ElfFile& file, const Planner& planner, ManagedPlan& plan) {
   plan.runtime = ManagedPlan::Runtime::hotspot;
   for_each_function(elf::SymbolTable::full(file), [&](std::string_view name, unwind::FunctionRange range) {
-    if (name.find('.') != std::string_view::npos || plan.probes.allocations.size() == kMostProbes) return;
+    if (contains(name, ".") || plan.probes.allocations.size() == kMostProbes) return;
     if (name.starts_with("_ZN11AllocTracer27send_allocation_in_new_tlabEP5Klass"))
       planner.add_entry(plan.probes.allocations, range, SKL_PROBE_JAVA_BUFFER);
     if (name.starts_with("_ZN11AllocTracer28send_allocation_outside_tlabEP5Klass"))

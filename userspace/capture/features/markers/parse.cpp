@@ -7,6 +7,8 @@
 #include <cstring>
 #include <utility>
 
+#include "core/elf/bytes.h"
+
 namespace skewless::markers {
 namespace {
 
@@ -25,9 +27,8 @@ bool take_time(std::string_view& line, Nanos& time) {
 
 // Gives its size, or 0.
 std::size_t parse_full_record(std::string_view bytes, RawMarker& event) {
-  skewless_marker_record record{};
+  const auto record = elf::load<skewless_marker_record>(bytes, 0);
   if (bytes.size() < sizeof record) return 0;
-  std::memcpy(&record, bytes.data(), sizeof record);
   const std::size_t stack_bytes = record.frames * sizeof(Address);
   const std::size_t size =
       (sizeof record + stack_bytes + record.name_bytes + record.category_bytes + record.text_bytes + 7) / 8 * 8;
@@ -55,9 +56,8 @@ std::size_t parse_full_record(std::string_view bytes, RawMarker& event) {
 }  // namespace
 
 bool parse_record(std::string_view chunk, std::size_t& offset, RawMarker& event) {
-  std::uint64_t word = 0;
+  const auto word = elf::load<std::uint64_t>(chunk, offset);
   if (offset + sizeof word > chunk.size()) return false;
-  std::memcpy(&word, chunk.data() + offset, sizeof word);
   if ((word & SKEWLESS_REPEAT_FLAG) == 0) {
     const std::size_t size = parse_full_record(chunk.substr(offset), event);
     offset += size;

@@ -9,11 +9,15 @@
 #include <cstring>
 
 #include "capture/features/markers/parse.h"
+#include "capture/kernel/shared_memory.h"
 #include "core/base/clock.h"
 #include "core/base/files.h"
 
 namespace skewless::markers {
 namespace {
+
+using kernel::load_acquire;
+using kernel::store_release;
 
 static_assert(sizeof(skewless_marker_memory) == SKEWLESS_MARKER_MEMORY_BYTES);
 
@@ -23,16 +27,6 @@ constexpr Nanos kPatienceForThreadId = 300 * kMillisecond;
 constexpr std::uint64_t kMaxLostAtOnce = std::uint64_t{1} << 36;
 constexpr std::size_t kBytesPerUnitOfWork = 64;
 constexpr std::size_t kOpenChunksBeforeSweep = 64;
-
-template <typename T>
-T load(T& shared) {
-  return std::atomic_ref(shared).load(std::memory_order_acquire);
-}
-
-template <typename T>
-void store(T& shared, std::type_identity_t<T> value) {
-  std::atomic_ref(shared).store(value, std::memory_order_release);
-}
 
 struct flock write_lock(off_t byte) {
   return {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
@@ -53,9 +47,9 @@ SharedMemory::SharedMemory(Pid pid, int fd)
       memory_("map its marker memory", sizeof(skewless_marker_memory), PROT_READ | PROT_WRITE, MAP_SHARED,
               file_.get()) {
   madvise(memory_.data(), memory_.size(), MADV_DONTFORK);
-  if (load(head().version) != SKEWLESS_MARKER_VERSION)
+  if (load_acquire(head().version) != SKEWLESS_MARKER_VERSION)
     fail("it was built with another version of skewless/marker.h. Build it with this one.");
-  own_pid_ = static_cast<Pid>(load(head().pid));
+  own_pid_ = static_cast<Pid>(load_acquire(head().pid));
 }
 
 SharedMemory::~SharedMemory() {
@@ -76,38 +70,38 @@ bool SharedMemory::program_holds_it() const {
 
 void SharedMemory::start(const skewless_marker_address& profiler) {
   head().profiler = profiler;
-  store(head().nested, own_pid_ != pid_);
-  store(head().recording, 1);
+  store_release(head().nested, own_pid_ != pid_);
+  store_release(head().recording, 1);
   recording_ = true;
 }
 
 void SharedMemory::stop() {
-  store(head().recording, 0);
+  store_release(head().recording, 0);
   recording_ = false;
 }
 
 void SharedMemory::discard(ThreadIds& ids) {
   for (const std::uint32_t index : chunks_in_order()) {
     // A thread that is gone and has no id of ours leaves a chunk that nobody else would close.
-    const auto tid = load(chunk(index).closed) != 0
+    const auto tid = load_acquire(chunk(index).closed) != 0
                          ? std::nullopt
-                         : ids.find(pid_, own_pid_, static_cast<Pid>(load(chunk(index).tid)));
+                         : ids.find(pid_, own_pid_, static_cast<Pid>(load_acquire(chunk(index).tid)));
     if (tid && thread_is_alive(pid_, *tid))
-      progress_[index] = {.tid = *tid, .read_bytes = load(chunk(index).used)};
+      progress_[index] = {.tid = *tid, .read_bytes = load_acquire(chunk(index).used)};
     else
       release(index);
   }
-  lost_seen_ = load(head().lost);
+  lost_seen_ = load_acquire(head().lost);
 }
 
 // Claims made during the scan wait for the next one, or a thread's later chunk could be seen without its earlier one.
 std::vector<std::uint32_t> SharedMemory::chunks_in_order() const {
-  const std::uint64_t claims = load(head().claims);
+  const std::uint64_t claims = load_acquire(head().claims);
   std::vector<std::pair<std::uint64_t, std::uint32_t>> claimed;
   for (std::uint32_t word = 0; claims != 0 && word < std::size(head().in_use); ++word) {
-    for (std::uint64_t bits = load(head().in_use[word]); bits != 0; bits &= bits - 1) {
+    for (std::uint64_t bits = load_acquire(head().in_use[word]); bits != 0; bits &= bits - 1) {
       const std::uint32_t index = word * 64 + static_cast<std::uint32_t>(std::countr_zero(bits));
-      const std::uint64_t claim = load(chunk(index).claim);
+      const std::uint64_t claim = load_acquire(chunk(index).claim);
       if (claim != 0 && claim <= claims) claimed.emplace_back(claim, index);
     }
   }
@@ -120,7 +114,7 @@ std::vector<std::uint32_t> SharedMemory::chunks_in_order() const {
 bool SharedMemory::drain(const Deliver& deliver, const Window& window, ThreadIds& ids, std::uint64_t limit,
                          Tally& tally) {
   const bool alive = program_holds_it();  // asked first: what it wrote before it let go is read below
-  const std::uint64_t lost = load(head().lost);
+  const std::uint64_t lost = load_acquire(head().lost);
   tally.lost += std::min(lost - lost_seen_, kMaxLostAtOnce);
   lost_seen_ = lost;
   if (alive && progress_.size() >= sweep_at_ + kOpenChunksBeforeSweep) close_chunks_of_dead_threads();
@@ -141,11 +135,12 @@ bool SharedMemory::read_chunk(std::uint32_t index, const Deliver& deliver, const
                               Tally& tally) {
   skewless_marker_chunk& shared = chunk(index);
   Progress& progress = progress_[index];
-  const bool closed = load(shared.closed) != 0;  // before `used`, which is final from then on
-  const std::uint32_t used = std::min<std::uint32_t>(load(shared.used), sizeof shared.data);
+  const bool closed = load_acquire(shared.closed) != 0;  // before `used`, which is final from then on
+  const std::uint32_t used = std::min<std::uint32_t>(load_acquire(shared.used), sizeof shared.data);
   if (used > progress.read_bytes) {
     const Nanos time = now();
-    if (progress.tid == 0) progress.tid = ids.find(pid_, own_pid_, static_cast<Pid>(load(shared.tid))).value_or(0);
+    if (progress.tid == 0)
+      progress.tid = ids.find(pid_, own_pid_, static_cast<Pid>(load_acquire(shared.tid))).value_or(0);
     if (progress.tid == 0 && progress.first_seen == 0) progress.first_seen = time;
     if (progress.tid == 0 && time - progress.first_seen < kPatienceForThreadId) return false;
 
@@ -178,7 +173,7 @@ void SharedMemory::close_chunks_of_dead_threads() {
   sweep_at_ = 0;
   for (const auto& [index, progress] : progress_) {
     if (progress.tid != 0 && !thread_is_alive(pid_, progress.tid))
-      store(chunk(index).closed, 1);
+      store_release(chunk(index).closed, 1);
     else
       sweep_at_ += 2;
   }
@@ -187,9 +182,9 @@ void SharedMemory::close_chunks_of_dead_threads() {
 
 void SharedMemory::release(std::uint32_t index) {
   progress_.erase(index);
-  store(chunk(index).claim, 0);
-  store(chunk(index).used, 0);
-  store(chunk(index).closed, 0);
+  store_release(chunk(index).claim, 0);
+  store_release(chunk(index).used, 0);
+  store_release(chunk(index).closed, 0);
   std::atomic_ref(head().in_use[index / 64]).fetch_and(~(std::uint64_t{1} << index % 64), std::memory_order_release);
   std::atomic_ref(head().claimed).fetch_sub(1, std::memory_order_relaxed);
 }

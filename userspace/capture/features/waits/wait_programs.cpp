@@ -4,10 +4,10 @@
 #include <bpf/libbpf.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "abi/events.h"
 #include "core/base/fd.h"
+#include "core/elf/bytes.h"
 #include "sampler.skel.h"
 
 namespace skewless::capture {
@@ -56,8 +56,7 @@ std::vector<Sleeper> WaitPrograms::sleepers() const {
   std::vector<Sleeper> sleepers;
   const std::string bytes = read_iterator(links_.front().get());
   for (std::string_view rest = bytes; rest.size() >= sizeof(skl_sleeper);) {
-    skl_sleeper head;
-    std::memcpy(&head, rest.data(), sizeof head);
+    const auto head = elf::load<skl_sleeper>(rest, 0);
     rest.remove_prefix(sizeof head);
     std::vector<Address> kernel(head.kernel_frames);
     rest.remove_prefix(rest.copy(reinterpret_cast<char*>(kernel.data()), kernel.size() * sizeof(Address)));

@@ -1,7 +1,8 @@
 #include "capture/features/waits/wakers.h"
 
 #include <algorithm>
-#include <initializer_list>
+
+#include "core/base/strings.h"
 
 namespace skewless::capture {
 namespace {
@@ -16,9 +17,7 @@ enum Clue : std::uint8_t {
 };
 
 unsigned clues_in(std::string_view function) {
-  const auto clue = [&](unsigned found, std::initializer_list<std::string_view> prefixes) {
-    return std::ranges::any_of(prefixes, [&](auto prefix) { return function.starts_with(prefix); }) ? found : 0U;
-  };
+  const auto clue = [&](unsigned found, Texts prefixes) { return starts_with_any(function, prefixes) ? found : 0U; };
   function.remove_prefix(std::min(function.find_first_not_of('_'), function.size()));
   return clue(kInInterrupt,
               {"handle_softirqs", "do_softirq", "handle_irq_event", "handle_percpu", "hrtimer_interrupt", "sysvec_",

@@ -1,9 +1,9 @@
 #include "capture/runtimes/common/jit_code.h"
 
 #include <algorithm>
-#include <array>
 
 #include "abi/registers.h"
+#include "core/base/strings.h"
 #include "core/elf/find_symbol.h"
 #include "core/process/file_cache.h"
 #include "core/unwind/rule.h"
@@ -17,11 +17,10 @@ bool is_private_memory(const process::Backing& backing) {
 }
 
 bool is_shared_memory(const process::Backing& backing) {
-  return std::ranges::any_of(std::array{"/dev/zero", "/anon_hugepage", "[anon_shmem", "/SYSV"},
-                             [&](const char* name) { return backing.path.starts_with(name); });
+  return starts_with_any(backing.path, {"/dev/zero", "/anon_hugepage", "[anon_shmem", "/SYSV"});
 }
 
-bool is_pcre(const process::Mapping& mapping) { return mapping.backing->path.find("/libpcre2-8") != std::string::npos; }
+bool is_pcre(const process::Mapping& mapping) { return contains(mapping.backing->path, "/libpcre2-8"); }
 
 // The rule for compiled regular expressions, with its callers' address in the process.
 JitRule regex_rule(const process::Process& process, const MappedInterpreter& interpreter) {

@@ -10,6 +10,7 @@
 #include "capture/sources/interrupt_meter.h"
 #include "capture/sources/varied_period.h"
 #include "core/base/files.h"
+#include "core/base/system.h"
 #include "core/pipeline/perf_samples.h"
 #include "core/process/kallsyms.h"
 
@@ -206,7 +207,7 @@ class PerfEngine final : public Engine {
 
 std::unique_ptr<Engine> make_perf_engine(const Settings& settings, Target& target) {
   if (target.pids() == nullptr) kernel::require_cpu_events();
-  kernel::raise_memory_lock_limit();
+  raise_limit(RLIMIT_MEMLOCK);  // the events' buffers count against it
   if (target.cgroup_fds().empty() || kernel::has_events_for_cgroup_v2())
     return std::make_unique<PerfEngine>(settings, target);
   target.replace_cgroup_by_members();
