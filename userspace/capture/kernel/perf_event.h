@@ -44,6 +44,13 @@ inline Fd open_event(perf_event_attr event, Pid tid, int cpu, unsigned long flag
   return Fd(static_cast<int>(syscall(SYS_perf_event_open, &event, tid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC)));
 }
 
+// `Reading` has the fields that the event's read_format asks for, after its count. All are 0 if it cannot be read.
+template <typename Reading>
+Reading read_event(int event) {
+  Reading reading{};
+  return read(event, &reading, sizeof reading) > 0 ? reading : Reading{};
+}
+
 inline void set_enabled(int event, bool enabled) {
   check(ioctl(event, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0), "switch a perf event");
 }

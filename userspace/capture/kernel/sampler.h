@@ -10,6 +10,7 @@
 
 #include "capture/kernel/requirements.h"
 #include "capture/kernel/sample_ring.h"
+#include "capture/kernel/shared_memory.h"
 #include "capture/kernel/target_set.h"
 #include "capture/kernel/walk_maps.h"
 
@@ -105,10 +106,6 @@ class Sampler final : public WalkMaps {
   std::string name_kernel_address(Address address);
 
  private:
-  template <typename T>
-  static std::span<T> span_of(const MappedMemory& memory) {
-    return {memory.data<T>(), memory.size() / sizeof(T)};
-  }
   FeatureParts choose_parts(const SamplerSettings& settings);
   skl_counters& shared_counters(std::size_t cpu) const;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <span>
 
 #include "core/base/fd.h"
 
@@ -11,6 +12,11 @@ inline MappedMemory map_shared(int fd, std::size_t size, int protection = PROT_R
   MappedMemory memory("map the kernel's buffers", size, protection, MAP_SHARED, fd, offset);
   madvise(memory.data(), size, MADV_DONTFORK);
   return memory;
+}
+
+template <typename T>
+std::span<T> span_of(const MappedMemory& memory) {
+  return {memory.data<T>(), memory.size() / sizeof(T)};
 }
 
 // For a value that the kernel, or another process, reads or writes at the same time.

@@ -43,11 +43,6 @@ struct ClockReading {
   std::uint64_t lost = 0;
 };
 
-ClockReading read_clock_event(int clock) {
-  ClockReading reading;
-  return read(clock, &reading, sizeof reading) > 0 ? reading : ClockReading{};
-}
-
 void pass_on(std::uint64_t lost_ever, std::uint64_t& passed_on, Nanos since, StackCopier::Losses& losses) {
   if (lost_ever <= passed_on) return;
   losses.samples += lost_ever - std::exchange(passed_on, lost_ever);
@@ -140,7 +135,7 @@ StackCopier::Losses StackCopier::read_last_losses() {
   Losses losses;
   for (Buffer& buffer : buffers_) {
     std::uint64_t lost = 0;
-    for (const int clock : clocks_.on_cpu(buffer.ring.cpu())) lost += read_clock_event(clock).lost;
+    for (const int clock : clocks_.on_cpu(buffer.ring.cpu())) lost += read_event<ClockReading>(clock).lost;
     pass_on(lost, buffer.lost_passed_on, buffer.last_sample, losses);
   }
   return losses;
@@ -148,7 +143,7 @@ StackCopier::Losses StackCopier::read_last_losses() {
 
 Nanos StackCopier::clocked_time() const {
   Nanos time = 0;
-  for (const int clock : clocks_.all()) time += read_clock_event(clock).time;
+  for (const int clock : clocks_.all()) time += read_event<ClockReading>(clock).time;
   return time;
 }
 

@@ -41,10 +41,7 @@ void decode(std::string_view bytes, TaskEvents::Batch& batch) {
   }
 }
 
-Nanos time_enabled(int event) {
-  std::array<Nanos, 2> count_and_time{};
-  return read(event, count_and_time.data(), sizeof count_and_time) > 0 ? count_and_time[1] : 0;
-}
+Nanos time_enabled(int event) { return read_event<std::array<Nanos, 2>>(event)[1]; }
 
 }  // namespace
 

@@ -56,11 +56,6 @@ struct CounterReading {
   std::uint64_t running_ns = 0;
 };
 
-CounterReading read_counter(int fd) {
-  CounterReading reading;
-  return read(fd, &reading, sizeof reading) == sizeof reading ? reading : CounterReading{};
-}
-
 }  // namespace
 
 kernel::FeatureParts EventPrograms::configure(sampler_bpf& bpf, const EventSettings& settings, std::size_t cpu_count) {
@@ -166,7 +161,8 @@ void EventPrograms::stop() {
 std::vector<std::string> EventPrograms::detach() {
   std::set<std::string> multiplexed;
   for (const Counter& counter : std::exchange(counters_, {}))
-    if (const CounterReading reading = read_counter(counter.fd); reading.running_ns < reading.enabled_ns / 100 * 99)
+    if (const auto reading = kernel::read_event<CounterReading>(counter.fd);
+        reading.running_ns < reading.enabled_ns / 100 * 99)
       multiplexed.insert(settings_.events[counter.index].name);
   attachments_.clear();
   return {multiplexed.begin(), multiplexed.end()};
@@ -176,7 +172,7 @@ void EventPrograms::adjust_counter_periods(Nanos time) {
   const double affordable =
       settings_.share * static_cast<double>(time - std::exchange(last_adjusted_, time)) / kCounterInterrupt;
   for (Counter& counter : counters_) {
-    const std::uint64_t count = std::max(counter.counted, read_counter(counter.fd).count);
+    const std::uint64_t count = std::max(counter.counted, kernel::read_event<CounterReading>(counter.fd).count);
     const std::uint64_t unit = settings_.events[counter.index].period;
     const std::uint64_t periods = (count - std::exchange(counter.counted, count)) / unit;
     std::uint64_t period = unit * skl_divisor(static_cast<double>(periods), std::max(affordable, 1.0));

@@ -74,9 +74,7 @@ class EventPrograms {
     std::uint64_t counted = 0;  // when its period was last adjusted
   };
 
-  std::span<skl_cpu_events> cpus() const {
-    return {memory_.data<skl_cpu_events>(), memory_.size() / sizeof(skl_cpu_events)};
-  }
+  std::span<skl_cpu_events> cpus() const { return kernel::span_of<skl_cpu_events>(memory_); }
   void link(Fd event, int program, std::size_t index, int cpu = kEveryCpu);
   void attach_counter(std::size_t index, int cpu, int buffer);
   void attach_probes(std::size_t index, const ProbeSites& sites, int program);

@@ -33,7 +33,7 @@ double HeapProbes::share(Heap heap) const {
 
 std::vector<Nanos> HeapProbes::spent_by_cpu(Heap heap) const {
   std::vector<Nanos> spent;
-  for (const skl_probe_costs& cpu : std::span(costs_.data<skl_probe_costs>(), parts_.sampler.cpu_count()))
+  for (const skl_probe_costs& cpu : kernel::span_of<skl_probe_costs>(costs_))
     spent.push_back(static_cast<Nanos>(kernel::load_acquire(cpu.managed_ns) +
                                        (heap == native ? kernel::load_acquire(cpu.native_ns) : 0)));
   return spent;

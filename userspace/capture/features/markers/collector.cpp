@@ -26,8 +26,8 @@ FileKey key_of(int fd) {
   return {status.st_dev, status.st_ino};
 }
 
-Fd open_mapping(Pid tid, Address start, Address end) {
-  return open_regular(fmt::format("/proc/{}/map_files/{:x}-{:x}", tid, start, end));
+std::string mapping_link(Pid tid, Address start, Address end) {
+  return fmt::format("/proc/{}/map_files/{:x}-{:x}", tid, start, end);
 }
 
 // The kernel gave the path without links, so one that is there now was planted.
@@ -104,8 +104,8 @@ void Collector::find_memory(Pid pid, Pid tid, Address start, Address end, std::o
   // A program hands its memory over before it makes the mapping.
   receive();
   if (new_file && handed_over_.erase(*new_file) != 0) return;
-  Fd file = open_mapping(pid, start, end);
-  if (!file && tid != pid) file = open_mapping(tid, start, end);
+  Fd file = open_regular(mapping_link(pid, start, end));
+  if (!file && tid != pid) file = open_regular(mapping_link(tid, start, end));
   if (file && (!new_file || key_of(file.get()).second == new_file))
     adopt(pid, file.get(), new_file.has_value());
   else if (!file && errno == EPERM && (new_file || !launched_))
@@ -117,9 +117,9 @@ void Collector::find_memory(Pid pid, Pid tid, Address start, Address end, std::o
 Fd Collector::open_marker_file(Pid pid, Pid tid, std::string_view path, Address start, Address end) {
   // Not through the mapping if that address now holds another file.
   std::string target(path.size() + 16, '\0');
-  const auto link = fmt::format("/proc/{}/map_files/{:x}-{:x}", tid, start, end);
+  const std::string link = mapping_link(tid, start, end);
   if (readlink(link.c_str(), target.data(), target.size()) > 0 && target.starts_with(path))
-    if (Fd file = open_mapping(tid, start, end)) return file;
+    if (Fd file = open_regular(link)) return file;
   const std::optional<User> user = user_of_process(pid);
   if (!user && !launched_) return {};
   const ActAs as_user(user ? user : launched_as_);
