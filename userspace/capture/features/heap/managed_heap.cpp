@@ -4,7 +4,6 @@
 
 #include "capture/runtimes/hotspot/tables.h"
 #include "core/elf/bytes.h"
-#include "core/elf/find_symbol.h"
 
 namespace skewless::capture {
 namespace {
@@ -45,12 +44,9 @@ std::uint64_t ManagedHeap::go_rate(Nanos time) {
 
 std::optional<ManagedHeap::JavaOffsets> ManagedHeap::find_java_offsets() const {
   const std::optional<elf::ElfFile> file = elf::ElfFile::open(plan_->probes.file->get());
-  const runtimes::hotspot::Tables tables(
-      [&](std::string_view name) -> Address {
-        const auto symbol = file ? elf::find_exported(*file, name) : std::nullopt;
-        return symbol ? bias_ + symbol->st_value : 0;
-      },
-      [this](Address address, std::size_t bytes) { return read(address, bytes); });
+  if (!file) return std::nullopt;
+  const runtimes::hotspot::Tables tables(runtimes::hotspot::variables_of(*file, bias_),
+                                         [this](Address address, std::size_t bytes) { return read(address, bytes); });
   const auto name = tables.find("Klass::_name"), length = tables.find("Symbol::_length"),
              body = tables.find("Symbol::_body");
   return name && length && body ? std::optional(JavaOffsets{*name, *length, *body}) : std::nullopt;

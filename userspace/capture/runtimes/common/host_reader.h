@@ -34,6 +34,12 @@ struct HostReader : skl_script_reader {
   }
 };
 
+// As the ring would have it: without the frames that are not in use.
+inline std::string_view as_record(const skl_script_stack& stack) {
+  return {reinterpret_cast<const char*>(&stack),
+          offsetof(skl_script_stack, frames) + stack.count * sizeof(skl_script_frame)};
+}
+
 }  // namespace skewless::runtimes
 
 SKL_INLINE bool skl_read(skl_script_reader* reader, void* to, __u64 bytes, __u64 address) {

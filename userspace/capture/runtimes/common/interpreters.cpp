@@ -367,10 +367,7 @@ std::pair<std::uint32_t, skl_script_end> Interpreters::run_vm_pass(const process
   // The copy is of the sample's time, and what it points to is of now.
   if (may_have_unloaded(process, known, time)) return {0, script.end = SKL_SCRIPT_CODE_GONE};
   frame = reader->native;
-  append(process, time,
-         {reinterpret_cast<const char*>(host_stack_.get()),
-          offsetof(skl_script_stack, frames) + host_stack_->count * sizeof(skl_script_frame)},
-         script);
+  append(process, time, as_record(*host_stack_), script);
   return {host_stack_->count, static_cast<skl_script_end>(host_stack_->end)};
 }
 

@@ -56,8 +56,7 @@ std::string read_sleeping_thread(const process::Thread& thread, const Interprete
   const auto stack = std::make_unique<skl_script_stack>();
   reader->walk(kind, *stack);
   if (read_file(task + "syscall") != system_call || read_file(task + "schedstat") != switches) return {};
-  return {reinterpret_cast<const char*>(stack.get()),
-          offsetof(skl_script_stack, frames) + stack->count * sizeof(skl_script_frame)};
+  return std::string(as_record(*stack));
 }
 
 }  // namespace skewless::runtimes

@@ -7,7 +7,6 @@
 #include "capture/runtimes/common/kinds.h"
 #include "capture/runtimes/hotspot/tables.h"
 #include "core/elf/bytes.h"
-#include "core/elf/find_symbol.h"
 #include "core/scripts/script_code.h"
 #include "hotspot_reader.skel.h"
 // After host_reader.h, which supplies what it calls.
@@ -17,12 +16,8 @@ namespace skewless::runtimes::hotspot {
 namespace {
 
 std::optional<Attachment> attach(const elf::ElfFile& file, Address bias, const ReadMemory& read) {
-  const auto variable = [&](std::string_view name) -> Address {
-    const auto symbol = elf::find_exported(file, name);
-    return symbol ? bias + symbol->st_value : 0;
-  };
   const GElf_Shdr text = file.section(".text").value_or(elf::ElfFile::Section{}).header;
-  return describe(variable, text.sh_addr + text.sh_size, read);
+  return describe(variables_of(file, bias), text.sh_addr + text.sh_size, read);
 }
 
 // Each entry moves the position and the line on: in one byte, or after 0xff in two signed numbers.

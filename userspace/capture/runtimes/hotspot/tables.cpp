@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/elf/bytes.h"
+#include "core/elf/find_symbol.h"
 
 namespace skewless::runtimes::hotspot {
 namespace {
@@ -31,6 +32,13 @@ class Pages {
 };
 
 }  // namespace
+
+FindVariable variables_of(const elf::ElfFile& library, Address bias) {
+  return [&library, bias](std::string_view name) -> Address {
+    const auto symbol = elf::find_exported(library, name);
+    return symbol ? bias + symbol->st_value : 0;
+  };
+}
 
 Tables::Tables(const FindVariable& variable, const ReadMemory& read) : exist_(variable("gHotSpotVMStructs") != 0) {
   Pages pages(read);

@@ -10,6 +10,9 @@ namespace skewless::runtimes::hotspot {
 // The address in the process of a variable that libjvm exports, or 0.
 using FindVariable = std::function<Address(std::string_view name)>;
 
+// Those of `library`, which must outlive the result, in a process that has loaded it with this bias.
+FindVariable variables_of(const elf::ElfFile& library, Address bias);
+
 class Tables {
  public:
   // They are empty or partial until the library's constructors have run.

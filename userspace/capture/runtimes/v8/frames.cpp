@@ -64,21 +64,21 @@ class Resolver : public FrameResolver {
     if (function.is_refuted) return expand_native({.position = SKL_SCRIPT_BAD_FRAME}, follows_sampled, frames);
     const Place sampled = follows_sampled ? place_of(frames.back().native) : Place{};
     if (sampled.lowest != 0) {
-      const Compiled* compiled = catalog_.code_at(sampled.pc, sampled.lowest, time, &function);
+      const Compiled* compiled = code_at(sampled, &function);
       const bool is_own = compiled == nullptr || compiled->belongs_to(function);
       // Another function's code is a callee without a frame, or has taken the place of the code that was sampled.
       if (is_own || !is_return_into(function, sent)) {
         frames.pop_back();
         return append(is_own ? compiled : nullptr, function, sampled.pc, frames);
       }
-      name_sampled(catalog_.code_at(sampled.pc, sampled.lowest, time, nullptr), frames);
+      name_sampled(code_at(sampled, nullptr), frames);
     }
     if (is_interpreted(sent)) {
       frames.push_back(function.at_bytecode(sent.position));
       return SKL_SCRIPT_COMPLETE;
     }
     const Place place = place_of(address_in(sent));
-    const Compiled* compiled = place.lowest != 0 ? catalog_.code_at(place.pc, place.lowest, time, &function) : nullptr;
+    const Compiled* compiled = code_at(place, &function);
     const skl_script_end end = append(compiled, function, place.pc, frames);
     // A builtin may be at work on the function's frame, as for the interpreter's prologue.
     const bool is_builtin =
@@ -112,10 +112,13 @@ class Resolver : public FrameResolver {
     return {pc, std::max<Address>(pc - std::min(pc, kLargestCode), 1)};
   }
 
+  const Compiled* code_at(Place place, const Function* likely_owner) {
+    return place.lowest != 0 ? catalog_.code_at(place.pc, place.lowest, time_, likely_owner) : nullptr;
+  }
+
   bool is_return_into(const Function& function, const skl_script_frame& sent) {
     if (is_interpreted(sent)) return true;
-    const Place place = place_of(address_in(sent));
-    const Compiled* compiled = place.lowest != 0 ? catalog_.code_at(place.pc, place.lowest, time_, &function) : nullptr;
+    const Compiled* compiled = code_at(place_of(address_in(sent)), &function);
     return compiled != nullptr && compiled->belongs_to(function);
   }
 
