@@ -3,51 +3,20 @@
 #include <sys/uio.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <sstream>
 
 #include "capture/runtimes/common/host_reader.h"
 #include "capture/runtimes/common/jit_code.h"
 #include "capture/runtimes/common/loop_code.h"
+#include "capture/runtimes/common/recognize.h"
 #include "capture/runtimes/common/sleeping_thread.h"
 #include "core/base/clock.h"
-#include "core/base/files.h"
 #include "core/elf/bytes.h"
-#include "core/elf/find_symbol.h"
 
 namespace skewless::runtimes {
 namespace {
 
 std::uint32_t number_of(const InterpreterKind& kind) {
   return static_cast<std::uint32_t>(std::ranges::find(kInterpreterKinds, &kind) - kInterpreterKinds.begin());
-}
-
-std::shared_ptr<Interpreter> recognize(const elf::ElfFile& file) {
-  for (const InterpreterKind* kind : kInterpreterKinds) {
-    const auto symbol = elf::find_exported(file, kind->exported_symbol);
-    const auto offset = symbol ? file.to_offset(symbol->st_value) : std::nullopt;
-    if (!symbol || !offset) continue;
-    const InterpreterBuild build = kind->attach != nullptr ? InterpreterBuild{} : kind->inspect(file);
-    return std::make_shared<Interpreter>(
-        Interpreter{kind,
-                    kind->attach != nullptr ? kind->name : fmt::format("{} {}", kind->name, build.version),
-                    build,
-                    {},
-                    symbol->st_value,
-                    *offset});
-  }
-  return nullptr;
-}
-
-// The "#!" line of the program that a command names, if it has one.
-std::string interpreter_line(const std::string& program) {
-  Fd file = program.find('/') != std::string::npos ? open_regular(program) : Fd();
-  const char* search_path = std::getenv("PATH");
-  std::istringstream folders(search_path != nullptr ? search_path : "");
-  for (std::string folder; !file && std::getline(folders, folder, ':');)
-    file = open_regular(fmt::format("{}/{}", folder, program));
-  const std::string start = file ? read_at(file.get(), 0, 256) : "";
-  return start.starts_with("#!") ? start.substr(0, start.find('\n')) : "";
 }
 
 // In one system call, where that is allowed.
@@ -61,12 +30,6 @@ std::string read_quickly(Pid tid, Address address, std::size_t size) {
   return bytes;
 }
 
-bool is_named_after(std::string_view path, const InterpreterKind& kind) {
-  std::string_view name = path.substr(path.find_last_of("/'") + 1);
-  if (name.starts_with("lib")) name.remove_prefix(3);
-  return name.starts_with(kind.command) || (kind.library != nullptr && name.starts_with(kind.library));
-}
-
 }  // namespace
 
 Interpreters::Interpreters(kernel::Sampler& sampler, tables::TableStore& tables)
@@ -75,24 +38,11 @@ Interpreters::Interpreters(kernel::Sampler& sampler, tables::TableStore& tables)
 Interpreters::~Interpreters() = default;
 
 bool Interpreters::wants_early(const process::Mapping& mapping) const {
-  return mapping.backing->mapper == 0 && std::ranges::any_of(kInterpreterKinds, [&](const InterpreterKind* kind) {
-           return is_named_after(mapping.backing->path, *kind);
-         });
-}
-
-// A Ruby thread keeps its megabyte of script frames on the native stack, and no copy reaches past that.
-bool Interpreters::is_likely_virtual_machine(std::string_view path) {
-  return std::ranges::any_of(kInterpreterKinds, [&](const InterpreterKind* kind) {
-    return (kind->attach != nullptr || kind == &kRuby) && is_named_after(path, *kind);
-  });
+  return mapping.backing->mapper == 0 && kind_named_by(mapping.backing->path) != nullptr;
 }
 
 void Interpreters::expect(std::string_view command_line) {
-  const std::string line(command_line);
-  std::istringstream words(line + ' ' + interpreter_line(line.substr(0, line.find(' '))));
-  for (std::string word; words >> word;)
-    for (const InterpreterKind* kind : kInterpreterKinds)
-      if (is_named_after(word, *kind)) load_reader(*kind);
+  for (const InterpreterKind* kind : likely_kinds_in(std::string(command_line))) load_reader(*kind);
 }
 
 bool Interpreters::load_reader(const InterpreterKind& kind) {
@@ -110,9 +60,9 @@ Interpreters::KnownFile& Interpreters::know(const std::shared_ptr<process::Mappe
   KnownFile& known = entry->second;
   if (!is_new) return known;
   known.file = file;
-  const std::optional<elf::ElfFile> elf = file->fd ? elf::ElfFile::open(file->fd.get()) : std::nullopt;
+  const std::optional<elf::ElfFile> elf = elf::ElfFile::open(file->fd.get());
   if (!elf || elf->header().e_ident[EI_CLASS] != ELFCLASS64) return known;
-  known.interpreter = recognize(*elf);
+  known.interpreter = recognize_interpreter(*elf);
   for (const InterpreterKind* kind : kInterpreterKinds)
     if (const auto words = kind->inspect_module != nullptr ? kind->inspect_module(*elf) : std::nullopt)
       known.module = {kind, *words};
@@ -227,70 +177,13 @@ void Interpreters::add(std::string_view ring_record) {
 }
 
 void Interpreters::add_code(std::string_view record) {
-  const InterpreterKind& kind =
-      *kInterpreterKinds.at(elf::load<std::uint8_t>(record, offsetof(skl_script_code, reader)));
-  ScriptCode code;
-  if (const RawCode raw = raw_code_of(record); raw.version != SKL_CHAIN_VERSION) {
-    code = parse_script_code(kind, record);
-  } else {
-    code.chain = chain_of(raw.parts[SKL_CODE_LINES]);
-    if (code.chain.empty()) return;
-  }
-  if (!codes_.add(elf::load<std::uint64_t>(record, offsetof(skl_script_code, key)), std::move(code))) return;
-  readers_.forget_sent_code();
-  ++codes_dropped_;
+  if (code_.add(record)) readers_.forget_sent_code();
 }
 
-// Empty if some of its code is not known.
-std::vector<ScriptFrame> Interpreters::chain_of(std::string_view sent) const {
-  std::vector<ScriptFrame> chain;
-  for (std::size_t at = 0; at < sent.size(); at += sizeof(skl_script_frame)) {
-    const auto frame = elf::load<skl_script_frame>(sent, at);
-    const std::shared_ptr<const ScriptCode> code = codes_.find(frame.code);
-    if (!code) return {};
-    chain.push_back({code, code->line_at(frame.position)});
-  }
-  return chain;
-}
-
-void Interpreters::append(const process::Process& process, Nanos time, std::string_view record,
-                          ScriptStack& stack) const {
-  const KnownProcess& known = processes_.at(process.id);
-  const bool is_vm = known.file->kind->attach != nullptr;
-  // What a later pass finds does not make up for what the collector has missed in an earlier one.
-  if (stack.end != SKL_SCRIPT_CODE_FORGOTTEN && stack.end != SKL_SCRIPT_CODE_GONE)
-    stack.end = static_cast<skl_script_end>(elf::load<std::uint16_t>(record, offsetof(skl_script_stack, end)));
-  stack.waits_for_lock = elf::load<std::uint8_t>(record, offsetof(skl_script_stack, waits_for_lock)) != 0;
-  if (is_vm && stack.starts.empty()) stack.starts.push_back(0);
-  const std::string_view sent = elf::bytes_from(record, offsetof(skl_script_stack, frames));
-  std::vector<ScriptFrame>& frames = stack.frames;
-  frames.reserve(frames.size() + sent.size() / sizeof(skl_script_frame));
-  for (std::size_t at = 0; at < sent.size(); at += sizeof(skl_script_frame)) {
-    const auto frame = elf::load<skl_script_frame>(sent, at);
-    std::shared_ptr<const ScriptCode> code = frame.is_native != 0 ? nullptr : codes_.find(frame.code);
-    if (!code && frame.is_native == 0) {
-      if (!is_vm) return void(stack = {known.interpreter, SKL_SCRIPT_CODE_FORGOTTEN});
-      stack.end = SKL_SCRIPT_CODE_FORGOTTEN;
-      frames.push_back({});  // shown as unknown
-    } else if (code && !code->chain.empty()) {
-      frames.insert(frames.end(), code->chain.begin(), code->chain.end());
-    } else if (known.resolver) {
-      const skl_script_end end = known.resolver->expand(process.memory, time, frame, code, frames);
-      if (stack.end == SKL_SCRIPT_COMPLETE) stack.end = end;
-    } else if (code) {
-      const std::uint32_t line = code->line_at(frame.position);
-      frames.push_back({std::move(code), line, frame.is_entry != 0});
-    } else {
-      frames.push_back({.native = frame.code});
-    }
-    if (is_vm) stack.starts.push_back(static_cast<std::uint32_t>(frames.size()));
-  }
-}
-
-std::shared_ptr<const ScriptStack> Interpreters::resolve(const process::Process& process, Nanos time,
-                                                         std::string_view record) const {
-  auto stack = std::make_shared<ScriptStack>(processes_.at(process.id).interpreter, SKL_SCRIPT_COMPLETE);
-  append(process, time, record, *stack);
+std::shared_ptr<const ScriptStack> Interpreters::resolve(const process::Process& process, const KnownProcess& known,
+                                                         Nanos time, std::string_view record) const {
+  auto stack = std::make_shared<ScriptStack>(known.interpreter, SKL_SCRIPT_COMPLETE);
+  code_.append_frames(record, known.resolver.get(), process.memory, time, *stack);
   return stack;
 }
 
@@ -305,7 +198,7 @@ std::shared_ptr<const ScriptStack> Interpreters::stack_of(const process::Process
   if (const auto absent = elf::load<Address>(record, offsetof(skl_script_stack, absent));
       absent != 0 && process.end == 0)
     process::read_memory(process.running_tid(), absent, SKL_MAX_NAME_BYTES);
-  return resolve(process, static_cast<Nanos>(sample.time), record);
+  return resolve(process, known->second, static_cast<Nanos>(sample.time), record);
 }
 
 std::shared_ptr<const ScriptStack> Interpreters::read_sleeping(const process::Thread& thread) {
@@ -320,7 +213,7 @@ std::shared_ptr<const ScriptStack> Interpreters::read_sleeping(const process::Th
   const InterpreterKind& kind = *interpreter.file->kind;
   const std::string record = read_sleeping_thread(thread, kind, *layout, known->second.for_reader,
                                                   [this](std::string_view code) { add_code(code); });
-  return record.empty() ? nullptr : resolve(*thread.process, now(), record);
+  return record.empty() ? nullptr : resolve(*thread.process, known->second, now(), record);
 }
 
 skl_vm_code Interpreters::vm_code_of(const process::Process& process) const {
@@ -345,7 +238,7 @@ std::pair<std::uint32_t, skl_script_end> Interpreters::run_vm_pass(const process
   std::unique_ptr<HostReader>& reader = host_readers_[&kind];
   if (!reader) reader = std::make_unique<HostReader>();
   if (!host_stack_) host_stack_ = std::make_unique<skl_script_stack>();
-  reader->task = {.process = known.for_reader, .salt = skl_mix(skl_mix(1, process.id), codes_dropped_)};
+  reader->task = {.process = known.for_reader, .salt = skl_mix(skl_mix(1, process.id), code_.generations_dropped())};
   reader->layout = mapped.file->build.layout.value_or(skl_script_layout{});
   reader->time = static_cast<__u64>(now());
   reader->native = frame;
@@ -362,12 +255,12 @@ std::pair<std::uint32_t, skl_script_end> Interpreters::run_vm_pass(const process
     return read_quickly(process.running_tid(), address, bytes).copy(static_cast<char*>(to), bytes) == bytes;
   };
   reader->send = [this](std::string_view code) { add_code(code); };
-  reader->was_sent = [this](std::uint64_t key) { return codes_.find(key) != nullptr; };
+  reader->was_sent = [this](std::uint64_t key) { return code_.has(key); };
   reader->run_vm_pass(kind, *host_stack_);
   // The copy is of the sample's time, and what it points to is of now.
   if (may_have_unloaded(process, known, time)) return {0, script.end = SKL_SCRIPT_CODE_GONE};
   frame = reader->native;
-  append(process, time, as_record(*host_stack_), script);
+  code_.append_frames(as_record(*host_stack_), known.resolver.get(), process.memory, time, script);
   return {host_stack_->count, static_cast<skl_script_end>(host_stack_->end)};
 }
 

@@ -1,4 +1,4 @@
-// Recognizing the interpreters in the target's processes, and making sense of what their readers send.
+// Following the interpreters in the target's processes: telling their readers of each, and taking their stacks.
 #pragma once
 
 #include <map>
@@ -6,9 +6,9 @@
 
 #include "capture/kernel/script_readers.h"
 #include "capture/runtimes/common/kinds.h"
+#include "capture/runtimes/common/sent_code.h"
 #include "core/pipeline/hooks.h"
 #include "core/process/file_cache.h"
-#include "core/scripts/script_stack.h"
 #include "core/tables/table_store.h"
 #include "core/unwind/walk.h"
 
@@ -21,8 +21,6 @@ class Interpreters final : public pipeline::Hooks {
   Interpreters(kernel::Sampler& sampler, tables::TableStore& tables);
   ~Interpreters() override;
 
-  // Whether a file's name alone suggests one whose stacks cannot be finished from a copy.
-  static bool is_likely_virtual_machine(std::string_view path);
   // Loads the readers that this command is likely to need, so that they are there for its first samples.
   void expect(std::string_view command_line);
 
@@ -80,9 +78,7 @@ class Interpreters final : public pipeline::Hooks {
   void attach(const process::Process& process, KnownProcess& known);
   static bool may_have_unloaded(const process::Process& process, KnownProcess& known, Nanos since);
   void add_code(std::string_view record);
-  std::vector<ScriptFrame> chain_of(std::string_view sent) const;
-  void append(const process::Process& process, Nanos time, std::string_view record, ScriptStack& stack) const;
-  std::shared_ptr<const ScriptStack> resolve(const process::Process& process, Nanos time,
+  std::shared_ptr<const ScriptStack> resolve(const process::Process& process, const KnownProcess& known, Nanos time,
                                              std::string_view record) const;
 
   kernel::ScriptReaders readers_;
@@ -90,9 +86,8 @@ class Interpreters final : public pipeline::Hooks {
   std::unordered_map<std::uint32_t, KnownFile> files_;  // by file id
   std::size_t files_at_next_purge_ = 1024;
   std::unordered_map<std::uint32_t, KnownProcess> processes_;  // by process id
-  ScriptCodes codes_;
+  SentCode code_;
   std::vector<std::string> last_stacks_;  // each state's record
-  std::uint64_t codes_dropped_ = 0;       // generations
   std::map<const InterpreterKind*, std::unique_ptr<HostReader>> host_readers_;
   std::unique_ptr<skl_script_stack> host_stack_;
 };

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "capture/runtimes/common/interpreters.h"
+#include "capture/runtimes/common/recognize.h"
 
 namespace skewless::capture {
 namespace {
@@ -10,9 +10,7 @@ namespace {
 // Those that a machine's threads start in, such as libc and libuv, are smaller.
 constexpr std::uint64_t kLargestOtherFile = 4 * kMiB;
 
-bool is_vm(const process::Mapping& mapping) {
-  return runtimes::Interpreters::is_likely_virtual_machine(mapping.backing->path);
-}
+bool is_vm(const process::Mapping& mapping) { return runtimes::is_likely_virtual_machine(mapping.backing->path); }
 
 }  // namespace
 
