@@ -3,15 +3,12 @@
 #include <bpf/bpf.h>
 #include <sys/stat.h>
 
-#include "abi/scripts.h"
 #include "capture/features/heap/blind_spots.h"
 #include "core/base/files.h"
 #include "core/base/strings.h"
 
 namespace skewless::capture {
 namespace {
-
-using recording::Watched;
 
 // Each makes every probe slower, and every burst slower to begin.
 constexpr std::size_t kMostProbedProcesses = 64;
@@ -36,9 +33,11 @@ bool may_be_allocator(std::string_view path) {
 }  // namespace
 
 ProbedHeaps::ProbedHeaps(const BpfParts& parts, std::size_t event, LiveBlocks& blocks)
-    : parts_(parts), event_(static_cast<std::uint8_t>(event)), blocks_(blocks) {}
+    : parts_(parts),
+      event_(static_cast<std::uint8_t>(event)),
+      recorder_(parts.pipeline.recorder, blocks, parts.settings.managed_interval) {}
 
-ProbedHeaps::Target* ProbedHeaps::target_of(const process::Process& process) {
+ProbedProcess* ProbedHeaps::target_of(const process::Process& process) {
   const auto key = keys_.find(process.id);
   return key != keys_.end() ? &targets_.at(key->second) : nullptr;
 }
@@ -49,7 +48,7 @@ ProbedHeaps::Key ProbedHeaps::key_for(const process::Process& process) {
   return found->second;
 }
 
-void ProbedHeaps::tell_of(const Target& target, std::string_view finding) {
+void ProbedHeaps::tell_of(const ProbedProcess& target, std::string_view finding) {
   if (told_.size() < kMostFindings && told_.emplace(finding).second)
     parts_.pipeline.tell_for_good(
         fmt::format("{} (pid {}) {}", target.process ? target.process->name : "The command", target.pid, finding));
@@ -80,7 +79,7 @@ void ProbedHeaps::prepare_command(Pid pid) {
       std::make_shared<AllocatorPlan>(plan_allocator(file, {event_, true, may_probe_returns_in(pid)}));
   const ManagedPlan managed = plan_managed(file, event_);
   if (allocator->probes.is_empty() && managed.probes.is_empty()) return;
-  Target& target = targets_[command_.emplace(++last_key_)] = {.pid = pid, .is_from_start = true};
+  ProbedProcess& target = targets_[command_.emplace(++last_key_)] = {.pid = pid, .is_from_start = true};
   if (add_probes(*command_, HeapProbes::native, allocator->probes)) {
     target.wants_native = true;
     target.allocators[{}] = {allocator, true};
@@ -122,7 +121,7 @@ void ProbedHeaps::examine_changed() {
 
 void ProbedHeaps::examine(process::Process& process) {
   const Key key = key_for(process);
-  Target& target = targets_.at(key);
+  ProbedProcess& target = targets_.at(key);
   if (target.is_over || process.running.empty()) return;
   if (!target.process)
     target.process = parts_.pipeline.processes.thread_at(process.pid, process.running_tid(), now())->process;
@@ -130,7 +129,8 @@ void ProbedHeaps::examine(process::Process& process) {
   const process::Mapping* program = program_of(process);
   // A fork is no better served by the library than its parent.
   const process::Process* parent = parts_.pipeline.processes.find_running(process.parent);
-  if (const Target* elder = parent != nullptr ? target_of(*parent) : nullptr; elder != nullptr && program != nullptr)
+  if (const ProbedProcess* elder = parent != nullptr ? target_of(*parent) : nullptr;
+      elder != nullptr && program != nullptr)
     if (const process::Mapping* same = program_of(*parent); same != nullptr && same->backing == program->backing)
       target.wants_native |= elder->wants_native;
   for (const auto& [start, mapping] : process.memory.current()) {
@@ -151,7 +151,7 @@ void ProbedHeaps::examine(process::Process& process) {
 }
 
 void ProbedHeaps::examine_native(Key key, const process::Mapping& mapping, bool is_program) {
-  Target& target = targets_.at(key);
+  ProbedProcess& target = targets_.at(key);
   const FileKey file{mapping.backing->device, mapping.backing->inode};
   if (auto early = is_program ? target.allocators.extract(FileKey{}) : decltype(target.allocators)::node_type{}) {
     target.allocators[file] = early.mapped();
@@ -171,7 +171,7 @@ void ProbedHeaps::examine_native(Key key, const process::Mapping& mapping, bool 
 }
 
 void ProbedHeaps::examine_managed(Key key, const process::Mapping& mapping) {
-  Target& target = targets_.at(key);
+  ProbedProcess& target = targets_.at(key);
   const auto file = std::make_shared<Fd>(open_mapped_file(*target.process, mapping));
   const auto plan = std::make_shared<ManagedPlan>(plan_managed(file, event_));
   const bool is_go = plan->runtime == ManagedPlan::Runtime::go;
@@ -192,7 +192,7 @@ void ProbedHeaps::examine_managed(Key key, const process::Mapping& mapping) {
 }
 
 bool ProbedHeaps::add_probes(Key key, HeapProbes::Heap heap, const FileProbes& probes) {
-  const Target& target = targets_.at(key);
+  const ProbedProcess& target = targets_.at(key);
   if (probes.is_empty()) return false;
   if (probed_.size() == kMostProbedProcesses && !probed_.contains(key)) {
     tell_of(target,
@@ -207,7 +207,7 @@ bool ProbedHeaps::add_probes(Key key, HeapProbes::Heap heap, const FileProbes& p
 }
 
 void ProbedHeaps::unwatch(Key key) {
-  Target& target = targets_.at(key);
+  ProbedProcess& target = targets_.at(key);
   target.is_over = true;
   has_dead_blocks_ |= !target.allocators.empty();
   if (probed_.erase(key) == 0) return;
@@ -228,49 +228,21 @@ void ProbedHeaps::process_forgotten(const process::Process& process) {
   if (const auto key = keys_.extract(process.id)) targets_.erase(key.mapped());
 }
 
-void ProbedHeaps::write(const Target& target, recording::HeapWatch watch) {
-  watch.process = parts_.pipeline.recorder.refer_to(*target.process);
-  parts_.pipeline.recorder.add(watch);
-}
-
-void ProbedHeaps::end_frees(Target& target, Nanos time) {
-  const auto watch = target.open_watches.extract(Watched::frees);
-  if (!watch) return;
-  write(target, {.what = Watched::frees, .start = watch.mapped(), .end = std::max(time, watch.mapped())});
-  teller(target, static_cast<std::uint64_t>(time))(SKL_HEAP_UNWATCHED, 0, 0, 0);
-}
-
 // The ring had no room for one, and it may have been any block's.
 void ProbedHeaps::lose_frees(Nanos until) {
   probes_.note_gap();
-  for (auto& [key, target] : targets_) {
-    if (target.is_over || !target.open_watches.contains(Watched::frees)) continue;
-    end_frees(target, until);
-    write(target, {.what = Watched::frees, .start = target.open_watches[Watched::frees] = until + 1});
-  }
+  for (auto& [key, target] : targets_)
+    if (!target.is_over) recorder_.restart_frees(target, until);
 }
 
 void ProbedHeaps::apply(HeapProbes::Heap heap, const Watcher::Change& change) {
   const auto found = targets_.find(change.key);
   if (found == targets_.end() || !found->second.process) return;
-  Target& target = found->second;
-  if (change.error != 0) {
-    if (change.error != ESRCH)
-      tell_of(target, fmt::format("cannot be probed: {}. Its allocations are missing.", reason(change.error)));
-    return;
-  }
-  // What was live as it ended stays so.
-  if (target.process->end != 0 && change.end >= target.process->end) return;
-  const Watched what = change.is_of_frees           ? Watched::frees
-                       : heap == HeapProbes::native ? Watched::allocations
-                                                    : Watched::managed;
-  if (change.end == 0) return write(target, {.what = what, .start = target.open_watches[what] = change.start});
-  if (what == Watched::frees) return end_frees(target, change.end);
-  target.open_watches.erase(what);
-  // A runtime's own heap would drown the growth of the native one.
-  const bool measures = what == Watched::allocations && !target.managed && target.process->end == 0;
-  const auto resident = measures ? process::read_resident(target.process->running_tid()) : std::nullopt;
-  write(target, {0, what, change.start, change.end, change.spent, resident ? resident->private_bytes : 0});
+  ProbedProcess& target = found->second;
+  if (change.error == 0)
+    recorder_.add_watch(target, heap, change);
+  else if (change.error != ESRCH)
+    tell_of(target, fmt::format("cannot be probed: {}. Its allocations are missing.", reason(change.error)));
 }
 
 void ProbedHeaps::drained(Nanos, Nanos until) {
@@ -294,7 +266,7 @@ void ProbedHeaps::follow_cgroup() {
 
 // The kernel finds a probe's process by its first thread.
 void ProbedHeaps::check_leader(Key key, Nanos time) {
-  Target& target = targets_.at(key);
+  ProbedProcess& target = targets_.at(key);
   if (!target.process || target.process->running.contains(target.pid)) return;
   if (target.leaderless_since == 0) target.leaderless_since = time;
   if (time - target.leaderless_since < kLongestExit) return;
@@ -323,10 +295,8 @@ void ProbedHeaps::adjust(Nanos time) {
 }
 
 void ProbedHeaps::begin_segment(Nanos) {
-  classes_.begin_segment();
-  for (const auto& [key, target] : targets_)
-    for (const auto& [what, start] : target.open_watches)
-      if (target.process->end == 0) write(target, {.what = what, .start = start});
+  recorder_.begin_segment();
+  for (const auto& [key, target] : targets_) recorder_.repeat_open_watches(target);
 }
 
 void ProbedHeaps::stopped() {
@@ -342,67 +312,22 @@ void ProbedHeaps::settle(Nanos) {
   for (auto& [key, target] : targets_) target.open_watches.clear();
 }
 
-ProbedMappings::Tell ProbedHeaps::teller(const Target& target, std::uint64_t time) {
-  return [this, &target, time](std::uint64_t change, std::uint64_t block, std::uint64_t bytes, Address address) {
-    blocks_.add(target.process,
-                {.record = {.time = time}, .block = block, .bytes = bytes, .address = address, .change = change});
-  };
-}
-
 void ProbedHeaps::note(const skl_sample& sample, const skl_allocation& allocation) {
   if (allocation.role != SKL_PROBE_MMAP && allocation.role != SKL_PROBE_MREMAP) return;
   const auto& thread = parts_.pipeline.sampled_thread(static_cast<Pid>(sample.pid), static_cast<Pid>(sample.tid),
                                                       static_cast<Nanos>(sample.record.time));
-  if (Target* target = target_of(*thread->process); target != nullptr && target->process)
-    target->mappings.map(allocation.address, allocation.bytes, allocation.block, teller(*target, sample.record.time));
+  if (ProbedProcess* target = target_of(*thread->process); target != nullptr && target->process)
+    target->mappings.map(allocation.address, allocation.bytes, allocation.block,
+                         recorder_.teller(*target, sample.record.time));
 }
 
 void ProbedHeaps::unmap(const process::Process& process, const skl_heap_release& change) {
-  if (Target* target = target_of(process); target != nullptr && target->process)
-    target->mappings.unmap(change.address, change.bytes, teller(*target, change.record.time));
-}
-
-// Its mappings would count its blocks twice.
-bool ProbedHeaps::is_allocators_own(const Target& target, std::span<const Address> frames, Nanos time) const {
-  for (const Address pc : frames) {
-    const process::Mapping* mapping = target.process->memory.find(pc, time);
-    if (mapping == nullptr) continue;
-    const auto found = target.allocators.find({mapping->backing->device, mapping->backing->inode});
-    if (found == target.allocators.end()) continue;
-    const auto has_pc = [offset = mapping->to_file(pc)](const auto& code) {
-      return code.first <= offset && offset < code.second;
-    };
-    if ((pc == frames.front() && !found->second.is_program) || std::ranges::any_of(found->second.plan->code, has_pc))
-      return true;
-  }
-  return false;
+  if (ProbedProcess* target = target_of(process); target != nullptr && target->process)
+    target->mappings.unmap(change.address, change.bytes, recorder_.teller(*target, change.record.time));
 }
 
 void ProbedHeaps::describe(FinishedStack& finished, const skl_allocation& allocation) {
-  recording::Sample& sample = finished.sample;
-  Target* target = target_of(*finished.thread->process);
-  const bool is_probed = target != nullptr && !target->allocators.empty() && sample.time >= target->native_since;
-  if (allocation.block == SKL_HEAP_MANAGED && allocation.role != SKL_PROBE_LIBRARY) {
-    if (target != nullptr && target->managed)
-      target->managed->describe(allocation, parts_.settings.managed_interval, classes_, sample);
-    return;
-  }
-  // The library sees an allocator of the program's own as one that maps memory. And after an exec, the probes of the
-  // program before may linger.
-  bool counts = is_probed != (allocation.role == SKL_PROBE_LIBRARY);
-  if (allocation.role != SKL_PROBE_LIBRARY && !finished.stack.user.empty()) {
-    frames_.assign(finished.stack.user.begin(), finished.stack.user.end());
-    if (allocation.is_at_exit != 0)
-      frames_.erase(frames_.begin());
-    else if (frames_.front() < SKL_VM_PASS_MARK)
-      --frames_.front();
-    finished.stack.user = frames_;
-    if (counts && (allocation.role == SKL_PROBE_MMAP || allocation.role == SKL_PROBE_MREMAP))
-      counts = !is_allocators_own(*target, frames_, sample.time);
-  }
-  if (!counts) return;
-  sample.block = allocation.block;
-  sample.bytes = allocation.bytes;
+  recorder_.describe(target_of(*finished.thread->process), finished, allocation);
 }
 
 }  // namespace skewless::capture

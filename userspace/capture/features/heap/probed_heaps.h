@@ -1,4 +1,4 @@
-// Chooses the processes whose heaps are watched by probes, and records what those see.
+// Chooses the processes whose heaps are watched by probes, and the files in them that get those.
 //
 // In a process that runs already, that is every allocator. A launched one has the library for its native heap, unless
 // BlindSpots finds that this cannot serve it. Managed heaps are probed in both.
@@ -7,10 +7,7 @@
 #include <map>
 #include <set>
 
-#include "capture/features/heap/heap_probes.h"
-#include "capture/features/heap/live_blocks.h"
-#include "capture/features/heap/managed_heap.h"
-#include "capture/features/heap/probed_mappings.h"
+#include "capture/features/heap/probe_recorder.h"
 
 namespace skewless::capture {
 
@@ -43,30 +40,10 @@ class ProbedHeaps final : public pipeline::Hooks {
   void settle(Nanos) override;
 
  private:
-  using FileKey = std::pair<std::uint64_t, std::uint64_t>;  // its device and inode
   using Key = Watcher::Key;
-  struct Allocator {
-    std::shared_ptr<const AllocatorPlan> plan;
-    bool is_program = false;
-  };
-  struct Target {
-    Pid pid = 0;
-    std::shared_ptr<process::Process> process;  // null for the command until its exec
-    bool wants_native = false;
-    bool is_from_start = false;
-    bool is_over = false;
-    Nanos native_since = 0;
-    std::set<FileKey> examined_for_native, examined_for_managed;
-    std::map<FileKey, Allocator> allocators;
-    bool has_managed_probes = false;
-    std::optional<ManagedHeap> managed;
-    ProbedMappings mappings;
-    std::map<recording::Watched, Nanos> open_watches;
-    Nanos leaderless_since = 0;
-  };
-
+  using FileKey = ProbedProcess::FileKey;
   bool has_library() const { return !parts_.settings.heap_library.empty(); }
-  Target* target_of(const process::Process& process);
+  ProbedProcess* target_of(const process::Process& process);
   Key key_for(const process::Process& process);
   void prepare_command(Pid pid);
   void examine_changed();
@@ -76,20 +53,15 @@ class ProbedHeaps final : public pipeline::Hooks {
   bool add_probes(Key key, HeapProbes::Heap heap, const FileProbes& probes);
   void unwatch(Key key);
   void apply(HeapProbes::Heap heap, const Watcher::Change& change);
-  void write(const Target& target, recording::HeapWatch watch);
-  void end_frees(Target& target, Nanos time);
   void lose_frees(Nanos until);
   void follow_cgroup();
   void check_leader(Key key, Nanos time);
-  ProbedMappings::Tell teller(const Target& target, std::uint64_t time);
-  bool is_allocators_own(const Target& target, std::span<const Address> frames, Nanos time) const;
-  void tell_of(const Target& target, std::string_view finding);
+  void tell_of(const ProbedProcess& target, std::string_view finding);
 
   const BpfParts parts_;
   const std::uint8_t event_;
-  LiveBlocks& blocks_;
-  ClassNumbers classes_{parts_.pipeline.recorder};
-  std::map<Key, Target> targets_;
+  ProbeRecorder recorder_;
+  std::map<Key, ProbedProcess> targets_;
   std::map<std::uint32_t, Key> keys_;  // by the id of a process
   Key last_key_ = 0;
   std::optional<Key> command_;  // while it has yet to exec
@@ -99,7 +71,6 @@ class ProbedHeaps final : public pipeline::Hooks {
   std::map<std::pair<FileKey, bool>, std::weak_ptr<const AllocatorPlan>> allocator_plans_;
   std::set<FileKey> not_managed_;
   std::set<std::string> told_;
-  std::vector<Address> frames_;
   bool is_running_ = false;
   bool has_dead_blocks_ = false;
   std::uint64_t frees_lost_ = 0;
