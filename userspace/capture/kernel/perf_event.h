@@ -32,8 +32,7 @@ inline perf_event_attr sampled_event(std::uint32_t type, std::uint64_t config, s
 }
 
 inline perf_event_attr cpu_clock(Nanos period) {
-  perf_event_attr clock = software_event(PERF_COUNT_SW_CPU_CLOCK);
-  clock.sample_period = static_cast<__u64>(period);
+  perf_event_attr clock = sampled_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, static_cast<__u64>(period));
   // The kernel limits samples between two scheduler ticks. An idle CPU has no ticks, and would soon be throttled.
   clock.exclude_idle = 1;
   return clock;

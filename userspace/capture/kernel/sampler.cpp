@@ -16,7 +16,6 @@
 #include "capture/kernel/kernel_types.h"
 #include "capture/kernel/requirements.h"
 #include "capture/kernel/script_readers.h"
-#include "capture/kernel/shared_memory.h"
 #include "capture/kernel/uprobes.h"
 #include "core/base/files.h"
 #include "sampler.skel.h"
@@ -149,9 +148,11 @@ Sampler::Sampler(const SamplerSettings& settings)
   bpf_map__set_max_entries(maps.script_exchange, static_cast<__u32>(context_count()));
   bpf_map__set_max_entries(maps.cpus, static_cast<__u32>(state_count_));
   bpf_map__set_max_entries(maps.ring, static_cast<__u32>(settings.ring_bytes));
-  if (settings.pids != nullptr && settings.pids->share() < 0) fail_to_load(errno);
-  if (settings.pids != nullptr)
-    check(bpf_map__reuse_fd(maps.targets, settings.pids->share()), "share the set of targets");
+  if (settings.pids != nullptr) {
+    const int targets = settings.pids->share();
+    if (targets < 0) fail_to_load(errno);
+    check(bpf_map__reuse_fd(maps.targets, targets), "share the set of targets");
+  }
   check(bpf_map__reuse_fd(maps.table_pages, table_pages.get().get()), "share the map of tables");
   if (const int error = sampler_bpf__load(bpf_.get()); error != 0) fail_to_load(-error);
 

@@ -34,7 +34,6 @@ class Target {
   void set_member(Pid pid, bool is_member);
 
   const std::string& description() const { return description_; }
-  const kernel::TargetSet* pids() const { return pids_ ? &*pids_ : nullptr; }
   kernel::TargetSet* pids() { return pids_ ? &*pids_ : nullptr; }
   std::vector<int> cgroup_fds() const { return cgroups_ ? cgroups_->fds() : std::vector<int>(); }
   // As in ChosenCgroups.

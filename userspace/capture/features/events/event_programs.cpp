@@ -15,7 +15,6 @@
 #include "capture/kernel/shared_memory.h"
 #include "capture/kernel/uprobes.h"
 #include "core/base/clock.h"
-#include "core/base/files.h"
 #include "sampler.skel.h"
 
 namespace skewless::capture {

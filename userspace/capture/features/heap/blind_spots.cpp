@@ -21,7 +21,7 @@ constexpr std::string_view kNotLoaded =
     "SKEWLESS_HEAP_INTERVAL.";
 
 BlindSpots::Obstacle obstacle_in(int file) {
-  const std::optional<elf::ElfFile> program = file >= 0 ? elf::ElfFile::open(file) : std::nullopt;
+  const std::optional<elf::ElfFile> program = elf::ElfFile::open(file);
   if (!program) return {};
   const auto missed = [](std::string_view cause) -> BlindSpots::Obstacle {
     return {

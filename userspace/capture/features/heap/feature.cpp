@@ -13,12 +13,6 @@ skl_allocation allocation_in(std::span<const Address> words) {
   return elf::load<skl_allocation>({reinterpret_cast<const char*>(words.data()), words.size_bytes()}, 0);
 }
 
-void take_block(FinishedStack& finished, ProbedHeaps& probed, LiveBlocks& blocks) {
-  probed.describe(finished, allocation_in(std::exchange(finished.stack.kernel, {})));
-  if (finished.sample.block != 0 && (finished.sample.block & SKL_HEAP_MANAGED) == 0)
-    blocks.add(finished.thread, finished.sample, finished.stack);
-}
-
 void join_heap(const BpfParts& parts, std::size_t event) {
   pipeline::Pipeline& pipeline = parts.pipeline;
   pipeline.description.heap_interval = parts.settings.heap_interval;
@@ -37,7 +31,10 @@ void join_heap(const BpfParts& parts, std::size_t event) {
       probed.note(sample, elf::load<skl_allocation>(record, sizeof sample + sample.user_frames * sizeof(Address)));
   });
   parts.ring.on_stack(SKL_RECORD_SAMPLE, [event, &probed, &blocks](FinishedStack& finished) {
-    if (finished.header.event == event) take_block(finished, probed, blocks);
+    if (finished.header.event != event) return;
+    probed.describe(finished, allocation_in(std::exchange(finished.stack.kernel, {})));
+    if (finished.sample.block != 0 && (finished.sample.block & SKL_HEAP_MANAGED) == 0)
+      blocks.add(finished.thread, finished.sample, finished.stack);
   });
   parts.ring.on<skl_heap_release>(SKL_RECORD_HEAP_RELEASE, [&](const skl_heap_release& change) {
     const auto& thread = pipeline.sampled_thread(static_cast<Pid>(change.pid), static_cast<Pid>(change.tid),

@@ -159,7 +159,7 @@ class Planner {
 };
 
 std::optional<elf::ElfFile> open_64_bit(const Fd& file) {
-  std::optional<elf::ElfFile> elf = file ? elf::ElfFile::open(file.get()) : std::nullopt;
+  std::optional<elf::ElfFile> elf = elf::ElfFile::open(file.get());
   if (elf && elf->header().e_ident[EI_CLASS] != ELFCLASS64) return std::nullopt;
   return elf;
 }

@@ -43,7 +43,7 @@ struct Clues {
 
 Clues clues_in(const std::shared_ptr<process::MappedFile>& mapped) {
   Clues clues{.file = mapped};
-  const std::optional<elf::ElfFile> file = mapped->fd ? elf::ElfFile::open(mapped->fd.get()) : std::nullopt;
+  const std::optional<elf::ElfFile> file = elf::ElfFile::open(mapped->fd.get());
   if (!file) return clues;
   clues.go = GoProgram::open(mapped->fd.get());
   if (elf::find_exported(*file, runtimes::kPython.exported_symbol)) clues.python = runtimes::kPython.inspect(*file);
