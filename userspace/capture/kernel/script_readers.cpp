@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 
 #include "abi/reader_settings.h"
 #include "capture/kernel/uprobes.h"

@@ -1,7 +1,5 @@
 #include "capture/kernel/stack_copier.h"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <bit>
 #include <queue>

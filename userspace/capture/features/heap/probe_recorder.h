@@ -48,7 +48,7 @@ class ProbeRecorder {
 
   // Passes the changes to its blocks on, as of `time`.
   ProbedMappings::Tell teller(const ProbedProcess& target, std::uint64_t time);
-  // As in ProbedHeaps. `target` is null for a process that is none.
+  // Does the work of ProbedHeaps::describe. `target` is null if the process is not known as one.
   void describe(ProbedProcess* target, FinishedStack& finished, const skl_allocation& allocation);
 
  private:

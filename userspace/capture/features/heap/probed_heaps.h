@@ -1,4 +1,4 @@
-// Chooses the processes whose heaps are watched by probes, and the files in them that get those.
+// Chooses the processes whose heaps are watched by probes, and puts probes into their files.
 //
 // In a process that runs already, that is every allocator. A launched one has the library for its native heap, unless
 // BlindSpots finds that this cannot serve it. Managed heaps are probed in both.

@@ -12,7 +12,6 @@
 #include "capture/features/tasks/goroutines.h"
 #include "capture/features/tasks/watch.h"
 #include "capture/runtimes/common/kinds.h"
-#include "core/base/strings.h"
 #include "core/elf/find_symbol.h"
 #include "sampler.skel.h"
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "capture/kernel/interrupt_cost.h"
-#include "capture/kernel/requirements.h"
 #include "capture/kernel/scheduler_tick.h"
 #include "core/base/clock.h"
 
