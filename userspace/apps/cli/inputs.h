@@ -4,17 +4,16 @@
 #include <functional>
 #include <set>
 
-#include "apps/cli/filters.h"
-#include "read/profile/coverage.h"
+#include "apps/cli/input_files.h"
 
 namespace skewless::cli {
 
 // Make it before giving up privileges, since only root may be able to open the files, and use it after that.
 class Inputs {
  public:
-  explicit Inputs(const std::vector<std::string>& paths);
+  explicit Inputs(const std::vector<std::string>& paths) : files_(paths) {}
 
-  const std::string& name() const { return name_; }  // for messages
+  const std::string& name() const { return files_.name; }  // for messages
   // The Unix time that is recorded and within --from and --to.
   profile::TimeSpan span(const ReadOptions& options);
   // From the start of the first recording to the end of the last, whatever the filters.
@@ -33,35 +32,11 @@ class Inputs {
   void for_each(const ReadOptions& options, const std::function<void(const profile::Profile&)>& visit);
 
  private:
-  struct File {
-    std::string path;
-    Fd held;  // or else it is opened when it is needed
-    bool is_converted = false;
-    std::optional<profile::Listing> listing;
-  };
-  struct Chosen {
-    const File* file;
-    Nanos from;  // before that, it repeats another
-  };
-  struct Reading;
-
-  Inputs() = default;
-  void add_folder(const std::string& path);
-  void survey(const ReadOptions& options);
-  profile::TimeSpan range_of(const ReadOptions& options);
-  void choose(Reading& reading);
-  void read(Reading& reading, const std::function<void(profile::Profile&, const std::string& name)>& visit);
+  explicit Inputs(InputFiles files) : files_(std::move(files)) {}
   void say_once(const std::string& warning);
   void say_why_empty(const ReadOptions& options, bool has_waits);
-  [[noreturn]] void fail_outside(const ReadOptions& options);
-  [[noreturn]] void fail_unreadable(const std::vector<std::string>& failures) const;
 
-  std::string name_;
-  bool is_one_file_ = false;  // whose faults end the command
-  std::vector<File> files_;   // after the survey, the readable ones in order of their start
-  bool is_surveyed_ = false;
-  profile::FileCounts counts_;
-  std::vector<std::string> failures_;
+  InputFiles files_;
   std::set<std::string> said_;
 };
 
