@@ -6,7 +6,6 @@
 #include "apps/cli/cgroup_options.h"
 #include "apps/cli/option_values.h"
 #include "capture/kernel/requirements.h"
-#include "core/base/strings.h"
 
 namespace skewless::cli {
 namespace values {
@@ -25,8 +24,8 @@ recording::UnwindMode call_graph(const std::string& text) {
 // Nothing for "auto".
 std::optional<recording::Engine> engine(const std::string& text) {
   using enum recording::Engine;
-  return std::array<std::optional<recording::Engine>, 3>{std::nullopt, bpf,
-                                                         perf}[choice(text, {"auto", name_of(bpf), name_of(perf)})];
+  const std::array<std::optional<recording::Engine>, 3> engines{std::nullopt, bpf, perf};
+  return engines[choice(text, {"auto", name_of(bpf), name_of(perf)})];
 }
 
 std::vector<int> cpu_list(const std::string& text) { return kernel::parse_cpu_list(text); }

@@ -8,6 +8,7 @@
 #include "capture/kernel/script_readers.h"
 #include "capture/runtimes/common/kinds.h"
 #include "core/base/files.h"
+#include "core/base/strings.h"
 #include "core/base/system.h"
 
 namespace skewless::cli::doctor {
@@ -41,7 +42,7 @@ std::string kernel_settings() {
   std::string settings;
   for (const std::string name : {"kernel/perf_event_paranoid", "kernel/perf_event_mlock_kb", "kernel/kptr_restrict",
                                  "kernel/yama/ptrace_scope", "net/core/bpf_jit_enable", "net/core/bpf_jit_harden"})
-    settings += fmt::format("{}={} ", name.substr(name.rfind('/') + 1), value_in("/proc/sys/" + name));
+    settings += fmt::format("{}={} ", base_name(name), value_in("/proc/sys/" + name));
   return settings;
 }
 

@@ -7,6 +7,7 @@
 #include "capture/features/events/event_spec.h"
 #include "capture/features/events/tracefs.h"
 #include "core/base/error.h"
+#include "core/base/strings.h"
 #include "core/base/text.h"
 #include "core/recording/records.h"
 
@@ -73,18 +74,16 @@ void print_overview(const Listing& listing) {
 void print_matches(const Listing& listing, const std::string& part) {
   std::vector<std::string> names;
   for (const Row& row : listing.available)
-    if (row.front().find(':') == std::string::npos) names.push_back(row.front());
+    if (!contains(row.front(), ":")) names.push_back(row.front());
   std::ranges::copy(listing.tracepoints, std::back_inserter(names));
   std::string found;
   for (const std::string& name : names)
-    if (part.ends_with(':') ? name.starts_with(part) : name.find(part) != std::string::npos)
-      found += printable(name) + "\n";
+    if (part.ends_with(':') ? name.starts_with(part) : contains(name, part)) found += printable(name) + "\n";
   if (!found.empty()) return print(found);
 
   for (const auto& [cause, missing] : listing.missing)
     for (const std::string& name : missing)
-      if (name == "GROUP:NAME" || name.find(part) != std::string::npos)
-        fail("no event here has '{}' in its name: {}", part, cause);
+      if (name == "GROUP:NAME" || contains(name, part)) fail("no event here has '{}' in its name: {}", part, cause);
   for (const std::string& group : groups_of(listing.tracepoints)) names.push_back(group + ":");
   fail_usage("no event has '{}' in its name.{} 'skewless events' lists them.", part, did_you_mean(part, names));
 }

@@ -67,8 +67,8 @@ void describe_filters(po::options_description& options) {
   add("label", many<labels>("KEY=VALUE"), "keep only what has this label; of several values for a key, any will do");
   add("pid", many<pids>("PID,..."), "keep only these processes");
   describe_cgroups(options, "keep only");
-  add("thread", po::value<std::string>()->value_name("REGEX"), "keep only threads whose name matches");
-  add("focus", po::value<std::string>()->value_name("FUNCTION"), "keep only stacks that hold this function");
+  add("thread", text("REGEX"), "keep only threads whose name matches");
+  add("focus", text("FUNCTION"), "keep only stacks that hold this function");
   add("marker", text("NAME"), "keep only the time within intervals of this name, such as request");
   add("slowest", one<slowest>("N|P%"),
       "keep only the longest of them, or of the requests; report says why they were slow");
@@ -79,8 +79,7 @@ void describe_filters(po::options_description& options) {
   add("merge", "merge processes of one name, and their threads of one name");
   add("symbols", many<folder>("DIR"), "look for debug files here too");
   add("source-dir", many<folder>("DIR"), "look for source files and source maps here first; may be repeated");
-  add("event", po::value<std::string>()->value_name("NAME"),
-      "read this event of a recording or a perf.data (default: the first)");
+  add("event", text("NAME"), "read this event of a recording or a perf.data (default: the first)");
   add("heap", one<measure>("MEASURE"),
       "count the heap's bytes: allocated (the default), peak, live (the default with --from or --to), growth, or "
       "managed (the default for a JVM or Go)");

@@ -5,6 +5,7 @@
 
 #include "apps/cli/command.h"
 #include "core/base/error.h"
+#include "core/base/strings.h"
 
 namespace skewless::cli::manual_command {
 namespace {
@@ -16,9 +17,7 @@ struct Option {
   std::string description;
 
   std::string forms() const { return short_form.empty() ? long_form : short_form + ", " + long_form; }
-  bool takes_path() const {
-    return value.find("FILE") != value.npos || value.find("PATH") != value.npos || value.find("DIR") != value.npos;
-  }
+  bool takes_path() const { return contains_any(value, {"FILE", "PATH", "DIR"}); }
 };
 
 std::vector<Option> listed_options(const Command& command) {

@@ -8,6 +8,7 @@
 
 #include "apps/cli/suggest.h"
 #include "core/base/files.h"
+#include "core/base/strings.h"
 #include "core/base/user.h"
 
 namespace skewless::cli {
@@ -26,7 +27,7 @@ std::string read_text(const std::string& path) {
                errno == EINVAL ? "not a regular file" : reason(errno));
   if (text->find('\0') != std::string::npos)
     fail_usage("{} is UTF-16 or not text. Save the options file as UTF-8.", path);
-  if (text->starts_with("\xef\xbb\xbf")) text->erase(0, 3);
+  if (text->starts_with(kByteOrderMark)) text->erase(0, kByteOrderMark.size());
   if (text->find('\n') == std::string::npos) std::ranges::replace(*text, '\r', '\n');
   return *text;
 }

@@ -36,9 +36,8 @@ void describe(po::options_description& options) {
   auto add = options.add_options();
   add("json", "print everything as JSON");
   add("tree", "show the call tree");
-  add("callers", po::value<std::string>()->value_name("FUNCTION"),
-      "show who calls this function; a unique part of its name will do");
-  add("callees", po::value<std::string>()->value_name("FUNCTION"), "show what it calls");
+  add("callers", text("FUNCTION"), "show who calls this function; a unique part of its name will do");
+  add("callees", text("FUNCTION"), "show what it calls");
   add("depth", one<depth>("N"), "levels of callers or callees (3)");
   add("waits", "show where threads waited, and who woke them");
   add("critical-path", "show the chain of work that decided the wall time");

@@ -141,8 +141,7 @@ int port_number(const std::string& text) { return static_cast<int>(values::count
 
 void describe(po::options_description& options) {
   auto add = options.add_options();
-  add("profiler-url", po::value<std::string>()->value_name("URL"),
-      "a self-hosted Firefox Profiler (default: https://profiler.firefox.com)");
+  add("profiler-url", values::text("URL"), "a self-hosted Firefox Profiler (default: https://profiler.firefox.com)");
   add("port", values::one<port_number>("PORT"), "serve on this port of 127.0.0.1 (default: any free one)");
   add("no-open", "print the address, and start no browser");
   describe_command_lines(options);

@@ -11,7 +11,7 @@ namespace skewless::session {
 // NAME.json.gz becomes NAME.3.json.gz. Number 0 leaves it as it is.
 std::string numbered(std::string path, std::uint64_t number);
 
-// The numbers for which numbered(path, number) + suffix exists.
+// The numbers for which numbered(path, number) + suffix exists, lowest first.
 std::vector<std::uint64_t> numbers_of(const std::string& path, const std::string& suffix = "");
 
 // Each call looks at files with the invoking user's rights.

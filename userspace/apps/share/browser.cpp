@@ -4,7 +4,8 @@
 #include <spawn.h>
 
 #include <array>
-#include <csignal>
+
+#include "core/base/system.h"
 
 namespace skewless::share {
 
@@ -33,8 +34,7 @@ bool open_in_browser(const std::string& url, Environment environment) {
 
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
+  sigset_t signals = signal_set({});
   posix_spawnattr_setsigmask(&attributes, &signals);
   sigaddset(&signals, SIGPIPE);
   posix_spawnattr_setsigdefault(&attributes, &signals);

@@ -1,6 +1,5 @@
 #include "apps/top/live_history.h"
 
-#include <algorithm>
 #include <set>
 
 #include "apps/record/numbered_files.h"
@@ -110,9 +109,8 @@ void LiveHistory::forget_old() {
 
 std::pair<std::string, Nanos> LiveHistory::save(const std::string& path) const {
   if (intervals_.empty()) fail("there is nothing to save yet.");
-  std::uint64_t last = 0;
-  for (const std::uint64_t number : numbers_of(path)) last = std::max(last, number);
-  OutputFile file(numbered(path, last + 1));
+  const std::vector<std::uint64_t> taken = numbers_of(path);
+  OutputFile file(numbered(path, taken.empty() ? 1 : taken.back() + 1));
   IntervalJoiner joiner(file);
   for (const Interval& interval : intervals_)
     recording::read(interval.recording.get(), "an interval",

@@ -53,8 +53,7 @@ void print_interval(const profile::Profile& profile, analysis::RankBy order, std
   std::vector<analysis::RankedRow> rows = analysis::rank(profile, {}, analysis::Ranked::functions, order);
   if (order == analysis::RankBy::self) std::erase_if(rows, [](const auto& row) { return row.self == 0; });
   const std::size_t shown = std::min(count, rows.size());
-  const recording::Capture& capture = profile.account.capture;
-  const std::time_t end = (capture.start_unix + profile.end - capture.start) / kSecond;
+  const std::time_t end = profile.account.to_unix(profile.end) / kSecond;
   stdout_writer().table(fmt::format("{:%H:%M:%S}  {}", fmt::localtime(end), interval_text(profile)),
                         ranking_table(profile, std::span(rows).first(shown), analysis::Ranked::functions),
                         rows.size() - shown);
