@@ -3,7 +3,6 @@
 #include "apps/cli/option_values.h"
 #include "apps/cli/overhead_limit.h"
 #include "apps/overhead/comparison.h"
-#include "core/base/files.h"
 #include "core/base/user.h"
 
 namespace skewless::cli::compare_command {
@@ -42,8 +41,7 @@ int run(const Arguments& arguments) {
     text += (text.empty() ? "" : "\n") + overhead::as_text(comparison);
     if (limit) std::ranges::move(overhead::breaches(comparison, *limit), std::back_inserter(breaches));
   }
-  if (!write_all(STDOUT_FILENO, arguments.has("json") ? overhead::as_json(comparisons) : text))
-    check(-1, "write to stdout");
+  print(arguments.has("json") ? overhead::as_json(comparisons) : text);
   return status_after(breaches);
 }
 

@@ -8,9 +8,7 @@
 #include "apps/overhead/rounds.h"
 #include "capture/kernel/scheduler_tick.h"
 #include "capture/sources/settings.h"
-#include "core/base/files.h"
 #include "core/base/output_file.h"
-#include "core/base/strings.h"
 
 namespace skewless::cli::overhead_command {
 namespace {
@@ -36,9 +34,7 @@ void describe(po::options_description& options) {
   add("runs", one<rounds>("N"), "run this many rounds");
   add("precision", one<precision>("PERCENT"),
       "run rounds until every interval is within this much of its value (default 1)");
-  add("max-time", one<duration>("TIME"),
-      "begin no round that would end later (default 300, "
-      "or none with --runs)");
+  add("max-time", one<duration>("TIME"), "begin no round that would end later (default 300, or none with --runs)");
   add("warmup", one<count_or_zero>("N"), "rounds to run first and not count (default 1)");
   add("prepare", text("CMD"), "a shell command to run, untimed, before every run");
   add("frequency,F", many<list_of<hertz>>("HZ[,HZ...]"), "skewless's rates to measure (default 997, or the tick's)");
@@ -133,7 +129,7 @@ void report(const overhead::Summary& summary, std::vector<Output>& outputs) {
       unwritten = std::current_exception();
     }
   }
-  if (!write_all(STDOUT_FILENO, overhead::as_text(summary))) check(-1, "write to stdout");
+  print(overhead::as_text(summary));
   for (const std::string& warning : summary.warnings) say("warning: " + warning);
   if (unwritten) std::rethrow_exception(unwritten);
 }
