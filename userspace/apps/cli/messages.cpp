@@ -3,10 +3,11 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <cstdlib>
+#include <optional>
+
 #include "core/base/files.h"
 #include "core/base/text.h"
-
-#include <cstdlib>
 
 namespace skewless::cli {
 namespace {
@@ -18,27 +19,33 @@ void print_over_status(const std::string& text) {
   static_cast<void>(write_all(STDERR_FILENO, status_is_shown ? "\r\033[K" + text : text));
 }
 
-}  // namespace
-
-void say(std::string_view text) {
-  print_over_status("skewless: " + printable(text) + "\n");
+void say_line(const std::string& line) {
+  print_over_status(line + "\n");
   status_is_shown = false;
 }
 
-void say_table(const report::Table& table) {
+// Nothing if the stream is no terminal, and 0 if the terminal does not tell.
+std::optional<unsigned> terminal_columns(int stream) {
   winsize window{};
-  const bool has_width = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0;
-  for (const std::string& line : table.lines(has_width ? window.ws_col : report::TextStyle::kUnlimited)) {
-    print_over_status(printable(line) + "\n");
-    status_is_shown = false;
-  }
+  if (ioctl(stream, TIOCGWINSZ, &window) != 0) return std::nullopt;
+  return window.ws_col;
+}
+
+}  // namespace
+
+void say(std::string_view text) { say_line("skewless: " + printable(text)); }
+
+void say_table(const report::Table& table) {
+  const unsigned columns = terminal_columns(STDERR_FILENO).value_or(0);
+  for (const std::string& line : table.lines(columns > 0 ? columns : report::TextStyle::kUnlimited))
+    say_line(printable(line));
 }
 
 void show_status(std::string_view text) {
-  winsize window{};
-  if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0 || tcgetpgrp(STDERR_FILENO) != getpgrp()) return;
+  const std::optional<unsigned> columns = terminal_columns(STDERR_FILENO);
+  if (!columns || tcgetpgrp(STDERR_FILENO) != getpgrp()) return;
   // A line that wraps could not be erased.
-  print_over_status(printable(printable(text).substr(0, window.ws_col > 8 ? window.ws_col - 8U : 72U)));
+  print_over_status(printable(printable(text).substr(0, *columns > 8 ? *columns - 8 : 72U)));
   status_is_shown = !text.empty();
 }
 
@@ -47,13 +54,13 @@ void print(std::string_view text) {
 }
 
 report::TextWriter stdout_writer() {
-  winsize window{};
-  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) != 0) return {print, {}};
+  const std::optional<unsigned> columns = terminal_columns(STDOUT_FILENO);
+  if (!columns) return {print, {}};
   const char* no_color = std::getenv("NO_COLOR");
   const char* terminal = std::getenv("TERM");
   const bool plain =
       (no_color != nullptr && *no_color != '\0') || (terminal != nullptr && std::string_view(terminal) == "dumb");
-  return {print, {.columns = window.ws_col > 0 ? window.ws_col : 80U, .colour = !plain}};
+  return {print, {.columns = *columns > 0 ? *columns : 80U, .colour = !plain}};
 }
 
 }  // namespace skewless::cli
