@@ -33,8 +33,7 @@ void describe(po::options_description& options) {
       "--from");
   add("fail-above", one<growth>("PERCENT"),
       "exit 1 if the whole is slower by more than this, beyond noise, and 3 if several recordings cannot tell. With "
-      "one "
-      "a side, a function that has 1% fails too. For the overhead of profiling itself, see 'skewless compare'");
+      "one a side, a function that has 1% fails too. For the overhead of profiling itself, see 'skewless compare'");
   add("min-percent", one<growth>("PERCENT"), "leave out changes smaller than this part of the function's time (5)");
   describe_diff_output(options);
   describe_command_lines(options);
@@ -58,6 +57,21 @@ std::array<Paths, 2> paths_of_sides(const Arguments& arguments) {
     for (const std::string& path : side)
       if (std::ranges::count(side, path) > 1) fail_usage("{} is given twice, and would pass for two runs.", path);
   return sides;
+}
+
+// Adds a profile for each separate run, and gives the runs' names. The first profile settles what the others count.
+Paths load_runs(std::vector<Inputs> operands, ReadOptions& options, bool needs_all,
+                std::vector<profile::Profile>& profiles) {
+  Paths names;
+  for (Inputs& operand : operands)
+    for (Inputs& one_run : std::move(operand).into_runs(options, needs_all)) {
+      names.push_back(one_run.name());
+      profiles.push_back(one_run.load(options));
+      // The later recordings may list their events in another order.
+      if (options.event.empty()) options.event = profiles.front().account.event.name;
+      if (profiles.front().unit() == profile::Unit::bytes) options.heap_measure = profiles.front().heap.measure;
+    }
+  return names;
 }
 
 // Says what is unlike in the recordings, or throws if that leaves nothing to judge.
@@ -110,8 +124,7 @@ void say_gate(const analysis::Gate& gate, const analysis::Matching& matching, do
   if (!gate.passes()) return;
   say(fmt::format(
       "nothing is more than {}% {} beyond noise. One recording a side can show a {} of the whole from about {:.0f}%; "
-      "to "
-      "see less, {}.",
+      "to see less, {}.",
       limit, wording.worse(), wording.unit == profile::Unit::time ? "slowdown" : "rise", gate.detectable_percent,
       wording.unit == profile::Unit::time    ? "use 'skewless gate', or give several with --before and --after"
       : wording.unit == profile::Unit::bytes ? "record longer or lower --heap-interval"
@@ -199,9 +212,12 @@ int run(const Arguments& arguments) {
   options.timeline = false;
   const std::optional<profile::Moment> split = given<moment>(arguments, "split");
   std::array<std::vector<Inputs>, 2> inputs;
-  if (split) inputs[0].emplace_back(recording_paths(arguments, "diff"));
-  for (std::size_t side = 0; !split && side < sides.size(); ++side)
-    for (const std::string& path : std::exchange(sides[side], {})) inputs[side].emplace_back(Paths{path});
+  if (split) {
+    inputs[0].emplace_back(recording_paths(arguments, "diff"));
+  } else {
+    for (std::size_t side = 0; side < sides.size(); ++side)
+      for (const std::string& path : sides[side]) inputs[side].emplace_back(Paths{path});
+  }
   drop_privileges();
   std::optional<OutputFile> page = diff_page(arguments);
 
@@ -209,16 +225,10 @@ int run(const Arguments& arguments) {
   if (split) {
     options.detail = page ? profile::Detail::graph : profile::Detail::innermost;
     profiles = load_around(inputs[0].front(), *split, options, page || by == analysis::By::total);
+  } else {
+    for (std::size_t side = 0; side < sides.size(); ++side)
+      sides[side] = load_runs(std::move(inputs[side]), options, limit.has_value(), profiles);
   }
-  for (std::size_t side = 0; !split && side < sides.size(); ++side)
-    for (Inputs& operand : inputs[side])
-      for (Inputs& one_run : std::move(operand).into_runs(options, limit.has_value())) {
-        sides[side].push_back(one_run.name());
-        profiles.push_back(one_run.load(options));
-        // The later recordings may list their events in another order.
-        if (options.event.empty()) options.event = profiles.front().account.event.name;
-        if (profiles.front().unit() == profile::Unit::bytes) options.heap_measure = profiles.front().heap.measure;
-      }
   Paths paths = sides[0];
   paths.insert(paths.end(), sides[1].begin(), sides[1].end());
   const std::vector<std::string> warnings =

@@ -19,8 +19,7 @@ void describe(po::options_description& options) {
       ("a file to write; may be repeated. Its extension picks the format: " + formats::format_extensions() +
        ". '-' is standard output, and needs --format")
           .c_str());
-  add("format", po::value<std::string>()->value_name("NAME"),
-      ("the format of -o -: " + formats::format_names()).c_str());
+  add("format", values::text("NAME"), ("the format of -o -: " + formats::format_names()).c_str());
   add("binary", values::one<values::path>("PATH"),
       "the program that a .prof, .afdo or .pgo is for (default: the one with the most samples)");
   add("compensate", "take the estimated cost of sampling out of each thread's CPU time");
@@ -48,7 +47,9 @@ struct Output {
     return [this](std::string_view bytes) { file ? file->write(bytes) : print(bytes); };
   }
   void write(const profile::Profile& profile, const formats::Options& options) {
+    if (file) show_status("writing " + file->path());
     if (const std::string warning = formats::write(profile, format, sink(), options); !warning.empty()) say(warning);
+    publish();
   }
   void publish() {
     if (file) file->publish();
@@ -93,17 +94,17 @@ int run(const Arguments& arguments) {
     fail_usage("--redact removes arguments, so it does not go with --command-lines.");
   const bool filtered =
       options.drops_samples() || arguments.has("merge") || arguments.has("frames") || arguments.has("heap");
+  std::size_t for_compilers = 0;
   for (const std::string& path : paths) {
     const formats::Format format = format_of(path, arguments);
     if (format == formats::Format::recording && filtered)
       fail_usage("{} would be a whole recording, which cannot be filtered. Filter when you read it instead.", path);
     if (std::ranges::count(paths, path) > 1) fail_usage("-o {} is given twice.", path);
+    if (formats::is_for_compiler(format)) ++for_compilers;
   }
-  const auto for_compilers = std::ranges::count_if(
-      paths, [&](const std::string& path) { return formats::is_for_compiler(format_of(path, arguments)); });
   if (for_compilers == 0 && arguments.has("binary"))
     fail_usage("--binary goes with -o FILE.prof, FILE.afdo or FILE.pgo.");
-  if (for_compilers != 0 && for_compilers != std::ssize(paths))
+  if (for_compilers != 0 && for_compilers != paths.size())
     fail_usage("a compiler's profile has only native frames, so write the other formats with an export of their own.");
   if (for_compilers != 0) options.filters.frames = profile::Frames::native;
   if (arguments.has("format") && std::ranges::count(paths, kStdout) == 0)
@@ -115,12 +116,12 @@ int run(const Arguments& arguments) {
   for (const std::string& path : paths)
     outputs.push_back({format_of(path, arguments), path == kStdout ? std::nullopt : std::optional(OutputFile(path))});
 
-  const bool is_one = inputs.count(options) == 1;
+  const std::size_t count = inputs.count(options);
   std::map<Need, std::vector<Output*>> passes;
   for (Output& output : outputs) {
-    if (output.format == formats::Format::recording && !is_one)
-      fail_usage("a .skl holds one recording, and there are {}. Name one, or copy the folder.", inputs.count(options));
-    passes[is_one ? Need::sum : need_of(output.format)].push_back(&output);
+    if (output.format == formats::Format::recording && count != 1)
+      fail_usage("a .skl holds one recording, and there are {}. Name one, or copy the folder.", count);
+    passes[count == 1 ? Need::sum : need_of(output.format)].push_back(&output);
   }
   const formats::Options writing{.compensate = arguments.has("compensate"),
                                  .binary = values::given<values::path>(arguments, "binary").value_or(""),
@@ -133,11 +134,7 @@ int run(const Arguments& arguments) {
       continue;
     }
     const profile::Profile profile = inputs.load(options);
-    for (Output* output : group) {
-      if (output->file) show_status("writing " + output->file->path());
-      output->write(profile, writing);
-      output->publish();
-    }
+    for (Output* output : group) output->write(profile, writing);
   }
   return 0;
 }
