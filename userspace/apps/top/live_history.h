@@ -5,7 +5,7 @@
 #include <map>
 #include <memory>
 
-#include "apps/record/symbol_cache.h"
+#include "apps/top/symbol_cache.h"
 #include "read/profile/profile.h"
 
 namespace skewless::session {

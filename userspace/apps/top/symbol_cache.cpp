@@ -1,4 +1,4 @@
-#include "apps/record/symbol_cache.h"
+#include "apps/top/symbol_cache.h"
 
 #include "core/base/files.h"
 #include "core/recording/reader.h"
