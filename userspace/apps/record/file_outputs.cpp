@@ -19,11 +19,6 @@ constexpr std::size_t kMostFinishers = 4;
 constexpr const char* kUnfinished = ".part";
 constexpr int kFirstRetryMs = 250, kSlowestRetryMs = 8000;
 
-symbols::SymbolizeOptions reporting_to(Observer& observer) {
-  return {.progress = [&](std::string_view text) { observer.status(text); },
-          .warn = [&](std::string_view text) { observer.notice(text); }};
-}
-
 std::filesystem::path temporary_folder() {
   std::error_code missing;
   const std::filesystem::path folder = std::filesystem::temp_directory_path(missing);
@@ -133,9 +128,10 @@ void FileOutputs::when_disk_has_room(const std::function<void()>& step) {
 
 void FileOutputs::finish(pipeline::RecordingFile& recording, std::uint64_t number) {
   OutputFile& file = recording.file();
-  symbols::SymbolizeOptions symbolize = reporting_to(observer_);
-  symbolize.symbol_directories = request_.symbol_directories;
-  symbolize.source_directories = request_.source_directories;
+  symbols::SymbolizeOptions symbolize{.symbol_directories = request_.symbol_directories,
+                                      .source_directories = request_.source_directories,
+                                      .progress = [&](std::string_view text) { observer_.status(text); },
+                                      .warn = [&](std::string_view text) { observer_.notice(text); }};
   symbolize.held = [&](recording::ModuleId id) {
     const auto found = recording.held().find(id);
     if (found == recording.held().end()) return symbols::HeldFile{};
@@ -166,6 +162,17 @@ void FileOutputs::finish(pipeline::RecordingFile& recording, std::uint64_t numbe
   remove_old();
 }
 
+std::string FileOutputs::export_file(const profile::Profile& profile, const std::string& path, std::uint64_t number) {
+  OutputFile file = create(numbered(path, number));
+  Series::mark(file.fd(), number);
+  observer_.status("writing " + file.path());
+  const std::string warning = formats::write(profile, file);
+  file.publish();
+  observer_.status("");
+  if (!warning.empty()) observer_.notice(warning);
+  return file.path();
+}
+
 // If an output fails, the others are still written and the observer is still told; then it throws.
 void FileOutputs::export_all(const OutputFile& recording, bool is_wanted, std::uint64_t number) {
   const bool streams = request_.stream && number == 0;
@@ -189,14 +196,7 @@ void FileOutputs::export_all(const OutputFile& recording, bool is_wanted, std::u
     }
   };
   for (const std::string& path : exports_)
-    attempt([&] {
-      when_disk_has_room([&] {
-        OutputFile output = create(numbered(path, number));
-        Series::mark(output.fd(), number);
-        export_file(profile, output, {}, observer_);
-        written.push_back(output.path());
-      });
-    });
+    attempt([&] { when_disk_has_room([&] { written.push_back(export_file(profile, path, number)); }); });
   if (streams)
     attempt([&] {
       const std::string warning = formats::write(profile, request_.stream->format, request_.stream->sink);
@@ -237,7 +237,7 @@ void FileOutputs::take_numbered(pipeline::RecordingFile& recording, Span span) {
     Series::mark(file.fd(), number);
     file.rename(numbered(recording_path_, number) + kUnfinished);
   });
-  Pushes::Job push = request_.push_url.empty() ? Pushes::Job{} : pushes_.prepare(file.fd(), span);
+  Pushes::Job push = pushes_.prepare(file.fd(), span);
   // Signals can ask for any number of profiles, and each that waits holds memory.
   const Pid parent = finishers_.size() < kMostFinishers ? getpid() : 0;
   const Pid finisher = run_in_child(observer_, [&] {
@@ -250,9 +250,9 @@ void FileOutputs::take_numbered(pipeline::RecordingFile& recording, Span span) {
 void FileOutputs::take_last(pipeline::RecordingFile& recording, Span span) {
   count_missed_time(recording, span);
   recording.despite_full_disk([&] { recording.file().publish(); });
-  Pushes::Job push = request_.push_url.empty() ? Pushes::Job{} : pushes_.prepare(recording.file().fd(), span);
+  Pushes::Job push = pushes_.prepare(recording.file().fd(), span);
   finish(recording, 0);
-  if (push.recording) pushes_.add(std::move(push));
+  pushes_.add(std::move(push));
 }
 
 Outputs::Backlog FileOutputs::backlog(bool capture_is_over) {
@@ -260,7 +260,7 @@ Outputs::Backlog FileOutputs::backlog(bool capture_is_over) {
   for (auto finisher = finishers_.begin(); finisher != finishers_.end();) {
     const std::optional<bool> succeeded = reap(finisher->first, "finishing a profile", observer_);
     failed_ += succeeded == false ? 1U : 0U;
-    if (succeeded && finisher->second.recording) pushes_.add(std::move(finisher->second));
+    if (succeeded.has_value()) pushes_.add(std::move(finisher->second));
     finisher = succeeded ? finishers_.erase(finisher) : std::next(finisher);
   }
   if (capture_is_over && finishers_.empty() && failed_ != 0 && !std::exchange(told_of_failures_, true))
@@ -270,15 +270,6 @@ Outputs::Backlog FileOutputs::backlog(bool capture_is_over) {
           .writing = !finishers_.empty(),
           .pushing = pushes_.busy(),
           .failed = failed_ != 0 || missed_ != 0 || pushes_.any_failed()};
-}
-
-void export_file(const profile::Profile& profile, OutputFile& file, const formats::Options& options,
-                 Observer& observer) {
-  observer.status("writing " + file.path());
-  const std::string warning = formats::write(profile, file, options);
-  file.publish();
-  observer.status("");
-  if (!warning.empty()) observer.notice(warning);
 }
 
 }  // namespace skewless::session

@@ -35,6 +35,8 @@ class FileOutputs final : public Outputs {
   void count_missed_time(const pipeline::RecordingFile& recording, Span span);
   // Symbolizes, gives up our privileges, exports, and tells the observer. Number 0 is the last recording.
   void finish(pipeline::RecordingFile& recording, std::uint64_t number);
+  // Writes and publishes it in the format of the path, and gives the name that it got.
+  std::string export_file(const profile::Profile& profile, const std::string& path, std::uint64_t number);
   void export_all(const OutputFile& recording, bool is_wanted, std::uint64_t number);
   void remove_old() const;
 
@@ -49,15 +51,11 @@ class FileOutputs final : public Outputs {
   Fd capture_over_, tell_capture_over_;
   Pid waiting_parent_ = 0;
   Series series_;
-  std::map<Pid, Pushes::Job> finishers_;  // a job has no recording unless it is to be pushed
+  std::map<Pid, Pushes::Job> finishers_;
   Pushes pushes_;
   std::uint64_t failed_ = 0;  // profiles
   bool told_of_failures_ = false;
   Nanos missed_ = 0;
 };
-
-// Writes the profile in the format of the file's name, and publishes the file.
-void export_file(const profile::Profile& profile, OutputFile& file, const formats::Options& options,
-                 Observer& observer);
 
 }  // namespace skewless::session

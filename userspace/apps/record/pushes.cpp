@@ -4,12 +4,12 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "apps/record/child.h"
 #include "apps/share/otlp_client.h"
 #include "apps/share/pyroscope.h"
 #include "core/base/clock.h"
+#include "core/base/strings.h"
 #include "core/base/system.h"
 #include "core/base/text.h"
 #include "core/process/procfs.h"
@@ -25,7 +25,7 @@ constexpr std::size_t kMostWaitingPushes = 8;
 
 // The same for every interval, or each would begin a series of its own.
 std::string service_name_of(const Request& request) {
-  if (request.targets_command()) return std::filesystem::path(request.command.front()).filename();
+  if (request.targets_command()) return std::string(base_name(request.command.front()));
   if (!request.process_names.empty()) return request.process_names.front();
   if (!request.pids.empty())
     if (const auto task = process::read_task(request.pids.front(), request.pids.front())) return task->name;
@@ -43,6 +43,7 @@ Pushes::Pushes(const Request& request, Observer& observer)
     : request_(request), observer_(observer), default_service_name_(printable(service_name_of(request))) {}
 
 Pushes::Job Pushes::prepare(int recording_fd, Span span) {
+  if (request_.push_url.empty()) return {};
   // A flight recorder's windows may overlap.
   const Nanos start = std::max(span.start, std::exchange(covered_until_, span.end));
   const Nanos to_unix = read_clock(CLOCK_REALTIME) - now();
@@ -58,6 +59,7 @@ Pushes::Job Pushes::prepare(int recording_fd, Span span) {
 }
 
 void Pushes::add(Job job) {
+  if (!job.recording) return;
   waiting_.push_back(std::move(job));
   if (waiting_.size() > kMostWaitingPushes) drop_waiting(1, "the server does not keep up");
 }

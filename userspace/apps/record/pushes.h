@@ -21,7 +21,8 @@ class Pushes {
 
   Pushes(const Request& request, Observer& observer);
 
-  // Call it in the order of the recordings. No two jobs cover the same time.
+  // Call it in the order of the recordings. No two jobs cover the same time. Without --push, the job is empty and add()
+  // passes over it.
   Job prepare(int recording_fd, Span span);
   // Once the recording is symbolized.
   void add(Job job);

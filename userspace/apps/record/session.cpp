@@ -6,10 +6,8 @@
 
 #include <set>
 
-#include "apps/record/child.h"
 #include "apps/record/leftovers.h"
 #include "core/base/clock.h"
-#include "core/base/files.h"
 #include "core/base/system.h"
 #include "core/base/text.h"
 
@@ -50,23 +48,19 @@ capture::Target target_without_command(const Request& request) {
   return capture::Target::processes({pids.begin(), pids.end()}, request.children);
 }
 
-void check_heap_target(const Request& request) {
+void check_request(const Request& request) {
   if (request.sampling.heap_interval != 0 && request.all)
     fail_usage("--heap does not go with --all, since it would slow every process. Choose some with -p or --cgroup.");
-}
-
-void check_pushed_event(const Request& request) {
   if (!request.push_url.empty() && !request.sampling.samples_cpu_time())
     fail_usage("--push sends CPU and waiting time only. Add -e cpu-clock, or export the other events as pprof files.");
+  capture::check_requirements(request.sampling);
 }
 
 }  // namespace
 
 Session::Session(const Request& request, Outputs& outputs, Observer& observer)
     : request_(request), outputs_(outputs), observer_(observer) {
-  check_heap_target(request_);
-  check_pushed_event(request_);
-  capture::check_requirements(request_.sampling);
+  check_request(request_);
   if (!request_.pid_file.empty()) pid_file_.emplace(request_.pid_file);
   markers_.emplace();
   if (!request_.command.empty()) command_.emplace(request_, *markers_, observer_);
@@ -202,20 +196,16 @@ void Session::write_by_signal() {
 
 void Session::handle_signals() {
   for (signalfd_siginfo signal; stop_signal_ == 0 && read(signals_.get(), &signal, sizeof signal) > 0;) {
-    switch (signal.ssi_signo) {
-      case SIGUSR1: start_by_signal(); break;
-      case SIGUSR2: write_by_signal(); break;
-      case SIGCHLD:
-        outputs_closed_ = outputs_.backlog(false).closed;
-        if (command_ && command_exited_ == 0 && command_->has_exited()) command_exited_ = now();
-        break;
-      case SIGINT:
-      case SIGTERM:
-      case SIGHUP:
-        stop_signal_ = static_cast<int>(signal.ssi_signo);
-        stop_came_from_terminal_ = signal.ssi_code == SI_KERNEL;
-        break;
-      default: break;
+    if (signal.ssi_signo == SIGUSR1) {
+      start_by_signal();
+    } else if (signal.ssi_signo == SIGUSR2) {
+      write_by_signal();
+    } else if (signal.ssi_signo == SIGCHLD) {
+      outputs_closed_ = outputs_.backlog(false).closed;
+      if (command_ && command_exited_ == 0 && command_->has_exited()) command_exited_ = now();
+    } else if (is_stop(signal.ssi_signo)) {
+      stop_signal_ = static_cast<int>(signal.ssi_signo);
+      stop_came_from_terminal_ = signal.ssi_code == SI_KERNEL;
     }
   }
 }
