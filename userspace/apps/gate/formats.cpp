@@ -16,10 +16,6 @@ constexpr std::size_t kMostRowsInComment = 15;
 
 const char* title_of(Measure measure) { return measure == Measure::cpu ? "CPU time" : "wall time"; }
 
-const Times& times_of(const Result& result, Measure measure) {
-  return measure == Measure::cpu ? result.cpu : result.wall;
-}
-
 std::string typical_text(const std::vector<double>& seconds) {
   return profile::duration_text(analysis::trimmed_mean(seconds).value * kSecond);
 }
@@ -39,6 +35,24 @@ std::string functions_text(const Result& result) {
   return result.request.by == analysis::By::self ? text + ". Try --by total" : text;
 }
 
+std::string markdown_row(const std::vector<std::string>& cells) {
+  std::string text = "|";
+  for (const std::string& cell : cells) text += " " + overhead::markdown_text(cell) + " |";
+  return text + "\n";
+}
+
+// The first row has the headings.
+std::string markdown_table(const std::vector<std::vector<std::string>>& rows) {
+  if (rows.size() < 2) return "";
+  std::string text = "\n" + markdown_row(rows.front());
+  for (std::size_t column = 2; column < rows.front().size(); ++column) text += "|--:";
+  text += "|---|---|\n";
+  const std::size_t changes = rows.size() - 1;
+  for (std::size_t row = 1; row <= std::min(changes, kMostRowsInComment); ++row) text += markdown_row(rows[row]);
+  if (changes <= kMostRowsInComment) return text;
+  return text + fmt::format("\n{} smaller changes are left out.\n", changes - kMostRowsInComment);
+}
+
 }  // namespace
 
 std::string verdict_text(const Result& result) {
@@ -46,10 +60,9 @@ std::string verdict_text(const Result& result) {
   const std::string change =
       fmt::format("{} changed by {}", title_of(result.request.measure), report::percent_change_text(verdict.percent));
   const double limit = result.request.limit_percent;
-  if (verdict.outcome == analysis::Outcome::slower)
-    return fmt::format("{}, which is above the limit of {}%.", change, limit);
-  if (verdict.outcome == analysis::Outcome::passed)
-    return fmt::format("{}, which is within the limit of {}%.", change, limit);
+  if (verdict.outcome != analysis::Outcome::unclear)
+    return fmt::format("{}, which is {} the limit of {}%.", change,
+                       verdict.outcome == analysis::Outcome::slower ? "above" : "within", limit);
   if (verdict.mean_percent)
     return fmt::format("{} in a typical run, {}", change, report::slow_runs_text(*verdict.mean_percent, limit));
   const std::string doubt = fmt::format("{}, and {} {} cannot tell that from the limit of {}%.", change,
@@ -65,7 +78,7 @@ void write_text(const Result& result, const report::TextWriter& out) {
   out.topic("after", printable(result.request.after));
   out.topic("rounds", fmt::format("{}, with 95% intervals", result.rounds()));
   for (const Measure measure : {Measure::cpu, Measure::wall}) {
-    const Times& times = times_of(result, measure);
+    const Times& times = result.times(measure);
     out.topic(title_of(measure), fmt::format("{}, from {} to {}", report::percent_change_text(times.verdict.percent),
                                              typical_text(times.before), typical_text(times.after)));
   }
@@ -80,24 +93,14 @@ std::string as_markdown(const Result& result) {
       fmt::format("**{}:** {}\n\n| {} rounds | before | after | change, with its 95% interval |\n|---|--:|--:|--:|\n",
                   std::array{"Passed", "Slower", "Cannot tell"}.at(outcome), verdict_text(result), result.rounds());
   for (const Measure measure : {Measure::cpu, Measure::wall}) {
-    const Times& times = times_of(result, measure);
+    const Times& times = result.times(measure);
     text += fmt::format("| {} | {} | {} | {} |\n", title_of(measure), typical_text(times.before),
                         typical_text(times.after), report::percent_change_text(times.verdict.percent));
   }
   if (result.comparison) {
     text += fmt::format("\nBy {} time, {}.\n", result.request.by == analysis::By::self ? "self" : "total",
                         functions_text(result));
-    const auto rows = report::change_rows(result.functions, result.comparison->matching(), {});
-    for (std::size_t row = 0; rows.size() > 1 && row < std::min(rows.size(), kMostRowsInComment + 1); ++row) {
-      text += row == 0 ? "\n|" : "|";
-      for (const std::string& cell : rows[row]) text += " " + overhead::markdown_text(cell) + " |";
-      text += "\n";
-      if (row != 0) continue;
-      for (std::size_t column = 2; column < rows.front().size(); ++column) text += "|--:";
-      text += "|---|---|\n";
-    }
-    if (rows.size() > kMostRowsInComment + 1)
-      text += fmt::format("\n{} smaller changes are left out.\n", rows.size() - kMostRowsInComment - 1);
+    text += markdown_table(report::change_rows(result.functions, result.comparison->matching(), {}));
   }
   for (const std::string& warning : result.warnings) text += "\nWarning: " + overhead::markdown_text(warning) + "\n";
   return text;
@@ -113,7 +116,7 @@ std::string as_json(const Result& result) {
     json.field("rounds_needed", result.judged().verdict.runs_needed);
     json.field("seconds_needed", result.seconds_needed());
     for (const Measure measure : {Measure::cpu, Measure::wall}) {
-      const Times& times = times_of(result, measure);
+      const Times& times = result.times(measure);
       json.key(name_of(measure)).object([&] {
         report::write_percent_json(times.verdict.percent, json);
         json.field("mean_percent", times.verdict.mean_percent);

@@ -41,7 +41,8 @@ class Result {
   Result(const Request& asked, const std::function<void(std::string_view)>& show_progress);
   Result(const Result&) = delete;
 
-  const Times& judged() const { return request.measure == Measure::cpu ? cpu : wall; }
+  const Times& times(Measure measure) const { return measure == Measure::cpu ? cpu : wall; }
+  const Times& judged() const { return times(request.measure); }
   std::size_t rounds() const { return cpu.before.size(); }
   std::size_t recorded_rounds() const { return recorded_before_.size(); }
   // The --max-time that would settle an unclear verdict.
