@@ -26,6 +26,10 @@ constexpr double kLargestPercent = 1e60;  // its fourth power must be finite
 constexpr double kEstimateMargin = 0.25;
 constexpr double kManyDegreesOfFreedom = 1000;
 
+[[noreturn]] void fail_damaged(const std::string& path, const std::string& fault) {
+  fail("cannot read {}: {}. Write it again with 'skewless overhead -o'.", path, fault);
+}
+
 const Value& member_of(const Value& object, const char* key) {
   static const Value missing;
   return object.IsObject() && object.HasMember(key) ? object[key] : missing;
@@ -42,18 +46,17 @@ std::optional<Interval> read_interval(const Value& value, const std::string& pat
   const auto number = [&](const char* key) {
     const Value& found = member_of(value, key);
     if (!found.IsNumber() || std::abs(found.GetDouble()) > kLargestPercent)
-      fail("cannot read {}: a measure has no usable \"{}\". Write it again with 'skewless overhead -o'.", path, key);
+      fail_damaged(path, fmt::format("a measure has no usable \"{}\"", key));
     return found.GetDouble();
   };
   const Interval interval{number("percent"), number("low"), number("high"), number("degrees_of_freedom")};
   if (interval.low > interval.high || interval.degrees_of_freedom < 1)
-    fail("cannot read {}: a measure is not an interval. Write it again with 'skewless overhead -o'.", path);
+    fail_damaged(path, "a measure is not an interval");
   return interval;
 }
 
 SavedConfiguration read_configuration(const Value& value, const std::string& path) {
-  if (!member_of(value, "name").IsString())
-    fail("cannot read {}: a configuration has no name. Write it again with 'skewless overhead -o'.", path);
+  if (!member_of(value, "name").IsString()) fail_damaged(path, "a configuration has no name");
   SavedConfiguration configuration{.name = text_of(value["name"])};
   for (const Measure measure : kMeasures)
     configuration.overheads[measure] = read_interval(member_of(value, key_of(measure)), path);
@@ -93,8 +96,7 @@ Saved load_result(const std::string& path, const std::string& bytes) {
          text_of(version), kResultVersion);
   const Value& configurations = member_of(result, "configurations");
   if (!configurations.IsArray() || configurations.Empty() || configurations.Size() > kMostConfigurations)
-    fail("cannot read {}: it must have 1 to {} configurations. Write it again with 'skewless overhead -o'.", path,
-         kMostConfigurations);
+    fail_damaged(path, fmt::format("it must have 1 to {} configurations", kMostConfigurations));
 
   Saved saved{.path = path, .circumstances = read_circumstances(result)};
   for (const Value& each : configurations.GetArray()) saved.configurations.push_back(read_configuration(each, path));

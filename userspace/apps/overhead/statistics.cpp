@@ -29,11 +29,6 @@ std::vector<double> each_round(const Pairs& pairs, Combine combine) {
   return combined;
 }
 
-template <typename Rising>
-Interval rescaled(const Interval& interval, Rising scale) {
-  return {scale(interval.value), scale(interval.low), scale(interval.high), interval.degrees_of_freedom};
-}
-
 }  // namespace
 
 Interval trimmed_mean(std::span<const double> values, Stopping stopping) {
@@ -57,7 +52,8 @@ std::optional<Interval> percent_change(const Pairs& pairs, Stopping stopping) {
   if (pairs.baseline == pairs.profiled) return change;
   const double whole = std::abs(mean_of(pairs.baseline));
   if (whole == 0) return std::nullopt;
-  return rescaled(change, [&](double difference) { return 100 * difference / whole; });
+  return Interval{100 * change.value / whole, 100 * change.low / whole, 100 * change.high / whole,
+                  change.degrees_of_freedom};
 }
 
 bool is_precise(const Pairs& pairs, double percent) {

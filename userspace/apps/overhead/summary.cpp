@@ -16,13 +16,15 @@ std::vector<double> values_in(const std::vector<Run>& runs, const Column& column
   return values;
 }
 
-double cpu_use_percent(const Run& run) { return 100 * to_seconds(run.cpu) / to_seconds(run.wall); }
+double wall_seconds(const Run& run) { return to_seconds(run.wall); }
+double cpu_seconds(const Run& run) { return to_seconds(run.cpu); }
+double cpu_use_percent(const Run& run) { return 100 * cpu_seconds(run) / wall_seconds(run); }
 
 // Empty for a measure that does not apply.
 Column column_for(Measure measure, const Plan& plan) {
   if (plan.pid != 0) return measure == Measure::cpu ? cpu_use_percent : Column();
-  if (measure == Measure::wall) return [](const Run& run) { return to_seconds(run.wall); };
-  if (measure == Measure::cpu) return [](const Run& run) { return to_seconds(run.cpu); };
+  if (measure == Measure::wall) return wall_seconds;
+  if (measure == Measure::cpu) return cpu_seconds;
   if (plan.score_pattern.empty()) return {};
   return [](const Run& run) { return run.score.value_or(0); };
 }
@@ -44,8 +46,8 @@ Typical typical_of(const std::vector<Run>& runs, const std::vector<Run>& baselin
   const Column memory = [](const Run& run) { return static_cast<double>(run.profiler_memory_bytes); };
   // A recording gives the collector's own figure; any other includes the shell that reads the prefix.
   const double shell_memory = runs.front().estimated_percent ? 0 : median(values_in(baseline, memory));
-  return {.wall_seconds = middle([](const Run& run) { return to_seconds(run.wall); }),
-          .cpu_seconds = middle([](const Run& run) { return to_seconds(run.cpu); }),
+  return {.wall_seconds = middle(wall_seconds),
+          .cpu_seconds = middle(cpu_seconds),
           .cpu_use_percent = middle(cpu_use_percent),
           .score = middle_if_any(&Run::score),
           .start_ms = added_ms(&Run::start),

@@ -133,17 +133,17 @@ Run Trials::run(const Configuration& configuration) {
           .profiler_cpu = std::max<Nanos>(0, exit.cpu - timing.inside_cpu),
           .profiler_memory_bytes = timing.outside_memory_bytes};
   if (score_) run.score = read_score(*score_);
-  if (own && plan_.keeps_recordings) {
-    const ActAs as_user(invoking_user());
+  if (!own) return run;
+  const ActAs as_user(invoking_user());
+  if (plan_.keeps_recordings) {
     run.recording = std::make_shared<Fd>(profile::open_recording(workspace_.recording()));
-  } else if (own) {
-    const ActAs as_user(invoking_user());
-    const profile::Account account = profile::load_account(workspace_.recording());
-    run.profiler_memory_bytes = account.overhead.collector_memory_bytes;
-    run.estimated_percent = account.overhead.estimated_percent;
-    run.samples = account.samples.taken;
-    run.samples_lost = account.samples.lost;
+    return run;
   }
+  const profile::Account account = profile::load_account(workspace_.recording());
+  run.profiler_memory_bytes = account.overhead.collector_memory_bytes;
+  run.estimated_percent = account.overhead.estimated_percent;
+  run.samples = account.samples.taken;
+  run.samples_lost = account.samples.lost;
   return run;
 }
 
