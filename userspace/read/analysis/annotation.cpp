@@ -6,9 +6,7 @@
 namespace skewless::analysis {
 namespace {
 
-Place place_of(const profile::SourceLine& line) {
-  return line.file != 0 && line.line != 0 ? Place{line.file, line.line} : Place{};
-}
+Place place_of(const profile::SourceLine& line) { return line.has_place() ? Place{line.file, line.line} : Place{}; }
 
 // What a location adds to, for each frame of the function in it, the innermost first.
 struct Holders {
@@ -26,7 +24,7 @@ std::vector<Holders> shares_of(const profile::Location& location, const Candidat
         {&*line, &annotation.lines[place_of(*line)], &annotation.addresses[location.library][location.offset]});
     annotation.library_of_file.try_emplace(line->file, location.library);
     const profile::SourceLine& innermost = location.lines.back();
-    if (place_of(innermost) != Place{}) annotation.library_of_file.try_emplace(innermost.file, location.library);
+    if (innermost.has_place()) annotation.library_of_file.try_emplace(innermost.file, location.library);
   }
   return shares;
 }

@@ -18,8 +18,6 @@ std::vector<Share> largest_first(const std::map<std::uint32_t, std::uint64_t>& p
   return shares;
 }
 
-bool has_place(const profile::SourceLine& line) { return line.file != 0 && line.line != 0; }
-
 bool is_system_code(const profile::Profile& profile, const profile::SourceLine& line) {
   const std::string& library = profile.functions[line.function].library;
   const std::string& file = profile.files[line.file];
@@ -30,9 +28,9 @@ bool is_system_code(const profile::Profile& profile, const profile::SourceLine& 
 const profile::SourceLine* line_that_waited(const profile::Profile& profile, profile::StackId stack) {
   const profile::SourceLine* innermost = nullptr;
   for (; stack != 0; stack = profile.stacks[stack].caller) {
-    const std::vector<profile::SourceLine>& lines = profile.locations[profile.stacks[stack].location].lines;
+    const std::vector<profile::SourceLine>& lines = profile.top_lines(stack);
     for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
-      if (!has_place(*line)) continue;
+      if (!line->has_place()) continue;
       if (!is_system_code(profile, *line)) return &*line;
       if (innermost == nullptr) innermost = &*line;
     }
@@ -89,9 +87,9 @@ std::vector<LineShare> by_line(const profile::Profile& profile) {
   for (const profile::Tally& tally : profile.tallies) {
     const profile::SourceLine* line =
         tally.waiting ? line_that_waited(profile, tally.stack) : &profile.innermost(tally);
-    if (line == nullptr || !has_place(*line) || is_system_code(profile, *line))
+    if (line == nullptr || !line->has_place() || is_system_code(profile, *line))
       if (const profile::SourceLine* calling = script_line_of(profile, tally.stack)) line = calling;
-    if (line == nullptr || !has_place(*line)) continue;
+    if (line == nullptr || !line->has_place()) continue;
     LineShare& share = found.try_emplace({line->function, line->file, line->line}, LineShare{*line}).first->second;
     (tally.waiting ? share.waiting : share.self) += tally.periods;
   }

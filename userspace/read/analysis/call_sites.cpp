@@ -82,7 +82,7 @@ CallSites::Site CallSites::of(profile::StackId stack, std::size_t most_callers) 
   std::size_t best = 0;
   Site site;
   for (; stack != 0 && site.callers.size() < most_callers; stack = profile_.stacks[stack].caller) {
-    const std::vector<profile::SourceLine>& inlined = profile_.locations[profile_.stacks[stack].location].lines;
+    const std::vector<profile::SourceLine>& inlined = profile_.top_lines(stack);
     for (auto line = inlined.rbegin(); line != inlined.rend() && site.callers.size() < most_callers; ++line) {
       const Layer layer = layer_of(line->function);
       lines.push_back(*line);

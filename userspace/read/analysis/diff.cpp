@@ -123,7 +123,7 @@ Run run_of(const profile::Profile& profile, std::span<const profile::FunctionId>
     add_to(run.whole);
     if (by == By::self) add_to(run.functions[places[profile.innermost(tally).function]]);
     for (profile::StackId stack = by == By::total ? tally.stack : 0; stack != 0; stack = profile.stacks[stack].caller)
-      for (const profile::SourceLine& line : profile.locations[profile.stacks[stack].location].lines)
+      for (const profile::SourceLine& line : profile.top_lines(stack))
         if (const profile::FunctionId place = places[line.function];
             std::exchange(counted_for[place], &tally) != &tally)
           add_to(run.functions[place]);

@@ -29,7 +29,7 @@ std::vector<HeapSite> heap_by_function(const profile::Profile& profile, profile:
   std::map<profile::FunctionId, HeapSite> sites;
   for (const profile::HeapTally& tally : profile.heap.tallies) {
     if (!is_in_heap_of(order, tally)) continue;
-    const profile::FunctionId function = profile.innermost({.stack = tally.stack}).function;
+    const profile::FunctionId function = profile.top_lines(tally.stack).back().function;
     sites.try_emplace(function, HeapSite{{function}}).first->second.totals += tally.totals;
   }
   return most_bytes_first(std::move(sites), order);

@@ -64,7 +64,7 @@ class Judge {
     std::uint32_t node = 0;
     std::size_t depth = 0;
     for (profile::StackId stack = tally.walked; stack != 0; stack = profile_.stacks[stack].caller) {
-      const std::vector<profile::SourceLine>& lines = profile_.locations[profile_.stacks[stack].location].lines;
+      const std::vector<profile::SourceLine>& lines = profile_.top_lines(stack);
       if (profile_.functions[lines.front().function].kind == profile::CodeKind::kernel) continue;
       for (auto line = lines.rbegin(); line != lines.rend(); ++line) node = nodes_.child(node, line->function).node;
       depth += lines.size();

@@ -309,7 +309,7 @@ class Cutter {
   bool is_like_handler(std::uint32_t tally) const {
     bool has_users_code = false, is_in_package = false;
     for (profile::StackId stack = waits_.tallies[tally].walked; stack != 0; stack = profile_.stacks[stack].caller) {
-      const profile::SourceLine& line = profile_.locations[profile_.stacks[stack].location].lines.front();
+      const profile::SourceLine& line = profile_.top_lines(stack).front();
       const std::string& file = profile_.files[profile_.functions[line.function].file];
       is_in_package = contains(file, "-packages/");
       has_users_code |= !is_in_package && runtime_folder_of(file).empty();
@@ -442,7 +442,7 @@ class Uses {
         std::ranges::find_if(functions, [&](auto id) { return totals_[id] >= kFairShare * all_running_ns_; });
     if (fair == functions.end()) return found->second = sites_.of(stack);
     for (;; stack = profile_.stacks[stack].caller) {
-      const std::vector<profile::SourceLine>& lines = profile_.locations[profile_.stacks[stack].location].lines;
+      const std::vector<profile::SourceLine>& lines = profile_.top_lines(stack);
       if (const auto line = std::ranges::find(lines, *fair, &profile::SourceLine::function); line != lines.end())
         return found->second = {.place = *line,
                                 .callers = {fair + 1, fair + std::min<std::ptrdiff_t>(functions.end() - fair, 4)}};

@@ -32,11 +32,7 @@ Neighbour neighbours(const profile::Profile& profile, const Candidate& center, D
   PathTree known;
   std::vector<profile::FunctionId> path;  // the innermost first
   for (const profile::Tally& tally : profile.tallies) {
-    path.clear();
-    for (profile::StackId stack = tally.stack; stack != 0; stack = profile.stacks[stack].caller) {
-      const std::vector<profile::SourceLine>& lines = profile.locations[profile.stacks[stack].location].lines;
-      for (auto line = lines.rbegin(); line != lines.rend(); ++line) path.push_back(line->function);
-    }
+    profile.read_functions(tally.stack, path);
     const auto count = [&](Chain& chain, bool at_top) {
       if (std::exchange(chain.counted_for, &tally) == &tally) return;
       chain.row.total += tally.periods;

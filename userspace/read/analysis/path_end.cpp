@@ -20,10 +20,9 @@ using profile::TaskId;
 
 // When a thread was last seen outside the kernel, which one that is being killed never is.
 Nanos last_worked(const profile::Profile& profile, const Task& task) {
-  for (auto run = task.runs.rbegin(); run != task.runs.rend(); ++run) {
-    const profile::Location& leaf = profile.locations[profile.stacks[run->stack].location];
-    if (profile.functions[leaf.lines.front().function].kind != profile::CodeKind::kernel) return run->time;
-  }
+  for (auto run = task.runs.rbegin(); run != task.runs.rend(); ++run)
+    if (profile.functions[profile.top_lines(run->stack).front().function].kind != profile::CodeKind::kernel)
+      return run->time;
   return 0;
 }
 

@@ -34,7 +34,7 @@ class Ranker {
     const profile::Thread& thread = profile_.threads[tally.thread];
     const profile::Process& process = profile_.processes[thread.process];
     if ((scope_.pid != 0 && scope_.pid != process.pid) || (scope_.tid != 0 && scope_.tid != thread.tid)) return;
-    read_stack(tally.stack);
+    profile_.read_functions(tally.stack, stack_);
     for (std::size_t depth = 0; depth + calls_.size() <= stack_.size(); ++depth) {
       if (!std::equal(calls_.begin(), calls_.end(), stack_.begin() + static_cast<std::ptrdiff_t>(depth))) continue;
       if (what_ != Ranked::functions) return add_task(process, thread, tally.periods, depth == 0);
@@ -66,14 +66,6 @@ class Ranker {
     std::uint64_t total = 0;
     const profile::Tally* last = nullptr;
   };
-
-  void read_stack(profile::StackId stack) {
-    stack_.clear();
-    for (; stack != 0; stack = profile_.stacks[stack].caller) {
-      const auto& lines = profile_.locations[profile_.stacks[stack].location].lines;
-      for (auto line = lines.rbegin(); line != lines.rend(); ++line) stack_.push_back(line->function);
-    }
-  }
 
   void add_task(const profile::Process& process, const profile::Thread& thread, std::uint64_t periods, bool is_self) {
     const Pid tid = what_ == Ranked::threads ? thread.tid : 0;

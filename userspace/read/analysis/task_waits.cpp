@@ -31,7 +31,7 @@ std::optional<WaitKind> kind_of_coroutine(std::string_view function, std::string
 }
 
 const profile::Function& innermost(const profile::Profile& profile, profile::StackId stack) {
-  return profile.functions[profile.locations[profile.stacks[stack].location].lines.back().function];
+  return profile.functions[profile.top_lines(stack).back().function];
 }
 
 }  // namespace

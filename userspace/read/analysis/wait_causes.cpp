@@ -131,7 +131,7 @@ class Classifier {
   Clues kernel_clues(profile::StackId stack) {
     Clues all;
     for (; stack != 0; stack = profile_.stacks[stack].caller) {
-      const profile::FunctionId id = profile_.locations[profile_.stacks[stack].location].lines.front().function;
+      const profile::FunctionId id = profile_.top_lines(stack).front().function;
       if (profile_.functions[id].kind != profile::CodeKind::kernel) break;
       if (!clues_[id].has(kKnown)) clues_[id] = clues_in(profile_.functions[id].name);
       all.bits |= clues_[id].bits;

@@ -156,7 +156,7 @@ void find_growth(Profile& profile, TimeSpan within) {
   // A leak may be spread over more callers than each has samples to show it. Those that keep nothing would blur it.
   for (std::size_t index = 0; index < tallies.size(); ++index)
     if (evidence[index].bytes_kept + evidence[index].bytes_unfollowed == 0) evidence[index] = {};
-  judge_together([&](const HeapTally& tally) { return profile.innermost({.stack = tally.stack}).function; });
+  judge_together([&](const HeapTally& tally) { return profile.top_lines(tally.stack).back().function; });
   for (const Process& process : profile.processes)
     if (process.end != 0 && process.end <= within.until) choose_fullest_moment(profile, process);
 }

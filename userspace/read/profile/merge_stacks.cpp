@@ -100,8 +100,8 @@ StackId StackMerger::whole(StackId id) {
 // Tables show a native function with the line of the script that called it.
 StackId StackMerger::outermost_kept(StackId id) const {
   for (StackId stack = has_scripts_ ? id : 0; stack != 0; stack = part_->stacks[stack].caller) {
-    const SourceLine& line = part_->locations[part_->stacks[stack].location].lines.back();
-    if (line.file != 0 && line.line != 0 && part_->functions[line.function].is_script()) return stack;
+    const SourceLine& line = part_->top_lines(stack).back();
+    if (line.has_place() && part_->functions[line.function].is_script()) return stack;
   }
   return id;
 }
@@ -130,7 +130,7 @@ void StackMerger::count_callers(double factor) {
   for (const Tally& tally : part_->tallies) {
     const StackId left_out = tally.waiting ? tally.stack : part_->stacks[outermost_kept(tally.stack)].caller;
     for (StackId stack = tally.stack; stack != left_out; stack = part_->stacks[stack].caller)
-      for (const SourceLine& line : part_->locations[part_->stacks[stack].location].lines)
+      for (const SourceLine& line : part_->top_lines(stack))
         if (std::exchange(counted_for[line.function], &tally) != &tally) totals[line.function] -= tally.periods;
   }
   for (FunctionId id = 0; id < totals.size(); ++id) {

@@ -51,6 +51,14 @@ double Profile::cpu_seconds(const Process& process) const {
   return static_cast<double>(periods) * to_seconds(period());
 }
 
+void Profile::read_functions(StackId stack, std::vector<FunctionId>& path) const {
+  path.clear();
+  for (; stack != 0; stack = stacks[stack].caller) {
+    const std::vector<SourceLine>& lines = top_lines(stack);
+    for (auto line = lines.rbegin(); line != lines.rend(); ++line) path.push_back(line->function);
+  }
+}
+
 TimeSpan Profile::lifetime(const Process& process) const {
   const Nanos from = std::clamp(process.start, account.capture.start, account.end);
   return {from, process.end == 0 ? account.end : std::clamp(process.end, from, account.end)};

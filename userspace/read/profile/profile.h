@@ -74,6 +74,8 @@ struct SourceLine {
   FunctionId function = 0;
   FileId file = 0;
   std::uint32_t line = 0;  // 0 if unknown
+
+  bool has_place() const { return file != 0 && line != 0; }
 };
 
 // One address.
@@ -213,8 +215,12 @@ struct Profile {
   double slowdown_percent(const Thread& thread) const {
     return profile::slowdown_percent(thread.running_periods, period(), thread.cost_ns);
   }
+  // Those of the top frame of a stack that is not empty, as in Location.
+  const std::vector<SourceLine>& top_lines(StackId stack) const { return locations[stacks[stack].location].lines; }
   // Where a tally's self time goes.
-  const SourceLine& innermost(const Tally& tally) const { return locations[stacks[tally.stack].location].lines.back(); }
+  const SourceLine& innermost(const Tally& tally) const { return top_lines(tally.stack).back(); }
+  // Replaces `path` with a stack's functions, inlined ones too, the innermost first.
+  void read_functions(StackId stack, std::vector<FunctionId>& path) const;
 };
 
 }  // namespace skewless::profile

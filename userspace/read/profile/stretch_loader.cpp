@@ -70,13 +70,13 @@ void StretchLoader::finish() {
     Stretch& stretch = stretches.by_start_unix[start];
     for (const auto& [key, weight] : weights) {
       const auto top = static_cast<StackId>(key);
-      const FunctionId innermost = profile_.innermost({.stack = top}).function;
+      const FunctionId innermost = profile_.top_lines(top).back().function;
       stretch.whole += weight;
       functions[innermost].self += weight;
       if (profile_.functions[innermost].kind != CodeKind::waiting)
         stretch.running[profile_.threads[key >> 32].process] += weight.periods;
       for (StackId stack = stretching_.with_total_time ? top : 0; stack != 0; stack = profile_.stacks[stack].caller)
-        for (const SourceLine& line : profile_.locations[profile_.stacks[stack].location].lines)
+        for (const SourceLine& line : profile_.top_lines(stack))
           if (std::exchange(counted_for[line.function], &weight) != &weight) functions[line.function].total += weight;
     }
     for (FunctionId id = 0; id < functions.size(); ++id)
