@@ -20,9 +20,7 @@ using profile::TimeSpan;
 constexpr std::uint32_t kNone = ~0U;
 constexpr std::size_t kMostTypical = 20'000;
 
-double overlap(TimeSpan a, TimeSpan b) {
-  return static_cast<double>(std::max<Nanos>(std::min(a.until, b.until) - std::max(a.from, b.from), 0));
-}
+double overlap(TimeSpan a, TimeSpan b) { return static_cast<double>(a.within(b).length()); }
 
 // Some time of one interval.
 struct Piece {
@@ -243,9 +241,8 @@ class Cutter {
             served);
     }
     const auto length = [&](TimeSpan part, TimeSpan phase) {
-      const TimeSpan both{std::max(part.from, phase.from), std::min(part.until, phase.until)};
-      return both.from < both.until ? static_cast<double>(both.until - both.from - awaits_reply.length_within(both))
-                                    : 0;
+      const TimeSpan both = part.within(phase);
+      return both.length() > 0 ? static_cast<double>(both.length() - awaits_reply.length_within(both)) : 0;
     };
     // Of a loop that was free now and then, only a long stretch of other work can have been in the way.
     enum class Work : std::uint8_t { own, others, beside };

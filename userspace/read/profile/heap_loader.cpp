@@ -262,8 +262,7 @@ void HeapLoader::finish(TimeSpan kept) {
   steps_.release_all();
   follow_peak({.time = now_ + 1});
   for (auto live = live_.begin(); live != live_.end(); ++live) close(live->first.first, live.value(), std::nullopt);
-  if (heap_.recorded)
-    find_growth(profile_, {std::max(kept.from, catalog_.capture.start), std::min(kept.until, catalog_.end)});
+  if (heap_.recorded) find_growth(profile_, kept.within({catalog_.capture.start, catalog_.end}));
   correct_growth();
   if (heap_.classes.size() == 1) heap_.classes.erase("[unknown]");
   for (ThreadId thread = 0; heap_.recorded && thread < profile_.threads.size(); ++thread)

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <queue>
 #include <set>
 
 #include "core/base/text.h"
@@ -12,46 +11,6 @@
 #include "read/profile/wait_loader.h"
 
 namespace skewless::profile {
-
-void Spans::settle() {
-  std::vector<RankedSpan> given = std::exchange(spans_, {});
-  std::ranges::sort(given, {}, &RankedSpan::from);
-  using Open = std::pair<std::uint32_t, Nanos>;  // rank and end
-  std::priority_queue<Open, std::vector<Open>, std::greater<>> open;
-  Nanos time = 0;
-  for (auto next = given.begin(); next != given.end() || !open.empty();) {
-    if (open.empty()) time = next->from;
-    for (; next != given.end() && next->from <= time; ++next) open.emplace(next->rank, next->until);
-    const auto [rank, end] = open.top();
-    if (end <= time) {
-      open.pop();
-      continue;
-    }
-    const Nanos until = next != given.end() ? std::min(end, next->from) : end;
-    if (!spans_.empty() && spans_.back().rank == rank && spans_.back().until == time)
-      spans_.back().until = until;
-    else
-      spans_.push_back({time, until, rank});
-    time = until;
-  }
-}
-
-std::span<const RankedSpan> Spans::overlapping(TimeSpan span) const {
-  const auto first = std::ranges::upper_bound(spans_, span.from, {}, &RankedSpan::until);
-  return {first, std::ranges::lower_bound(first, spans_.end(), span.until, {}, &RankedSpan::from)};
-}
-
-const RankedSpan* Spans::at(Nanos time) const {
-  const std::span<const RankedSpan> found = overlapping({time, time + 1});
-  return found.empty() ? nullptr : found.data();
-}
-
-Nanos Spans::length_within(TimeSpan span) const {
-  Nanos length = 0;
-  for (const RankedSpan& part : overlapping(span))
-    length += std::min(part.until, span.until) - std::max(part.from, span.from);
-  return length;
-}
 
 class Intervals::Reader {
  public:
@@ -230,7 +189,7 @@ std::vector<TimeSpan> Intervals::kept_parts(recording::ThreadId recorded, std::u
   const auto own = goroutines_.find({processes_[thread], goroutine});
   std::vector<TimeSpan> parts;
   for (const RankedSpan& span : (own != goroutines_.end() ? own->second : waiting_[thread]).overlapping(wait))
-    parts.push_back({std::max(span.from, wait.from), std::min(span.until, wait.until)});
+    parts.push_back(span.within(wait));
   return parts;
 }
 

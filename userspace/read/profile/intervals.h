@@ -25,27 +25,6 @@ struct Interval {
   Nanos duration() const { return end - start; }
 };
 
-// Time that lies within intervals, and the place of the longest of them in Intervals::all().
-struct RankedSpan {
-  Nanos from = 0;
-  Nanos until = 0;
-  std::uint32_t rank = 0;
-};
-
-// Spans in order of time, of which none overlaps another.
-class Spans {
- public:
-  // They may overlap, and come in any order, until settle().
-  void add(const RankedSpan& span) { spans_.push_back(span); }
-  void settle();
-  std::span<const RankedSpan> overlapping(TimeSpan span) const;
-  const RankedSpan* at(Nanos time) const;
-  Nanos length_within(TimeSpan span) const;
-
- private:
-  std::vector<RankedSpan> spans_;
-};
-
 // A thread's samples from `from` until the next of these.
 struct GoroutineRun {
   Nanos from = 0;

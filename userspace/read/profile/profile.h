@@ -1,7 +1,6 @@
 // The symbolized model that every output reads. All text in it is printable(), and every id is an index.
 #pragma once
 
-#include <limits>
 #include <map>
 #include <memory>
 #include <string>
@@ -11,19 +10,12 @@
 #include "read/profile/account.h"
 #include "read/profile/heap.h"
 #include "read/profile/ids.h"
+#include "read/profile/spans.h"
 #include "read/profile/stretches.h"
 #include "read/profile/timeline.h"
 #include "read/profile/waits.h"
 
 namespace skewless::profile {
-
-// From `from` up to, and without, `until`.
-struct TimeSpan {
-  Nanos from = std::numeric_limits<Nanos>::min();
-  Nanos until = std::numeric_limits<Nanos>::max();
-
-  bool holds(Nanos time) const { return from <= time && time < until; }
-};
 
 struct Library {
   recording::ModuleKind kind{};

@@ -152,10 +152,10 @@ std::uint32_t WaitLoader::tally_like(WaitTally like) {
 }
 
 Nanos WaitLoader::kept_length(recording::ThreadId thread, std::uint64_t task, TimeSpan span) const {
-  span = {std::max(span.from, kept_.from), std::min(span.until, kept_.until)};
-  if (!profile_.intervals) return std::max<Nanos>(span.until - span.from, 0);
+  span = span.within(kept_);
+  if (!profile_.intervals) return span.length();
   Nanos length = 0;
-  for (const TimeSpan part : profile_.intervals->kept_parts(thread, task, span)) length += part.until - part.from;
+  for (const TimeSpan part : profile_.intervals->kept_parts(thread, task, span)) length += part.length();
   return length;
 }
 
@@ -199,8 +199,7 @@ void WaitLoader::keep(Resolved resolved) {
   if (options_.timeline || is_timed_)
     waits_.tasks[tally.task].waits.push_back({wait.start, woken, end_of(wait), id, passes,
                                               static_cast<float>(blocked_scale), static_cast<float>(runnable_scale)});
-  const Nanos unfiltered = std::min(woken, kept_.until) - std::max(wait.start, kept_.from);
-  tally.unfiltered_blocked_ns += blocked_scale * static_cast<double>(std::max<Nanos>(unfiltered, 0));
+  tally.unfiltered_blocked_ns += blocked_scale * static_cast<double>(kept_.within({wait.start, woken}).length());
   if (!passes) return;
   tally.blocked_ns += blocked_scale * static_cast<double>(blocked);
   tally.runnable_ns += runnable_scale * static_cast<double>(runnable);
