@@ -8,7 +8,6 @@
 #include "core/base/text.h"
 #include "core/recording/reader.h"
 #include "read/profile/marker_pairs.h"
-#include "read/profile/wait_loader.h"
 
 namespace skewless::profile {
 
@@ -17,7 +16,7 @@ class Intervals::Reader {
   Reader(const Catalog& catalog, const Filters& filters, const TaskIds& shown, Intervals& result)
       : result_(result),
         shown_(shown),
-        kept_(kept_time(catalog, filters)),
+        kept_(filters.kept_time(catalog.capture.start)),
         pairs_([this](recording::ThreadId thread, const TimedMarker& marker) {
           if (marker.phase == recording::MarkerPhase::interval)
             add(result_.all_, {.thread = thread, .text = marker.text}, marker.start, marker.end);
@@ -191,13 +190,6 @@ std::vector<TimeSpan> Intervals::kept_parts(recording::ThreadId recorded, std::u
   for (const RankedSpan& span : (own != goroutines_.end() ? own->second : waiting_[thread]).overlapping(wait))
     parts.push_back(span.within(wait));
   return parts;
-}
-
-void note_if_slow(std::vector<SlowMarker>& slowest, const SlowMarker& marker) {
-  constexpr std::size_t kMost = 10;
-  if (slowest.size() == kMost && marker.duration <= slowest.back().duration) return;
-  slowest.insert(std::ranges::upper_bound(slowest, marker.duration, std::greater{}, &SlowMarker::duration), marker);
-  if (slowest.size() > kMost) slowest.pop_back();
 }
 
 }  // namespace skewless::profile

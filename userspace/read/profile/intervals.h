@@ -88,7 +88,4 @@ class Intervals {
   std::vector<bool> wanted_labels_;                              // empty: all
 };
 
-// Keeps the first few of the longest, in order.
-void note_if_slow(std::vector<SlowMarker>& slowest, const SlowMarker& marker);
-
 }  // namespace skewless::profile

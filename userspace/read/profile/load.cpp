@@ -36,6 +36,14 @@ Event choose_event(const Catalog& catalog, const LoadOptions& options, const std
              wanted == recording::kHeapEvent ? "--heap" : "-e");
 }
 
+// Keeps the first few of the longest, in order.
+void note_if_slow(std::vector<SlowMarker>& slowest, const SlowMarker& marker) {
+  constexpr std::size_t kMost = 10;
+  if (slowest.size() == kMost && marker.duration <= slowest.back().duration) return;
+  slowest.insert(std::ranges::upper_bound(slowest, marker.duration, std::greater{}, &SlowMarker::duration), marker);
+  if (slowest.size() > kMost) slowest.pop_back();
+}
+
 // The second pass.
 class Loader {
  public:
@@ -49,9 +57,8 @@ class Loader {
         tasks_(add_tasks(catalog, options.filters, profile)),
         waits_(catalog, options, tasks_, stacks_, profile),
         heap_(catalog, profile),
-        marker_pairs_([this](recording::ThreadId thread, const TimedMarker& marker) { keep(thread, marker); }) {
-    kept_.from = catalog.capture.start + options.filters.from.value_or(0);
-    if (options.filters.to) kept_.until = catalog.capture.start + *options.filters.to;
+        marker_pairs_([this](recording::ThreadId thread, const TimedMarker& marker) { keep(thread, marker); }),
+        kept_(options.filters.kept_time(catalog.capture.start)) {
     if (const auto heap = std::ranges::find(catalog.events, Unit::bytes, &Event::unit); heap != catalog.events.end())
       heap_event_ = heap->number;
     reserve_large(profile.tallies, catalog.likely_stack_nodes / 8);
@@ -99,12 +106,12 @@ class Loader {
                         options_.filters.states != (running ? States::waiting : States::running) &&
                         stacks_.in_focus(stack) && clip(sample, kept_);
     if (!passes) return;
-    if (running || !profile_.intervals) {
+    if (running || !intervals_) {
       if (in_intervals(sample.thread, sample.time)) keep(thread->second, stack, sample);
       return;
     }
     const TimeSpan wait{sample.time, sample.time + sample.periods * profile_.period()};
-    for (const TimeSpan span : profile_.intervals->kept_parts(sample.thread, 0, wait))
+    for (const TimeSpan span : intervals_->kept_parts(sample.thread, 0, wait))
       if (recording::Sample part = sample; clip(part, span)) keep(thread->second, stack, part);
   }
 
@@ -149,7 +156,7 @@ class Loader {
 
  private:
   bool in_intervals(recording::ThreadId thread, Nanos time) const {
-    return !profile_.intervals || profile_.intervals->keeps(thread, time);
+    return !intervals_ || intervals_->keeps(thread, time);
   }
 
   // Leaves the periods that begin within `span`, and tells whether there are any.

@@ -41,6 +41,8 @@ struct Filters {
   std::optional<Slowest> slowest;
   std::vector<recording::Label> sample_labels;  // that a sample must have
 
+  // What `from` and `to` leave of a capture that begins at `start`.
+  TimeSpan kept_time(Nanos start) const { return {start + from.value_or(0), to ? start + *to : TimeSpan().until}; }
   bool drops_samples() const {
     return from || to || !pids.empty() || !cgroups.empty() || thread || !focus.empty() || states != States::all ||
            !marker.empty() || !sample_labels.empty();

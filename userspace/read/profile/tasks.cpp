@@ -78,4 +78,10 @@ TaskIds add_tasks(const Catalog& catalog, const Filters& filters, Profile& profi
   return ids;
 }
 
+std::unordered_map<recording::ThreadId, TaskId> number_threads(const Catalog& catalog) {
+  std::unordered_map<recording::ThreadId, TaskId> ids;
+  for (const auto& [id, thread] : catalog.threads) ids.emplace(id, next_id(ids));
+  return ids;
+}
+
 }  // namespace skewless::profile

@@ -14,5 +14,7 @@ struct TaskIds {
 
 // Fills in the profile's processes and threads.
 TaskIds add_tasks(const Catalog& catalog, const Filters& filters, Profile& profile);
+// The TaskId of each recorded thread.
+std::unordered_map<recording::ThreadId, TaskId> number_threads(const Catalog& catalog);
 
 }  // namespace skewless::profile

@@ -35,24 +35,13 @@ void find_execs(std::vector<Program>& programs) {
 
 }  // namespace
 
-std::unordered_map<recording::ThreadId, TaskId> number_threads(const Catalog& catalog) {
-  std::unordered_map<recording::ThreadId, TaskId> ids;
-  for (const auto& [id, thread] : catalog.threads) ids.emplace(id, next_id(ids));
-  return ids;
-}
-
-TimeSpan kept_time(const Catalog& catalog, const Filters& filters) {
-  const Nanos start = catalog.capture.start;
-  return {start + filters.from.value_or(0), filters.to ? start + *filters.to : TimeSpan().until};
-}
-
 WaitLoader::WaitLoader(const Catalog& catalog, const LoadOptions& options, const TaskIds& ids, Stacks& stacks,
                        Profile& profile)
     : options_(options),
       stacks_(stacks),
       profile_(profile),
       waits_(profile.waits),
-      kept_(kept_time(catalog, options.filters)),
+      kept_(options.filters.kept_time(catalog.capture.start)),
       is_timed_(options.critical_path || (options.filters.slowest && !options.timeline)) {
   if (!catalog.capture.off_cpu && options.filters.marker.empty()) return;
   task_ids_ = number_threads(catalog);

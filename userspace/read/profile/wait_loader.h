@@ -10,11 +10,6 @@
 
 namespace skewless::profile {
 
-// The TaskId of each recorded thread.
-std::unordered_map<recording::ThreadId, TaskId> number_threads(const Catalog& catalog);
-// What --from and --to leave.
-TimeSpan kept_time(const Catalog& catalog, const Filters& filters);
-
 class WaitLoader {
  public:
   WaitLoader(const Catalog& catalog, const LoadOptions& options, const TaskIds& ids, Stacks& stacks, Profile& profile);
