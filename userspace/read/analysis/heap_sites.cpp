@@ -20,7 +20,7 @@ std::vector<HeapSite> most_bytes_first(std::map<std::uint32_t, HeapSite>&& found
 }
 
 bool is_in_heap_of(profile::HeapMeasure measure, const profile::HeapTally& tally) {
-  return (tally.totals[profile::HeapMeasure::managed].bytes != 0) == (measure == profile::HeapMeasure::managed);
+  return tally.is_managed() == (measure == profile::HeapMeasure::managed);
 }
 
 }  // namespace

@@ -54,6 +54,11 @@ struct Growth {
   double variance = 0;
 
   double error() const { return HeapEstimate::kDeviations * std::sqrt(variance); }
+
+  void operator+=(const Growth& other) {
+    rate += other.rate;
+    variance += other.variance;
+  }
 };
 
 struct HeapTotals {
@@ -70,7 +75,7 @@ struct HeapTotals {
     samples += other.samples;
     reserved_bytes += other.reserved_bytes;
     unfollowed += other.unfollowed;
-    growth = {growth.rate + other.growth.rate, growth.variance + other.growth.variance};
+    growth += other.growth;
   }
 };
 
@@ -80,6 +85,8 @@ struct HeapTally {
   StackId stack = 0;
   HeapTotals totals;
   Nanos grows_until = 0;  // if its stack grows, the moment whose live bytes are those that it has kept
+
+  bool is_managed() const { return totals[HeapMeasure::managed].bytes != 0; }
 };
 
 // A sampled block, or a part of a mapping that was touched or released by itself.

@@ -27,8 +27,7 @@ struct Evidence {
   double mean_live_blocks = 0;  // of those that were sampled
 
   void operator+=(const Evidence& other) {
-    for (std::size_t each = 0; each < slopes.size(); ++each)
-      slopes[each] = {slopes[each].rate + other.slopes[each].rate, slopes[each].variance + other.slopes[each].variance};
+    for (std::size_t each = 0; each < slopes.size(); ++each) slopes[each] += other.slopes[each];
     frees_expected += other.frees_expected;
     frees_seen += other.frees_seen;
     bytes_unfollowed += other.bytes_unfollowed;
@@ -53,8 +52,7 @@ void add_block(const TimedBlock& block, TimeSpan judged, double share_of_frees, 
     const auto stretch = static_cast<Stretch>(index);
     const double slope = bytes * (slope_of_step(judged, stretch, block.time) -
                                   block.stretch_of_free * slope_of_step(judged, stretch, end));
-    evidence.slopes[index].rate += slope;
-    evidence.slopes[index].variance += slope * slope;
+    evidence.slopes[index] += {slope, slope * slope};
   }
   const Nanos lived = std::clamp(end, judged.from, judged.until) - std::clamp(block.time, judged.from, judged.until);
   evidence.mean_live_blocks += to_seconds(lived) / to_seconds(judged.until - judged.from);

@@ -251,7 +251,7 @@ void HeapLoader::add_up(const TimedBlock& block) {
 bool HeapLoader::is_mostly_managed() const {
   std::set<ProcessId> managed;
   for (const HeapTally& tally : heap_.tallies)
-    if (tally.totals[HeapMeasure::managed].bytes != 0) managed.insert(profile_.threads[tally.thread].process);
+    if (tally.is_managed()) managed.insert(profile_.threads[tally.thread].process);
   std::uint64_t others = 0;
   for (const HeapTally& tally : heap_.tallies)
     if (!managed.contains(profile_.threads[tally.thread].process)) others += tally.totals[HeapMeasure::allocated].bytes;

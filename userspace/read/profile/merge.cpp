@@ -82,8 +82,6 @@ class Merger::State {
   }
 
  private:
-  using WaitKey =
-      std::tuple<TaskId, StackId, bool, bool, bool, recording::WakerKind, TaskId, StackId, std::string, bool, bool>;
   using HeapMeasures = std::vector<std::pair<std::uint32_t, HeapTotals>>;  // by tally
   using ProcessKey = std::tuple<std::uint32_t, Pid, Nanos>;                // its origin, pid and start
   // What one recording finds to grow in one process.
@@ -157,7 +155,7 @@ class Merger::State {
     }
     for (const HeapTally& tally : part.heap.tallies) {
       const HeapTally added{tasks_.thread(tally.thread), stacks_.whole(tally.stack)};
-      const auto [found, is_new] = heap_tallies_.at(tally.totals[HeapMeasure::managed].bytes != 0 ? 1 : 0)
+      const auto [found, is_new] = heap_tallies_.at(tally.is_managed() ? 1 : 0)
                                        .try_emplace(pair_key(added.thread, added.stack), next_id(heap.tallies));
       if (is_new) heap.tallies.push_back(added);
       ids.push_back(found->second);
@@ -247,10 +245,7 @@ class Merger::State {
       for (TaskId* task : {&tally.task, &tally.waker}) *task = tasks_.task(*task);
       for (StackId* stack : {&tally.walked, &tally.stack, &tally.waker_walked, &tally.waker_stack})
         *stack = stacks_.whole(*stack);
-      const auto [found, is_new] = wait_tallies_.try_emplace(
-          {tally.task, tally.walked, tally.blocks, tally.throttled, tally.unfinished, tally.waker_kind, tally.waker,
-           tally.waker_walked, tally.outside_waker, tally.for_client, tally.of_task},
-          next_id(waits.tallies));
+      const auto [found, is_new] = wait_tallies_.try_emplace(tally.key(), next_id(waits.tallies));
       ids.push_back(found->second);
       if (is_new) {
         waits.tallies.push_back(std::move(tally));
@@ -365,7 +360,7 @@ class Merger::State {
   // By thread and stack.
   PairMap<std::uint32_t> tallies_;
   std::array<IdMap<std::uint64_t, std::uint32_t>, 2> heap_tallies_;  // native and managed
-  std::map<WaitKey, std::uint32_t> wait_tallies_;
+  std::map<WaitTally::Key, std::uint32_t> wait_tallies_;
   std::map<LibraryId, MissingSymbols> missing_symbols_;
   std::map<ProcessKey, HeapMeasures> live_;
   std::map<ProcessKey, Verdict> verdicts_;  // of those that have grown at some time

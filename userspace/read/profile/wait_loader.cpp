@@ -132,10 +132,7 @@ WaitLoader::Resolved WaitLoader::resolve(const recording::Wait& wait) {
 }
 
 std::uint32_t WaitLoader::tally_like(WaitTally like) {
-  const auto [found, is_new] =
-      tally_ids_.try_emplace({like.task, like.walked, like.blocks, like.throttled, like.unfinished, like.waker_kind,
-                              like.waker, like.waker_walked, like.outside_waker, like.for_client, like.of_task},
-                             next_id(waits_.tallies));
+  const auto [found, is_new] = tally_ids_.try_emplace(like.key(), next_id(waits_.tallies));
   if (is_new) waits_.tallies.push_back(std::move(like));
   return found->second;
 }

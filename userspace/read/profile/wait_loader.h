@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <tuple>
 
 #include "read/profile/intervals.h"
 #include "read/profile/stacks.h"
@@ -25,8 +24,6 @@ class WaitLoader {
     recording::Wait wait;
     WaitTally tally;
   };
-  using TallyKey =
-      std::tuple<TaskId, StackId, bool, bool, bool, recording::WakerKind, TaskId, StackId, std::string, bool, bool>;
 
   Resolved resolve(const recording::Wait& wait);
   std::uint32_t tally_like(WaitTally like);
@@ -42,7 +39,7 @@ class WaitLoader {
   TimeSpan kept_;
   bool is_timed_;  // every sample and wait is kept by itself
   std::unordered_map<recording::ThreadId, TaskId> task_ids_;
-  std::map<TallyKey, std::uint32_t> tally_ids_;
+  std::map<WaitTally::Key, std::uint32_t> tally_ids_;
   std::map<TaskId, Resolved> unfinished_;
   IdMap<std::pair<std::uint32_t, std::uint64_t>, Nanos> task_waits_since_;  // by thread and task
 };

@@ -4,6 +4,7 @@
 #include <limits>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "core/recording/records.h"
@@ -39,6 +40,14 @@ struct WaitTally {
   double unfiltered_blocked_ns = 0;  // of all between --from and --to
 
   double total_ns() const { return blocked_ns + runnable_ns; }
+
+  // Equal for waits that belong in one tally.
+  using Key =
+      std::tuple<TaskId, StackId, bool, bool, bool, recording::WakerKind, TaskId, StackId, std::string, bool, bool>;
+  Key key() const {
+    return {task,  walked,       blocks,        throttled,  unfinished, waker_kind,
+            waker, waker_walked, outside_waker, for_client, of_task};
+  }
 };
 
 struct TimedWait {
