@@ -54,11 +54,15 @@ std::string followed_text(const Unfollowed& unfollowed) {
 
 namespace {
 
-std::string managed_heap_text(const Heap& heap) {
-  const HeapEstimate& estimate = heap.totals[HeapMeasure::managed];
+// "1.25 MiB (±3.1%)"
+std::string estimated_bytes_text(const HeapEstimate& estimate) {
   const auto bytes = static_cast<double>(estimate.bytes);
-  return fmt::format("{} ({}) allocated{}; what is live there, or was at the peak, is not known", bytes_text(bytes),
-                     error_text(estimate.bytes_error(), bytes),
+  return fmt::format("{} ({})", bytes_text(bytes), error_text(estimate.bytes_error(), bytes));
+}
+
+std::string managed_heap_text(const Heap& heap) {
+  return fmt::format("{} allocated{}; what is live there, or was at the peak, is not known",
+                     estimated_bytes_text(heap.totals[HeapMeasure::managed]),
                      heap.coverage.managed < 1 ? fmt::format(", going by the {:.0f}% of the time that was watched",
                                                              100 * heap.coverage.managed)
                                                : "");
@@ -89,11 +93,8 @@ std::string heap_text(const Heap& heap) {
   std::vector<std::string> parts;
   for (const HeapMeasure measure : kNativeMeasures) {
     const HeapEstimate& estimate = heap.totals[measure];
-    const auto bytes = static_cast<double>(estimate.bytes);
-    parts.push_back(estimate.bytes == 0
-                        ? fmt::format("no sampled block {}", description_of(measure))
-                        : fmt::format("{} ({}) {}", bytes_text(bytes), error_text(estimate.bytes_error(), bytes),
-                                      description_of(measure)));
+    parts.push_back(fmt::format("{} {}", estimate.bytes == 0 ? "no sampled block" : estimated_bytes_text(estimate),
+                                description_of(measure)));
   }
   if (heap.totals.reserved_bytes != 0)
     parts.push_back(fmt::format("and {} more reserved but not touched",

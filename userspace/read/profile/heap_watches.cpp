@@ -78,14 +78,14 @@ HeapWatches::HoldUp HeapWatches::hold_up(recording::ProcessId process) const {
 }
 
 HeapCoverage HeapWatches::coverage() const {
-  HeapCoverage coverage;
+  bool has_older_blocks = false;
   std::map<Watched, std::pair<double, double>> watched_and_all;
   const auto since_start = [&](Nanos from, Nanos until) {
     return static_cast<double>(std::max<Nanos>(until - std::max(from, catalog_.capture.start), 0));
   };
   for (const auto& [key, spans] : spans_) {
     const auto [process, what] = key;
-    coverage.has_older_blocks |= what == Watched::frees && spans.front().start > catalog_.processes.at(process).start;
+    has_older_blocks |= what == Watched::frees && spans.front().start > catalog_.processes.at(process).start;
     auto& [watched, all] = watched_and_all[what];
     for (const Span& span : spans) {
       watched += since_start(span.start, span.end);
@@ -96,7 +96,7 @@ HeapCoverage HeapWatches::coverage() const {
     const auto [watched, all] = watched_and_all[what];
     return watched < all ? watched / all : 1;
   };
-  return {coverage.has_older_blocks, share(Watched::allocations), share(Watched::frees), share(Watched::managed)};
+  return {has_older_blocks, share(Watched::allocations), share(Watched::frees), share(Watched::managed)};
 }
 
 }  // namespace skewless::profile
