@@ -8,28 +8,6 @@
 #include "read/profile/merge.h"
 
 namespace skewless::analysis {
-namespace {
-
-std::vector<Run> runs_of_stretches(const profile::Profile& profile, std::span<const profile::FunctionId> places,
-                                   std::size_t size, By by) {
-  std::vector<Run> runs;
-  for (const auto& [start, stretch] : profile.stretches.by_start_unix) {
-    const double period = profile.amount_per_period() / profile.scale * 60 / to_seconds(stretch.recorded);
-    const auto add = [&](Sampled& sum, profile::Weight weight) {
-      sum.amount += static_cast<double>(weight.periods) * period;
-      sum.variance += weight.variance * period * period;
-    };
-    Run& run = runs.emplace_back(Run{.functions = std::vector<Sampled>(size), .seconds = to_seconds(stretch.recorded)});
-    add(run.whole, stretch.whole);
-    for (const auto& [function, weights] : stretch.functions)
-      add(run.functions[places[function]], by == By::self ? weights.self : weights.total);
-    run.usual_unit = run.whole.amount > 0 ? run.whole.variance / run.whole.amount
-                                          : period * static_cast<double>(profile.account.event.per_sample);
-  }
-  return runs;
-}
-
-}  // namespace
 
 Comparison::Recordings::Recordings(std::span<const profile::Profile> profiles) : recordings(profiles) {
   if (profiles.size() == 1) {

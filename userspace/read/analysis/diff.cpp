@@ -109,6 +109,17 @@ std::vector<Change> significant(std::vector<Change> tests, double false_alarm_ra
   return tests;
 }
 
+// `period` is the amount that one of the weight's periods stands for.
+void add_weight(Sampled& sum, profile::Weight weight, double period) {
+  sum.amount += static_cast<double>(weight.periods) * period;
+  sum.variance += weight.variance * period * period;
+}
+
+double usual_unit_of(const Sampled& whole, const profile::Profile& profile, double period) {
+  return whole.amount > 0 ? whole.variance / whole.amount
+                          : period * static_cast<double>(profile.account.event.per_sample);
+}
+
 }  // namespace
 
 Run run_of(const profile::Profile& profile, std::span<const profile::FunctionId> places, std::size_t size, By by) {
@@ -116,21 +127,31 @@ Run run_of(const profile::Profile& profile, std::span<const profile::FunctionId>
   Run run{std::vector<Sampled>(size)};
   std::vector<const profile::Tally*> counted_for(size);  // a recursive function counts once
   for (const profile::Tally& tally : profile.tallies) {
-    const auto add_to = [&](Sampled& sum) {
-      sum.amount += static_cast<double>(tally.periods) * period;
-      sum.variance += tally.variance * period * period;
-    };
-    add_to(run.whole);
-    if (by == By::self) add_to(run.functions[places[profile.innermost(tally).function]]);
+    const profile::Weight weight{tally.periods, tally.variance};
+    add_weight(run.whole, weight, period);
+    if (by == By::self) add_weight(run.functions[places[profile.innermost(tally).function]], weight, period);
     for (profile::StackId stack = by == By::total ? tally.stack : 0; stack != 0; stack = profile.stacks[stack].caller)
       for (const profile::SourceLine& line : profile.top_lines(stack))
         if (const profile::FunctionId place = places[line.function];
             std::exchange(counted_for[place], &tally) != &tally)
-          add_to(run.functions[place]);
+          add_weight(run.functions[place], weight, period);
   }
-  run.usual_unit = run.whole.amount > 0 ? run.whole.variance / run.whole.amount
-                                        : period * static_cast<double>(profile.account.event.per_sample);
+  run.usual_unit = usual_unit_of(run.whole, profile, period);
   return run;
+}
+
+std::vector<Run> runs_of_stretches(const profile::Profile& profile, std::span<const profile::FunctionId> places,
+                                   std::size_t size, By by) {
+  std::vector<Run> runs;
+  for (const auto& [start, stretch] : profile.stretches.by_start_unix) {
+    const double period = profile.amount_per_period() / profile.scale * 60 / to_seconds(stretch.recorded);
+    Run& run = runs.emplace_back(Run{.functions = std::vector<Sampled>(size), .seconds = to_seconds(stretch.recorded)});
+    add_weight(run.whole, stretch.whole, period);
+    for (const auto& [function, weights] : stretch.functions)
+      add_weight(run.functions[places[function]], by == By::self ? weights.self : weights.total, period);
+    run.usual_unit = usual_unit_of(run.whole, profile, period);
+  }
+  return runs;
 }
 
 Diff diff(Runs before, Runs after, double min_percent, double false_alarm_rate) {

@@ -30,6 +30,9 @@ enum class By : std::uint8_t { self, total };
 
 // `places` has, for each of the profile's functions, its number among the `size` that are compared.
 Run run_of(const profile::Profile& profile, std::span<const profile::FunctionId> places, std::size_t size, By by);
+// Likewise for each of its stretches, scaled to a minute.
+std::vector<Run> runs_of_stretches(const profile::Profile& profile, std::span<const profile::FunctionId> places,
+                                   std::size_t size, By by);
 
 struct Change {
   profile::FunctionId function = 0;
