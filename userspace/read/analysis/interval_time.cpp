@@ -389,10 +389,7 @@ class Uses {
       own[index] += piece.ns;
       sum.use.slow_ns += share * piece.ns;
       if (piece.stack != 0) sum.stacks[piece.stack] += share * piece.ns;
-      if (piece.tally == kNone || causes_[piece.tally].waker.empty()) continue;
-      const WaitCause& cause = causes_[piece.tally];
-      const Waker first{cause.waker, cause.waker_function, cause.waker_place};
-      sum.wakers.try_emplace({cause.waker, cause.waker_function}, first).first->second.total_ns += share * piece.ns;
+      if (piece.tally != kNone) sum.wakers.add(causes_[piece.tally], share * piece.ns);
     }
     for (const auto& [index, ns] : own) sums_[index].use.intervals += ns > 0 ? 1 : 0;
     return std::ranges::max_element(own, {},
@@ -415,7 +412,7 @@ class Uses {
   struct Sum {
     TimeUse use;
     std::map<profile::StackId, double> stacks;
-    std::map<std::pair<std::string, std::string>, Waker> wakers;
+    WakerSums wakers;
   };
 
   std::vector<profile::FunctionId> own_functions(profile::StackId stack) {
@@ -480,8 +477,7 @@ class Uses {
       sum.use.place = site_of(chief->first).place;
       sum.use.callers = site_of(chief->first).callers;
     }
-    for (auto& [names, waker] : sum.wakers) sum.use.wakers.push_back(std::move(waker));
-    std::ranges::stable_sort(sum.use.wakers, std::greater{}, &Waker::total_ns);
+    sum.use.wakers = sum.wakers.chief_first();
     return std::move(sum.use);
   }
 

@@ -18,7 +18,7 @@ constexpr double kLeastShareToRankFirst = 0.05;
 struct Sums {
   WaitSite site;
   std::set<profile::TaskId> tasks;
-  std::map<std::pair<std::string, std::string>, Waker> wakers;
+  WakerSums wakers;
   std::map<std::vector<profile::FunctionId>, double> callers;
 
   void add(const profile::WaitTally& tally, const WaitCause& cause) {
@@ -34,16 +34,13 @@ struct Sums {
     else
       tasks.insert(tally.task);
     callers[cause.callers] += tally.total_ns();
-    if (cause.waker.empty()) return;
-    const Waker first{cause.waker, cause.waker_function, cause.waker_place};
-    wakers.try_emplace({cause.waker, cause.waker_function}, first).first->second.total_ns += tally.total_ns();
+    wakers.add(cause, tally.total_ns());
   }
 
   WaitSite finish(const profile::Waits& waits) {
     for (const profile::TaskId task : tasks) ++site.threads[waits.tasks[task].name];
     site.callers = std::ranges::max_element(callers, {}, [](const auto& entry) { return entry.second; })->first;
-    for (auto& [names, waker] : wakers) site.wakers.push_back(std::move(waker));
-    std::ranges::stable_sort(site.wakers, std::greater{}, &Waker::total_ns);
+    site.wakers = wakers.chief_first();
     return std::move(site);
   }
 };
@@ -104,6 +101,20 @@ void rank(std::vector<WaitSite>& all) {
 
 }  // namespace
 }  // namespace sites
+
+void WakerSums::add(const WaitCause& cause, double ns) {
+  if (cause.waker.empty()) return;
+  const Waker first{cause.waker, cause.waker_function, cause.waker_place};
+  wakers_.try_emplace({cause.waker, cause.waker_function}, first).first->second.total_ns += ns;
+}
+
+std::vector<Waker> WakerSums::chief_first() const {
+  std::vector<Waker> all;
+  all.reserve(wakers_.size());
+  for (const auto& [names, waker] : wakers_) all.push_back(waker);
+  std::ranges::stable_sort(all, std::greater{}, &Waker::total_ns);
+  return all;
+}
 
 std::vector<WaitSite> wait_sites(const profile::Profile& profile) {
   std::vector<WaitCause> causes = wait_causes(profile);

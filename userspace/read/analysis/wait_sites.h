@@ -16,6 +16,16 @@ struct Waker {
   double total_ns = 0;
 };
 
+// The time of some waits, by the thread and the function that ended them.
+class WakerSums {
+ public:
+  void add(const WaitCause& cause, double ns);
+  std::vector<Waker> chief_first() const;
+
+ private:
+  std::map<std::pair<std::string, std::string>, Waker> wakers_;
+};
+
 struct WaitSite {
   profile::SourceLine place;  // the line is 0 for the kind `cpu`, which can happen anywhere in a function
   std::optional<profile::FunctionId> under;  // as in WaitCause, or a caller that tells it from other waits at its place
