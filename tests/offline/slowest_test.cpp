@@ -171,6 +171,18 @@ TEST_CASE_FIXTURE(Served, "the time for which a goroutine's thread was preempted
         Rows{"waiting 70 lock: main.load", "queued 20 for a CPU, mostly while it computed in spin", "running 10 spin"});
 }
 
+TEST_CASE_FIXTURE(Served, "a goroutine's wait counts although it is stored before the first wait of a thread") {
+  script.add(recording::TaskRun{1, ScriptedRecording::at(0), 7});
+  runs(1, 0, 10, {{"parse"}});
+  script.add(recording::TaskWait{1, 7, ScriptedRecording::at(10), 30 * kMillisecond,
+                                 script.stack({"main.load", "sync.(*Mutex).Lock", "runtime.gopark"})});
+  request(0, 0, 40, 7);
+  waits(1, 50, 60, kPolling, kNetwork);
+  save();
+  CHECK(causes("--slowest 1") == Rows{"waiting 30 lock: main.load", "running 10 parse"});
+  CHECK(site(report(), "main.load", "lock")["seconds"].GetDouble() == Approx(0.03));
+}
+
 TEST_CASE_FIXTURE(Served, "a request whose goroutine was never seen says where to look, and so does an unknown label") {
   runs(1, 0, 10, {{"handler"}});
   request(0, 0, 100, 7);

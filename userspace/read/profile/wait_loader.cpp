@@ -75,14 +75,21 @@ void WaitLoader::add(const recording::Sample& sample) {
   }
 }
 
+// A recording with Wait records has each wait of a thread as a Sample too, so those counted from samples so far are
+// dropped. Those of tasks have no samples, and stay.
+void WaitLoader::drop_sampled_waits() {
+  const std::vector<WaitTally> before = std::exchange(waits_.tallies, {});
+  tally_ids_.clear();
+  std::vector<std::uint32_t> new_ids(before.size());
+  for (std::size_t id = 0; id < before.size(); ++id)
+    if (before[id].of_task) new_ids[id] = tally_like(before[id]);
+  for (TimedTaskWait& wait : waits_.task_waits) wait.tally = new_ids[wait.tally];
+  for (Task& task : waits_.tasks) task.waits.clear();
+}
+
 void WaitLoader::add(const recording::Wait& wait) {
   if (task_ids_.empty()) return;
-  if (!std::exchange(waits_.has_wakers, true)) {
-    // A recording with Wait records has each wait as a Sample too, so those counted from samples so far are dropped.
-    waits_.tallies.clear();
-    tally_ids_.clear();
-    for (Task& task : waits_.tasks) task.waits.clear();
-  }
+  if (!std::exchange(waits_.has_wakers, true)) drop_sampled_waits();
   if (!wait.unfinished && wait.start >= profile_.account.capture.start) {
     ++profile_.account.waits.kept;
     profile_.account.waits.seen += 1 + std::uint64_t{wait.skipped};

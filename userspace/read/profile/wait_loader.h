@@ -25,6 +25,7 @@ class WaitLoader {
     WaitTally tally;
   };
 
+  void drop_sampled_waits();
   Resolved resolve(const recording::Wait& wait);
   std::uint32_t tally_like(WaitTally like);
   // The length of the parts that --from, --to and the chosen intervals leave.
