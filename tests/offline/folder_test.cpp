@@ -99,6 +99,21 @@ TEST_CASE_FIXTURE(Folder, "sums over a folder equal the sums of its files") {
         must("for p in f/*; do skewless export $p --format folded; done" + summed, directory.path()));
 }
 
+TEST_CASE_FIXTURE(Folder, "the ten slowest intervals are of all files, however few each has") {
+  for (Nanos minute = 0; minute < 12; ++minute) {
+    ScriptedRecording script(from(60 * minute));
+    script.samples(1, {.time = at(0), .thread = 1, .stack = script.stack({"main"})});
+    script.add(recording::Marker{1, MarkerPhase::interval, at(0), (minute + 1) * kSecond, "frame"});
+    script.add(End{at(60'000)});
+    script.save(directory / fmt::format("f/p.{}.skl", minute + 1), false);
+  }
+  const Json all = report("f");
+  const rapidjson::Value& slowest = all["markers"][0]["slowest"];
+  REQUIRE(slowest.Size() == 10);
+  CHECK(slowest[0]["seconds"].GetDouble() == Approx(12));
+  CHECK(slowest[9]["seconds"].GetDouble() == Approx(3));
+}
+
 TEST_CASE_FIXTURE(Folder, "--from and --to take clock times as people type them") {
   save_minutes(5);
   const Counts wanted{{"minute1", 30}, {"minute2", 60}};

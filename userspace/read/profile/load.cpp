@@ -36,14 +36,6 @@ Event choose_event(const Catalog& catalog, const LoadOptions& options, const std
              wanted == recording::kHeapEvent ? "--heap" : "-e");
 }
 
-// Keeps the first few of the longest, in order.
-void note_if_slow(std::vector<SlowMarker>& slowest, const SlowMarker& marker) {
-  constexpr std::size_t kMost = 10;
-  if (slowest.size() == kMost && marker.duration <= slowest.back().duration) return;
-  slowest.insert(std::ranges::upper_bound(slowest, marker.duration, std::greater{}, &SlowMarker::duration), marker);
-  if (slowest.size() > kMost) slowest.pop_back();
-}
-
 // The second pass.
 class Loader {
  public:
@@ -218,8 +210,7 @@ class Loader {
     if (marker.phase == recording::MarkerPhase::interval) {
       const Thread& owner = profile_.threads[thread];
       totals.durations.add(marker.end - marker.start);
-      note_if_slow(totals.slowest,
-                   {marker.start, marker.end - marker.start, profile_.processes[owner.process].pid, owner.tid});
+      totals.note_if_slow({marker.start, marker.end - marker.start, profile_.processes[owner.process].pid, owner.tid});
     }
     if (options_.timeline) profile_.timeline.add(thread, marker);
   }

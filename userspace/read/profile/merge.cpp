@@ -271,11 +271,8 @@ class Merger::State {
       MarkerTotals& known = sum_.markers[name];
       known.count += totals.count;
       known.durations += totals.durations;
-      const std::size_t listed = std::max(known.slowest.size(), totals.slowest.size());
       for (const SlowMarker& slow : totals.slowest)
-        known.slowest.emplace_back(slow).start = part.account.to_unix(slow.start);
-      std::ranges::stable_sort(known.slowest, std::greater{}, &SlowMarker::duration);
-      known.slowest.resize(listed);
+        known.note_if_slow({part.account.to_unix(slow.start), slow.duration, slow.pid, slow.tid});
     }
   }
 

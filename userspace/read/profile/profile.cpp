@@ -11,6 +11,13 @@ std::string_view name_of(CodeKind kind) {
   return std::array{"native", "kernel", "script", "javascript", "label", "waiting"}.at(static_cast<std::size_t>(kind));
 }
 
+void MarkerTotals::note_if_slow(const SlowMarker& marker) {
+  constexpr std::size_t kMost = 10;
+  if (slowest.size() == kMost && marker.duration <= slowest.back().duration) return;
+  slowest.insert(std::ranges::upper_bound(slowest, marker.duration, std::greater{}, &SlowMarker::duration), marker);
+  if (slowest.size() > kMost) slowest.pop_back();
+}
+
 std::string Profile::periods_name() const {
   return unit() == Unit::time ? "samples" : unit() == Unit::bytes ? "bytes" : account.event.name;
 }

@@ -144,6 +144,8 @@ struct MarkerTotals {
   std::uint64_t count = 0;
   Distribution durations;           // of those that have both a begin and an end
   std::vector<SlowMarker> slowest;  // the first few, in order
+
+  void note_if_slow(const SlowMarker& marker);
 };
 
 // A file in which frames have no name, over the whole recording.
