@@ -97,7 +97,7 @@ std::size_t walk(const runtimes::v8::Build& build, std::string_view memory) {
   for (const skl_script_frame& sent : std::span(stack->frames, stack->count)) {
     expect(sent.is_native != 0 || codes.contains(sent.code), "code is sent before its frame");
     const skl_script_end end =
-        resolver->expand(mappings, 1, sent, sent.is_native != 0 ? nullptr : codes[sent.code], frames);
+        resolver->expand({mappings, 1}, sent, sent.is_native != 0 ? nullptr : codes[sent.code], frames);
     expect(end < SKL_SCRIPT_END_COUNT, "a failure has a reason");
   }
   return static_cast<std::size_t>(std::ranges::count_if(frames, [](const runtimes::ScriptFrame& frame) {

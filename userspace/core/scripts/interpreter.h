@@ -40,6 +40,7 @@ struct InterpreterBuild {
   // The native function of which one call runs the frames up to an entry frame. Empty if it is not found.
   unwind::FunctionRange loop{};
   InterpreterJit jit{};
+  bool may_load_module = false;  // that InterpreterKind::inspect_module knows
 };
 
 // A skl_script_code. Its bytes are the target's.
@@ -60,13 +61,19 @@ using LineTable = std::vector<LineChange>;
 struct ScriptCode;
 struct ScriptFrame;
 
+struct SampleContext {
+  const process::AddressSpace& memory;
+  Nanos time = 0;
+  bool is_read_late = false;  // from a copy of its stack, and from the heap as it is now
+};
+
 // Makes the frames of one virtual machine out of what its reader has sent, where that is more than a lookup.
 class FrameResolver {
  public:
   virtual ~FrameResolver() = default;
   // For each frame that was sent, leaf first. `code` is null for a native one. A result other than SKL_SCRIPT_COMPLETE
   // is counted, and the frames are kept.
-  virtual skl_script_end expand(const process::AddressSpace& memory, Nanos sample_time, const skl_script_frame& sent,
+  virtual skl_script_end expand(const SampleContext& sample, const skl_script_frame& sent,
                                 const std::shared_ptr<const ScriptCode>& code, std::vector<ScriptFrame>& frames) = 0;
 };
 

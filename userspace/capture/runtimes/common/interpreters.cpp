@@ -76,6 +76,8 @@ void Interpreters::opened(const process::Process& process, const process::Mappin
   if (known == processes_.end()) return;
   describe_jit_code(process, mapping, known->second.interpreter, tables_);
   if (take_module(mapping, known->second)) publish(process, known->second);
+  if (known->second.file->build.may_load_module && known->second.for_reader.addresses[0] == 0)
+    expects_module_until_ = std::max(expects_module_until_, mapping.since + 200 * kMillisecond);
 }
 
 // Returns whether the reader has something new to be told.
@@ -183,7 +185,7 @@ void Interpreters::add_code(std::string_view record) {
 std::shared_ptr<const ScriptStack> Interpreters::resolve(const process::Process& process, const KnownProcess& known,
                                                          Nanos time, std::string_view record) const {
   auto stack = std::make_shared<ScriptStack>(known.interpreter, SKL_SCRIPT_COMPLETE);
-  code_.append_frames(record, known.resolver.get(), process.memory, time, *stack);
+  code_.append_frames(record, known.resolver.get(), {process.memory, time}, *stack);
   return stack;
 }
 
@@ -260,7 +262,7 @@ std::pair<std::uint32_t, skl_script_end> Interpreters::run_vm_pass(const process
   // The copy is of the sample's time, and what it points to is of now.
   if (may_have_unloaded(process, known, time)) return {0, script.end = SKL_SCRIPT_CODE_GONE};
   frame = reader->native;
-  code_.append_frames(as_record(*host_stack_), known.resolver.get(), process.memory, time, script);
+  code_.append_frames(as_record(*host_stack_), known.resolver.get(), {process.memory, time, true}, script);
   return {host_stack_->count, static_cast<skl_script_end>(host_stack_->end)};
 }
 

@@ -7,6 +7,7 @@
 #include "capture/kernel/script_readers.h"
 #include "capture/runtimes/common/kinds.h"
 #include "capture/runtimes/common/sent_code.h"
+#include "core/base/clock.h"
 #include "core/pipeline/hooks.h"
 #include "core/process/file_cache.h"
 #include "core/tables/table_store.h"
@@ -27,6 +28,8 @@ class Interpreters final : public pipeline::Hooks {
   // An interpreter that was running before we came is made ready for its first sample.
   bool wants_early(const process::Mapping& mapping) const override;
   void opened(const process::Process& process, const process::Mapping& mapping, bool is_new) override;
+  // Samples lack what a module adds until the reader is told of it, and libraries tend to be loaded in a row.
+  bool is_busy() const override { return now() < expects_module_until_; }
   void ended(const process::Process& process) override;
   void process_forgotten(const process::Process& process) override { processes_.erase(process.id); }
 
@@ -86,6 +89,7 @@ class Interpreters final : public pipeline::Hooks {
   std::unordered_map<std::uint32_t, KnownFile> files_;  // by file id
   std::size_t files_at_next_purge_ = 1024;
   std::unordered_map<std::uint32_t, KnownProcess> processes_;  // by process id
+  Nanos expects_module_until_ = 0;
   SentCode code_;
   std::vector<std::string> last_stacks_;  // each state's record
   std::map<const InterpreterKind*, std::unique_ptr<HostReader>> host_readers_;

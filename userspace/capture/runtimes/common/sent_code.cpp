@@ -32,8 +32,8 @@ std::vector<ScriptFrame> SentCode::chain_of(std::string_view sent) const {
   return chain;
 }
 
-void SentCode::append_frames(std::string_view record, FrameResolver* resolver, const process::AddressSpace& memory,
-                             Nanos time, ScriptStack& stack) const {
+void SentCode::append_frames(std::string_view record, FrameResolver* resolver, const SampleContext& sample,
+                             ScriptStack& stack) const {
   const bool is_vm = stack.interpreter.file->kind->attach != nullptr;
   // What a later pass finds does not make up for what the collector has missed in an earlier one.
   if (stack.end != SKL_SCRIPT_CODE_FORGOTTEN && stack.end != SKL_SCRIPT_CODE_GONE)
@@ -53,7 +53,7 @@ void SentCode::append_frames(std::string_view record, FrameResolver* resolver, c
     } else if (code && !code->chain.empty()) {
       frames.insert(frames.end(), code->chain.begin(), code->chain.end());
     } else if (resolver != nullptr) {
-      const skl_script_end end = resolver->expand(memory, time, frame, code, frames);
+      const skl_script_end end = resolver->expand(sample, frame, code, frames);
       if (stack.end == SKL_SCRIPT_COMPLETE) stack.end = end;
     } else if (code) {
       const std::uint32_t line = code->line_at(frame.position);

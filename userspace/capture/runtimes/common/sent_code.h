@@ -12,8 +12,8 @@ class SentCode {
   bool has(std::uint64_t key) const { return codes_.find(key) != nullptr; }
   std::uint64_t generations_dropped() const { return generations_dropped_; }
 
-  // Those of a skl_script_stack that was read at `time`, in a process with this memory. `resolver` may be null.
-  void append_frames(std::string_view record, FrameResolver* resolver, const process::AddressSpace& memory, Nanos time,
+  // Those of a skl_script_stack of that sample. `resolver` may be null.
+  void append_frames(std::string_view record, FrameResolver* resolver, const SampleContext& sample,
                      ScriptStack& stack) const;
 
  private:

@@ -58,6 +58,7 @@ InterpreterBuild inspect(const elf::ElfFile& file) {
   const GElf_Sym loop = elf::find_exported(file, kPython.exported_symbol).value_or(GElf_Sym{});
   build.loop = {loop.st_value, loop.st_value + loop.st_size};
   build.jit = {.frames = trace_rule(file, version), .keeps_position = true};
+  build.may_load_module = version >= 314;
 
   const auto runtime = elf::find_exported(file, "_PyRuntime");
   const Offsets* offsets = nullptr;

@@ -52,10 +52,9 @@ class Resolver : public FrameResolver {
   Resolver(Build build, Address bias, ReadMemory read)
       : catalog_(Heap(std::move(build), std::move(read))), bias_(bias) {}
 
-  skl_script_end expand(const process::AddressSpace& memory, Nanos time, const skl_script_frame& sent,
+  skl_script_end expand(const SampleContext& sample, const skl_script_frame& sent,
                         const std::shared_ptr<const ScriptCode>& code, std::vector<ScriptFrame>& frames) override {
-    memory_ = &memory;
-    time_ = time;
+    sample_ = &sample;
     catalog_.trim();
     const bool follows_sampled = std::exchange(follows_sampled_, false) && !frames.empty() && !frames.back().code;
     if (!code) return expand_native(sent, follows_sampled, frames);
@@ -79,11 +78,13 @@ class Resolver : public FrameResolver {
     }
     const Place place = place_of(address_in(sent));
     const Compiled* compiled = code_at(place, &function);
-    const skl_script_end end = append(compiled, function, place.pc, frames);
     // A builtin may be at work on the function's frame, as for the interpreter's prologue.
     const bool is_builtin =
         place.lowest == 0 || (compiled != nullptr && compiled->code.kind == CompiledCode::Kind::other);
-    return is_builtin || follows_sampled ? SKL_SCRIPT_COMPLETE : end;
+    const bool is_own = compiled != nullptr && compiled->belongs_to(function);
+    if (is_own || (!is_builtin && !follows_sampled)) return append(compiled, function, place.pc, frames);
+    frames.push_back(function.at({}));
+    return SKL_SCRIPT_COMPLETE;
   }
 
  private:
@@ -106,14 +107,14 @@ class Resolver : public FrameResolver {
   }
 
   Place place_of(Address pc) {
-    const process::Mapping* mapping = memory_->find(pc, time_);
+    const process::Mapping* mapping = sample_->memory.find(pc, sample_->time);
     if (mapping == nullptr || mapping->backing->inode != 0) return {pc};
     if (const Address original = original_of(*mapping)) return {original + (pc - mapping->start)};
     return {pc, std::max<Address>(pc - std::min(pc, kLargestCode), 1)};
   }
 
   const Compiled* code_at(Place place, const Function* likely_owner) {
-    return place.lowest != 0 ? catalog_.code_at(place.pc, place.lowest, time_, likely_owner) : nullptr;
+    return place.lowest != 0 ? catalog_.code_at(place.pc, place.lowest, sample_->time, likely_owner) : nullptr;
   }
 
   bool is_return_into(const Function& function, const skl_script_frame& sent) {
@@ -122,10 +123,11 @@ class Resolver : public FrameResolver {
     return compiled != nullptr && compiled->belongs_to(function);
   }
 
-  static skl_script_end append(const Compiled* compiled, const Function& function, Address pc,
-                               std::vector<ScriptFrame>& frames) {
+  skl_script_end append(const Compiled* compiled, const Function& function, Address pc,
+                        std::vector<ScriptFrame>& frames) const {
     if (compiled != nullptr && compiled->belongs_to(function)) return append_compiled(*compiled, function, pc, frames);
-    frames.push_back(function.at({}));
+    // Afterwards, only its code can prove that no other closure has taken this one's place.
+    frames.push_back(sample_->is_read_late ? unread_function() : function.at({}));
     return SKL_SCRIPT_CODE_GONE;
   }
 
@@ -142,7 +144,7 @@ class Resolver : public FrameResolver {
     const Place place = place_of(frames.back().native);
     // A long search would be in vain for each sample in WebAssembly.
     const Address lowest = std::max(place.lowest, place.pc - kLongestPrologue);
-    return place.lowest != 0 && name_sampled(catalog_.code_at(place.pc, lowest, time_, nullptr), frames);
+    return place.lowest != 0 && name_sampled(catalog_.code_at(place.pc, lowest, sample_->time, nullptr), frames);
   }
 
   skl_script_end expand_native(const skl_script_frame& sent, bool follows_sampled, std::vector<ScriptFrame>& frames) {
@@ -151,7 +153,7 @@ class Resolver : public FrameResolver {
       frames.push_back(unread_function());
       return static_cast<skl_script_end>(sent.position);
     }
-    if (follows_sampled && (!name_frameless(frames) || memory_->find(sent.code, time_) == nullptr))
+    if (follows_sampled && (!name_frameless(frames) || sample_->memory.find(sent.code, sample_->time) == nullptr))
       return SKL_SCRIPT_COMPLETE;
     frames.push_back({.native = place_of(sent.code).pc});
     follows_sampled_ = sent.position == V8_SAMPLED;
@@ -163,8 +165,7 @@ class Resolver : public FrameResolver {
   Address bias_;
   std::map<std::pair<Address, Nanos>, Address> originals_;  // for each large anonymous mapping: 0, or what it copies
   // Of the sample at hand:
-  const process::AddressSpace* memory_ = nullptr;
-  Nanos time_ = 0;
+  const SampleContext* sample_ = nullptr;
   bool follows_sampled_ = false;
 };
 

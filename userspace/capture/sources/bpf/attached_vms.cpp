@@ -7,8 +7,8 @@
 namespace skewless::capture {
 namespace {
 
-// Those that a machine's threads start in, such as libc and libuv, are smaller.
-constexpr std::uint64_t kLargestOtherFile = 4 * kMiB;
+// The libraries that a machine calls, such as libc, libstdc++ and libuv, have less.
+constexpr std::uint64_t kMostOtherCodeBytes = 4 * kMiB;
 
 bool is_vm(const process::Mapping& mapping) { return runtimes::is_likely_virtual_machine(mapping.backing->path); }
 
@@ -23,7 +23,7 @@ void AttachedVms::prepare(const std::vector<Pid>& pids, pipeline::Pipeline& pipe
     for (const process::Mapping& mapping : mappings) {
       pipeline.host.open({.pid = pid, .origin = *origin}, mapping);
       const auto& file = mapping.backing->file;
-      if (file && (is_vm(mapping) || file->size <= kLargestOtherFile))
+      if (file && (is_vm(mapping) || mapping.end - mapping.start <= kMostOtherCodeBytes))
         pipeline.tables.request(files_.emplace_back(file));
     }
   }
