@@ -59,6 +59,7 @@ class Builder {
     gather_samples(profile, binary);
     std::vector<FileOffset> offsets;
     for (const auto& [offset, samples] : self_) offsets.push_back(offset);
+    for (const auto& [call, samples] : calls_) offsets.push_back(call.second);
     auto decoded = symbols::decode_functions(binary.module, offsets, options.symbolize);
     if (!decoded)
       fail("{} is gone, or is not the one that ran. Give the file that ran with --binary PATH.", binary.module.path);
@@ -66,7 +67,7 @@ class Builder {
     time_called_.resize(functions_.size());
     for (const auto& [call, samples] : calls_)
       if (const auto callee = function_at(call.second)) time_called_[*callee] += samples;
-    // A caller that does little but call has few samples of its own, so the later passes also ask its callees.
+    // A caller that does little but call has few samples of its own, or none, so the later passes also ask its callees.
     for (int pass = 0; pass < kPasses; ++pass) {
       std::vector<std::vector<double>> counts;
       counts.reserve(functions_.size());
@@ -75,6 +76,8 @@ class Builder {
       counts_ = std::move(counts);
     }
     for (std::size_t index = 0; index < functions_.size(); ++index) add_function(functions_[index], counts_[index]);
+    // A compiler would take these for cold, though nothing is known of them.
+    std::erase_if(bodies_, [](const auto& each) { return whole_count(each.second.total) == 0; });
   }
 
   bool has_lines() const { return !bodies_.empty(); }
