@@ -19,11 +19,8 @@ class NameRuns {
   // The last entry again, if it is the same.
   template <typename Frames>
   Id add(SymbolStatus status, Frames&& functions) {
-    const auto same = [](const SourceFrame& a, const SourceFrame& b) {
-      return a.line == b.line && a.function == b.function && a.file == b.file && a.declared_line == b.declared_line &&
-             a.declared_file == b.declared_file && a.linkage_name == b.linkage_name && a.start_line == b.start_line &&
-             a.discriminator == b.discriminator;
-    };
+    // The line first: it is what most often differs, and costs least to compare.
+    const auto same = [](const SourceFrame& a, const SourceFrame& b) { return a.line == b.line && a == b; };
     if (entries_.empty() || entries_.back().status != status ||
         !std::ranges::equal(entries_.back().functions, functions, same))
       entries_.push_back({status, std::forward<Frames>(functions)});
