@@ -81,6 +81,10 @@ struct Malformed : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+inline void require(bool condition, const char* otherwise) {
+  if (!condition) throw Malformed(otherwise);
+}
+
 inline std::uint64_t take_long_number(std::string_view& in) {
   const char* at = in.data();
   const std::uint64_t number = protozero::decode_varint(&at, in.data() + in.size());

@@ -1,127 +1,20 @@
 #include "core/recording/reader.h"
 
-#include <tsl/robin_set.h>
-#include <zstd.h>
-
 #include <array>
 #include <cstring>
-#include <memory>
 #include <utility>
 
 #include "core/base/files.h"
-#include "core/base/id_map.h"
+#include "core/recording/chunks.h"
 #include "core/recording/encoding.h"
+#include "core/recording/references.h"
 #include "core/recording/script_urls.h"
 #include "core/recording/writer.h"
 
 namespace skewless::recording {
 namespace {
 
-constexpr std::uint32_t kHighestFrequency = kSecond / kMicrosecond;
 constexpr std::uint64_t kLargestCostUnits = 60 * kSecond / kCostUnit;
-
-void require(bool condition, const char* otherwise) {
-  if (!condition) throw Malformed(otherwise);
-}
-
-// Keeps the reader's promise that every id has been defined.
-class References {
- public:
-  explicit References(Parts parts) : parts_(parts) {}
-  bool has_capture() const { return has_capture_; }
-  StackId stack_count() const { return stacks_; }
-  FrameId next_frame() const { return highest_frame_ + 1; }
-
-  template <typename Kind>
-  void admit(const Kind& record) {
-    require(has_capture_ != std::is_same_v<Kind, Capture>, "the description of the capture is out of place");
-    check(record);
-  }
-
- private:
-  using Ids = tsl::robin_set<std::uint64_t, IdHash>;
-  static void define(Ids& ids, std::uint32_t id) {
-    require(id != 0, "an id is 0");
-    ids.insert(id);
-  }
-  static void refer(const Ids& ids, std::uint32_t id) { require(ids.contains(id), "an id is used but not defined"); }
-
-  void check(const Capture& capture) {
-    require(capture.frequency > 0 && capture.frequency <= kHighestFrequency, "the frequency is out of range");
-    has_capture_ = true;
-    events_ = capture.events.size();
-  }
-  void check(const Segment&) { frames_ = highest_frame_ = stacks_ = 0; }
-  void check(const Process& process) { define(processes_, process.id); }
-  void check(const Thread& thread) {
-    refer(processes_, thread.process);
-    define(threads_, thread.id);
-  }
-  void check(const Module& module) {
-    if (module.process != 0) refer(processes_, module.process);
-    define(modules_, module.id);
-  }
-  void check(const Frame& frame) {
-    refer(modules_, frame.module);
-    ++frames_;
-  }
-  void check(const StackNode& node) {
-    require(node.frame != 0 && node.frame <= frames_, "a stack has an unknown frame");
-    highest_frame_ = std::max(highest_frame_, node.frame);
-    ++stacks_;
-  }
-  void check(const Sample& sample) {
-    refer(threads_, sample.thread);
-    require(sample.stack <= stacks_ && sample.periods > 0, "a sample has an unknown stack or no length");
-    require(sample.event <= events_, "a sample has an unknown event");
-  }
-  void check(const Name& name) {
-    refer(modules_, name.module);
-    require(!name.functions.empty(), "a name has no function");
-  }
-  void check(const JitCode& code) { refer(modules_, code.module); }
-  void check(const Marker& marker) {
-    refer(threads_, marker.thread);
-    if (marker.first_thread != 0) refer(threads_, marker.first_thread);
-    require(parts_ != Parts::all || marker.stack <= stacks_, "a marker has an unknown stack");
-  }
-  void check(const ScriptCode& code) { refer(modules_, code.module); }
-  void check(const TaskRun& run) { refer(threads_, run.thread); }
-
-  void check(const TaskWait& wait) {
-    refer(threads_, wait.thread);
-    require(parts_ != Parts::all || wait.stack <= stacks_, "a task's wait has an unknown stack");
-  }
-
-  void check(const Wait& wait) {
-    refer(threads_, wait.thread);
-    if (wait.waker != 0) refer(threads_, wait.waker);
-    require(parts_ != Parts::all || std::max(wait.stack, wait.waker_stack) <= stacks_, "a wait has an unknown stack");
-  }
-  void check(const Loss& loss) const { require(loss.event <= events_, "a loss has an unknown event"); }
-  void check(const EventCount& count) const {
-    require(count.event != 0 && count.event <= events_, "a count has an unknown event");
-  }
-  void check(const HeapRelease& release) { refer(processes_, release.process); }
-  void check(const HeapWatch& watch) { refer(processes_, watch.process); }
-  void check(const HeapUse& use) { refer(processes_, use.process); }
-  void check(const HeapBlock& block) {
-    refer(threads_, block.thread);
-    require(parts_ != Parts::all || block.stack <= stacks_, "a block has an unknown stack");
-  }
-  void check(const RunTime& run_time) { refer(threads_, run_time.thread); }
-  void check(const ResidentMemory& memory) { refer(processes_, memory.process); }
-  template <typename Other>
-  void check(const Other&) {}
-
-  Parts parts_;
-  bool has_capture_ = false;
-  std::size_t events_ = 0;
-  Ids processes_, threads_, modules_;
-  FrameId frames_ = 0;
-  FrameId highest_frame_ = 0;
-  StackId stacks_ = 0;
-};
 
 // Only damage to the file is caught as Malformed: what the visitor throws passes through.
 template <typename Decode>
@@ -157,68 +50,6 @@ std::array<std::string_view, kCount> take_columns(std::string_view in, std::size
     columns[i] = decoded([&] { return take_bytes(in); });
   return columns;
 }
-
-// A file's chunks, one after another. Most are small, so it reads ahead.
-class Chunks {
- public:
-  explicit Chunks(int fd, std::uint64_t most_bytes = UINT64_MAX)
-      : fd_(fd), size_(file_size(fd)), most_bytes_(most_bytes) {}
-
-  std::uint64_t size() const { return size_; }
-  std::uint64_t start() const { return start_; }  // of the present one
-  std::uint64_t end() const { return start_ + sizeof header_ + header_.size; }
-  ChunkKind kind() const { return header_.kind; }
-
-  // Whether there is one more. Throws if it is torn.
-  bool next() {
-    if (header_.size != 0) start_ = end();
-    if (start_ >= std::min(size_, most_bytes_)) return false;
-    std::memcpy(&header_, bytes_at(start_, sizeof header_).data(), sizeof header_);
-    require(header_.size != 0 && header_.size <= kLargestChunk, "a chunk is damaged or larger than 64 MiB");
-    require(end() <= size_, "its last chunk is cut short");
-    return true;
-  }
-  // next() then gives the one that begins there.
-  void go_back(std::uint64_t start) {
-    start_ = start;
-    header_ = {};
-  }
-
-  std::uint64_t plain_size() {
-    constexpr std::uint32_t kLongestFrameHeader = 18;
-    const std::string_view frame = bytes_at(start_ + sizeof header_, std::min(header_.size, kLongestFrameHeader));
-    return ZSTD_getFrameContentSize(frame.data(), frame.size());
-  }
-  std::string_view plain() {
-    const std::uint64_t size = plain_size();
-    require(size <= kLargestChunk, "a chunk is damaged or larger than 64 MiB");
-    const std::string_view frame = bytes_at(start_ + sizeof header_, header_.size);
-    if (size > plain_.size()) plain_.resize(size);
-    require(ZSTD_decompressDCtx(zstd_.get(), plain_.data(), size, frame.data(), frame.size()) == size,
-            "a chunk fails its checksum");
-    return {plain_.data(), size};
-  }
-
- private:
-  std::string_view bytes_at(std::uint64_t offset, std::size_t size) {
-    if (offset < window_start_ || offset + size > window_start_ + window_.size()) {
-      window_ = read_at(fd_, offset, std::max<std::size_t>(size, 16 * kKiB));
-      window_start_ = offset;
-      require(window_.size() >= size, "its last chunk is cut short");
-    }
-    return std::string_view(window_).substr(offset - window_start_, size);
-  }
-
-  int fd_;
-  std::uint64_t size_;
-  std::uint64_t most_bytes_;
-  std::uint64_t start_ = file_header().size();
-  ChunkHeader header_{};
-  std::string window_;
-  std::uint64_t window_start_ = 0;
-  std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> zstd_{ZSTD_createDCtx(), ZSTD_freeDCtx};
-  std::string plain_;
-};
 
 class ChunkReader {
  public:
