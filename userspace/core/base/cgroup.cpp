@@ -32,7 +32,7 @@ std::string_view unit_called(std::string_view name) {
 
 // The id stands alone, or after the runtime's name: docker-ID.scope, libpod-ID, SLICE:cri-containerd:ID.
 std::string_view container_id_in(std::string_view name) {
-  if (name.ends_with(".scope")) name.remove_suffix(std::string_view(".scope").size());
+  name = without_suffix(name, ".scope");
   const std::string_view id = name.substr(name.find_last_not_of("0123456789abcdef") + 1);
   const std::string_view runtime = name.substr(0, name.size() - id.size());
   const bool is_monitor = runtime.ends_with("conmon-");  // it runs beside the container

@@ -6,10 +6,12 @@
 
 namespace skewless {
 
+constexpr Nanos to_nanos(const timespec& time) { return time.tv_sec * kSecond + time.tv_nsec; }
+
 inline Nanos read_clock(clockid_t clock) {
   timespec time{};
   clock_gettime(clock, &time);
-  return time.tv_sec * kSecond + time.tv_nsec;
+  return to_nanos(time);
 }
 
 // The clock of every time in a recording: CLOCK_MONOTONIC as perf events and BPF read it, outside any time namespace.

@@ -33,6 +33,11 @@ inline bool take_prefix(std::string_view& text, Texts prefixes) {
   return found != prefixes.end();
 }
 
+// The text as it is if it does not end so.
+inline std::string_view without_suffix(std::string_view text, std::string_view suffix) {
+  return text.ends_with(suffix) ? text.substr(0, text.size() - suffix.size()) : text;
+}
+
 // Nothing unless all of the text is a number that fits. An integer may be given a base.
 template <typename Number>
 std::optional<Number> parse_number(std::string_view text, auto... base) {

@@ -3,9 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <sstream>
-
 #include <filesystem>
+#include <sstream>
 
 #include "core/base/clock.h"
 #include "core/base/files.h"
@@ -19,9 +18,7 @@ constexpr std::size_t kLargestLineTable = 256 * kKiB;
 constexpr std::size_t kMarkBytes = 64;
 
 // On our clock. The kernel stamps files by its tick, so the write was at this time or up to a tick later.
-Nanos modified_at(const struct stat& status) {
-  return status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec - (read_clock(CLOCK_REALTIME) - now());
-}
+Nanos modified_at(const struct stat& status) { return to_nanos(status.st_mtim) - (read_clock(CLOCK_REALTIME) - now()); }
 constexpr Nanos kLongestTick = 10 * kMillisecond;
 
 // On our clock, to a tick; 0 if the process is gone.
@@ -76,7 +73,7 @@ std::optional<PerfMapFile::Window> PerfMapFile::next_window() {
   struct stat status {};
   if ((!file_ && (end_ || !open_file())) || fstat(file_.get(), &status) != 0) return std::nullopt;
   const auto size = static_cast<std::uint64_t>(status.st_size);
-  const Nanos modified = status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec;
+  const Nanos modified = to_nanos(status.st_mtim);
   if (size == seen_size_ && modified == seen_modified_) {
     if (status.st_nlink == 0) file_ = Fd();  // another may take its place
     return std::nullopt;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "core/base/strings.h"
 #include "core/recording/records.h"
 
 namespace skewless::jit {
@@ -13,9 +14,7 @@ namespace skewless::jit {
 inline constexpr std::size_t kLongestJitLabel = 4096;
 
 // A runtime maps its jitdump as executable for no other reason than that profilers see it.
-inline bool is_jitdump(std::string_view path) {
-  return path.ends_with(".dump") && path.substr(path.rfind('/') + 1).starts_with("jit-");
-}
+inline bool is_jitdump(std::string_view path) { return path.ends_with(".dump") && base_name(path).starts_with("jit-"); }
 
 struct JitEntry {
   Address start = 0;

@@ -89,11 +89,10 @@ std::optional<JitLabel> java_label(std::string_view text) {
 
 // "$lists:map/2", "lists:map/2-CodeInfoPrologue", "$global::call_bif_shared". A jitdump leaves out the "$".
 std::optional<JitLabel> erlang_label(std::string_view text) {
-  constexpr std::string_view kPrologue = "-CodeInfoPrologue";
   const bool is_marked = take_prefix(text, {"$"});
   if (is_marked && text.starts_with("global::"))
     return JitLabel{.function = {std::string(text)}, .runtime = Language::erlang};
-  if (text.ends_with(kPrologue)) text.remove_suffix(kPrologue.size());
+  text = without_suffix(text, "-CodeInfoPrologue");
   const std::size_t colon = text.find(':'), slash = text.find_last_not_of("0123456789");
   if (colon >= slash || slash >= text.size() - 1 || text[slash] != '/' || text.find(' ') < colon + 2)
     return std::nullopt;

@@ -4,7 +4,9 @@
 
 #include "core/base/clock.h"
 #include "core/base/files.h"
+#include "core/base/strings.h"
 #include "core/process/containers.h"
+#include "core/process/procfs.h"
 
 namespace skewless::process {
 
@@ -15,8 +17,7 @@ CgroupPath read_cgroup(Pid tid) {
     const std::size_t found = lines.rfind(label);
     if (found == std::string::npos) return "";
     const std::size_t start = found + label.size() - 1;
-    const std::string path = lines.substr(start, lines.find('\n', start) - start);
-    return path.ends_with(" (deleted)") ? path.substr(0, path.rfind(' ')) : path;
+    return std::string(without_suffix(lines.substr(start, lines.find('\n', start) - start), kDeletedMark));
   };
   CgroupPath path{path_after("\n0::/")};
   for (const char* label : {":name=systemd:/", ":pids:/"})

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "core/base/files.h"
-#include "core/elf/elf_file.h"
 #include "core/process/file_cache.h"
 
 namespace skewless::process {
@@ -14,7 +13,7 @@ namespace {
 bool could_hold_copy(const Process& process, const Mapping& mapping) {
   const Backing& backing = *mapping.backing;
   if (backing.inode == 0) return backing.path != "[vdso]" && backing.path != "[vsyscall]";
-  if (!backing.path.ends_with(" (deleted)")) return false;
+  if (!backing.path.ends_with(kDeletedMark)) return false;
   // A library that takes the place of its earlier version can have nearly the same code.
   const Fd file = open_mapped_file(process, mapping);
   const auto elf = file ? elf::ElfFile::open(file.get()) : std::nullopt;

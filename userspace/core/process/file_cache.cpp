@@ -10,14 +10,13 @@
 
 #include "core/base/clock.h"
 #include "core/base/files.h"
+#include "core/base/strings.h"
 #include "core/base/target_files.h"
 #include "core/elf/elf_file.h"
 #include "core/process/procfs.h"
 
 namespace skewless::process {
 namespace {
-
-Nanos modified(const struct stat& status) { return status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec; }
 
 // What the kernel would report if a process mapped this file.
 std::optional<Backing> backing_when_mapped(int fd) {
@@ -49,8 +48,8 @@ bool is_same_inode(int fd, const Backing& backing, const struct stat& status) {
 }
 
 bool is_unchanged(const MappedFile& file, const struct stat& status) {
-  return status.st_dev == file.device && status.st_ino == file.inode && modified(status) == file.modified_unix &&
-         static_cast<std::uint64_t>(status.st_size) == file.size;
+  return status.st_dev == file.device && status.st_ino == file.inode &&
+         to_nanos(status.st_mtim) == file.modified_unix && static_cast<std::uint64_t>(status.st_size) == file.size;
 }
 
 // The kernel gives out the lowest that is free. The last ones are left for reading /proc and building tables.
@@ -60,20 +59,13 @@ bool is_among_last_descriptors(const Fd& file) {
 }
 
 bool written_since_mapped(const struct stat& status, const Mapping& mapping) {
-  const Nanos age = read_clock(CLOCK_REALTIME) - modified(status);
+  const Nanos age = read_clock(CLOCK_REALTIME) - to_nanos(status.st_mtim);
   return mapping.since != 0 && age >= 0 && now() - age > mapping.since + kMillisecond;
-}
-
-std::string without_deleted_mark(std::string path) {
-  constexpr std::string_view kMark = " (deleted)";
-  if (path.ends_with(kMark)) path.resize(path.size() - kMark.size());
-  return path;
 }
 
 // Shared and named memory has an inode too, and JIT compilers put code there.
 bool is_plain_memory(std::string_view path) {
-  return path.starts_with("/memfd:") || path.starts_with("/dev/zero") || path.starts_with("/SYSV") ||
-         path.starts_with("/anon_hugepage") || !path.starts_with('/');
+  return starts_with_any(path, {"/memfd:", "/dev/zero", "/SYSV", "/anon_hugepage"}) || !path.starts_with('/');
 }
 
 }  // namespace
@@ -121,14 +113,15 @@ std::shared_ptr<MappedFile> FileCache::open_file(const Process& process, const M
       return known;
   }
 
-  auto file = std::make_shared<MappedFile>(MappedFile{
-      .path = without_deleted_mark(backing.path), .fd = open_mapped_file(process, mapping), .origin = process.origin});
+  auto file = std::make_shared<MappedFile>(MappedFile{.path = std::string(without_suffix(backing.path, kDeletedMark)),
+                                                      .fd = open_mapped_file(process, mapping),
+                                                      .origin = process.origin});
   const std::optional<elf::ElfFile> elf = file->fd ? elf::ElfFile::open(file->fd.get()) : std::nullopt;
   if (!elf && (file->fd || is_plain_memory(backing.path))) return nullptr;
   if (elf && fstat(file->fd.get(), &status) == 0 && !written_since_mapped(status, mapping)) {
     file->build_id = elf->build_id();
     file->size = static_cast<std::uint64_t>(status.st_size);
-    file->modified_unix = modified(status);
+    file->modified_unix = to_nanos(status.st_mtim);
     file->device = status.st_dev;
     file->inode = status.st_ino;
     if (is_among_last_descriptors(file->fd)) file->fd = Fd();

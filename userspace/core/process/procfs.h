@@ -13,6 +13,9 @@
 
 namespace skewless::process {
 
+// The kernel puts this after the path of a file or cgroup that has been removed.
+inline constexpr std::string_view kDeletedMark = " (deleted)";
+
 // The numbered entries of a directory such as /proc.
 std::vector<Pid> list_ids(const std::string& directory);
 std::vector<Pid> list_threads(Pid pid);

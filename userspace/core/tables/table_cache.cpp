@@ -24,7 +24,7 @@ std::string key_of(const process::MappedFile& file, int fd) {
   constexpr Nanos kCoarsestFileTime = 2 * kSecond;
   struct stat status {};
   if (file.build_id.empty() || fstat(fd, &status) != 0) return {};
-  const Nanos changed = status.st_ctim.tv_sec * kSecond + status.st_ctim.tv_nsec;
+  const Nanos changed = to_nanos(status.st_ctim);
   if (read_clock(CLOCK_REALTIME) - changed < kCoarsestFileTime) return {};
   return fmt::format("{}-{:x}.{:x}.{:x}.{:x}", to_hex(file.build_id.substr(0, kLongestBuildId)), status.st_dev,
                      status.st_ino, status.st_size, changed);

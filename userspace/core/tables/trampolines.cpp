@@ -1,21 +1,17 @@
 #include "core/tables/trampolines.h"
 
 #include "abi/registers.h"
+#include "core/base/strings.h"
 #include "core/unwind/luajit.h"
 #include "core/unwind/rule.h"
 
 namespace skewless::tables {
 namespace {
 
-std::string_view file_name(const process::Mapping& mapping) {
-  const std::string_view path = mapping.backing->path;
-  return path.substr(path.rfind('/') + 1);
-}
-
 // The emulator is the lowest file in its process. Its compiled code is anonymous only where it keeps frame pointers.
 bool runs_erlang(const process::Process& process) {
   for (const auto& [start, mapping] : process.memory.current())
-    if (mapping.backing->inode != 0) return file_name(mapping).starts_with("beam.");
+    if (mapping.backing->inode != 0) return base_name(mapping.backing->path).starts_with("beam.");
   return false;
 }
 
@@ -24,7 +20,7 @@ bool runs_luajit(const process::Process& process, const TableStore& tables) {
   constexpr std::size_t kMostMappings = 1024;
   std::size_t seen = 0;
   for (const auto& [start, mapping] : process.memory.current()) {
-    if (file_name(mapping).find("luajit") != std::string_view::npos ||
+    if (contains(base_name(mapping.backing->path), "luajit") ||
         tables.rule(mapping.backing->rule_without_file).kind == SKL_RULE_LUAJIT)
       return true;
     if (++seen == kMostMappings) break;

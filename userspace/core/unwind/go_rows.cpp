@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/strings.h"
 #include "core/elf/gopclntab.h"
 #include "core/unwind/gaps.h"
 #include "core/unwind/go_switches.h"
@@ -21,9 +22,7 @@ skl_rule go_rule(std::int64_t delta, const Machine& machine) {
 }
 
 // Go gives a function in assembly this suffix where it also has a wrapper.
-std::string_view plain_name(std::string_view name) {
-  return name.ends_with(".abi0") ? name.substr(0, name.size() - 5) : name;
-}
+std::string_view plain_name(std::string_view name) { return without_suffix(name, ".abi0"); }
 
 bool is_outermost(const GoTable::Function& function) {
   const std::string_view name = plain_name(function.name);
