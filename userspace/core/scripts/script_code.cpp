@@ -1,30 +1,28 @@
 #include "core/scripts/script_code.h"
 
 #include <algorithm>
+#include <boost/nowide/utf/utf.hpp>
 #include <cstddef>
+#include <iterator>
 
 #include "core/elf/bytes.h"
 
 namespace skewless::runtimes {
 namespace {
 
-void append_utf8(std::string& text, std::uint32_t character) {
-  if (character > 0x10ffff || (character >= 0xd800 && character < 0xe000)) character = 0xfffd;
-  const int more = character < 0x80 ? 0 : (character < 0x800 ? 1 : (character < 0x10000 ? 2 : 3));
-  text += static_cast<char>((more == 0 ? 0 : 0xff80U >> more) | character >> 6 * more);
-  for (int i = more; i-- > 0;) text += static_cast<char>(0x80 | (character >> 6 * i & 0x3f));
-}
-
 std::string text_of(const RawCode& code, skl_code_part part) { return to_utf8(code.parts[part], code.widths[part]); }
 
 }  // namespace
 
 std::string to_utf8(std::string_view bytes, std::size_t width) {
+  namespace utf = boost::nowide::utf;
+  constexpr std::uint32_t kReplacementCharacter = 0xfffd;
   std::string text(width == 0 ? bytes : "");
   for (std::size_t at = 0; width != 0 && width <= 4 && at + width <= bytes.size(); at += width) {
     std::uint32_t character = 0;
     std::memcpy(&character, &bytes[at], width);
-    append_utf8(text, character);
+    if (!utf::is_valid_codepoint(character)) character = kReplacementCharacter;
+    utf::utf_traits<char>::encode(character, std::back_inserter(text));
   }
   return text.substr(0, text.find('\0'));
 }
