@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "core/base/high_priority.h"
 #include "core/unwind/walk.h"
 
 namespace skewless::tables {
@@ -47,23 +46,28 @@ bool TableStore::may_start_job() const {
   return !to_build_.empty() && (to_build_.begin()->first < kLargeFileBytes || large_jobs_running_ < kMostBuilders - 1);
 }
 
+void TableStore::build_smallest(std::unique_lock<std::mutex>& lock, HighPriority* to_give_up) {
+  Job job = std::move(to_build_.extract(to_build_.begin()).mapped());
+  lock.unlock();
+  if (to_give_up != nullptr) to_give_up->give_up();
+  job.result = build_table(*job.file);
+  if (to_give_up != nullptr) to_give_up->take();
+  lock.lock();
+  built_.push_back(std::move(job));
+}
+
 void TableStore::build_tables(const std::stop_token& stop) {
   HighPriority priority;
   priority.take();
   std::unique_lock lock(mutex_);
   while (requested_.wait(lock, stop, [this] { return may_start_job(); }) && !stop.stop_requested()) {
-    Job job = std::move(to_build_.extract(to_build_.begin()).mapped());
-    const std::size_t large = job.file->size >= kLargeFileBytes ? 1 : 0;
+    const std::size_t large = to_build_.begin()->first >= kLargeFileBytes ? 1 : 0;
     ++jobs_running_;
     large_jobs_running_ += large;
-    lock.unlock();
-    if (large != 0) priority.give_up();  // it would keep the program off its CPU for too long
-    job.result = build_table(*job.file);
-    if (large != 0) priority.take();
-    lock.lock();
+    // At high priority, a large file would keep the program off its CPU for too long.
+    build_smallest(lock, large != 0 ? &priority : nullptr);
     --jobs_running_;
     large_jobs_running_ -= large;
-    built_.push_back(std::move(job));
     eventfd_write(ready_.get(), 1);
     finished_.notify_one();
   }
@@ -72,11 +76,7 @@ void TableStore::build_tables(const std::stop_token& stop) {
 bool TableStore::build_small_table() {
   std::unique_lock lock(mutex_);
   if (to_build_.empty() || to_build_.begin()->first >= kLargeFileBytes) return false;
-  Job job = std::move(to_build_.extract(to_build_.begin()).mapped());
-  lock.unlock();
-  job.result = build_table(*job.file);
-  lock.lock();
-  built_.push_back(std::move(job));
+  build_smallest(lock);
   return true;
 }
 

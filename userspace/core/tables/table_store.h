@@ -9,6 +9,7 @@
 #include <thread>
 #include <unordered_map>
 
+#include "core/base/high_priority.h"
 #include "core/process/file_cache.h"
 #include "core/tables/range_allocator.h"
 #include "core/tables/table_cache.h"
@@ -71,6 +72,8 @@ class TableStore {
   void wake_builders();
   bool may_start_job() const;
   void build_tables(const std::stop_token& stop);
+  // Moves one job from `to_build_` to `built_`, and does without the lock and the priority while it builds.
+  void build_smallest(std::unique_lock<std::mutex>& lock, HighPriority* to_give_up = nullptr);
   LoadedTable build_table(const process::MappedFile& file);
 
   std::span<std::uint32_t> kernel_words_;
