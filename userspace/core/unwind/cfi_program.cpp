@@ -2,8 +2,6 @@
 
 #include <dwarf.h>
 
-#include "core/unwind/rule.h"
-
 namespace skewless::unwind {
 
 CfiProgram::CfiProgram(const Cfi& cfi, const Machine& machine) : cfi_(cfi), machine_(machine) {}

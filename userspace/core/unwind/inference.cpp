@@ -68,10 +68,7 @@ class Inference {
   };
 
   std::optional<std::size_t> index_of(ElfAddress address) const {
-    if (address == 0) return std::nullopt;
-    const auto found = std::ranges::lower_bound(code_, address, {}, &Instruction::address);
-    if (found == code_.end() || found->address != address) return std::nullopt;
-    return found - code_.begin();
+    return address == 0 ? std::nullopt : instruction_at(code_, address);
   }
 
   bool runs_on(std::size_t i) const {
@@ -222,13 +219,10 @@ class Inference {
 
   std::vector<Row> rows() const {
     std::vector<Row> rows;
-    const auto add = [&](ElfAddress start, skl_rule rule) {
-      if (rows.empty() || bits_of(rows.back().rule) != bits_of(rule)) rows.push_back({start, rule});
-    };
     const skl_rule no_info = make_rule(SKL_RULE_NO_INFO);
     for (std::size_t i = 0; i < code_.size(); ++i) {
-      add(code_[i].address, shape_of_[i] == kUnknown ? no_info : shapes_[shape_of_[i]].rule());
-      if (!runs_on(i)) add(code_[i].address + code_[i].size, no_info);
+      append_row(rows, code_[i].address, shape_of_[i] == kUnknown ? no_info : shapes_[shape_of_[i]].rule());
+      if (!runs_on(i)) append_row(rows, code_[i].address + code_[i].size, no_info);
     }
     return rows;
   }

@@ -1,7 +1,10 @@
 // Machine instructions, reduced to where they go and what they do to the stack.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -64,5 +67,12 @@ struct Instruction {
 // Append every instruction of the code, from its first byte on. Bytes that are no instruction become traps.
 void decode_x86(const Code& code, std::vector<Instruction>& instructions);
 void decode_arm64(const Code& code, std::vector<Instruction>& instructions);
+
+// The index of the instruction that begins at `address`. They are sorted.
+inline std::optional<std::size_t> instruction_at(std::span<const Instruction> instructions, ElfAddress address) {
+  const auto found = std::ranges::lower_bound(instructions, address, {}, &Instruction::address);
+  if (found == instructions.end() || found->address != address) return std::nullopt;
+  return found - instructions.begin();
+}
 
 }  // namespace skewless::unwind

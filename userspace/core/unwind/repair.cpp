@@ -38,8 +38,8 @@ class Repair {
     const FrameFacts at_entry(entry_rule());
     if (!is_interpreter_) guess(0, at_entry, is_uniform_);
     for (const Instruction& instruction : code_) {
-      if (const auto target = instruction.flow == Instruction::call ? index_of(instruction.target) : std::nullopt)
-        guess(*target, at_entry, false);
+      if (instruction.flow != Instruction::call) continue;
+      if (const auto target = instruction_at(code_, instruction.target)) guess(*target, at_entry, false);
     }
     // What no path has reached is a case of a switch, or is entered from outside. Sound CFI is believed there.
     bool is_wrong = false;
@@ -56,7 +56,7 @@ class Repair {
     for (std::size_t i = 0; i < code_.size(); ++i) {
       const bool is_proved = is_settled_[i] && facts_[i]->rule();
       const skl_rule rule = is_void && !is_proved ? make_rule(SKL_RULE_UNSUPPORTED) : correction(i).value_or(given_[i]);
-      if (rows.empty() || bits_of(rows.back().rule) != bits_of(rule)) rows.push_back({code_[i].address, rule});
+      append_row(rows, code_[i].address, rule);
     }
     return rows;
   }
@@ -64,12 +64,6 @@ class Repair {
  private:
   static constexpr std::size_t kStepsPerInstruction = 64;
   static constexpr std::size_t kMostSwitchFrames = 3;
-
-  std::optional<std::size_t> index_of(ElfAddress address) const {
-    const auto found = std::ranges::lower_bound(code_, address, {}, &Instruction::address);
-    if (found == code_.end() || found->address != address) return std::nullopt;
-    return found - code_.begin();
-  }
 
   bool begins_block(std::size_t i) const {
     if (code_[i].flow == Instruction::padding || code_[i].flow == Instruction::trap) return false;
@@ -145,7 +139,7 @@ class Repair {
     --steps_left_;
     if (instruction.flow == Instruction::branch || instruction.flow == Instruction::jump) {
       const bool is_inside = instruction.target >= code_.front().address && instruction.target <= code_.back().address;
-      const auto target = index_of(instruction.target);
+      const auto target = instruction_at(code_, instruction.target);
       if (is_inside && (!target || !reach(*target, *next))) return false;
     }
     if (instruction.flow >= Instruction::jump || i + 1 == code_.size()) return true;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "abi/table.h"
 #include "core/base/units.h"
@@ -26,6 +27,11 @@ struct Row {
 };
 
 inline std::uint64_t bits_of(skl_rule rule) { return std::bit_cast<std::uint64_t>(rule); }
+
+// Adds nothing if the last row has that rule already.
+inline void append_row(std::vector<Row>& rows, ElfAddress start, skl_rule rule) {
+  if (rows.empty() || bits_of(rows.back().rule) != bits_of(rule)) rows.push_back({start, rule});
+}
 
 inline std::optional<skl_rule> pack_rule(skl_rule_kind kind, std::int64_t cfa_offset, SavedAt saved) {
   skl_rule rule{};
