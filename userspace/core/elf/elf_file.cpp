@@ -1,7 +1,5 @@
 #include "core/elf/elf_file.h"
 
-#include <cstring>
-
 #include "core/base/files.h"
 #include "core/elf/bytes.h"
 
@@ -15,18 +13,17 @@ constexpr std::size_t kLongestBuildId = 64;
 // libelf allocates for every section at once. Past 65,279 the count moves out of the header and is unbounded; only
 // object files have that many.
 bool has_bounded_section_count(std::string_view start) {
-  const auto counted_in_header = [&]<typename Header>(Header header) {
-    if (start.size() < sizeof header) return false;
-    std::memcpy(&header, start.data(), sizeof header);
-    return header.e_shnum != 0 || header.e_shoff == 0;
+  const auto counted_in_header = [&](const auto& header) {
+    return start.size() >= sizeof header && (header.e_shnum != 0 || header.e_shoff == 0);
   };
-  if (start.size() < EI_NIDENT) return false;
-  return start[EI_CLASS] == ELFCLASS32 ? counted_in_header(Elf32_Ehdr{}) : counted_in_header(Elf64_Ehdr{});
+  return load<std::uint8_t>(start, EI_CLASS) == ELFCLASS32 ? counted_in_header(load<Elf32_Ehdr>(start, 0))
+                                                           : counted_in_header(load<Elf64_Ehdr>(start, 0));
 }
 
-bool libelf_is_ready() {
-  static const bool ready = elf_version(EV_CURRENT) != EV_NONE;
-  return ready;
+// `start` holds the first bytes of a file.
+bool libelf_can_open(std::string_view start) {
+  static const bool is_ready = elf_version(EV_CURRENT) != EV_NONE;
+  return is_ready && has_bounded_section_count(start);
 }
 
 }  // namespace
@@ -37,27 +34,26 @@ std::string_view view_of(const Elf_Data* data) {
 }
 
 std::string_view string_at(std::string_view table, std::uint64_t offset) {
-  if (offset >= table.size()) return {};
-  table.remove_prefix(offset);
-  return table.substr(0, table.find('\0'));
+  const std::string_view rest = bytes_from(table, offset);
+  return rest.substr(0, rest.find('\0'));
 }
 
 std::optional<ElfFile> ElfFile::open(int fd) {
-  if (!libelf_is_ready() || !has_bounded_section_count(read_at(fd, 0, sizeof(Elf64_Ehdr)))) return std::nullopt;
+  if (!libelf_can_open(read_at(fd, 0, sizeof(Elf64_Ehdr)))) return std::nullopt;
   auto file = adopt(elf_begin(fd, ELF_C_READ, nullptr), nullptr);
   if (file) file->fd_ = fd;
   return file;
 }
 
 std::optional<ElfFile> ElfFile::map(int fd) {
-  if (!libelf_is_ready() || !has_bounded_section_count(read_at(fd, 0, sizeof(Elf64_Ehdr)))) return std::nullopt;
+  if (!libelf_can_open(read_at(fd, 0, sizeof(Elf64_Ehdr)))) return std::nullopt;
   auto file = adopt(elf_begin(fd, ELF_C_READ_MMAP, nullptr), nullptr);
   if (file) file->mapped_ = true;
   return file;
 }
 
 std::optional<ElfFile> ElfFile::from_memory(std::string image) {
-  if (!libelf_is_ready() || !has_bounded_section_count(image)) return std::nullopt;
+  if (!libelf_can_open(image)) return std::nullopt;
   auto owned = std::make_unique<std::string>(std::move(image));
   Elf* elf = elf_memory(owned->data(), owned->size());
   return adopt(elf, std::move(owned));
