@@ -41,7 +41,7 @@ class MappedMemory {
   // `action` completes "cannot ..." in the error.
   MappedMemory(std::string_view action, std::size_t size, int protection, int flags, int fd = -1, off_t offset = 0)
       : data_(mmap(nullptr, size, protection, flags, fd, offset)), size_(size) {
-    if (data_ == MAP_FAILED) check(-1, action);
+    if (data_ == MAP_FAILED) fail_to(action, errno);
   }
   MappedMemory(MappedMemory&& other) noexcept
       : data_(std::exchange(other.data_, nullptr)), size_(std::exchange(other.size_, 0)) {}

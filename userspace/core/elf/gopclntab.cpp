@@ -150,7 +150,6 @@ GoTable::Function GoTable::function(std::size_t index) const {
   Function found{.entry = entry(index), .record = bytes_from(functions_, offset)};
   found.end = std::max(found.entry, entry(index + 1));
   found.name = string_at(names_, field(found, kGoName));
-  found.func_id = load<std::uint8_t>(found.record, fixed_size() - 4);
   found.flags = load<std::uint8_t>(found.record, fixed_size() - 3);
   return found;
 }

@@ -23,8 +23,7 @@ class GoTable {
     ElfAddress end = 0;  // the next one's entry, so padding is included
     std::string_view name;
     std::uint8_t flags = 0;
-    std::uint8_t func_id = 0;  // not 0 for a function that the runtime treats specially; numbered anew in each release
-    std::string_view record;   // the runtime's _func, to the end of the table
+    std::string_view record;  // the runtime's _func, to the end of the table
   };
   // A value that holds for [start, end).
   struct Run {

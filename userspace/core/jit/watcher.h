@@ -4,7 +4,6 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <string>
 
 #include "core/base/fd.h"
 #include "core/base/user.h"
@@ -18,7 +17,6 @@ struct JitProcess {
   int root = -1;  // its root directory, borrowed for the call; -1 for ours
   std::optional<User> user;
   Nanos start = 0;  // of this program image; 0 if before the capture
-  std::string name;
 };
 
 // Emits only code that covers a sampled address. It runs on the thread that drains the ring, so every call but

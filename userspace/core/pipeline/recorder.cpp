@@ -157,7 +157,7 @@ recording::ModuleId Recorder::jit_module(const process::Process& process) {
   constexpr Nanos kSinceBoot = 1;
   const Nanos start = host_.kind() == process::Host::Kind::live ? process.start : kSinceBoot;
   const process::Origin& origin = process.origin;
-  jit_.watch(id, {process.pid, origin.pid_in_namespace, origin.root_fd(), origin.user, start, process.name});
+  jit_.watch(id, {process.pid, origin.pid_in_namespace, origin.root_fd(), origin.user, start});
   if (process.end != 0) end_jit_code(id, process);
   return id;
 }

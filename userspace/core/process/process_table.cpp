@@ -112,9 +112,9 @@ void ProcessTable::on_fork(const TaskEvent& event, const Forked& fork) {
 }
 
 void ProcessTable::on_exec(const TaskEvent& event, const std::string& name) {
-  const Process* before = find_running(event.pid);
+  Process* before = find_running(event.pid);
   if (before == nullptr && others_ <= OtherProcesses::ignore) return;
-  if (before != nullptr) running_.at(event.pid)->ended_by_exec = true;
+  if (before != nullptr) before->ended_by_exec = true;
   const Pid creator = before != nullptr ? before->creator : 0;
   const auto process = begin_process(event.pid, before != nullptr ? before->parent : 0, name, event.time, before);
   if (before == nullptr) process->known_target = others_ == OtherProcesses::are_targets;
