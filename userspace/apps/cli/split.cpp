@@ -83,12 +83,11 @@ void write_split_groups(std::span<const profile::Profile> sides, const report::W
     std::vector<std::pair<std::string, std::array<double, 2>>> rows(amounts.begin(), amounts.end());
     std::ranges::stable_sort(rows, std::greater{},
                              [](const auto& row) { return std::abs(row.second[1] - row.second[0]); });
-    const std::size_t shown = std::min(rows.size(), kMostRows);
     report::Table table({"change", "", "before", "after", heading}, 4);
-    for (const auto& [name, amount] : std::span(rows).first(shown))
+    for (const auto& [name, amount] : table.limit(rows, kMostRows))
       table.add({wording.signed_amount(amount[1] - amount[0]), report::change_text(amount[0], amount[1]),
                  wording.amount(amount[0]), wording.amount(amount[1]), name.empty() ? "(none)" : name});
-    out.table(title, table, rows.size() - shown);
+    out.table(title, table);
   };
   write("Hosts, by their means", "host", analysis::host_of);
   write("Containers, by their means", "container", analysis::container_of);

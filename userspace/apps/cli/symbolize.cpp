@@ -7,6 +7,7 @@
 #include "apps/cli/filters.h"
 #include "apps/cli/messages.h"
 #include "apps/cli/option_values.h"
+#include "core/base/clock.h"
 #include "core/base/files.h"
 #include "core/base/strings.h"
 #include "core/base/text.h"
@@ -42,7 +43,7 @@ int run(const Arguments& arguments) {
                                  .path = path,
                                  .build_id = file->build_id(),
                                  .size = static_cast<std::uint64_t>(status.st_size),
-                                 .modified_unix = status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec};
+                                 .modified_unix = to_nanos(status.st_mtim)};
   const symbols::SymbolizeOptions options{.symbol_directories = values::all_given<values::folder>(arguments, "symbols"),
                                           .progress = show_status,
                                           .warn = say};

@@ -116,7 +116,7 @@ Nanos cpu_time_of_process(Pid pid) {
   timespec time{};
   if (exited || clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
     fail("there is no process {}: it has exited, or never was. Give the pid of a running process.", pid);
-  return time.tv_sec * kSecond + time.tv_nsec;
+  return to_nanos(time);
 }
 
 }  // namespace skewless::overhead

@@ -4,6 +4,7 @@
 #include <ctime>
 
 #include "capture/kernel/requirements.h"
+#include "core/base/clock.h"
 #include "core/base/files.h"
 
 namespace skewless::kernel {
@@ -12,7 +13,7 @@ namespace {
 Nanos resolution_of(clockid_t clock) {
   timespec step{};
   clock_getres(clock, &step);
-  return step.tv_sec * kSecond + step.tv_nsec;
+  return to_nanos(step);
 }
 
 }  // namespace

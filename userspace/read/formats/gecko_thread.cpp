@@ -247,9 +247,11 @@ class ThreadWriter {
       const std::string location = waiting_stride_ > 1 && function.name == "[off-cpu]"
                                        ? fmt::format("[off-cpu, 1 sample in {}]", waiting_stride_)
                                        : location_of(profile_, function);
-      const auto line = frame.line != 0 ? std::optional(frame.line) : std::nullopt;
-      json_.row(string_row(location), function.is_label(), nullptr, nullptr, line, nullptr,
-                static_cast<int>(category_of(function)), 0);
+      const auto row = [&](auto line) {
+        json_.row(string_row(location), function.is_label(), nullptr, nullptr, line, nullptr,
+                  static_cast<int>(category_of(function)), 0);
+      };
+      frame.line == 0 ? row(nullptr) : row(frame.line);
     }
   }
 

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "core/base/clock.h"
 #include "core/base/files.h"
 #include "core/base/strings.h"
 #include "core/base/text.h"
@@ -29,8 +30,6 @@ Fd open_in_perf_cache(const std::string& build_id, const char* kind) {
   if (home.empty() || build_id.empty()) return {};
   return open_regular(fmt::format("{}/.debug/.build-id/{}/{}", home, to_hex(build_id).insert(2, "/"), kind));
 }
-
-Nanos modified_unix(const struct stat& status) { return status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec; }
 
 bool is_same_inode(int fd, const std::string& path) {
   struct stat one {};
@@ -81,7 +80,7 @@ Fd MappedFiles::open_by_inode(const process::Backing& backing) const {
   Fd file = open_regular(backing.path);
   struct stat status {};
   const bool is_same = process::is_mapped_file(file.get(), backing, status);
-  return is_same && modified_unix(status) <= header_.modified_unix ? std::move(file) : Fd();
+  return is_same && to_nanos(status.st_mtim) <= header_.modified_unix ? std::move(file) : Fd();
 }
 
 void MappedFiles::find_file(const process::Backing& backing, process::MappedFile& file) {
@@ -105,7 +104,7 @@ void MappedFiles::find_file(const process::Backing& backing, process::MappedFile
   if (!elf || fstat(found.get(), &status) != 0) return;
   file.build_id = elf->build_id();
   file.size = static_cast<std::uint64_t>(status.st_size);
-  file.modified_unix = modified_unix(status);
+  file.modified_unix = to_nanos(status.st_mtim);
   file.device = status.st_dev;
   file.inode = status.st_ino;
   if (!is_same_inode(found.get(), file.path)) file.fd = std::move(found);

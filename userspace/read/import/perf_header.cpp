@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/base/clock.h"
 #include "core/base/files.h"
 #include "core/elf/bytes.h"
 #include "core/unwind/cursor.h"
@@ -184,7 +185,7 @@ PerfHeader read_header(int fd, const std::string& name) {
   struct stat status {};
   check(fstat(fd, &status), "read " + name);
   const auto size = static_cast<std::uint64_t>(status.st_size);
-  PerfHeader header{.data_end = size, .modified_unix = status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec};
+  PerfHeader header{.data_end = size, .modified_unix = to_nanos(status.st_mtim)};
   if (elf::load<std::uint64_t>(bytes, offsetof(FileHeader, size)) == kPipedHeaderBytes) {
     header.piped = true;
     header.data_start = kPipedHeaderBytes;

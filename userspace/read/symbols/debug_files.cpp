@@ -6,6 +6,7 @@
 
 #include <sstream>
 
+#include "core/base/clock.h"
 #include "core/base/files.h"
 #include "core/base/strings.h"
 #include "core/base/text.h"
@@ -97,7 +98,7 @@ std::optional<FoundFile> FileSearch::program() const {
     if (!module.build_id.empty()) return file.elf.build_id() == module.build_id && has_code(file.elf);
     struct stat status {};
     return fstat(file.fd.get(), &status) == 0 && static_cast<std::uint64_t>(status.st_size) == module.size &&
-           status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec == module.modified_unix;
+           to_nanos(status.st_mtim) == module.modified_unix;
   };
   // Even a held file may have been overwritten in place since it ran.
   if (auto file = at(Place::held, module.path, is_the_one)) return file;

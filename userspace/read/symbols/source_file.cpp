@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/base/clock.h"
 #include "core/base/files.h"
 #include "core/base/strings.h"
 #include "core/base/target_files.h"
@@ -26,7 +27,7 @@ std::string shown_line(std::string_view line) {
 std::optional<SourceFile> source_in(const Fd& fd, const std::string& path) {
   struct stat status {};
   if (!fd || fstat(fd.get(), &status) != 0) return std::nullopt;
-  SourceFile file{printable(path), status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec};
+  SourceFile file{printable(path), to_nanos(status.st_mtim)};
   const std::string bytes = read_at(fd.get(), 0, std::min(file_size(fd.get()), kLargestSource));
   std::string_view rest = bytes;
   take_prefix(rest, {kByteOrderMark});
