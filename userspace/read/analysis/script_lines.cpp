@@ -12,8 +12,7 @@ namespace skewless::analysis {
 const profile::SourceLine* script_line_of(const profile::Profile& profile, profile::StackId stack) {
   for (; profile.scripts_first && stack != 0; stack = profile.stacks[stack].caller) {
     const profile::SourceLine& line = profile.top_lines(stack).back();
-    const profile::Function& function = profile.functions[line.function];
-    if (function.is_script() && line.file != 0 && (line.line != 0 || function.line != 0)) return &line;
+    if (profile.is_in_script_file(line)) return &line;
   }
   return nullptr;
 }

@@ -99,10 +99,8 @@ StackId StackMerger::whole(StackId id) {
 
 // Tables show a native function with the line of the script that called it.
 StackId StackMerger::outermost_kept(StackId id) const {
-  for (StackId stack = has_scripts_ ? id : 0; stack != 0; stack = part_->stacks[stack].caller) {
-    const SourceLine& line = part_->top_lines(stack).back();
-    if (line.has_place() && part_->functions[line.function].is_script()) return stack;
-  }
+  for (StackId stack = has_scripts_ ? id : 0; stack != 0; stack = part_->stacks[stack].caller)
+    if (part_->is_in_script_file(part_->top_lines(stack).back())) return stack;
   return id;
 }
 

@@ -211,6 +211,11 @@ struct Profile {
   }
   // Those of the top frame of a stack that is not empty, as in Location.
   const std::vector<SourceLine>& top_lines(StackId stack) const { return locations[stacks[stack].location].lines; }
+  // Some JIT compilers keep no line, but the function's first is known.
+  bool is_in_script_file(const SourceLine& line) const {
+    const Function& function = functions[line.function];
+    return function.is_script() && line.file != 0 && (line.line != 0 || function.line != 0);
+  }
   // Where a tally's self time goes.
   const SourceLine& innermost(const Tally& tally) const { return top_lines(tally.stack).back(); }
   // Replaces `path` with a stack's functions, inlined ones too, the innermost first.
