@@ -98,7 +98,8 @@ class TaskHooks final : public pipeline::Hooks {
     if (clues.asyncio) host.asyncio = clues.asyncio;
     if (!host.go && (!host.python || !host.asyncio)) return;
     host.since = std::max({process.start, mapping.since, recorder_.segment_start()});
-    if (hosts_.size() < kMostProcesses) return void(hosts_.insert(candidates_.extract(process.id)));
+    if (hosts_.size() < kMostProcesses || hosts_.contains(process.id))
+      return void(hosts_.insert(candidates_.extract(process.id)));
     tell_once(
         fmt::format("Suspended tasks are followed in {} processes at once, and missing in others.", kMostProcesses));
   }
