@@ -42,6 +42,17 @@ TEST_CASE("Clang takes lines, discriminators, inlined calls and call targets fro
   CHECK(run("ls x.prof", directory.path()).status != 0);
 }
 
+TEST_CASE("Clang promotes the target of a tail call, and of a call that it had merged from two lines") {
+  need("llvm");
+  const TempDir directory;
+  const std::string clang = "clang -O2 -g -fdebug-info-for-profiling " + source("hidden_calls.c");
+  must(clang + " -o app && skewless record -F 4999 -- ./app && skewless export -o app.prof", directory.path());
+  const std::string remarks = must(clang + " -c -fprofile-sample-use=app.prof '-Rpass=.*' 2>&1", directory.path());
+  INFO(remarks);
+  CHECK(holds(remarks, "Promote indirect call to after_jump"));
+  CHECK(holds(remarks, "Promote indirect call to after_merge"));
+}
+
 TEST_CASE("GCC takes counts and call targets from an .afdo") {
   const TempDir directory;
   const auto shell = [&](const std::string& line) { return must("exec 2>&1; " + line, directory.path()); };

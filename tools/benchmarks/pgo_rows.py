@@ -16,6 +16,7 @@ from .table import Figure, Line
 
 LINES = ["-gline-tables-only", "-fdebug-info-for-profiling"]
 # As docs/pgo.md advises.
+FOR_RECORDING = [*LINES, "-mllvm=-enable-tail-merge=false"]
 FOR_SAMPLES = ["-fsample-profile-use-profi", "-mllvm=-sample-profile-prioritized-inline", "-mllvm=-sample-profile-inline-size"]
 
 
@@ -57,10 +58,11 @@ def clang(bench: Bench, program: Program) -> Iterator[Line]:
         bench.run(["env", "LLVM_PROFILE_FILE=counts.profraw", counting, *program.training])
         bench.run(["llvm-profdata-19", "merge", "counts.profraw", "-o", "counts.profdata"])
     instrumented = build(bench, program, "instrumented", "-fprofile-use=counts.profdata")
+    recorded = build(bench, program, "recorded", *FOR_RECORDING)
     # As many samples as the manual's minute gives.
-    bench.run([*bench.record("-F", 4999, "-d", bench.size(30)), *repeated_twice_over([plain, *program.training])])
-    bench.run([bench.skewless, "export", "run.skl", "-o", "app.prof", "--binary", plain])
-    sampled = build(bench, program, "sampled", *LINES, "-fprofile-sample-use=app.prof", *FOR_SAMPLES, again=True)
+    bench.run([*bench.record("-F", 4999, "-d", bench.size(30)), *repeated_twice_over([recorded, *program.training])])
+    bench.run([bench.skewless, "export", "run.skl", "-o", "app.prof", "--binary", recorded])
+    sampled = build(bench, program, "sampled", *FOR_RECORDING, "-fprofile-sample-use=app.prof", *FOR_SAMPLES, again=True)
 
     gain = gains(bench, plain, {"ours": sampled, "theirs": instrumented}, program.other_input)
     ratio = gain["ours"].value / gain["theirs"].value
