@@ -223,7 +223,10 @@ TEST_CASE("a storm is thinned and weighted, and hides no rare event") {
 }
 
 TEST_CASE("a counter that overflows too often gets a longer period") {
-  const EventView faults = record_event("software/config=2/", "-c 1 --max-overhead 1 -- events faults 600000");
+  std::string command = "events faults 600000";
+  SUBCASE("at a steady rate") {}
+  SUBCASE("in bursts") { command = "sh -c 'events faults 300000; sleep 0.5; events faults 300000'"; }
+  const EventView faults = record_event("software/config=2/", "-c 1 --max-overhead 1 -- " + command);
   CHECK(faults.samples("recorded") < 60'000);
   check_near(faults.stacks.count(), 600'000, 0.04);
 }

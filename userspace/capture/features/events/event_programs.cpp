@@ -175,6 +175,8 @@ void EventPrograms::adjust_counter_periods(Nanos time) {
     const std::uint64_t unit = settings_.events[counter.index].period;
     const std::uint64_t periods = (count - std::exchange(counter.counted, count)) / unit;
     std::uint64_t period = unit * skl_divisor(static_cast<double>(periods), std::max(affordable, 1.0));
+    // A software counter that returns to a period of 1 goes on reporting its former period with each overflow.
+    if (counter.period > 1) period = std::max<std::uint64_t>(period, 2);
     // It shortens only with room to spare, or it would change at every adjustment.
     if (period <= counter.period && 2 * period > counter.period) continue;
     check(ioctl(counter.fd, PERF_EVENT_IOC_PERIOD, &period), "change the period of a counter");
