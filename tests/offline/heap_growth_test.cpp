@@ -22,7 +22,7 @@ struct Service : Reading {
     capture.heap_interval = 1;
     return capture;
   }
-  Service() : Reading(capture()) {}
+  explicit Service(const Capture& own = capture()) : Reading(own) {}
 
   void block(const std::string& function, int time, int freed, std::uint64_t bytes, std::uint64_t marks = 0) {
     script.samples(1, {.time = at(time),
@@ -64,6 +64,18 @@ TEST_CASE("a leak stands above a larger cache that is full, though the program f
   const std::string report = service.skewless("report p.skl --heap growth").out;
   CHECK_MESSAGE(report.find("5.72 MiB", report.find("grows steadily")) < report.find("late_leak"), report);
   CHECK(!holds(service.folded("--heap growth"), "cache"));
+}
+
+TEST_CASE("a window's peak is found, though a larger block was freed just before it began") {
+  Capture window = Service::capture();
+  window.start = at(1000);
+  window.carries_heap = true;
+  Service service(window);
+  service.block("scratch", 500, 900, 1'000'000);
+  service.block("older_leak", 600, kNever, 1000);
+  service.block("leak", 2000, kNever, 2000);
+  service.end();
+  CHECK(service.report()["heap_total"]["peak_bytes"].GetInt() == 3000);
 }
 
 TEST_CASE("blocks that are freed at once do not grow, though they live ever longer") {

@@ -3,6 +3,7 @@
 
 #include <boost/container/small_vector.hpp>
 #include <deque>
+#include <limits>
 #include <map>
 #include <optional>
 #include <set>
@@ -86,9 +87,10 @@ class HeapLoader {
   Reorder<Step> steps_;
   std::multimap<Nanos, recording::ProcessId> process_ends_;  // and ends of watches, that are still to come
   std::map<recording::ProcessId, double> bytes_of_process_;
-  Nanos now_ = 0;
+  Nanos now_ = catalog_.capture.start;
+  // These leave out the older blocks but not their releases, so they can be negative.
   double bytes_now_ = 0;
-  double most_bytes_ = 0;
+  double most_bytes_ = std::numeric_limits<double>::lowest();
 };
 
 }  // namespace skewless::profile
