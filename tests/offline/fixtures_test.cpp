@@ -87,16 +87,28 @@ std::string without_places(std::string folded) {
   return folded;
 }
 
-TEST_CASE("the recordings of version 1 together hold each of its 27 kinds of record") {
+std::set<int> kinds_stored_in(const std::string& folder) {
   std::set<int> kinds;
-  for (const auto& entry : std::filesystem::directory_iterator(source_path("tests/fixtures/v1"))) {
+  for (const auto& entry : std::filesystem::directory_iterator(source_path("tests/fixtures/" + folder))) {
     if (entry.path().extension() != ".skl") continue;
     const auto note_kind = [&](const recording::Record& record) {
       kinds.insert(std::visit([](const auto& each) { return each.kKind; }, record));
     };
     CHECK(recording::read(open_regular(entry.path()).get(), entry.path(), note_kind).warning == "");
   }
+  return kinds;
+}
+
+template <typename... Records>
+std::set<int> kinds_of(std::type_identity<std::variant<Records...>> /*all*/) {
+  return {Records::kKind...};
+}
+
+TEST_CASE("the stored recordings together hold every kind of record") {
+  std::set<int> kinds = kinds_stored_in("v1");
   for (int kind = 1; kind <= 27; ++kind) CHECK_MESSAGE(kinds.contains(kind), kind);
+  kinds.merge(kinds_stored_in("v1-tasks-and-heaps"));
+  for (const int kind : kinds_of(std::type_identity<recording::Record>())) CHECK_MESSAGE(kinds.contains(kind), kind);
 }
 
 // That release wrongly gave the path's last 0.13 ms to a thread that the main thread's exit had killed.
@@ -132,6 +144,21 @@ TEST_CASE("the recordings of version 1 give the stacks and JSON values that thei
       CHECK(sorted_lines(without_places(now)) == sorted_lines(released));
   }
   CHECK(compared == 49);
+}
+
+TEST_CASE("the recordings of tasks, requests and watched heaps give the stacks and JSON values that were stored") {
+  const std::string folder = source_path("tests/fixtures/v1-tasks-and-heaps/");
+  std::istringstream commands(slurp(folder + "commands.txt"));
+  int compared = 0;
+  for (std::string output, arguments; commands >> output && std::getline(commands, arguments); ++compared) {
+    INFO(output, ": skewless", arguments);
+    const std::string now = must("skewless" + arguments, folder), stored = slurp(folder + output);
+    if (output.ends_with(".json"))
+      check_holds_fields(parse_json(now), parse_json(stored), "");
+    else
+      CHECK(sorted_lines(now) == sorted_lines(stored));
+  }
+  CHECK(compared == 10);
 }
 
 }  // namespace
