@@ -24,7 +24,7 @@ SKL_GLOBAL int python_try_thread(struct skl_script_reader* reader, __u64 state) 
   if (reader->task.futex) {
     const __u64 gil = layout->runtime_gil ? reader->task.process.bias + layout->runtime + layout->runtime_gil
                                           : skl_read_pointer(reader, interpreter + layout->interpreter_gil);
-    reader->waits_for_lock = reader->task.futex - gil < layout->gil_bytes;
+    reader->waits_for_lock |= reader->task.futex - gil < layout->gil_bytes;
   }
   return 1;
 }
@@ -60,18 +60,33 @@ SKL_GLOBAL int python_begin(struct skl_script_reader* reader) {
   if (!reader) return SKL_SCRIPT_BAD_FRAME;
   const struct python_layout* layout = python_layout_of(reader);
   struct skl_script_thread* thread = skl_remembered_thread(reader);
+  const __u64 newest =
+      skl_read_pointer(reader, reader->task.process.bias + layout->runtime + layout->runtime_interpreters);
   if (thread->found && python_try_thread(reader, thread->found) <= 0) thread->found = 0;
-  if (!reader->frame && reader->time >= thread->next_search) {
-    reader->own[PYTHON_THREAD] = 0;
-    reader->own[PYTHON_INTERPRETER] =
-        skl_read_pointer(reader, reader->task.process.bias + layout->runtime + layout->runtime_interpreters);
+  reader->own[PYTHON_THREAD] = reader->own[PYTHON_INTERPRETER] = 0;
+  /* The thread may have gone on from this interpreter into a newer one. */
+  const bool is_alone = skl_object_field(reader, layout->thread_interpreter) == newest;
+  if ((!reader->frame || !is_alone) && reader->time >= thread->next_search) {
+    reader->frame = 0;
+    reader->own[PYTHON_INTERPRETER] = newest;
     __u64 pause_ns = 0; /* keeps searches that find nothing to about a hundredth of the thread's time */
     SKL_NO_UNROLL
     for (int i = 0; i < PYTHON_SEARCH_STEPS && python_search_some(reader); ++i) pause_ns += 500000;
     thread->next_search = reader->frame ? 0 : reader->time + pause_ns;
   }
-  python_find_running_task(reader, thread->found);
-  return thread->found ? SKL_SCRIPT_GOES_ON : SKL_SCRIPT_NO_THREAD;
+  const __u64 found = thread->found;
+  if (reader->frame && reader->own[PYTHON_INTERPRETER]) thread->found = 0;
+  python_find_running_task(reader, found);
+  return found ? SKL_SCRIPT_GOES_ON : SKL_SCRIPT_NO_THREAD;
+}
+
+/* The frames of a subinterpreter may have callers in an older one. */
+SKL_GLOBAL int python_find_older_frames(struct skl_script_reader* reader) {
+  if (!reader) return SKL_SCRIPT_BAD_FRAME;
+  reader->own[PYTHON_THREAD] = 0;
+  SKL_NO_UNROLL
+  for (int i = 0; i < PYTHON_SEARCH_STEPS && python_search_some(reader); ++i) continue;
+  return reader->frame ? SKL_SCRIPT_GOES_ON : SKL_SCRIPT_COMPLETE;
 }
 
 /* Types are known by what they hold, since a program that links with libpython may have its own copies of them. */
@@ -197,7 +212,8 @@ SKL_INLINE int python_step(struct skl_script_reader* reader) {
   const bool is_suspended = chain->task;
   const __u64 frame = is_suspended ? python_take_suspended_frame(chain) : reader->frame;
   if (!frame && is_suspended) return chain->awaited ? python_descend(reader) : python_ascend(reader);
-  if (!frame) return reader->last_is_entry ? SKL_SCRIPT_COMPLETE : SKL_SCRIPT_BAD_FRAME;
+  if (!frame && !reader->last_is_entry) return SKL_SCRIPT_BAD_FRAME;
+  if (!frame) return reader->own[PYTHON_INTERPRETER] ? python_find_older_frames(reader) : SKL_SCRIPT_COMPLETE;
   if (!skl_read_frame(reader, frame, layout->frame_bytes,
                       layout->version >= 311 && !is_suspended ? SKL_CALLERS_BELOW : SKL_CALLERS_ANYWHERE))
     return SKL_SCRIPT_UNREADABLE;

@@ -75,6 +75,18 @@ TEST_CASE("gate: it refuses a command that leaves work running, and begins no ro
   CHECK(slurp(directory / "ran") == "\n");
 }
 
+TEST_CASE("gate: it counts the time of children that nobody waits for") {
+  need("python3");
+  const TempDir directory;
+  spit(directory / "ignores.py",
+       "import os, signal, sys\nsignal.signal(signal.SIGCHLD, signal.SIG_IGN)\n"
+       "if os.fork() == 0: os.execvp('three_loops', sys.argv)\ntry: os.wait()\nexcept ChildProcessError: pass\n");
+  const Outcome outcome = run(
+      fmt::format("skewless gate --before '{0} ignores.py 10 100' --after '{0} ignores.py 10 500'", "/usr/bin/python3"),
+      directory.path());
+  CHECK_MESSAGE(outcome.status == 1, outcome.out, outcome.err);
+}
+
 TEST_CASE("diff refuses to judge a command that failed, on either engine") {
   const TempDir directory;
   for (const std::string& user : {std::string(), as_ordinary_user()}) {

@@ -53,6 +53,34 @@ TEST_CASE("TypeScript has the functions and lines of Node's own mapped trace, th
   }
 }
 
+TEST_CASE("TypeScript that Node compiles in memory does not pass for its file, unless only its types are stripped") {
+  const TempDir folder;
+  spit(folder / "a.ts",
+       "type N = number;\n\n\nfunction spin(n: N) {\n  while (process.uptime() < n);\n}\nspin(0.5);\n");
+  for (const std::string option : {"", "--experimental-transform-types"}) {
+    const Recorded recorded = record(folder, fmt::format("-- {}/node {} a.ts", need("--conda nodejs=24"), option));
+    const std::string lines = must("skewless report --by line", folder.path());
+    CHECK_MESSAGE(holds(recorded.outcome.err, "was compiled in memory") == !option.empty(), recorded.outcome.err);
+    CHECK_MESSAGE(holds(lines, option.empty() ? "a.ts:5" : "a.ts (compiled):"), lines);
+  }
+}
+
+TEST_CASE("annotate warns of a script that was edited after its process began") {
+  need("python3");
+  const TempDir folder;
+  spit(folder / "a.py", "def spin():\n  print(flush=True)\n  while True: pass\nspin()\n");
+  const Background program("exec /usr/bin/python3 a.py", folder.path());
+  wait_until([&] { return !program.out().empty(); });
+  const auto warns = [&] {
+    record(folder, fmt::format("-d 0.2 -p {}", program.pid()));
+    return holds(run("skewless annotate spin", folder.path()).err, "is newer than the process");
+  };
+  must("touch -d '1 minute ago' a.py", folder.path());
+  CHECK(!warns());
+  must("sed -i '1i import os' a.py", folder.path());
+  CHECK(warns());
+}
+
 TEST_CASE("a source map is found in the process's own root, by top too") {
   need("nodejs esbuild");
   const TempDir folder;

@@ -335,6 +335,33 @@ TEST_CASE("script frames: PYTHONPERFSUPPORT gives no frame twice") {
             [](const FoldedStack& stack) { return std::ranges::count(stack.frames, "outer") == 1; }) == 1);
 }
 
+TEST_CASE("script frames: a subinterpreter's stand on those of its caller") {
+  const TempDir folder;
+  spit(folder / "sub.py", R"(import time
+from concurrent import interpreters
+def enter():
+    while time.process_time() < 0.2: pass
+    interpreters.create().exec('import time\ndef inside():\n while time.process_time() < 0.7: pass\ninside()')
+enter()
+)");
+  const Stacks stacks = record(folder, fmt::format("-- {} sub.py", conda("python=3.14"))).stacks;
+  INFO(stacks.text());
+  CHECK(stacks.through("inside").count() > stacks.count() / 3);
+  CHECK(stacks.through("inside").share([](const FoldedStack& stack) {
+    return stack.has_in_order({"enter", "inside"});
+  }) == 1);
+}
+
+TEST_CASE("script frames: a greenlet's stand above the native frames that started it") {
+  need("python3-greenlet");
+  const TempDir folder;
+  spit(folder / "green.py",
+       "import greenlet\ndef spin():\n for i in range(20_000_000): pass\ngreenlet.greenlet(spin).switch()\n");
+  const Stacks stacks = record(folder, fmt::format("-- {} green.py", debian("python3", "python3"))).stacks;
+  const Json report = parse_json(must("skewless report --json", folder.path()));
+  CHECK_MESSAGE(text(report["functions"][0]["name"]) == "spin", stacks.text());
+}
+
 TEST_CASE("script frames: processes that live 50 ms are named") {
   const TempDir folder;
   spit(folder / "short.py",

@@ -172,6 +172,17 @@ TEST_CASE("diff --fail-above passes a renamed function, and one run on a slower 
   CHECK(holds(outcome.out, "draw, in place of render"));
 }
 
+TEST_CASE("diff does not take two functions of one build for one that was renamed") {
+  const TempDir directory;
+  for (const std::string name : {"compress", "encrypt"}) {
+    ScriptedRecording script;
+    script.add(Module{.id = 2, .path = "/nowhere/tool", .build_id = "same"});
+    script.samples(500, {.stack = script.stack({"main", name}, 0, 2)});
+    script.save(directory / (name + ".skl"));
+  }
+  CHECK(parse_json(run("skewless diff compress.skl encrypt.skl --json", directory.path()).out)["changes"].Size() == 2);
+}
+
 TEST_CASE("diff --fail-above refuses recordings that are not comparable") {
   const TempDir directory;
   save_runs(directory, "a", {1}, 1);

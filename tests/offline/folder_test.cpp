@@ -301,6 +301,41 @@ TEST_CASE_FIXTURE(Folder, "a redacted copy is a copy, and diff takes the windows
   CHECK(parse_json(skewless("diff f f --json").out)["after"].GetDouble() == Approx(0.18));
 }
 
+TEST_CASE_FIXTURE(Folder, "diff --split leaves out a gap of one host on all, and says when a host is absent") {
+  for (int minute = 0; minute < 10; ++minute)
+    for (const std::string host : {"one", "two"})
+      if (host == "one" || minute < 1 || minute > 2)
+        save(fmt::format("f/{}.{}.skl", host, minute), from(60 * minute + (host == "two" ? 1 : 0), host),
+             {{{"steady"}, 600}});
+  const Outcome outcome = skewless("diff f --split 09:55 --json");
+  CHECK(parse_json(outcome.out)["before"].GetDouble() == Approx(1.2).epsilon(0.005));
+  CHECK(parse_json(outcome.out)["changes"].Empty());
+  CHECK(!holds(outcome.err, "counts as idle"));
+  must("rm f/two.[789].skl", directory.path());
+  CHECK(holds(skewless("diff f --split 09:55").err, "two was recorded only from 2027-01-02 09:50:01 to 09:57:01"));
+  CHECK(holds(skewless("report f --host two --from 09:58").err, "go from 2027-01-02 09:50:01 to 09:57:01"));
+}
+
+TEST_CASE_FIXTURE(Folder, "a time in the hour that comes twice is the one that was recorded") {
+  constexpr Nanos kFirstHalfPastTwo = 1'792'888'200 * kSecond;  // 2026-10-25 02:30:00 CEST
+  for (const Nanos later : {0, 3600}) {
+    Capture capture = from(0);
+    capture.start_unix = kFirstHalfPastTwo + later * kSecond;
+    save("f/p.skl", capture, {{{"work"}, 60}});
+    CHECK(self("f --from 02:30:10 --to 02:30:30", "Europe/Berlin") == Counts{{"work", 20}});
+  }
+}
+
+TEST_CASE_FIXTURE(Folder, "a process that moves to another cgroup counts for each") {
+  for (const Nanos minute : {0, 1}) {
+    ScriptedRecording script(from(60 * minute));
+    script.add(Process{.id = 1, .pid = 100, .name = "app", .cgroup = {.path = minute == 0 ? "/a" : "/b"}});
+    script.samples(10, {.stack = script.stack({"work"})});
+    script.save(directory / fmt::format("f/{}.skl", minute));
+  }
+  CHECK(counts_by(report("f")["processes"], "cgroup", "samples") == Counts{{"/a", 10}, {"/b", 10}});
+}
+
 TEST_CASE_FIXTURE(Folder, "every reading command takes a folder") {
   save_minutes(3);
   CHECK(skewless("export f -o a.html -o a.svg -o a.json -o a.speedscope.json -o a.pb.gz").status == 0);

@@ -113,6 +113,40 @@ TEST_CASE("in a series, a last recording that was cut short does not deny what g
   CHECK_MESSAGE((!holds(ceased, "grows steadily") && holds(ceased, "grows in an earlier recording")), ceased);
 }
 
+TEST_CASE("workers that follow one another grow at the rate of one, merged by name or not") {
+  Service service;
+  for (const std::uint32_t worker : {2U, 3U, 4U}) {
+    const int start = 6000 * static_cast<int>(worker - 2) + 1;
+    const auto pid = static_cast<Pid>(100 + worker);
+    service.script.add(
+        Process{.id = worker, .pid = pid, .name = "worker", .start = at(start), .end = at(start + 6000)});
+    service.script.add(Thread{.id = worker, .process = worker, .tid = pid, .name = "worker"});
+    for (int time = start + 10; time < start + 6000; time += 20)
+      service.script.samples(1, {.time = at(time),
+                                 .thread = worker,
+                                 .stack = service.script.stack({"leak"}),
+                                 .event = 1,
+                                 .block = ++service.blocks,
+                                 .bytes = 2000});
+  }
+  service.end();
+  for (const char* option : {"", "--merge"})
+    CHECK(service.report(option)["heap_total"]["growth_bytes_per_second"].GetDouble() ==
+          doctest::Approx(100'000).epsilon(0.02));
+}
+
+TEST_CASE("a pause in a busy period stands for the load beside it, and not for the quiet time before") {
+  Service service;
+  service.script.add(HeapWatch{1, Watched::managed, at(0), at(10'200)});
+  for (int start = 11'000; start < kLength; start += 1000)
+    service.script.add(HeapWatch{1, Watched::managed, at(start), at(start + 200)});
+  for (int time = 10'005; time < kLength; time += 10)
+    if (time % 1000 < 200) service.block("busy", time, kNever, 1000, SKL_HEAP_MANAGED);
+  service.block("quiet", 5000, kNever, 1000, SKL_HEAP_MANAGED);
+  service.end();
+  CHECK(service.folded() == "app;main;busy 1000000\napp;main;quiet 1000\n");
+}
+
 TEST_CASE("under bursts a block is live only in the last, and a cache is told from a leak by its frees in later ones") {
   Service service;
   // Allocations are watched for a tenth of each second, and frees for a fifth.
@@ -166,10 +200,11 @@ TEST_CASE("a managed heap has bytes by function and by class, none of them live,
   const auto of_class = [](std::uint64_t number) { return SKL_HEAP_MANAGED | number << SKL_HEAP_CLASS_SHIFT; };
   service.script.add(HeapClass{1, "byte[]"});
   service.script.add(HeapClass{2, "Order"});
-  service.script.add(HeapWatch{1, Watched::managed, at(0), at(kLength / 2)});
-  service.block("parse", 10, kNever, 3000, of_class(1));
-  service.block("parse", 20, kNever, 1000, of_class(2));
-  service.block("parse", 30, kNever, 500);
+  for (int start = 0; start < kLength; start += 100)
+    service.script.add(HeapWatch{1, Watched::managed, at(start), at(start + 50)});
+  service.block("parse", 110, kNever, 3000, of_class(1));
+  service.block("parse", 120, kNever, 1000, of_class(2));
+  service.block("parse", 130, kNever, 500);
   service.end();
   const Json report = service.report();
   // Half of the time was watched.

@@ -125,6 +125,8 @@ TEST_CASE_FIXTURE(Served, "a request has the awaits of its handler's task, and n
   usual_requests(11, 69);
   const recording::StackId handler = call(0, "handle", "/venv/site-packages/server.py");
   suspended(7, 10, 70, call(0, "audit", "/app.py"));
+  const recording::StackId heartbeat = call(handler, "heartbeat", "/app.py");
+  for (int time = 0; time < 200; time += 10) suspended(9, time, time + 10, heartbeat);
   suspended(8, 12, 48, call(handler, "load", "/app.py"));
   suspended(8, 48, 66, call(handler, "store", "/app.py"));
   runs(1, 200, 201, {{"main"}});
@@ -181,6 +183,26 @@ TEST_CASE_FIXTURE(Served, "a goroutine's wait counts although it is stored befor
   save();
   CHECK(causes("--slowest 1") == Rows{"waiting 30 lock: main.load", "running 10 parse"});
   CHECK(site(report(), "main.load", "lock")["seconds"].GetDouble() == Approx(0.03));
+}
+
+TEST_CASE_FIXTURE(Served, "a handler that has none of the user's code has its waits") {
+  script.add(recording::TaskWait{1, 7, ScriptedRecording::at(0), 40 * kMillisecond,
+                                 script.stack({"net/http/httputil.(*ReverseProxy).ServeHTTP",
+                                               "net/http.(*persistConn).roundTrip", "runtime.gopark"})});
+  request(0, 0, 40, 7);
+  runs(1, 50, 51, {{"main.main"}});
+  save();
+  CHECK(causes("--slowest 1").at(0).starts_with("waiting 40 network: "));
+}
+
+TEST_CASE_FIXTURE(Served,
+                  "the idle carrier of a virtual thread holds no lock, and time before the recording is named") {
+  waits(1, 0, 40, {{"java.util.concurrent.ForkJoinPool.awaitWork(WorkQueue)", "Unsafe_Park"}, {"futex_wait"}},
+        kNetwork);
+  request(-10, -10, 40);
+  save();
+  CHECK(causes("--slowest 1") == Rows{"waiting 40 in a parked virtual thread, whose stack is not read",
+                                      "unknown 10 outside the time that is read"});
 }
 
 TEST_CASE_FIXTURE(Served, "a request whose goroutine was never seen says where to look, and so does an unknown label") {

@@ -5,6 +5,7 @@
 #include "apps/cli/messages.h"
 #include "apps/cli/option_values.h"
 #include "core/base/user.h"
+#include "read/analysis/script_lines.h"
 #include "read/report/annotated.h"
 
 namespace skewless::cli::annotate_command {
@@ -16,6 +17,16 @@ void describe(po::options_description& options) {
   add("context", values::one<values::count_or_zero>("N"), "show this many rows around each one with samples (8)");
   add("json", "print JSON");
   describe_filters(options);
+}
+
+// The Unix time by which the processes that ran a script may have loaded it.
+Nanos earliest_loading(const profile::Profile& profile, profile::FileId file) {
+  Nanos age = 0;
+  for (const profile::Tally& tally : profile.tallies)
+    if (const profile::SourceLine* line = analysis::script_line_of(profile, tally.stack);
+        line != nullptr && line->file == file)
+      age = std::max(age, profile.processes[profile.threads[tally.thread].process].age);
+  return profile.account.capture.start_unix - age;
 }
 
 void add_sources(const profile::Profile& profile, std::span<const std::string> directories,
@@ -34,9 +45,9 @@ void add_sources(const profile::Profile& profile, std::span<const std::string> d
     }
     // A script is its own program.
     const bool built = module.kind == recording::ModuleKind::file && module.modified_unix != 0;
-    if (is_own && source->modified_unix > (built ? module.modified_unix : profile.account.capture.start_unix))
+    if (is_own && source->modified_unix > (built ? module.modified_unix : earliest_loading(profile, file)))
       function.warnings.push_back(fmt::format("{} is newer than the {}, so its lines may have moved.", source->path,
-                                              built ? "program" : "recording"));
+                                              built ? "program" : "process that ran it"));
     function.sources.emplace(file, std::move(*source));
   }
 }

@@ -19,6 +19,7 @@ struct ReadOptions : profile::LoadOptions {
   std::optional<profile::Moment> from, to;
   std::vector<std::string> hosts;
   std::vector<recording::Label> labels;
+  bool leaves_out_gaps = false;                      // of one host, on all hosts
   profile::Detail detail = profile::Detail::stacks;  // if there are several
 
   bool drops_samples() const { return from || to || !hosts.empty() || !labels.empty() || filters.drops_samples(); }

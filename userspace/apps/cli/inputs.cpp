@@ -12,9 +12,17 @@ namespace {
 
 bool is_same_run(const profile::Listing& earlier, const profile::Listing& later) {
   // Less than the time from one launch's end to the next one's start.
-  constexpr Nanos kSeam = 5 * kMillisecond;
+  constexpr Nanos kShortestBreak = 5 * kMillisecond;
   return earlier.is_window && later.is_window && earlier.of_command == later.of_command &&
-         (!later.of_command || earlier.series == later.series || std::abs(later.start - earlier.end) < kSeam);
+         (!later.of_command || earlier.series == later.series || std::abs(later.start - earlier.end) < kShortestBreak);
+}
+
+// Only the sum of all the recordings tells which blocks those measures have.
+void refuse_single_blocks(const Reading& reading) {
+  using enum profile::HeapMeasure;
+  if (reading.chosen.size() > 1 && (reading.options.heap_measure == peak || reading.options.heap_measure == growth))
+    fail_usage("--heap {} has no rows over time for several recordings. Name one, or give --heap live.",
+               name_of(*reading.options.heap_measure));
 }
 
 bool is_empty(const profile::Profile& profile) {
@@ -70,6 +78,7 @@ std::vector<Inputs> Inputs::into_runs(ReadOptions options, bool needs_all) && {
 
 profile::Profile Inputs::load(const ReadOptions& options) {
   Reading reading(files_, options);
+  if (options.stretching) inputs::refuse_single_blocks(reading);
   profile::Profile profile;
   if (reading.chosen.size() == 1) {
     reading.read([&](profile::Profile& only, const std::string&) { profile = std::move(only); });
@@ -107,6 +116,7 @@ profile::Profile Inputs::load(const ReadOptions& options) {
 
 void Inputs::for_each(const ReadOptions& options, const std::function<void(const profile::Profile&)>& visit) {
   Reading reading(files_, options);
+  inputs::refuse_single_blocks(reading);
   bool is_empty = true;
   bool has_waits = false;
   reading.read([&](const profile::Profile& part, const std::string& name) {

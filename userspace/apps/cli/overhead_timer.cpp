@@ -10,7 +10,7 @@ void describe(po::options_description& options) {
   for (const char* text : {"folder", "uid", "gid"}) add(text, po::value<std::string>());
   for (const char* process : {"runner", "watch"}) add(process, po::value<Pid>());
   add("window", po::value<Nanos>());
-  add("keep-stdout", "");
+  for (const char* flag : {"keep-stdout", "count-unwaited"}) add(flag, "");
 }
 
 int run(const Arguments& arguments) {
@@ -23,6 +23,7 @@ int run(const Arguments& arguments) {
   overhead::time_workload({.folder = arguments.get<std::string>("folder"),
                            .runner = arguments.get<Pid>("runner"),
                            .keep_stdout = arguments.has("keep-stdout"),
+                           .counts_unwaited = arguments.has("count-unwaited"),
                            .command = arguments.command,
                            .watched = arguments.get<Pid>("watch"),
                            .window = arguments.get<Nanos>("window")});

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 #include <future>
+#include <map>
 #include <set>
 #include <thread>
 
@@ -46,6 +47,12 @@ bool is_wanted(const profile::Origin& origin, const ReadOptions& options) {
   });
 }
 
+bool follows_blocks(const profile::Listing& listing, const ReadOptions& options) {
+  const std::string& event = options.event.empty() ? listing.first_event : options.event;
+  const bool may_be_live = options.heap_measure.value_or(profile::HeapMeasure::live) == profile::HeapMeasure::live;
+  return listing.carries_heap && may_be_live && (options.heap_measure || event == recording::kHeapEvent);
+}
+
 profile::Profile load_recording(int fd, const std::string& path, const ReadOptions& options, bool may_symbolize) {
   const auto find_names = [&] {
     if (!may_symbolize) throw LacksNames{};
@@ -81,6 +88,8 @@ Reading::Reading(InputFiles& files, ReadOptions asked) : options(std::move(asked
     return of_samples;
   });
   choose();
+  if (options.leaves_out_gaps) leave_out_gaps();
+  if (chosen.empty()) fail_outside();
   if (chosen.size() == 1) return;
   if (options.filters.slowest)
     fail_usage("--slowest ranks within one recording, and there are {}. Name one, or choose it with --from and --to.",
@@ -97,6 +106,7 @@ Reading::Reading(InputFiles& files, ReadOptions asked) : options(std::move(asked
 
 void Reading::choose() {
   std::set<std::string> origins;
+  std::map<std::string_view, std::size_t> last_of_series;  // among the chosen
   bool has_origin = false;
   for (InputFile& file : files_.all) {
     const profile::Listing& listing = *file.listing;
@@ -106,20 +116,76 @@ void Reading::choose() {
     for (const recording::Label& label : listing.origin.labels)
       if (!has_origin && !options.labels.empty()) origins.insert(label.key + "=" + label.value);
     const bool in_range = listing.start < range_.until && (listing.end > range_.from || !listing.finished);
-    if (!is_wanted || (!in_range && !files_.is_one_file))
+    if (is_wanted) wanted_.push_back(&file);
+    // Later recordings tell which blocks of the range are freed.
+    const auto last = last_of_series.find(listing.series);
+    const bool tells_of_blocks = last != last_of_series.end() && reading::follows_blocks(listing, options);
+    if (!is_wanted || (!in_range && !tells_of_blocks && !files_.is_one_file)) {
       ++counts.left_out;
-    else if (const std::optional<Nanos> from = coverage_.new_from(listing))
+    } else if (const std::optional<Nanos> from = coverage_.new_from(listing)) {
+      if (last != last_of_series.end()) chosen[last->second].is_followed = true;
+      last_of_series[listing.series] = chosen.size();
       chosen.push_back({&file, *from});
+    }
   }
   if (!has_origin)
     fail_usage("no recording in {} passes --host and --label. There {}.", files_.name,
                origins.empty() ? "are no labels" : fmt::format("is {:.400}", fmt::to_string(fmt::join(origins, ", "))));
-  if (chosen.empty()) fail_outside();
+}
+
+void Reading::leave_out_gaps() {
+  profile::Spans gaps;
+  std::map<std::string_view, Nanos> recorded_until;  // by host
+  for (const InputFile* file : wanted_) {
+    const profile::Listing& listing = *file->listing;
+    Nanos& until = recorded_until.try_emplace(listing.origin.host, listing.start).first->second;
+    if (listing.start - until > profile::kSeam) gaps.add({until, listing.start});
+    until = std::max(until, listing.end);
+  }
+  if (recorded_until.size() == 1) return;
+  gaps.settle();
+  std::vector<Chosen> pieces;
+  for (Chosen each : chosen) {
+    const profile::TimeSpan own = range_.within({each.from, each.file->listing->end});
+    for (const profile::RankedSpan& gap : gaps.overlapping(own)) {
+      if (gap.from > own.from) pieces.push_back({each.file, each.from, gap.from});
+      each.from = gap.until;
+    }
+    if (each.from < own.until) pieces.push_back(each);
+  }
+  std::ranges::stable_sort(pieces, {}, &Chosen::from);
+  chosen = std::move(pieces);
+}
+
+// An interval is recorded as it ends, which may be several files after its beginning.
+void Reading::read_crossing_intervals() {
+  std::map<std::string_view, std::vector<Chosen*>> series;
+  for (Chosen& each : chosen) series[each.file->listing->series].push_back(&each);
+  std::set<std::string_view> past_range;
+  for (const InputFile* file : wanted_) {
+    const profile::Listing& listing = *file->listing;
+    const std::vector<Chosen*>& earlier = series[listing.series];
+    if (!listing.is_window || earlier.empty() || listing.start <= earlier.front()->file->listing->start) continue;
+    if (listing.start >= range_.until && !past_range.insert(listing.series).second) continue;
+    try {
+      for (const profile::CrossingInterval& interval :
+           profile::read_crossing_intervals(file->open().get(), listing.path, options.filters.marker)) {
+        const auto ends = [](const Chosen* each) { return each->file->listing->end; };
+        for (auto each = std::ranges::upper_bound(earlier, listing.to_unix(interval.span.from), {}, ends);
+             each != earlier.end() && (*each)->file->listing->start < listing.start; ++each)
+          (*each)->crossing.push_back(interval);
+      }
+    } catch (const InputFile::Removed&) {  // both are counted as it is read
+    } catch (const Error&) {
+    }
+  }
 }
 
 void Reading::fail_outside() const {
-  const profile::TimeSpan recorded = files_.span();
-  fail_usage("nothing in {} was recorded {}. Its recordings go from {}.", files_.name,
+  profile::TimeSpan recorded{wanted_.front()->listing->start, 0};
+  for (const InputFile* file : wanted_) recorded.until = std::max(recorded.until, file->listing->end);
+  fail_usage("nothing in {}{} was recorded {}. Its recordings go from {}.", files_.name,
+             wanted_.size() < files_.all.size() ? " that passes --host and --label" : "",
              !options.to     ? "after " + profile::clock_text(range_.from)
              : !options.from ? "before " + profile::clock_text(range_.until)
                              : "from " + profile::clock_span_text(range_.from, range_.until),
@@ -137,14 +203,15 @@ profile::Profile Reading::load(const Chosen& each, bool may_symbolize) const {
   const profile::Listing& listing = *each.file->listing;
   ReadOptions own = options;
   if (each.file->is_converted) own.event.clear();  // the conversion has chosen
-  if (each.from > listing.start || options.from) {
-    const Nanos from = (each.from > listing.start ? std::max(each.from, range_.from) : range_.from) - listing.start;
-    own.filters.from = listing.carries_heap ? from : std::max<Nanos>(from, 0);
-  }
-  // What an overlap takes off is no range of the user's, which would make `live` the default.
-  if (own.filters.from && !options.from && !options.to && !options.heap_measure)
-    own.heap_measure = profile::HeapMeasure::allocated;
-  if (options.to) own.filters.to = std::max<Nanos>(range_.until - listing.start, 0);
+  const auto offset = [&](Nanos time) {
+    return std::max(time - listing.start, listing.carries_heap ? -listing.start : 0);
+  };
+  own.filters.repeated = each.from - listing.start;
+  if (options.from) own.filters.from = offset(range_.from);
+  if (const Nanos until = std::min(range_.until, each.until); until != profile::TimeSpan().until)
+    own.filters.to = offset(until);
+  own.is_followed = each.is_followed;
+  own.crossing = each.crossing;
   profile::Profile profile = reading::load_recording(each.file->open().get(), listing.path, own, may_symbolize);
   if (chosen.size() == 1 && profile.intervals) profile.intervals->check_filters(listing.path);
   profile.filtered = options.drops_samples();
@@ -166,6 +233,7 @@ void Reading::read(const std::function<void(profile::Profile&, const std::string
     return load(each, true);
   };
 
+  if (!options.filters.marker.empty() && !options.filters.slowest) read_crossing_intervals();
   std::string event;
   for (std::size_t index = 0; index < chosen.size(); ++index) {
     const profile::Listing& listing = *chosen[index].file->listing;

@@ -11,7 +11,10 @@ class Reading {
  public:
   struct Chosen {
     InputFile* file;
-    Nanos from;  // before that, it repeats another
+    Nanos from;  // before that, it repeats another or is left out
+    Nanos until = profile::TimeSpan().until;
+    bool is_followed = false;  // by another of its series
+    std::vector<profile::CrossingInterval> crossing;
   };
 
   // Surveys the files and chooses among them. Throws a usage error if that leaves none.
@@ -33,11 +36,14 @@ class Reading {
 
  private:
   void choose();
+  void leave_out_gaps();
+  void read_crossing_intervals();
   profile::Profile load(const Chosen& each, bool may_symbolize) const;
   [[noreturn]] void fail_outside() const;
 
   InputFiles& files_;
-  profile::TimeSpan range_;  // of --from and --to, as Unix time
+  profile::TimeSpan range_;         // of --from and --to, as Unix time
+  std::vector<InputFile*> wanted_;  // by --host and --label
   profile::Coverage coverage_{counts, warnings};
 };
 

@@ -5,11 +5,25 @@
 #include <cmath>
 #include <map>
 
+#include "apps/cli/messages.h"
 #include "read/analysis/groups.h"
 
 namespace skewless::cli {
 namespace split {
 namespace {
+
+// A host that comes or goes may be a change in the fleet, or one in what was recorded.
+void warn_of_absent_hosts(Inputs& inputs, const ReadOptions& options, profile::TimeSpan span) {
+  std::map<std::string, profile::TimeSpan> hosts;
+  for (const profile::Listing* listing : inputs.listings(options)) {
+    profile::TimeSpan& own = hosts.try_emplace(listing->origin.host, listing->start, listing->end).first->second;
+    own.until = std::max(own.until, listing->end);
+  }
+  for (const auto& [host, own] : hosts)
+    if (own.within(span).length() < span.length() / 100 * 98)
+      say(fmt::format("warning: {} was recorded only from {}, and counts as idle outside that. --host chooses hosts.",
+                      host, profile::clock_span_text(own.from, own.until)));
+}
 
 profile::Profile load_side(Inputs& inputs, const ReadOptions& options, bool with_total_time) {
   // Few and long, since neighbouring stretches are not independent.
@@ -20,6 +34,7 @@ profile::Profile load_side(Inputs& inputs, const ReadOptions& options, bool with
   const Nanos width = length / std::clamp<Nanos>(length / kShortestStretch, 1, kMostStretches) + 1;
   ReadOptions stretched = options;
   stretched.stretching = {span.from, width, with_total_time};
+  stretched.leaves_out_gaps = true;
   profile::Profile side = inputs.load(stretched);
 
   auto& stretches = side.stretches.by_start_unix;
@@ -53,6 +68,7 @@ std::vector<profile::Profile> load_around(Inputs& inputs, const profile::Moment&
   if (options.heap_measure && options.heap_measure != allocated && options.heap_measure != managed)
     fail_usage("--split compares rates, so --heap must be allocated or managed.");
   if (options.event.empty() && !options.heap_measure) options.event = inputs.listings(options).front()->first_event;
+  split::warn_of_absent_hosts(inputs, options, span);
 
   std::vector<profile::Profile> sides;
   for (const profile::TimeSpan side : {profile::TimeSpan{span.from, time}, {time, span.until}}) {

@@ -19,6 +19,7 @@ overhead::Plan plan_for(const Request& request) {
   return {.baseline = {.name = "--before", .command = {"/bin/sh", "-c", request.before}},
           .configurations = {{.name = "--after", .command = {"/bin/sh", "-c", request.after}}},
           .prepare = request.prepare,
+          .counts_unwaited = true,
           .may_end_after_one = true};
 }
 

@@ -44,6 +44,7 @@ struct Plan {
   bool lower_score_is_better = false;
   bool shares_arguments = false;  // in the table and the plot, which are made to be shown to others
   bool keeps_recordings = false;
+  bool counts_unwaited = false;  // the CPU time of children that nobody waits for, at a small cost to each switch
   // No round begins after `max_time`, even if that leaves one round, which may then be a warm-up.
   bool may_end_after_one = false;
 

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "apps/overhead/child.h"
+#include "capture/kernel/perf_event.h"
 #include "core/base/clock.h"
 #include "core/base/command.h"
 #include "core/base/files.h"
@@ -40,6 +41,15 @@ Nanos cpu_time_of(int who) {
   return cpu_time_in(usage);
 }
 
+// The kernel adds a child's time to no account if its parent ignores SIGCHLD. Empty without the right to perf events.
+Fd count_time_of_tree(Pid pid) {
+  perf_event_attr clock = kernel::software_event(PERF_COUNT_SW_TASK_CLOCK);
+  clock.disabled = 0;
+  clock.inherit = 1;
+  clock.exclude_kernel = 1;  // so any user may open it, and it counts all the time anyway
+  return kernel::open_event(clock, pid, -1);
+}
+
 Timing time_command(const TimerRequest& request) {
   // Orphans then come to us instead of init, and their CPU time with them.
   check(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt the command's orphans");
@@ -48,6 +58,7 @@ Timing time_command(const TimerRequest& request) {
   // What a prefix waited for before its exec is still on this process's account.
   const Nanos cpu_before = cpu_time_of(RUSAGE_CHILDREN);
   HeldCommand command(request.command, environment_for(invoking_user()), invoking_user());
+  const Fd tree = request.counts_unwaited ? count_time_of_tree(command.pid()) : Fd();
 
   Timing timing{.start = now()};
   command.release();
@@ -60,6 +71,9 @@ Timing time_command(const TimerRequest& request) {
   timing.left_processes = orphan == 0;
   timing.cpu = cpu_time_of(RUSAGE_CHILDREN) - cpu_before;
   timing.inside_cpu = timing.cpu;
+  // The counter also has the time that a hypervisor stole, so it stands only where much is missing.
+  if (const auto counted = tree ? kernel::read_event<Nanos>(tree.get()) : 0; counted > timing.cpu / 100 * 105)
+    timing.cpu = counted;
   return timing;
 }
 

@@ -23,6 +23,7 @@ struct TimerRequest {
   std::string folder;
   Pid runner = 0;  // the processes between this one and the timer are the profiler's
   bool keep_stdout = false;
+  bool counts_unwaited = false;
   std::vector<std::string> command;  // or:
   Pid watched = 0;
   Nanos window = 0;

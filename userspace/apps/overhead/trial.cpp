@@ -39,6 +39,7 @@ std::vector<std::string> Trials::timer_words() const {
   if (const auto& user = invoking_user())
     words = joined(words, {fmt::format("--uid={}", user->uid), fmt::format("--gid={}", user->gid)});
   if (score_) words.emplace_back("--keep-stdout");
+  if (plan_.counts_unwaited) words.emplace_back("--count-unwaited");
   return words;
 }
 

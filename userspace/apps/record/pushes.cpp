@@ -101,7 +101,7 @@ void Pushes::abandon() {
 void Pushes::send(const Job& job) const {
   const bool is_otlp = request_.push_format == PushFormat::otlp;
   profile::LoadOptions options{.event = std::string(recording::kCpuClockEvent), .timeline = is_otlp};
-  if (job.skipped > 0) options.filters.from = job.skipped;
+  options.filters.repeated = std::max<Nanos>(job.skipped, 0);
   const profile::Profile profile = profile::load(job.recording.get(), "the recording", options);
   is_otlp ? send_otlp(profile) : send_to_pyroscope(job, profile);
 }

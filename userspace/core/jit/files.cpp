@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include <filesystem>
-#include <sstream>
 
 #include "core/base/clock.h"
 #include "core/base/files.h"
@@ -21,15 +20,10 @@ constexpr std::size_t kMarkBytes = 64;
 Nanos modified_at(const struct stat& status) { return to_nanos(status.st_mtim) - (read_clock(CLOCK_REALTIME) - now()); }
 constexpr Nanos kLongestTick = 10 * kMillisecond;
 
-// On our clock, to a tick; 0 if the process is gone.
+// On our clock; 0 if the process is gone.
 Nanos process_start(Pid pid) {
-  const std::string stat = read_file(fmt::format("/proc/{}/stat", pid)).value_or("");
-  std::istringstream fields(stat.substr(stat.rfind(')') + 1));
-  std::string passed;
-  for (int field = 3; field < 22; ++field) fields >> passed;
-  Nanos ticks = 0;
-  if (!(fields >> ticks)) return 0;
-  return ticks * (kSecond / sysconf(_SC_CLK_TCK)) - (read_clock(CLOCK_BOOTTIME) - now());
+  const Nanos age = age_of_process(pid);
+  return age != 0 ? now() - age : 0;
 }
 
 std::string read_window(int file, FileOffset offset, std::uint64_t size) {

@@ -56,7 +56,7 @@ void Recorder::write(const process::Process& process) {
   if (const auto notes = processes_.find(process.id); notes != processes_.end())
     notes->second.has_container_name = !cgroup.container.empty();
   writer_.add(recording::Process{process.id, process.pid, process.parent, process.name, process.start, process.end,
-                                 process.command, process.exit_status, std::move(cgroup)});
+                                 process.command, process.exit_status, std::move(cgroup), process.age});
 }
 
 void Recorder::write(const process::Thread& thread) {

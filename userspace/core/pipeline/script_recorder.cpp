@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/strings.h"
 #include "core/recording/script_urls.h"
 
 namespace skewless::pipeline {
@@ -115,7 +116,12 @@ std::span<const Address> ScriptRecorder::merge(const process::Process& process, 
   const bool lacks_line = script.interpreter.has_jit_code && !script.frames.empty() &&
                           leave_out_jit_code(process, stack, time) &&
                           !script.interpreter.file->build.jit.keeps_position;
-  script.place_among(stack.user, stack.is_complete, places_);
+  // A greenlet runs on top of the native frames of the one that started it, without that one's script frames.
+  const auto is_greenlets = [&](Address pc) {
+    const process::Mapping* mapping = process.memory.find(pc, time);
+    return mapping != nullptr && contains(mapping->backing->path, "/_greenlet.");
+  };
+  script.place_among(stack.user, stack.is_complete, is_greenlets, places_);
   std::size_t next = 0;
   for (std::size_t index = 0; index <= stack.user.size(); ++index) {
     for (; next < places_.size() && places_[next] == index; ++next)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/clock.h"
+#include "core/base/target_files.h"
 #include "core/process/cgroups.h"
 #include "core/process/copied_code.h"
 #include "core/process/file_cache.h"
@@ -20,6 +21,7 @@ class Host {
 
   // These are as in procfs.h, cgroups.h and copied_code.h.
   virtual std::optional<TaskStatus> task(Pid pid, Pid tid) const { return read_task(pid, tid); }
+  virtual Nanos age(Pid pid) const { return kind() == Kind::live ? age_of_process(pid) : 0; }
   virtual std::vector<Pid> threads(Pid pid) const { return list_threads(pid); }
   virtual std::vector<Mapping> mappings(Pid tid, Nanos since) const { return read_executable_mappings(tid, since); }
   virtual std::string memory(Pid tid, Address start, std::size_t size) const {

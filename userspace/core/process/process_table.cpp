@@ -179,6 +179,7 @@ void ProcessTable::read(Pid pid, Nanos since) {
   process->origin = host_.origin(process->running_tid(), process->origin).value_or(process->origin);
   read_cgroup(*process);
   if (reads_commands_ && process->command.empty()) process->command = read_command(process->running_tid());
+  if (process->start == 0 && process->age == 0) process->age = host_.age(process->pid);
   const Nanos mapped_since = is_new ? 0 : std::max(since, process->memory.last_replacement());
   std::vector<Mapping> mappings = host_.mappings(process->running_tid(), mapped_since);
   std::erase_if(mappings, [&](const Mapping& mapping) { return is_known(*process, mapping); });

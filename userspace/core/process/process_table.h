@@ -23,6 +23,7 @@ struct Process {
   std::string name;
   Nanos start = 0;  // 0: before we watched
   Nanos end = 0;    // 0: not yet
+  Nanos age = 0;    // as in recording::Process
   Pid creator = 0;  // of its first thread
   std::vector<std::string> command;
   std::int32_t exit_status = -1;        // as in recording::Process

@@ -22,7 +22,8 @@ struct Process {
   std::vector<std::string> command;  // empty if unknown or withheld
   std::int32_t exit_status = -1;     // as a shell gives it; -1 if it ran on, called exec, or is unknown
   Cgroup cgroup;                     // where it was last seen
-  auto fields() { return std::tie(id, pid, parent, name, start, end, command, exit_status, cgroup); }
+  Nanos age = 0;                     // that one which began before the capture had when it was found; 0 if unknown
+  auto fields() { return std::tie(id, pid, parent, name, start, end, command, exit_status, cgroup, age); }
 };
 
 struct Thread {

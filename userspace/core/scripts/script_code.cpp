@@ -52,7 +52,9 @@ RawCode raw_code_of(std::string_view record) {
 
 ScriptCode parse_script_code(const InterpreterKind& kind, std::string_view record) {
   const RawCode raw = raw_code_of(record);
-  ScriptCode code{.function = {text_of(raw, SKL_CODE_NAME), text_of(raw, SKL_CODE_FILE), raw.first_line},
+  // Templates are evaluated from a negative line, so that the lines after their preamble are right.
+  const std::uint32_t first_line = raw.first_line < 1U << 30 ? raw.first_line : 0;
+  ScriptCode code{.function = {text_of(raw, SKL_CODE_NAME), text_of(raw, SKL_CODE_FILE), first_line},
                   .positions_are_lines = kind.decode_lines == nullptr};
   std::string& name = code.function.function;
   if (name.empty()) name = kind.top_level_name;

@@ -14,11 +14,13 @@ bool MappedInterpreter::is_loop(Address pc) const {
 // not begin at the same instant, so either can be one ahead: they are paired from the root. A stack that is truncated,
 // or on which fibers have been switched, is paired from the leaf.
 void ScriptStack::place_among(std::span<const Address> native, bool native_is_complete,
+                              const std::function<bool(Address)>& switches_stacks,
                               std::vector<std::size_t>& places) const {
   const auto is_loop = [&](Address pc) { return interpreter.is_loop(pc); };
   const std::ptrdiff_t loops = std::ranges::count_if(native, is_loop);
   const std::ptrdiff_t runs = std::ranges::count(frames, true, &ScriptFrame::is_entry);
-  const bool from_root = native_is_complete && end == SKL_SCRIPT_COMPLETE && std::abs(loops - runs) <= 1;
+  const bool from_root = native_is_complete && end == SKL_SCRIPT_COMPLETE && std::abs(loops - runs) <= 1 &&
+                         (loops <= runs || std::ranges::none_of(native, switches_stacks));
 
   auto next = native.begin();
   // With no loop to go by, the frames stand before those that the interpreter has called last.

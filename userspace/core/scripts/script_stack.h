@@ -1,6 +1,8 @@
 // The script frames of one sample, and their places among its native frames.
 #pragma once
 
+#include <functional>
+
 #include "core/scripts/script_code.h"
 
 namespace skewless::runtimes {
@@ -40,7 +42,8 @@ struct ScriptStack : std::enable_shared_from_this<ScriptStack> {
   std::vector<std::uint32_t> starts;
 
   // Sets, for each frame, how many of the native ones (leaf first) are nearer to the leaf than it. They never fall.
-  void place_among(std::span<const Address> native, bool native_is_complete, std::vector<std::size_t>& places) const;
+  void place_among(std::span<const Address> native, bool native_is_complete,
+                   const std::function<bool(Address)>& switches_stacks, std::vector<std::size_t>& places) const;
   // False for a thread that has nothing to do with the interpreter, or not yet.
   bool is_in_script_code(std::span<const Address> native) const;
 };

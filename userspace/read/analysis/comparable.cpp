@@ -69,7 +69,8 @@ std::vector<Objection> objections_to(std::span<const NamedRecording> recordings,
     if (const int status = failed_status(each.profile); status != 0)
       object(true, "the command of {0} failed with exit status {2}, so it may have done less work. Record it again.",
              status);
-    if (complete != recordings.end() && is_cut_short(each.profile).value_or(false))
+    const bool is_cut_by_user = each.profile.end < account.end || (account.files && account.files->left_out > 0);
+    if (complete != recordings.end() && !is_cut_by_user && is_cut_short(each.profile).value_or(false))
       object(true,
              "{0} ends before its command did, and {2} does not, so it holds less of the work. Record it again without "
              "-d.",

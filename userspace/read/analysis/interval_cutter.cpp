@@ -15,6 +15,20 @@ std::span<const profile::TimedRun> runs_within(const std::vector<profile::TimedR
           std::ranges::lower_bound(runs, span.until, {}, &profile::TimedRun::time)};
 }
 
+// By tally, whether its stack has a function whose name holds `part`.
+std::vector<bool> waits_under(const profile::Profile& profile, std::string_view part) {
+  const auto is_it = [&](const profile::SourceLine& line) {
+    return contains(profile.functions[line.function].name, part);
+  };
+  std::vector<bool> found;
+  for (const profile::WaitTally& tally : profile.waits.tallies) {
+    profile::StackId stack = tally.walked;
+    while (stack != 0 && std::ranges::none_of(profile.top_lines(stack), is_it)) stack = profile.stacks[stack].caller;
+    found.push_back(stack != 0);
+  }
+  return found;
+}
+
 }  // namespace
 
 IntervalCutter::IntervalCutter(const profile::Profile& profile, const std::vector<WaitCause>& causes)
@@ -25,6 +39,7 @@ IntervalCutter::IntervalCutter(const profile::Profile& profile, const std::vecto
       period_(static_cast<double>(profile.period())),
       are_requests_(intervals_.name() == recording::kRequestMarker),
       idle_(idle_waits(profile, causes)),
+      of_idle_carrier_(waits_under(profile, "ForkJoinPool.awaitWork")),
       servers_(waits_.tasks.size()) {
   if (!are_requests_) return;
   find_servers();
@@ -34,8 +49,10 @@ IntervalCutter::IntervalCutter(const profile::Profile& profile, const std::vecto
     if (const profile::Interval* owner = server.shortest_around({call.start, call.end})) calls_[owner].push_back(&call);
   }
   const bool has_goroutines = std::ranges::any_of(intervals_.all(), &profile::Interval::goroutine);
+  // A handler may have none of the user's code, as a reverse proxy's has not.
+  const std::vector<bool> in_handler = waits_under(profile, ".ServeHTTP");
   for (const profile::TimedTaskWait& wait : waits_.task_waits)
-    if (idle_[wait.tally] != Idle::yes)
+    if (idle_[wait.tally] != Idle::yes || in_handler[wait.tally])
       goroutine_waits_[goroutine(waits_.tallies[wait.tally].task, has_goroutines ? wait.task : 0)].push_back(&wait);
   for (auto& [goroutine, waits] : goroutine_waits_) std::ranges::sort(waits, {}, &profile::TimedTaskWait::end);
   for (profile::TaskId thread = 0; thread < waits_.tasks.size(); ++thread)
@@ -92,12 +109,17 @@ void IntervalCutter::add(const IntervalPiece& piece, double& left) {
   left -= piece.ns;
 }
 
+IntervalPiece IntervalCutter::unread_part(profile::TimeSpan span) const {
+  return {Activity::unread, overlap_ns(span, span) - overlap_ns(span, {profile_.start, profile_.end})};
+}
+
 // A look at a goroutine stands for far more time than a sample does, so the looks only share out what is left.
 void IntervalCutter::cut_goroutines(const profile::Interval& interval) {
   const Goroutine own = goroutine(interval.thread, interval.goroutine);
   const profile::TimeSpan served{interval.read, interval.end};
   auto left = static_cast<double>(interval.duration());
   add({Activity::in_socket, static_cast<double>(interval.read - interval.start)}, left);
+  add(unread_part(served), left);
   for (const profile::TimedRun& run : runs_within(goroutine_runs_[own], served))
     add({Activity::running, run.periods * period_, run.stack}, left);
   const auto& preemptions = preemptions_[own];
@@ -125,10 +147,11 @@ void IntervalCutter::cut_goroutines(const profile::Interval& interval) {
 void IntervalCutter::cut_threads(const profile::Interval& interval) {
   const ServingThread& server = servers_[interval.thread];
   const profile::Task& thread = waits_.tasks[interval.thread];
-  const profile::TimeSpan whole{interval.start, interval.end};
+  const auto whole = profile::TimeSpan{interval.start, interval.end}.within({profile_.start, profile_.end});
   const bool overtaken = server.is_event_loop && server.overtook(interval);
   auto queued = static_cast<double>(interval.read - interval.start);
   auto served = static_cast<double>(interval.end - interval.read);
+  add(unread_part({interval.read, interval.end}), served);
 
   // While it awaits a reply, nothing else holds it up.
   profile::Spans awaits_reply;
@@ -144,7 +167,7 @@ void IntervalCutter::cut_threads(const profile::Interval& interval) {
           served);
   }
   const auto length = [&](profile::TimeSpan part, profile::TimeSpan phase) {
-    const profile::TimeSpan both = part.within(phase);
+    const profile::TimeSpan both = part.within(phase).within(whole);
     return both.length() > 0 ? static_cast<double>(both.length() - awaits_reply.length_within(both)) : 0;
   };
   // Of a loop that was free now and then, only a long stretch of other work can have been in the way.
@@ -172,7 +195,9 @@ void IntervalCutter::cut_threads(const profile::Interval& interval) {
       const double blocked = wait->blocked_scale * length({wait->start, wait->woken}, phase);
       const Work work = work_at(std::max(wait->start, phase.from));
       const bool is_idle = is_loops_own(wait->tally) || (are_requests_ && idle_[wait->tally] != Idle::no);
-      if (was_read && is_loops_own(wait->tally) && !interval.handed_over) {
+      if (was_read && of_idle_carrier_[wait->tally]) {
+        add({Activity::unmounted, blocked}, left);
+      } else if (was_read && is_loops_own(wait->tally) && !interval.handed_over) {
         if (!overtaken) add({Activity::awaiting, blocked, 0, wait->tally}, left);
       } else if (was_read && interval.handed_over && wait->start < interval.read && is_idle) {
         add({Activity::for_thread, blocked}, left);
@@ -226,16 +251,23 @@ void IntervalCutter::name_await(const profile::Interval& interval) {
   const profile::TimeSpan served{interval.read, interval.end};
   std::map<std::uint64_t, Candidate> candidates;
   const auto& waits = goroutine_waits_[goroutine(interval.thread, 0)];
-  for (auto each = std::ranges::upper_bound(waits, interval.read, {}, &profile::TimedTaskWait::end);
-       each != waits.end() && (*each)->end < interval.end + 2 * interval.duration(); ++each) {
-    const profile::TimedTaskWait& wait = **each;
-    const double ns = overlap_ns({wait.start, wait.end}, served);
-    if (ns == 0 || !waits_.tallies[wait.tally].blocks) continue;
-    Candidate& candidate = candidates[wait.task];
-    candidate.waits.push_back({Activity::waiting, ns, 0, wait.tally});
+  const profile::TimeSpan around{interval.read - interval.duration(), interval.end + 2 * interval.duration()};
+  const std::span nearby(std::ranges::upper_bound(waits, around.from, {}, &profile::TimedTaskWait::end),
+                         std::ranges::lower_bound(waits, around.until, {}, &profile::TimedTaskWait::end));
+  for (const profile::TimedTaskWait* wait : nearby) {
+    const double ns = overlap_ns({wait->start, wait->end}, served);
+    if (ns == 0 || !waits_.tallies[wait->tally].blocks) continue;
+    Candidate& candidate = candidates[wait->task];
+    candidate.waits.push_back({Activity::waiting, ns, 0, wait->tally});
     candidate.within += ns;
-    candidate.outside += static_cast<double>(wait.end - wait.start) - ns;
+    candidate.outside += static_cast<double>(wait->end - wait->start) - ns;
   }
+  // A task that waits at one place over and over, as a heartbeat does, would match any request.
+  for (const profile::TimedTaskWait* wait : nearby)
+    if (const auto found = candidates.find(wait->task);
+        found != candidates.end() && overlap_ns({wait->start, wait->end}, served) == 0 &&
+        std::ranges::count(found->second.waits, wait->tally, &IntervalPiece::tally) > 1)
+      found->second.outside += static_cast<double>(wait->end - wait->start);
   const auto rank = [&](const auto& entry) {
     const double match = entry.second.within / (overlap_ns(served, served) + entry.second.outside);
     return std::tuple(

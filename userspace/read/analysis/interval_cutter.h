@@ -37,6 +37,7 @@ class IntervalCutter {
   void find_servers();
   void find_preempted_goroutines();
   void add(const IntervalPiece& piece, double& left);
+  IntervalPiece unread_part(profile::TimeSpan span) const;
   void cut_goroutines(const profile::Interval& interval);
   void cut_threads(const profile::Interval& interval);
   std::uint32_t resuming_wait(const profile::Interval& interval) const;
@@ -50,6 +51,7 @@ class IntervalCutter {
   double period_;
   bool are_requests_;  // a program's own markers nest, and say by themselves whose work is whose
   std::vector<Idle> idle_;
+  std::vector<bool> of_idle_carrier_;  // by tally, too
   std::vector<ServingThread> servers_;
   std::unordered_map<const profile::Interval*, std::vector<const profile::Interval*>> calls_;
   std::map<Goroutine, std::vector<const profile::TimedTaskWait*>> goroutine_waits_;  // those of asyncio have the id 0

@@ -153,7 +153,9 @@ std::string_view state_of(Activity activity) {
     case Activity::running: return "running";
     case Activity::waiting:
     case Activity::for_reply:
+    case Activity::unmounted:
     case Activity::awaiting: return "waiting";
+    case Activity::unread:
     case Activity::unsampled: return "unknown";
     default: return "queued";
   }

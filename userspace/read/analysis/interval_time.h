@@ -17,7 +17,9 @@ enum class Activity : std::uint8_t {
   throttled,
   for_reply,  // to an outgoing request
   awaiting,   // something that no thread waited for, while its event loop went on
+  unmounted,  // a virtual thread, whose carrier was idle
   unsampled,
+  unread,  // outside the recording, or --from and --to
 };
 // "running", "waiting", "queued" or "unknown".
 std::string_view state_of(Activity activity);

@@ -308,6 +308,26 @@ class Matcher {
     return found;
   }
 
+  // One build has no two names for a function, and one that is renamed stays among its neighbours.
+  bool may_be_one_piece_of_code(const Function& was, const Function& is) const {
+    if (was.is_script()) {
+      constexpr std::int64_t kFarthest = 2;
+      const auto votes = votes_.find(profiles_[kAfter]->files[is.file]);
+      const std::int64_t moved = std::int64_t{is.line} - was.line;
+      return votes == votes_.end() || std::ranges::any_of(votes->second, [&](const auto& vote) {
+               return std::abs(vote.first - moved) <= kFarthest;
+             });
+    }
+    const auto builds = [&](std::size_t side, const std::string& name) {
+      std::set<std::string_view> ids;
+      for (const profile::Library& library : profiles_[side]->libraries)
+        if (library.name == name) ids.insert(library.build_id);
+      return ids;
+    };
+    const std::set<std::string_view> earlier = builds(kBefore, was.library);
+    return earlier.empty() || earlier.contains("") || earlier != builds(kAfter, is.library);
+  }
+
   bool may_be_renamed(const Member& before, const Member& after, double whole_ratio) const {
     const Function& was = functions_[kBefore][before.functions.front()];
     const Function& is = functions_[kAfter][after.functions.front()];
@@ -343,7 +363,9 @@ class Matcher {
         if (!may_be_renamed(*before, *after, whole_ratio)) continue;
         const double distance =
             std::abs(std::log(static_cast<double>(after->periods) / static_cast<double>(before->periods)));
-        if (const double shared = overlap(before->traits, after->traits); shared >= kLeastOverlap)
+        if (const double shared = overlap(before->traits, after->traits);
+            shared >= kLeastOverlap && may_be_one_piece_of_code(functions_[kBefore][before->functions.front()],
+                                                                functions_[kAfter][after->functions.front()]))
           candidates.emplace(std::pair(-shared, distance), std::pair(before, after));
       }
     }

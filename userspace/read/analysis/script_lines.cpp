@@ -18,16 +18,12 @@ const profile::SourceLine* script_line_of(const profile::Profile& profile, profi
 }
 
 std::string_view caveat_for_inlining(const profile::Profile& profile) {
-  const auto is_exact = [](std::string_view command) {
-    return contains_any(command, {"+DebugNonSafepoints", "-Xint"});
-  };
-  if (is_exact(profile.account.capture.target)) return {};
   std::uint64_t total = 0, in_doubt = 0;
   for (const profile::Tally& tally : profile.tallies) {
     if (tally.waiting) continue;
     total += tally.periods;
     if (profile.functions[profile.innermost(tally).function].language == recording::Language::java &&
-        !is_exact(profile.processes[profile.threads[tally.thread].process].command))
+        !profile.processes[profile.threads[tally.thread].process].has_exact_inlining)
       in_doubt += tally.periods;
   }
   return profile.unit() != profile::Unit::bytes && 5 * in_doubt > total

@@ -19,7 +19,7 @@ void for_each_sample(const profile::Profile& profile, profile::ThreadId thread, 
   if (profile.unit() == profile::Unit::bytes)
     return profile.timeline.blocks(thread, [&](const profile::TimedBlock& block) {
       if (block.bytes != 0 && profile.heap.counts(block, profile.heap.measure))
-        visit({.time_unix = profile.account.to_unix(block.time),
+        visit({.time_unix = profile.account.to_unix(block.time - block.age),
                .stack = profile.heap.tallies[block.tally].stack,
                .weight = static_cast<std::int64_t>(block.bytes)});
     });

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/base/id_map.h"
+#include "core/base/strings.h"
 #include "core/base/text.h"
 #include "core/recording/placeholder.h"
 #include "core/recording/reader.h"
@@ -112,6 +113,14 @@ std::string without_arguments(const std::string& target) {
       ++end;
   }
   return target.substr(0, end);
+}
+
+void Catalog::note_exact_inlining() {
+  const auto is_exact = [](std::string_view command) {
+    return contains_any(command, {"+DebugNonSafepoints", "-Xint"});
+  };
+  for (const auto& [id, process] : processes)
+    if (is_exact(capture.target) || std::ranges::any_of(process.command, is_exact)) with_exact_inlining.insert(id);
 }
 
 void Catalog::withhold_arguments() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -53,7 +54,9 @@ struct Catalog {
   std::uint64_t joined_stacks = 0;
   bool has_sample_labels = false;
   std::unordered_map<recording::ThreadId, recording::RunTime> run_times;  // each thread's sum, and its last time
+  std::set<recording::ProcessId> with_exact_inlining;  // JVMs whose arguments ask for it, or for no inlining
 
+  void note_exact_inlining();  // before the arguments are withheld
   void withhold_arguments();
 };
 

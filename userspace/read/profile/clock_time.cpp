@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <ctime>
+#include <set>
 
 #include "core/base/clock.h"
 #include "core/base/files.h"
@@ -47,12 +48,12 @@ std::tm local_time(Nanos time_unix) {
   return fields;
 }
 
-Nanos time_on(std::tm day, int days_later, Nanos time_of_day) {
+Nanos time_on(std::tm day, int days_later, Nanos time_of_day, int is_summer = -1) {
   day.tm_mday += days_later;
   day.tm_hour = static_cast<int>(time_of_day / kHour);
   day.tm_min = static_cast<int>(time_of_day % kHour / kMinute);
   day.tm_sec = 0;
-  day.tm_isdst = -1;
+  day.tm_isdst = is_summer;
   return std::clamp<Nanos>(mktime(&day), 0, kLatest / kSecond) * kSecond + time_of_day % kMinute;
 }
 
@@ -117,10 +118,18 @@ Nanos Moment::to_unix(TimeSpan recorded, std::optional<Nanos> after) const {
   if (kind != Kind::time_of_day) return kind == Kind::unix_time ? time : recorded.from + time;
   const InZone in_zone(zone);
   const std::tm day = local_time(after.value_or(recorded.until));
-  if (after) return time_on(day, time_on(day, 0, time) > *after ? 0 : 1, time);
-  const auto distance = [&](Nanos each) { return std::max<Nanos>({recorded.from - each, each - recorded.until, 0}); };
-  const std::array days{time_on(day, 1, time), time_on(day, 0, time), time_on(day, -1, time)};
-  return *std::ranges::min_element(days, {}, distance);
+  std::set<Nanos, std::greater<>> times;
+  for (const int days_later : {-1, 0, 1}) {
+    const Nanos usual = *times.insert(time_on(day, days_later, time)).first;
+    // Where summer time ends, an hour comes twice.
+    for (const int is_summer : {0, 1})
+      if (const Nanos other = time_on(day, days_later, time, is_summer); on_local_clock(other) == on_local_clock(usual))
+        times.insert(other);
+  }
+  return *std::ranges::min_element(times, {}, [&](Nanos each) {
+    if (after) return each > *after ? each : kLatest;
+    return std::max<Nanos>({recorded.from - each, each - recorded.until, 0});
+  });
 }
 
 std::optional<Moment> parse_clock_time(const std::string& text) {

@@ -10,18 +10,13 @@
 #include "read/profile/clock_time.h"
 
 namespace skewless::profile {
-namespace {
-
-// Each recording reads the wall clock anew, which may have been adjusted.
-constexpr Nanos kSeam = 100 * kMillisecond;
-
-}  // namespace
 
 Listing::Listing(std::string file, const recording::Outline& outline)
     : path(std::move(file)),
       origin{printable(outline.capture.host)},
       frequency(outline.capture.frequency),
-      carries_heap(outline.capture.carries_heap && !outline.capture.off_cpu),
+      carries_heap(outline.capture.carries_heap),
+      own_start(outline.capture.start),
       start(outline.capture.start_unix),
       end(start + (outline.end - outline.capture.start)),
       finished(outline.finished),

@@ -11,9 +11,14 @@
 
 namespace skewless::profile {
 
+// Each recording reads the wall clock anew, which may have been adjusted.
+inline constexpr Nanos kSeam = 100 * kMillisecond;
+
 // What is known of a recording before it is read. Times are Unix times, and text is printable.
 struct Listing {
   Listing(std::string path, const recording::Outline& outline);
+
+  Nanos to_unix(Nanos time) const { return start + (time - own_start); }
 
   std::string path;
   Origin origin;
@@ -22,6 +27,7 @@ struct Listing {
   std::string first_event;
   std::uint32_t frequency = 0;
   bool carries_heap = false;
+  Nanos own_start = 0;  // on its host's own clock
   Nanos start = 0;
   Nanos end = 0;
   bool finished = false;

@@ -12,6 +12,7 @@
 #include "core/base/units.h"
 #include "read/profile/event.h"
 #include "read/profile/ids.h"
+#include "read/profile/spans.h"
 
 namespace skewless::profile {
 
@@ -84,7 +85,9 @@ struct HeapTally {
   ThreadId thread = 0;
   StackId stack = 0;
   HeapTotals totals;
-  Nanos grows_until = 0;  // if its stack grows, the moment whose live bytes are those that it has kept
+  recording::ProcessId owner = 0;  // processes that are merged by name keep their own tallies
+  Nanos grows_until = 0;           // if its stack grows, the moment whose live bytes are those that it has kept
+  TimeSpan judged{0, 0};           // the time that its rate of growth is of
 
   bool is_managed() const { return totals[HeapMeasure::managed].bytes != 0; }
 };
@@ -92,11 +95,13 @@ struct HeapTally {
 // A sampled block, or a part of a mapping that was touched or released by itself.
 struct TimedBlock {
   Nanos time = 0;
+  Nanos age = 0;            // that an older block has then
   Nanos until = 0;          // when it was freed, or its process ended; or the largest time
   std::uint64_t bytes = 0;  // that it stands for
   std::uint32_t tally = 0;
   bool freed = false;
   bool is_older = false;  // than the profile, whose start is then its time
+  bool goes_on = false;   // in a later recording, which tells whether it stays live
   double blocks = 0;      // that it stands for
   // Of the whole block.
   std::uint64_t size = 0;
@@ -104,7 +109,7 @@ struct TimedBlock {
   bool is_managed = false;     // then nothing is known of its end
   bool is_unfollowed = false;  // frees were watched only until `until`
   Nanos seen_freed = 0;        // when such a block was later found to be gone, if it was
-  // Under a watch in bursts, the time from its burst to the next over the length of its own. Likewise for `seen_freed`.
+  // Under a watch in bursts, how much time its moment stands for. Likewise for `seen_freed`.
   float stretch = 1;
   float stretch_of_free = 1;
 };
@@ -138,7 +143,7 @@ struct Heap {
       return block.time <= judged && (!block.freed || block.until > judged);
     }
     if (wanted == HeapMeasure::peak) return block.time <= peak_time && peak_time < block.until;
-    return wanted == HeapMeasure::allocated ? !block.is_older : !block.freed && !block.is_unfollowed;
+    return wanted == HeapMeasure::allocated ? !block.is_older : !block.freed && !block.is_unfollowed && !block.goes_on;
   }
 };
 

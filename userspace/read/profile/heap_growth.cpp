@@ -86,7 +86,7 @@ std::optional<Stretch> judge(const Evidence& evidence) {
 }
 
 // Nothing for a process that is only a moment of the capture.
-std::optional<TimeSpan> judged_time(const Process& process, TimeSpan within) {
+std::optional<TimeSpan> judged_time(const recording::Process& process, TimeSpan within) {
   const bool exits = process.end != 0 && process.end <= within.until;
   const TimeSpan life{std::max(process.start, within.from), exits ? process.end : within.until};
   const Nanos length = life.until - life.from;
@@ -97,47 +97,46 @@ std::optional<TimeSpan> judged_time(const Process& process, TimeSpan within) {
 
 // The end of an exiting process is not judged, and may hold more growth as well as the frees of the exit. So the bytes
 // that have been kept are those of the moment in it at which the process's growing stacks have the most.
-void choose_fullest_moment(Profile& profile, const Process& process) {
+void choose_fullest_moments(const Catalog& catalog, TimeSpan within, Profile& profile) {
   std::vector<HeapTally>& tallies = profile.heap.tallies;
-  std::map<Nanos, double> steps;
-  for (const ThreadId thread : process.threads)
+  std::map<recording::ProcessId, std::map<Nanos, double>> steps;
+  for (ThreadId thread = 0; thread < profile.threads.size(); ++thread)
     profile.timeline.blocks(thread, [&](const TimedBlock& block) {
-      const Nanos judged = tallies[block.tally].grows_until;
-      if (judged == 0 || block.is_managed || block.is_unfollowed) return;
-      steps[std::max(block.time, judged)] += static_cast<double>(block.bytes);
-      if (block.freed) steps[std::max(block.until, judged)] -= static_cast<double>(block.bytes);
+      const HeapTally& tally = tallies[block.tally];
+      if (tally.grows_until == 0 || block.is_managed || block.is_unfollowed) return;
+      if (const Nanos end = catalog.processes.at(tally.owner).end; end == 0 || end > within.until) return;
+      steps[tally.owner][std::max(block.time, tally.grows_until)] += static_cast<double>(block.bytes);
+      if (block.freed) steps[tally.owner][std::max(block.until, tally.grows_until)] -= static_cast<double>(block.bytes);
     });
-  double bytes = 0, most = 0;
-  Nanos fullest = 0;
-  for (const auto& [time, step] : steps)
-    if ((bytes += step) > most) std::tie(most, fullest) = std::pair(bytes, time);
-  if (fullest == 0) return;
+  std::map<recording::ProcessId, Nanos> fullest;
+  for (const auto& [process, own] : steps) {
+    double bytes = 0, most = 0;
+    for (const auto& [time, step] : own)
+      if ((bytes += step) > most) std::tie(most, fullest[process]) = std::pair(bytes, time);
+  }
   for (HeapTally& tally : tallies)
-    if (tally.grows_until != 0 && &profile.processes[profile.threads[tally.thread].process] == &process)
-      tally.grows_until = fullest;
+    if (tally.grows_until != 0 && fullest.contains(tally.owner)) tally.grows_until = fullest[tally.owner];
 }
 
 }  // namespace
 }  // namespace heap_growth
 
-void find_growth(Profile& profile, TimeSpan within) {
+void find_growth(const Catalog& catalog, TimeSpan within, Profile& profile) {
   using namespace heap_growth;
   std::vector<HeapTally>& tallies = profile.heap.tallies;
   std::vector<Evidence> evidence(tallies.size());
-  std::vector<Nanos> judged_until(profile.threads.size());
-  for (ThreadId thread = 0; thread < profile.threads.size(); ++thread) {
-    const std::optional<TimeSpan> judged = judged_time(profile.processes[profile.threads[thread].process], within);
-    if (!judged) continue;
-    judged_until[thread] = judged->until;
+  for (HeapTally& tally : tallies)
+    tally.judged = judged_time(catalog.processes.at(tally.owner), within).value_or(TimeSpan{0, 0});
+  for (ThreadId thread = 0; thread < profile.threads.size(); ++thread)
     profile.timeline.blocks(thread, [&](const TimedBlock& block) {
-      if (!block.is_managed) add_block(block, *judged, profile.heap.coverage.frees, evidence[block.tally]);
+      if (const TimeSpan judged = tallies[block.tally].judged; judged.length() > 0 && !block.is_managed)
+        add_block(block, judged, profile.heap.coverage.frees, evidence[block.tally]);
     });
-  }
 
   const auto judge_together = [&](const auto& key_of) {
     std::map<std::uint32_t, std::vector<std::size_t>> groups;
     for (std::size_t index = 0; index < tallies.size(); ++index)
-      if (tallies[index].grows_until == 0 && judged_until[tallies[index].thread] != 0)
+      if (tallies[index].grows_until == 0 && tallies[index].judged.length() > 0)
         groups[key_of(tallies[index])].push_back(index);
     for (const auto& [key, members] : groups) {
       Evidence sum;
@@ -146,7 +145,7 @@ void find_growth(Profile& profile, TimeSpan within) {
       if (!stretch) continue;
       for (const std::size_t index : members) {
         tallies[index].totals.growth = evidence[index].slopes[*stretch];
-        tallies[index].grows_until = judged_until[tallies[index].thread];
+        tallies[index].grows_until = tallies[index].judged.until;
       }
     }
   };
@@ -155,8 +154,21 @@ void find_growth(Profile& profile, TimeSpan within) {
   for (std::size_t index = 0; index < tallies.size(); ++index)
     if (evidence[index].bytes_kept + evidence[index].bytes_unfollowed == 0) evidence[index] = {};
   judge_together([&](const HeapTally& tally) { return profile.top_lines(tally.stack).back().function; });
-  for (const Process& process : profile.processes)
-    if (process.end != 0 && process.end <= within.until) choose_fullest_moment(profile, process);
+  choose_fullest_moments(catalog, within, profile);
+}
+
+void average_successors(std::span<HeapTally> tallies) {
+  std::map<StackId, Spans> growing;
+  for (const HeapTally& tally : tallies)
+    if (tally.grows_until != 0) growing[tally.stack].add({tally.judged.from, tally.judged.until});
+  for (auto& [stack, spans] : growing) spans.settle();
+  for (HeapTally& tally : tallies) {
+    if (tally.grows_until == 0) continue;
+    const Spans& all = growing[tally.stack];
+    const double share = to_seconds(tally.judged.length()) / to_seconds(all.length_within({}));
+    tally.totals.growth = {tally.totals.growth.rate * share, tally.totals.growth.variance * share * share};
+    tally.judged = {all.overlapping({}).front().from, all.overlapping({}).back().until};
+  }
 }
 
 }  // namespace skewless::profile

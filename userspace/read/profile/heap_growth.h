@@ -5,11 +5,18 @@
 // still rises, beyond chance, in both of the last two quarters.
 #pragma once
 
+#include <span>
+
+#include "read/profile/catalog.h"
 #include "read/profile/profile.h"
 
 namespace skewless::profile {
 
-// Sets `growth` and `grows_until` of the heap's tallies, from the blocks of the timeline.
-void find_growth(Profile& profile, TimeSpan within);
+// Sets `growth`, `grows_until` and `judged` of the heap's tallies, from the blocks of the timeline.
+void find_growth(const Catalog& catalog, TimeSpan within, Profile& profile);
+
+// The rates of processes that follow one another must not add up. So each becomes its share of the mean over all the
+// time in which its stack grows.
+void average_successors(std::span<HeapTally> tallies);
 
 }  // namespace skewless::profile

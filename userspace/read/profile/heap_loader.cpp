@@ -36,29 +36,32 @@ HeapEstimate estimate_of(const TimedBlock& block) {
 
 }  // namespace
 
-HeapLoader::HeapLoader(const Catalog& catalog, Profile& profile)
+HeapLoader::HeapLoader(const Catalog& catalog, const LoadOptions& options, Profile& profile)
     : catalog_(catalog),
       profile_(profile),
       heap_(profile.heap),
+      start_(catalog.capture.start + options.filters.repeated),
+      has_older_(catalog.capture.carries_heap || options.filters.repeated > 0),
+      is_followed_(options.is_followed),
       watches_(catalog),
       steps_([this](const Step& step) { follow_peak(step); }),
       process_ends_(watches_.cuts()) {
   heap_.recorded = std::ranges::count(catalog.events, Unit::bytes, &Event::unit) > 0;
-  heap_.peak_time = catalog.capture.start;
+  heap_.peak_time = start_;
   if (!heap_.recorded) return;
   heap_.coverage = watches_.coverage();
   for (const auto& [id, process] : catalog.processes)
     if (process.end != 0) process_ends_.emplace(process.end, id);
 }
 
-std::uint32_t HeapLoader::tally_of(ThreadId thread, StackId stack, bool is_managed) {
+std::uint32_t HeapLoader::tally_of(recording::ThreadId recorded, ThreadId thread, StackId stack, bool is_managed) {
   const auto [found, is_new] =
-      tallies_.at(is_managed ? 1 : 0).try_emplace(pair_key(thread, stack), next_id(heap_.tallies));
-  if (is_new) heap_.tallies.push_back({thread, stack});
+      tallies_.at(is_managed ? 1 : 0).try_emplace(pair_key(recorded, stack), next_id(heap_.tallies));
+  if (is_new)
+    heap_.tallies.push_back({.thread = thread, .stack = stack, .owner = catalog_.threads.at(recorded).process});
   return found->second;
 }
 
-// A burst stands for the pause after it too.
 void HeapLoader::add_managed(const recording::HeapBlock& added, ThreadId thread, StackId stack) {
   const double stretch =
       watches_.stretch(catalog_.threads.at(added.thread).process, recording::Watched::managed, added.time);
@@ -68,7 +71,7 @@ void HeapLoader::add_managed(const recording::HeapBlock& added, ThreadId thread,
   const TimedBlock block{.time = added.time,
                          .until = added.time,
                          .bytes = bytes,
-                         .tally = tally_of(thread, stack, true),
+                         .tally = tally_of(added.thread, thread, stack, true),
                          .freed = true,
                          .blocks = size != 0 ? static_cast<double>(bytes) / static_cast<double>(size) : 0,
                          .size = size,
@@ -82,7 +85,7 @@ void HeapLoader::add_managed(const recording::HeapBlock& added, ThreadId thread,
 
 void HeapLoader::add(const recording::HeapBlock& added, std::optional<ThreadId> thread, StackId stack) {
   if ((added.block & SKL_HEAP_MANAGED) != 0) {
-    if (thread && added.time >= catalog_.capture.start) add_managed(added, *thread, stack);
+    if (thread && added.time >= start_) add_managed(added, *thread, stack);
     return;
   }
   if (added.block == 0 && added.bytes == 0) return;
@@ -98,12 +101,12 @@ void HeapLoader::add(const recording::HeapBlock& added, std::optional<ThreadId> 
       .is_kept = thread.has_value(),
       .is_measured = (added.block & SKL_HEAP_MEASURED) != 0,
       .size_left = std::clamp<std::uint64_t>(added.bytes_left, 1, size)};
-  if (thread) block.whole.tally = tally_of(*thread, stack, false);
+  if (thread) block.whole.tally = tally_of(added.thread, *thread, stack, false);
   if ((added.block & SKL_HEAP_PROBED) != 0) {
     block.followed_until = watches_.followed_until(key.first, added.time);
     block.whole.stretch = static_cast<float>(watches_.stretch(key.first, recording::Watched::allocations, added.time));
     if (is_before_start(block.followed_until)) return;
-    if (thread) probed_[profile_.threads[*thread].process].insert(key.first);
+    if (thread) probed_.insert(key.first);
   }
   block.whole.time = added.time;
   grow(key.first, block, block.is_measured ? std::min(added.touched, block.size_left) : block.size_left, added.time,
@@ -142,8 +145,8 @@ void HeapLoader::grow(recording::ProcessId process, LiveBlock& block, std::uint6
   if (size <= block.used) return;
   const std::uint64_t added = size - std::exchange(block.used, size);
   block.most_used = std::max(block.most_used, size);
-  const Part& part = block.parts.emplace_back(Part{std::max(time, catalog_.capture.start), added,
-                                                   scaled(block.whole.weight, added, block.whole.size), is_older});
+  const Part& part = block.parts.emplace_back(
+      Part{std::max(time, start_), added, scaled(block.whole.weight, added, block.whole.size), is_older});
   if (block.is_kept) add_step({part.time, process, static_cast<double>(part.bytes), is_older});
 }
 
@@ -155,6 +158,8 @@ void HeapLoader::shrink(recording::ProcessId process, LiveBlock& block, std::uin
     timed.time = part.time;
     timed.bytes = scaled(part.bytes, gone, part.size);
     timed.is_older = part.is_older;
+    timed.age = part.is_older ? part.time - block.whole.time : 0;
+    timed.goes_on = is_followed_ && !time && timed.until > catalog_.end;
     timed.freed = time.has_value();
     // As coarse as a sample's time, or what realloc frees could seem to outlive what it allocates.
     if (time) timed.until = std::max(*time / kMicrosecond * kMicrosecond, part.time);
@@ -220,17 +225,13 @@ void HeapLoader::end_heaps_before(Nanos time) {
 // where.
 void HeapLoader::correct_growth() {
   constexpr double kLeastTelling = kMiB / 60.0;
-  std::map<ProcessId, std::vector<Growth*>> growing;
+  std::map<recording::ProcessId, std::vector<Growth*>> growing;
   for (HeapTally& tally : heap_.tallies)
-    if (tally.grows_until != 0) growing[profile_.threads[tally.thread].process].push_back(&tally.totals.growth);
-  for (const auto& [process, recorded] : probed_) {
+    if (tally.grows_until != 0) growing[tally.owner].push_back(&tally.totals.growth);
+  for (const recording::ProcessId process : probed_) {
     double found = 0;
     for (const Growth* each : growing[process]) found += each->rate;
-    HeapWatches::HoldUp all;
-    for (const recording::ProcessId id : recorded) {
-      const HeapWatches::HoldUp own = watches_.hold_up(id);
-      all = {std::max(all.most, own.most), all.memory_growth + own.memory_growth};
-    }
+    const HeapWatches::HoldUp all = watches_.hold_up(process);
     const double scale = found > 0 ? std::clamp(all.memory_growth / found, 1.0, all.most) : 1;
     for (Growth* each : growing[process]) *each = {each->rate * scale, each->variance * scale * scale};
     heap_.coverage.growth_scale = std::max(heap_.coverage.growth_scale, scale);
@@ -262,8 +263,9 @@ void HeapLoader::finish(TimeSpan kept) {
   steps_.release_all();
   follow_peak({.time = now_ + 1});
   for (auto live = live_.begin(); live != live_.end(); ++live) close(live->first.first, live.value(), std::nullopt);
-  if (heap_.recorded) find_growth(profile_, kept.within({catalog_.capture.start, catalog_.end}));
+  if (heap_.recorded) find_growth(catalog_, kept.within({start_, catalog_.end}), profile_);
   correct_growth();
+  average_successors(heap_.tallies);
   if (heap_.classes.size() == 1) heap_.classes.erase("[unknown]");
   for (ThreadId thread = 0; heap_.recorded && thread < profile_.threads.size(); ++thread)
     profile_.timeline.blocks(thread, [&](const TimedBlock& block) { add_up(block); });

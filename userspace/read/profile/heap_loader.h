@@ -12,13 +12,14 @@
 #include "core/base/text.h"
 #include "read/profile/catalog.h"
 #include "read/profile/heap_watches.h"
+#include "read/profile/load.h"
 #include "read/profile/reorder.h"
 
 namespace skewless::profile {
 
 class HeapLoader {
  public:
-  HeapLoader(const Catalog& catalog, Profile& profile);
+  HeapLoader(const Catalog& catalog, const LoadOptions& options, Profile& profile);
 
   // Without a thread, the filters have left it out.
   void add(const recording::HeapBlock& block, std::optional<ThreadId> thread, StackId stack);
@@ -58,8 +59,8 @@ class HeapLoader {
   };
 
   // Whether what ends then is no part of the profile.
-  bool is_before_start(Nanos time) const { return catalog_.capture.carries_heap && time < catalog_.capture.start; }
-  std::uint32_t tally_of(ThreadId thread, StackId stack, bool is_managed);
+  bool is_before_start(Nanos time) const { return has_older_ && time < start_; }
+  std::uint32_t tally_of(recording::ThreadId recorded, ThreadId thread, StackId stack, bool is_managed);
   void add_managed(const recording::HeapBlock& added, ThreadId thread, StackId stack);
   void end_heaps_before(Nanos time);
   void grow(recording::ProcessId process, LiveBlock& block, std::uint64_t size, Nanos time, bool is_older);
@@ -75,10 +76,13 @@ class HeapLoader {
   const Catalog& catalog_;
   Profile& profile_;
   Heap& heap_;
+  const Nanos start_;
+  const bool has_older_;
+  const bool is_followed_;
   const HeapWatches watches_;
   std::array<IdMap<std::uint64_t, std::uint32_t>, 2> tallies_;  // native and managed, by thread and stack
   std::map<std::uint32_t, std::string> class_names_;
-  std::map<ProcessId, std::set<recording::ProcessId>> probed_;  // several, if they were merged
+  std::set<recording::ProcessId> probed_;
   IdMap<BlockKey, LiveBlock> live_;
   // Releases of blocks that are not known: thinned, lost, or still to come because their stack waited for a table.
   std::multimap<BlockKey, recording::HeapRelease> early_;
@@ -87,7 +91,7 @@ class HeapLoader {
   Reorder<Step> steps_;
   std::multimap<Nanos, recording::ProcessId> process_ends_;  // and ends of watches, that are still to come
   std::map<recording::ProcessId, double> bytes_of_process_;
-  Nanos now_ = catalog_.capture.start;
+  Nanos now_ = start_;
   // These leave out the older blocks but not their releases, so they can be negative.
   double bytes_now_ = 0;
   double most_bytes_ = std::numeric_limits<double>::lowest();

@@ -16,9 +16,15 @@ HeapWatches::HeapWatches(const Catalog& catalog) : catalog_(catalog) {
     const Nanos exit = catalog.processes.at(process).end;
     const Nanos last = std::max(exit != 0 ? std::min(exit, catalog.end) : catalog.end, start);
     std::vector<Span>& spans = spans_[{process, what}];
-    if (!spans.empty()) spans.back().next = std::max(start, spans.back().end);
     const bool is_cut = end != 0 && end < last;
-    spans.push_back({start, is_cut ? std::max(end, start) : last, last, is_cut});
+    Span span{start, is_cut ? std::max(end, start) : last, last, is_cut};
+    span.pause_after = last - span.end;
+    if (!spans.empty()) {
+      Span& before = spans.back();
+      before.next = std::max(start, before.end);
+      before.pause_after = span.pause_before = (before.next - before.end) / 2;
+    }
+    spans.push_back(span);
   }
 }
 
@@ -37,9 +43,14 @@ Nanos HeapWatches::followed_until(recording::ProcessId process, Nanos time) cons
 
 double HeapWatches::stretch(recording::ProcessId process, Watched what, Nanos time) const {
   const Span* span = span_at(process, what, time);
-  if (span == nullptr || span->next <= span->end) return 1;
-  return static_cast<double>(span->next - span->start) /
-         static_cast<double>(std::max(span->end - span->start, kMillisecond));
+  if (span == nullptr) return 1;
+  constexpr Nanos kShortestEdge = 50 * kMillisecond;
+  const Nanos length = std::max(span->end - span->start, kMillisecond);
+  const auto share_of = [&](Nanos pause, Nanos distance) {
+    const Nanos edge = std::min(length, std::max(pause / 4, kShortestEdge));
+    return edge == length || distance < edge ? to_seconds(pause) / to_seconds(edge) : 0;
+  };
+  return 1 + share_of(span->pause_before, time - span->start) + share_of(span->pause_after, span->end - time);
 }
 
 std::multimap<Nanos, recording::ProcessId> HeapWatches::cuts() const {

@@ -16,7 +16,8 @@ class HeapWatches {
 
   // Until when the free of a block that a probe saw at this time would have been seen.
   Nanos followed_until(recording::ProcessId process, Nanos time) const;
-  // The time from the start of the watch that holds this moment to that of the next, over the length of the first.
+  // How much time this moment of a watch stands for. A long watch may hold other loads than the pauses beside it, so a
+  // pause is shared between the edges of the two watches around it.
   double stretch(recording::ProcessId process, recording::Watched what, Nanos time) const;
   // Each time that frees ceased to be watched.
   std::multimap<Nanos, recording::ProcessId> cuts() const;
@@ -35,6 +36,8 @@ class HeapWatches {
     Nanos end = 0;
     Nanos next = 0;  // the start of the one after it, or the end of its process or of the capture
     bool is_cut = false;
+    Nanos pause_before = 0;  // the parts of them that it stands for
+    Nanos pause_after = 0;
   };
   // The last that begins by then, or else the first.
   const Span* span_at(recording::ProcessId process, recording::Watched what, Nanos time) const;

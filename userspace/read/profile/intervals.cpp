@@ -69,6 +69,22 @@ class Intervals::Reader {
   std::map<std::vector<std::pair<std::string, std::string>>, std::uint32_t> label_ids_{{{}, 0}};
 };
 
+std::vector<CrossingInterval> read_crossing_intervals(int fd, const std::string& name, const std::string& marker) {
+  std::vector<CrossingInterval> found;
+  std::unordered_map<recording::ThreadId, Pid> tids;
+  Nanos start = 0;
+  const auto visit = [&](const recording::Record& record) {
+    if (const auto* capture = std::get_if<recording::Capture>(&record)) start = capture->start;
+    if (const auto* thread = std::get_if<recording::Thread>(&record)) tids[thread->id] = thread->tid;
+    const auto* each = std::get_if<recording::Marker>(&record);
+    if (each == nullptr || each->duration <= 0 || each->name != marker) return;
+    const Nanos from = each->time - (each->phase == recording::MarkerPhase::end ? each->duration : 0);
+    if (from < start) found.push_back({tids[each->thread], each->task, {from, from + each->duration}});
+  };
+  recording::read(fd, name, visit, recording::Parts::without_samples);
+  return found;
+}
+
 std::shared_ptr<Intervals> Intervals::read(int fd, const std::string& name, const Catalog& catalog,
                                            const LoadOptions& options, const TaskIds& shown) {
   const Filters& filters = options.filters;
@@ -86,6 +102,18 @@ std::shared_ptr<Intervals> Intervals::read(int fd, const std::string& name, cons
   Reader reader(catalog, filters, shown, *result);
   const recording::Visitor visitor{.record = [&](const recording::Record& record) { std::visit(reader, record); }};
   recording::read(fd, name, visitor, recording::Parts::without_samples, catalog.capture_bytes);
+
+  std::unordered_map<Pid, recording::ThreadId> by_tid;
+  for (const auto& [id, thread] : catalog.threads)
+    if (thread.end == 0) by_tid[thread.tid] = id;
+  for (const CrossingInterval& each : options.crossing)
+    if (const auto thread = by_tid.find(each.tid); thread != by_tid.end())
+      reader(recording::Marker{.thread = thread->second,
+                               .phase = recording::MarkerPhase::interval,
+                               .time = each.span.from,
+                               .duration = each.span.length(),
+                               .name = filters.marker,
+                               .task = each.goroutine});
 
   for (const auto& [raw, printed] : reader.names) result->names_.insert(printed);
   result->choose(filters);

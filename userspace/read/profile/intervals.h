@@ -32,6 +32,9 @@ struct GoroutineRun {
   std::uint32_t labels = 0;  // see Intervals::labels()
 };
 
+// Those of that name that began before their recording did.
+std::vector<CrossingInterval> read_crossing_intervals(int fd, const std::string& name, const std::string& marker);
+
 class Intervals {
  public:
   // Null if the options have no use for one.

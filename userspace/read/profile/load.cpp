@@ -48,9 +48,10 @@ class Loader {
         stacks_(catalog, profile, options.filters),
         tasks_(add_tasks(catalog, options.filters, profile)),
         waits_(catalog, options, tasks_, stacks_, profile),
-        heap_(catalog, profile),
+        heap_(catalog, options, profile),
         marker_pairs_([this](recording::ThreadId thread, const TimedMarker& marker) { keep(thread, marker); }),
-        kept_(options.filters.kept_time(catalog.capture.start)) {
+        kept_(options.filters.kept_time(catalog.capture.start)),
+        allocation_time_(options.filters.allocation_time(catalog.capture.start)) {
     if (const auto heap = std::ranges::find(catalog.events, Unit::bytes, &Event::unit); heap != catalog.events.end())
       heap_event_ = heap->number;
     reserve_large(profile.tallies, catalog.likely_stack_nodes / 8);
@@ -140,8 +141,8 @@ class Loader {
     for (const Tally& tally : profile_.tallies) profile_.threads[tally.thread].periods += tally.periods;
     accountant_.finish();
     count_frames();
-    profile_.start = std::min(std::max(kept_.from, profile_.account.capture.start), profile_.account.end);
     profile_.end = std::min(kept_.until, profile_.account.end);
+    profile_.start = std::min(kept_.from, profile_.end);
     profile_.filtered = options_.filters.drops_samples();
     if (stretches_) stretches_->finish();
   }
@@ -170,9 +171,9 @@ class Loader {
         stacks_.resolve(block.stack, block.time, block.stack_end, recording::ThreadState::running),
         (block.block & SKL_HEAP_MANAGED) != 0));
     const auto thread = tasks_.threads.find(block.thread);
-    const bool in_time = kept_.holds(block.time) || (block.time < kept_.from && !options_.filters.from);
     const bool passes = thread != tasks_.threads.end() && options_.filters.states != States::waiting &&
-                        stacks_.in_focus(stack) && in_time && in_intervals(block.thread, block.time);
+                        stacks_.in_focus(stack) && allocation_time_.holds(block.time) &&
+                        in_intervals(block.thread, block.time);
     heap_.add(block, passes ? std::optional(thread->second) : std::nullopt, stack);
     return stack;
   }
@@ -207,6 +208,8 @@ class Loader {
     ++profile_.threads[thread].markers;
     MarkerTotals& totals = profile_.markers[marker.name];
     ++totals.count;
+    totals.open += marker.phase == recording::MarkerPhase::begin ? 1 : 0;
+    totals.begun_earlier += marker.start < profile_.account.capture.start ? 1 : 0;
     if (marker.phase == recording::MarkerPhase::interval) {
       const Thread& owner = profile_.threads[thread];
       totals.durations.add(marker.end - marker.start);
@@ -254,6 +257,7 @@ class Loader {
   std::shared_ptr<Intervals> intervals_;
   std::optional<StretchLoader> stretches_;
   TimeSpan kept_;
+  TimeSpan allocation_time_;
   TallyIndex tallies_{profile_.tallies};
   TreeSums samples_of_stack_;  // before filtering
 };
@@ -276,6 +280,7 @@ Profile load(int fd, const std::string& name, const LoadOptions& options, std::v
     catalog = read_catalog(fd, name, new_names);
   }
   profile.origins = {{catalog.capture.host, catalog.capture.labels}};
+  catalog.note_exact_inlining();
   if (!options.command_lines) catalog.withhold_arguments();
   profile.source = {.file = Fd(check(fcntl(fd, F_DUPFD_CLOEXEC, 0), "keep the recording open")),
                     .intact_bytes = catalog.intact_bytes,

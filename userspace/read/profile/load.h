@@ -28,9 +28,10 @@ struct Slowest {
 
 // Which part of a recording to keep. A sample must pass every test.
 struct Filters {
-  std::optional<Nanos> from;  // both count from the start of the capture; only a heap's older blocks lie before 0
+  std::optional<Nanos> from;  // these count from the start of the capture; only a heap's older blocks lie before 0
   std::optional<Nanos> to;
-  std::set<Pid> pids;                              // empty: all
+  Nanos repeated = 0;  // another recording has the time until then, so blocks from it are older ones
+  std::set<Pid> pids;  // empty: all
   std::function<bool(const std::string&)> thread;  // on its name; empty: all
   std::string focus;                               // a function that the stack must hold; empty: any
   States states = States::all;
@@ -41,17 +42,30 @@ struct Filters {
   std::optional<Slowest> slowest;
   std::vector<recording::Label> sample_labels;  // that a sample must have
 
-  // What `from` and `to` leave of a capture that begins at `start`.
-  TimeSpan kept_time(Nanos start) const { return {start + from.value_or(0), to ? start + *to : TimeSpan().until}; }
+  // Of a capture that begins at `start`: when the blocks that are kept were allocated, and the time that is kept.
+  TimeSpan allocation_time(Nanos start) const {
+    return {from ? start + *from : TimeSpan().from, to ? start + *to : TimeSpan().until};
+  }
+  TimeSpan kept_time(Nanos start) const { return allocation_time(start).within({.from = start + repeated}); }
   bool drops_samples() const {
     return from || to || !pids.empty() || !cgroups.empty() || thread || !focus.empty() || states != States::all ||
            !marker.empty() || !sample_labels.empty();
   }
 };
 
+// An interval that began in an earlier recording than the one that tells of it. Times are on their host's own clock.
+struct CrossingInterval {
+  Pid tid = 0;
+  std::uint64_t goroutine = 0;
+  TimeSpan span;
+};
+
 struct LoadOptions {
   Filters filters;
-  std::string event;  // empty: the heap if there is a measure, or else the first
+  // What later recordings of the same series know.
+  bool is_followed = false;                // there is one, and it tells which blocks stay live
+  std::vector<CrossingInterval> crossing;  // of Filters::marker
+  std::string event;                       // empty: the heap if there is a measure, or else the first
   // Without one: what is live at the end if the time is filtered, or else what was allocated.
   std::optional<HeapMeasure> heap_measure;
   std::optional<Stretching> stretching;

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "read/profile/account_text.h"
+#include "read/profile/heap_growth.h"
 #include "read/profile/merge_accounts.h"
 #include "read/profile/merge_stacks.h"
 #include "read/profile/merge_tasks.h"
@@ -39,7 +40,7 @@ class Merger::State {
   FunctionId function_of(FunctionId id) { return stacks_.function(id); }
 
   void add(const Profile& part, const std::string& name) {
-    const Nanos start = part.account.to_unix(std::max(part.start, part.account.capture.start));
+    const Nanos start = part.account.to_unix(part.start);
     sum_.start = parts_++ == 0 ? start : std::min(sum_.start, start);
     sum_.end = std::max(sum_.end, part.account.to_unix(part.end));
     sum_.filtered |= part.filtered;
@@ -86,9 +87,8 @@ class Merger::State {
   using ProcessKey = std::tuple<std::uint32_t, Pid, Nanos>;                // its origin, pid and start
   // What one recording finds to grow in one process.
   struct Verdict {
-    Nanos length = 0;  // of the process's time in that recording
-    Nanos moment = 0;  // as HeapTally::grows_until
-    HeapMeasures growing;
+    Nanos length = 0;                // of the process's time in that recording
+    std::vector<HeapTally> growing;  // with the sum's threads and stacks, and only that measure
   };
 
   StackId stack_of(StackId stack, bool waiting) { return waiting ? stacks_.whole(stack) : stacks_.running(stack); }
@@ -122,20 +122,32 @@ class Merger::State {
     }
   }
 
-  // What is allocated adds up. Each recording of a series tells again of the blocks that are still live, so of a
-  // process only the last one counts for those, and of the peak only the recording that has the highest.
+  HeapTally& heap_tally(ThreadId thread, StackId stack, bool is_managed) {
+    std::vector<HeapTally>& tallies = sum_.heap.tallies;
+    const auto [found, is_new] =
+        heap_tallies_.at(is_managed ? 1 : 0).try_emplace(pair_key(thread, stack), next_id(tallies));
+    return is_new ? tallies.emplace_back(HeapTally{thread, stack}) : tallies[found->second];
+  }
+
+  void add_heap_coverage(const Profile& part) {
+    HeapCoverage& coverage = sum_.heap.coverage;
+    const HeapCoverage& more = part.heap.coverage;
+    const double seconds = to_seconds(part.end - part.start);
+    heap_seconds_ += seconds;
+    for (const auto share : {&HeapCoverage::allocations, &HeapCoverage::frees, &HeapCoverage::managed})
+      coverage.*share += seconds > 0 ? (more.*share - coverage.*share) * seconds / heap_seconds_ : 0;
+    for (const auto most : {&HeapCoverage::growth_scale, &HeapCoverage::unexplained_growth})
+      coverage.*most = std::max(coverage.*most, more.*most);
+    coverage.has_older_blocks |= more.has_older_blocks;
+  }
+
+  // Of the peak, only the recording that has the highest counts.
   void add_heap(const Profile& part) {
     if (!part.heap.recorded) return;
     Heap& heap = sum_.heap;
     heap.recorded = true;
     if (heap.measure != HeapMeasure::managed) heap.measure = part.heap.measure;
-    const HeapCoverage &before = heap.coverage, &more = part.heap.coverage;
-    heap.coverage = {before.has_older_blocks || more.has_older_blocks,
-                     std::min(before.allocations, more.allocations),
-                     std::min(before.frees, more.frees),
-                     std::min(before.managed, more.managed),
-                     std::max(before.growth_scale, more.growth_scale),
-                     std::max(before.unexplained_growth, more.unexplained_growth)};
+    add_heap_coverage(part);
     for (const auto& [name, estimate] : part.heap.classes) heap.classes[name] += estimate;
     const auto only = [](const HeapTotals& all, std::initializer_list<HeapMeasure> measures) {
       HeapTotals totals;
@@ -144,44 +156,35 @@ class Merger::State {
     };
     std::vector<std::uint32_t> ids;
     HeapMeasures at_peak;
-    std::map<ProcessKey, HeapMeasures> live;
     std::map<ProcessKey, Verdict> verdicts;
     const std::uint32_t origin = part.processes.empty() ? 0 : sum_.processes[tasks_.process(0)].origin;
     const auto process_key = [&](const Process& process) { return std::tuple(origin, process.pid, process.start); };
-    for (const Process& process : part.processes) {
-      live[process_key(process)];
-      verdicts[process_key(process)].length = (process.end != 0 ? std::min(process.end, part.end) : part.end) -
-                                              std::max({process.start, part.start, part.account.capture.start});
-    }
+    for (const Process& process : part.processes)
+      verdicts[process_key(process)].length =
+          (process.end != 0 ? std::min(process.end, part.end) : part.end) - std::max(process.start, part.start);
     for (const HeapTally& tally : part.heap.tallies) {
-      const HeapTally added{tasks_.thread(tally.thread), stacks_.whole(tally.stack)};
-      const auto [found, is_new] = heap_tallies_.at(tally.is_managed() ? 1 : 0)
-                                       .try_emplace(pair_key(added.thread, added.stack), next_id(heap.tallies));
-      if (is_new) heap.tallies.push_back(added);
-      ids.push_back(found->second);
-      HeapTotals& totals = heap.tallies[found->second].totals;
-      totals += only(tally.totals, {HeapMeasure::allocated, HeapMeasure::managed});
+      HeapTally& known = heap_tally(tasks_.thread(tally.thread), stacks_.whole(tally.stack), tally.is_managed());
+      ids.push_back(static_cast<std::uint32_t>(&known - heap.tallies.data()));
+      HeapTotals& totals = known.totals;
+      totals += only(tally.totals, {HeapMeasure::allocated, HeapMeasure::live, HeapMeasure::managed});
       totals.unfollowed += tally.totals.unfollowed;
       totals.samples += tally.totals.samples;
       totals.reserved_bytes = std::max(totals.reserved_bytes, tally.totals.reserved_bytes);
-      at_peak.emplace_back(found->second, only(tally.totals, {HeapMeasure::peak}));
-      const ProcessKey process = process_key(part.processes[part.threads[tally.thread].process]);
-      if (tally.totals[HeapMeasure::live].bytes > 0)
-        live[process].emplace_back(found->second, only(tally.totals, {HeapMeasure::live}));
+      at_peak.emplace_back(ids.back(), only(tally.totals, {HeapMeasure::peak}));
       if (tally.grows_until == 0) continue;
-      Verdict& verdict = verdicts[process];
-      // Just before the seam, at which its blocks end and go on as the next recording's.
-      verdict.moment = part.account.to_unix(std::min(tally.grows_until, part.account.end - kMicrosecond));
-      verdict.growing.emplace_back(found->second, only(tally.totals, {HeapMeasure::growth})).second.growth =
-          tally.totals.growth;
+      const Account& account = part.account;
+      // Its moment is just before the seam, at which its blocks end and go on as the next recording's.
+      HeapTally growing{.thread = known.thread,
+                        .stack = known.stack,
+                        .totals = only(tally.totals, {HeapMeasure::growth}),
+                        .grows_until = account.to_unix(std::min(tally.grows_until, account.end - kMicrosecond)),
+                        .judged = {account.to_unix(tally.judged.from), account.to_unix(tally.judged.until)}};
+      growing.totals.growth = tally.totals.growth;
+      verdicts[process_key(part.processes[part.threads[tally.thread].process])].growing.push_back(growing);
     }
     for (auto& [process, verdict] : verdicts) add_verdict(process, std::move(verdict));
-    for (auto& [process, measures] : live)
-      if (measures.empty())
-        live_.erase(process);
-      else
-        live_[process] = std::move(measures);
-    if (const std::uint64_t peak = part.heap.totals[HeapMeasure::peak].bytes; peak >= peak_bytes_) {
+    if (const std::uint64_t peak = part.heap.totals[HeapMeasure::peak].bytes;
+        peak > peak_bytes_ || heap.peak_time == 0) {
       peak_bytes_ = peak;
       at_peak_ = std::move(at_peak);
       heap.peak_time = part.account.to_unix(part.heap.peak_time);
@@ -189,10 +192,7 @@ class Merger::State {
     for (ThreadId thread = 0; options_.timeline && thread < part.threads.size(); ++thread)
       part.timeline.blocks(thread, [&](TimedBlock block) {
         // One that a later recording tells of again ends here, as if freed, and goes on there as an older one.
-        const bool goes_on = !block.freed && block.until == std::numeric_limits<Nanos>::max() &&
-                             part.account.capture.carries_heap && parts_ < options_.parts;
-        if (goes_on) block.until = part.account.end;
-        block.freed |= goes_on;
+        if (block.goes_on && !std::exchange(block.freed, true)) block.until = part.account.end;
         block.tally = ids[block.tally];
         block.time = part.account.to_unix(block.time);
         if (block.until != std::numeric_limits<Nanos>::max()) block.until = part.account.to_unix(block.until);
@@ -211,12 +211,16 @@ class Merger::State {
 
   void finish_growth() {
     bool has_ceased = false;
+    std::vector<HeapTally> growing;
     for (const auto& [process, verdict] : verdicts_) {
       has_ceased |= verdict.growing.empty();
-      for (const auto& [tally, totals] : verdict.growing) {
-        sum_.heap.tallies[tally].totals += totals;
-        sum_.heap.tallies[tally].grows_until = verdict.moment;
-      }
+      growing.insert(growing.end(), verdict.growing.begin(), verdict.growing.end());
+    }
+    average_successors(growing);
+    for (const HeapTally& tally : growing) {
+      HeapTally& known = heap_tally(tally.thread, tally.stack, false);
+      known.totals += tally.totals;
+      known.grows_until = tally.grows_until;
     }
     if (has_ceased && sum_.heap.measure == HeapMeasure::growth)
       sum_.account.notices.emplace_back(
@@ -228,8 +232,6 @@ class Merger::State {
     Heap& heap = sum_.heap;
     finish_growth();
     for (const auto& [tally, totals] : at_peak_) heap.tallies[tally].totals += totals;
-    for (const auto& [process, measures] : live_)
-      for (const auto& [tally, totals] : measures) heap.tallies[tally].totals += totals;
     for (const HeapTally& tally : heap.tallies) heap.totals += tally.totals;
     if (sum_.unit() != Unit::bytes) return;
     sum_.tallies = sum_.heap_tallies(heap.measure);
@@ -269,7 +271,9 @@ class Merger::State {
   void add_markers(const Profile& part) {
     for (const auto& [name, totals] : part.markers) {
       MarkerTotals& known = sum_.markers[name];
-      known.count += totals.count;
+      const std::uint64_t counted = std::min(known.open, totals.begun_earlier);
+      known.count += totals.count - counted;
+      known.open += totals.open - counted;
       known.durations += totals.durations;
       for (const SlowMarker& slow : totals.slowest)
         known.note_if_slow({part.account.to_unix(slow.start), slow.duration, slow.pid, slow.tid});
@@ -359,10 +363,10 @@ class Merger::State {
   std::array<IdMap<std::uint64_t, std::uint32_t>, 2> heap_tallies_;  // native and managed
   std::map<WaitTally::Key, std::uint32_t> wait_tallies_;
   std::map<LibraryId, MissingSymbols> missing_symbols_;
-  std::map<ProcessKey, HeapMeasures> live_;
   std::map<ProcessKey, Verdict> verdicts_;  // of those that have grown at some time
   HeapMeasures at_peak_;
   std::uint64_t peak_bytes_ = 0;
+  double heap_seconds_ = 0;
 };
 
 Merger::Merger(const MergeOptions& options) : state_(std::make_unique<State>(options)) {}

@@ -55,9 +55,9 @@ void TaskMerger::add(const Profile& part) {
   process_ids_.clear();
   for (const Process& process : part.processes) {
     const std::string where = '\n' + process.cgroup.container_title();
-    const auto [id, joins] =
-        place_in(processes_, sum_.processes.size(), task_identity(origin, process.pid, process) + where,
-                 fmt::format("{} {}{}", origin, process.name, where), process.end != 0);
+    const auto [id, joins] = place_in(processes_, sum_.processes.size(),
+                                      task_identity(origin, process.pid, process) + where + process.cgroup.path,
+                                      fmt::format("{} {}{}", origin, process.name, where), process.end != 0);
     process_ids_.push_back(id);
     Process added = on_unix_time(process, part.account);
     if (id == sum_.processes.size()) {

@@ -102,6 +102,8 @@ struct Process {
   std::int32_t exit_status = -1;  // as in recording::Process
   Cgroup cgroup;                  // of merged processes, what they share
   std::uint32_t origin = 0;
+  Nanos age = 0;  // as in recording::Process
+  bool has_exact_inlining = false;
 };
 
 struct Thread {
@@ -142,6 +144,8 @@ struct SlowMarker {
 // A begin and its end count once.
 struct MarkerTotals {
   std::uint64_t count = 0;
+  std::uint64_t open = 0;           // of them, those without an end
+  std::uint64_t begun_earlier = 0;  // and those that began before the capture
   Distribution durations;           // of those that have both a begin and an end
   std::vector<SlowMarker> slowest;  // the first few, in order
 

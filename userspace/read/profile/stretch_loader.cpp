@@ -26,7 +26,7 @@ void Stretches::cover(Nanos from_unix, Nanos until_unix) {
 
 void cover(Stretches& stretches, const Profile& profile) {
   const Account& account = profile.account;
-  Nanos from = std::max(profile.start, account.capture.start);
+  Nanos from = profile.start;
   for (const recording::Pause& pause : account.pauses) {
     stretches.cover(account.to_unix(from), account.to_unix(std::min(pause.start, profile.end)));
     from = std::max(from, pause.end);
@@ -58,7 +58,7 @@ void StretchLoader::finish() {
     profile_.timeline.blocks(thread, [&](const TimedBlock& block) {
       const auto bytes = static_cast<double>(block.bytes);
       if (profile_.heap.counts(block, profile_.heap.measure))
-        add(thread, profile_.heap.tallies[block.tally].stack, block.time,
+        add(thread, profile_.heap.tallies[block.tally].stack, block.time - block.age,
             {block.bytes, bytes * static_cast<double>(profile_.account.event.per_sample)}, false);
     });
 

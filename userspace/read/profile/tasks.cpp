@@ -43,7 +43,9 @@ TaskIds add_tasks(const Catalog& catalog, const Filters& filters, Profile& profi
                                    .parent = process.parent,
                                    .command = printable(shell_words(process.command)),
                                    .exit_status = process.exit_status,
-                                   .cgroup = std::move(cgroup)});
+                                   .cgroup = std::move(cgroup),
+                                   .age = process.age,
+                                   .has_exact_inlining = catalog.with_exact_inlining.contains(id)});
     } else {
       Process& merged = profile.processes[index];
       extend_lifetime(merged, process);

@@ -66,10 +66,7 @@ class Report {
  private:
   std::string share(std::uint64_t periods) const { return profile::percent_text(periods, total_); }
   std::string count(std::uint64_t periods) const { return profile_.periods_text(periods); }
-  std::string when(Nanos time) const {
-    if (account_.files) return profile::clock_text(account_.to_unix(time), "%F %T");
-    return moment_text(profile_, time);
-  }
+  std::string when(Nanos time) const { return moment_text(profile_, time); }
   double nanoseconds(std::uint64_t periods) const {
     return static_cast<double>(periods) * static_cast<double>(profile_.period());
   }

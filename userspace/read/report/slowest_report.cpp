@@ -38,7 +38,9 @@ std::string cause_text(const profile::Profile& profile, const TimeUse& use) {
     case Activity::for_cpu: return use.place ? "for a CPU, mostly while it computed in " + place : "for a CPU";
     case Activity::throttled: return "for a CPU, held back by its cgroup's limit";
     case Activity::for_reply: return "for a reply from " + use.peer;
-    case Activity::awaiting: return "for a timer, a lock or another thread, while its event loop was free";
+    case Activity::awaiting: return "for a timer, a lock, its client or another thread, while its event loop was free";
+    case Activity::unmounted: return "in a parked virtual thread, whose stack is not read";
+    case Activity::unread: return "outside the time that is read";
     case Activity::unsampled: break;
   }
   return profile.account.capture.off_cpu ? "between samples" : "off the CPU; record with --off-cpu to see where";

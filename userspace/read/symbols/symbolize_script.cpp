@@ -72,6 +72,7 @@ class GeneratedText {
     marks_ = utf8.starts_with(kByteOrderMark) ? 1 : 0;
   }
 
+  std::size_t length() const { return units_.size(); }
   // Some of Node's loaders take the byte order mark off.
   bool has_length(std::size_t length) const { return length == units_.size() || length == units_.size() - marks_; }
 
@@ -188,7 +189,23 @@ class MapSearch {
     return std::nullopt;
   }
 
+  bool is_transformed = false;  // in memory, from TypeScript
+
  private:
+  // Where Node only strips the types, it puts blanks in their place and adds the file's name.
+  bool was_transformed(std::string_view source) const {
+    if (std::ranges::count(Texts{".ts", ".mts", ".cts", ".tsx"}, std::filesystem::path(path_).extension().native()) ==
+        0)
+      return false;
+    const std::size_t length = job_.script.front().script_length;
+    const GeneratedText text(source);
+    return std::ranges::none_of(std::array{path_, "file://" + path_, job_.module.path},
+                                [&](const std::string& name) {
+                                  return text.has_length(length - GeneratedText("\n\n//# sourceURL=" + name).length());
+                                }) &&
+           !text.has_length(length);
+  }
+
   std::optional<std::string> read(Place place, const std::string& path) {
     const Fd file = open_(place, path);
     if (!file) return std::nullopt;
@@ -207,6 +224,7 @@ class MapSearch {
     if (!url.empty()) json = is_inline ? contents_of_data_url(url) : read(place, map_path);
     if (!url.empty() && !json && problem_.empty()) problem_ = map_path + " is missing or unreadable";
     if (!json) json = read(place, map_path = path + ".map");
+    if (!json && place == Place::target) is_transformed = was_transformed(*script);
     if (!json) return false;
     if (!found_.generated.emplace(*script).has_length(job_.script.front().script_length))
       problem_ = path + " has changed since it was loaded";
@@ -284,13 +302,27 @@ recording::SourceFrame original_of(const FoundMap& found, const recording::Scrip
 }  // namespace
 
 FileNames name_script(const SymbolizeJob& job, const SymbolizeOptions& options, const OpenFile& open) {
-  const std::optional<FoundMap> found = MapSearch(job, options, open).find();
+  MapSearch search(job, options, open);
+  const std::optional<FoundMap> found = search.find();
+  if (!found && search.is_transformed)
+    options.warn(
+        printable(fmt::format("{} was compiled in memory or has changed, so its lines are not those of the file. Run "
+                              "what tsc or esbuild writes, with its source map.",
+                              path_of_url(job.module.path))));
   FileNames names;
   for (std::size_t i = 0; i < job.offsets.size(); ++i) {
     const std::uint32_t line = recording::ScriptPosition::at(job.offsets[i]).line;
-    names.of_offset.push_back(
-        names.runs.add(found ? recording::SymbolStatus::named : recording::SymbolStatus::no_symbol,
-                       std::vector{found ? original_of(*found, job.script[i], line) : recording::SourceFrame{}}));
+    const recording::SourceFrame& own = job.script[i].function;
+    recording::SourceFrame frame;
+    if (found) {
+      frame = original_of(*found, job.script[i], line);
+    } else if (search.is_transformed) {
+      frame = {own.function, own.file + " (compiled)", line, own.line};
+      frame.discriminator = job.script[i].first_column;
+    }
+    const bool is_named = found || search.is_transformed;
+    names.of_offset.push_back(names.runs.add(
+        is_named ? recording::SymbolStatus::named : recording::SymbolStatus::no_symbol, std::vector{frame}));
   }
   return names;
 }
