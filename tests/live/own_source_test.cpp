@@ -58,7 +58,7 @@ TEST_CASE("TypeScript that Node compiles in memory does not pass for its file, u
   spit(folder / "a.ts",
        "type N = number;\n\n\nfunction spin(n: N) {\n  while (process.uptime() < n);\n}\nspin(0.5);\n");
   for (const std::string option : {"", "--experimental-transform-types"}) {
-    const Recorded recorded = record(folder, fmt::format("-- {}/node {} a.ts", need("--conda nodejs=24"), option));
+    const Recorded recorded = record(folder, fmt::format("-- {}/bin/node {} a.ts", need("--conda nodejs=24"), option));
     const std::string lines = must("skewless report --by line", folder.path());
     CHECK_MESSAGE(holds(recorded.outcome.err, "was compiled in memory") == !option.empty(), recorded.outcome.err);
     CHECK_MESSAGE(holds(lines, option.empty() ? "a.ts:5" : "a.ts (compiled):"), lines);

@@ -128,8 +128,9 @@ void save_runs(const TempDir& directory, const char* prefix, const std::vector<d
     Capture capture = ScriptedRecording::usual_capture();
     capture.start_unix += static_cast<Nanos>(index) * 60 * kSecond;
     ScriptedRecording script(capture);
-    script.samples(static_cast<int>(500 * speeds[index] * factor), {.stack = script.stack({"main", "parse"})});
-    script.samples(static_cast<int>(500 * speeds[index]), {.stack = script.stack({"main", other})});
+    script.add(Module{.id = 2, .path = "/nowhere/app", .build_id = other});
+    script.samples(static_cast<int>(500 * speeds[index] * factor), {.stack = script.stack({"main", "parse"}, 0, 2)});
+    script.samples(static_cast<int>(500 * speeds[index]), {.stack = script.stack({"main", other}, 0, 2)});
     script.save_whole_run(directory / fmt::format("{}{}.skl", prefix, index));
   }
 }

@@ -99,7 +99,7 @@ TEST_CASE_FIXTURE(Served, "requests that an event loop serves meanwhile are not 
   SUBCASE("for something unseen") {
     save();
     CHECK(causes("--slowest 1") ==
-          Rows{"waiting 50 for a timer, a lock or another thread, while its event loop was free"});
+          Rows{"waiting 50 for a timer, a lock, its client or another thread, while its event loop was free"});
     CHECK(holds(skewless("report p.skl --slowest 1").out, "where they were suspended"));
   }
   SUBCASE("for the thread that woke the loop last") {
@@ -192,7 +192,7 @@ TEST_CASE_FIXTURE(Served, "a handler that has none of the user's code has its wa
   request(0, 0, 40, 7);
   runs(1, 50, 51, {{"main.main"}});
   save();
-  CHECK(causes("--slowest 1").at(0).starts_with("waiting 40 network: "));
+  CHECK(causes("--slowest 1") == Rows{"waiting 40 network: net/http/httputil.(*ReverseProxy).ServeHTTP"});
 }
 
 TEST_CASE_FIXTURE(Served,

@@ -74,6 +74,8 @@ CallSites::Layer CallSites::layer_of(profile::FunctionId id) {
   const bool runtime = (!function.is_script() && is_runtime_library(function.library)) ||
                        !runtime_folder_of(profile_.files[function.file]).empty() ||
                        is_runtime_function(bare_name(function.name));
+  // Go's library has handlers, such as a reverse proxy, that serve a request without any of the user's code.
+  if (runtime && function.name.ends_with(".ServeHTTP")) return layer.emplace(Layer::handler);
   return layer.emplace(runtime ? Layer::runtime : Layer::own);
 }
 
@@ -94,7 +96,7 @@ CallSites::Site CallSites::of(profile::StackId stack, std::size_t most_callers) 
     }
   }
   site.place = lines[best];
-  site.is_user_code = layer_of(site.place.function) == Layer::own;
+  site.is_user_code = layer_of(site.place.function) >= Layer::handler;
   for (std::size_t i = best; i-- > 0 && layer_of(lines[i].function) > Layer::kernel;)
     site.callees.push_back(lines[i].function);
   return site;

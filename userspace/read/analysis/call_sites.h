@@ -25,7 +25,7 @@ class CallSites {
   Site of(profile::StackId stack, std::size_t most_callers = 3);
 
  private:
-  enum class Layer : std::uint8_t { label, kernel_entry, kernel, libc, runtime, own };
+  enum class Layer : std::uint8_t { label, kernel_entry, kernel, libc, runtime, handler, own };
   Layer layer_of(profile::FunctionId id);
 
   const profile::Profile& profile_;

@@ -37,6 +37,7 @@ IntervalCutter::IntervalCutter(const profile::Profile& profile, const std::vecto
       waits_(profile.waits),
       intervals_(*profile.intervals),
       period_(static_cast<double>(profile.period())),
+      read_{profile.start, profile.end < profile.account.end ? profile.end : profile::TimeSpan().until},
       are_requests_(intervals_.name() == recording::kRequestMarker),
       idle_(idle_waits(profile, causes)),
       of_idle_carrier_(waits_under(profile, "ForkJoinPool.awaitWork")),
@@ -49,10 +50,8 @@ IntervalCutter::IntervalCutter(const profile::Profile& profile, const std::vecto
     if (const profile::Interval* owner = server.shortest_around({call.start, call.end})) calls_[owner].push_back(&call);
   }
   const bool has_goroutines = std::ranges::any_of(intervals_.all(), &profile::Interval::goroutine);
-  // A handler may have none of the user's code, as a reverse proxy's has not.
-  const std::vector<bool> in_handler = waits_under(profile, ".ServeHTTP");
   for (const profile::TimedTaskWait& wait : waits_.task_waits)
-    if (idle_[wait.tally] != Idle::yes || in_handler[wait.tally])
+    if (idle_[wait.tally] != Idle::yes)
       goroutine_waits_[goroutine(waits_.tallies[wait.tally].task, has_goroutines ? wait.task : 0)].push_back(&wait);
   for (auto& [goroutine, waits] : goroutine_waits_) std::ranges::sort(waits, {}, &profile::TimedTaskWait::end);
   for (profile::TaskId thread = 0; thread < waits_.tasks.size(); ++thread)
@@ -110,7 +109,7 @@ void IntervalCutter::add(const IntervalPiece& piece, double& left) {
 }
 
 IntervalPiece IntervalCutter::unread_part(profile::TimeSpan span) const {
-  return {Activity::unread, overlap_ns(span, span) - overlap_ns(span, {profile_.start, profile_.end})};
+  return {Activity::unread, overlap_ns(span, span) - overlap_ns(span, read_)};
 }
 
 // A look at a goroutine stands for far more time than a sample does, so the looks only share out what is left.
@@ -147,7 +146,7 @@ void IntervalCutter::cut_goroutines(const profile::Interval& interval) {
 void IntervalCutter::cut_threads(const profile::Interval& interval) {
   const ServingThread& server = servers_[interval.thread];
   const profile::Task& thread = waits_.tasks[interval.thread];
-  const auto whole = profile::TimeSpan{interval.start, interval.end}.within({profile_.start, profile_.end});
+  const auto whole = profile::TimeSpan{interval.start, interval.end}.within(read_);
   const bool overtaken = server.is_event_loop && server.overtook(interval);
   auto queued = static_cast<double>(interval.read - interval.start);
   auto served = static_cast<double>(interval.end - interval.read);

@@ -49,6 +49,7 @@ class IntervalCutter {
   const profile::Waits& waits_;
   const profile::Intervals& intervals_;
   double period_;
+  profile::TimeSpan read_;
   bool are_requests_;  // a program's own markers nest, and say by themselves whose work is whose
   std::vector<Idle> idle_;
   std::vector<bool> of_idle_carrier_;  // by tally, too
