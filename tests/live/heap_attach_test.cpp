@@ -240,5 +240,16 @@ TEST_CASE("--heap gives what Go allocates, whether or not it samples by itself")
   check_sites(open_recording(directory / "profile.skl").report);
 }
 
+TEST_CASE("Go's bytes add up to the truth, though bursts hold it up") {
+  need("golang-go");
+  const TempDir directory;
+  spit(directory / "a.go",
+       "package main\nvar kept []byte\nfunc main() { for i := 0; i < 4<<20; i++ { kept = make([]byte, 4096) } }\n");
+  must("GOCACHE=$PWD/cache go build -ldflags=-s a.go", directory.path());
+  const Json report = record(directory, "--heap --heap-interval 64K -- ./a").report;
+  const double share = report["managed_heap"][0]["allocated_bytes"].GetDouble() / (16.0 * kGiB);
+  CHECK_MESSAGE((share > 0.5 && share < 1.5), share);
+}
+
 }  // namespace
 }  // namespace skewless::test::heap_attach_test

@@ -147,6 +147,18 @@ TEST_CASE("a pause in a busy period stands for the load beside it, and not for t
   CHECK(service.folded() == "app;main;busy 1000000\napp;main;quiet 1000\n");
 }
 
+TEST_CASE("a runtime's own count tells how much more it allocates between the bursts that hold it up") {
+  Service service;
+  for (std::uint64_t second = 0; second <= kLength / 1000; ++second) {
+    const auto start = static_cast<int>(1000 * second);
+    service.script.add(
+        HeapWatch{1, Watched::managed, at(start), at(start + 10), 0, 0, 1 + 800'000 * second, at(start)});
+    if (start < kLength) service.block("churn", start + 5, kNever, 1000, SKL_HEAP_MANAGED);
+  }
+  service.end();
+  CHECK(service.report()["managed_heap"][0]["allocated_bytes"].GetDouble() == doctest::Approx(16e6).epsilon(0.001));
+}
+
 TEST_CASE("under bursts a block is live only in the last, and a cache is told from a leak by its frees in later ones") {
   Service service;
   // Allocations are watched for a tenth of each second, and frees for a fifth.

@@ -67,8 +67,11 @@ struct HeapWatch {
   // Of a watch of allocations that has ended:
   Nanos spent = 0;                  // what all probes took from the busiest CPU's threads
   std::uint64_t private_bytes = 0;  // that the process had in memory soon after; 0 if not known
+  // Of a watch of a managed heap, if its runtime counts all that it allocates:
+  std::uint64_t total_bytes = 0;
+  Nanos counted_at = 0;
 
-  auto fields() { return std::tie(process, what, start, end, spent, private_bytes); }
+  auto fields() { return std::tie(process, what, start, end, spent, private_bytes, total_bytes, counted_at); }
 };
 
 // The class of a managed allocation. It comes before the first such sample of every segment.

@@ -16,6 +16,9 @@
 
 namespace skewless::profile {
 
+// More than an address space holds, and little enough that sums do not overflow.
+inline constexpr std::uint64_t kLargestBlock = std::uint64_t{1} << 48;
+
 struct HeapEstimate {
   static constexpr double kDeviations = 1.96;
 
@@ -112,6 +115,13 @@ struct TimedBlock {
   // Under a watch in bursts, how much time its moment stands for. Likewise for `seen_freed`.
   float stretch = 1;
   float stretch_of_free = 1;
+
+  // Horvitz and Thompson's variance: the square of the weight, times the chance of not being sampled.
+  HeapEstimate estimate() const {
+    const auto own = static_cast<double>(size);
+    const double variance = static_cast<double>(bytes) * std::max(static_cast<double>(weight) - own, 0.0);
+    return {bytes, blocks, variance, size != 0 ? variance / own / own : 0};
+  }
 };
 
 // How much of its processes' time probes have seen.

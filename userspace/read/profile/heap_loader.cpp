@@ -10,8 +10,6 @@
 namespace skewless::profile {
 namespace {
 
-// More than an address space holds, and little enough that sums do not overflow.
-constexpr std::uint64_t kLargestBlock = std::uint64_t{1} << 48;
 constexpr std::size_t kMostEarlyReleases = 1 << 17;
 
 // A block is sampled with a chance of 1 - e^(-size / interval), and stands for its size over that chance.
@@ -25,13 +23,6 @@ std::uint64_t scaled(std::uint64_t bytes, std::uint64_t part, std::uint64_t whol
   if (part == whole) return bytes;
   return static_cast<std::uint64_t>(static_cast<double>(bytes) * static_cast<double>(part) /
                                     static_cast<double>(whole));
-}
-
-// Horvitz and Thompson's variance: the square of the weight, times the chance of not being sampled.
-HeapEstimate estimate_of(const TimedBlock& block) {
-  const auto size = static_cast<double>(block.size);
-  const double variance = static_cast<double>(block.bytes) * std::max(static_cast<double>(block.weight) - size, 0.0);
-  return {block.bytes, block.blocks, variance, size != 0 ? variance / size / size : 0};
 }
 
 }  // namespace
@@ -62,31 +53,10 @@ std::uint32_t HeapLoader::tally_of(recording::ThreadId recorded, ThreadId thread
   return found->second;
 }
 
-void HeapLoader::add_managed(const recording::HeapBlock& added, ThreadId thread, StackId stack) {
-  const double stretch =
-      watches_.stretch(catalog_.threads.at(added.thread).process, recording::Watched::managed, added.time);
-  const double weight = static_cast<double>(added.bytes) * std::max(added.periods, 1U) * stretch;
-  const auto bytes = static_cast<std::uint64_t>(std::clamp(weight, 1.0, static_cast<double>(kLargestBlock)));
-  const std::uint64_t size = added.block % (std::uint64_t{1} << SKL_HEAP_CLASS_SHIFT);
-  const TimedBlock block{.time = added.time,
-                         .until = added.time,
-                         .bytes = bytes,
-                         .tally = tally_of(added.thread, thread, stack, true),
-                         .freed = true,
-                         .blocks = size != 0 ? static_cast<double>(bytes) / static_cast<double>(size) : 0,
-                         .size = size,
-                         .weight = bytes,
-                         .is_managed = true};
-  profile_.timeline.add(thread, block);
-  ++heap_.tallies[block.tally].totals.samples;
-  const auto name = class_names_.find((added.block >> SKL_HEAP_CLASS_SHIFT) % SKL_HEAP_MOST_CLASSES);
-  heap_.classes[name != class_names_.end() ? name->second : "[unknown]"] += estimate_of(block);
-}
-
 void HeapLoader::add(const recording::HeapBlock& added, std::optional<ThreadId> thread, StackId stack) {
   if ((added.block & SKL_HEAP_MANAGED) != 0) {
-    if (thread && added.time >= start_) add_managed(added, *thread, stack);
-    return;
+    const bool is_kept = thread && added.time >= start_;
+    return managed_.add(added, is_kept ? std::optional(tally_of(added.thread, *thread, stack, true)) : std::nullopt);
   }
   if (added.block == 0 && added.bytes == 0) return;
   const BlockKey key{catalog_.threads.at(added.thread).process, added.block};
@@ -159,7 +129,7 @@ void HeapLoader::shrink(recording::ProcessId process, LiveBlock& block, std::uin
     timed.bytes = scaled(part.bytes, gone, part.size);
     timed.is_older = part.is_older;
     timed.age = part.is_older ? part.time - block.whole.time : 0;
-    timed.goes_on = is_followed_ && !time && timed.until > catalog_.end;
+    timed.goes_on = !time && goes_on(block);
     timed.freed = time.has_value();
     // As coarse as a sample's time, or what realloc frees could seem to outlive what it allocates.
     if (time) timed.until = std::max(*time / kMicrosecond * kMicrosecond, part.time);
@@ -193,6 +163,7 @@ void HeapLoader::close(recording::ProcessId process, LiveBlock& block, std::opti
   shrink(process, block, 0, time);
   if (!block.is_kept || !block.is_measured || (time && is_before_start(*time))) return;
   count(block);
+  if (!time && goes_on(block)) return;
   heap_.tallies[block.whole.tally].totals.reserved_bytes +=
       scaled(block.whole.weight, block.whole.size - block.most_used, block.whole.size);
 }
@@ -243,7 +214,7 @@ void HeapLoader::correct_growth() {
 void HeapLoader::add_up(const TimedBlock& block) {
   HeapTotals totals;
   for (const HeapMeasure measure : kHeapMeasures)
-    if (heap_.counts(block, measure)) totals[measure] = estimate_of(block);
+    if (heap_.counts(block, measure)) totals[measure] = block.estimate();
   if (block.is_unfollowed && block.seen_freed == 0)
     totals.unfollowed = {block.bytes, block.until - block.time, block.until - block.time};
   heap_.tallies[block.tally].totals += totals;
@@ -266,7 +237,7 @@ void HeapLoader::finish(TimeSpan kept) {
   if (heap_.recorded) find_growth(catalog_, kept.within({start_, catalog_.end}), profile_);
   correct_growth();
   average_successors(heap_.tallies);
-  if (heap_.classes.size() == 1) heap_.classes.erase("[unknown]");
+  managed_.finish();
   for (ThreadId thread = 0; heap_.recorded && thread < profile_.threads.size(); ++thread)
     profile_.timeline.blocks(thread, [&](const TimedBlock& block) { add_up(block); });
   for (const HeapTally& tally : heap_.tallies) heap_.totals += tally.totals;

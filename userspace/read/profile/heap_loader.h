@@ -9,10 +9,10 @@
 #include <set>
 
 #include "core/base/id_map.h"
-#include "core/base/text.h"
 #include "read/profile/catalog.h"
 #include "read/profile/heap_watches.h"
 #include "read/profile/load.h"
+#include "read/profile/managed_loader.h"
 #include "read/profile/reorder.h"
 
 namespace skewless::profile {
@@ -25,7 +25,7 @@ class HeapLoader {
   void add(const recording::HeapBlock& block, std::optional<ThreadId> thread, StackId stack);
   void add(const recording::HeapRelease& release);
   void add(const recording::HeapUse& use);
-  void add(const recording::HeapClass& named) { class_names_[named.id] = printable(named.name); }
+  void add(const recording::HeapClass& named) { managed_.add(named); }
   // Fills in Profile::heap, and the blocks of its timeline. `kept` is the time that the filters leave.
   void finish(TimeSpan kept);
   // Whether managed code has allocated more than the processes that have none.
@@ -60,8 +60,8 @@ class HeapLoader {
 
   // Whether what ends then is no part of the profile.
   bool is_before_start(Nanos time) const { return has_older_ && time < start_; }
+  bool goes_on(const LiveBlock& block) const { return is_followed_ && block.whole.until > catalog_.end; }
   std::uint32_t tally_of(recording::ThreadId recorded, ThreadId thread, StackId stack, bool is_managed);
-  void add_managed(const recording::HeapBlock& added, ThreadId thread, StackId stack);
   void end_heaps_before(Nanos time);
   void grow(recording::ProcessId process, LiveBlock& block, std::uint64_t size, Nanos time, bool is_older);
   // To `size`, the newest parts first. Without a time they are not freed, but stay to the end.
@@ -80,8 +80,8 @@ class HeapLoader {
   const bool has_older_;
   const bool is_followed_;
   const HeapWatches watches_;
+  ManagedLoader managed_{catalog_, watches_, profile_};
   std::array<IdMap<std::uint64_t, std::uint32_t>, 2> tallies_;  // native and managed, by thread and stack
-  std::map<std::uint32_t, std::string> class_names_;
   std::set<recording::ProcessId> probed_;
   IdMap<BlockKey, LiveBlock> live_;
   // Releases of blocks that are not known: thinned, lost, or still to come because their stack waited for a table.

@@ -169,7 +169,7 @@ class Merger::State {
       totals += only(tally.totals, {HeapMeasure::allocated, HeapMeasure::live, HeapMeasure::managed});
       totals.unfollowed += tally.totals.unfollowed;
       totals.samples += tally.totals.samples;
-      totals.reserved_bytes = std::max(totals.reserved_bytes, tally.totals.reserved_bytes);
+      totals.reserved_bytes += tally.totals.reserved_bytes;
       at_peak.emplace_back(ids.back(), only(tally.totals, {HeapMeasure::peak}));
       if (tally.grows_until == 0) continue;
       const Account& account = part.account;

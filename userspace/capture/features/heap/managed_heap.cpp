@@ -42,6 +42,10 @@ std::uint64_t ManagedHeap::go_rate(Nanos time) {
   return go_rate_;
 }
 
+std::uint64_t ManagedHeap::total_bytes() const {
+  return plan_->go_total != 0 ? elf::load<std::uint64_t>(read(bias_ + plan_->go_total, sizeof(std::uint64_t)), 0) : 0;
+}
+
 std::optional<ManagedHeap::JavaOffsets> ManagedHeap::find_java_offsets() const {
   const std::optional<elf::ElfFile> file = elf::ElfFile::open(plan_->probes.file->get());
   if (!file) return std::nullopt;

@@ -36,6 +36,8 @@ class ManagedHeap {
 
   // The mean bytes between two of Go's own samples; 0 if the program has turned them off.
   std::uint64_t go_rate(Nanos time);
+  // All that the runtime has allocated by now, by its own count; 0 if that is not known.
+  std::uint64_t total_bytes() const;
   // Fills in the block and the bytes. `interval` is the one by which the kernel has picked it.
   void describe(const skl_allocation& allocation, std::uint64_t interval, ClassNumbers& classes,
                 recording::Sample& sample);

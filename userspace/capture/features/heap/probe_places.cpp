@@ -53,6 +53,19 @@ unwind::FunctionRange after_go_stack_check(const elf::ElfFile& file, unwind::Fun
   return {check->address + check->size, function.end};
 }
 
+ElfAddress last_counter_in(const elf::ElfFile& file, unwind::FunctionRange function) {
+  // lea COUNTER(%rip), %reg; lock xadd %other, (%reg)
+  constexpr std::size_t kLeaBytes = 7;
+  ElfAddress counter = 0;
+  for (const Instruction& each : instructions_in(file, function, kLongestAllocatorFunction)) {
+    const std::string_view code = elf::bytes_at(file, each.address, kLeaBytes + 4);
+    if (each.size == kLeaBytes && code.size() == kLeaBytes + 4 && code[1] == '\x8d' && (code[2] & 0xc7) == 5 &&
+        code[kLeaBytes] == '\xf0' && code.ends_with("\x0f\xc1"))
+      counter = each.address + kLeaBytes + static_cast<ElfAddress>(elf::load<std::int32_t>(code, 3));
+  }
+  return counter;
+}
+
 FunctionReach reach_of(const elf::ElfFile& file, const std::vector<unwind::FunctionRange>& functions,
                        unwind::FunctionRange function) {
   FunctionReach reach{{function}};

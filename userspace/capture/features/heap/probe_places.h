@@ -29,4 +29,7 @@ struct FunctionReach {
 FunctionReach reach_of(const elf::ElfFile& file, const std::vector<unwind::FunctionRange>& functions,
                        unwind::FunctionRange function);
 
+// The global variable that a function's last atomic addition goes to, on x86-64. Otherwise 0.
+ElfAddress last_counter_in(const elf::ElfFile& file, unwind::FunctionRange function);
+
 }  // namespace skewless::capture

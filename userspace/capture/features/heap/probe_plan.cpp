@@ -187,6 +187,7 @@ void plan_go(const elf::ElfFile& file, const elf::GoTable& table, const Planner&
       planner.add_entry(plan.probes.allocations, after_go_stack_check(file, range), SKL_PROBE_GO_SAMPLE);
     if (function.name == "runtime.(*gcControllerState).update" && plan.go_spans.is_empty())
       planner.add_entry(plan.go_spans.allocations, after_go_stack_check(file, range), SKL_PROBE_GO_SPAN);
+    if (function.name == "runtime.(*mcache).allocLarge") plan.go_total = last_counter_in(file, range);
     // The linker turns sampling off unless the program can read the samples.
     plan.go_samples |= function.name == "runtime.MemProfile" || function.name == "runtime.memProfileInternal";
   }

@@ -39,7 +39,8 @@ struct ManagedPlan {
   FileProbes probes;    // none if this build of the runtime cannot be probed
   FileProbes go_spans;  // for a Go program that does not sample by itself
   bool go_samples = false;
-  ElfAddress go_rate = 0;  // of runtime.MemProfileRate, unless the file is stripped
+  ElfAddress go_rate = 0;   // of runtime.MemProfileRate, unless the file is stripped
+  ElfAddress go_total = 0;  // of gcController.totalAlloc, if it was found
 };
 
 ManagedPlan plan_managed(const std::shared_ptr<Fd>& file, std::uint8_t event);

@@ -4,6 +4,7 @@
 
 #include "abi/heap.h"
 #include "abi/scripts.h"
+#include "core/base/clock.h"
 
 namespace skewless::capture {
 namespace {
@@ -30,6 +31,8 @@ bool is_allocators_own(const ProbedProcess& target, std::span<const Address> fra
 
 void ProbeRecorder::write(const ProbedProcess& target, recording::HeapWatch watch) {
   watch.process = recorder_.refer_to(*target.process);
+  if (watch.what == Watched::managed && target.managed) watch.total_bytes = target.managed->total_bytes();
+  if (watch.total_bytes != 0) watch.counted_at = now();
   recorder_.add(watch);
 }
 
