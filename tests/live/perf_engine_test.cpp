@@ -59,12 +59,18 @@ TEST_CASE("a rejected optional program costs only what it would have given") {
   need("strace");
   const TempDir directory;
   const std::string traced = "strace -o calls -e trace=bpf";
-  record(directory, "-- true", traced);
-  const std::string call = must("grep ^bpf calls | grep -n -m 1 'prog_name=\"on_exec' | cut -d: -f1", directory.path());
-  // libbpf tries once more, for the verifier's log.
-  const std::string rejecting =
-      fmt::format("{0} -e inject=bpf:error=EACCES:when={1}..{2}", traced, std::stoi(call), std::stoi(call) + 1);
-  check_complete_chain(record(directory, kChain, rejecting), "bpf", "without the optional BPF programs");
+  // strace can only count calls, and libbpf's own tests of the kernel are made by whichever thread comes first.
+  for (int attempt = 0; attempt < 5; ++attempt) {
+    record(directory, "-- true", traced);
+    const int call =
+        std::stoi(must("grep ^bpf calls | grep -n -m 1 'prog_name=\"on_exec' | cut -d: -f1", directory.path()));
+    // libbpf tries once more, for the verifier's log.
+    const Recorded recorded =
+        record(directory, kChain, fmt::format("{} -e inject=bpf:error=EACCES:when={}..{}", traced, call, call + 1));
+    if (run("grep -c 'prog_name=\"on_exec.*INJECTED' calls", directory.path()).out == "2\n")
+      return check_complete_chain(recorded, "bpf", "without the optional BPF programs");
+  }
+  FAIL("strace never rejected that program");
 }
 
 TEST_CASE("a stack that is deeper than its copy is labelled, and takes no caller from an earlier one") {

@@ -16,7 +16,8 @@ namespace {
 void warn_of_absent_hosts(Inputs& inputs, const ReadOptions& options, profile::TimeSpan span) {
   std::map<std::string, profile::TimeSpan> hosts;
   for (const profile::Listing* listing : inputs.listings(options)) {
-    profile::TimeSpan& own = hosts.try_emplace(listing->origin.host, listing->start, listing->end).first->second;
+    profile::TimeSpan& own =
+        hosts.try_emplace(listing->origin.host, profile::TimeSpan{listing->start, listing->end}).first->second;
     own.until = std::max(own.until, listing->end);
   }
   for (const auto& [host, own] : hosts)
