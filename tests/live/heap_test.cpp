@@ -220,6 +220,22 @@ TEST_CASE("--heap counts a large mapping by what is touched, and the rest as res
   }
 }
 
+TEST_CASE("the files of a command that starts other processes are one series") {
+  const TempDir directory;
+  spit(directory / "a.c", R"(#include <stdlib.h>
+    #include <string.h>
+    int main(void) {
+      char* block = memset(malloc(1 << 20), 1, 1 << 20);
+      for (int i = 0; i < 4; ++i) system("sleep 0.3");
+      free(block);
+    })");
+  must("cc -w a.c && mkdir f && skewless record --heap --heap-interval 64K --every 0.3 -o f/p.skl -- ./a.out",
+       directory.path());
+  const Json report = parse_json(must("skewless report f --json", directory.path()));
+  CHECK(report["heap_total"]["peak_bytes"].GetUint64() >= kMiB);
+  CHECK(report["heap_total"]["live_bytes"].GetUint64() < kMiB);
+}
+
 TEST_CASE("each profile of --every and --last has all that is live, and only its own allocations") {
   const Counts old{{"leaks_at_the_start", 200}, {"warms_up", 50}};
   const Counts leak{{"leaks_at_the_start", 200}};

@@ -151,8 +151,8 @@ TEST_CASE("a runtime's own count tells how much more it allocates between the bu
   Service service;
   for (std::uint64_t second = 0; second <= kLength / 1000; ++second) {
     const auto start = static_cast<int>(1000 * second);
-    service.script.add(
-        HeapWatch{1, Watched::managed, at(start), at(start + 10), 0, 0, 1 + 800'000 * second, at(start)});
+    service.script.add(HeapWatch{1, Watched::managed, at(start), at(start + 10), 8 * kMillisecond, 0,
+                                 1 + 800'000 * second, at(start)});
     if (start < kLength) service.block("churn", start + 5, kNever, 1000, SKL_HEAP_MANAGED);
   }
   service.end();

@@ -57,6 +57,7 @@ TEST_CASE_FIXTURE(Series, "a range of a series has the blocks that are live at t
   CHECK(folded("--to 5") == "app;leak 4000\n");
   CHECK(folded("--from 5 --to 15") == "app;leak 10000\n");
   CHECK(folded("--to 5 --heap allocated") == "app;freed_later 1000\napp;leak 4000\n");
+  CHECK(report("--to 5 --heap peak")["heap_total"]["live_bytes"].GetInt() == 4000);
   CHECK(report("--to 5")["heap_total"]["peak_bytes"].GetInt() == 5000);
 }
 
@@ -84,7 +85,18 @@ TEST_CASE_FIXTURE(Series, "an interval has its time in every window that it cros
       if (from == 200) script.add(Marker{1, MarkerPhase::end, at(220), 150 * kMillisecond, "job"});
     });
   CHECK(folded("--marker job") == "app;work 150\n");
-  CHECK(counts_by(report("")["markers"], "name", "count") == Counts{{"job", 1}});
+  CHECK(folded("--marker job --to 0.09") == "app;work 20\n");
+  for (const char* options : {"", "--marker job --to 0.09"})
+    CHECK(counts_by(report(options)["markers"], "name", "count") == Counts{{"job", 1}});
+}
+
+TEST_CASE_FIXTURE(Series, "so has one that begins where two windows overlap") {
+  for (const int from : {0, 500})
+    window(from, from + 1000, [&](ScriptedRecording& script) {
+      script.samples(1000, {.time = at(from), .stack = script.stack({"work"})});
+      if (from == 500) script.add(Marker{1, MarkerPhase::interval, at(700), 500 * kMillisecond, "job"});
+    });
+  CHECK(folded("--marker job") == "app;work 500\n");
 }
 
 }  // namespace

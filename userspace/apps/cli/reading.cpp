@@ -49,8 +49,9 @@ bool is_wanted(const profile::Origin& origin, const ReadOptions& options) {
 
 bool follows_blocks(const profile::Listing& listing, const ReadOptions& options) {
   const std::string& event = options.event.empty() ? listing.first_event : options.event;
-  const bool may_be_live = options.heap_measure.value_or(profile::HeapMeasure::live) == profile::HeapMeasure::live;
-  return listing.carries_heap && may_be_live && (options.heap_measure || event == recording::kHeapEvent);
+  // Rates are of allocations alone.
+  const bool needs_frees = !options.leaves_out_gaps && options.heap_measure != profile::HeapMeasure::managed;
+  return listing.carries_heap && needs_frees && (options.heap_measure || event == recording::kHeapEvent);
 }
 
 profile::Profile load_recording(int fd, const std::string& path, const ReadOptions& options, bool may_symbolize) {
@@ -161,15 +162,15 @@ void Reading::leave_out_gaps() {
 void Reading::read_crossing_intervals() {
   std::map<std::string_view, std::vector<Chosen*>> series;
   for (Chosen& each : chosen) series[each.file->listing->series].push_back(&each);
-  std::set<std::string_view> past_range;
   for (const InputFile* file : wanted_) {
     const profile::Listing& listing = *file->listing;
     const std::vector<Chosen*>& earlier = series[listing.series];
     if (!listing.is_window || earlier.empty() || listing.start <= earlier.front()->file->listing->start) continue;
-    if (listing.start >= range_.until && !past_range.insert(listing.series).second) continue;
+    const auto starts = [](const Chosen* each) { return each->file->listing->start; };
+    const Nanos covered = std::ranges::lower_bound(earlier, listing.start, {}, starts)[-1]->file->listing->end;
     try {
-      for (const profile::CrossingInterval& interval :
-           profile::read_crossing_intervals(file->open().get(), listing.path, options.filters.marker)) {
+      for (const profile::CrossingInterval& interval : profile::read_crossing_intervals(
+               file->open().get(), listing.path, options.filters.marker, listing.to_own(covered))) {
         const auto ends = [](const Chosen* each) { return each->file->listing->end; };
         for (auto each = std::ranges::upper_bound(earlier, listing.to_unix(interval.span.from), {}, ends);
              each != earlier.end() && (*each)->file->listing->start < listing.start; ++each)

@@ -120,7 +120,10 @@ std::vector<std::string> hints_for(const profile::Profile& profile, bool jit) {
   for (const profile::EventAccount& event : account.events)
     if (event.event.unit == profile::Unit::bytes && event.samples.taken < 100)
       hints.emplace_back(event.samples.taken == 0
-                             ? "no allocation was sampled. Lower --heap-interval."
+                             ? profile.heap.coverage.has_older_blocks
+                                   ? "no allocation was sampled. Lower --heap-interval; or launch the command, since a "
+                                     "new process's first 0.1 s is not watched."
+                                   : "no allocation was sampled. Lower --heap-interval."
                              : "few allocations were sampled. For closer figures, lower --heap-interval.");
   if (account.event.unit == profile::Unit::time && account.samples.taken == 0 && account.waits.recorded == 0 &&
       account.pauses.empty())

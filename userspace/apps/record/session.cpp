@@ -104,6 +104,8 @@ void Session::write_pid_file() {
 void Session::begin_recording(Nanos start) {
   recording::Capture description = capture_->describe(start);
   description.labels = request_.labels;
+  if (began_ == 0) began_ = start;
+  description.began = began_;
   span_.start = start;
   // A single profile ends where the disk does, since nobody would come back for the rest.
   recording_.emplace(outputs_.new_recording(), description,

@@ -57,6 +57,7 @@ class Session {
   std::unique_ptr<pipeline::Collector> capture_;
   std::optional<pipeline::FlightRecorder> flight_;
   std::optional<pipeline::RecordingFile> recording_;
+  Nanos began_ = 0;  // the start of its first recording
   std::optional<OutputFile> pid_file_;
   HighPriority priority_;
 

@@ -49,6 +49,7 @@ struct Capture {
   std::int32_t cpu_clock_place = 0;          // how many of `events` were named before it; -1 if it was not sampled
   std::uint64_t heap_interval = 0;           // the mean number of bytes between two sampled allocations
   bool carries_heap = false;                 // blocks from before `start` are part of the profile
+  Nanos began = 0;                           // the `start` of the capture that this may be a window of
 
   Nanos period() const { return kSecond / frequency; }
   std::uint32_t first_event() const { return cpu_clock_place == 0 || events.empty() ? 0 : 1; }
@@ -58,7 +59,7 @@ struct Capture {
   auto fields() {
     return std::tie(version, architecture, host, kernel, cpu_model, cpu_count, target, frequency, unwind, off_cpu,
                     per_task, start, start_unix, interrupt_cost, labels, clock, events, imported_from, engine,
-                    user_only, event_periods, cpu_clock_place, heap_interval, carries_heap);
+                    user_only, event_periods, cpu_clock_place, heap_interval, carries_heap, began);
   }
 };
 

@@ -31,8 +31,10 @@ Listing::Listing(std::string file, const recording::Outline& outline)
   }
   series = std::to_string(std::hash<std::string>{}(source));
   // Two runs of a command at once are different processes.
-  if (of_command || !capture.imported_from.empty())
-    series += outline.is_window ? fmt::format(" pid {}", outline.first_pid) : fmt::format(" at {}", start);
+  if (!of_command && capture.imported_from.empty()) return;
+  // In version 0.1, only the processes tell a command's windows from another run's.
+  series += outline.is_window ? fmt::format(" in {}", capture.began != 0 ? capture.began : outline.first_pid)
+                              : fmt::format(" at {}", start);
 }
 
 std::optional<Nanos> Coverage::new_from(const Listing& listing) {

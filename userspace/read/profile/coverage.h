@@ -19,6 +19,7 @@ struct Listing {
   Listing(std::string path, const recording::Outline& outline);
 
   Nanos to_unix(Nanos time) const { return start + (time - own_start); }
+  Nanos to_own(Nanos time_unix) const { return own_start + (time_unix - start); }
 
   std::string path;
   Origin origin;

@@ -71,7 +71,8 @@ std::string managed_heap_text(const Heap& heap) {
 std::string heap_watch_text(const Heap& heap) {
   std::vector<std::string> parts;
   const HeapCoverage& coverage = heap.coverage;
-  if (coverage.has_older_blocks) parts.emplace_back("blocks from before the watch are in no figure");
+  if (coverage.has_older_blocks)
+    parts.emplace_back("blocks from before the watch, or from a new process's first 0.1 s, are in no figure");
   if (coverage.allocations < 1 || coverage.frees < 1)
     parts.push_back(
         fmt::format("in bursts: allocations {:.3g}% of the time, and frees {:.3g}%; growth is scaled to all of it; the "

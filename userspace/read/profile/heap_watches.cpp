@@ -8,16 +8,17 @@ namespace skewless::profile {
 using recording::Watched;
 
 HeapWatches::HeapWatches(const Catalog& catalog) : catalog_(catalog) {
-  std::map<std::tuple<recording::ProcessId, Watched, Nanos>, Nanos> ends;
+  std::map<std::tuple<recording::ProcessId, Watched, Nanos>, const recording::HeapWatch*> latest;
   for (const recording::HeapWatch& watch : catalog.heap_watches)
-    ends[{watch.process, watch.what, watch.start}] = watch.end;
-  for (const auto& [key, end] : ends) {
+    latest[{watch.process, watch.what, watch.start}] = &watch;
+  for (const auto& [key, watch] : latest) {
+    const Nanos end = watch->end;
     const auto [process, what, start] = key;
     const Nanos exit = catalog.processes.at(process).end;
     const Nanos last = std::max(exit != 0 ? std::min(exit, catalog.end) : catalog.end, start);
     std::vector<Span>& spans = spans_[{process, what}];
     const bool is_cut = end != 0 && end < last;
-    Span span{start, is_cut ? std::max(end, start) : last, last, is_cut};
+    Span span{start, is_cut ? std::max(end, start) : last, last, is_cut, watch->spent};
     span.pause_after = last - span.end;
     if (!spans.empty()) {
       Span& before = spans.back();
@@ -51,6 +52,16 @@ double HeapWatches::stretch(recording::ProcessId process, Watched what, Nanos ti
     return edge == length || distance < edge ? to_seconds(pause) / to_seconds(edge) : 0;
   };
   return 1 + share_of(span->pause_before, time - span->start) + share_of(span->pause_after, span->end - time);
+}
+
+HeapWatches::Burst HeapWatches::burst_at(recording::ProcessId process, Watched what, Nanos time) const {
+  // The probes' time is too rough to tell more.
+  constexpr double kLargestShare = 0.85;
+  const Span* span = span_at(process, what, time);
+  if (span == nullptr) return {};
+  const double share = std::clamp(to_seconds(span->spent) / to_seconds(std::max(span->end - span->start, kMillisecond)),
+                                  0.0, kLargestShare);
+  return {static_cast<std::size_t>(span - spans_.at({process, what}).data()), share / (1 - share)};
 }
 
 std::multimap<Nanos, recording::ProcessId> HeapWatches::cuts() const {

@@ -19,6 +19,11 @@ class HeapWatches {
   // How much time this moment of a watch stands for. A long watch may hold other loads than the pauses beside it, so a
   // pause is shared between the edges of the two watches around it.
   double stretch(recording::ProcessId process, recording::Watched what, Nanos time) const;
+  struct Burst {
+    std::size_t number = 0;
+    double hold_up = 0;  // the probes' time in it, over the rest
+  };
+  Burst burst_at(recording::ProcessId process, recording::Watched what, Nanos time) const;
   // Each time that frees ceased to be watched.
   std::multimap<Nanos, recording::ProcessId> cuts() const;
   HeapCoverage coverage() const;
@@ -36,6 +41,7 @@ class HeapWatches {
     Nanos end = 0;
     Nanos next = 0;  // the start of the one after it, or the end of its process or of the capture
     bool is_cut = false;
+    Nanos spent = 0;
     Nanos pause_before = 0;  // the parts of them that it stands for
     Nanos pause_after = 0;
   };

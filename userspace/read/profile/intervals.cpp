@@ -69,20 +69,45 @@ class Intervals::Reader {
   std::map<std::vector<std::pair<std::string, std::string>>, std::uint32_t> label_ids_{{{}, 0}};
 };
 
-std::vector<CrossingInterval> read_crossing_intervals(int fd, const std::string& name, const std::string& marker) {
+std::vector<CrossingInterval> read_crossing_intervals(int fd, const std::string& name, const std::string& marker,
+                                                      Nanos before) {
+  using enum recording::MarkerPhase;
   std::vector<CrossingInterval> found;
   std::unordered_map<recording::ThreadId, Pid> tids;
-  Nanos start = 0;
+  const auto add = [&](recording::ThreadId thread, std::uint64_t goroutine, TimeSpan span) {
+    if (span.from < before && span.length() > 0) found.push_back({tids[thread], goroutine, span});
+  };
+  MarkerPairs pairs([&](recording::ThreadId thread, const TimedMarker& each) {
+    add(thread, 0, {each.start, each.end});
+  });
   const auto visit = [&](const recording::Record& record) {
-    if (const auto* capture = std::get_if<recording::Capture>(&record)) start = capture->start;
     if (const auto* thread = std::get_if<recording::Thread>(&record)) tids[thread->id] = thread->tid;
     const auto* each = std::get_if<recording::Marker>(&record);
-    if (each == nullptr || each->duration <= 0 || each->name != marker) return;
-    const Nanos from = each->time - (each->phase == recording::MarkerPhase::end ? each->duration : 0);
-    if (from < start) found.push_back({tids[each->thread], each->task, {from, from + each->duration}});
+    if (each == nullptr || each->name != marker) return;
+    if (each->phase == interval) return add(each->thread, each->task, {each->time, each->time + each->duration});
+    pairs.add(each->thread, {.phase = each->phase, .start = each->time - each->duration, .end = each->time});
   };
   recording::read(fd, name, visit, recording::Parts::without_samples);
   return found;
+}
+
+std::vector<recording::Marker> crossing_markers(const Catalog& catalog, const LoadOptions& options) {
+  std::unordered_map<Pid, recording::ThreadId> by_tid;
+  for (const auto& [id, thread] : catalog.threads)
+    if (thread.end == 0 && !options.crossing.empty()) by_tid[thread.tid] = id;
+  std::vector<recording::Marker> markers;
+  // Windows that overlap tell of an interval more than once.
+  std::set<std::pair<Pid, Nanos>> seen;
+  for (const CrossingInterval& each : options.crossing)
+    if (const auto thread = by_tid.find(each.tid);
+        thread != by_tid.end() && each.span.until > catalog.end && seen.emplace(each.tid, each.span.until).second)
+      markers.push_back({.thread = thread->second,
+                         .phase = recording::MarkerPhase::interval,
+                         .time = each.span.from,
+                         .duration = each.span.length(),
+                         .name = options.filters.marker,
+                         .task = each.goroutine});
+  return markers;
 }
 
 std::shared_ptr<Intervals> Intervals::read(int fd, const std::string& name, const Catalog& catalog,
@@ -103,17 +128,7 @@ std::shared_ptr<Intervals> Intervals::read(int fd, const std::string& name, cons
   const recording::Visitor visitor{.record = [&](const recording::Record& record) { std::visit(reader, record); }};
   recording::read(fd, name, visitor, recording::Parts::without_samples, catalog.capture_bytes);
 
-  std::unordered_map<Pid, recording::ThreadId> by_tid;
-  for (const auto& [id, thread] : catalog.threads)
-    if (thread.end == 0) by_tid[thread.tid] = id;
-  for (const CrossingInterval& each : options.crossing)
-    if (const auto thread = by_tid.find(each.tid); thread != by_tid.end())
-      reader(recording::Marker{.thread = thread->second,
-                               .phase = recording::MarkerPhase::interval,
-                               .time = each.span.from,
-                               .duration = each.span.length(),
-                               .name = filters.marker,
-                               .task = each.goroutine});
+  for (const recording::Marker& marker : crossing_markers(catalog, options)) reader(marker);
 
   for (const auto& [raw, printed] : reader.names) result->names_.insert(printed);
   result->choose(filters);

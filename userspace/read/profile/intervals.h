@@ -32,8 +32,11 @@ struct GoroutineRun {
   std::uint32_t labels = 0;  // see Intervals::labels()
 };
 
-// Those of that name that began before their recording did.
-std::vector<CrossingInterval> read_crossing_intervals(int fd, const std::string& name, const std::string& marker);
+// Those of that name that began before `before`.
+std::vector<CrossingInterval> read_crossing_intervals(int fd, const std::string& name, const std::string& marker,
+                                                      Nanos before);
+// LoadOptions::crossing, as the intervals of this recording's threads.
+std::vector<recording::Marker> crossing_markers(const Catalog& catalog, const LoadOptions& options);
 
 class Intervals {
  public:

@@ -209,7 +209,7 @@ class Loader {
     MarkerTotals& totals = profile_.markers[marker.name];
     ++totals.count;
     totals.open += marker.phase == recording::MarkerPhase::begin ? 1 : 0;
-    totals.begun_earlier += marker.start < profile_.account.capture.start ? 1 : 0;
+    totals.begun_earlier += marker.start < kept_.from ? 1 : 0;
     if (marker.phase == recording::MarkerPhase::interval) {
       const Thread& owner = profile_.threads[thread];
       totals.durations.add(marker.end - marker.start);
@@ -295,6 +295,13 @@ Profile load(int fd, const std::string& name, const LoadOptions& options, std::v
   const recording::ReadResult result = recording::read(fd, name, visitor, recording::Parts::all, catalog.capture_bytes);
   if (!result.warning.empty() && (catalog.warning.empty() || result.intact_bytes < catalog.capture_bytes))
     catalog.warning = printable(result.warning);
+  // No recording that is read has their ends.
+  for (recording::Marker marker :
+       options.is_followed ? std::vector<recording::Marker>() : crossing_markers(catalog, options)) {
+    marker.phase = recording::MarkerPhase::end;
+    marker.time += marker.duration;
+    loader(marker);
+  }
   loader.finish();
   return profile;
 }

@@ -26,8 +26,10 @@ class ManagedLoader {
     std::uint64_t first = 0, last = 0;
     std::size_t readings = 0;
     double in_bursts = 0, in_pauses = 0;  // by the samples
+    double held_up = 0;                   // `in_pauses`, each times its burst's hold-up
 
-    double scale_of_pauses() const;
+    // By how much of that they fall short of the count.
+    double shortfall() const;
   };
 
   const Catalog& catalog_;

@@ -145,7 +145,7 @@ struct SlowMarker {
 struct MarkerTotals {
   std::uint64_t count = 0;
   std::uint64_t open = 0;           // of them, those without an end
-  std::uint64_t begun_earlier = 0;  // and those that began before the capture
+  std::uint64_t begun_earlier = 0;  // and those that began before the part that was kept
   Distribution durations;           // of those that have both a begin and an end
   std::vector<SlowMarker> slowest;  // the first few, in order
 

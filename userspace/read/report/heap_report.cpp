@@ -188,7 +188,9 @@ void write_growth(const profile::Profile& profile, std::size_t top, const TextWr
     out.table("Heap that grows steadily", growing_stacks(profile, top));
   else if (profile.heap.measure == HeapMeasure::growth && profile.heap.coverage.unexplained_growth == 0)
     out.topic("growth",
-              "no stack's live bytes rise steadily. A slow leak needs a longer capture, or a lower --heap-interval.");
+              fmt::format("no stack's live bytes rise steadily. A slow leak needs {}, or a lower --heap-interval.",
+                          profile.account.files ? "a longer --every, since each recording is judged by itself"
+                                                : "a longer capture"));
   if (profile.heap.totals.unfollowed.bytes != 0)
     out.table("Heap not freed while it was followed: the largest", unfollowed_stacks(profile, top));
 }

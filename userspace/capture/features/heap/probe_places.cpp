@@ -33,13 +33,15 @@ bool pushes_register(const Instruction& instruction) {
 
 }  // namespace
 
-ProbePlace place_at_entry(const elf::ElfFile& file, unwind::FunctionRange function, std::uint16_t arguments) {
+ProbePlace place_at_entry(const elf::ElfFile& file, unwind::FunctionRange function, std::uint16_t arguments,
+                          bool may_move_stack) {
   // A system call shows by what it does to r11.
-  constexpr std::uint16_t kStackAndR11 = 1 << 7 | 1 << 11;
+  constexpr int kStack = 1 << 7, kR11 = 1 << 11;
+  const int kept = arguments | kR11 | (may_move_stack ? 0 : kStack);
   if (SKL_ARM64) return {function.start};
   for (const Instruction& instruction : instructions_in(file, function, kLongestPrologue)) {
     if (jumps_directly(instruction) || pushes_register(instruction)) return {instruction.address, false};
-    if (instruction.flow > Instruction::padding || (instruction.written & (arguments | kStackAndR11)) != 0) break;
+    if (instruction.flow > Instruction::padding || (instruction.written & kept) != 0) break;
   }
   return {function.start};
 }

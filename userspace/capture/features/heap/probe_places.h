@@ -14,8 +14,9 @@ struct ProbePlace {
 };
 
 // The function's first instruction, or a later one that is emulated and sees the same stack and `arguments`. Those have
-// a bit for each register, by DWARF's numbers for x86-64.
-ProbePlace place_at_entry(const elf::ElfFile& file, unwind::FunctionRange function, std::uint16_t arguments);
+// a bit for each register, by DWARF's numbers for x86-64. A probe that awaits no return can do with another stack.
+ProbePlace place_at_entry(const elf::ElfFile& file, unwind::FunctionRange function, std::uint16_t arguments,
+                          bool may_move_stack = false);
 
 // A Go function begins again once its stack has grown or it was asked to yield, so an earlier probe may be hit twice.
 unwind::FunctionRange after_go_stack_check(const elf::ElfFile& file, unwind::FunctionRange function);

@@ -136,7 +136,8 @@ class Planner {
   // Gives the place.
   ProbePlace add_entry(std::vector<kernel::Uprobe>& to, unwind::FunctionRange function, skl_probe_role role,
                        bool asks_for_return = false) const {
-    const ProbePlace place = place_at_entry(file_, function, arguments_of(role));
+    const ProbePlace place =
+        place_at_entry(file_, function, arguments_of(role), role == SKL_PROBE_GO_SAMPLE || role == SKL_PROBE_GO_SPAN);
     add(to, place, role, function.end - place.address, asks_for_return);
     return place;
   }
