@@ -71,7 +71,7 @@ def early():
     while monotonic() % 0.001 < 0.0005: pass
 def late():
     while monotonic() % 0.001 >= 0.0005: pass
-end = monotonic() + 2
+end = monotonic() + 5  # a tick that wavers around a boundary is less unfair, and takes longer to catch
 while monotonic() < end: early(), late()
 )");
   CHECK(holds(record(directory, "--clock tick -- /usr/bin/python3 beat.py").outcome.err, "A timer has taken over"));
