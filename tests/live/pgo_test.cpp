@@ -91,7 +91,8 @@ TEST_CASE("Go devirtualizes and inlines by a default.pgo, and accepts any pprof 
             root, workload("pgo"), line),
         directory.path());
   };
-  shell("cp " + source("hot_call.go") + " . && go build -o app hot_call.go && skewless record -- ./app");
+  // The callee's own code runs for about 4 ms, which the default rate can miss altogether.
+  shell("cp " + source("hot_call.go") + " . && go build -o app hot_call.go && skewless record -F 9973 -- ./app");
   shell("skewless export -o default.pgo && skewless export -o p.pb.gz");
   // `go build` would run this on every package of the runtime too.
   const auto decisions = [&](const char* profile) {
