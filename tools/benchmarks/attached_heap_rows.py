@@ -99,6 +99,8 @@ def attached_cost(bench: Bench) -> Iterator[Line]:
     bench.run([ROOT / "tools/need", "bpftrace"])
     with running(bench, [leaking(bench), "loop"]) as pid:
         yield at_most("slowdown by `--heap -p` of a loop that only allocates", slowdown(bench, pid, 5, 3), 12, "%", 1)
+    with running(bench, ["/usr/bin/python3", SOURCES / "busy.py"]) as pid:
+        yield at_most("… and of Python on `json`", slowdown(bench, pid, 5, 3), 12, "%", 1)
 
     # bpftrace would probe every process that has the file, so the loop gets a C library of its own.
     libc = bench.scratch / "libc.so.6"

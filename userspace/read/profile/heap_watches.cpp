@@ -75,7 +75,7 @@ std::multimap<Nanos, recording::ProcessId> HeapWatches::cuts() const {
 HeapWatches::HoldUp HeapWatches::hold_up(recording::ProcessId process) const {
   constexpr std::size_t kFewestBursts = 8;
   // A probe may cost so much more than was measured.
-  constexpr double kCostMargin = 1.5;
+  constexpr double kCostMargin = 1.2;
   constexpr double kLeastOwnShare = 0.001;
   std::vector<double> times, bytes;
   double length = 0, spent = 0;

@@ -1,5 +1,7 @@
 #include "capture/features/heap/contention.h"
 
+#include <algorithm>
+#include <numeric>
 #include <thread>
 
 #include "core/base/clock.h"
@@ -7,35 +9,51 @@
 namespace skewless::capture {
 namespace {
 
-process::SchedulerTimes scheduler_times_of(std::span<const Pid> pids) {
+struct Times {
+  process::SchedulerTimes sum;
+  bool has_all_threads = false;
+};
+
+Times scheduler_times_of(std::span<const Pid> pids) {
   constexpr std::size_t kMostThreads = 256;
   process::SchedulerTimes sum;
   std::size_t threads = 0;
   for (const Pid pid : pids)
     for (const Pid tid : process::list_threads(pid)) {
-      if (++threads > kMostThreads) return sum;
+      if (++threads > kMostThreads) return {sum, false};
       const process::SchedulerTimes own = process::read_scheduler_times(pid, tid);
       sum = {sum.running + own.running, sum.runnable + own.runnable};
     }
-  return sum;
+  return {sum, true};
 }
 
 }  // namespace
 
 void Contention::begin(std::span<const Pid> pids) {
   began_ = now();
-  before_ = scheduler_times_of(pids);
+  before_ = scheduler_times_of(pids).sum;
 }
 
 void Contention::end(std::span<const Pid> pids) {
   constexpr double kKeptOfEarlier = 0.75;
-  const process::SchedulerTimes after = scheduler_times_of(pids);
+  const auto [after, has_all_threads] = scheduler_times_of(pids);
   const Nanos running = after.running - before_.running, runnable = after.runnable - before_.runnable;
-  const Nanos all_cpus = (now() - began_) * std::thread::hardware_concurrency();
+  const Nanos elapsed = now() - began_, all_cpus = elapsed * std::thread::hardware_concurrency();
   // Threads have come or gone.
   if (running <= 0 || runnable < 0 || running > all_cpus) return;
   running_ = kKeptOfEarlier * running_ + static_cast<double>(running);
   could_run_ = kKeptOfEarlier * could_run_ + static_cast<double>(std::min(running + runnable, all_cpus));
+  elapsed_ = kKeptOfEarlier * elapsed_ + static_cast<double>(elapsed);
+  has_all_threads_ = has_all_threads;
+}
+
+Nanos Contention::delay_by(std::span<const Nanos> spent) const {
+  auto most = static_cast<double>(std::ranges::max(spent));
+  if (running_ <= 0) return static_cast<Nanos>(most);
+  const double busy_cpus = std::max(running_ / elapsed_, 1.0);
+  if (has_all_threads_) most = std::max(most, static_cast<double>(std::reduce(spent.begin(), spent.end())) / busy_cpus);
+  // Threads that only compete with one another have a factor of 1.
+  return static_cast<Nanos>(most * std::max(could_run_ / running_, 1.0));
 }
 
 }  // namespace skewless::capture

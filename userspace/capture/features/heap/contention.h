@@ -1,7 +1,7 @@
-// A thread that has half of a CPU loses two microseconds for each that a probe takes. This finds that factor.
+// How much the probes' time holds a program up depends on how its threads share the CPUs. A thread that has half of a
+// CPU loses two microseconds for each that a probe takes, and work that moves between CPUs pays on each of them.
 #pragma once
 
-#include <algorithm>
 #include <span>
 
 #include "core/process/procfs.h"
@@ -13,14 +13,17 @@ class Contention {
   // These surround a time in which the processes are probed.
   void begin(std::span<const Pid> pids);
   void end(std::span<const Pid> pids);
-  // Of the latest such times. Threads that only compete with one another have 1.
-  double factor() const { return running_ > 0 ? std::max(could_run_ / running_, 1.0) : 1; }
+  Nanos began() const { return began_; }
+  // The delay of the work that paid most, going by the latest such times. The probes took `spent` from each CPU.
+  Nanos delay_by(std::span<const Nanos> spent) const;
 
  private:
   process::SchedulerTimes before_;
   Nanos began_ = 0;
   double running_ = 0;
   double could_run_ = 0;
+  double elapsed_ = 0;
+  bool has_all_threads_ = false;
 };
 
 }  // namespace skewless::capture

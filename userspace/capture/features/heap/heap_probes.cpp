@@ -11,8 +11,9 @@
 namespace skewless::capture {
 namespace {
 
-// A hit in a real program finds the caches colder than one in our loop, and our program has more to do.
-constexpr Nanos kTrapPercentInUse = 115;
+// A real program pays more for a trap than our loop does, and no probe can see how much. This is what CPython and Go
+// pay (`tools/bench heap-attach heap-go`). A small loop pays about 115, and so is watched less than it could be.
+constexpr Nanos kTrapPercentInUse = 165;
 constexpr Nanos kProgramPerHit = 40;
 constexpr Nanos kFilterPerProcess = 10;
 constexpr Nanos kTimeToKnowCost = 400 * kMillisecond;

@@ -12,7 +12,6 @@ namespace {
 using Phase = BurstBudget::Phase;
 
 constexpr Nanos kShortestLook = kMillisecond;
-// A thread that moves between two looks seems to have paid only its larger part.
 constexpr Nanos kLongestLook = 20 * kMillisecond;
 
 }  // namespace
@@ -97,10 +96,9 @@ void Watcher::serve(Request& request) {
 void Watcher::account() {
   const Nanos time = now();
   const Nanos elapsed = std::max<Nanos>(time - std::exchange(accounted_until_, time), 1);
-  const std::vector<Nanos> before = std::exchange(spent_by_cpu_, setup_.spent_by_cpu());
-  Nanos spent = 0;
-  for (std::size_t cpu = 0; cpu < before.size(); ++cpu) spent = std::max(spent, spent_by_cpu_[cpu] - before[cpu]);
-  spent = std::min(static_cast<Nanos>(static_cast<double>(spent) * contention_.factor()), elapsed);
+  std::vector<Nanos> lately = std::exchange(spent_by_cpu_, setup_.spent_by_cpu());
+  std::ranges::transform(spent_by_cpu_, lately, lately.begin(), std::minus{});
+  const Nanos spent = std::min(contention_.delay_by(lately), elapsed);
   spent_ += spent;
   rate_ = static_cast<double>(spent) / static_cast<double>(elapsed);
   const bool was_sampling = phase_ == Phase::sampling;
@@ -138,7 +136,10 @@ void Watcher::follow_phase() {
     if (phase == Phase::sampling) attach(key, watched, false);
   if (sweeps_ && phase != Phase::resting && accounted_until_ - swept_ >= kSecond) sweep();
   close_links();
-  if (was_sampling && phase != Phase::sampling) contention_.end(pids());
+  // A watch that never pauses is measured once a second.
+  if (!was_sampling || (phase == Phase::sampling && accounted_until_ - contention_.began() < kSecond)) return;
+  contention_.end(pids());
+  if (phase == Phase::sampling) contention_.begin(pids());
 }
 
 // As a probe goes, the kernel takes its breakpoint from every process in which no other link wants it. A perf event's
