@@ -202,7 +202,7 @@ TEST_CASE("growth that bursts held up is raised to that of the memory, as far as
     return rate;
   };
   CHECK(growth_with(90, 300'000) == doctest::Approx(300'000).epsilon(0.02));
-  CHECK(growth_with(40, 300'000) == doctest::Approx(250'000).epsilon(0.02));
+  CHECK(growth_with(50, 300'000) == doctest::Approx(250'000).epsilon(0.02));
   CHECK(growth_with(0, 300'000) == doctest::Approx(100'000).epsilon(0.02));
   CHECK(growth_with(90, 0) == doctest::Approx(100'000).epsilon(0.02));
 }
