@@ -83,15 +83,23 @@ SKL_INLINE __u64 v8_read_field(struct skl_script_reader* reader, __u64 object, _
   return skl_read_pointer(reader, object - 1 + offset);
 }
 
-/* An object that is being moved has its new address in place of its map, and is otherwise intact. */
-SKL_GLOBAL int v8_type_of(struct skl_script_reader* reader, __u64 object) {
-  if (!reader || !v8_is_object(object)) return V8_UNKNOWN_TYPE;
-  __u64 map = v8_read_field(reader, object, 0);
-  if (map && map % 8 == 0) map = skl_read_pointer(reader, map);
+/* An object that is being moved has its new address in place of its map. This follows it there, and gives its type.
+ * A string may have another shape in its new place, and so must be read from there. Any other object is intact. */
+SKL_INLINE int v8_follow(struct skl_script_reader* reader, __u64* object) {
+  if (!v8_is_object(*object)) return V8_UNKNOWN_TYPE;
+  __u64 map = v8_read_field(reader, *object, 0);
+  if (map && map % 8 == 0) {
+    *object = map + 1;
+    map = skl_read_pointer(reader, map);
+  }
   __u16 type = 0;
   if (!v8_is_object(map) || !skl_read(reader, &type, sizeof type, map - 1 + v8_layout_of(reader)->map_type))
     return V8_UNKNOWN_TYPE;
   return type;
+}
+
+SKL_GLOBAL int v8_type_of(struct skl_script_reader* reader, __u64 object) {
+  return reader ? v8_follow(reader, &object) : V8_UNKNOWN_TYPE;
 }
 
 /* Finds the characters of a name or a file. The part stays empty if this is no string, or a file in several pieces.
@@ -101,16 +109,16 @@ SKL_GLOBAL int v8_find_text(struct skl_script_reader* reader, __u64 string, __u6
   const struct v8_layout* layout = v8_layout_of(reader);
   skl_set_part(&reader->parts[part], 0, 0, 1);
   if (part == SKL_CODE_NAME) reader->own[V8_REST_OF_NAME] = 0;
-  int type = v8_type_of(reader, string);
+  int type = v8_follow(reader, &string);
   if (type >= layout->first_non_string_type) return 0;
   __u64 length = v8_integer(v8_read_field(reader, string, layout->string_length - 4U));
   __u64 skipped = 0;
   const int shape = type & V8_STRING_SHAPE;
   if (shape == V8_SLICED_STRING) skipped = v8_integer(v8_read_field(reader, string, layout->string_second));
   if (shape != V8_SEQUENTIAL_STRING && shape != V8_EXTERNAL_STRING) {
-    const __u64 first = v8_read_field(reader, string, layout->string_first);
+    __u64 first = v8_read_field(reader, string, layout->string_first);
+    type = v8_follow(reader, &first);
     const __u64 first_length = v8_integer(v8_read_field(reader, first, layout->string_length - 4U));
-    type = v8_type_of(reader, first);
     if (type >= layout->first_non_string_type) return 0;
     if (first_length < skipped + length) {
       if (shape != V8_CONS_STRING || part != SKL_CODE_NAME) return 0;

@@ -84,10 +84,10 @@ int Heap::type_of_map(Address map) const {
   return type.size() == 2 ? elf::load<std::uint16_t>(type, 0) : V8_UNKNOWN_TYPE;
 }
 
-int Heap::type_of(Address object) const {
+std::pair<Address, int> Heap::follow(Address object) const {
   const Address map = field(object, 0);
-  // One that has been moved has its new address there.
-  return type_of_map(map % 8 == 0 ? field(map + 1, 0) : map);
+  if (map % 8 != 0) return {object, type_of_map(map)};
+  return {map + 1, type_of_map(field(map + 1, 0))};
 }
 
 std::string Heap::bytes_of(Address array, std::uint64_t data_offset) const {
@@ -112,9 +112,10 @@ bool Heap::read_string(Address string, std::uint64_t longest, const TakeText& ta
   std::vector<Piece> pieces{{string, 0, length_of(string)}};
   if (pieces.back().to > longest) return false;
   for (std::size_t count = 0; !pieces.empty(); ++count) {
-    const auto [piece, from, to] = pieces.back();
+    const auto [listed, from, to] = pieces.back();
     pieces.pop_back();
-    const int type = type_of(piece), shape = type & V8_STRING_SHAPE;
+    const auto [piece, type] = follow(listed);
+    const int shape = type & V8_STRING_SHAPE;
     if (type >= layout.first_non_string_type || count == kMostStringPieces || to > length_of(piece)) return false;
     const Address first = field(piece, layout.string_first);
     if (shape == V8_CONS_STRING) {

@@ -58,7 +58,9 @@ class Heap {
 
   std::uint64_t field(Address object, std::uint64_t offset) const;
   int type_of_map(Address map) const;
-  int type_of(Address object) const;
+  // Its present address and its type, as v8_follow() finds them.
+  std::pair<Address, int> follow(Address object) const;
+  int type_of(Address object) const { return follow(object).second; }
   std::string bytes_of(Address array, std::uint64_t data_offset) const;
   Address element(Address array, std::uint64_t index) const;
   bool read_string(Address string, std::uint64_t longest, const TakeText& take) const;
