@@ -112,7 +112,12 @@ TEST_CASE("samples lost while the collector is stopped are counted and placed") 
   REQUIRE(!losses.empty());
   const recording::Loss largest = std::ranges::max(losses, {}, &recording::Loss::count);
   CHECK(largest.start > stopped);
-  CHECK(largest.end - largest.start > 700 * kMillisecond);
+  // Each CPU that the target has run on has a loss of its own.
+  std::erase_if(losses, [&](const recording::Loss& loss) { return loss.start <= stopped; });
+  REQUIRE(!losses.empty());
+  CHECK(std::ranges::max(losses, {}, &recording::Loss::end).end -
+            std::ranges::min(losses, {}, &recording::Loss::start).start >
+        700 * kMillisecond);
 }
 
 TEST_CASE("after lost mapping records, /proc is read again") {
