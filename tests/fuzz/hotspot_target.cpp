@@ -47,9 +47,7 @@ std::size_t walk(const Start& start, bool interrupted, const runtimes::ReadMemor
   reader->registers = start.registers;
   skl_first_frame(&start.registers, &reader->native);
   reader->is_sampled_frame = reader->native.interrupted = interrupted ? 1 : 0;
-  reader->read = [&](void* to, std::size_t bytes, Address address) {
-    return read(address, bytes).copy(static_cast<char*>(to), bytes) == bytes;
-  };
+  reader->read_through(read);
   reader->was_sent = [&](std::uint64_t key) { return codes.contains(key); };
   reader->send = [&](std::string_view record) {
     runtimes::ScriptCode& code = codes[reader->key];

@@ -81,9 +81,7 @@ std::size_t walk(const runtimes::v8::Build& build, std::string_view memory) {
   reader->layout = runtimes::to_script_layout(build.layout);
   reader->task = {.process = {.vm_code = {.also_undescribed = 1}}, .salt = 1};
   reader->native = {.pc = elf::load<Address>(memory, 0), .sp = kBase + 8, .fp = kBase + 64, .interrupted = 1};
-  reader->read = [&](void* to, std::size_t bytes, Address address) {
-    return read(address, bytes).copy(static_cast<char*>(to), bytes) == bytes;
-  };
+  reader->read_through(read);
   reader->send = [&](std::string_view record) {
     codes[reader->key] = std::make_shared<runtimes::ScriptCode>(runtimes::parse_script_code(runtimes::kV8, record));
   };

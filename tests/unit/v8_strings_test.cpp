@@ -47,10 +47,8 @@ TEST_CASE("a V8 string that was in two pieces is read from the flat one to which
   CHECK(lines->starts == std::vector<std::uint32_t>{2, 5});
 
   const auto reader = std::make_unique<runtimes::HostReader>();
-  std::memcpy(&reader->layout, &build.layout, sizeof build.layout);
-  reader->read = [&](void* to, std::size_t bytes, Address address) {
-    return read(address, bytes).copy(static_cast<char*>(to), bytes) == bytes;
-  };
+  reader->layout = runtimes::to_script_layout(build.layout);
+  reader->read_through(read);
   REQUIRE(v8_find_text(reader.get(), kMoved, SKL_CODE_NAME) == 1);
   CHECK(read(reader->parts[SKL_CODE_NAME].address, kText.size()) == kText);
 }

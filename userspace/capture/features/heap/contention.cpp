@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <thread>
+#include <utility>
 
 #include "core/base/clock.h"
 
@@ -37,8 +38,10 @@ void Contention::begin(std::span<const Pid> pids) {
 void Contention::end(std::span<const Pid> pids) {
   constexpr double kKeptOfEarlier = 0.75;
   const auto [after, has_all_threads] = scheduler_times_of(pids);
-  const Nanos running = after.running - before_.running, runnable = after.runnable - before_.runnable;
-  const Nanos elapsed = now() - began_, all_cpus = elapsed * std::thread::hardware_concurrency();
+  const process::SchedulerTimes before = std::exchange(before_, after);
+  const Nanos running = after.running - before.running, runnable = after.runnable - before.runnable;
+  const Nanos time = now(), elapsed = time - std::exchange(began_, time);
+  const Nanos all_cpus = elapsed * std::thread::hardware_concurrency();
   // Threads have come or gone.
   if (running <= 0 || runnable < 0 || running > all_cpus) return;
   running_ = kKeptOfEarlier * running_ + static_cast<double>(running);

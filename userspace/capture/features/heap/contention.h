@@ -10,7 +10,8 @@ namespace skewless::capture {
 
 class Contention {
  public:
-  // These surround a time in which the processes are probed.
+  // These surround a time in which the processes are probed. Unless begin() is called again, the next starts at its
+  // end.
   void begin(std::span<const Pid> pids);
   void end(std::span<const Pid> pids);
   Nanos began() const { return began_; }

@@ -137,9 +137,8 @@ void Watcher::follow_phase() {
   if (sweeps_ && phase != Phase::resting && accounted_until_ - swept_ >= kSecond) sweep();
   close_links();
   // A watch that never pauses is measured once a second.
-  if (!was_sampling || (phase == Phase::sampling && accounted_until_ - contention_.began() < kSecond)) return;
-  contention_.end(pids());
-  if (phase == Phase::sampling) contention_.begin(pids());
+  if (was_sampling && (phase != Phase::sampling || accounted_until_ - contention_.began() >= kSecond))
+    contention_.end(pids());
 }
 
 // As a probe goes, the kernel takes its breakpoint from every process in which no other link wants it. A perf event's

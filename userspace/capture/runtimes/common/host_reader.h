@@ -15,6 +15,13 @@ struct HostReader : skl_script_reader {
   std::function<bool(std::uint64_t key)> was_sent;  // may be empty
   std::vector<skl_memo> memos;
 
+  // Sets `read` from a function like ReadMemory.
+  void read_through(auto memory) {
+    read = [memory](void* to, std::size_t bytes, Address address) {
+      return memory(address, bytes).copy(static_cast<char*>(to), bytes) == bytes;
+    };
+  }
+
   // `task` and `layout` must have been set.
   void walk(const InterpreterKind& kind, skl_script_stack& stack) {
     std::memset(recent, 0, sizeof recent);

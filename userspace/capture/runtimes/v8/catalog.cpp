@@ -81,9 +81,7 @@ std::optional<std::shared_ptr<const Function>> Catalog::read_function(Address sh
   std::memset(reader->recent, 0, sizeof reader->recent);
   skl_start_walk(reader.get());
   reader->layout = to_script_layout(heap_.build().layout);
-  reader->read = [&](void* to, std::size_t bytes, Address address) {
-    return heap_.read(address, bytes).copy(static_cast<char*>(to), bytes) == bytes;
-  };
+  reader->read_through([this](Address address, std::size_t bytes) { return heap_.read(address, bytes); });
   reader->was_sent = [&](std::uint64_t key) { return functions_.contains(key); };
   reader->send = [&](std::string_view record) { add_function(reader->key, parse_script_code(kV8, record)); };
   if (v8_read_shared(reader.get(), shared) != SKL_SCRIPT_GOES_ON) return std::nullopt;
