@@ -21,12 +21,14 @@ enum skl_record_kind {
   SKL_RECORD_SOCKET_CALL,  /* skl_socket_call */
   SKL_RECORD_GOROUTINE,    /* skl_goroutine */
   SKL_RECORD_CGROUP_PATH,  /* skl_cgroup_path */
+  SKL_RECORD_REPLY_STACK,  /* skl_sample, then its frames: where a socket call of the same time was made */
   SKL_RECORD_KINDS,
 };
 
 /* A program that can interrupt another walks in a state of its own. Each CPU has one for every context in use: that of
- * interrupts, that of a thread on its way back from a wait, and several for events. */
-#define SKL_FIRST_EVENT_CONTEXT 2
+ * interrupts, that of a thread on its way back from a wait, that of a reply, and several for events. */
+#define SKL_REPLY_CONTEXT 2
+#define SKL_FIRST_EVENT_CONTEXT 3
 #define SKL_EVENT_STATES 8
 
 struct skl_record {

@@ -6,7 +6,8 @@
 
 enum skl_socket_flag {
   SKL_SOCKET_WROTE = 1,
-  SKL_SOCKET_ACCEPTED = 2, /* the other end connected */
+  SKL_SOCKET_ACCEPTED = 2,  /* the other end connected */
+  SKL_SOCKET_HAS_STACK = 4, /* a SKL_RECORD_REPLY_STACK follows, if the ring has room */
 };
 
 /* A read or a write that moved data through a connection. The record ends with the last byte of `path` in use. */

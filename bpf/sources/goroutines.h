@@ -24,19 +24,24 @@ static __always_inline const struct skl_go_layout* go_layout_of(__u32 pid) {
   return follows_goroutines && settings.unwind != SKL_UNWIND_BY_KERNEL ? bpf_map_lookup_elem(&go_processes, &pid) : 0;
 }
 
-/* Go keeps a g in a register, but C code does not. On the thread's own stack it is that of the thread. */
-static __always_inline __u64 current_g(const struct skl_go_layout* layout) {
-  const __u64 address = GO_REGISTER(user_registers(bpf_get_current_task_btf()));
+/* Returns the id of the goroutine, or 0, and leaves its g in `address`. Go keeps a g in a register, but C code does
+ * not. On the thread's own stack it is that of the thread, whose id is 0. */
+static __always_inline __u64 find_goroutine(const struct skl_go_layout* layout, __u64* address) {
+  *address = GO_REGISTER(user_registers(bpf_get_current_task_btf()));
   struct skl_g g;
-  bpf_probe_read_user(&g, sizeof g, (void*)address);
-  return g.m ? user_word(g.m + layout->m_current) : 0;
+  bpf_probe_read_user(&g, sizeof g, (void*)*address);
+  if (!g.m) return 0;
+  const __u64 id = g.self == *address ? user_word(*address + layout->g_id) : 0;
+  if (id) return id;
+  *address = user_word(g.m + layout->m_current);
+  const bool is_g = *address && user_word(*address + __builtin_offsetof(struct skl_g, self)) == *address;
+  return is_g ? user_word(*address + layout->g_id) : 0;
 }
 
-/* Its id, or 0. */
 static __always_inline __u64 current_goroutine(__u32 pid) {
   const struct skl_go_layout* layout = go_layout_of(pid);
-  const __u64 g = layout ? current_g(layout) : 0;
-  return g && user_word(g + __builtin_offsetof(struct skl_g, self)) == g ? user_word(g + layout->g_id) : 0;
+  __u64 g;
+  return layout ? find_goroutine(layout, &g) : 0;
 }
 
 static __always_inline void read_go_string(char* to, __u64 room, __u64 address) {
@@ -73,8 +78,9 @@ __noinline int note_goroutine(const struct skl_sample* sample) {
   note->record = (struct skl_record){.time = sample->record.time, .kind = SKL_RECORD_GOROUTINE};
   note->pid = sample->pid;
   note->tid = sample->tid;
-  note->id = current_goroutine(sample->pid);
-  const __u64 set = note->id ? user_word(current_g(layout) + layout->g_labels) : 0;
+  __u64 g;
+  note->id = find_goroutine(layout, &g);
+  const __u64 set = note->id ? user_word(g + layout->g_labels) : 0;
   const __u64 count = set ? read_go_labels(note, set, layout->labels_are_map) : 0;
   bpf_ringbuf_output(&ring, note, __builtin_offsetof(struct skl_goroutine, labels) + count * sizeof *note->labels,
                      BPF_RB_NO_WAKEUP);

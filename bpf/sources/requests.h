@@ -6,12 +6,12 @@
 #pragma once
 
 #include "abi/sockets.h"
-#include "filter.h"
-#include "sample.h"
 #include "sources/goroutines.h"
+#include "sources/reply_stacks.h"
 #include "sources/sockets.h"
 
 #define ARRIVAL_BITS 14
+#define FILL_CHECK_ONE_IN 16
 #define MSG_ERRQUEUE 0x2000
 
 /* When data came to a socket, of any process: a new connection has no owner yet. Nothing tells when a socket is closed,
@@ -20,6 +20,7 @@ struct arrival {
   __u64 key;
   __u64 oldest; /* of the data that has not been read */
   __u64 latest;
+  __u64 read; /* when a server last did, unless it has replied since */
 };
 
 MAP(arrivals, BPF_MAP_TYPE_ARRAY, sizeof(struct arrival), 1 << ARRIVAL_BITS);
@@ -63,6 +64,15 @@ static __always_inline __u64 take_data_time(__u64 key, bool wrote) {
   return time;
 }
 
+/* Of a call on an accepted socket: for how long the server has had the request, if this begins the reply; else 0. */
+static __always_inline __u64 time_to_reply(__u64 key, __u64 time, bool wrote) {
+  struct arrival* arrival = arrival_at(key);
+  if (!arrival) return 0;
+  const __u64 read = arrival->read;
+  arrival->read = wrote ? 0 : time;
+  return wrote && read ? time - read : 0;
+}
+
 /* False for one of a pair of sockets, which nobody listened for. */
 static __always_inline bool name_unix_listener(struct skl_socket_call* call, struct sock* socket, bool accepted) {
   struct unix_sock* server = (struct unix_sock*)(accepted ? socket : BPF_CORE_READ((struct unix_sock*)socket, peer));
@@ -100,10 +110,16 @@ __noinline int send_socket_call(__u64 address, __u32 bytes, int wrote) {
     call.identity = (__u32)BPF_CORE_READ(socket, sk_socket, file, f_inode, i_ino);
   }
   call.record = (struct skl_record){.time = bpf_ktime_get_ns(), .kind = SKL_RECORD_SOCKET_CALL};
+  /* A goroutine's waits are read with their stacks. */
+  if (accepted && !call.goroutine &&
+      order_reply_stack(call.record.time, time_to_reply(key_of_end(socket, &head, false), call.record.time, wrote)))
+    call.flags |= SKL_SOCKET_HAS_STACK;
   __u64 path_bytes = call.path_bytes;
   OPAQUE(path_bytes);
+  /* Most calls do not look at how full the ring is. */
+  const __u64 wake = (call.record.time >> 6) % FILL_CHECK_ONE_IN ? BPF_RB_NO_WAKEUP : wake_flag(false);
   if (bpf_ringbuf_output(&ring, &call, __builtin_offsetof(struct skl_socket_call, path) + path_bytes % sizeof call.path,
-                         wake_flag(false)))
+                         wake))
     __sync_fetch_and_add(&socket_calls_lost, 1);
   return 0;
 }

@@ -54,7 +54,9 @@ template <typename T>
 inline constexpr bool kIsList<std::vector<T>> = true;
 
 inline void put_number(std::string& out, std::uint64_t number) {
-  protozero::write_varint(std::back_inserter(out), number);
+  if (number < 0x80) return out.push_back(static_cast<char>(number));
+  char bytes[protozero::max_varint_length];
+  out.append(bytes, static_cast<std::size_t>(protozero::add_varint_to_buffer(bytes, number)));
 }
 
 template <typename T>

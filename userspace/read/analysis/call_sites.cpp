@@ -53,8 +53,19 @@ bool is_runtime_function(std::string_view name) {
 }  // namespace
 }  // namespace call_sites
 
+bool passes_through(const profile::Profile& profile, profile::StackId stack, std::string_view part) {
+  for (; stack != 0; stack = profile.stacks[stack].caller)
+    for (const profile::SourceLine& line : profile.top_lines(stack))
+      if (contains(profile.functions[line.function].name, part)) return true;
+  return false;
+}
+
+bool is_in_package(std::string_view file) {
+  return contains_any(file, {"site-packages/", "dist-packages/", "/gems/", "node_modules/", "/share/nodejs/"});
+}
+
 std::string_view runtime_folder_of(std::string_view file) {
-  if (contains_any(file, {"site-packages/", "dist-packages/", "/gems/"})) return {};
+  if (is_in_package(file)) return {};
   for (const std::string_view start : {"/usr/include/", "/rustc/", "node:", "<frozen ", "<internal:", "<cfunc"})
     if (file.starts_with(start)) return start;
   for (const std::string_view part : {"/include/c++/", "/lib/python3", "/lib/ruby/"})
@@ -77,6 +88,17 @@ CallSites::Layer CallSites::layer_of(profile::FunctionId id) {
   // Go's library has handlers, such as a reverse proxy, that serve a request without any of the user's code.
   if (runtime && function.name.ends_with(".ServeHTTP")) return layer.emplace(Layer::handler);
   return layer.emplace(runtime ? Layer::runtime : Layer::own);
+}
+
+std::optional<profile::SourceLine> CallSites::application_line(profile::StackId stack) {
+  for (; stack != 0; stack = profile_.stacks[stack].caller) {
+    const std::vector<profile::SourceLine>& inlined = profile_.top_lines(stack);
+    for (auto line = inlined.rbegin(); line != inlined.rend(); ++line)
+      if (layer_of(line->function) == Layer::own &&
+          !is_in_package(profile_.files[profile_.functions[line->function].file]))
+        return *line;
+  }
+  return std::nullopt;
 }
 
 CallSites::Site CallSites::of(profile::StackId stack, std::size_t most_callers) {

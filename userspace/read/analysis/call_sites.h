@@ -23,6 +23,8 @@ class CallSites {
   };
   // The stack must not be empty.
   Site of(profile::StackId stack, std::size_t most_callers = 3);
+  // The innermost frame of the user's code that is not in an installed package either.
+  std::optional<profile::SourceLine> application_line(profile::StackId stack);
 
  private:
   enum class Layer : std::uint8_t { label, kernel_entry, kernel, libc, runtime, handler, own };
@@ -33,6 +35,11 @@ class CallSites {
 };
 
 using profile::bare_name;
+
+// Whether the stack has a function whose name holds `part`.
+bool passes_through(const profile::Profile& profile, profile::StackId stack, std::string_view part);
+
+bool is_in_package(std::string_view file);
 
 // The part of a source file's path that shows it to be a language's own, such as "/usr/include/"; or nothing.
 std::string_view runtime_folder_of(std::string_view file);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "core/base/strings.h"
+#include "read/analysis/call_sites.h"
 
 namespace skewless::analysis {
 namespace {
@@ -17,15 +17,10 @@ std::span<const profile::TimedRun> runs_within(const std::vector<profile::TimedR
 
 // By tally, whether its stack has a function whose name holds `part`.
 std::vector<bool> waits_under(const profile::Profile& profile, std::string_view part) {
-  const auto is_it = [&](const profile::SourceLine& line) {
-    return contains(profile.functions[line.function].name, part);
-  };
   std::vector<bool> found;
-  for (const profile::WaitTally& tally : profile.waits.tallies) {
-    profile::StackId stack = tally.walked;
-    while (stack != 0 && std::ranges::none_of(profile.top_lines(stack), is_it)) stack = profile.stacks[stack].caller;
-    found.push_back(stack != 0);
-  }
+  found.reserve(profile.waits.tallies.size());
+  for (const profile::WaitTally& tally : profile.waits.tallies)
+    found.push_back(passes_through(profile, tally.walked, part));
   return found;
 }
 
@@ -229,14 +224,14 @@ std::uint32_t IntervalCutter::resuming_wait(const profile::Interval& interval) c
 // A server's package begins a handler, which goes on into the user's code. A task that only has the package's code is
 // more likely an idle connection's, and one that the user's code began is awaited by none.
 bool IntervalCutter::is_like_handler(std::uint32_t tally) const {
-  bool has_users_code = false, is_in_package = false;
+  bool has_users_code = false, in_package = false;
   for (profile::StackId stack = waits_.tallies[tally].walked; stack != 0; stack = profile_.stacks[stack].caller) {
     const profile::SourceLine& line = profile_.top_lines(stack).front();
     const std::string& file = profile_.files[profile_.functions[line.function].file];
-    is_in_package = contains(file, "-packages/");
-    has_users_code |= !is_in_package && runtime_folder_of(file).empty();
+    in_package = is_in_package(file);
+    has_users_code |= !in_package && runtime_folder_of(file).empty();
   }
-  return has_users_code && is_in_package;
+  return has_users_code && in_package;
 }
 
 // Nothing ties a request to its asyncio task, but a task that was suspended for much the same time is taken to be it.

@@ -31,7 +31,7 @@ class Uses {
   }
 
   // Gives the use that has the most beyond the typical.
-  std::size_t add_slow(const std::vector<IntervalPiece>& pieces, double share) {
+  std::size_t add_slow(const profile::Interval& interval, const std::vector<IntervalPiece>& pieces, double share) {
     std::map<std::size_t, double> own;
     for (const IntervalPiece& piece : pieces) {
       const std::size_t index = index_of(piece);
@@ -41,7 +41,10 @@ class Uses {
       if (piece.stack != 0) sum.stacks[piece.stack] += share * piece.ns;
       if (piece.tally != IntervalPiece::kNoTally) sum.wakers.add(causes_[piece.tally], share * piece.ns);
     }
-    for (const auto& [index, ns] : own) sums_[index].use.intervals += ns > 0 ? 1 : 0;
+    for (const auto& [index, ns] : own) {
+      sums_[index].use.intervals += ns > 0 ? 1 : 0;
+      if (ns > 0) add_reply(interval, sums_[index], share * ns);
+    }
     return std::ranges::max_element(own, {},
                                     [&](const auto& entry) { return entry.second - sums_[entry.first].use.typical_ns; })
         ->first;
@@ -63,7 +66,21 @@ class Uses {
     TimeUse use;
     std::map<profile::StackId, double> stacks;
     WakerSums wakers;
+    std::map<std::pair<profile::FunctionId, std::uint32_t>, Replier> repliers;  // by function and line
+    double until_timer_ns = 0;
   };
+
+  // Only slow requests have the stack of their reply, so it must not decide which use they are compared in.
+  void add_reply(const profile::Interval& interval, Sum& sum, double ns) {
+    const Activity activity = sum.use.activity;
+    if (activity != Activity::awaiting && activity != Activity::for_reply && activity != Activity::unmounted) return;
+    const auto& replies = profile_.waits.tasks[interval.thread].replies;
+    const auto reply = replies.find(interval.end);
+    if (reply == replies.end()) return;
+    if (passes_through(profile_, reply->second, "node::Environment::RunTimers")) sum.until_timer_ns += ns;
+    if (const std::optional<profile::SourceLine> place = sites_.application_line(reply->second))
+      sum.repliers.try_emplace({place->function, place->line}, Replier{*place}).first->second.ns += ns;
+  }
 
   std::vector<profile::FunctionId> own_functions(profile::StackId stack) {
     CallSites::Site site = sites_.of(stack, std::numeric_limits<std::size_t>::max());
@@ -127,6 +144,9 @@ class Uses {
       sum.use.place = site_of(chief->first).place;
       sum.use.callers = site_of(chief->first).callers;
     }
+    for (const auto& [line, replier] : sum.repliers) sum.use.repliers.push_back(replier);
+    std::ranges::stable_sort(sum.use.repliers, std::greater{}, &Replier::ns);
+    sum.use.resumed_by_timer = 2 * sum.until_timer_ns > sum.use.slow_ns;
     sum.use.wakers = sum.wakers.chief_first();
     return std::move(sum.use);
   }
@@ -182,7 +202,7 @@ IntervalTime interval_time(const profile::Profile& profile) {
   for (const profile::Interval& interval : slow) {
     const double share = 1 / static_cast<double>(slow.size());
     result.slow_ns += share * static_cast<double>(interval.duration());
-    result.chief_use.push_back(uses.add_slow(cutter.cut(interval), share));
+    result.chief_use.push_back(uses.add_slow(interval, cutter.cut(interval), share));
   }
   uses.finish(result);
   return result;

@@ -24,17 +24,25 @@ enum class Activity : std::uint8_t {
 // "running", "waiting", "queued" or "unknown".
 std::string_view state_of(Activity activity);
 
+// Where the user's code began the replies to requests that had been put aside.
+struct Replier {
+  profile::SourceLine place;
+  double ns = 0;  // as in TimeUse::slow_ns
+};
+
 struct TimeUse {
   Activity activity{};
   std::optional<profile::SourceLine> place;  // for running, the function's line that has the most
   std::optional<profile::FunctionId> under;  // as in WaitCause
   std::vector<profile::FunctionId> callers;  // likewise
   std::optional<WaitKind> kind;
-  std::string peer;           // whose reply it awaited
-  double slow_ns = 0;         // in the mean slow interval
-  double typical_ns = 0;      // in the mean one of the middle half
-  std::size_t intervals = 0;  // the slow ones that have any
-  std::vector<Waker> wakers;  // the chief one first; the times are as in `slow_ns`
+  std::string peer;               // whose reply it awaited
+  double slow_ns = 0;             // in the mean slow interval
+  double typical_ns = 0;          // in the mean one of the middle half
+  std::size_t intervals = 0;      // the slow ones that have any
+  std::vector<Waker> wakers;      // the chief one first; the times are as in `slow_ns`
+  std::vector<Replier> repliers;  // likewise
+  bool resumed_by_timer = false;  // most of those were
 
   double extra_ns() const { return slow_ns - typical_ns; }
 };

@@ -110,6 +110,7 @@ class Loader {
 
   void operator()(const recording::Marker& marker) {
     if (!tasks_.threads.contains(marker.thread)) return;
+    waits_.add(marker);
     const bool interval = marker.phase == recording::MarkerPhase::interval;
     TimedMarker timed{
         .phase = marker.phase,

@@ -176,6 +176,13 @@ void WaitLoader::add(const recording::TaskWait& wait) {
   tally.longest = std::max(tally.longest, kept_length(wait.thread, wait.task, {since->second, span.until}));
 }
 
+void WaitLoader::add(const recording::Marker& marker) {
+  if (task_ids_.empty() || !is_timed_ || marker.stack == 0 || marker.name != recording::kRequestMarker) return;
+  const Nanos end = marker.time + std::max<Nanos>(marker.duration, 0);
+  waits_.tasks[task_ids_.at(marker.thread)].replies[end] =
+      stacks_.resolve(marker.stack, end, marker.stack_end, recording::ThreadState::running);
+}
+
 void WaitLoader::keep(Resolved resolved) {
   const recording::Wait& wait = resolved.wait;
   resolved.tally.blocks = wait.blocked > 0;

@@ -16,6 +16,7 @@ class WaitLoader {
   void add(const recording::Sample& sample);
   void add(const recording::Wait& wait);
   void add(const recording::TaskWait& wait);
+  void add(const recording::Marker& marker);
   void finish();
 
  private:

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <tuple>
+#include <unordered_map>
 #include <vector>
 
 #include "core/recording/records.h"
@@ -100,6 +101,7 @@ struct Task {
   // In order of time. Waits are here with a timeline or for the critical path, and running samples only for the latter.
   std::vector<TimedWait> waits;
   std::vector<TimedRun> runs;
+  std::unordered_map<Nanos, StackId> replies;  // as walked, by the end of their requests; only for the slowest
 };
 
 struct Waits {

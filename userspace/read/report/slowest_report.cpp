@@ -38,7 +38,9 @@ std::string cause_text(const profile::Profile& profile, const TimeUse& use) {
     case Activity::for_cpu: return use.place ? "for a CPU, mostly while it computed in " + place : "for a CPU";
     case Activity::throttled: return "for a CPU, held back by its cgroup's limit";
     case Activity::for_reply: return "for a reply from " + use.peer;
-    case Activity::awaiting: return "for a timer, a lock, its client or another thread, while its event loop was free";
+    case Activity::awaiting:
+      return use.resumed_by_timer ? "until a timer resumed it, while its event loop was free"
+                                  : "for a timer, a lock, its client or another thread, while its event loop was free";
     case Activity::unmounted: return "in a parked virtual thread, whose stack is not read";
     case Activity::unread: return "outside the time that is read";
     case Activity::unsampled: break;
@@ -90,7 +92,7 @@ void write_each(const profile::Profile& profile, const analysis::IntervalTime& t
 
 void write_uses(const profile::Profile& profile, const analysis::IntervalTime& time, std::size_t top,
                 const TextWriter& out) {
-  constexpr std::size_t kMostWakers = 2;
+  constexpr std::size_t kMostWakers = 2, kMostRepliers = 3;
   Table table({"extra", "share", "typical", "seen in", "state", "where"}, 4);
   for (const TimeUse& use : table.limit(telling(time), top)) {
     table.add({duration_text(use.extra_ns()),
@@ -101,6 +103,11 @@ void write_uses(const profile::Profile& profile, const analysis::IntervalTime& t
     callers.reserve(use.callers.size());
     for (const profile::FunctionId caller : use.callers) callers.push_back(profile.functions[caller].shown());
     if (!callers.empty()) table.add({"", "", "", "", "", fmt::format("  from {}", fmt::join(callers, " < "))});
+    for (const analysis::Replier& replier : std::span(use.repliers).first(std::min(use.repliers.size(), kMostRepliers)))
+      if (replier.ns >= use.slow_ns / 10)
+        table.add({"", "", "", "", "",
+                   fmt::format("  then answered by {} ({:.0f}%)", site_text(profile, replier.place, {}),
+                               100 * replier.ns / use.slow_ns)});
     for (const analysis::Waker& waker : std::span(use.wakers).first(std::min(use.wakers.size(), kMostWakers)))
       if (waker.total_ns >= use.slow_ns / 10)
         table.add({"", "", "", "", "", "  woken by " + waker_text(profile, waker)});
@@ -123,8 +130,8 @@ void write_slowest(const profile::Profile& profile, std::size_t top, const TextW
   write_uses(profile, time, top, out);
   if (time.uses.front().activity == Activity::awaiting)
     out.topic("unseen",
-              "where they were suspended. That is read for asyncio from Python 3.14, and not for promises or other "
-              "coroutines. Markers around the likely awaits would tell.");
+              "the line at which they were suspended. That is read for asyncio from Python 3.14, and not for promises "
+              "or other coroutines. Look at what the handler awaits before it answers, or put markers around that.");
   if (time.uses.front().activity == Activity::unsampled &&
       std::ranges::any_of(intervals.chosen(), &Interval::goroutine))
     out.topic("unknown",
@@ -154,6 +161,12 @@ void write_slowest(const profile::Profile& profile, JsonWriter& json) {
         for (const profile::FunctionId caller : use.callers) json.value(profile.functions[caller].name);
       });
       write_wakers(profile, use.wakers, json);
+      json.key("answered_by").objects(use.repliers, [&](const analysis::Replier& replier) {
+        json.field("function", profile.functions[replier.place.function].name);
+        json.field("file", profile.files[replier.place.file]);
+        json.field("line", replier.place.line);
+        json.field("seconds", replier.ns / kSecond);
+      });
     });
   });
 }

@@ -75,7 +75,18 @@ void Exchanges::add(const skl_socket_call& call) {
     open.end = std::max(moved, open.start + open.queued);
     open.last = connection.thread;
     open.goroutine = call.goroutine;
+    if ((call.flags & SKL_SOCKET_HAS_STACK) != 0 && !open.reply)
+      unfinished_stacks_[{connection.thread->tid, returned}] = open.reply =
+          std::make_shared<ReplyStack>(ReplyStack{connection.thread, returned});
   }
+}
+
+void Exchanges::add_reply_stack(Pid tid, Nanos time, pipeline::StackView stack, recording::StackEnd end) {
+  const auto unfinished = unfinished_stacks_.extract({tid, time});
+  const std::shared_ptr<ReplyStack> reply = unfinished ? unfinished.mapped().lock() : nullptr;
+  if (!reply) return;
+  reply->frames.assign(stack);
+  reply->end = end;
 }
 
 void Exchanges::close(const std::shared_ptr<Connection>& connection) {
@@ -99,6 +110,7 @@ void Exchanges::give_up(Nanos stopped) {
 }
 
 void Exchanges::close_quiet(Nanos now) {
+  std::erase_if(unfinished_stacks_, [](const auto& entry) { return entry.second.expired(); });
   for (auto entry = connections_.begin(); entry != connections_.end();) {
     const Nanos silence = now - entry->second->last_call;
     if (silence >= kQuiet) close(entry->second);
@@ -137,6 +149,10 @@ void Exchanges::record(const Closed& closed, Nanos now) {
     overlapping_.end = std::max(overlapping_.end, exchange.end);
     return;
   }
+  const ReplyStack* reply = exchange.reply && exchange.reply->thread == exchange.last ? exchange.reply.get() : nullptr;
+  const recording::StackId stack = reply != nullptr && !reply->frames.user.empty()
+                                       ? pipeline_.recorder.stack(*reply->thread, reply->frames.view(), reply->time)
+                                       : 0;
   pipeline_.recorder.add(recording::Marker{
       .thread = refer_to(*exchange.last, now),
       .phase = recording::MarkerPhase::interval,
@@ -144,6 +160,8 @@ void Exchanges::record(const Closed& closed, Nanos now) {
       .duration = exchange.end - exchange.start,
       .name = std::string(connection->accepted ? recording::kRequestMarker : recording::kOutgoingMarker),
       .text = connection->listener,
+      .stack = stack,
+      .stack_end = stack != 0 ? reply->end : SKL_END_COMPLETE,
       .queued = exchange.queued,
       .first_thread = exchange.first == exchange.last ? 0 : refer_to(*exchange.first, now),
       .task = exchange.goroutine});

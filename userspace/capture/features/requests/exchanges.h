@@ -3,6 +3,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -17,6 +18,8 @@ class Exchanges {
   explicit Exchanges(pipeline::Pipeline& pipeline) : pipeline_(pipeline) {}
 
   void add(const skl_socket_call& call);
+  // For the write that the thread made at that time.
+  void add_reply_stack(Pid tid, Nanos time, pipeline::StackView stack, recording::StackEnd end);
   // An exchange is held back for a while, in which its connection may turn out to carry several at once.
   void record_settled(Nanos now);
   // Nothing tells that an answer is whole but the next question. These take those that have begun to be.
@@ -28,6 +31,12 @@ class Exchanges {
 
  private:
   using Thread = std::shared_ptr<process::Thread>;
+  struct ReplyStack {
+    Thread thread;
+    Nanos time = 0;
+    pipeline::StackCopy frames;  // empty until it is finished
+    recording::StackEnd end = SKL_END_COMPLETE;
+  };
   struct Exchange {
     Nanos start = 0;  // 0: there is none
     Nanos queued = 0;
@@ -35,6 +44,7 @@ class Exchanges {
     Thread first, last;
     std::uint64_t goroutine = 0;
     std::uint64_t asked_bytes = 0;
+    std::shared_ptr<ReplyStack> reply;  // of its first write, if that was slow to come
   };
   struct Connection {
     __u32 identity = 0;
@@ -64,8 +74,9 @@ class Exchanges {
   pipeline::Pipeline& pipeline_;
   IdMap<std::uint64_t, std::shared_ptr<Connection>> connections_;  // by socket
   std::deque<Closed> closed_;
-  recording::Loss overlapping_{recording::LossKind::overlapping};  // that is not yet recorded
-  recording::Loss unanswered_{recording::LossKind::unanswered};    // likewise
+  std::map<std::pair<Pid, Nanos>, std::weak_ptr<ReplyStack>> unfinished_stacks_;  // by tid and time
+  recording::Loss overlapping_{recording::LossKind::overlapping};                 // that is not yet recorded
+  recording::Loss unanswered_{recording::LossKind::unanswered};                   // likewise
 };
 
 }  // namespace skewless::capture

@@ -17,8 +17,10 @@ namespace {
 kernel::FeatureParts configure_requests(sampler_bpf& bpf, std::size_t) {
   const auto& programs = bpf.progs;
   return {
+      .walkers = {programs.on_reply},
       .others = {programs.on_data_ready, programs.on_socket_read, programs.on_socket_write, programs.on_call_return},
-      .maps = {bpf.maps.arrivals}};
+      .maps = {bpf.maps.arrivals, bpf.maps.reply_states},
+      .contexts = SKL_REPLY_CONTEXT + 1};
 }
 
 class RequestHooks final : public pipeline::Hooks {
@@ -29,16 +31,21 @@ class RequestHooks final : public pipeline::Hooks {
       record.copy(reinterpret_cast<char*>(&call), sizeof call);
       exchanges_.add(call);
     });
+    parts.ring.on_stack(SKL_RECORD_REPLY_STACK, [this](const FinishedStack& finished) {
+      exchanges_.add_reply_stack(finished.thread->tid, finished.sample.time, finished.stack, finished.sample.end);
+    });
   }
 
   void start(Nanos) override {
     exchanges_.forget_all();
     const auto& programs = bpf_.progs;
-    if (!kernel::is_assumed_older_than(6, 3) && attach(programs.on_data_ready) && attach(programs.on_socket_write) &&
-        attach(programs.on_socket_read))
+    if (!kernel::is_assumed_older_than(6, 3) && attach(programs.on_data_ready, "sk_data_ready") &&
+        watch_writes(programs.on_socket_write, "sock_send_length") &&
+        attach(programs.on_socket_read, "sock_recv_length"))
       return;
     links_.clear();
-    if (!attach(programs.on_call_return)) fail("cannot follow requests: {}. Record without --requests.", reason(errno));
+    if (!watch_writes(programs.on_call_return, "sys_exit"))
+      fail("cannot follow requests: {}. Record without --requests.", reason(errno));
     if (!std::exchange(told_of_old_kernel_, true))
       pipeline_.tell_for_good(
           "Before Linux 6.3, a request begins when it is read: its time in the socket is missing, and requests that "
@@ -58,8 +65,12 @@ class RequestHooks final : public pipeline::Hooks {
   void settle(Nanos) override { exchanges_.give_up(stopped_); }
 
  private:
-  bool attach(const bpf_program* program) {
-    return links_.emplace_back(bpf_program__attach(program), bpf_link__destroy) != nullptr;
+  bool attach(const bpf_program* program, const char* tracepoint) {
+    return links_.emplace_back(bpf_program__attach_raw_tracepoint(program, tracepoint), bpf_link__destroy) != nullptr;
+  }
+  // A tracepoint's programs run in the order in which they were attached.
+  bool watch_writes(const bpf_program* program, const char* tracepoint) {
+    return attach(program, tracepoint) && attach(bpf_.progs.on_reply, tracepoint);
   }
 
   pipeline::Pipeline& pipeline_;
