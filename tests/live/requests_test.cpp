@@ -94,7 +94,8 @@ time.sleep(0.2)
   CHECK(row_with(report["markers"], "name", "request")["count"].GetInt() == 1);
 }
 
-TEST_CASE("an event loop's slow requests are traced to computing, or to a backend" * doctest::test_suite("alone")) {
+TEST_CASE("an event loop's slow requests are traced to computing, a backend or a timer" *
+          doctest::test_suite("alone")) {
   need("nodejs");
   const TempDir directory;
   const Server backend(directory, "/usr/bin/python3 " + server_file("threaded.py"));
@@ -105,6 +106,14 @@ TEST_CASE("an event loop's slow requests are traced to computing, or to a backen
   CHECK(text(computing.first_cause()["function"]) == "renderReport");
   CHECK(text(load(directory, server, "/backend").first_cause()["text"]) ==
         fmt::format("for a reply from port {}", backend.port()));
+
+  for (const char* kernel : {"", "env SKEWLESS_ASSUME_KERNEL=6.1.100"}) {
+    const Loaded timed = load(directory, server, "/lock", kernel);
+    CHECK(holds(text(timed.first_cause()["text"]), "until a timer resumed it"));
+    REQUIRE(timed.first_cause()["answered_by"].Size() == 1);
+    CHECK(timed.first_cause()["answered_by"][0]["line"].GetInt() ==
+          std::stoi(must("grep -n response.end " + server_file("event_loop.js"))));
+  }
 }
 
 TEST_CASE("a stripped Go server's requests follow their goroutines, whose stacks are Go's own" *

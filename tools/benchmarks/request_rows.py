@@ -16,12 +16,14 @@ from .table import Figure, Line, at_most
 from .wait_rows import database, recording
 
 SERVERS = ROOT / "tests/workloads/servers"
-# For each path, what the first row may hold. An event loop shows no function for a request that it has put aside.
+# For each path, what the first row may hold. Node's lock is a promise that a timer resolves, in no function of its own.
 CAUSES = {
     "/compute": ("render_report", "renderReport"),
-    "/lock": ("read_cache", "readCache"),
+    "/lock": ("read_cache", "readCache", "until a timer resumed it"),
     "/backend": ("ask_backend", "askBackend", "for a reply from port"),
 }
+# A client elsewhere would not wait for a CPU behind the server's JIT compiler, when its reply has long arrived.
+CLIENT: Words = ["chrt", "--fifo", 1, PROBES / "http_load"]
 STATEMENTS = {
     "": ("SELECT 1;", ""),
     "computing": ("SELECT count(*) FROM generate_series(1, 300000);", "running"),
@@ -85,7 +87,7 @@ def requests(bench: Bench) -> Iterator[Line]:
                 for path in ("/", *CAUSES):
                     bench.run([PROBES / "http_load", port, 2, 200, 0, path])
                     with recording(bench, pid, "--requests"):
-                        out = bench.run([PROBES / "http_load", port, 2, bench.size(2000), 500, path]).out
+                        out = bench.run([*CLIENT, port, 2, bench.size(2000), 500, path]).out
                     if path in CAUSES:
                         yield first_cause(bench, f"`{path}`", CAUSES[path])
                     else:
