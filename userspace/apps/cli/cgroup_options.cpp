@@ -3,7 +3,6 @@
 #include "apps/cli/option_values.h"
 
 namespace skewless::cli {
-namespace cgroup_options {
 namespace {
 
 // An empty one is what a shell makes of a variable that is not set.
@@ -15,10 +14,8 @@ std::string word(const std::string& text) {
 std::vector<std::string> words(const std::string& text) { return values::list_of<word>(text); }
 
 }  // namespace
-}  // namespace cgroup_options
 
 void describe_cgroups(po::options_description& options, const std::string& verb) {
-  using namespace cgroup_options;
   auto add = options.add_options();
   add("container", values::many<words>("NAME|ID,..."), (verb + " these containers or pods").c_str());
   add("unit", values::many<words>("NAME,..."), (verb + " these systemd units").c_str());
@@ -26,7 +23,6 @@ void describe_cgroups(po::options_description& options, const std::string& verb)
 }
 
 CgroupChoice chosen_cgroups(const Arguments& arguments) {
-  using namespace cgroup_options;
   return {.paths = values::all_given<word>(arguments, "cgroup"),
           .units = values::all_listed<words>(arguments, "unit"),
           .containers = values::all_listed<words>(arguments, "container")};

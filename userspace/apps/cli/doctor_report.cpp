@@ -3,7 +3,6 @@
 #include <bpf/libbpf.h>
 #include <zlib.h>
 
-#include "abi/table.h"
 #include "capture/kernel/requirements.h"
 #include "capture/kernel/script_readers.h"
 #include "capture/runtimes/common/kinds.h"

@@ -15,7 +15,6 @@
 #include "core/base/text.h"
 
 namespace skewless::cli {
-namespace filter_options {
 namespace {
 
 std::function<bool(const std::string&)> thread_option(const std::string& pattern) {
@@ -53,10 +52,8 @@ profile::HeapMeasure measure(const std::string& text) {
 }
 
 }  // namespace
-}  // namespace filter_options
 
 void describe_filters(po::options_description& options) {
-  using namespace filter_options;
   using namespace values;
   auto add = options.add_options();
   add("from", one<moment>("TIME"),
@@ -118,7 +115,6 @@ std::vector<std::string> recording_paths(const Arguments& arguments, std::string
 }
 
 ReadOptions load_options(const Arguments& arguments) {
-  using namespace filter_options;
   using namespace values;
   ReadOptions options;
   const std::vector<Pid> listed_pids = all_listed<pids>(arguments, "pid");

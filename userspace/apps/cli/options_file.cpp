@@ -12,7 +12,6 @@
 #include "core/base/user.h"
 
 namespace skewless::cli {
-namespace options_file {
 namespace {
 
 constexpr std::size_t kMaxBytes = 64 * kKiB;
@@ -79,18 +78,17 @@ bool is_on(const po::option& option) {
 }
 
 }  // namespace
-}  // namespace options_file
 
 po::variables_map with_options_file(const po::variables_map& command_line, const po::options_description& options,
                                     const std::string& path) {
-  std::istringstream text(options_file::read_text(path));
+  std::istringstream text(read_text(path));
   po::parsed_options all(&options);
   std::map<std::string, po::parsed_options> by_name;
   std::size_t number = 0;
   for (std::string line; std::getline(text, line);) {
     ++number;
     try {
-      auto option = options_file::parse_line(line);
+      auto option = parse_line(line);
       if (!option) continue;
       const std::string name = option->string_key;
       const po::option_description* known = name.starts_with('-') ? nullptr : options.find_nothrow(name, false);
@@ -98,7 +96,7 @@ po::variables_map with_options_file(const po::variables_map& command_line, const
         fail_usage("{}:{}: there is no option '{}'.{}", path, number, name, did_you_mean(name, long_names(options)));
       if (name == "options" || name == "help") throw po::error(fmt::format("'{}' is for the command line only", name));
       const bool is_switch = known->semantic()->max_tokens() == 0;
-      const bool wanted = !is_switch || options_file::is_on(*option);
+      const bool wanted = !is_switch || is_on(*option);
       if (is_switch) option->value.clear();
       if (!is_switch && option->value.front().empty()) throw po::error(fmt::format("'{}' needs a value", name));
       // Stored alone, and with the first of its name, so that a bad or repeated value is found on its own line.

@@ -9,7 +9,6 @@
 #include "read/analysis/groups.h"
 
 namespace skewless::cli {
-namespace split {
 namespace {
 
 // A host that comes or goes may be a change in the fleet, or one in what was recorded.
@@ -54,7 +53,6 @@ profile::Profile load_side(Inputs& inputs, const ReadOptions& options, bool with
 }
 
 }  // namespace
-}  // namespace split
 
 std::vector<profile::Profile> load_around(Inputs& inputs, const profile::Moment& split, ReadOptions options,
                                           bool with_total_time) {
@@ -69,17 +67,17 @@ std::vector<profile::Profile> load_around(Inputs& inputs, const profile::Moment&
   if (options.heap_measure && options.heap_measure != allocated && options.heap_measure != managed)
     fail_usage("--split compares rates, so --heap must be allocated or managed.");
   if (options.event.empty() && !options.heap_measure) options.event = inputs.listings(options).front()->first_event;
-  split::warn_of_absent_hosts(inputs, options, span);
+  warn_of_absent_hosts(inputs, options, span);
 
   std::vector<profile::Profile> sides;
   for (const profile::TimeSpan side : {profile::TimeSpan{span.from, time}, {time, span.until}}) {
     options.from = exactly(side.from);
     options.to = exactly(side.until);
-    sides.push_back(split::load_side(inputs, options, with_total_time));
+    sides.push_back(load_side(inputs, options, with_total_time));
     if (options.heap_measure || sides.back().unit() != profile::Unit::bytes) continue;
     // Only reading tells whether the heap is a runtime's. For any other, a range makes `live` the default.
     options.heap_measure = sides.back().heap.measure == managed ? managed : allocated;
-    if (options.heap_measure == allocated) sides.back() = split::load_side(inputs, options, with_total_time);
+    if (options.heap_measure == allocated) sides.back() = load_side(inputs, options, with_total_time);
   }
   return sides;
 }

@@ -16,7 +16,6 @@
 #include "read/report/heap_report.h"
 
 namespace skewless::cli {
-namespace summary {
 namespace {
 
 constexpr std::size_t kBusiestShown = 5;
@@ -150,7 +149,6 @@ std::string jit_line(const profile::Profile& profile) {
 }
 
 }  // namespace
-}  // namespace summary
 
 std::string samples_text(const profile::Account& account) {
   const profile::SampleCounts& samples = account.samples;
@@ -185,7 +183,6 @@ void TerminalObserver::progress(Nanos elapsed, const pipeline::Progress& progres
 }
 
 void TerminalObserver::finished(const profile::Profile& profile, const std::vector<std::string>& files) {
-  using namespace summary;
   const profile::Account& account = profile.account;
   if (ending_ == Ending::account) {
     for (const profile::AccountLine& line : profile::describe(account)) say_topic(line.topic, line.text);

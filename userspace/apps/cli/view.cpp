@@ -20,7 +20,6 @@
 #include "read/formats/formats.h"
 
 namespace skewless::cli {
-namespace view_command {
 namespace {
 
 constexpr const char* kPublicProfiler = "https://profiler.firefox.com";
@@ -176,14 +175,13 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace view_command
 
-void check_profiler_url(const std::string& profiler_url) { view_command::profiler_at(profiler_url); }
+void check_profiler_url(const std::string& profiler_url) { profiler_at(profiler_url); }
 
 int view_file(const std::string& path, const std::string& profiler_url, bool command_lines) {
-  view_command::Request request{.path = path, .profiler_url = profiler_url};
+  Request request{.path = path, .profiler_url = profiler_url};
   request.load.command_lines = command_lines;
-  return view_command::view(request);
+  return view(request);
 }
 
 }  // namespace skewless::cli

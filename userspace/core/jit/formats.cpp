@@ -4,7 +4,6 @@
 #include <charconv>
 #include <utility>
 
-#include "core/base/strings.h"
 #include "core/elf/bytes.h"
 #include "core/elf/elf_file.h"
 

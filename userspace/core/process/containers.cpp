@@ -10,7 +10,6 @@
 #include "core/base/target_files.h"
 
 namespace skewless::process {
-namespace containers {
 namespace {
 
 using rapidjson::Value;
@@ -151,10 +150,8 @@ bool from_runc(Cgroup& cgroup, const std::string& root) {
 }
 
 }  // namespace
-}  // namespace containers
 
 bool name_container(Cgroup& cgroup, const std::string& root) {
-  using namespace containers;
   if (!cgroup.container.empty()) return true;
   if (cgroup.container_id.empty()) return from_runc(cgroup, root);
   const auto docker = read_json(root + "/etc/docker/daemon.json");

@@ -1,6 +1,5 @@
 #include "core/unwind/inference.h"
 
-#include <algorithm>
 #include <set>
 #include <utility>
 

@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <initializer_list>
 
 #include "core/base/strings.h"
 
 namespace skewless::analysis {
-namespace call_sites {
 namespace {
 
 bool is_kernel_entry(std::string_view name) {
@@ -51,7 +49,6 @@ bool is_runtime_function(std::string_view name) {
 }
 
 }  // namespace
-}  // namespace call_sites
 
 bool passes_through(const profile::Profile& profile, profile::StackId stack, std::string_view part) {
   for (; stack != 0; stack = profile.stacks[stack].caller)
@@ -74,7 +71,6 @@ std::string_view runtime_folder_of(std::string_view file) {
 }
 
 CallSites::Layer CallSites::layer_of(profile::FunctionId id) {
-  using namespace call_sites;
   std::optional<Layer>& layer = layers_[id];
   if (layer) return *layer;
   const profile::Function& function = profile_.functions[id];

@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 namespace skewless::analysis {
-namespace path {
 namespace {
 
 using profile::kNoTask;
@@ -173,24 +172,23 @@ void add(PathShare& share, const PathStep& step) {
 }
 
 }  // namespace
-}  // namespace path
 
 CriticalPath critical_path(const profile::Profile& profile) {
   const std::vector<WaitCause> causes = wait_causes(profile);
   const std::vector<PathEnd> ends = program_ends(profile, causes);
   CriticalPath found{.end = path_end(profile, causes, ends)};
-  path::Walker walker(profile, causes, ends);
+  Walker walker(profile, causes, ends);
   found.steps = walker.walk(found.end);
   found.inferred_exits = walker.inferred_exits();
 
   std::map<profile::StackId, Nanos> running;
   for (profile::TaskId id = 0; id < profile.waits.tasks.size(); ++id) {
     PathBystander bystander{id};
-    path::match(profile.waits.tasks[id].runs, found.steps, [&](PathStep& step, const profile::TimedRun& run) {
+    match(profile.waits.tasks[id].runs, found.steps, [&](PathStep& step, const profile::TimedRun& run) {
       const Nanos time = std::min<Nanos>(run.periods * profile.period(), kSecond);
       step.busy_ns += static_cast<double>(time);
       if (step.task == id) running[run.stack] += time;
-      if (step.task != id && path::is_unfollowed(step)) bystander.running += time;
+      if (step.task != id && is_unfollowed(step)) bystander.running += time;
     });
     if (bystander.running > 0) found.meanwhile.push_back(bystander);
   }
@@ -206,9 +204,9 @@ CriticalPath critical_path(const profile::Profile& profile) {
         task.thread ? first_of_merged.try_emplace(profile.threads[*task.thread].process, task.program).first->second
                     : task.program;
     programs[program].program = program;
-    path::add(programs[program], step);
-    path::add(found.whole, step);
-    if (path::is_unfollowed(step)) found.unfollowed += step.length();
+    add(programs[program], step);
+    add(found.whole, step);
+    if (is_unfollowed(step)) found.unfollowed += step.length();
     if (step.state != recording::ThreadState::running)
       functions[{causes[step.tally].place.function, step.kind}] += step.length();
   }

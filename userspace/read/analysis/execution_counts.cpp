@@ -7,7 +7,6 @@
 #include <cmath>
 
 namespace skewless::analysis {
-namespace flow {
 namespace {
 
 using unwind::Instruction;
@@ -137,13 +136,12 @@ class Graph {
 };
 
 }  // namespace
-}  // namespace flow
 
 std::vector<double> execution_counts(std::span<const unwind::Instruction> instructions,
                                      std::span<const Evidence> evidence) {
   if (std::ranges::none_of(evidence, [](const Evidence& each) { return each.samples > 0; }))
     return std::vector<double>(evidence.size());
-  return flow::Graph(instructions, evidence).counts();
+  return Graph(instructions, evidence).counts();
 }
 
 }  // namespace skewless::analysis

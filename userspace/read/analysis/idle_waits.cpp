@@ -9,7 +9,6 @@
 #include "read/analysis/task_waits.h"
 
 namespace skewless::analysis {
-namespace idleness {
 namespace {
 
 using profile::TaskId;
@@ -182,10 +181,9 @@ class Judge {
 };
 
 }  // namespace
-}  // namespace idleness
 
 std::vector<Idle> idle_waits(const profile::Profile& profile, const std::vector<WaitCause>& causes) {
-  return idleness::Judge(profile, causes).verdicts();
+  return Judge(profile, causes).verdicts();
 }
 
 }  // namespace skewless::analysis

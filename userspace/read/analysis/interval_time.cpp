@@ -9,7 +9,6 @@
 #include "read/analysis/interval_cutter.h"
 
 namespace skewless::analysis {
-namespace interval_uses {
 namespace {
 
 constexpr profile::FunctionId kNoFunction = ~0U;
@@ -166,7 +165,6 @@ class Uses {
 };
 
 }  // namespace
-}  // namespace interval_uses
 
 std::string_view state_of(Activity activity) {
   switch (activity) {
@@ -182,7 +180,6 @@ std::string_view state_of(Activity activity) {
 }
 
 IntervalTime interval_time(const profile::Profile& profile) {
-  using namespace interval_uses;
   const std::vector<WaitCause> causes = wait_causes(profile);
   IntervalCutter cutter(profile, causes);
   Uses uses(profile, causes);

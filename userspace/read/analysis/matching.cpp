@@ -9,14 +9,12 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <map>
 #include <set>
 
 #include "read/profile/namesakes.h"
 #include "read/profile/trees.h"
 
 namespace skewless::analysis {
-namespace matching {
 namespace {
 
 using profile::Function;
@@ -390,10 +388,9 @@ class Matcher {
 };
 
 }  // namespace
-}  // namespace matching
 
 Matching match_functions(const profile::Profile& before, const profile::Profile& after) {
-  return matching::Matcher(before, after).result();
+  return Matcher(before, after).result();
 }
 
 }  // namespace skewless::analysis

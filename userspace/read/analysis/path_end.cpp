@@ -11,7 +11,6 @@
 #include "read/analysis/idle_waits.h"
 
 namespace skewless::analysis {
-namespace ends {
 namespace {
 
 using profile::kNoTask;
@@ -96,7 +95,6 @@ PathEnd end_in_busiest(const profile::Profile& profile, const std::vector<WaitCa
 }
 
 }  // namespace
-}  // namespace ends
 
 std::string_view name_of(EndReason reason) {
   return std::array{"ended_process", "main_thread", "exited_last", "chosen", "busiest", "only_worker"}.at(
@@ -104,7 +102,6 @@ std::string_view name_of(EndReason reason) {
 }
 
 std::vector<PathEnd> program_ends(const profile::Profile& profile, const std::vector<WaitCause>& causes) {
-  using namespace ends;
   // A thread that is killed while it runs goes on until its CPU has been interrupted.
   constexpr Nanos kTimeToKill = kMillisecond;
   const profile::Waits& waits = profile.waits;
@@ -131,7 +128,6 @@ std::vector<PathEnd> program_ends(const profile::Profile& profile, const std::ve
 
 PathEnd path_end(const profile::Profile& profile, const std::vector<WaitCause>& causes,
                  const std::vector<PathEnd>& program_ends) {
-  using namespace ends;
   const profile::Waits& waits = profile.waits;
   std::vector<TaskId> shown;
   std::set<Pid> pids;

@@ -5,7 +5,6 @@
 #include "core/base/strings.h"
 
 namespace skewless::analysis {
-namespace task_waits {
 namespace {
 
 std::optional<WaitKind> kind_of_goroutine(std::string_view function) {
@@ -35,11 +34,9 @@ const profile::Function& innermost(const profile::Profile& profile, profile::Sta
 }
 
 }  // namespace
-}  // namespace task_waits
 
 void explain_task_wait(const profile::Profile& profile, const profile::WaitTally& tally, const CallSites::Site& site,
                        WaitCause& cause) {
-  using namespace task_waits;
   const bool is_python = innermost(profile, tally.walked).is_script();
   cause.kind = is_python ? WaitKind::await : WaitKind::other;
   std::vector<profile::FunctionId> functions{site.place.function};
@@ -76,7 +73,7 @@ bool is_stand_in(const profile::Profile& profile, const profile::WaitTally& tall
   if (!tally.of_task)
     return has_tasks && !cause.in_user_code &&
            starts_with_any(profile.functions[cause.place.function].name, {"runtime", "internal/runtime/"});
-  const profile::Function& leaf = task_waits::innermost(profile, tally.walked);
+  const profile::Function& leaf = innermost(profile, tally.walked);
   return tally.blocks && !leaf.is_script() && !leaf.name.starts_with("runtime.gopark");
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <initializer_list>
 #include <unordered_map>
 
 #include "core/base/strings.h"
@@ -10,7 +9,6 @@
 #include "read/analysis/wait_names.h"
 
 namespace skewless::analysis {
-namespace causes {
 namespace {
 
 using recording::WakerKind;
@@ -197,7 +195,6 @@ class Classifier {
 };
 
 }  // namespace
-}  // namespace causes
 
 std::string_view name_of(WaitKind kind) {
   return std::array{"lock",  "disk",       "network", "pipe",  "poll",    "child",
@@ -206,7 +203,7 @@ std::string_view name_of(WaitKind kind) {
 }
 
 std::vector<WaitCause> wait_causes(const profile::Profile& profile) {
-  causes::Classifier classifier(profile);
+  Classifier classifier(profile);
   std::vector<WaitCause> all;
   all.reserve(profile.waits.tallies.size());
   for (const profile::WaitTally& tally : profile.waits.tallies) all.push_back(classifier.cause_of(tally));

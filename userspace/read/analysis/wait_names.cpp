@@ -6,7 +6,6 @@
 #include "core/base/strings.h"
 
 namespace skewless::analysis {
-namespace naming {
 namespace {
 
 // Whether one of `wanted` is a word of a name in snake case or camel case.
@@ -63,10 +62,8 @@ bool names_a_step(std::string_view name, Texts steps) {
 }
 
 }  // namespace
-}  // namespace naming
 
 WaitNames wait_names(const profile::Profile& profile, const CallSites::Site& site) {
-  using namespace naming;
   constexpr std::size_t kCallersThatNameAResult = 3;
   const auto name = [&](profile::FunctionId id) { return bare_name(profile.functions[id].name); };
   const auto calls = [&](const auto& is_wanted) { return std::ranges::any_of(site.callees, is_wanted, name); };

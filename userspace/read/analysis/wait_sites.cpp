@@ -9,7 +9,6 @@
 #include "read/analysis/wait_names.h"
 
 namespace skewless::analysis {
-namespace sites {
 namespace {
 
 // Of all waiting that is neither idle nor for a child. A site with less has not held anything up.
@@ -46,7 +45,7 @@ struct Sums {
 };
 
 // The paths of calls that lead to one place.
-struct Uses {
+struct PlaceUses {
   using Callers = std::vector<profile::FunctionId>;  // nearest first
   std::map<Callers, std::vector<std::size_t>> tallies;
   std::map<profile::FunctionId, std::size_t> paths_through;
@@ -75,7 +74,7 @@ struct Uses {
 // Where a function that idle threads wait in has several uses, a row for all of them would hide one that hangs.
 void tell_uses_apart(const profile::Profile& profile, const std::vector<Idle>& idle, std::vector<WaitCause>& causes) {
   CallSites sites(profile);
-  std::map<std::pair<profile::FunctionId, std::uint32_t>, Uses> places;
+  std::map<std::pair<profile::FunctionId, std::uint32_t>, PlaceUses> places;
   for (std::size_t i = 0; i < causes.size(); ++i)
     if (const profile::WaitTally& tally = profile.waits.tallies[i]; tally.blocks)
       places[{causes[i].place.function, causes[i].place.line}].add(sites.of(tally.stack, kCallersThatNameAWait).callers,
@@ -100,7 +99,6 @@ void rank(std::vector<WaitSite>& all) {
 }
 
 }  // namespace
-}  // namespace sites
 
 void WakerSums::add(const WaitCause& cause, double ns) {
   if (cause.waker.empty()) return;
@@ -119,9 +117,9 @@ std::vector<Waker> WakerSums::chief_first() const {
 std::vector<WaitSite> wait_sites(const profile::Profile& profile) {
   std::vector<WaitCause> causes = wait_causes(profile);
   const std::vector<Idle> idle = idle_waits(profile, causes);
-  sites::tell_uses_apart(profile, idle, causes);
+  tell_uses_apart(profile, idle, causes);
   using Key = std::tuple<profile::FunctionId, std::uint32_t, std::optional<profile::FunctionId>, WaitKind, Idle>;
-  std::map<Key, sites::Sums> sums;
+  std::map<Key, Sums> sums;
   const auto add = [&](const profile::WaitTally& tally, const WaitCause& cause, Idle verdict) {
     if (tally.total_ns() <= 0) return;
     WaitSite site{.place = cause.place,
@@ -131,7 +129,7 @@ std::vector<WaitSite> wait_sites(const profile::Profile& profile) {
                   .presumed = verdict == Idle::presumed};
     if (site.kind == WaitKind::cpu) site.place.line = 0;
     const Key key(site.place.function, site.place.line, site.under, site.kind, verdict);
-    sums.try_emplace(key, sites::Sums{std::move(site)}).first->second.add(tally, cause);
+    sums.try_emplace(key, Sums{std::move(site)}).first->second.add(tally, cause);
   };
   std::set<std::uint32_t> with_tasks;  // programs
   for (const profile::WaitTally& tally : profile.waits.tallies)
@@ -152,7 +150,7 @@ std::vector<WaitSite> wait_sites(const profile::Profile& profile) {
   std::vector<WaitSite> all;
   all.reserve(sums.size());
   for (auto& [key, sum] : sums) all.push_back(sum.finish(profile.waits));
-  sites::rank(all);
+  rank(all);
   return all;
 }
 

@@ -4,7 +4,6 @@
 #include "read/formats/source_counts.h"
 
 namespace skewless::formats {
-namespace gcc_samples {
 namespace {
 
 constexpr std::uint32_t kMagic = 0x67636461, kVersion = 2;
@@ -51,10 +50,8 @@ struct Encoder {
 };
 
 }  // namespace
-}  // namespace gcc_samples
 
 std::string write_gcc_samples(const profile::Profile& profile, const Options& options, const Sink& sink) {
-  using namespace gcc_samples;
   const SourceCounts counts = source_counts_of(profile, options, Compiler::gcc);
   Encoder encoder;
   encoder.index_of("");  // GCC takes the first for none

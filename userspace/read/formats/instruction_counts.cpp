@@ -3,7 +3,6 @@
 #include <algorithm>
 
 namespace skewless::formats {
-namespace instruction_counts {
 namespace {
 
 constexpr int kPasses = 3;
@@ -15,7 +14,6 @@ FileOffset offset_of(const symbols::CompiledFunction& function, ElfAddress addre
 }
 
 }  // namespace
-}  // namespace instruction_counts
 
 InstructionCounts::InstructionCounts(const profile::Profile& profile, const OptimizedBinary& binary,
                                      const Options& options) {
@@ -32,7 +30,7 @@ InstructionCounts::InstructionCounts(const profile::Profile& profile, const Opti
   for (const auto& [call, samples] : calls_)
     if (const auto callee = function_at(call.second)) time_called_[*callee] += samples;
   // A caller that does little but call has few samples of its own, or none, so the later passes also ask its callees.
-  for (int pass = 0; pass < instruction_counts::kPasses; ++pass) {
+  for (int pass = 0; pass < kPasses; ++pass) {
     std::vector<std::vector<double>> executions(functions_.size());
     for (std::size_t function = 0; function < functions_.size(); ++function)
       executions[function] = analysis::execution_counts(functions_[function].instructions, evidence_of(function));
@@ -43,7 +41,7 @@ InstructionCounts::InstructionCounts(const profile::Profile& profile, const Opti
 
 double InstructionCounts::self_samples(std::size_t function, std::size_t instruction) const {
   const symbols::CompiledFunction& own = functions_[function];
-  const auto found = self_.find(instruction_counts::offset_of(own, own.instructions[instruction].address));
+  const auto found = self_.find(offset_of(own, own.instructions[instruction].address));
   return found == self_.end() ? 0 : found->second;
 }
 
@@ -78,19 +76,19 @@ std::optional<std::size_t> InstructionCounts::function_at(FileOffset offset) con
   const auto after = std::ranges::upper_bound(functions_, offset, {}, &symbols::CompiledFunction::start);
   if (after == functions_.begin()) return std::nullopt;
   const unwind::Instruction& last = after[-1].instructions.back();
-  if (offset >= instruction_counts::offset_of(after[-1], last.address) + last.size) return std::nullopt;
+  if (offset >= offset_of(after[-1], last.address) + last.size) return std::nullopt;
   return static_cast<std::size_t>(after - functions_.begin()) - 1;
 }
 
 std::optional<std::size_t> InstructionCounts::direct_callee(const symbols::CompiledFunction& caller,
                                                             const unwind::Instruction& call) const {
-  return call.target == 0 ? std::nullopt : function_at(instruction_counts::offset_of(caller, call.target));
+  return call.target == 0 ? std::nullopt : function_at(offset_of(caller, call.target));
 }
 
 // Stacks tell which part of a function's time came from this call, and that part of its entries is taken to.
 InstructionCounts::ByFunction InstructionCounts::entries_from(const symbols::CompiledFunction& caller,
                                                               const unwind::Instruction& call) const {
-  const FileOffset last_byte = instruction_counts::offset_of(caller, call.address) + call.size - 1;
+  const FileOffset last_byte = offset_of(caller, call.address) + call.size - 1;
   ByFunction entries;
   for (auto at = calls_.lower_bound({last_byte, 0}); at != calls_.end() && at->first.first == last_byte; ++at)
     if (const auto callee = function_at(at->first.second))
@@ -110,8 +108,8 @@ std::vector<analysis::Evidence> InstructionCounts::evidence_of(std::size_t funct
     for (const auto& [callee, count] : entries_from(own, instruction))
       if (instruction.target == 0 || callee == direct) entries += count;
     if (entries == 0) continue;
-    evidence.samples += entries * instruction_counts::kInstructionsOfCallee;
-    evidence.cost += instruction_counts::kInstructionsOfCallee;
+    evidence.samples += entries * kInstructionsOfCallee;
+    evidence.cost += kInstructionsOfCallee;
   }
   return all;
 }

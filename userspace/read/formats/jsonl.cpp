@@ -7,7 +7,6 @@
 #include "read/formats/writers.h"
 
 namespace skewless::formats {
-namespace jsonl {
 namespace {
 
 // The members of an object or the elements of an array, with a comma after the last too.
@@ -126,14 +125,13 @@ class Rows {
 };
 
 }  // namespace
-}  // namespace jsonl
 
 void write_jsonl(const profile::Profile& profile, const Options& options, const Sink& sink) {
-  jsonl::Rows rows(profile, sink);
+  Rows rows(profile, sink);
   for (profile::ThreadId thread = 0; thread < profile.threads.size(); ++thread) {
     std::string columns;
     for_each_sample(profile, thread, options, [&](const SampleRow& row) {
-      if (columns.empty()) columns = jsonl::columns_of(profile, profile.threads[thread], options);
+      if (columns.empty()) columns = columns_of(profile, profile.threads[thread], options);
       rows.add(columns, row);
     });
   }

@@ -7,7 +7,6 @@
 #include "read/formats/source_counts.h"
 
 namespace skewless::formats {
-namespace llvm_samples {
 namespace {
 
 std::string text_of(const SourcePlace& place) {
@@ -28,13 +27,12 @@ void write_body(const SourceBody& body, std::size_t depth, std::string& text) {
 }
 
 }  // namespace
-}  // namespace llvm_samples
 
 std::string write_llvm_samples(const profile::Profile& profile, const Options& options, const Sink& sink) {
   const SourceCounts counts = source_counts_of(profile, options, Compiler::llvm);
   for (const auto& [name, body] : counts.functions) {
     std::string text = fmt::format("{}:{}:{}\n", name, whole_count(body.total), whole_count(body.entries));
-    llvm_samples::write_body(body, 1, text);
+    write_body(body, 1, text);
     sink(text);
   }
   return counts.warning;

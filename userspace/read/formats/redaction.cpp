@@ -14,7 +14,6 @@
 #include "read/profile/namesakes.h"
 
 namespace skewless::formats {
-namespace redaction {
 namespace {
 
 using namespace recording;
@@ -151,7 +150,6 @@ class Redactor {
 };
 
 }  // namespace
-}  // namespace redaction
 
 std::string write_redacted(int fd, const std::string& name, const std::vector<recording::Record>& new_names,
                            const Sink& sink) {
@@ -160,7 +158,7 @@ std::string write_redacted(int fd, const std::string& name, const std::vector<re
     for (const recording::Record& record : new_names) visit(record);
     return result.warning;
   };
-  redaction::Redactor redactor;
+  Redactor redactor;
   visit_all(recording::Parts::without_samples, [&](const recording::Record& record) { redactor.survey(record); });
   sink(recording::file_header());
   recording::Writer writer(sink);

@@ -3,13 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
-#include <map>
 
 #include "read/formats/instruction_counts.h"
 
 namespace skewless::formats {
-namespace source_counts {
 namespace {
 
 using recording::SourceFrame;
@@ -162,7 +159,6 @@ class Builder {
 };
 
 }  // namespace
-}  // namespace source_counts
 
 std::uint64_t whole_count(double samples) {
   // Most instructions have less than one sample.
@@ -178,9 +174,9 @@ SourceCounts source_counts_of(const profile::Profile& profile, const Options& op
   const auto is_program = [&](const profile::Location& location) {
     return profile.libraries[location.library].name.find(".so") == std::string::npos;
   };
-  const OptimizedBinary binary = choose_binary(profile, options, is_program, source_counts::kEnoughSamples);
+  const OptimizedBinary binary = choose_binary(profile, options, is_program, kEnoughSamples);
   const InstructionCounts counts(profile, binary, options);
-  source_counts::Builder builder(counts, compiler);
+  Builder builder(counts, compiler);
   if (!builder.has_lines())
     fail("{} has no line tables where it was sampled. {}; or pass --symbols DIR, where DIR holds its debug file.",
          binary.module.path, remedy);

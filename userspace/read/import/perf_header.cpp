@@ -7,8 +7,6 @@
 
 #include "core/base/clock.h"
 #include "core/base/files.h"
-#include "core/elf/bytes.h"
-#include "core/unwind/cursor.h"
 
 namespace skewless::importing {
 namespace {

@@ -15,7 +15,6 @@
 #include "core/base/strings.h"
 
 namespace skewless::profile {
-namespace clock_time {
 namespace {
 
 constexpr Nanos kMinute = 60 * kSecond, kHour = 60 * kMinute, kDay = 24 * kHour;
@@ -111,10 +110,8 @@ std::optional<Nanos> take_time_of_day(const char*& text) {
 }
 
 }  // namespace
-}  // namespace clock_time
 
 Nanos Moment::to_unix(TimeSpan recorded, std::optional<Nanos> after) const {
-  using namespace clock_time;
   if (kind != Kind::time_of_day) return kind == Kind::unix_time ? time : recorded.from + time;
   const InZone in_zone(zone);
   const std::tm day = local_time(after.value_or(recorded.until));
@@ -133,7 +130,6 @@ Nanos Moment::to_unix(TimeSpan recorded, std::optional<Nanos> after) const {
 }
 
 std::optional<Moment> parse_clock_time(const std::string& text) {
-  using namespace clock_time;
   tzset();
   const Nanos now_unix = read_clock(CLOCK_REALTIME);
   if (strcasecmp(text.c_str(), "now") == 0) return Moment{Moment::Kind::unix_time, now_unix};
@@ -159,10 +155,10 @@ std::optional<Moment> parse_clock_time(const std::string& text) {
                 time_on(has_date ? date : local_time(now_unix), is_yesterday ? -1 : 0, time.value_or(0))};
 }
 
-Nanos on_local_clock(Nanos time_unix) { return time_unix + clock_time::local_time(time_unix).tm_gmtoff * kSecond; }
+Nanos on_local_clock(Nanos time_unix) { return time_unix + local_time(time_unix).tm_gmtoff * kSecond; }
 
 std::string clock_text(Nanos time_unix, const char* format) {
-  const std::tm fields = clock_time::local_time(time_unix);
+  const std::tm fields = local_time(time_unix);
   std::array<char, 128> text{};
   return {text.data(), strftime(text.data(), text.size(), format, &fields)};
 }
@@ -176,7 +172,6 @@ std::string clock_span_text(Nanos from_unix, Nanos until_unix) {
 }
 
 Stretching round_stretching(TimeSpan span_unix, Nanos most, std::optional<Nanos> width) {
-  using namespace clock_time;
   const Nanos least = (span_unix.until - span_unix.from) / most;
   const auto choose = [&](Nanos unit, std::initializer_list<Nanos> counts) {
     for (const Nanos count : counts)

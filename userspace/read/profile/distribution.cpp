@@ -1,6 +1,5 @@
 #include "read/profile/distribution.h"
 
-#include <algorithm>
 #include <bit>
 #include <map>
 

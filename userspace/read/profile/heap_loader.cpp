@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "abi/heap.h"
 #include "read/profile/heap_growth.h"

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <set>
 
 #include "core/base/text.h"
 #include "core/recording/reader.h"

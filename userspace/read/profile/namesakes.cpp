@@ -9,7 +9,6 @@
 #include "core/base/strings.h"
 
 namespace skewless::profile {
-namespace namesakes {
 namespace {
 
 // "b/c.py" for two parts of "/a/b/c.py".
@@ -66,7 +65,6 @@ bool is_entry_point(const Function& function) {
 }
 
 }  // namespace
-}  // namespace namesakes
 
 std::uint64_t identity_of(const Function& function, std::span<const std::string> files) {
   std::string_view path;
@@ -105,7 +103,7 @@ void place_namesakes(std::span<Function> functions, std::span<const std::string>
     groups[{function.name, function.is_script() ? std::string_view() : function.library}].push_back(&function);
   }
   for (const auto& [name, group] : groups)
-    if (group.size() > 1) namesakes::place(group, files);
+    if (group.size() > 1) place(group, files);
 }
 
 std::vector<std::string> distinct_names(std::span<const Function> functions) {
@@ -118,7 +116,7 @@ std::vector<std::string> distinct_names(std::span<const Function> functions) {
   std::unordered_map<std::string, Homes> in_user_code;
   for (const Function& function : functions) {
     names.push_back(function.shown());
-    if (function.kind == CodeKind::kernel || namesakes::is_entry_point(function)) continue;
+    if (function.kind == CodeKind::kernel || is_entry_point(function)) continue;
     const std::string_view home = function.is_script() ? std::string_view() : function.library;
     Homes& homes = in_user_code.try_emplace(names.back(), Homes{home}).first->second;
     homes.several |= homes.first != home;
@@ -126,8 +124,7 @@ std::vector<std::string> distinct_names(std::span<const Function> functions) {
   for (std::size_t id = 0; id < functions.size(); ++id) {
     const Function& function = functions[id];
     const auto homes = in_user_code.find(names[id]);
-    if (homes == in_user_code.end() || function.is_script() || function.is_label() ||
-        namesakes::is_entry_point(function))
+    if (homes == in_user_code.end() || function.is_script() || function.is_label() || is_entry_point(function))
       continue;
     if (homes->second.several || function.kind == CodeKind::kernel) names[id] += " (" + function.library + ")";
   }

@@ -1,7 +1,6 @@
 #include "read/report/report_json.h"
 
 #include <algorithm>
-#include <span>
 
 #include "core/base/json_writer.h"
 #include "read/analysis/breakdown.h"

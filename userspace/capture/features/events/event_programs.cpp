@@ -4,7 +4,6 @@
 #include <bpf/libbpf.h>
 #include <sys/ioctl.h>
 
-#include <algorithm>
 #include <set>
 
 #include "abi/budget.h"

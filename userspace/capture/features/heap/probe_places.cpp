@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "abi/registers.h"
+#include "core/elf/bytes.h"
 #include "core/elf/find_symbol.h"
 #include "core/elf/plt.h"
 #include "core/unwind/instruction.h"

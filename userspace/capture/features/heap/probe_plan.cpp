@@ -13,7 +13,6 @@
 #include "core/elf/symbol_table.h"
 
 namespace skewless::capture {
-namespace probe_plan {
 namespace {
 
 using namespace std::string_view_literals;
@@ -198,10 +197,8 @@ void plan_go(const elf::ElfFile& file, const elf::GoTable& table, const Planner&
 }
 
 }  // namespace
-}  // namespace probe_plan
 
 AllocatorPlan plan_allocator(const std::shared_ptr<Fd>& file, const PlanChoices& choices) {
-  using namespace probe_plan;
   const std::optional<elf::ElfFile> elf = open_64_bit(*file);
   const std::vector<Function> functions = elf ? allocator_functions(*elf, choices.is_program) : std::vector<Function>();
   if (!elf || functions.empty()) return {};
@@ -230,7 +227,6 @@ AllocatorPlan plan_allocator(const std::shared_ptr<Fd>& file, const PlanChoices&
 }
 
 ManagedPlan plan_managed(const std::shared_ptr<Fd>& file, std::uint8_t event) {
-  using namespace probe_plan;
   ManagedPlan plan{.probes = {file}, .go_spans = {file}};
   const std::optional<elf::ElfFile> elf = open_64_bit(*file);
   if (!elf) return {};

@@ -1,7 +1,6 @@
 #include "capture/features/requests/exchanges.h"
 
 #include <algorithm>
-#include <limits>
 
 namespace skewless::capture {
 namespace {

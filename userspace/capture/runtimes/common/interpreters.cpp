@@ -9,7 +9,6 @@
 #include "capture/runtimes/common/loop_code.h"
 #include "capture/runtimes/common/recognize.h"
 #include "capture/runtimes/common/sleeping_thread.h"
-#include "core/base/clock.h"
 #include "core/elf/bytes.h"
 
 namespace skewless::runtimes {
