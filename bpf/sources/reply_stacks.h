@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The stack with which a slow request's reply begins. An event loop that has put a request aside shows nowhere else
+/* The stack of a server's write that was slow to come. An event loop that has put a request aside shows nowhere else
  * which handler it belongs to. */
 #pragma once
 
@@ -19,14 +19,14 @@ struct reply_state {
 
 MAP(reply_states, BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(struct reply_state), 1);
 
-/* Returns whether on_reply will take the stack of this write. */
-static __always_inline bool order_reply_stack(__u64 time, __u64 time_to_reply) {
-  struct reply_state* state = time_to_reply >= SLOW_REPLY_NS ? element(&reply_states, 0) : 0;
+/* Returns whether on_reply will take the stack of this write, which ends a silence of that length. */
+static __always_inline bool order_reply_stack(__u64 time, __u64 silence) {
+  struct reply_state* state = silence >= SLOW_REPLY_NS ? element(&reply_states, 0) : 0;
   if (!state) return false;
   const __u64 price = PERIODS_PER_REPLY_STACK * settings.period_ns;
   const __u64 level =
       skl_debt_level(state->paid_until, time, BURST_OF_REPLY_STACKS * price, REPLY_STACKS_PER_DOUBLING * price);
-  if (level > 32 || time_to_reply >> level < SLOW_REPLY_NS) return false;
+  if (level > 32 || silence >> level < SLOW_REPLY_NS) return false;
   *state = (struct reply_state){skl_pay(state->paid_until, time, price), time, bpf_get_current_task()};
   return true;
 }

@@ -20,7 +20,7 @@ struct arrival {
   __u64 key;
   __u64 oldest; /* of the data that has not been read */
   __u64 latest;
-  __u64 read; /* when a server last did, unless it has replied since */
+  __u64 last_call; /* of a server, to read or to write */
 };
 
 MAP(arrivals, BPF_MAP_TYPE_ARRAY, sizeof(struct arrival), 1 << ARRIVAL_BITS);
@@ -64,13 +64,13 @@ static __always_inline __u64 take_data_time(__u64 key, bool wrote) {
   return time;
 }
 
-/* Of a call on an accepted socket: for how long the server has had the request, if this begins the reply; else 0. */
-static __always_inline __u64 time_to_reply(__u64 key, __u64 time, bool wrote) {
+/* For a call on an accepted socket: the time since the one before, or 0. */
+static __always_inline __u64 end_silence(__u64 key, __u64 time) {
   struct arrival* arrival = arrival_at(key);
   if (!arrival) return 0;
-  const __u64 read = arrival->read;
-  arrival->read = wrote ? 0 : time;
-  return wrote && read ? time - read : 0;
+  const __u64 last = arrival->last_call;
+  arrival->last_call = time;
+  return last ? time - last : 0;
 }
 
 /* False for one of a pair of sockets, which nobody listened for. */
@@ -110,10 +110,9 @@ __noinline int send_socket_call(__u64 address, __u32 bytes, int wrote) {
     call.identity = (__u32)BPF_CORE_READ(socket, sk_socket, file, f_inode, i_ino);
   }
   call.record = (struct skl_record){.time = bpf_ktime_get_ns(), .kind = SKL_RECORD_SOCKET_CALL};
+  const __u64 silence = accepted ? end_silence(key_of_end(socket, &head, false), call.record.time) : 0;
   /* A goroutine's waits are read with their stacks. */
-  if (accepted && !call.goroutine &&
-      order_reply_stack(call.record.time, time_to_reply(key_of_end(socket, &head, false), call.record.time, wrote)))
-    call.flags |= SKL_SOCKET_HAS_STACK;
+  if (wrote && !call.goroutine && order_reply_stack(call.record.time, silence)) call.flags |= SKL_SOCKET_HAS_STACK;
   __u64 path_bytes = call.path_bytes;
   OPAQUE(path_bytes);
   /* Most calls do not look at how full the ring is. */

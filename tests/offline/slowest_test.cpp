@@ -22,6 +22,14 @@ struct Served : ScriptedWaits {
                                  .queued = (read - start) * kMillisecond,
                                  .task = goroutine});
   }
+  void request_answered_in(int start, int end, const std::vector<std::string>& functions) {
+    script.add(recording::Marker{.thread = 1,
+                                 .phase = MarkerPhase::interval,
+                                 .time = ScriptedRecording::at(start),
+                                 .duration = (end - start) * kMillisecond,
+                                 .name = "request",
+                                 .stack = script.stack(functions)});
+  }
   // Each runs for a millisecond.
   void usual_requests(int start, int end) {
     for (int time = start; time < end; time += 2) {
@@ -100,7 +108,7 @@ TEST_CASE_FIXTURE(Served, "requests that an event loop serves meanwhile are not 
     save();
     CHECK(causes("--slowest 1") ==
           Rows{"waiting 50 for a timer, a lock, its client or another thread, while its event loop was free"});
-    CHECK(holds(skewless("report p.skl --slowest 1").out, "where they were suspended"));
+    CHECK(holds(skewless("report p.skl --slowest 1").out, "the line at which they were suspended"));
   }
   SUBCASE("for the thread that woke the loop last") {
     thread(2, "worker");
@@ -108,6 +116,64 @@ TEST_CASE_FIXTURE(Served, "requests that an event loop serves meanwhile are not 
     save();
     CHECK(text(report("--slowest 1")["slowest"]["causes"][0]["wakers"][0]["function"]) == "hash_password");
   }
+}
+
+TEST_CASE_FIXTURE(Served, "calls that go on in the background are no request's, unless one is unusually long") {
+  waits(1, 0, 10, kPolling, kNetwork);
+  usual_requests(10, 300);
+  request(300, 300, 350);
+  usual_requests(303, 600);
+  for (int time = 11; time < 590; time += 10) request(time + 1, time + 1, time + 9, 0, "outgoing request");
+  std::string expected = "waiting 50 for a timer";
+  waits(1, 301, 302, kPolling, kNetwork);
+  SUBCASE("none") {}
+  SUBCASE("an unusually long one") {
+    request(310, 310, 340, 0, "outgoing request");
+    expected = "waiting 30 for a reply";
+  }
+  save();
+  CHECK(causes("--slowest 1").at(0).starts_with(expected));
+}
+
+TEST_CASE_FIXTURE(Served, "a request that computes in turns with others has that work, but not a steady job's") {
+  const auto turns = [&](int start, int end) {
+    for (int time = start; time < end; time += 6) {
+      runs(1, time, time + 3, {{"main", "crunch"}});
+      usual_requests(time + 4, time + 5);
+    }
+  };
+  waits(1, 0, 10, kPolling, kNetwork);
+  request(299, 299, 360);
+  turns(300, 354);
+  SUBCASE("its own") {
+    usual_requests(10, 290);
+    usual_requests(370, 600);
+    save();
+    CHECK(causes("--slowest 1").at(0) == "running 27 crunch");
+    CHECK(report("--slowest 1")["slowest"]["causes"][0]["inferred"].GetBool());
+  }
+  SUBCASE("a steady job's") {
+    turns(12, 290);
+    turns(372, 600);
+    save();
+    CHECK(causes("--slowest 1").at(0).starts_with("waiting 61 for a timer"));
+  }
+}
+
+TEST_CASE_FIXTURE(Served, "requests that were put aside are told apart by what resumed them, and name their handlers") {
+  waits(1, 0, 10, kPolling, kNetwork);
+  request_answered_in(10, 70, {"node::Environment::RunTimers", "retry", "send"});
+  request_answered_in(100, 140, {"log_in"});
+  usual_requests(11, 69);
+  usual_requests(101, 139);
+  save();
+  const Rows rows = causes("--slowest 2");
+  CHECK(rows.at(0).starts_with("waiting 30 until a timer resumed it"));
+  CHECK(rows.at(1).starts_with("waiting 20 for a timer, a lock"));
+  const std::string out = skewless("report p.skl --slowest 2").out;
+  CHECK(holds(out, "then answered by send < retry (100%)"));
+  CHECK(holds(out, "then answered by log_in (100%)"));
+  CHECK(holds(skewless("report p.skl --slowest 14 --top 12").out, "and 2 more"));
 }
 
 TEST_CASE_FIXTURE(Served, "a request has the awaits of its handler's task, and not of one that it only started") {

@@ -56,6 +56,7 @@ report::ReportViews views_from(const Arguments& arguments) {
   if (arguments.has("depth") && !arguments.has("callers") && !arguments.has("callees"))
     fail_usage("--depth goes with --callers or --callees. To shorten --tree, raise --min-percent.");
   report::ReportViews views{.top = top == 0 ? std::numeric_limits<std::size_t>::max() : top,
+                            .is_top_chosen = arguments.has("top"),
                             .tree = arguments.has("tree"),
                             .waits = arguments.has("waits"),
                             .critical_path = arguments.has("critical-path"),

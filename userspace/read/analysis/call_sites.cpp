@@ -86,15 +86,18 @@ CallSites::Layer CallSites::layer_of(profile::FunctionId id) {
   return layer.emplace(runtime ? Layer::runtime : Layer::own);
 }
 
-std::optional<profile::SourceLine> CallSites::application_line(profile::StackId stack) {
+std::vector<profile::SourceLine> CallSites::application_lines(profile::StackId stack) {
+  std::vector<profile::SourceLine> lines;
   for (; stack != 0; stack = profile_.stacks[stack].caller) {
     const std::vector<profile::SourceLine>& inlined = profile_.top_lines(stack);
-    for (auto line = inlined.rbegin(); line != inlined.rend(); ++line)
-      if (layer_of(line->function) == Layer::own &&
-          !is_in_package(profile_.files[profile_.functions[line->function].file]))
-        return *line;
+    for (auto line = inlined.rbegin(); line != inlined.rend(); ++line) {
+      const profile::Function& function = profile_.functions[line->function];
+      const Layer layer = layer_of(line->function);
+      if (layer == Layer::runtime && function.is_script() && !lines.empty()) return lines;
+      if (layer == Layer::own && !is_in_package(profile_.files[function.file])) lines.push_back(*line);
+    }
   }
-  return std::nullopt;
+  return lines;
 }
 
 CallSites::Site CallSites::of(profile::StackId stack, std::size_t most_callers) {

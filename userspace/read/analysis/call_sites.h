@@ -23,8 +23,9 @@ class CallSites {
   };
   // The stack must not be empty.
   Site of(profile::StackId stack, std::size_t most_callers = 3);
-  // The innermost frame of the user's code that is not in an installed package either.
-  std::optional<profile::SourceLine> application_line(profile::StackId stack);
+  // The frames of the user's code that are not in an installed package either, innermost first. They end where a
+  // runtime's own script, such as an event loop, called them.
+  std::vector<profile::SourceLine> application_lines(profile::StackId stack);
 
  private:
   enum class Layer : std::uint8_t { label, kernel_entry, kernel, libc, runtime, handler, own };

@@ -1,9 +1,8 @@
 #include "read/analysis/interval_cutter.h"
 
 #include <algorithm>
-#include <tuple>
 
-#include "read/analysis/call_sites.h"
+#include "read/analysis/awaiting_task.h"
 
 namespace skewless::analysis {
 namespace {
@@ -29,6 +28,7 @@ std::vector<bool> waits_under(const profile::Profile& profile, std::string_view 
 IntervalCutter::IntervalCutter(const profile::Profile& profile, const std::vector<WaitCause>& causes)
     : profile_(profile),
       causes_(causes),
+      sites_(profile),
       waits_(profile.waits),
       intervals_(*profile.intervals),
       period_(static_cast<double>(profile.period())),
@@ -39,11 +39,8 @@ IntervalCutter::IntervalCutter(const profile::Profile& profile, const std::vecto
       servers_(waits_.tasks.size()) {
   if (!are_requests_) return;
   find_servers();
-  for (const profile::Interval& call : intervals_.outgoing()) {
-    const ServingThread& server = servers_[call.thread];
-    if (!server.is_event_loop || server.blocks_for_replies) continue;
-    if (const profile::Interval* owner = server.shortest_around({call.start, call.end})) calls_[owner].push_back(&call);
-  }
+  calls_ = calls_by_request(profile, servers_);
+  yielding_work_ = find_yielding_work(profile, servers_);
   const bool has_goroutines = std::ranges::any_of(intervals_.all(), &profile::Interval::goroutine);
   for (const profile::TimedTaskWait& wait : waits_.task_waits)
     if (idle_[wait.tally] != Idle::yes)
@@ -138,11 +135,27 @@ void IntervalCutter::cut_goroutines(const profile::Interval& interval) {
   if (first == pieces_.size()) pieces_.push_back({Activity::unsampled, left});
 }
 
+// A long stretch of work is another request's, which held this one up.
+bool IntervalCutter::is_yielding(const profile::Interval& interval, const profile::TimedRun& run) const {
+  return run.time >= interval.read && yielding_work_.contains(&run) &&
+         4 * servers_[interval.thread].stretch_at(run.time).length < interval.duration();
+}
+
+double IntervalCutter::yielding_ns(const profile::Interval& interval) const {
+  double ns = 0;
+  for (const profile::TimedRun& run : runs_within(waits_.tasks[interval.thread].runs, {interval.read, interval.end}))
+    ns += is_yielding(interval, run) ? run.periods * period_ : 0;
+  return ns;
+}
+
 void IntervalCutter::cut_threads(const profile::Interval& interval) {
   const ServingThread& server = servers_[interval.thread];
   const profile::Task& thread = waits_.tasks[interval.thread];
   const auto whole = profile::TimeSpan{interval.start, interval.end}.within(read_);
-  const bool overtaken = server.is_event_loop && server.overtook(interval);
+  const bool was_overtaken = server.is_event_loop && server.overtook(interval);
+  const bool yields = was_overtaken && yielding_ns(interval) >= static_cast<double>(interval.duration()) / 10;
+  // Then the loop was free for it, had it had anything to do.
+  const bool overtaken = was_overtaken && !yields;
   auto queued = static_cast<double>(interval.read - interval.start);
   auto served = static_cast<double>(interval.end - interval.read);
   add(unread_part({interval.read, interval.end}), served);
@@ -157,7 +170,8 @@ void IntervalCutter::cut_threads(const profile::Interval& interval) {
     for (const profile::RankedSpan& span : awaits_reply.overlapping(whole))
       add({.activity = Activity::for_reply,
            .ns = overlap_ns({span.from, span.until}, whole),
-           .call = calls->second[span.rank]},
+           .call = calls->second[span.rank],
+           .is_inferred = true},
           served);
   }
   const auto length = [&](profile::TimeSpan part, profile::TimeSpan phase) {
@@ -169,7 +183,7 @@ void IntervalCutter::cut_threads(const profile::Interval& interval) {
   const auto work_at = [&](Nanos time) {
     if (time < interval.read) return Work::others;
     if (!server.is_event_loop && !interval.handed_over) return Work::own;
-    const auto [owner, stretch] = server.stretch_at(time);
+    const auto [owner, stretch, is_whole_request] = server.stretch_at(time);
     if (owner == &interval) return Work::own;
     return overtaken && 10 * stretch < interval.duration() ? Work::beside : Work::others;
   };
@@ -177,7 +191,11 @@ void IntervalCutter::cut_threads(const profile::Interval& interval) {
   for (const profile::TimedRun& run : runs_within(thread.runs, whole)) {
     const Work work = work_at(run.time);
     if (work == Work::beside || awaits_reply.at(run.time) != nullptr) continue;
-    add({work == Work::own ? Activity::running : Activity::behind_running, run.periods * period_, run.stack},
+    const bool is_its_turn = yields && work != Work::own && is_yielding(interval, run);
+    add({.activity = work == Work::own || is_its_turn ? Activity::running : Activity::behind_running,
+         .ns = run.periods * period_,
+         .stack = run.stack,
+         .is_inferred = is_its_turn},
         run.time < interval.read ? queued : served);
   }
   for (auto wait = std::ranges::upper_bound(thread.waits, whole.from, {}, &profile::TimedWait::end);
@@ -221,63 +239,23 @@ std::uint32_t IntervalCutter::resuming_wait(const profile::Interval& interval) c
   return servers_[interval.thread].ends_next(interval, wait[-1].end) ? wait[-1].tally : IntervalPiece::kNoTally;
 }
 
-// A server's package begins a handler, which goes on into the user's code. A task that only has the package's code is
-// more likely an idle connection's, and one that the user's code began is awaited by none.
-bool IntervalCutter::is_like_handler(std::uint32_t tally) const {
-  bool has_users_code = false, in_package = false;
-  for (profile::StackId stack = waits_.tallies[tally].walked; stack != 0; stack = profile_.stacks[stack].caller) {
-    const profile::SourceLine& line = profile_.top_lines(stack).front();
-    const std::string& file = profile_.files[profile_.functions[line.function].file];
-    in_package = is_in_package(file);
-    has_users_code |= !in_package && runtime_folder_of(file).empty();
-  }
-  return has_users_code && in_package;
-}
-
-// Nothing ties a request to its asyncio task, but a task that was suspended for much the same time is taken to be it.
-// Its waits share out the time for which the request was put aside.
+// Its task's waits share out the time for which the request was put aside.
 void IntervalCutter::name_await(const profile::Interval& interval) {
-  constexpr double kLeastMatch = 0.4;
-  struct Candidate {
-    std::vector<IntervalPiece> waits;
-    double within = 0, outside = 0;
-  };
-  const profile::TimeSpan served{interval.read, interval.end};
-  std::map<std::uint64_t, Candidate> candidates;
-  const auto& waits = goroutine_waits_[goroutine(interval.thread, 0)];
-  const profile::TimeSpan around{interval.read - interval.duration(), interval.end + 2 * interval.duration()};
-  const std::span nearby(std::ranges::upper_bound(waits, around.from, {}, &profile::TimedTaskWait::end),
-                         std::ranges::lower_bound(waits, around.until, {}, &profile::TimedTaskWait::end));
-  for (const profile::TimedTaskWait* wait : nearby) {
-    const double ns = overlap_ns({wait->start, wait->end}, served);
-    if (ns == 0 || !waits_.tallies[wait->tally].blocks) continue;
-    Candidate& candidate = candidates[wait->task];
-    candidate.waits.push_back({Activity::waiting, ns, 0, wait->tally});
-    candidate.within += ns;
-    candidate.outside += static_cast<double>(wait->end - wait->start) - ns;
+  const auto is_put_aside = [](const IntervalPiece& piece) { return piece.activity == Activity::awaiting; };
+  const std::vector<TaskShare> shares =
+      awaiting_task(profile_, sites_, goroutine_waits_[goroutine(interval.thread, 0)], interval);
+  if (shares.empty()) {
+    if (is_resumed_by_timer(profile_, interval))
+      for (IntervalPiece& piece : pieces_)
+        if (is_put_aside(piece)) piece.activity = Activity::until_timer;
+    return;
   }
-  // A task that waits at one place over and over, as a heartbeat does, would match any request.
-  for (const profile::TimedTaskWait* wait : nearby)
-    if (const auto found = candidates.find(wait->task);
-        found != candidates.end() && overlap_ns({wait->start, wait->end}, served) == 0 &&
-        std::ranges::count(found->second.waits, wait->tally, &IntervalPiece::tally) > 1)
-      found->second.outside += static_cast<double>(wait->end - wait->start);
-  const auto rank = [&](const auto& entry) {
-    const double match = entry.second.within / (overlap_ns(served, served) + entry.second.outside);
-    return std::tuple(
-        match > kLeastMatch,
-        std::ranges::any_of(entry.second.waits, [&](const IntervalPiece& wait) { return is_like_handler(wait.tally); }),
-        match);
-  };
-  const auto best = std::ranges::max_element(candidates, {}, rank);
-  if (best == candidates.end() || !std::get<0>(rank(*best))) return;
   double put_aside = 0;
-  for (const IntervalPiece& piece : pieces_) put_aside += piece.activity == Activity::awaiting ? piece.ns : 0;
-  std::erase_if(pieces_, [](const IntervalPiece& piece) { return piece.activity == Activity::awaiting; });
-  for (IntervalPiece piece : best->second.waits) {
-    piece.ns *= put_aside / best->second.within;
-    if (piece.ns != 0) pieces_.push_back(piece);
-  }
+  for (const IntervalPiece& piece : pieces_) put_aside += is_put_aside(piece) ? piece.ns : 0;
+  std::erase_if(pieces_, is_put_aside);
+  for (const auto& [tally, share] : shares)
+    if (put_aside != 0)
+      pieces_.push_back({.activity = Activity::waiting, .ns = share * put_aside, .tally = tally, .is_inferred = true});
 }
 
 }  // namespace skewless::analysis

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <map>
-#include <unordered_map>
 #include <vector>
 
+#include "read/analysis/call_sites.h"
 #include "read/analysis/idle_waits.h"
 #include "read/analysis/interval_time.h"
-#include "read/analysis/serving_thread.h"
+#include "read/analysis/outgoing_calls.h"
+#include "read/analysis/yielding_work.h"
 
 namespace skewless::analysis {
 
@@ -20,6 +21,7 @@ struct IntervalPiece {
   profile::StackId stack = 0;      // that ran, or was preempted
   std::uint32_t tally = kNoTally;  // of waiting
   const profile::Interval* call = nullptr;
+  bool is_inferred = false;  // to be this interval's, from times alone
 };
 
 class IntervalCutter {
@@ -39,13 +41,15 @@ class IntervalCutter {
   void add(const IntervalPiece& piece, double& left);
   IntervalPiece unread_part(profile::TimeSpan span) const;
   void cut_goroutines(const profile::Interval& interval);
+  bool is_yielding(const profile::Interval& interval, const profile::TimedRun& run) const;
+  double yielding_ns(const profile::Interval& interval) const;
   void cut_threads(const profile::Interval& interval);
   std::uint32_t resuming_wait(const profile::Interval& interval) const;
-  bool is_like_handler(std::uint32_t tally) const;
   void name_await(const profile::Interval& interval);
 
   const profile::Profile& profile_;
   const std::vector<WaitCause>& causes_;
+  CallSites sites_;
   const profile::Waits& waits_;
   const profile::Intervals& intervals_;
   double period_;
@@ -54,7 +58,8 @@ class IntervalCutter {
   std::vector<Idle> idle_;
   std::vector<bool> of_idle_carrier_;  // by tally, too
   std::vector<ServingThread> servers_;
-  std::unordered_map<const profile::Interval*, std::vector<const profile::Interval*>> calls_;
+  CallsByRequest calls_;
+  YieldingWork yielding_work_;
   std::map<Goroutine, std::vector<const profile::TimedTaskWait*>> goroutine_waits_;  // those of asyncio have the id 0
   std::map<Goroutine, std::vector<profile::TimedRun>> goroutine_runs_;
   std::map<Goroutine, std::vector<const profile::TimedWait*>> preemptions_;

@@ -1,6 +1,7 @@
 #include "read/analysis/interval_time.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <numeric>
 #include <set>
@@ -37,6 +38,7 @@ class Uses {
       Sum& sum = sums_[index];
       own[index] += piece.ns;
       sum.use.slow_ns += share * piece.ns;
+      sum.use.is_inferred |= piece.is_inferred;
       if (piece.stack != 0) sum.stacks[piece.stack] += share * piece.ns;
       if (piece.tally != IntervalPiece::kNoTally) sum.wakers.add(causes_[piece.tally], share * piece.ns);
     }
@@ -50,6 +52,7 @@ class Uses {
   }
 
   void finish(IntervalTime& result) {
+    compare_timers();
     std::vector<std::size_t> order(sums_.size()), places(sums_.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater{}, [&](std::size_t index) { return sums_[index].use.extra_ns(); });
@@ -65,20 +68,31 @@ class Uses {
     TimeUse use;
     std::map<profile::StackId, double> stacks;
     WakerSums wakers;
-    std::map<std::pair<profile::FunctionId, std::uint32_t>, Replier> repliers;  // by function and line
-    double until_timer_ns = 0;
+    std::map<std::tuple<profile::FunctionId, std::uint32_t, std::optional<profile::FunctionId>>, Replier> repliers;
+    double replied_ns = 0;  // the whole of which those have shares
   };
 
   // Only slow requests have the stack of their reply, so it must not decide which use they are compared in.
   void add_reply(const profile::Interval& interval, Sum& sum, double ns) {
-    const Activity activity = sum.use.activity;
-    if (activity != Activity::awaiting && activity != Activity::for_reply && activity != Activity::unmounted) return;
-    const auto& replies = profile_.waits.tasks[interval.thread].replies;
-    const auto reply = replies.find(interval.end);
-    if (reply == replies.end()) return;
-    if (passes_through(profile_, reply->second, "node::Environment::RunTimers")) sum.until_timer_ns += ns;
-    if (const std::optional<profile::SourceLine> place = sites_.application_line(reply->second))
-      sum.repliers.try_emplace({place->function, place->line}, Replier{*place}).first->second.ns += ns;
+    using enum Activity;
+    if (std::ranges::count(std::array{awaiting, until_timer, for_reply, unmounted}, sum.use.activity) == 0) return;
+    sum.replied_ns += ns;
+    const auto lines = sites_.application_lines(profile_.waits.tasks[interval.thread].reply_at(interval.end));
+    if (lines.empty()) return;
+    const Replier replier{lines[0], lines.size() > 1 ? std::optional(lines[1].function) : std::nullopt};
+    sum.repliers.try_emplace({lines[0].function, lines[0].line, replier.caller}, replier).first->second.share += ns;
+  }
+
+  // Typical requests seldom have the stack that would show their timers, so what they await beyond the slow ones may
+  // be that.
+  void compare_timers() {
+    const auto activity_of = [](const Sum& sum) { return sum.use.activity; };
+    const auto unknown = std::ranges::find(sums_, Activity::awaiting, activity_of);
+    const auto timers = std::ranges::find(sums_, Activity::until_timer, activity_of);
+    if (unknown == sums_.end() || timers == sums_.end()) return;
+    const double ns = std::max(0.0, std::min(-unknown->use.extra_ns(), timers->use.extra_ns()));
+    unknown->use.typical_ns -= ns;
+    timers->use.typical_ns += ns;
   }
 
   std::vector<profile::FunctionId> own_functions(profile::StackId stack) {
@@ -113,7 +127,8 @@ class Uses {
     TimeUse use{.activity = piece.activity};
     if (piece.activity == Activity::running || piece.activity == Activity::behind_running) {
       use.place = {.function = site_of(piece.stack).place.function};
-    } else if (piece.tally != IntervalPiece::kNoTally && piece.activity != Activity::awaiting) {
+    } else if (piece.tally != IntervalPiece::kNoTally && piece.activity != Activity::awaiting &&
+               piece.activity != Activity::until_timer) {
       const WaitCause& cause = causes_[piece.tally];
       use = {piece.activity, cause.place, cause.under, cause.callers, cause.kind};
     } else if (piece.call != nullptr) {
@@ -143,10 +158,10 @@ class Uses {
       sum.use.place = site_of(chief->first).place;
       sum.use.callers = site_of(chief->first).callers;
     }
-    for (const auto& [line, replier] : sum.repliers) sum.use.repliers.push_back(replier);
-    std::ranges::stable_sort(sum.use.repliers, std::greater{}, &Replier::ns);
-    sum.use.resumed_by_timer = 2 * sum.until_timer_ns > sum.use.slow_ns;
+    for (const auto& [key, replier] : sum.repliers) sum.use.repliers.emplace_back(replier).share /= sum.replied_ns;
+    std::ranges::stable_sort(sum.use.repliers, std::greater{}, &Replier::share);
     sum.use.wakers = sum.wakers.chief_first();
+    std::erase_if(sum.use.wakers, [](const Waker& waker) { return waker.total_ns <= 0; });
     return std::move(sum.use);
   }
 
@@ -172,6 +187,7 @@ std::string_view state_of(Activity activity) {
     case Activity::waiting:
     case Activity::for_reply:
     case Activity::unmounted:
+    case Activity::until_timer:
     case Activity::awaiting: return "waiting";
     case Activity::unread:
     case Activity::unsampled: return "unknown";

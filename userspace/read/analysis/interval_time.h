@@ -15,19 +15,21 @@ enum class Activity : std::uint8_t {
   for_thread,  // it had been read
   for_cpu,
   throttled,
-  for_reply,  // to an outgoing request
-  awaiting,   // something that no thread waited for, while its event loop went on
-  unmounted,  // a virtual thread, whose carrier was idle
+  for_reply,    // to an outgoing request
+  awaiting,     // something that no thread waited for, while its event loop went on
+  until_timer,  // likewise, and a timer ended it
+  unmounted,    // a virtual thread, whose carrier was idle
   unsampled,
   unread,  // outside the recording, or --from and --to
 };
 // "running", "waiting", "queued" or "unknown".
 std::string_view state_of(Activity activity);
 
-// Where the user's code began the replies to requests that had been put aside.
+// Where the user's code wrote the replies to requests that had been put aside.
 struct Replier {
   profile::SourceLine place;
-  double ns = 0;  // as in TimeUse::slow_ns
+  std::optional<profile::FunctionId> caller;
+  double share = 0;  // of the use's time
 };
 
 struct TimeUse {
@@ -41,8 +43,8 @@ struct TimeUse {
   double typical_ns = 0;          // in the mean one of the middle half
   std::size_t intervals = 0;      // the slow ones that have any
   std::vector<Waker> wakers;      // the chief one first; the times are as in `slow_ns`
-  std::vector<Replier> repliers;  // likewise
-  bool resumed_by_timer = false;  // most of those were
+  std::vector<Replier> repliers;  // the chief one first
+  bool is_inferred = false;       // some of it is taken to be these intervals' from times alone
 
   double extra_ns() const { return slow_ns - typical_ns; }
 };

@@ -2,7 +2,14 @@
 
 #include <algorithm>
 
+#include "read/analysis/call_sites.h"
+
 namespace skewless::analysis {
+
+bool is_resumed_by_timer(const profile::Profile& profile, const profile::Interval& request) {
+  return passes_through(profile, profile.waits.tasks[request.thread].reply_at(request.end),
+                        "node::Environment::RunTimers");
+}
 
 void ServingThread::add(const profile::Interval& interval) {
   intervals.push_back(&interval);
@@ -45,7 +52,8 @@ ServingThread::Stretch ServingThread::stretch_at(Nanos time) const {
   if (next == events.end()) return {nullptr, 0};
   const Event* last = next != events.begin() ? &next[-1] : nullptr;
   const Nanos length = next->time - (last != nullptr ? last->time : 0);
-  if (next->is_end && next->interval->read <= time) return {next->interval, length};
+  if (next->is_end && next->interval->read <= time)
+    return {next->interval, length, last != nullptr && last->interval == next->interval};
   return {last != nullptr && !last->is_end ? last->interval : nullptr, length};
 }
 

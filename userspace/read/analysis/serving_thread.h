@@ -4,8 +4,12 @@
 #include <vector>
 
 #include "read/profile/intervals.h"
+#include "read/profile/profile.h"
 
 namespace skewless::analysis {
+
+// Whether the stack of its reply shows that one of Node's timers ran.
+bool is_resumed_by_timer(const profile::Profile& profile, const profile::Interval& request);
 
 struct ServingThread {
   struct Event {
@@ -16,6 +20,7 @@ struct ServingThread {
   struct Stretch {
     const profile::Interval* owner;
     Nanos length;
+    bool is_whole_request = false;  // from its read to its end
   };
 
   // They may come in any order, until settle().

@@ -102,6 +102,8 @@ struct Task {
   std::vector<TimedWait> waits;
   std::vector<TimedRun> runs;
   std::unordered_map<Nanos, StackId> replies;  // as walked, by the end of their requests; only for the slowest
+
+  StackId reply_at(Nanos time) const { return replies.contains(time) ? replies.at(time) : 0; }
 };
 
 struct Waits {

@@ -39,7 +39,7 @@ class Report {
     account();
     const bool overview = !views_.tree && !views_.waits && !views_.critical_path && !views_.callers_of &&
                           !views_.callees_of && !views_.slowest && views_.by.empty();
-    if (views_.slowest) write_slowest(profile_, views_.top, out_);
+    if (views_.slowest) write_slowest(profile_, views_, out_);
     if (views_.waits) write_waits(profile_, views_.top, out_);
     if (views_.critical_path) write_critical_path(profile_, views_.top, out_);
     if (overview) {

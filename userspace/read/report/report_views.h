@@ -11,6 +11,7 @@ namespace skewless::report {
 // With no view chosen, a report is the account and the top functions.
 struct ReportViews {
   std::size_t top = 15;  // rows in a table
+  bool is_top_chosen = false;
   bool tree = false;
   bool waits = false;
   bool critical_path = false;

@@ -4,7 +4,6 @@
 
 #include "core/base/error.h"
 #include "read/analysis/interval_time.h"
-#include "read/report/report_views.h"
 #include "read/report/times.h"
 #include "read/report/waits_report.h"
 
@@ -38,9 +37,8 @@ std::string cause_text(const profile::Profile& profile, const TimeUse& use) {
     case Activity::for_cpu: return use.place ? "for a CPU, mostly while it computed in " + place : "for a CPU";
     case Activity::throttled: return "for a CPU, held back by its cgroup's limit";
     case Activity::for_reply: return "for a reply from " + use.peer;
-    case Activity::awaiting:
-      return use.resumed_by_timer ? "until a timer resumed it, while its event loop was free"
-                                  : "for a timer, a lock, its client or another thread, while its event loop was free";
+    case Activity::awaiting: return "for a timer, a lock, its client or another thread, while its event loop was free";
+    case Activity::until_timer: return "until a timer resumed it, while its event loop was free";
     case Activity::unmounted: return "in a parked virtual thread, whose stack is not read";
     case Activity::unread: return "outside the time that is read";
     case Activity::unsampled: break;
@@ -102,15 +100,16 @@ void write_uses(const profile::Profile& profile, const analysis::IntervalTime& t
     std::vector<std::string> callers;
     callers.reserve(use.callers.size());
     for (const profile::FunctionId caller : use.callers) callers.push_back(profile.functions[caller].shown());
-    if (!callers.empty()) table.add({"", "", "", "", "", fmt::format("  from {}", fmt::join(callers, " < "))});
-    for (const analysis::Replier& replier : std::span(use.repliers).first(std::min(use.repliers.size(), kMostRepliers)))
-      if (replier.ns >= use.slow_ns / 10)
-        table.add({"", "", "", "", "",
-                   fmt::format("  then answered by {} ({:.0f}%)", site_text(profile, replier.place, {}),
-                               100 * replier.ns / use.slow_ns)});
+    const auto add_line = [&](const std::string& text) { table.add({"", "", "", "", "", "  " + text}); };
+    if (!callers.empty()) add_line(fmt::format("from {}", fmt::join(callers, " < ")));
+    for (const auto& [place, caller, share] :
+         std::span(use.repliers).first(std::min(use.repliers.size(), kMostRepliers)))
+      if (share >= 0.1)
+        add_line(fmt::format("then answered by {}{} ({:.0f}%)", site_text(profile, place, {}),
+                             caller ? " < " + profile.functions[*caller].shown() : "", 100 * share));
     for (const analysis::Waker& waker : std::span(use.wakers).first(std::min(use.wakers.size(), kMostWakers)))
-      if (waker.total_ns >= use.slow_ns / 10)
-        table.add({"", "", "", "", "", "  woken by " + waker_text(profile, waker)});
+      if (waker.total_ns >= use.slow_ns / 10) add_line("woken by " + waker_text(profile, waker));
+    if (use.is_inferred) add_line("matched to these requests by time");
   }
   const std::string typical = time.typical_ns > 0 ? ", and a typical one " + duration_text(time.typical_ns) : "";
   out.table(fmt::format("Why they took {} on average{}", duration_text(time.slow_ns), typical), table);
@@ -118,7 +117,8 @@ void write_uses(const profile::Profile& profile, const analysis::IntervalTime& t
 
 }  // namespace
 
-void write_slowest(const profile::Profile& profile, std::size_t top, const TextWriter& out) {
+void write_slowest(const profile::Profile& profile, const ReportViews& views, const TextWriter& out) {
+  const std::size_t top = views.top;
   constexpr std::size_t kFewRows = 5;
   const profile::Intervals& intervals = intervals_of(profile);
   if (intervals.chosen().empty())
@@ -126,9 +126,9 @@ void write_slowest(const profile::Profile& profile, std::size_t top, const TextW
   const analysis::IntervalTime time = analysis::interval_time(profile);
   write_percentiles(intervals, top, out);
   // The reasons must be on the first screen.
-  write_each(profile, time, top > ReportViews().top ? top : std::min(top, kFewRows), out);
+  write_each(profile, time, views.is_top_chosen ? top : kFewRows, out);
   write_uses(profile, time, top, out);
-  if (time.uses.front().activity == Activity::awaiting)
+  if (time.uses.front().activity == Activity::awaiting || time.uses.front().activity == Activity::until_timer)
     out.topic("unseen",
               "the line at which they were suspended. That is read for asyncio from Python 3.14, and not for promises "
               "or other coroutines. Look at what the handler awaits before it answers, or put markers around that.");
@@ -165,8 +165,10 @@ void write_slowest(const profile::Profile& profile, JsonWriter& json) {
         json.field("function", profile.functions[replier.place.function].name);
         json.field("file", profile.files[replier.place.file]);
         json.field("line", replier.place.line);
-        json.field("seconds", replier.ns / kSecond);
+        json.field("caller", replier.caller ? profile.functions[*replier.caller].name : "");
+        json.field("share", replier.share);
       });
+      json.field("inferred", use.is_inferred);
     });
   });
 }

@@ -63,7 +63,7 @@ void Exchanges::add(const skl_socket_call& call) {
     connection.last_write = moved;
   else if (moved < connection.last_write && connection.exchanges >= kExchangesOfHandshake)
     ++connection.overlaps;
-  connection.last_call = returned;
+  const Nanos silence = returned - std::exchange(connection.last_call, returned);
 
   Exchange& open = connection.open;
   if (wrote != connection.accepted) {
@@ -74,9 +74,9 @@ void Exchanges::add(const skl_socket_call& call) {
     open.end = std::max(moved, open.start + open.queued);
     open.last = connection.thread;
     open.goroutine = call.goroutine;
-    if ((call.flags & SKL_SOCKET_HAS_STACK) != 0 && !open.reply)
+    if ((call.flags & SKL_SOCKET_HAS_STACK) != 0 && (!open.reply || silence > open.reply->silence))
       unfinished_stacks_[{connection.thread->tid, returned}] = open.reply =
-          std::make_shared<ReplyStack>(ReplyStack{connection.thread, returned});
+          std::make_shared<ReplyStack>(ReplyStack{connection.thread, returned, silence});
   }
 }
 

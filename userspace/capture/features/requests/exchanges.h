@@ -34,6 +34,7 @@ class Exchanges {
   struct ReplyStack {
     Thread thread;
     Nanos time = 0;
+    Nanos silence = 0;           // that the write ended
     pipeline::StackCopy frames;  // empty until it is finished
     recording::StackEnd end = SKL_END_COMPLETE;
   };
@@ -44,7 +45,7 @@ class Exchanges {
     Thread first, last;
     std::uint64_t goroutine = 0;
     std::uint64_t asked_bytes = 0;
-    std::shared_ptr<ReplyStack> reply;  // of its first write, if that was slow to come
+    std::shared_ptr<ReplyStack> reply;  // of the write that was slowest to come
   };
   struct Connection {
     __u32 identity = 0;
