@@ -124,7 +124,7 @@ TEST_CASE_FIXTURE(Served, "calls that go on in the background are no request's, 
   request(300, 300, 350);
   usual_requests(303, 600);
   for (int time = 11; time < 590; time += 10) request(time + 1, time + 1, time + 9, 0, "outgoing request");
-  std::string expected = "waiting 50 for a timer";
+  std::string expected = "waiting 49 for a timer";  // the millisecond before its reply is its own
   waits(1, 301, 302, kPolling, kNetwork);
   SUBCASE("none") {}
   SUBCASE("an unusually long one") {
@@ -132,7 +132,7 @@ TEST_CASE_FIXTURE(Served, "calls that go on in the background are no request's, 
     expected = "waiting 30 for a reply";
   }
   save();
-  CHECK(causes("--slowest 1").at(0).starts_with(expected));
+  CHECK(causes("--slowest 1").at(0).substr(0, 22) == expected);
 }
 
 TEST_CASE_FIXTURE(Served, "a request that computes in turns with others has that work, but not a steady job's") {
@@ -156,13 +156,13 @@ TEST_CASE_FIXTURE(Served, "a request that computes in turns with others has that
     turns(12, 290);
     turns(372, 600);
     save();
-    CHECK(causes("--slowest 1").at(0).starts_with("waiting 61 for a timer"));
+    CHECK(causes("--slowest 1").at(0).substr(0, 22) == "waiting 58 for a timer");  // the turn after its read is its own
   }
 }
 
 TEST_CASE_FIXTURE(Served, "requests that were put aside are told apart by what resumed them, and name their handlers") {
   waits(1, 0, 10, kPolling, kNetwork);
-  request_answered_in(10, 70, {"node::Environment::RunTimers", "retry", "send"});
+  request_answered_in(10, 70, {"node::Environment::RunTimers", "retry", "respond"});
   request_answered_in(100, 140, {"log_in"});
   usual_requests(11, 69);
   usual_requests(101, 139);
@@ -171,7 +171,7 @@ TEST_CASE_FIXTURE(Served, "requests that were put aside are told apart by what r
   CHECK(rows.at(0).starts_with("waiting 30 until a timer resumed it"));
   CHECK(rows.at(1).starts_with("waiting 20 for a timer, a lock"));
   const std::string out = skewless("report p.skl --slowest 2").out;
-  CHECK(holds(out, "then answered by send < retry (100%)"));
+  CHECK(holds(out, "then answered by respond < retry (100%)"));
   CHECK(holds(out, "then answered by log_in (100%)"));
   CHECK(holds(skewless("report p.skl --slowest 14 --top 12").out, "and 2 more"));
 }

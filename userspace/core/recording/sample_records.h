@@ -59,8 +59,10 @@ struct Marker {
   Nanos queued = 0;           // for which it lay in the socket, from `time` on
   ThreadId first_thread = 0;  // that read it or sent it, if that is another
   std::uint64_t task = 0;     // the goroutine that `thread` ran, or 0
+  Nanos reply_queued = 0;     // for which an outgoing one's reply lay in the socket, from the end on
   auto fields() {
-    return std::tie(thread, phase, time, duration, name, category, text, stack, stack_end, queued, first_thread, task);
+    return std::tie(thread, phase, time, duration, name, category, text, stack, stack_end, queued, first_thread, task,
+                    reply_queued);
   }
 };
 

@@ -58,7 +58,7 @@ void assign_calls(const profile::Profile& profile, const ServingThread& server,
                            !blocked_within(profile.waits, call->thread, {since, call->start});
       owner = follows ? working_for : nullptr;
     }
-    resumed[call->end] = owner;
+    resumed[call->read] = owner;
     if (owner != nullptr) result[owner].push_back(call);
   }
 }

@@ -56,8 +56,10 @@ class Intervals::Reader {
     if (!shown_.threads.contains(marker.thread) || end < kept_.from || start >= kept_.until) return;
     const auto [text, is_new] = text_ids_.try_emplace(marker.text, next_id(result_.texts_));
     if (is_new) result_.texts_.push_back(printable(marker.text));
-    to.push_back({start, start + std::clamp<Nanos>(marker.queued, 0, end - start), end,
-                  result_.threads_.at(marker.thread), marker.first_thread != 0, marker.task, text->second});
+    const Nanos read = &to == &result_.outgoing_ ? end + std::clamp<Nanos>(marker.reply_queued, 0, 3600 * kSecond)
+                                                 : start + std::clamp<Nanos>(marker.queued, 0, end - start);
+    to.push_back(
+        {start, read, end, result_.threads_.at(marker.thread), marker.first_thread != 0, marker.task, text->second});
   }
 
   Intervals& result_;

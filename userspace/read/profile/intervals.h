@@ -15,7 +15,7 @@ namespace skewless::profile {
 
 struct Interval {
   Nanos start = 0;
-  Nanos read = 0;  // when a request left its socket; otherwise `start`
+  Nanos read = 0;  // when a request left its socket, or the reply to an outgoing one did; otherwise `start`
   Nanos end = 0;
   TaskId thread = 0;
   bool handed_over = false;  // by the thread that read it

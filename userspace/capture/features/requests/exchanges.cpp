@@ -72,6 +72,7 @@ void Exchanges::add(const skl_socket_call& call) {
     open.asked_bytes += call.bytes;
   } else if (open.start != 0 && (open.end == 0 || !is_tls_farewell(call.bytes, moved - open.end))) {
     open.end = std::max(moved, open.start + open.queued);
+    open.reply_queued = wrote ? 0 : returned - open.end;
     open.last = connection.thread;
     open.goroutine = call.goroutine;
     if ((call.flags & SKL_SOCKET_HAS_STACK) != 0 && (!open.reply || silence > open.reply->silence))
@@ -163,7 +164,8 @@ void Exchanges::record(const Closed& closed, Nanos now) {
       .stack_end = stack != 0 ? reply->end : SKL_END_COMPLETE,
       .queued = exchange.queued,
       .first_thread = exchange.first == exchange.last ? 0 : refer_to(*exchange.first, now),
-      .task = exchange.goroutine});
+      .task = exchange.goroutine,
+      .reply_queued = exchange.reply_queued});
 }
 
 }  // namespace skewless::capture

@@ -42,6 +42,7 @@ class Exchanges {
     Nanos start = 0;  // 0: there is none
     Nanos queued = 0;
     Nanos end = 0;  // 0: it has no answer yet
+    Nanos reply_queued = 0;
     Thread first, last;
     std::uint64_t goroutine = 0;
     std::uint64_t asked_bytes = 0;
