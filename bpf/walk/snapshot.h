@@ -4,7 +4,8 @@
 
 #include "walk/user_registers.h"
 
-/* Enough for most stacks. It is the limit where the top is unknown, and when the ring is half full. */
+/* Enough for most stacks. It is the limit where the top is unknown, and when the ring is three quarters full: the
+ * collector is woken at one quarter, and on a busy machine may take many milliseconds to come. */
 #define SHORT_SNAPSHOT_PAGES 8
 #define LARGEST_STACK (64 << 20)
 
@@ -37,7 +38,7 @@ __noinline int copy_page(struct cpu_state* cpu, __u64 start) {
 
 __noinline int copy_range(struct cpu_state* cpu, __u64 start, __u64 end) {
   if (!cpu) return 0;
-  const bool crowded = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 2;
+  const bool crowded = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4 * 3;
   const __u64 limit = start + (crowded ? SHORT_SNAPSHOT_PAGES : SKL_SNAPSHOT_PAGES - 1) * SKL_PAGE_BYTES;
   if (end > limit) cpu->sample.flags |= SKL_SAMPLE_SNAPSHOT_CUT;
   /* Through memory, so that the verifier does not follow these values around the loop. */
