@@ -132,17 +132,20 @@ TEST_CASE("a wait that begins amid constant switching and outlasts the capture h
 
 TEST_CASE("a wait that spans segments counts once") {
   const TempDir directory;
-  // Some kernels leave out a sched_waking now and then, for perf too. Such a wait is never seen to be runnable.
-  for (int attempt = 1;; ++attempt) {
+  const auto sleep = [&] {
     must("skewless record --off-cpu --last 2 -o profile.skl -- sleep 0.9", directory.path());
-    const Recorded profile = open_recording(directory / "profile.skl");
-    const rapidjson::Value& row = row_with(profile.report["wait_sites"], "kind", "sleep");
-    CHECK(row["count"].GetInt() == 1);
-    CHECK(std::abs(row["blocked_seconds"].GetDouble() - 0.9) < 0.05);
-    if (row["runnable_seconds"].GetDouble() == 0 && attempt < 3) continue;
-    CHECK(text(row["wakers"][0]["thread"]) == "[timer]");
-    break;
-  }
+    return open_recording(directory / "profile.skl");
+  };
+  const auto row_of = [](const Recorded& each) -> auto& {
+    return row_with(each.report["wait_sites"], "kind", "sleep");
+  };
+  Recorded profile = sleep();
+  // Some kernels leave out a sched_waking now and then, for perf too. Such a wait is never seen to be runnable.
+  if (row_of(profile)["runnable_seconds"].GetDouble() == 0) profile = sleep();
+  const rapidjson::Value& row = row_of(profile);
+  CHECK(row["count"].GetInt() == 1);
+  CHECK(std::abs(row["blocked_seconds"].GetDouble() - 0.9) < 0.05);
+  CHECK(text(row["wakers"][0]["thread"]) == "[timer]");
   CHECK(std::abs(static_cast<double>(profile.stacks.through("[blocked]").through("nanosleep").count()) - 897) < 50);
 }
 

@@ -44,6 +44,20 @@ TEST_CASE_FIXTURE(Serving, "a request runs from its first data to its last write
   CHECK(requests() == "10+2-3000 4000+0-4005 ");
 }
 
+TEST_CASE_FIXTURE(Serving, "a request has the stack of the write that was slowest to come") {
+  read(10, 10);
+  const std::vector<Address> frames{0x1000, 0x2000, 0x3000};
+  for (const auto& [time, end] :
+       {std::pair{12, SKL_END_BAD_FRAME}, {50, SKL_END_DEPTH_LIMIT}, {55, SKL_END_BAD_FRAME}}) {
+    call(time, 0, SKL_SOCKET_ACCEPTED | SKL_SOCKET_WROTE | SKL_SOCKET_HAS_STACK, 100);
+    exchanges.add_reply_stack(kFirstPid, start + time * kMillisecond, {frames}, end);
+  }
+  exchanges.record_all();
+  const recording::Marker marker = finish()->records<recording::Marker>().at(0);
+  CHECK(marker.stack != 0);
+  CHECK(marker.stack_end == SKL_END_DEPTH_LIMIT);
+}
+
 TEST_CASE_FIXTURE(Serving, "no request is joined to that of a later socket at the same address, or across lost calls") {
   read(10, 10);
   SUBCASE("another socket") { ++identity; }
