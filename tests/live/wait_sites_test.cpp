@@ -132,17 +132,14 @@ TEST_CASE("a wait that begins amid constant switching and outlasts the capture h
 
 TEST_CASE("a wait that spans segments counts once") {
   const TempDir directory;
-  const auto sleep = [&] {
-    must("skewless record --off-cpu --last 2 -o profile.skl -- sleep 0.9", directory.path());
-    return open_recording(directory / "profile.skl");
-  };
-  const auto row_of = [](const Recorded& each) -> auto& {
-    return row_with(each.report["wait_sites"], "kind", "sleep");
-  };
-  Recorded profile = sleep();
+  const std::string command = "skewless record --off-cpu --last 2 -o profile.skl -- sleep 0.9";
+  must(command, directory.path());
   // Some kernels leave out a sched_waking now and then, for perf too. Such a wait is never seen to be runnable.
-  if (row_of(profile)["runnable_seconds"].GetDouble() == 0) profile = sleep();
-  const rapidjson::Value& row = row_of(profile);
+  const Json first = open_recording(directory / "profile.skl").report;
+  if (row_with(first["wait_sites"], "kind", "sleep")["runnable_seconds"].GetDouble() == 0)
+    must(command, directory.path());
+  const Recorded profile = open_recording(directory / "profile.skl");
+  const rapidjson::Value& row = row_with(profile.report["wait_sites"], "kind", "sleep");
   CHECK(row["count"].GetInt() == 1);
   CHECK(std::abs(row["blocked_seconds"].GetDouble() - 0.9) < 0.05);
   CHECK(text(row["wakers"][0]["thread"]) == "[timer]");
