@@ -109,6 +109,7 @@ TEST_CASE_FIXTURE(Served, "requests that an event loop serves meanwhile are not 
     CHECK(causes("--slowest 1") ==
           Rows{"waiting 50 for a timer, a lock, its client or another thread, while its event loop was free"});
     CHECK(holds(skewless("report p.skl --slowest 1").out, "the line at which they were suspended"));
+    CHECK(holds(skewless("report p.skl --slowest 1").out, "without a stack, as only some replies get one (100%)"));
   }
   SUBCASE("for the thread that woke the loop last") {
     thread(2, "worker");

@@ -76,8 +76,10 @@ class Uses {
   void add_reply(const profile::Interval& interval, Sum& sum, double ns) {
     using enum Activity;
     if (std::ranges::count(std::array{awaiting, until_timer, for_reply, unmounted}, sum.use.activity) == 0) return;
+    const profile::StackId reply = profile_.waits.tasks[interval.thread].reply_at(interval.end);
     sum.replied_ns += ns;
-    const auto lines = sites_.application_lines(profile_.waits.tasks[interval.thread].reply_at(interval.end));
+    if (reply == 0 && intervals_.name() == recording::kRequestMarker) sum.use.share_without_reply += ns;
+    const std::vector<profile::SourceLine> lines = sites_.application_lines(reply);
     if (lines.empty()) return;
     const Replier replier{lines[0], lines.size() > 1 ? std::optional(lines[1].function) : std::nullopt};
     sum.repliers.try_emplace({lines[0].function, lines[0].line, replier.caller}, replier).first->second.share += ns;
@@ -159,6 +161,7 @@ class Uses {
       sum.use.callers = site_of(chief->first).callers;
     }
     for (const auto& [key, replier] : sum.repliers) sum.use.repliers.emplace_back(replier).share /= sum.replied_ns;
+    if (sum.replied_ns > 0) sum.use.share_without_reply /= sum.replied_ns;
     std::ranges::stable_sort(sum.use.repliers, std::greater{}, &Replier::share);
     sum.use.wakers = sum.wakers.chief_first();
     std::erase_if(sum.use.wakers, [](const Waker& waker) { return waker.total_ns <= 0; });

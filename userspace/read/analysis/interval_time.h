@@ -38,13 +38,14 @@ struct TimeUse {
   std::optional<profile::FunctionId> under;  // as in WaitCause
   std::vector<profile::FunctionId> callers;  // likewise
   std::optional<WaitKind> kind;
-  std::string peer;               // whose reply it awaited
-  double slow_ns = 0;             // in the mean slow interval
-  double typical_ns = 0;          // in the mean one of the middle half
-  std::size_t intervals = 0;      // the slow ones that have any
-  std::vector<Waker> wakers;      // the chief one first; the times are as in `slow_ns`
-  std::vector<Replier> repliers;  // the chief one first
-  bool is_inferred = false;       // some of it is taken to be these intervals' from times alone
+  std::string peer;                // whose reply it awaited
+  double slow_ns = 0;              // in the mean slow interval
+  double typical_ns = 0;           // in the mean one of the middle half
+  std::size_t intervals = 0;       // the slow ones that have any
+  std::vector<Waker> wakers;       // the chief one first; the times are as in `slow_ns`
+  std::vector<Replier> repliers;   // the chief one first
+  double share_without_reply = 0;  // of the time that could have a replier, but whose replies have no stack
+  bool is_inferred = false;        // some of it is taken to be these intervals' from times alone
 
   double extra_ns() const { return slow_ns - typical_ns; }
 };

@@ -107,6 +107,9 @@ void write_uses(const profile::Profile& profile, const analysis::IntervalTime& t
       if (share >= 0.1)
         add_line(fmt::format("then answered by {}{} ({:.0f}%)", site_text(profile, place, {}),
                              caller ? " < " + profile.functions[*caller].shown() : "", 100 * share));
+    if (use.share_without_reply >= 0.1)
+      add_line(fmt::format("then answered without a stack, as only some replies get one ({:.0f}%)",
+                           100 * use.share_without_reply));
     for (const analysis::Waker& waker : std::span(use.wakers).first(std::min(use.wakers.size(), kMostWakers)))
       if (waker.total_ns >= use.slow_ns / 10) add_line("woken by " + waker_text(profile, waker));
     if (use.is_inferred) add_line("matched to these requests by time");
