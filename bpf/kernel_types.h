@@ -20,6 +20,7 @@
 /* BPF has no prefetch, but loads whose values nothing waits for overlap. */
 #define FETCH(lvalue) ((void)*(const volatile __u32*)&(lvalue))
 
+#define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_USER_WORKER 0x4000
 #define PF_KTHREAD 0x200000

@@ -30,27 +30,22 @@ static __always_inline void send_process_event(struct task_struct* task, __u64 c
   bpf_ringbuf_submit(event, wake_flag(false));
 }
 
-/* The new program has yet to run, so its arguments are as they were given. */
-SEC("raw_tp/sched_process_exec")
-int on_exec(void* context) {
+/* sched_process_exec and sched_process_exit, which share a program so that the verifier checks it once. After an exec
+ * the new program has yet to run, so its arguments are as they were given. */
+SEC("raw_tp")
+int on_exec_or_exit(void* context) {
   (void)context;
   enum { SHORT_COMMAND_BYTES = 2048 };
   struct task_struct* task = bpf_get_current_task_btf();
-  if (!is_target(task, pid_of(task))) return 0;
+  const bool exits = task->flags & PF_EXITING;
+  if ((exits && task->signal->live.counter) || !is_target(task, pid_of(task))) return 0;
   const __u64 cgroup = send_cgroup_path();
-  const __u64 bytes = sends_command_lines ? task->mm->arg_end - task->mm->arg_start : 0;
-  if (bytes <= SHORT_COMMAND_BYTES)
+  const __u64 bytes = sends_command_lines && !exits ? task->mm->arg_end - task->mm->arg_start : 0;
+  if (exits)
+    send_process_event(task, cgroup, task->exit_code & 0xffff, 0, 0);
+  else if (bytes <= SHORT_COMMAND_BYTES)
     send_process_event(task, cgroup, -1, bytes, SHORT_COMMAND_BYTES);
   else
     send_process_event(task, cgroup, -1, bytes, SKL_MAX_COMMAND_BYTES);
-  return 0;
-}
-
-SEC("raw_tp/sched_process_exit")
-int on_exit(void* context) {
-  (void)context;
-  struct task_struct* task = bpf_get_current_task_btf();
-  if (!task->signal->live.counter && is_target(task, pid_of(task)))
-    send_process_event(task, send_cgroup_path(), task->exit_code & 0xffff, 0, 0);
   return 0;
 }

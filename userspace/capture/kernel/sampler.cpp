@@ -71,8 +71,10 @@ std::string_view sampler_object() {
   return {static_cast<const char*>(bytes), size};
 }
 
-bpf_link* attach(const bpf_program* program) {
-  bpf_link* link = bpf_program__attach(program);
+// Without a tracepoint, the program's section names it.
+bpf_link* attach(const bpf_program* program, const char* tracepoint = nullptr) {
+  bpf_link* link =
+      tracepoint != nullptr ? bpf_program__attach_raw_tracepoint(program, tracepoint) : bpf_program__attach(program);
   if (link == nullptr) fail_to_load(errno);
   return link;
 }
@@ -91,7 +93,7 @@ FeatureParts Sampler::choose_parts(const SamplerSettings& settings) {
   if (settings.in_tick) add(all.walkers, std::array{programs.on_timer, programs.on_check});
   if (settings.in_tick) all.others.push_back(programs.on_exit_run_time);
   if (settings.pids != nullptr) all.others.push_back(programs.on_fork);
-  if (settings.optional_parts) add(all.others, std::array{programs.on_exec, programs.on_exit});
+  if (settings.optional_parts) all.others.push_back(programs.on_exec_or_exit);
   for (const ConfigureFeature& configure : settings.features) {
     const FeatureParts parts = configure(*bpf_, cpu_count_);
     add(all.walkers, parts.walkers);
@@ -147,7 +149,9 @@ Sampler::Sampler(const SamplerSettings& settings)
   bpf_->rodata->sends_command_lines = settings.command_lines;
   bpf_map__set_max_entries(maps.script_exchange, static_cast<__u32>(context_count()));
   bpf_map__set_max_entries(maps.cpus, static_cast<__u32>(state_count_));
-  bpf_map__set_max_entries(maps.ring, static_cast<__u32>(settings.ring_bytes));
+  const Fd ring(bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, static_cast<__u32>(settings.ring_bytes), nullptr));
+  if (!ring) fail_to_load(errno);
+  check(bpf_map__reuse_fd(maps.ring, ring.get()), "share the ring");
   if (settings.pids != nullptr) {
     const int targets = settings.pids->share();
     if (targets < 0) fail_to_load(errno);
@@ -259,9 +263,9 @@ void Sampler::set_cgroups(const std::vector<int>& cgroups) {
 
 void Sampler::follow_processes(bool follow) {
   process_links_.clear();
-  if (!follow || !bpf_program__autoload(bpf_->progs.on_exec)) return;
-  for (const bpf_program* program : {bpf_->progs.on_exec, bpf_->progs.on_exit})
-    process_links_.emplace_back(attach(program), bpf_link__destroy);
+  if (!follow || !bpf_program__autoload(bpf_->progs.on_exec_or_exit)) return;
+  for (const char* tracepoint : {"sched_process_exec", "sched_process_exit"})
+    process_links_.emplace_back(attach(bpf_->progs.on_exec_or_exit, tracepoint), bpf_link__destroy);
 }
 
 std::uint64_t Sampler::process_events_lost() const { return load_acquire(bpf_->bss->process_events_lost); }
