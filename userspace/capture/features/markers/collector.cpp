@@ -83,7 +83,7 @@ void Collector::adopt(Pid pid, int fd, bool is_new) {
       fail("another skewless is collecting them. Run one at a time to have them here.");
     if (!ours) memory.discard(thread_ids_);
     // It did not know of us, so it has not recorded until now.
-    if (!ours && is_new && recording_) missed_.insert(pid);
+    if (!ours && is_new) missed_.insert(pid);
     if (recording_) memory.start(inbox_->address());
   } catch (const Error& error) {
     memories_.erase(key);
@@ -110,7 +110,7 @@ void Collector::find_memory(Pid pid, Pid tid, Address start, Address end, std::o
     adopt(pid, file.get(), new_file.has_value());
   else if (!file && errno == EPERM && (new_file || !launched_))
     missing(pid, "we may not open its memory. Run with sudo, or grant CAP_CHECKPOINT_RESTORE.");
-  else if (new_file && recording_)
+  else if (new_file)
     missing(pid, "it could not hand them over, and ended before it was found. Let it run for 0.1 s.");
 }
 
