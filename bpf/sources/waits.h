@@ -58,6 +58,8 @@ static __always_inline __u64 leave_cpu(void* context, struct switch_state* state
   if (!waiter) return time;
 
   struct skl_wait* wait = &waiter->wait;
+  /* The kernel did not report its return, and what the last wait left must not pass for this one's. */
+  if (wait->since) wait->blocked_weight = wait->flags = 0;
   const bool runnable = preempted || !task->__state;
   wait->pid = pid;
   wait->tid = tid_of(task);
