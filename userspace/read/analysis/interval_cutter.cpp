@@ -40,7 +40,7 @@ IntervalCutter::IntervalCutter(const profile::Profile& profile, const std::vecto
   if (!are_requests_) return;
   find_servers();
   calls_ = calls_by_request(profile, servers_);
-  yielding_work_ = find_yielding_work(profile, servers_);
+  yielding_work_ = find_yielding_work(profile, sites_, servers_);
   const bool has_goroutines = std::ranges::any_of(intervals_.all(), &profile::Interval::goroutine);
   for (const profile::TimedTaskWait& wait : waits_.task_waits)
     if (idle_[wait.tally] != Idle::yes)
@@ -253,9 +253,9 @@ void IntervalCutter::name_await(const profile::Interval& interval) {
   double put_aside = 0;
   for (const IntervalPiece& piece : pieces_) put_aside += is_put_aside(piece) ? piece.ns : 0;
   std::erase_if(pieces_, is_put_aside);
+  if (put_aside == 0) return;
   for (const auto& [tally, share] : shares)
-    if (put_aside != 0)
-      pieces_.push_back({.activity = Activity::waiting, .ns = share * put_aside, .tally = tally, .is_inferred = true});
+    pieces_.push_back({.activity = Activity::waiting, .ns = share * put_aside, .tally = tally, .is_inferred = true});
 }
 
 }  // namespace skewless::analysis

@@ -72,7 +72,7 @@ class Uses {
     double replied_ns = 0;  // the whole of which those have shares
   };
 
-  // Only slow requests have the stack of their reply, so it must not decide which use they are compared in.
+  // Only slow requests have the stack of their reply, so a use is not split by its repliers.
   void add_reply(const profile::Interval& interval, Sum& sum, double ns) {
     using enum Activity;
     if (std::ranges::count(std::array{awaiting, until_timer, for_reply, unmounted}, sum.use.activity) == 0) return;

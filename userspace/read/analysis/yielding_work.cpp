@@ -2,8 +2,6 @@
 
 #include <map>
 
-#include "read/analysis/call_sites.h"
-
 namespace skewless::analysis {
 namespace {
 
@@ -17,9 +15,9 @@ struct Occurrences {
 
 }  // namespace
 
-YieldingWork find_yielding_work(const profile::Profile& profile, const std::vector<ServingThread>& servers) {
+YieldingWork find_yielding_work(const profile::Profile& profile, CallSites& sites,
+                                const std::vector<ServingThread>& servers) {
   const Nanos shortest = profile.intervals->chosen().empty() ? 0 : profile.intervals->chosen().back().duration();
-  CallSites sites(profile);
   std::unordered_map<profile::StackId, profile::FunctionId> functions;
   YieldingWork work;
   for (profile::TaskId thread = 0; thread < servers.size(); ++thread) {
@@ -37,8 +35,12 @@ YieldingWork find_yielding_work(const profile::Profile& profile, const std::vect
       const auto [function, is_new] = functions.try_emplace(run.stack);
       if (is_new) function->second = sites.of(run.stack).place.function;
       Occurrences& each = found[function->second];
-      if (slow.at(run.time) != nullptr) each.inside.push_back(&run);
-      (slow.at(run.time) != nullptr ? each.periods_inside : each.periods_outside) += run.periods;
+      if (slow.at(run.time) != nullptr) {
+        each.inside.push_back(&run);
+        each.periods_inside += run.periods;
+      } else {
+        each.periods_outside += run.periods;
+      }
     }
     const auto inside_ns = static_cast<double>(slow.length_within(served));
     const double outside_ns = static_cast<double>(served.length()) - inside_ns;

@@ -4,6 +4,7 @@
 
 #include <unordered_set>
 
+#include "read/analysis/call_sites.h"
 #include "read/analysis/serving_thread.h"
 
 namespace skewless::analysis {
@@ -11,6 +12,7 @@ namespace skewless::analysis {
 using YieldingWork = std::unordered_set<const profile::TimedRun*>;
 
 // `servers` is by thread.
-YieldingWork find_yielding_work(const profile::Profile& profile, const std::vector<ServingThread>& servers);
+YieldingWork find_yielding_work(const profile::Profile& profile, CallSites& sites,
+                                const std::vector<ServingThread>& servers);
 
 }  // namespace skewless::analysis

@@ -103,7 +103,10 @@ struct Task {
   std::vector<TimedRun> runs;
   std::unordered_map<Nanos, StackId> replies;  // as walked, by the end of their requests; only for the slowest
 
-  StackId reply_at(Nanos time) const { return replies.contains(time) ? replies.at(time) : 0; }
+  StackId reply_at(Nanos time) const {
+    const auto reply = replies.find(time);
+    return reply != replies.end() ? reply->second : 0;
+  }
 };
 
 struct Waits {

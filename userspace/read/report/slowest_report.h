@@ -8,7 +8,6 @@
 
 namespace skewless::report {
 
-// `top` is the most rows in a table.
 void write_slowest(const profile::Profile& profile, const ReportViews& views, const TextWriter& out);
 // A member of the report's object, and one of a row of its markers.
 void write_slowest(const profile::Profile& profile, JsonWriter& json);
