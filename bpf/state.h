@@ -43,6 +43,7 @@ struct cpu_state {
   __u64 script_hash; /* of the script frames, or 0 if no reader ran */
   __u64 window_start;
   __u64 window_bytes;
+  __u64 word;            /* the last one read */
   __u64 stack_top;       /* where the stack is likely to end */
   __u64 top_above_hole;  /* the last such top that had an untouched page below it */
   __u64 irregular_depth; /* the frames up to the last that was not left by a plain step */
@@ -60,7 +61,6 @@ struct cpu_state {
   __u64 frames[SKL_MAX_FRAMES + SKL_MAX_KERNEL_FRAMES + 1];
   struct known_step steps[SKL_MAX_FRAMES]; /* one for each of the user frames */
   struct skl_scan scan;
-  __u64 far_word;
   __u64 window[WINDOW_BYTES / 8] __attribute__((aligned(SKL_PAGE_BYTES)));
   struct plain_rule plain_rules[1 << PLAIN_CACHE_BITS][2];
   struct known_stack known_stacks[SKL_KNOWN_STACKS];

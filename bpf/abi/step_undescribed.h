@@ -33,9 +33,9 @@ SKL_INLINE int skl_scan_one(struct skl_memory* memory, struct skl_scan* scan) {
 }
 
 /* Where the code before an address cannot be read, it may be a call. */
-SKL_INLINE bool skl_holds_return_address(struct skl_memory* memory, __u64 slot) {
+SKL_GLOBAL int skl_holds_return_address(struct skl_memory* memory, __u64 slot) {
   __u64 address, before;
-  return skl_read_word(memory, slot, &address) && skl_is_code(memory, address - 1) &&
+  return memory && skl_read_word(memory, slot, &address) && skl_is_code(memory, address - 1) &&
          (!skl_read_code(memory, &before, sizeof before, address - sizeof before) || skl_ends_with_call(before));
 }
 

@@ -58,11 +58,10 @@ __noinline int check_one_step(struct cpu_state* cpu) {
   const struct known_frame* frame = known_frame(known, cpu->candidate);
   const struct known_frame* caller = known_frame(known, cpu->candidate - 1);
   const __u64 cfa = known_sp(known, caller);
-  struct skl_memory memory = {.cpu = cpu};
   __u64 return_address;
   if (cfa_difference(frame, cpu->candidate_fp, cfa) ||
-      (frame->step.fp && !skl_read_word(&memory, cfa - frame->step.fp * 8ULL, &cpu->candidate_fp)) ||
-      !skl_read_word(&memory, cfa - frame->step.ra * 8ULL, &return_address) ||
+      (frame->step.fp && !skl_read_word(cpu, cfa - frame->step.fp * 8ULL, &cpu->candidate_fp)) ||
+      !skl_read_word(cpu, cfa - frame->step.ra * 8ULL, &return_address) ||
       skl_strip_signature(return_address) - 1 != caller->pc)
     return 0;
   --cpu->candidate;

@@ -59,7 +59,7 @@ static __always_inline void begin_vm_pass(struct cpu_state* cpu, struct skl_scri
 __noinline int prepare_script_reader(struct cpu_state* cpu) {
   if (!cpu) return -1;
   struct task_struct* task = bpf_get_current_task_btf();
-  const struct skl_script_process* process = find_script_process(cpu);
+  const struct skl_script_process* process = find_script_process(cpu) ? &cpu->script_process : 0;
   /* A fork has its parent's interpreter, and need not wait for the collector to hear of it. */
   if (!process && task->real_parent->self_exec_id == task->self_exec_id)
     process = element(&script_processes, pid_of(task->real_parent));

@@ -5,21 +5,18 @@
 #include "walk/window.h"
 
 __noinline int scan_instruction(struct cpu_state* cpu) {
-  struct skl_memory memory = {.cpu = cpu};
-  return cpu ? skl_scan_one(&memory, &cpu->scan) : SKL_SCAN_UNKNOWN;
+  return cpu ? skl_scan_one(cpu, &cpu->scan) : SKL_SCAN_UNKNOWN;
 }
 
 __noinline int try_jit_slot(struct cpu_state* cpu, __u64 slot, __u64 callers, __u64 caller_bytes) {
-  struct skl_memory memory = {.cpu = cpu};
-  return cpu ? skl_try_jit_slot(&memory, slot, callers, caller_bytes) : SKL_JIT_UNREADABLE;
+  return cpu ? skl_try_jit_slot(cpu, slot, callers, caller_bytes) : SKL_JIT_UNREADABLE;
 }
 
 /* Not a function of its own, because BPF allows the walk no deeper calls. */
 static __always_inline void replace_jit_rule(struct cpu_state* cpu) {
-  struct skl_memory memory = {.cpu = cpu};
   const __u64 callers = find_mapping(cpu, skl_lookup_pc(&cpu->frame)) ? cpu->mapping.table_base : 0;
   /* Through memory, so that the verifier has one path to follow. */
-  cpu->scan.start = skl_jit_caller_bytes(&memory, &cpu->frame, cpu->rule);
+  cpu->scan.start = skl_jit_caller_bytes(cpu, &cpu->frame, cpu->rule);
   cpu->scan.at = skl_first_jit_slot(&cpu->frame, cpu->rule);
   cpu->scan.loop_end = cpu->scan.at + (__u64)cpu->rule.bx_slot * SKL_JIT_WORDS_UNIT * 8;
   int word = SKL_JIT_OTHER_WORD;
@@ -41,8 +38,7 @@ __noinline int correct_rule(struct cpu_state* cpu) {
   int end = SKL_SCAN_GOES_ON;
 #pragma nounroll
   for (int i = 0; i < SKL_MOST_SCANNED && end == SKL_SCAN_GOES_ON; ++i) end = scan_instruction(cpu);
-  struct skl_memory memory = {.cpu = cpu};
-  if (!skl_correct_rule(&memory, &cpu->frame, &cpu->scan, end, &cpu->rule)) return 0;
+  if (!skl_correct_rule(cpu, &cpu->frame, &cpu->scan, end, &cpu->rule)) return 0;
   const __u64 key = skl_lookup_pc(&cpu->frame) + cpu->salt;
   struct plain_rule* pair = cpu->plain_rules[plain_index(key)];
   if (pair[0].key == key) pair[0] = pair[1];

@@ -14,8 +14,9 @@ static __always_inline void set_vm_code(struct cpu_state* cpu, const struct skl_
   cpu->salt = cpu->salt << 1 >> 1 | (__u64)skl_is_vm(&cpu->vm_code) << 63;
 }
 
-/* Of the sampled process, or null. */
-static __always_inline const struct skl_script_process* find_script_process(struct cpu_state* cpu) {
+/* Leaves the sampled process's entry in cpu->script_process, if it has one. */
+__noinline int find_script_process(struct cpu_state* cpu) {
+  if (!cpu) return 0;
   const __u64 edits = *(volatile __u64*)&cpu->counters.process_edits;
   if (cpu->script_pid != cpu->sample.pid || cpu->script_edits != edits) {
     const struct skl_script_process* process = element(&script_processes, cpu->sample.pid);
@@ -24,14 +25,7 @@ static __always_inline const struct skl_script_process* find_script_process(stru
     cpu->script_pid = cpu->sample.pid;
     cpu->script_edits = edits;
   }
-  return cpu->has_script_process ? &cpu->script_process : 0;
-}
-
-__noinline int find_vm_code(struct cpu_state* cpu) {
-  if (!cpu) return 0;
-  const struct skl_script_process* process = find_script_process(cpu);
-  set_vm_code(cpu, process ? &process->vm_code : 0);
-  return 0;
+  return (int)cpu->has_script_process;
 }
 
 static __always_inline bool is_in_vm_range(const struct cpu_state* cpu, __u64 pc) {

@@ -163,9 +163,8 @@ __noinline int walk_one(struct cpu_state* cpu) {
     skl_is_undescribed(rule) ? correct_rule(cpu) : load_registers(cpu);
     rule = cpu->rule;
   }
-  struct skl_memory memory = {.cpu = cpu};
   const int end =
-      (int)skl_step(&memory, &cpu->frame, rule, skl_sees_registers(&cpu->frame, depth) ? &cpu->registers : 0);
+      (int)skl_step(cpu, &cpu->frame, rule, skl_sees_registers(&cpu->frame, depth) ? &cpu->registers : 0);
   if (end != SKL_STEP_AGAIN) return end;
   --cpu->depth;
   return SKL_WALK_GOES_ON;
@@ -216,7 +215,7 @@ static __always_inline int walk(struct cpu_state* cpu) {
   cpu->window_bytes = 0;
   if (settings.unwind == SKL_UNWIND_TABLES) {
     fetch_table_index(cpu);
-    if (settings.script_frames && cpu->counters.script_epoch) find_vm_code(cpu);
+    if (settings.script_frames && cpu->counters.script_epoch) set_vm_code(cpu, find_script_process(cpu) ? &cpu->script_process.vm_code : 0);
     begin_reuse(cpu);
   }
   return walk_to_end(cpu);

@@ -49,11 +49,9 @@ std::size_t footprint_of(const bpf_map* map) {
          (bpf_map__type(map) == BPF_MAP_TYPE_HASH ? kHashElementOverhead * bpf_map__max_entries(map) : 0);
 }
 
-Fd create_table_pages(std::size_t bytes) {
-  constexpr __u32 kPageBytes = SKL_WORDS_PER_PAGE * sizeof(__u32);
-  const bpf_map_create_opts options{.sz = sizeof options, .map_flags = BPF_F_MMAPABLE};
-  Fd map(bpf_map_create(BPF_MAP_TYPE_ARRAY, "table_pages", sizeof(__u32), kPageBytes,
-                        static_cast<__u32>(bytes / kPageBytes), &options));
+Fd create_map(bpf_map_type type, const char* name, __u32 key_bytes, __u32 value_bytes, __u32 count, __u32 flags) {
+  const bpf_map_create_opts options{.sz = sizeof options, .map_flags = flags};
+  Fd map(bpf_map_create(type, name, key_bytes, value_bytes, count, &options));
   if (!map) fail_to_load(errno);
   return map;
 }
@@ -119,8 +117,10 @@ Sampler::Sampler(const SamplerSettings& settings)
     : bpf_(nullptr, sampler_bpf__destroy), fork_link_(nullptr, bpf_link__destroy) {
   SKEWLESS_STATS("load the BPF programs");
   libbpf_set_print(print_if_wanted);
-  // The kernel takes as long to clear this map as libbpf takes to open the programs.
-  std::future<Fd> table_pages = std::async(std::launch::async, create_table_pages, settings.table_bytes);
+  // The kernel takes as long to clear this map as it takes to open the programs and clear the other large ones.
+  constexpr __u32 kPageBytes = SKL_WORDS_PER_PAGE * sizeof(__u32);
+  std::future<Fd> table_pages = std::async(std::launch::async, create_map, BPF_MAP_TYPE_ARRAY, "table_pages", sizeof(__u32),
+                                           kPageBytes, settings.table_bytes / kPageBytes, BPF_F_MMAPABLE);
   const Fd types = excerpt_of_kernel_types("sampler", sampler_object());
   const std::string types_path = path_of_fd(types.get());
   const bpf_object_open_opts open_options{.sz = sizeof open_options, .btf_custom_path = types_path.c_str()};
@@ -149,28 +149,35 @@ Sampler::Sampler(const SamplerSettings& settings)
   bpf_->rodata->sends_command_lines = settings.command_lines;
   bpf_map__set_max_entries(maps.script_exchange, static_cast<__u32>(context_count()));
   bpf_map__set_max_entries(maps.cpus, static_cast<__u32>(state_count_));
-  const Fd ring(bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, static_cast<__u32>(settings.ring_bytes), nullptr));
-  if (!ring) fail_to_load(errno);
-  check(bpf_map__reuse_fd(maps.ring, ring.get()), "share the ring");
+  bpf_map__set_max_entries(maps.ring, static_cast<__u32>(settings.ring_bytes));
+  for (bpf_map* map : {maps.ring, maps.cpus, maps.mappings, maps.rules, maps.processes, maps.script_processes}) {
+    const Fd made = create_map(bpf_map__type(map), bpf_map__name(map), bpf_map__key_size(map), bpf_map__value_size(map),
+                               bpf_map__max_entries(map), bpf_map__map_flags(map));
+    check(bpf_map__reuse_fd(map, made.get()), "share a BPF map");
+  }
   if (settings.pids != nullptr) {
     const int targets = settings.pids->share();
     if (targets < 0) fail_to_load(errno);
     check(bpf_map__reuse_fd(maps.targets, targets), "share the set of targets");
   }
   check(bpf_map__reuse_fd(maps.table_pages, table_pages.get().get()), "share the map of tables");
+  std::future<void> beside = std::async(std::launch::async, [&] {
+    cpus_ = map_array(maps.cpus);
+    table_words_ = map_array(maps.table_pages);
+    mappings_ = map_array(maps.mappings);
+    rules_ = map_array(maps.rules);
+    ring_.emplace(bpf_map__fd(maps.ring), settings.ring_bytes);
+    if (settings.while_verifying) settings.while_verifying();
+  });
   if (const int error = sampler_bpf__load(bpf_.get()); error != 0) fail_to_load(-error);
+  beside.get();
 
   if (!run(programs.identify)) fail_to_load(errno);
   if (!settings.cgroups.empty()) set_cgroups(settings.cgroups);
   if (settings.pids != nullptr) fork_link_.reset(attach(programs.on_fork));
 
-  cpus_ = map_array(maps.cpus);
   for (std::size_t state = cpu_count_; state < state_count_; ++state)
     shared_counters(state).context = static_cast<__u32>(state / cpu_count_);
-  table_words_ = map_array(maps.table_pages);
-  mappings_ = map_array(maps.mappings);
-  rules_ = map_array(maps.rules);
-  ring_.emplace(bpf_map__fd(maps.ring), settings.ring_bytes);
   memory_bytes_ = settings.ring_bytes;
   for (const bpf_map* map : parts.maps) memory_bytes_ += footprint_of(map);
 }

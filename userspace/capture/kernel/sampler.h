@@ -46,6 +46,7 @@ struct SamplerSettings {
   std::vector<int> cgroups;
   bool optional_parts = true;  // script frames, and the programs behind follow_processes()
   std::vector<ConfigureFeature> features;
+  std::function<void()> while_verifying;  // on another thread
 };
 
 // How one CPU is sampled.

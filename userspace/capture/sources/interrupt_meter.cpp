@@ -30,7 +30,7 @@ void InterruptMeter::measure() {
 
 std::uint32_t InterruptMeter::first_divisor(double max_overhead_percent, Nanos period) {
   if (divisor_within(max_overhead_percent, kCostliestSample, period) == 1) return 1;
-  measure();
+  if (cost_ == 0) measure();
   // A walk usually costs less than its interrupt does.
   return divisor_within(max_overhead_percent, cost_ != 0 ? cost_ * 5 / 4 : kCostliestSample, period);
 }

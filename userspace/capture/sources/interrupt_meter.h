@@ -10,9 +10,9 @@ namespace skewless::capture {
 // `samples` always counts those that a timer has ever taken.
 class InterruptMeter {
  public:
-  // `measure` gives 0 if it fails.
-  InterruptMeter(pipeline::Recorder& recorder, std::function<Nanos()> measure)
-      : recorder_(recorder), measure_(std::move(measure)) {}
+  // `cost` is 0 unless it has been measured already, and `measure` gives 0 if it fails.
+  InterruptMeter(pipeline::Recorder& recorder, Nanos cost, std::function<Nanos()> measure)
+      : recorder_(recorder), cost_(cost), measure_(std::move(measure)) {}
 
   // 0 until it has been measured.
   Nanos cost() const { return cost_; }
@@ -31,8 +31,8 @@ class InterruptMeter {
   void note(Nanos time, std::uint64_t samples);
 
   pipeline::Recorder& recorder_;
+  Nanos cost_;
   std::function<Nanos()> measure_;
-  Nanos cost_ = 0;
   Nanos started_ = 0;
   Nanos next_measurement_ = 0;
   std::uint64_t samples_noted_ = 0;  // that an InterruptCost has covered

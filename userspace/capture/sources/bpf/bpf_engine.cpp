@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "capture/kernel/interrupt_cost.h"
 #include "capture/kernel/requirements.h"
 #include "capture/sources/bpf/attached_vms.h"
 #include "capture/sources/bpf/clock_samples.h"
@@ -30,7 +31,7 @@ skl_unwind_mode unwind_mode(recording::UnwindMode wanted) {
 }
 
 kernel::SamplerSettings sampler_settings(const Settings& settings, Target& target, std::span<const BpfFeature> features,
-                                         BpfPrograms programs) {
+                                         BpfPrograms programs, Nanos& interrupt_cost) {
   std::vector<kernel::ConfigureFeature> configurations;
   for (const BpfFeature& feature : features)
     if (feature.configure) configurations.push_back(feature.configure);
@@ -49,14 +50,17 @@ kernel::SamplerSettings sampler_settings(const Settings& settings, Target& targe
           .pids = target.pids(),
           .cgroups = target.cgroup_fds(),
           .optional_parts = programs == BpfPrograms::all,
-          .features = std::move(configurations)};
+          .features = std::move(configurations),
+          .while_verifying = [&settings, &interrupt_cost, in_tick] {
+            if (!in_tick) interrupt_cost = kernel::measure_interrupt_cost(settings.frequency, -1);
+          }};
 }
 
 class BpfEngine final : public Engine {
  public:
   BpfEngine(const Settings& settings, Target& target, std::span<const BpfFeature> features, BpfPrograms programs)
       : Engine(settings, target, false),
-        sampler_(sampler_settings(settings_, target, features, programs)),
+        sampler_(sampler_settings(settings_, target, features, programs, first_interrupt_cost_)),
         pipeline_(host_, target.other_processes(), sampler_.table_words(), sampler_.rules()),
         interpreters_(sampler_, pipeline_.tables),
         views_(pipeline_, sampler_),
@@ -74,7 +78,7 @@ class BpfEngine final : public Engine {
       pipeline_.add(std::make_unique<RunTimes>(parts));
     for (const BpfFeature& feature : features) feature.join(parts);
     // Last, so that all else has started before the first tick.
-    pipeline_.add(std::make_unique<SampleClocks>(parts));
+    pipeline_.add(std::make_unique<SampleClocks>(parts, first_interrupt_cost_));
 
     interpreters_.expect(target_.description());
     if (unwind_mode(settings_.unwind) == SKL_UNWIND_BY_KERNEL) {
@@ -145,6 +149,7 @@ class BpfEngine final : public Engine {
            pipeline_.waiting.bytes() < 2 * kMiB && runnable_per_cpu_ > 1;
   }
 
+  Nanos first_interrupt_cost_ = 0;
   kernel::Sampler sampler_;
   pipeline::Pipeline pipeline_;
   runtimes::Interpreters interpreters_;

@@ -8,8 +8,8 @@
 
 namespace skewless::capture {
 
-SampleClocks::SampleClocks(const BpfParts& parts)
-    : parts_(parts), interrupts_(recorder_, [this] {
+SampleClocks::SampleClocks(const BpfParts& parts, Nanos interrupt_cost)
+    : parts_(parts), interrupts_(recorder_, interrupt_cost, [this] {
         return kernel::measure_interrupt_cost(settings_.frequency / first_divisor_, busiest_cpu());
       }) {
   if (!settings_.samples_cpu_time()) return;

@@ -14,7 +14,7 @@ namespace skewless::capture {
 
 class SampleClocks final : public pipeline::Hooks {
  public:
-  explicit SampleClocks(const BpfParts& parts);
+  SampleClocks(const BpfParts& parts, Nanos interrupt_cost);
 
   void start(Nanos) override;
   void start_cpu(int number, int buffer) override;

@@ -41,7 +41,7 @@ class PerfEngine final : public Engine {
         copier_(copier_settings(settings_)),
         pipeline_(host_, target.other_processes()),
         samples_(pipeline_, [this] { return has_kernel_symbols(); }),
-        interrupts_(pipeline_.recorder, [this] {
+        interrupts_(pipeline_.recorder, 0, [this] {
           const std::size_t usual = delivered_ == 0 ? copier_.copy_bytes() : copied_bytes_ / delivered_;
           return copier_.measure_tick_cost(usual, settings_.frequency / divisor_);
         }) {
