@@ -12,6 +12,7 @@
 
 #include "abi/budget.h"
 #include "abi/events.h"
+#include "abi/process_lives.h"
 #include "abi/registers.h"
 #include "capture/kernel/kernel_types.h"
 #include "capture/kernel/requirements.h"
@@ -56,6 +57,11 @@ Fd create_map(bpf_map_type type, const char* name, __u32 key_bytes, __u32 value_
   return map;
 }
 
+void reuse(bpf_map* map, int made) {
+  if (made < 0) fail_to_load(errno);
+  check(bpf_map__reuse_fd(map, made), "share a BPF map");
+}
+
 MappedMemory map_array(const bpf_map* map) { return map_shared(bpf_map__fd(map), bytes_of(map)); }
 
 bool run(const bpf_program* program) {
@@ -77,21 +83,32 @@ bpf_link* attach(const bpf_program* program, const char* tracepoint = nullptr) {
   return link;
 }
 
+void load_only(sampler_bpf& bpf, const FeatureParts& parts) {
+  const auto has = [](const auto& chosen, const auto* part) { return std::ranges::count(chosen, part) != 0; };
+  for (bpf_program* program = nullptr; (program = bpf_object__next_program(bpf.obj, program)) != nullptr;) {
+    constexpr __u32 kStatisticsOnly = 4;
+    bpf_program__set_autoload(program, has(parts.walkers, program) || has(parts.others, program));
+    prepare_for_uprobes(program);
+    if (wants_bpf_log() && std::string_view(std::getenv("SKEWLESS_BPF_LOG")) == "stats")
+      bpf_program__set_log_level(program, kStatisticsOnly);
+  }
+  for (bpf_map* map = nullptr; (map = bpf_object__next_map(bpf.obj, map)) != nullptr;)
+    if (!bpf_map__is_internal(map)) bpf_map__set_autocreate(map, has(parts.maps, map));
+  if (const int error = sampler_bpf__load(&bpf); error != 0) fail_to_load(-error);
+}
+
 }  // namespace
 
 FeatureParts Sampler::choose_parts(const SamplerSettings& settings) {
   const auto& programs = bpf_->progs;
   const auto& maps = bpf_->maps;
-  FeatureParts all{
-      .others = {programs.identify, programs.name_kernel_address},
-      .maps = {maps.cpus, maps.targets, maps.target_cgroup, maps.processes, maps.mappings, maps.table_pages, maps.rules,
-               maps.ring, maps.script_processes, maps.script_exchange, maps.perf_event_readers, maps.raw_tp_readers}};
+  FeatureParts all{.maps = {maps.cpus, maps.targets, maps.target_cgroup, maps.processes, maps.mappings,
+                            maps.table_pages, maps.rules, maps.ring, maps.script_processes, maps.script_exchange,
+                            maps.perf_event_readers, maps.raw_tp_readers}};
   const auto add = [](auto& to, const auto& more) { to.insert(to.end(), more.begin(), more.end()); };
   if (settings.on_timer) all.walkers.push_back(programs.on_tick);
   if (settings.in_tick) add(all.walkers, std::array{programs.on_timer, programs.on_check});
   if (settings.in_tick) all.others.push_back(programs.on_exit_run_time);
-  if (settings.pids != nullptr) all.others.push_back(programs.on_fork);
-  if (settings.optional_parts) all.others.push_back(programs.on_exec_or_exit);
   for (const ConfigureFeature& configure : settings.features) {
     const FeatureParts parts = configure(*bpf_, cpu_count_);
     add(all.walkers, parts.walkers);
@@ -99,35 +116,31 @@ FeatureParts Sampler::choose_parts(const SamplerSettings& settings) {
     add(all.maps, parts.maps);
     all.contexts = std::max(all.contexts, parts.contexts);
   }
-
-  const auto has = [](const auto& chosen, const auto* part) { return std::ranges::count(chosen, part) != 0; };
-  for (bpf_program* program = nullptr; (program = bpf_object__next_program(bpf_->obj, program)) != nullptr;) {
-    constexpr __u32 kStatisticsOnly = 4;
-    bpf_program__set_autoload(program, has(all.walkers, program) || has(all.others, program));
-    prepare_for_uprobes(program);
-    if (wants_bpf_log() && std::string_view(std::getenv("SKEWLESS_BPF_LOG")) == "stats")
-      bpf_program__set_log_level(program, kStatisticsOnly);
-  }
-  for (bpf_map* map = nullptr; (map = bpf_object__next_map(bpf_->obj, map)) != nullptr;)
-    if (!bpf_map__is_internal(map)) bpf_map__set_autocreate(map, has(all.maps, map));
   return all;
 }
 
-Sampler::Sampler(const SamplerSettings& settings)
-    : bpf_(nullptr, sampler_bpf__destroy), fork_link_(nullptr, bpf_link__destroy) {
+Sampler::Sampler(const SamplerSettings& settings) {
   SKEWLESS_STATS("load the BPF programs");
   libbpf_set_print(print_if_wanted);
-  // The kernel takes as long to clear this map as it takes to open the programs and clear the other large ones.
+  // The kernel may take as long to clear this map as libbpf takes to open the programs.
   constexpr __u32 kPageBytes = SKL_WORDS_PER_PAGE * sizeof(__u32);
-  std::future<Fd> table_pages = std::async(std::launch::async, create_map, BPF_MAP_TYPE_ARRAY, "table_pages", sizeof(__u32),
-                                           kPageBytes, settings.table_bytes / kPageBytes, BPF_F_MMAPABLE);
+  std::future<Fd> table_pages =
+      std::async(std::launch::async, create_map, BPF_MAP_TYPE_ARRAY, "table_pages", sizeof(__u32), kPageBytes,
+                 settings.table_bytes / kPageBytes, BPF_F_MMAPABLE);
   const Fd types = excerpt_of_kernel_types("sampler", sampler_object());
   const std::string types_path = path_of_fd(types.get());
-  const bpf_object_open_opts open_options{.sz = sizeof open_options, .btf_custom_path = types_path.c_str()};
-  bpf_.reset(sampler_bpf__open_opts(&open_options));
-  if (!bpf_) fail_to_load(errno);
+  const Fd ring = create_map(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, static_cast<__u32>(settings.ring_bytes), 0);
+  const Fd cgroups = create_map(BPF_MAP_TYPE_CGROUP_ARRAY, "target_cgroup", 4, 4, SKL_MAX_TARGET_CGROUPS, 0);
+  const auto open = [&](Object& object) {
+    const bpf_object_open_opts options{.sz = sizeof options, .btf_custom_path = types_path.c_str()};
+    object = {sampler_bpf__open_opts(&options), sampler_bpf__destroy};
+    if (!object) fail_to_load(errno);
+    reuse(object->maps.ring, ring.get());
+    reuse(object->maps.target_cgroup, cgroups.get());
+    if (settings.pids != nullptr) reuse(object->maps.targets, settings.pids->share());
+  };
+  open(bpf_);
   const auto& maps = bpf_->maps;
-  const auto& programs = bpf_->progs;
   const skl_filter filter =
       settings.pids != nullptr ? SKL_FILTER_PIDS : (settings.cgroups.empty() ? SKL_FILTER_NONE : SKL_FILTER_CGROUP);
   bpf_->rodata->settings = {
@@ -149,35 +162,34 @@ Sampler::Sampler(const SamplerSettings& settings)
   bpf_->rodata->sends_command_lines = settings.command_lines;
   bpf_map__set_max_entries(maps.script_exchange, static_cast<__u32>(context_count()));
   bpf_map__set_max_entries(maps.cpus, static_cast<__u32>(state_count_));
-  bpf_map__set_max_entries(maps.ring, static_cast<__u32>(settings.ring_bytes));
-  for (bpf_map* map : {maps.ring, maps.cpus, maps.mappings, maps.rules, maps.processes, maps.script_processes}) {
-    const Fd made = create_map(bpf_map__type(map), bpf_map__name(map), bpf_map__key_size(map), bpf_map__value_size(map),
-                               bpf_map__max_entries(map), bpf_map__map_flags(map));
-    check(bpf_map__reuse_fd(map, made.get()), "share a BPF map");
-  }
-  if (settings.pids != nullptr) {
-    const int targets = settings.pids->share();
-    if (targets < 0) fail_to_load(errno);
-    check(bpf_map__reuse_fd(maps.targets, targets), "share the set of targets");
-  }
-  check(bpf_map__reuse_fd(maps.table_pages, table_pages.get().get()), "share the map of tables");
-  std::future<void> beside = std::async(std::launch::async, [&] {
-    cpus_ = map_array(maps.cpus);
-    table_words_ = map_array(maps.table_pages);
-    mappings_ = map_array(maps.mappings);
-    rules_ = map_array(maps.rules);
-    ring_.emplace(bpf_map__fd(maps.ring), settings.ring_bytes);
+  reuse(maps.table_pages, table_pages.get().get());
+
+  std::future<void> beside = std::async(std::launch::async, [&, constants = *bpf_->rodata] {
+    open(small_);
+    *small_->rodata = constants;
+    const auto& programs = small_->progs;
+    load_only(*small_, {.others = {programs.identify, programs.name_kernel_address,
+                                   settings.pids != nullptr ? programs.on_fork : nullptr,
+                                   settings.optional_parts ? programs.on_exec_or_exit : nullptr},
+                        .maps = {small_->maps.ring, small_->maps.targets, small_->maps.target_cgroup}});
+    if (!run(programs.identify)) fail_to_load(errno);
+    ring_.emplace(bpf_map__fd(small_->maps.ring), settings.ring_bytes);
     if (settings.while_verifying) settings.while_verifying();
   });
-  if (const int error = sampler_bpf__load(bpf_.get()); error != 0) fail_to_load(-error);
+  load_only(*bpf_, parts);
   beside.get();
-
-  if (!run(programs.identify)) fail_to_load(errno);
+  bpf_->bss->own_pid_namespace = small_->bss->own_pid_namespace;
+  bpf_->bss->own_pid_level = small_->bss->own_pid_level;
+  bpf_->bss->own_exec_id = small_->bss->own_exec_id;
   if (!settings.cgroups.empty()) set_cgroups(settings.cgroups);
-  if (settings.pids != nullptr) fork_link_.reset(attach(programs.on_fork));
+  if (settings.pids != nullptr) fork_link_ = {attach(small_->progs.on_fork), bpf_link__destroy};
 
+  cpus_ = map_array(maps.cpus);
   for (std::size_t state = cpu_count_; state < state_count_; ++state)
     shared_counters(state).context = static_cast<__u32>(state / cpu_count_);
+  table_words_ = map_array(maps.table_pages);
+  mappings_ = map_array(maps.mappings);
+  rules_ = map_array(maps.rules);
   memory_bytes_ = settings.ring_bytes;
   for (const bpf_map* map : parts.maps) memory_bytes_ += footprint_of(map);
 }
@@ -270,17 +282,17 @@ void Sampler::set_cgroups(const std::vector<int>& cgroups) {
 
 void Sampler::follow_processes(bool follow) {
   process_links_.clear();
-  if (!follow || !bpf_program__autoload(bpf_->progs.on_exec_or_exit)) return;
+  if (!follow || !bpf_program__autoload(small_->progs.on_exec_or_exit)) return;
   for (const char* tracepoint : {"sched_process_exec", "sched_process_exit"})
-    process_links_.emplace_back(attach(bpf_->progs.on_exec_or_exit, tracepoint), bpf_link__destroy);
+    process_links_.emplace_back(attach(small_->progs.on_exec_or_exit, tracepoint), bpf_link__destroy);
 }
 
-std::uint64_t Sampler::process_events_lost() const { return load_acquire(bpf_->bss->process_events_lost); }
+std::uint64_t Sampler::process_events_lost() const { return load_acquire(small_->bss->process_events_lost); }
 
 std::string Sampler::name_kernel_address(Address address) {
-  bpf_->bss->address_to_name = address;
-  if (!run(bpf_->progs.name_kernel_address)) return {};
-  const std::string name(bpf_->bss->kernel_name, strnlen(bpf_->bss->kernel_name, sizeof bpf_->bss->kernel_name));
+  small_->bss->address_to_name = address;
+  if (!run(small_->progs.name_kernel_address)) return {};
+  const std::string name(small_->bss->kernel_name, strnlen(small_->bss->kernel_name, sizeof small_->bss->kernel_name));
   return name.starts_with("0x") ? std::string() : name;
 }
 

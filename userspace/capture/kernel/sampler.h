@@ -111,8 +111,11 @@ class Sampler final : public WalkMaps {
   skl_counters& shared_counters(std::size_t cpu) const;
 
   using Link = std::unique_ptr<bpf_link, int (*)(bpf_link*)>;
-  std::unique_ptr<sampler_bpf, void (*)(sampler_bpf*)> bpf_;
-  Link fork_link_;
+  using Object = std::unique_ptr<sampler_bpf, void (*)(sampler_bpf*)>;
+  Object bpf_{nullptr, nullptr};
+  // libbpf has an object's programs verified one after another, so the small ones come from a copy, on another thread.
+  Object small_{nullptr, nullptr};
+  Link fork_link_{nullptr, nullptr};
   std::vector<Link> process_links_;
   std::vector<bpf_program*> walkers_;
   std::vector<Link> tick_links_;
