@@ -52,7 +52,7 @@ kernel::SamplerSettings sampler_settings(const Settings& settings, Target& targe
           .optional_parts = programs == BpfPrograms::all,
           .features = std::move(configurations),
           .while_verifying = [&settings, &interrupt_cost, in_tick] {
-            if (!in_tick) interrupt_cost = kernel::measure_interrupt_cost(settings.frequency, -1);
+            if (!in_tick && settings.samples_cpu_time()) interrupt_cost = kernel::measure_interrupt_cost(settings.frequency, -1);
           }};
 }
 
