@@ -10,99 +10,19 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from importlib import import_module
+from inspect import isfunction
 from pathlib import Path
 
-from . import (
-    attached_heap_rows,
-    collector_rows,
-    cost_rows,
-    engine_rows,
-    event_rows,
-    export_rows,
-    gate_rows,
-    heap_rows,
-    interruption_rows,
-    java_rows,
-    node_rows,
-    page_rows,
-    perf_data_rows,
-    pgo_rows,
-    reading_rows,
-    request_rows,
-    script_rows,
-    slowdown_rows,
-    top_rows,
-    wait_rows,
-)
-from .bench import PARANOID, ROOT, Bench, RunFailed, cpu_count
+from .bench import PARANOID, ROOT, Bench, RunFailed, conda, cpu_count
 from .table import HEADER, Line
 
+# A row is a function with a docstring in one of the *_rows.py, which takes a Bench alone and gives Lines.
 ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
-    "interrupt": interruption_rows.interrupt,
-    "tick": interruption_rows.tick,
-    "calibration": interruption_rows.calibration,
-    "changing": interruption_rows.changing,
-    "bystander": interruption_rows.bystander,
-    "firefox": slowdown_rows.firefox,
-    "skew": interruption_rows.skew,
-    "idle": slowdown_rows.idle,
-    "collector": collector_rows.collector,
-    "build": collector_rows.build,
-    "startup": collector_rows.startup,
-    "size": collector_rows.size,
-    "scaling": collector_rows.scaling,
-    "loss": collector_rows.loss,
-    "many-cpus": collector_rows.many_cpus,
-    "estimate": slowdown_rows.estimate,
-    "budget": slowdown_rows.budget,
-    "short": slowdown_rows.short,
-    "per-task": slowdown_rows.per_task,
-    "script-frames": script_rows.script_frames,
-    "script-walk": script_rows.script_walk,
-    "py-spy": script_rows.py_spy,
-    "node-frames": node_rows.node_frames,
-    "node-walk": node_rows.node_walk,
-    "cpu-prof": node_rows.cpu_prof,
-    "java-frames": java_rows.java_frames,
-    "java-walk": java_rows.java_walk,
-    "jfr": java_rows.flight_recorder,
-    "walk-time": cost_rows.walk_time,
-    "native-cost": cost_rows.native_cost,
-    "java-cost": cost_rows.java_cost,
-    "node-cost": cost_rows.node_cost,
-    "python-cost": cost_rows.python_cost,
-    "switch": wait_rows.switch,
-    "lifetime": wait_rows.lifetime,
-    "postgres": wait_rows.postgres,
-    "requests": request_rows.requests,
-    "request-cost": request_rows.request_cost,
-    "parked": request_rows.parked,
-    "critical-path": wait_rows.critical_path,
-    "heap-loop": heap_rows.heap_loop,
-    "heap-program": heap_rows.heap_program,
-    "heap-sizes": heap_rows.heap_sizes,
-    "heap-memory": heap_rows.heap_memory,
-    "heap-leak": attached_heap_rows.attached_leak,
-    "heap-attach": attached_heap_rows.attached_cost,
-    "heap-java": attached_heap_rows.managed_java,
-    "heap-go": attached_heap_rows.managed_go,
-    "event": event_rows.event,
-    "storm": event_rows.storm,
-    "top": top_rows.top,
-    "reading": reading_rows.reading,
-    "commands": reading_rows.commands,
-    "folder": reading_rows.folder,
-    "rows": export_rows.rows,
-    "page": page_rows.page,
-    "perf-engine": engine_rows.perf_engine,
-    "perf-data": perf_data_rows.perf_data,
-    "gate": gate_rows.gate,
-    "gate-diff": gate_rows.one_a_side,
-    "pgo-sqlite": pgo_rows.sqlite,
-    "pgo-lua": pgo_rows.lua,
-    "pgo-tcc": pgo_rows.tcc,
-    "pgo-gcc": pgo_rows.gcc,
-    "pgo-go": pgo_rows.go,
+    name.replace("_", "-"): row
+    for file in sorted(Path(__file__).parent.glob("*_rows.py"))
+    for name, row in vars(import_module(f".{file.stem}", __package__)).items()
+    if isfunction(row) and row.__doc__ and row.__annotations__ == {"bench": Bench, "return": Iterator[Line]}
 }
 # These load a machine heavily, and run only when they are named.
 NAMED_ONLY = {"switch", "lifetime", "postgres", "storm"}
@@ -136,10 +56,10 @@ def samply_if_allowed(lower_paranoid: bool) -> Iterator[Path | None]:
     if before > 1 and not lower_paranoid:
         yield None
         return
-    prefix = subprocess.check_output([ROOT / "tools/need", "--conda", "samply"], text=True).strip()
+    samply = conda("samply", "samply")
     try:
         PARANOID.write_text(str(min(before, 1)))
-        yield Path(prefix, "bin/samply")
+        yield samply
     finally:
         PARANOID.write_text(str(before))
 

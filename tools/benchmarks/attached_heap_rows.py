@@ -2,15 +2,14 @@
 
 import math
 import re
-import signal
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from .bench import ROOT, Bench, Words
+from .bench import ROOT, Bench, Words, need
 from .java_rows import jdk
 from .table import Figure, Line, at_most
 
@@ -30,18 +29,12 @@ def leaking(bench: Bench) -> Path:
     return bench.scratch / "leaking"
 
 
-def wait_for(path: Path) -> None:
-    while not path.exists():
-        time.sleep(0.005)
-    path.unlink()
-
-
 @contextmanager
 def running(bench: Bench, command: Words) -> Iterator[int]:
     """Gives its pid. What it prints goes to the file `progress`."""
     (bench.scratch / "ready").unlink(missing_ok=True)
     with bench.background(["sh", "-c", 'exec "$@" >progress', "sh", *command]) as process:
-        wait_for(bench.scratch / "ready")
+        bench.wait_for("ready")
         yield process.pid
 
 
@@ -54,13 +47,8 @@ def pace(bench: Bench, seconds: float) -> float:
     return (marks[-1][0] - marks[0][0]) / (marks[-1][1] - marks[0][1])
 
 
-@contextmanager
-def watching(bench: Bench, pid: int, *options: str) -> Iterator[None]:
-    with bench.background([*bench.record("--heap", "--pid-file", "pid", "-p", pid, *options)][:-1]) as recorder:
-        wait_for(bench.scratch / "pid")
-        yield
-        recorder.send_signal(signal.SIGINT)
-        recorder.wait()
+def watching(bench: Bench, pid: int, *options: str) -> AbstractContextManager[int]:
+    return bench.recording(pid, "--heap", *options, settling_seconds=0)
 
 
 def slowdown(bench: Bench, pid: int, rounds: int, seconds: float) -> Figure:
@@ -75,7 +63,7 @@ def slowdown(bench: Bench, pid: int, rounds: int, seconds: float) -> Figure:
     return Figure.of(percents)
 
 
-def attached_leak(bench: Bench) -> Iterator[Line]:
+def heap_leak(bench: Bench) -> Iterator[Line]:
     """--heap -p on services that leak 1 MB a second beside a hundred times that churn"""
     program = leaking(bench)
     services: dict[str, Words] = {
@@ -94,9 +82,9 @@ def attached_leak(bench: Bench) -> Iterator[Line]:
         yield Line(f"what grows in a running service: {name}", result, "only the leak, within a quarter", holds)
 
 
-def attached_cost(bench: Bench) -> Iterator[Line]:
+def heap_attach(bench: Bench) -> Iterator[Line]:
     """--heap -p on a loop that only allocates and frees, beside bpftrace"""
-    bench.run([ROOT / "tools/need", "bpftrace"])
+    need("bpftrace")
     with running(bench, [leaking(bench), "loop"]) as pid:
         yield at_most("slowdown by `--heap -p` of a loop that only allocates", slowdown(bench, pid, 5, 3), 12, "%", 1)
     with running(bench, ["/usr/bin/python3", SOURCES / "busy.py"]) as pid:
@@ -135,7 +123,7 @@ def agreement(name: str, report: Any, theirs: Mapping[str, float], their_samples
     return Line(f"the five largest sites, to {name}", result, "within three standard errors", worst <= 3)
 
 
-def managed_java(bench: Bench) -> Iterator[Line]:
+def heap_java(bench: Bench) -> Iterator[Line]:
     """--heap on a JVM, beside Java Flight Recorder"""
     tools = jdk(17) / "bin"
     bench.run([tools / "javac", "-d", ".", SOURCES / "Sites.java"])
@@ -155,9 +143,9 @@ def managed_java(bench: Bench) -> Iterator[Line]:
         yield at_most("slowdown of a JVM by `--heap -p`", slowdown(bench, pid, 9, 1), 3, "%", 1)
 
 
-def managed_go(bench: Bench) -> Iterator[Line]:
+def heap_go(bench: Bench) -> Iterator[Line]:
     """--heap on Go, beside runtime/pprof"""
-    bench.run([ROOT / "tools/need", "golang-go"])
+    need("golang-go")
     go: Words = ["env", f"GOCACHE={bench.scratch}/cache", f"HOME={bench.scratch}", "go"]
     bench.run([*go, "build", "-o", "sampling", SOURCES / "sites.go", SOURCES / "with_pprof.go"])
     bench.run([*go, "build", "-o", "plain", SOURCES / "sites.go"])

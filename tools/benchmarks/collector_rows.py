@@ -2,21 +2,16 @@
 
 import json
 import time
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Generator, Iterator
 from typing import Any
 
-from .bench import PROBES, SAMPLY_SKIPPED, Bench, Words, cpu_count
+from .bench import PROBES, SAMPLY_SKIPPED, Bench, Words, cpu_count, cpu_seconds_of
 from .table import Figure, Line, at_most
 
 
 def busy_on_every_cpu(seconds: int) -> Words:
     compress = f"timeout {seconds} xz -1 </dev/urandom >/dev/null"
     return ["sh", "-c", f"for cpu in $(seq {cpu_count()}); do {compress} & done; echo busy; wait"]
-
-
-def cpu_seconds_of(pid: int) -> float:
-    return sum(int(each.read_text().split()[0]) for each in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
 def collector(bench: Bench) -> Iterator[Line]:
@@ -58,20 +53,24 @@ def perf_to_names(bench: Bench) -> Words:
     return ["sh", "-c", '"$@" && perf script --no-inline -i dwarf.data >/dev/null', "sh", *bench.perf("dwarf")]
 
 
-def build(bench: Bench) -> Iterator[Line]:
-    """CPU time to a named profile, and memory, on a g++ build"""
-    prefixes = [bench.record("-o", "run.json.gz"), perf_to_names(bench)]
+def to_named_profile(bench: Bench, title: str, prefix: Words, rounds: int, limits: tuple[float, float]) -> Generator[Line, None, Any]:
+    """The CPU time on a g++ build, and the most that it may be of perf's and of samply's. Returns the runs without an export."""
+    prefixes = [prefix, perf_to_names(bench)]
     if bench.samply:
         prefixes.append(bench.samply_record(997, "--unstable-presymbolicate"))
-    plain, ours, dwarf, *samply = bench.overhead(bench.rounds(4), ["--", *bench.build_command()], prefixes, warmup=0)
-
-    yield Line("CPU time from start to a named profile of a `g++` build", Figure.of(cpu_ms(ours)).text(" ms", 0))
-    ratio = Figure.of(a / b for a, b in zip(cpu_ms(ours), cpu_ms(dwarf)))
-    yield at_most("… to that of `perf record --call-graph dwarf` and `perf script`", ratio, 0.1)
-    if samply:
-        yield at_most("… to that of samply", Figure.of(a / b for a, b in zip(cpu_ms(ours), cpu_ms(samply[0]))), 0.33)
-    else:
+    plain, ours, *peers = bench.overhead(bench.rounds(rounds), ["--", *bench.build_command()], prefixes, warmup=0)
+    yield Line(title, Figure.of(cpu_ms(ours)).text(" ms", 0))
+    for name, peer, limit in zip(("`perf record --call-graph dwarf` and `perf script`", "samply"), peers, limits):
+        yield at_most(f"… to that of {name}", Figure.of(a / b for a, b in zip(cpu_ms(ours), cpu_ms(peer))), limit)
+    if not bench.samply:
         yield Line("… to that of samply", SAMPLY_SKIPPED)
+    return plain
+
+
+def build(bench: Bench) -> Iterator[Line]:
+    """CPU time to a named profile, and memory, on a g++ build"""
+    title = "CPU time from start to a named profile of a `g++` build"
+    plain = yield from to_named_profile(bench, title, bench.record("-o", "run.json.gz"), 4, (0.1, 0.33))
     memory = Figure.of(run["profiler_memory_bytes"] / 1e6 for run in plain["runs"])
     yield at_most("memory with BPF maps, on that build", memory, 43, " MB", 0)
     yield at_most("… the collector's CPU time for each sample, though nearly every stack is new", Figure.of([collector_us(bench)]), 2.5, " µs")

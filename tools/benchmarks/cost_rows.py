@@ -10,15 +10,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from .bench import SAMPLY_SKIPPED, Bench, RunFailed, Words
+from .bench import ANY_STATUS, SAMPLY_SKIPPED, Bench, RunFailed, Words, conda
 from .collector_rows import perf_to_names
 from .java_rows import javac, jdk
 from .node_rows import node, typescript
-from .script_rows import DEBIAN_PYTHON, PY_SPY, REAL_WORK, conda
+from .script_rows import DEBIAN_PYTHON, PY_SPY, REAL_WORK
 from .table import Figure, Line, at_most
-
-# tsc finds errors in what it checks.
-ANY_STATUS = "sh", "-c", '"$@" >/dev/null; true', "sh"
 
 
 @dataclass(frozen=True)
@@ -109,7 +106,7 @@ def python_cost(bench: Bench) -> Iterator[Line]:
     """the same of Python, beside py-spy and Python 3.15's own sampler"""
 
     def count() -> int:
-        return sum(int(line.rsplit(" ", 1)[1]) for line in (bench.scratch / "spy.folded").read_text().splitlines())
+        return sum(samples for _, samples in bench.stacks_in("spy.folded"))
 
     (bench.scratch / "work.py").write_text(REAL_WORK)
     work: Words = ["work.py", bench.size(340)]

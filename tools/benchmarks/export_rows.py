@@ -26,10 +26,6 @@ def rows(bench: Bench) -> Iterator[Line]:
         else:
             yield Line(name, result)
 
-    def megabytes_to_pipe(words: list[str]) -> float:
-        bench.run(["sh", "-c", '/usr/bin/time -f %M -o peak "$@" >/dev/null', "sh", bench.skewless, *words, "--format", "jsonl"])
-        return int((bench.scratch / "peak").read_text()) * 1024 / 1e6
-
     generate_minutes(bench, minutes, 9 * minutes)
-    growth = megabytes_to_pipe(["export", "day"]) / megabytes_to_pipe(hour)
-    yield at_most("memory of `.jsonl` for ten times the samples", Figure.of([growth]), 1.5)
+    whole, part = (cost_of(bench, [*words, "--format", "jsonl"]).megabytes for words in (["export", "day"], hour))
+    yield at_most("memory of `.jsonl` for ten times the samples", Figure.of([whole / part]), 1.5)

@@ -109,7 +109,7 @@ def gate(bench: Bench) -> Iterator[Line]:
         yield Line("… with 15% more work in one function", text, "19 in 20 fail and name it; none passes", holds)
 
 
-def one_a_side(bench: Bench) -> Iterator[Line]:
+def gate_diff(bench: Bench) -> Iterator[Line]:
     """`diff --fail-above 5` on pairs of recordings of an unchanged program"""
     for program in (real_programs.sqlite(bench), real_programs.lua(bench), real_programs.tcc(bench)):
         command = [build(bench, program, "plain", "-gline-tables-only", "-fdebug-info-for-profiling"), *program.training]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from .bench import ROOT, Bench, Words
+from .bench import ROOT, Bench, Words, need
 from .table import Figure, Line, at_most
 
 
@@ -16,7 +16,7 @@ def allocating(bench: Bench) -> Path:
 
 def heap_loop(bench: Bench) -> Iterator[Line]:
     """--heap on a loop that only allocates and frees small blocks, beside heaptrack"""
-    bench.run([ROOT / "tools/need", "heaptrack"])
+    need("heaptrack")
     program = allocating(bench)
 
     def seconds_each(prefix: Words, count: int) -> float:
@@ -37,8 +37,8 @@ def heap_loop(bench: Bench) -> Iterator[Line]:
 
 def heap_program(bench: Bench) -> Iterator[Line]:
     """--heap on clang-format"""
-    bench.run([ROOT / "tools/need", "clang-format"])
-    sources = sorted((ROOT / "userspace").glob("*/*.cpp"))
+    need("clang-format")
+    sources = sorted((ROOT / "userspace").glob("*/*/*.cpp"))
     (bench.scratch / "large.cpp").write_text("".join(source.read_text() for source in sources))
     timed = 'start=$(date +%s%N); clang-format --style=LLVM large.cpp >/dev/null; echo $(($(date +%s%N) - start))'
     prefixes: list[Words] = [[], bench.record("--heap")]
@@ -71,17 +71,12 @@ def heap_sizes(bench: Bench) -> Iterator[Line]:
 
 def heap_memory(bench: Bench) -> Iterator[Line]:
     """memory under --heap, for ten times as many blocks with as many live"""
-    bench.run([ROOT / "tools/need", "time"])
     program = allocating(bench)
-
-    def peak(name: str) -> Words:
-        return ["/usr/bin/time", "-f", "%M", "-o", name]
-
     found = []
     for count in bench.size(20_000_000), bench.size(200_000_000):
-        bench.run([*bench.record("--heap", "--heap-interval", "32K"), *peak("program"), program, "churn", count])
-        bench.run([*peak("reader"), bench.skewless, "report", "run.skl"])
-        own = [int((bench.scratch / name).read_text()) * 1024 for name in ("program", "reader")]
+        timed = ["/usr/bin/time", "-f", "%M", "-o", "program"]
+        bench.run([*bench.record("--heap", "--heap-interval", "32K"), *timed, program, "churn", count])
+        own = int((bench.scratch / "program").read_text()) * 1024, 1e6 * bench.cost([bench.skewless, "report", "run.skl"]).megabytes
         report = bench.report()
         found.append([report["samples"]["recorded"], report["overhead"]["collector_memory_bytes"], *own])
     few, many = found

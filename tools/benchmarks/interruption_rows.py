@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .bench import PROBES, SAMPLY_SKIPPED, Bench, RunFailed, Words, cpu_count
-from .table import Figure, Line, at_most
+from .table import Figure, Line, at_least, at_most
 
 # Near 1 kHz, but clear of a hypervisor's tick and of each other. A rate changes what its interrupts cost by a little,
 # so the samplers take turns at them.
@@ -37,8 +37,7 @@ def gap_ns(found: Any, name: str) -> float:
 
 def completeness(reports: Sequence[Any]) -> Line:
     """A fast wrong walk counts for nothing."""
-    complete = Figure.of(100 * each["samples"]["complete"] / each["samples"]["taken"] for each in reports)
-    return Line("… complete stacks meanwhile", complete.text("%", 1), "at least 99%", complete.value >= 99)
+    return at_least("… complete stacks meanwhile", (100 * each["samples"]["complete"] / each["samples"]["taken"] for each in reports), 99)
 
 
 def interrupt(bench: Bench) -> Iterator[Line]:

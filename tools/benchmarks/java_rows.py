@@ -2,29 +2,26 @@
 
 import gzip
 import json
-import math
 import re
 import statistics
-import subprocess
 import time
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from .bench import ROOT, Bench, Words
-from .table import Figure, Line, at_most
+from .bench import Bench, Words, need
+from .script_rows import frames_read
+from .table import Figure, Line, at_most, same_share
 
 VERSIONS = 11, 17, 21, 25
 
 
 def jdk(version: int) -> Path:
     if version == 17:
-        subprocess.check_call([ROOT / "tools/need", "default-jdk-headless", "openjdk-17-source"])
+        need("default-jdk-headless", "openjdk-17-source")
         return Path("/usr/lib/jvm/default-java")
-    prefix = subprocess.check_output([ROOT / "tools/need", "--conda", f"openjdk={version}"], text=True).strip()
-    return Path(prefix, "lib/jvm")
+    return need("--conda", f"openjdk={version}") / "lib/jvm"
 
 
 def javac(bench: Bench, version: int, *jvm_options: str, packages: str = "*/**") -> Words:
@@ -38,24 +35,10 @@ def javac(bench: Bench, version: int, *jvm_options: str, packages: str = "*/**")
     return [jdk(version) / "bin/javac", *(f"-J{option}" for option in jvm_options), *options]
 
 
-def attach(bench: Bench, command: Words, *options: str) -> Any:
-    """The report on a command, from a moment after its start to its end."""
-    with bench.background(command) as process:
-        time.sleep(0.3)
-        bench.run([bench.skewless, "record", "-o", "run.skl", *options, "-p", process.pid])
-    return bench.report()
-
-
 def java_frames(bench: Bench) -> Iterator[Line]:
     """complete stacks and named frames of javac, attached with no flags"""
     for version in VERSIONS:
-        reports = [attach(bench, javac(bench, version)) for _ in range(bench.rounds(3))]
-        complete = (report["samples"]["complete"] / report["samples"]["recorded"] for report in reports)
-        read = (report["scripts"][0]["complete"] / report["scripts"][0]["total"] for report in reports)
-        named = (1 - report["frames"]["unnamed"] / report["frames"]["total"] for report in reports)
-        for title, shares in ("complete stacks", complete), ("… of those in Java code", read), ("frames named", named):
-            share = Figure.of(100 * each for each in shares)
-            yield Line(f"javac {version}: {title}", share.text("%", 1), "at least 98%", share.value >= 98)
+        yield from frames_read(f"javac {version}", [bench.attach(javac(bench, version)) for _ in range(bench.rounds(3))])
 
 
 def walk_times(bench: Bench, thread_name: str) -> dict[int, list[float]]:
@@ -82,7 +65,7 @@ def java_walk(bench: Bench) -> Iterator[Line]:
     """time in the BPF program on javac, beside that on stacks of cc1plus that are as deep, and the collector's memory"""
     ours, ratios, depths, memory = [], [], [], []
     for _ in range(bench.rounds(3)):
-        with_reader = attach(bench, javac(bench, 17))["overhead"]["collector_memory_bytes"]
+        with_reader = bench.attach(javac(bench, 17))["overhead"]["collector_memory_bytes"]
         java = walk_times(bench, "javac")
         bench.run([*bench.record(), *bench.compile_command()])
         native = walk_times(bench, "cc1plus")
@@ -91,7 +74,7 @@ def java_walk(bench: Bench) -> Iterator[Line]:
         depths.append(statistics.mean(depth for depth, _ in samples))
         ours.append(statistics.mean(us for _, us in samples))
         ratios.append(ours[-1] / (line.intercept + line.slope * depths[-1]))
-        without = attach(bench, javac(bench, 17), "--unwind", "leaf")["overhead"]["collector_memory_bytes"]
+        without = bench.attach(javac(bench, 17), "--unwind", "leaf")["overhead"]["collector_memory_bytes"]
         memory.append((with_reader - without) / 1e6)
     title = f"time in the BPF program on javac's Java thread, {Figure.of(depths).value:.0f} frames deep on average"
     yield Line(title, Figure.of(ours).text(" µs", 1))
@@ -99,30 +82,20 @@ def java_walk(bench: Bench) -> Iterator[Line]:
     yield at_most("added memory on javac, over `--unwind leaf`", Figure.of(memory), 100, " MB", 0)
 
 
-def flight_recorder(bench: Bench) -> Iterator[Line]:
+def jfr(bench: Bench) -> Iterator[Line]:
     """the busiest methods of javac, beside those of Java Flight Recorder in the same run"""
     ours: Counter[str] = Counter()
     theirs: Counter[str] = Counter()
     for _ in range(bench.rounds(3)):
         settings = "filename=run.jfr,settings=none,+jdk.ExecutionSample#enabled=true,+jdk.ExecutionSample#period=2ms"
-        attach(bench, javac(bench, 17, f"-XX:StartFlightRecording={settings}", "-Xlog:jfr+startup=off"))
+        bench.attach(javac(bench, 17, f"-XX:StartFlightRecording={settings}", "-Xlog:jfr+startup=off"))
         text = bench.run([jdk(17) / "bin/jfr", "print", "--events", "ExecutionSample", "--stack-depth", 1, "run.jfr"]).out
         theirs.update(re.findall(r"stackTrace = \[\s+([^\s(]+)\(", text))
-        bench.run([bench.skewless, "export", "run.skl", "--thread", "javac", "-o", "run.folded"])
-        for line in (bench.scratch / "run.folded").read_text().splitlines():
-            stack, count = line.rsplit(" ", 1)
+        for stack, count in bench.stacks("--thread", "javac"):
             # The recorder takes no sample of a thread that is in the JVM, the kernel or a stub.
-            if match := re.fullmatch(r"([\w$]+\.[\w$.<>]+)\(.*\)", stack.rsplit(";", 1)[-1]):
-                ours[match[1]] += int(count)
-
-    def standard_errors(method: str) -> float:
-        both = (ours[method] + theirs[method]) / (ours.total() + theirs.total())
-        error = math.sqrt(both * (1 - both) * (1 / ours.total() + 1 / theirs.total()))
-        return abs(ours[method] / ours.total() - theirs[method] / theirs.total()) / error
+            if match := re.fullmatch(r"([\w$]+\.[\w$.<>]+)\(.*\)", stack[-1]):
+                ours[match[1]] += count
 
     yield Line("samples in Java methods, ours and the recorder's", f"{ours.total()} and {theirs.total()}")
     for method in dict.fromkeys(name for name, _ in theirs.most_common(10) + ours.most_common(10)):
-        shares = f"{ours[method] / ours.total():.1%} and {theirs[method] / theirs.total():.1%}"
-        result = f"{standard_errors(method):.1f} standard errors ({shares})"
-        name = ".".join(method.split(".")[-2:])
-        yield Line(f"`{name}`, beside the recorder", result, "at most 3", standard_errors(method) <= 3)
+        yield same_share(f"`{'.'.join(method.split('.')[-2:])}`, beside the recorder", ours, theirs, method)

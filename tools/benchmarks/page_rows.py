@@ -2,16 +2,15 @@
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from .bench import ROOT, Bench
+from .bench import ROOT, Bench, need
 from .table import Figure, Line, at_most
 
 
 def page_times(bench: Bench, search: str) -> Any:
-    bench.run([ROOT / "tools/need", "chromium"])
-    commands = Path(bench.run([ROOT / "tools/need", "--npm", "playwright-core@1.64.1"]).out.strip())
+    need("chromium")
+    commands = need("--npm", "playwright-core@1.64.1")
     offline = ["env", f"HOME={bench.scratch}", f"NODE_PATH={commands.parent}", "unshare", "--net"]
     script = ROOT / "tools/benchmarks/page_times.mjs"
     return json.loads(bench.run([*offline, commands / "node", script, "run.html", bench.rounds(5), search]).out)

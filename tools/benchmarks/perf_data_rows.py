@@ -14,21 +14,15 @@ def perf_data(bench: Bench) -> Iterator[Line]:
     compiles = f"while [ $(stat -c %s {file.name}) -lt {megabytes * 10**6} ]; do {shell(bench.compile_command())}; done"
     bench.run([*bench.perf("dwarf", rate), "sh", "-c", compiles])
 
-    def measure(command: Words) -> tuple[float, float]:
-        """Its seconds, and the peak resident megabytes of its largest process."""
-        timed: Words = ["/usr/bin/time", "-f", "%M", "-o", "peak", *command]
-        seconds = bench.run(["sh", "-c", f"{shell(timed)} >/dev/null"]).wall_seconds
-        return seconds, int((bench.scratch / "peak").read_text()) * 1024 / 1e6
-
     ours: Words = [bench.skewless, "export", file, "-o", "-", "--format", "folded"]
     # Debian's perf looks for inlined functions by asking addr2line, which would take it many times as long.
     theirs: Words = ["perf", "script", "--no-inline", "-i", file]
-    rounds = [(measure(ours), measure(theirs)) for _ in range(bench.rounds(3))]
+    rounds = [(bench.cost(ours), bench.cost(theirs)) for _ in range(bench.rounds(3))]
     samples = bench.report(file.name)["samples"]["recorded"]
     if samples != len(bench.run(["perf", "script", "-G", "-F", "tid", "-i", file]).out.splitlines()):
         raise RunFailed("skewless and perf script count different numbers of samples")
 
     title = f"reading a {file.stat().st_size / 1e6:.0f} MB `perf.data` of `g++`"
-    yield at_most(f"{title}: time, to `perf script --no-inline`", Figure.of(a[0] / b[0] for a, b in rounds), 1)
-    yield Line("… seconds, then perf's", ", ".join(Figure.of(each[0] for each in side).text(" s", 1) for side in zip(*rounds)))
-    yield at_most("… peak memory", Figure.of(a[1] for a, _ in rounds), 300, " MB", 0)
+    yield at_most(f"{title}: time, to `perf script --no-inline`", Figure.of(a.seconds / b.seconds for a, b in rounds), 1)
+    yield Line("… seconds, then perf's", ", ".join(Figure.of(each.seconds for each in side).text(" s", 1) for side in zip(*rounds)))
+    yield at_most("… peak memory", Figure.of(a.megabytes for a, _ in rounds), 300, " MB", 0)

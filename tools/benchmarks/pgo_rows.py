@@ -4,14 +4,13 @@ import contextlib
 import os
 import random
 import shutil
-import statistics
 import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from . import real_programs
-from .bench import Bench, RunFailed, Words, cpu_count, shell
-from .real_programs import BUILDS, Program, build, need
+from .bench import Bench, RunFailed, Words, cpu_count, need, shell
+from .real_programs import BUILDS, Program, build
 from .table import Figure, Line
 
 LINES = ["-gline-tables-only", "-fdebug-info-for-profiling"]
@@ -39,12 +38,7 @@ def gains(bench: Bench, plain: Path, others: Mapping[str, Path], arguments: Word
     """The CPU time that each saves, in percent: the median of the rounds, with its 95% interval."""
     with contextlib.chdir(bench.scratch):
         rounds = [cpu_seconds_at_once([plain, *others.values()], arguments, each % cpu_count()) for each in range(bench.rounds(30))]
-    found = {}
-    for name, executable in others.items():
-        saved = sorted(100 * (1 - seconds[executable] / seconds[plain]) for seconds in rounds)
-        outside = max(0, round(len(saved) / 2 - 0.98 * len(saved) ** 0.5) - 1)
-        found[name] = Figure(statistics.median(saved), saved[outside], saved[-1 - outside])
-    return found
+    return {name: Figure.of_median(100 * (1 - seconds[other] / seconds[plain]) for seconds in rounds) for name, other in others.items()}
 
 
 def repeated_twice_over(words: Words) -> Words:
@@ -71,22 +65,22 @@ def clang(bench: Bench, program: Program) -> Iterator[Line]:
     yield Line("… our gain, to that", f"{ratio:.2f}", "at least 0.75", ratio >= 0.75)
 
 
-def sqlite(bench: Bench) -> Iterator[Line]:
+def pgo_sqlite(bench: Bench) -> Iterator[Line]:
     """Clang's gain on SQLite from a minute of samples, and from instrumentation"""
     return clang(bench, real_programs.sqlite(bench))
 
 
-def lua(bench: Bench) -> Iterator[Line]:
+def pgo_lua(bench: Bench) -> Iterator[Line]:
     """the same for Lua"""
     return clang(bench, real_programs.lua(bench))
 
 
-def tcc(bench: Bench) -> Iterator[Line]:
+def pgo_tcc(bench: Bench) -> Iterator[Line]:
     """the same for the Tiny C Compiler"""
     return clang(bench, real_programs.tcc(bench))
 
 
-def gcc(bench: Bench) -> Iterator[Line]:
+def pgo_gcc(bench: Bench) -> Iterator[Line]:
     """GCC's gain on Lua and the Tiny C Compiler from our .afdo"""
     for program in (real_programs.lua(bench), real_programs.tcc(bench)):
         plain, sampled = bench.scratch / "plain", bench.scratch / "sampled"
@@ -99,7 +93,7 @@ def gcc(bench: Bench) -> Iterator[Line]:
         yield Line(f"CPU time that GCC saves in {program.name}, from our profile", gain.text("%", 1))
 
 
-def go(bench: Bench) -> Iterator[Line]:
+def pgo_go(bench: Bench) -> Iterator[Line]:
     """Go's gain on gofmt from our default.pgo, and from that of runtime/pprof"""
     root = need("--conda", "go=1.24") / "go"
     tool: Words = ["env", f"GOCACHE={BUILDS}/go-cache", "CGO_ENABLED=0", "GOTOOLCHAIN=local", root / "bin/go"]

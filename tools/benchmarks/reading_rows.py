@@ -3,26 +3,18 @@
 import os
 import statistics
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
-from .bench import PROBES, Bench, Words, cpu_count, shell
+from .bench import PROBES, Bench, Cost, Words, cpu_count, shell
 from .table import Figure, Line, at_most
 
 EXTENSIONS = ["skl", "html", "svg", "speedscope.json", "json", "json.gz", "folded", "pb.gz"]
 
 
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    megabytes: float
-
-
 def cost_of(bench: Bench, words: Words, skewless: Path | None = None) -> Cost:
     for earlier in bench.scratch.glob("out.*"):
         earlier.unlink()
-    finished = bench.run(["/usr/bin/time", "-f", "%M", "-o", "peak", skewless or bench.skewless, *words])
-    return Cost(finished.wall_seconds, int((bench.scratch / "peak").read_text()) * 1024 / 1e6)
+    return bench.cost([skewless or bench.skewless, *words])
 
 
 def main_commands(recording: str, function: str) -> dict[str, Words]:

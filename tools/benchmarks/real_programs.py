@@ -1,11 +1,10 @@
 """Programs that we did not write, from Debian's source packages, each with two inputs."""
 
 import shutil
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from .bench import PROBES, ROOT, Bench, Words
+from .bench import PROBES, ROOT, Bench, Words, need
 
 BUILDS = PROBES / "programs"
 
@@ -16,10 +15,6 @@ class Program:
     sources: Words  # with the flags that they need
     training: Words  # arguments
     other_input: Words
-
-
-def need(*arguments: str) -> Path:
-    return Path(subprocess.check_output([ROOT / "tools/need", *arguments], text=True).strip())
 
 
 def source_tree(bench: Bench, package: str, landmark: str, preparation: str = "true") -> Path:

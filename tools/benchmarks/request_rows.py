@@ -10,10 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .bench import PROBES, ROOT, Bench, Words
-from .real_programs import need
+from .bench import PROBES, ROOT, Bench, Words, conda, cpu_seconds_of, need
 from .table import Figure, Line, at_most
-from .wait_rows import database, recording
+from .wait_rows import database
 
 SERVERS = ROOT / "tests/workloads/servers"
 # For each path, what the first row may hold. Node's lock is a promise that a timer resolves, in no function of its own.
@@ -41,13 +40,13 @@ def serving(bench: Bench, command: Words) -> Iterator[tuple[int, int]]:
 
 
 def go_server(bench: Bench) -> Path:
-    bench.run([ROOT / "tools/need", "golang-go"])
+    need("golang-go")
     bench.run(["go", "build", "-ldflags=-s -w", "-o", "server", SERVERS / "server.go"])
     return bench.scratch / "server"
 
 
 def http_servers(bench: Bench) -> dict[str, Words]:
-    bench.run([ROOT / "tools/need", "gunicorn", "nodejs", "default-jdk-headless"])
+    need("gunicorn", "nodejs", "default-jdk-headless")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     gunicorn = f"(sleep 1; echo {port}) & exec gunicorn -w 2 -b 127.0.0.1:{port} --pythonpath '{SERVERS}' threaded:application"
@@ -55,7 +54,7 @@ def http_servers(bench: Bench) -> dict[str, Words]:
         "gunicorn": ["sh", "-c", gunicorn],
         "a JVM server": ["java", SERVERS / "Server.java"],
         "Node": ["node", SERVERS / "event_loop.js"],
-        "aiohttp": [need("--conda", "aiohttp=3.13.5=pyh*") / "bin/python3", SERVERS / "aio.py"],
+        "aiohttp": [conda("aiohttp=3.13.5=pyh*", "python3"), SERVERS / "aio.py"],
         "Go's `net/http`": [go_server(bench)],
     }
 
@@ -86,7 +85,7 @@ def requests(bench: Bench) -> Iterator[Line]:
                 # With a cause in one request of a hundred, the 99th percentile would lie on the edge of a step.
                 for path in ("/", *CAUSES):
                     bench.run([PROBES / "http_load", port, 2, 200, 0, path])
-                    with recording(bench, pid, "--requests"):
+                    with bench.recording(pid, "--requests"):
                         out = bench.run([*CLIENT, port, 2, bench.size(2000), 500, path]).out
                     if path in CAUSES:
                         yield first_cause(bench, f"`{path}`", CAUSES[path])
@@ -103,7 +102,7 @@ def statements(bench: Bench) -> Iterator[Line]:
             for planted, (statement, wanted) in STATEMENTS.items():
                 (bench.scratch / "rare.sql").write_text(statement)
                 scripts: Words = ["-f", "usual.sql@99", "-f", "rare.sql@1", "--random-seed=1", "--log", "--log-prefix=latencies"]
-                with recording(bench, pid, "--requests"):
+                with bench.recording(pid, "--requests"):
                     bench.run([*pgbench, "-n", "--client=2", f"--transactions={bench.size(2000)}", *scripts])
                 (log,) = bench.scratch.glob("latencies.*")
                 latencies = [float(line.split()[2]) for line in log.read_text().splitlines()]
@@ -111,17 +110,13 @@ def statements(bench: Bench) -> Iterator[Line]:
                 yield first_cause(bench, planted, (wanted,)) if planted else agreement(bench, "PostgreSQL", latencies)
 
 
-def cpu_seconds(pid: int) -> float:
-    return sum(int(task.read_text().split()[0]) for task in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-
-
 def request_cost(bench: Bench) -> Iterator[Line]:
     """the throughput that --requests costs beyond --off-cpu"""
     count = 8000
     with (
         serving(bench, [go_server(bench)]) as (pid, port),
-        recording(bench, pid, "--paused", "--off-cpu", name="waits") as waits,
-        recording(bench, pid, "--paused", "--requests", name="requests") as both,
+        bench.recording(pid, "--paused", "--off-cpu", name="waits") as waits,
+        bench.recording(pid, "--paused", "--requests", name="requests") as both,
     ):
 
         def seconds_under(profiler: int) -> float:
@@ -141,17 +136,16 @@ def request_cost(bench: Bench) -> Iterator[Line]:
 
 def parked(bench: Bench) -> Iterator[Line]:
     """the collector's CPU time with 10,000 parked goroutines or tasks, and their total"""
-    python = need("--conda", "python=3.14") / "bin/python3"
     commands: dict[str, Words] = {
         "goroutines": ["env", "PARKED=10000", go_server(bench)],
-        "asyncio tasks": [python, SERVERS / "tasks.py", 10000],
+        "asyncio tasks": [conda("python=3.14", "python3"), SERVERS / "tasks.py", 10000],
     }
     for name, command in commands.items():
-        with serving(bench, command) as (pid, _), recording(bench, pid, "--off-cpu") as profiler:
+        with serving(bench, command) as (pid, _), bench.recording(pid, "--off-cpu") as profiler:
             time.sleep(2)
-            before = cpu_seconds(profiler)
+            before = cpu_seconds_of(profiler)
             time.sleep(3)
-            share = 100 * (cpu_seconds(profiler) - before) / 3
+            share = 100 * (cpu_seconds_of(profiler) - before) / 3
         report = bench.report()
         waited = sum(site["seconds"] for site in report["wait_sites"] if site["function"].endswith(("awaitEvent", "await_event")))
         yield at_most(f"share of a core for 10,000 parked {name}", Figure.of([share]), 3, "%", 1)

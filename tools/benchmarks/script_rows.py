@@ -1,13 +1,12 @@
 """Reading interpreters' frames: how many are read, what that costs, and whether py-spy sees the same."""
 
-import math
-import subprocess
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from .bench import ROOT, Bench, Words
-from .table import Figure, Line, at_most
+from .bench import ROOT, Bench, Words, conda, need
+from .table import Figure, Line, at_least, at_most, same_share, standard_errors
 
 DEBIAN_PYTHON = Path("/usr/bin/python3")
 THIRTY_FRAMES = ROOT / "tools/benchmarks/thirty_frames.py"
@@ -23,8 +22,10 @@ for path in (sorted(glob.glob(os.path.dirname(ast.__file__) + "/*.py")) * 4)[: i
 PY_SPY = '"$@" & "$0" record --subprocesses -r {rate} -f raw --nolineno -o spy.folded -p $! >/dev/null 2>&1; wait $!'
 
 
-def conda(spec: str, command: str) -> Path:
-    return Path(subprocess.check_output([ROOT / "tools/need", "--conda", spec], text=True).strip(), "bin", command)
+def frames_read(title: str, reports: Sequence[Any]) -> Iterator[Line]:
+    yield at_least(f"{title}: complete stacks", (100 * each["samples"]["complete"] / each["samples"]["recorded"] for each in reports), 98)
+    yield at_least("… frames named", (100 - 100 * each["frames"]["unnamed"] / each["frames"]["total"] for each in reports), 98)
+    yield at_least("… every script frame", (100 * each["scripts"][0]["complete"] / each["scripts"][0]["total"] for each in reports), 98)
 
 
 def complete_percent(bench: Bench, command: Words) -> float:
@@ -35,7 +36,7 @@ def complete_percent(bench: Bench, command: Words) -> float:
 
 def script_frames(bench: Bench) -> Iterator[Line]:
     """the share of samples in script code that have every script frame"""
-    bench.run([ROOT / "tools/need", "ruby", "php-cli"])
+    need("ruby", "php-cli")
     fibonacci = "function f($n) { return $n < 2 ? $n : f($n - 1) + f($n - 2); } f(35);"
     short = f"for n in $(seq {bench.size(20)}); do \"$0\" -c 'import time\nwhile time.process_time() < 0.05: pass'; done"
     cases: list[tuple[str, Words, int]] = [
@@ -46,8 +47,7 @@ def script_frames(bench: Bench) -> Iterator[Line]:
         ("Python processes that live 50 ms", ["sh", "-c", short, DEBIAN_PYTHON], 95),
     ]
     for title, command, least in cases:
-        share = Figure.of(complete_percent(bench, command) for _ in range(bench.rounds(3)))
-        yield Line(f"every script frame: {title}", share.text("%", 1), f"at least {least}%", share.value >= least)
+        yield at_least(f"every script frame: {title}", (complete_percent(bench, command) for _ in range(bench.rounds(3))), least)
 
 
 def unrecognizable(bench: Bench, python: Path) -> Words:
@@ -90,13 +90,12 @@ for chain in range(int(sys.argv[1])):
     yield at_most(f"added memory for {500 * bench.size(400):,} code objects", added, 100, " MB", 0)
 
 
-def self_samples(folded: Path) -> Counter[str]:
+def self_samples(stacks: list[tuple[list[str], int]]) -> Counter[str]:
     """By the innermost function's own name: py-spy gives no class."""
     counts: Counter[str] = Counter()
-    for line in folded.read_text().splitlines():
-        stack, count = line.rsplit(" ", 1)
-        if stack and not (leaf := stack.rsplit(";", 1)[-1]).startswith(("[", "process ")):
-            counts[leaf.split(" (")[0].rsplit(".", 1)[-1]] += int(count)
+    for (*_, leaf), count in stacks:
+        if leaf and not leaf.startswith(("[", "process ")):
+            counts[leaf.split(" (")[0].rsplit(".", 1)[-1]] += count
     return counts
 
 
@@ -119,15 +118,6 @@ def py_spy(bench: Bench) -> Iterator[Line]:
     # Both watch one run. py-spy keeps its usual rate: at 997 Hz it falls behind, and samples a paused target again.
     (bench.scratch / "work.py").write_text(REAL_WORK)
     bench.run([*bench.record(), *spy(100), DEBIAN_PYTHON, "work.py", bench.size(680)])
-    bench.run([bench.skewless, "export", "run.skl", "--frames", "script", "-o", "run.folded"])
-    a, b = self_samples(bench.scratch / "run.folded"), self_samples(bench.scratch / "spy.folded")
-
-    def standard_errors(function: str) -> float:
-        both = (a[function] + b[function]) / (a.total() + b.total())
-        error = math.sqrt(both * (1 - both) * (1 / a.total() + 1 / b.total()))
-        return abs(a[function] / a.total() - b[function] / b.total()) / error
-
-    worst = max((function for function, _ in b.most_common(10)), key=standard_errors)
-    shares = f"`{worst}`, {a[worst] / a.total():.1%} and {b[worst] / b.total():.1%}"
-    result = f"{standard_errors(worst):.1f} standard errors ({shares})"
-    yield Line("py-spy's ten busiest functions: the largest difference", result, "at most 3", standard_errors(worst) <= 3)
+    a, b = self_samples(bench.stacks("--frames", "script")), self_samples(bench.stacks_in("spy.folded"))
+    worst = max((function for function, _ in b.most_common(10)), key=lambda function: standard_errors(a, b, function))
+    yield same_share(f"py-spy's ten busiest functions: the largest difference, in `{worst}`", a, b, worst)

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterator
 
-from .bench import PROBES, ROOT, Bench, Words, cpu_count
+from .bench import PROBES, ROOT, Bench, Words, cpu_count, need
 from .table import Figure, Line, at_most
 
 
 def firefox(bench: Bench) -> Iterator[Line]:
     """a JavaScript-heavy page, beside Firefox's own profiler"""
-    bench.run([ROOT / "tools/need", "firefox-esr"])
+    need("firefox-esr")
     built_in = ["env", "MOZ_PROFILER_STARTUP=1", "MOZ_PROFILER_STARTUP_INTERVAL=1", "MOZ_PROFILER_STARTUP_FILTERS=*"]
     page: Words = ["env", f"FIREFOX_HOME={bench.scratch}/firefox", ROOT / "tests/workloads/firefox/run"]
     bench.run([*page, 1])  # makes the browser's profile

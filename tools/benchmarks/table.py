@@ -1,6 +1,8 @@
 """Figures with their spread, and the lines of the table."""
 
+import math
 import statistics
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -50,3 +52,21 @@ HEADER = "| measure | result | target | |\n|---|---|---|---|"
 
 def at_most(measure: str, figure: Figure, limit: float, unit: str = "×", digits: int = 2) -> Line:
     return Line(measure, figure.text(unit, digits), f"at most {limit:g}{unit}", figure.value <= limit)
+
+
+def at_least(measure: str, percents: Iterable[float], least: int) -> Line:
+    figure = Figure.of(percents)
+    return Line(measure, figure.text("%", 1), f"at least {least}%", figure.value >= least)
+
+
+def standard_errors(ours: Counter[str], theirs: Counter[str], function: str) -> float:
+    """Between a function's shares of two profilers' samples."""
+    both = (ours[function] + theirs[function]) / (ours.total() + theirs.total())
+    error = math.sqrt(both * (1 - both) * (1 / ours.total() + 1 / theirs.total()))
+    return abs(ours[function] / ours.total() - theirs[function] / theirs.total()) / error
+
+
+def same_share(measure: str, ours: Counter[str], theirs: Counter[str], function: str) -> Line:
+    errors = standard_errors(ours, theirs, function)
+    shares = f"{ours[function] / ours.total():.1%} and {theirs[function] / theirs.total():.1%}"
+    return Line(measure, f"{errors:.1f} standard errors ({shares})", "at most 3", errors <= 3)

@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from .bench import Bench, Words
-from .collector_rows import busy_on_every_cpu, cpu_seconds_of
+from .bench import Bench, Words, cpu_seconds_of
+from .collector_rows import busy_on_every_cpu
 from .table import Figure, Line, at_most
 
 

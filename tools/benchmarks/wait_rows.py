@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .bench import PROBES, ROOT, Bench, RunFailed, Words, shell
+from .bench import PROBES, Bench, RunFailed, Words, need, shell
 from .table import Figure, Line, at_most
 
 FEW_ROUNDS = 3
@@ -46,31 +46,10 @@ def lifetime(bench: Bench) -> Iterator[Line]:
     yield Line("running + waiting against the lives of two threads", result, "within 2%", all(abs(error) <= 2 for error in errors))
 
 
-def wait_for(path: Path) -> None:
-    deadline = time.monotonic() + 30
-    while not path.exists():
-        if time.monotonic() > deadline:
-            raise RunFailed(f"{path} did not appear")
-        time.sleep(0.02)
-
-
-@contextmanager
-def recording(bench: Bench, pid: int, *options: str, name: str = "run") -> Iterator[int]:
-    """Records a running process into NAME.skl, and gives the profiler's pid."""
-    ready = bench.scratch / f"{name}.pid"
-    ready.unlink(missing_ok=True)
-    with bench.background([bench.skewless, "record", *options, "--pid-file", ready, "-o", f"{name}.skl", "-p", pid]) as process:
-        wait_for(ready)
-        time.sleep(0.3)
-        yield process.pid
-        process.send_signal(signal.SIGINT)
-        process.wait()
-
-
 @contextmanager
 def database(bench: Bench) -> Iterator[tuple[int, Words]]:
     """The pid of a server that listens only on a Unix socket, and the start of a command that loads it."""
-    bench.run([ROOT / "tools/need", "postgresql"])
+    need("postgresql")
     programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
     home = bench.scratch / "postgres"
     home.mkdir()
@@ -96,7 +75,7 @@ def postgres(bench: Bench) -> Iterator[Line]:
     turn_seconds = 0.4
     control = bench.scratch / "control"
     os.mkfifo(control)
-    with database(bench) as (pid, pgbench), recording(bench, pid, "--paused", "--off-cpu") as ours:
+    with database(bench) as (pid, pgbench), bench.recording(pid, "--paused", "--off-cpu") as ours:
         # The tracepoint needs tracefs, and this event is counted at the same place.
         switches: Words = ["-e", "context-switches", "-c", 1, "-g", "--delay=-1", f"--control=fifo:{control}"]
         turns: list[tuple[float, float]] = []
@@ -172,7 +151,7 @@ def write_relay(bench: Bench, waits: int) -> str:
 
 def critical_path(bench: Bench) -> Iterator[Line]:
     """the critical path of ten times the waits"""
-    bench.run([ROOT / "tools/need", "zstd"])
+    need("zstd")
     few, many = write_relay(bench, 10_000), write_relay(bench, 100_000)
     if len(bench.report(few, "--critical-path")["critical_path"]) < 9_999:
         raise RunFailed("the critical path does not pass through every wait")
