@@ -9,13 +9,10 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#include "abi/inline.h"
 #include "abi/registers.h"
 
 #define RELOCATED __attribute__((preserve_access_index))
-
-/* Makes the compiler keep this value in one register, as it is: so that the verifier sees its bound, or no branch is
- * made of it. */
-#define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
 
 /* BPF has no prefetch, but loads whose values nothing waits for overlap. */
 #define FETCH(lvalue) ((void)*(const volatile __u32*)&(lvalue))

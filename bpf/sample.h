@@ -15,7 +15,7 @@ static __always_inline void begin_sample(struct cpu_state* cpu, __u64 time, __u3
 
 static __always_inline void add_kernel_frames(struct cpu_state* cpu, void* context) {
   __u64 depth = cpu->depth;
-  OPAQUE(depth);
+  SKL_OPAQUE(depth);
   if (depth > SKL_MAX_FRAMES) return;
   const long bytes = bpf_get_stack(context, &cpu->frames[depth], SKL_MAX_KERNEL_FRAMES * 8, 0);
   cpu->sample.kernel_frames = bytes > 0 ? (__u8)((__u64)bytes / 8) : 0;
@@ -112,7 +112,7 @@ static __always_inline bool send_sample(struct cpu_state* cpu, bool urgent) {
   if (script == SCRIPT_NOT_SENT) return false;
   urgent |= script == SCRIPT_SENT_URGENTLY;
   __u64 depth = cpu->depth + sample->kernel_frames;
-  OPAQUE(depth);
+  SKL_OPAQUE(depth);
   if (depth > SKL_MAX_FRAMES + SKL_MAX_KERNEL_FRAMES) return false;
   sample->user_frames = (__u16)cpu->depth;
   sample->ring_ns = (__u16)cpu->ring_ns;

@@ -9,6 +9,8 @@
 #ifdef __bpf__
 /* The verifier checks a global function once, however often it is called. */
 #define SKL_GLOBAL __attribute__((noinline))
+/* Makes the compiler keep this value in one register, as it is: so that the verifier sees its bound, or no branch is
+ * made of it. */
 #define SKL_OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
 #define SKL_NO_UNROLL _Pragma("nounroll")
 #else

@@ -134,10 +134,8 @@ SKL_INLINE enum skl_stack_end skl_step(struct skl_memory* memory, struct skl_fra
                                        const struct skl_registers* sampled) {
   const __u64 offset = (__u64)(__s64)rule.cfa_offset;
   __u64 cfa = frame->sp + offset;
-#ifdef __bpf__
   /* Makes the compiler test this pointer, and not what it was chosen by, which older verifiers cannot connect. */
-  __asm__ volatile("" : "+r"(sampled));
-#endif
+  SKL_OPAQUE(sampled);
   switch (rule.kind) {
     case SKL_RULE_SP:
       /* Where the frame record may lie anywhere in a frame, it is the only sure way to the CFA. */

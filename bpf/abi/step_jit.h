@@ -30,9 +30,9 @@ SKL_INLINE __u64 skl_first_jit_slot(const struct skl_frame* frame, struct skl_ru
 }
 
 /* Returns an skl_jit_word. Where the code before an address cannot be read, it may be a call. */
-SKL_INLINE int skl_try_jit_slot(struct skl_memory* memory, __u64 slot, __u64 callers, __u64 caller_bytes) {
+SKL_GLOBAL int skl_try_jit_slot(struct skl_memory* memory, __u64 slot, __u64 callers, __u64 caller_bytes) {
   __u64 address, before;
-  if (!skl_read_word(memory, slot, &address)) return SKL_JIT_UNREADABLE;
+  if (!memory || !skl_read_word(memory, slot, &address)) return SKL_JIT_UNREADABLE;
   if (caller_bytes ? address - callers >= caller_bytes : (address - sizeof before) % 4096 >= SKL_JIT_SHIM_BYTES)
     return SKL_JIT_OTHER_WORD;
   if (!skl_read_code(memory, &before, sizeof before, address - sizeof before)) return skl_is_code(memory, address);

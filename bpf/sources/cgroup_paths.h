@@ -30,7 +30,7 @@ __noinline __u64 send_cgroup_path(void) {
       break;
     }
     const char* name = BPF_CORE_READ(cgroup, kn, name);
-    OPAQUE(bytes);
+    SKL_OPAQUE(bytes);
     if (bytes > sizeof path->names - NAME_BYTES) break;
     const long length = bpf_probe_read_kernel_str(path->names + bytes, NAME_BYTES, name);
     if (length <= 0) break;

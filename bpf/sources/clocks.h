@@ -105,7 +105,7 @@ __noinline int is_scheduler_timer(__u64 timer) {
  * below its saved registers, and one of the kernel on another. Elsewhere the kernel's frames have to tell. */
 static __always_inline bool may_have_interrupted_kernel(const void* context) {
   __u64 top = (__u64)user_registers(bpf_get_current_task_btf());
-  OPAQUE(top);
+  SKL_OPAQUE(top);
   return SKL_ARM64 || top - (__u64)context > SKL_PAGE_BYTES;
 }
 

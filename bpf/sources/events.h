@@ -29,7 +29,7 @@ static __always_inline bool begin_occurrence(struct occurrence* occurrence, __u6
   occurrence->pid = pid_of(task);
   if (!is_target(task, occurrence->pid)) return false;
   __u64 index = event - 1;
-  OPAQUE(index);
+  SKL_OPAQUE(index);
   occurrence->index = index % SKL_MAX_EVENTS;
   occurrence->events = element(&cpu_events, bpf_get_smp_processor_id());
   return occurrence->events && occurrence->events->is_sampled;
@@ -62,7 +62,7 @@ __noinline int claim_state(struct skl_cpu_events* events) {
 
 static __always_inline void add_words(struct cpu_state* cpu, const __u64* words, int count) {
   __u64 depth = cpu->depth;
-  OPAQUE(depth);
+  SKL_OPAQUE(depth);
   if (depth > SKL_MAX_FRAMES) return;
   for (int word = 0; word < count; ++word) cpu->frames[depth + (__u64)word] = words[word];
   cpu->sample.kernel_frames = (__u8)count;
@@ -74,7 +74,7 @@ static __always_inline void sample_event(void* context, void* readers, const str
   struct skl_event_counters* counters = &occurrence->events->counters[occurrence->index];
   __sync_fetch_and_add(&counters->taken, 1);
   __u64 state = (__u64)claim_state(occurrence->events);
-  OPAQUE(state);
+  SKL_OPAQUE(state);
   if (state >= SKL_EVENT_STATES) {
     __sync_fetch_and_add(&counters->no_state, 1);
     return;
@@ -140,7 +140,7 @@ SEC("raw_tp/sys_enter")
 int on_syscall(__u64* context) {
   struct occurrence occurrence;
   __u64 number = context[1] < SKL_SYSCALL_NUMBERS ? context[1] : SKL_SYSCALL_NUMBERS - 1;
-  OPAQUE(number);
+  SKL_OPAQUE(number);
   if (!begin_occurrence(&occurrence, event_settings.syscalls) ||
       !is_due(&occurrence, SKL_MAX_EVENTS + number % SKL_SYSCALL_TALLIES, 1))
     return 0;

@@ -48,7 +48,7 @@ static __always_inline void read_go_string(char* to, __u64 room, __u64 address) 
   struct go_string string;
   bpf_probe_read_user(&string, sizeof string, (void*)address);
   __u64 length = string.length < room ? string.length : room - 1;
-  OPAQUE(length);
+  SKL_OPAQUE(length);
   length &= room - 1;
   bpf_probe_read_user(to, (__u32)length, (void*)string.bytes);
   to[length] = 0;

@@ -18,7 +18,7 @@ static __always_inline void send_process_event(struct task_struct* task, __u64 c
     __sync_fetch_and_add(&process_events_lost, 1);
     return;
   }
-  OPAQUE(bytes);
+  SKL_OPAQUE(bytes);
   if (bytes > room) bytes = room;
   if (room && bpf_probe_read_user(event + 1, (__u32)bytes, (const void*)task->mm->arg_start)) bytes = 0;
   *event = (struct skl_process_event){.record = {.time = bpf_ktime_get_ns(), .kind = SKL_RECORD_PROCESS},

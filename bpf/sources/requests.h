@@ -114,7 +114,7 @@ __noinline int send_socket_call(__u64 address, __u32 bytes, int wrote) {
   /* A goroutine's waits are read with their stacks. */
   if (wrote && !call.goroutine && order_reply_stack(call.record.time, silence)) call.flags |= SKL_SOCKET_HAS_STACK;
   __u64 path_bytes = call.path_bytes;
-  OPAQUE(path_bytes);
+  SKL_OPAQUE(path_bytes);
   /* Most calls do not look at how full the ring is. */
   const __u64 wake = (call.record.time >> 6) % FILL_CHECK_ONE_IN ? BPF_RB_NO_WAKEUP : wake_flag(false);
   if (bpf_ringbuf_output(&ring, &call, __builtin_offsetof(struct skl_socket_call, path) + path_bytes % sizeof call.path,

@@ -24,7 +24,7 @@ __noinline int hash_some_frames(struct cpu_state* cpu, __u32 first) {
   __u64 index = first;
 #pragma nounroll
   for (int i = 0; i < 32; ++i, ++index) {
-    OPAQUE(index);
+    SKL_OPAQUE(index);
     if (index >= SKL_MAX_FRAMES || index >= cpu->depth) return 0;
     cpu->hash = (cpu->hash + (cpu->hash >> 29) + cpu->frames[index]) * 0x9e3779b97f4a7c15ULL;
   }
@@ -59,7 +59,7 @@ static __always_inline void take_wait_stack(void* context, __u32 number, struct 
   wait->stack_time = find_sent_stack(cpu, waiter, time - life_ns);
   if (!wait->stack_time) {
     __u64 slot = waiter->next_slot++;
-    OPAQUE(slot);
+    SKL_OPAQUE(slot);
     slot %= SKL_WAIT_SLOTS;
     cpu->sample.slot = (__u8)slot;
     add_kernel_frames(cpu, context);

@@ -32,7 +32,7 @@ static __always_inline struct skl_waiter* add_waiter(__u64 task) {
 
 static __always_inline bool is_ignored(__u64 cpu) {
   __u64 byte = cpu / 8;
-  OPAQUE(byte);
+  SKL_OPAQUE(byte);
   return ignored_cpus[byte % sizeof ignored_cpus] >> cpu % 8 & 1;
 }
 
@@ -220,7 +220,7 @@ int list_sleepers(struct task_iterator* context) {
     }
     bytes = (__u64)bpf_get_task_stack(task, listed.frames, sizeof listed.frames, 0);
   }
-  OPAQUE(bytes);
+  SKL_OPAQUE(bytes);
   if (bytes > sizeof listed.frames) bytes = 0;
   sleeper->kernel_frames = bytes / 8;
   bpf_seq_write(context->meta->output, &listed, (__u32)(sizeof *sleeper + bytes));

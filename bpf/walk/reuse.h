@@ -11,12 +11,12 @@
 
 static __always_inline struct known_stack* known_stack_of(struct cpu_state* cpu) {
   __u64 way = cpu->sample.tid % SKL_KNOWN_STACKS;
-  OPAQUE(way);
+  SKL_OPAQUE(way);
   return &cpu->known_stacks[way % SKL_KNOWN_STACKS];
 }
 
 static __always_inline struct known_frame* known_frame(struct known_stack* known, __u64 index) {
-  OPAQUE(index);
+  SKL_OPAQUE(index);
   return &known->frames[index % SKL_MAX_FRAMES];
 }
 
@@ -27,7 +27,7 @@ static __always_inline __u64 known_sp(const struct known_stack* known, const str
 /* Makes the innermost of the first `count` known frames the next that the walk may meet. */
 static __always_inline void choose_candidate(struct cpu_state* cpu, struct known_stack* known, __u64 count) {
   __s64 none = (__s64)count - 1;
-  OPAQUE(none);
+  SKL_OPAQUE(none);
   cpu->candidate = count - 1;
   cpu->candidate_sp = known_sp(known, known_frame(known, count - 1)) | (__u64)(none >> 63);
 }
@@ -43,9 +43,9 @@ static __always_inline void begin_reuse(struct cpu_state* cpu) {
 /* Whether a step that took its CFA from the frame pointer would now find another. It does not branch. */
 static __always_inline __u64 cfa_difference(const struct known_frame* frame, __u64 fp, __u64 cfa) {
   __s64 by_fp = -(__s64)frame->step.fp_to_cfa;
-  OPAQUE(by_fp);
+  SKL_OPAQUE(by_fp);
   by_fp >>= 63;
-  OPAQUE(by_fp);
+  SKL_OPAQUE(by_fp);
   return (fp + frame->step.fp_to_cfa - cfa) & (__u64)by_fp;
 }
 
@@ -83,7 +83,7 @@ __noinline int check_steps_in_window(struct cpu_state* cpu) {
     const __u64 pc = skl_strip_signature(window_word(cpu, cfa - frame->step.ra * 8ULL)) - 1;
     __u64 differs = (pc ^ caller->pc) | cfa_difference(frame, fp, cpu->window_start + cfa);
     differs |= (cpu->window_bytes - cfa) >> 63;
-    OPAQUE(differs);
+    SKL_OPAQUE(differs);
     if (differs) break;
     fp = saved_or_kept(cpu, cfa, frame->step.fp, fp);
     frame = caller;
@@ -101,7 +101,7 @@ __noinline int check_return_addresses(struct cpu_state* cpu) {
 #pragma nounroll
   for (__u64 round = 0; round < 8; ++round) {
     __u64 last = cpu->candidate - 8;
-    OPAQUE(last);
+    SKL_OPAQUE(last);
     if (last >= SKL_MAX_FRAMES - 8) break;
     const struct known_frame* frames = &known->frames[last];
     const __u32 start = (__u32)cpu->window_start;
@@ -110,7 +110,7 @@ __noinline int check_return_addresses(struct cpu_state* cpu) {
     for (int i = 0; i < 8; ++i) {
       const __u64 word = window_word(cpu, frames[i].step.sp - start - frames[i + 1].step.ra * 8U);
       differs |= (skl_strip_signature(word) - 1) ^ frames[i].pc;
-      OPAQUE(differs);
+      SKL_OPAQUE(differs);
     }
     if (differs) break;
     cpu->candidate = last;
@@ -163,7 +163,7 @@ __noinline int remember_some_frames(struct cpu_state* cpu, __u32 first) {
   __u64 index = first;
 #pragma nounroll
   for (int i = 0; i < 16; ++i, ++index) {
-    OPAQUE(index);
+    SKL_OPAQUE(index);
     if (index >= cpu->depth) return 0;
     struct known_frame* frame = known_frame(known, leaf - index);
     frame->pc = cpu->frames[index % SKL_MAX_FRAMES];

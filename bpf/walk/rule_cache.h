@@ -29,10 +29,10 @@ static __always_inline __u64 plain_index(__u64 key) {
 }
 
 static __always_inline const struct plain_rule* find_plain(const struct plain_rule* pair, __u64 key) {
-  OPAQUE(pair);
+  SKL_OPAQUE(pair);
   if (pair->key == key) return pair;
   ++pair;
-  OPAQUE(pair);
+  SKL_OPAQUE(pair);
   return pair->key == key ? pair : 0;
 }
 

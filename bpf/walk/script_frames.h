@@ -99,7 +99,7 @@ static __noinline int call_script_reader(void* context, void* readers, __u32 num
 /* Takes the native walk on from where a reader's pass has ended. */
 static __always_inline int walk_after_vm_pass(struct cpu_state* cpu, const struct skl_script_exchange* exchange) {
   __u64 depth = cpu->depth;
-  OPAQUE(depth);
+  SKL_OPAQUE(depth);
   if (depth >= SKL_MAX_FRAMES - 1) return SKL_END_DEPTH_LIMIT;
   const __u32 found = exchange->stack.count - exchange->frames_before_pass, end = exchange->stack.end;
   cpu->frames[depth] = SKL_VM_PASS_MARK + found;
@@ -158,7 +158,7 @@ __noinline int send_script_stack(struct cpu_state* cpu) {
   struct skl_script_exchange* exchange = cpu ? exchange_of(cpu) : 0;
   if (!exchange) return SCRIPT_NOT_SENT;
   __u64 count = exchange->stack.count;
-  OPAQUE(count);
+  SKL_OPAQUE(count);
   if (count > SKL_MAX_SCRIPT_FRAMES) return SCRIPT_NOT_SENT;
   const __u32 bytes = (__u32)(offsetof(struct skl_script_stack, frames) + count * sizeof(struct skl_script_frame));
   cpu->bytes_until_fill_check -= bytes < cpu->bytes_until_fill_check ? bytes : cpu->bytes_until_fill_check;

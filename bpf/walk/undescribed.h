@@ -8,10 +8,6 @@ __noinline int scan_instruction(struct cpu_state* cpu) {
   return cpu ? skl_scan_one(cpu, &cpu->scan) : SKL_SCAN_UNKNOWN;
 }
 
-__noinline int try_jit_slot(struct cpu_state* cpu, __u64 slot, __u64 callers, __u64 caller_bytes) {
-  return cpu ? skl_try_jit_slot(cpu, slot, callers, caller_bytes) : SKL_JIT_UNREADABLE;
-}
-
 /* Not a function of its own, because BPF allows the walk no deeper calls. */
 static __always_inline void replace_jit_rule(struct cpu_state* cpu) {
   const __u64 callers = find_mapping(cpu, skl_lookup_pc(&cpu->frame)) ? cpu->mapping.table_base : 0;
@@ -22,7 +18,7 @@ static __always_inline void replace_jit_rule(struct cpu_state* cpu) {
   int word = SKL_JIT_OTHER_WORD;
 #pragma nounroll
   for (int i = 0; i < SKL_JIT_MOST_WORDS && cpu->scan.at < cpu->scan.loop_end; ++i, cpu->scan.at += 8) {
-    word = try_jit_slot(cpu, cpu->scan.at, callers, cpu->scan.start);
+    word = skl_try_jit_slot(cpu, cpu->scan.at, callers, cpu->scan.start);
     if (word != SKL_JIT_OTHER_WORD) break;
   }
   cpu->rule = skl_found_jit_rule(&cpu->frame, cpu->rule, cpu->scan.at, cpu->scan.start, word);

@@ -79,7 +79,7 @@ __noinline int walk_cached(struct cpu_state* cpu) {
     if (!rule) break;
     const __u64 cfa = (rule->by_fp ? cpu->frame.fp - cpu->window_start : sp) + rule->cfa_offset;
     __u64 depth = cpu->depth;
-    OPAQUE(depth);
+    SKL_OPAQUE(depth);
     if (cfa > cpu->window_bytes || cfa % 8 || cfa < sp + rule->lowest * 8ULL || depth >= SKL_MAX_FRAMES) break;
     cpu->frames[depth] = pc;
     cpu->steps[depth] = plain_step(cpu->window_start + sp, rule);
@@ -88,7 +88,7 @@ __noinline int walk_cached(struct cpu_state* cpu) {
     pc = skl_strip_signature(window_word(cpu, cfa - rule->ra * 8ULL)) - 1;
     cpu->frame.fp = saved_or_kept(cpu, cfa, rule->fp, cpu->frame.fp);
     cpu->frame.bx = saved_or_kept(cpu, cfa, rule->bx, cpu->frame.bx);
-    OPAQUE(sp);
+    SKL_OPAQUE(sp);
     if (cpu->window_start + sp >= cpu->candidate_sp) break;
   }
   const __u64 sp_before = cpu->frame.sp;
@@ -138,7 +138,7 @@ __noinline int note_step(struct cpu_state* cpu, __u64 sp, int was_ordinary) {
       make_plain(&plain, 0, cpu->rule) && size >= plain.lowest * 8ULL && size <= LARGEST_KNOWN_FRAME && size % 8 == 0;
   if (!was_ordinary || !(is_plain || is_root)) cpu->irregular_depth = cpu->depth;
   __u64 index = cpu->depth - 1;
-  OPAQUE(index);
+  SKL_OPAQUE(index);
   cpu->steps[index % SKL_MAX_FRAMES] = plain_step(sp, &plain);
   return 0;
 }
@@ -155,7 +155,7 @@ __noinline int walk_one(struct cpu_state* cpu) {
   }
 
   __u64 depth = cpu->depth;
-  OPAQUE(depth);
+  SKL_OPAQUE(depth);
   if (depth >= SKL_MAX_FRAMES) return SKL_END_DEPTH_LIMIT;
   cpu->frames[depth] = pc;
   cpu->depth = depth + 1;
@@ -163,8 +163,7 @@ __noinline int walk_one(struct cpu_state* cpu) {
     skl_is_undescribed(rule) ? correct_rule(cpu) : load_registers(cpu);
     rule = cpu->rule;
   }
-  const int end =
-      (int)skl_step(cpu, &cpu->frame, rule, skl_sees_registers(&cpu->frame, depth) ? &cpu->registers : 0);
+  const int end = (int)skl_step(cpu, &cpu->frame, rule, skl_sees_registers(&cpu->frame, depth) ? &cpu->registers : 0);
   if (end != SKL_STEP_AGAIN) return end;
   --cpu->depth;
   return SKL_WALK_GOES_ON;
@@ -215,7 +214,8 @@ static __always_inline int walk(struct cpu_state* cpu) {
   cpu->window_bytes = 0;
   if (settings.unwind == SKL_UNWIND_TABLES) {
     fetch_table_index(cpu);
-    if (settings.script_frames && cpu->counters.script_epoch) set_vm_code(cpu, find_script_process(cpu) ? &cpu->script_process.vm_code : 0);
+    if (settings.script_frames && cpu->counters.script_epoch)
+      set_vm_code(cpu, find_script_process(cpu) ? &cpu->script_process.vm_code : 0);
     begin_reuse(cpu);
   }
   return walk_to_end(cpu);

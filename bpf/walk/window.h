@@ -8,7 +8,7 @@
 
 static __always_inline bool read_window(struct cpu_state* cpu, __u64 start, __u64 bytes) {
   /* This never holds, but the verifier of Linux 6.1 takes no bound from a comparison of two variables. */
-  OPAQUE(bytes);
+  SKL_OPAQUE(bytes);
   if (bytes > WINDOW_BYTES) return false;
   cpu->window_start = start;
   cpu->window_bytes = bpf_probe_read_user(cpu->window, (__u32)bytes, (const void*)start) ? 0 : bytes;
@@ -63,9 +63,9 @@ int find_mapping(struct cpu_state* cpu, __u64 pc);
  * the branch predictor is cold, so this does not branch. `cfa` counts from the start of the window. */
 static __always_inline __u64 saved_or_kept(const struct cpu_state* cpu, __u64 cfa, __u64 words, __u64 kept) {
   __s64 is_saved = -(__s64)words;
-  OPAQUE(is_saved);
+  SKL_OPAQUE(is_saved);
   is_saved >>= 63;
-  OPAQUE(is_saved);
+  SKL_OPAQUE(is_saved);
   return kept ^ ((kept ^ window_word(cpu, cfa - words * 8)) & (__u64)is_saved);
 }
 

@@ -140,9 +140,7 @@ bool may_hang_in_ring_buffer(std::string_view release, std::string_view version)
 
 bool is_assumed_older_than(int major, int minor) {
   const char* assumed = std::getenv("SKEWLESS_ASSUME_KERNEL");
-  std::pair<int, int> release;
-  return assumed != nullptr && std::sscanf(assumed, "%d.%d", &release.first, &release.second) == 2 &&
-         release < std::pair(major, minor);
+  return assumed != nullptr && upstream_version(assumed, "") < std::array{major, minor, 0};
 }
 
 std::vector<int> parse_cpu_list(std::string_view list) {

@@ -52,7 +52,8 @@ kernel::SamplerSettings sampler_settings(const Settings& settings, Target& targe
           .optional_parts = programs == BpfPrograms::all,
           .features = std::move(configurations),
           .while_verifying = [&settings, &interrupt_cost, in_tick] {
-            if (!in_tick && settings.samples_cpu_time()) interrupt_cost = kernel::measure_interrupt_cost(settings.frequency, -1);
+            if (!in_tick && settings.samples_cpu_time())
+              interrupt_cost = kernel::measure_interrupt_cost(settings.frequency, -1);
           }};
 }
 
@@ -74,8 +75,7 @@ class BpfEngine final : public Engine {
     const BpfParts parts{settings_, target_, sampler_, tasks_, pipeline_, ring_};
     follow_process_lives(parts);
     // With some CPUs left out, a thread runs for longer than it can be sampled.
-    if (settings_.clock == recording::Clock::tick && settings_.cpus.empty())
-      pipeline_.add(std::make_unique<RunTimes>(parts));
+    if (settings_.clock == recording::Clock::tick && settings_.cpus.empty()) count_run_times(parts);
     for (const BpfFeature& feature : features) feature.join(parts);
     // Last, so that all else has started before the first tick.
     pipeline_.add(std::make_unique<SampleClocks>(parts, first_interrupt_cost_));

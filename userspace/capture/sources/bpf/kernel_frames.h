@@ -28,7 +28,14 @@ class TracepointTrimmer {
   }
 
  private:
-  std::optional<std::size_t> find(std::span<const Address> frames);
+  std::optional<std::size_t> find(std::span<const Address> frames) {
+    for (std::size_t i = 0; i < frames.size(); ++i) {
+      const auto [known, added] = boundaries_.try_emplace(frames[i]);
+      if (added) known.value() = is_boundary_(name_(frames[i]));
+      if (known->second) return i;
+    }
+    return std::nullopt;
+  }
 
   NameAddress name_;
   IsBoundary is_boundary_;
