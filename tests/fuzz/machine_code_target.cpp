@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <array>
 
-#include "core/unwind/boost_context.h"
 #include "core/unwind/cursor.h"
 #include "core/unwind/luajit.h"
+#include "core/unwind/patches.h"
 #include "core/unwind/repair.h"
 #include "core/unwind/walk.h"
 #include "fuzz/targets.h"

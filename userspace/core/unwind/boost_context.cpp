@@ -1,9 +1,7 @@
-#include "core/unwind/boost_context.h"
-
 #include <algorithm>
 #include <string>
 
-#include "core/unwind/rule.h"
+#include "core/unwind/patches.h"
 
 namespace skewless::unwind {
 namespace {

@@ -5,9 +5,9 @@
 #include "core/base/strings.h"
 #include "core/elf/gopclntab.h"
 #include "core/unwind/gaps.h"
-#include "core/unwind/go_switches.h"
 #include "core/unwind/inference.h"
-#include "core/unwind/trampolines.h"
+#include "core/unwind/patches.h"
+#include "core/unwind/table.h"
 
 namespace skewless::unwind {
 namespace {
@@ -50,7 +50,7 @@ GoRows go_rows(const elf::ElfFile& file, const CodeSegments& code, const Machine
     bytes_left -= cost;
     return code.read(function.entry, function.end);
   };
-  GoStackSwitches switches;
+  std::vector<GoStackSwitch> switches;
   ElfAddress covered = go.range.start;
   std::size_t runs_seen = 0;
   for (std::size_t i = 0; i < table->size() && runs_seen < kMostRows / 2; ++i) {
@@ -63,7 +63,8 @@ GoRows go_rows(const elf::ElfFile& file, const CodeSegments& code, const Machine
       continue;
     }
     ElfAddress described = function.entry;
-    for (const GoTable::Run& run : table->sp_deltas(function)) {
+    const std::vector<GoTable::Run> runs = table->sp_deltas(function);
+    for (const GoTable::Run& run : runs) {
       ++runs_seen;
       if (run.start < described || run.end <= run.start || run.start >= function.end) continue;
       go.rows.push_back({run.start, go_rule(run.value, machine)});
@@ -75,14 +76,15 @@ GoRows go_rows(const elf::ElfFile& file, const CodeSegments& code, const Machine
       // C code that Go's own linker has taken in. It drops the CFI.
       const Code bytes = read(function);
       for (const Row& row : infer_rows({&bytes, 1}, 0, machine)) go.rows.push_back(row);
-    } else if ((function.flags & GoTable::kWritesSp) != 0 || GoStackSwitches::is_known(plain_name(function.name))) {
-      switches.add(plain_name(function.name), read(function), table->sp_deltas(function));
+    } else if ((function.flags & GoTable::kWritesSp) != 0 || is_known_go_switch(plain_name(function.name))) {
+      const std::int64_t deepest = std::ranges::max(runs, {}, &GoTable::Run::value).value;
+      switches.push_back({plain_name(function.name), read(function), deepest + 8});
     } else if (function.name.starts_with("runtime.sigreturn")) {
       find_trampolines(read(function), machine, go.patches);
     }
   }
   go.rows.push_back({go.range.end, make_rule(SKL_RULE_NO_INFO)});
-  switches.add_patches(machine, go.patches);
+  patch_go_switches(switches, machine, go.patches);
   return go;
 }
 

@@ -7,7 +7,6 @@
 #include "core/unwind/code_segments.h"
 #include "core/unwind/frame_state.h"
 #include "core/unwind/rule.h"
-#include "core/unwind/table_builder.h"
 
 namespace skewless::unwind {
 

@@ -1,9 +1,8 @@
-#include "core/unwind/go_switches.h"
-
 #include <algorithm>
 #include <cstring>
 
 #include "core/unwind/inference.h"
+#include "core/unwind/patches.h"
 
 namespace skewless::unwind {
 namespace {
@@ -87,31 +86,26 @@ bool cross_by_frame_pointer(const Code& code, std::vector<Patch>& patches) {
 
 }  // namespace
 
-bool GoStackSwitches::is_known(std::string_view name) {
+bool is_known_go_switch(std::string_view name) {
   return name == kSystemStack || name == kMoreStack || name == kCgoCall || name == kSchedulerCall;
 }
 
-void GoStackSwitches::add(std::string_view name, const Code& code, const std::vector<elf::GoTable::Run>& sp_deltas) {
-  const auto deepest = std::ranges::max_element(sp_deltas, {}, &elf::GoTable::Run::value);
-  functions_.push_back({name, code, deepest == sp_deltas.end() ? 8 : std::int64_t{deepest->value} + 8});
-}
-
-void GoStackSwitches::add_patches(const Machine& machine, std::vector<Patch>& patches) const {
+void patch_go_switches(std::span<const GoStackSwitch> functions, const Machine& machine, std::vector<Patch>& patches) {
   const skl_rule unsupported = make_rule(SKL_RULE_UNSUPPORTED);
-  const auto system_stack = std::ranges::find(functions_, kSystemStack, &Function::name);
+  const auto system_stack = std::ranges::find(functions, kSystemStack, &GoStackSwitch::name);
   const auto current =
-      system_stack == functions_.end() || machine.is_arm64 ? std::nullopt : find_current_goroutine(system_stack->code);
+      system_stack == functions.end() || machine.is_arm64 ? std::nullopt : find_current_goroutine(system_stack->code);
   const auto resume = [&](std::int64_t frame_bytes) {
     if (!current) return unsupported;
     return make_rule(SKL_RULE_GOROUTINE, current->in_tls, {.ra = frame_bytes, .fp = current->in_thread});
   };
-  for (const auto& [name, code, frame_bytes] : functions_) {
+  for (const auto& [name, code, frame_bytes] : functions) {
     const skl_rule otherwise = name == kSchedulerCall ? make_rule(SKL_RULE_END) : unsupported;
     if (machine.is_arm64) {
       patches.push_back({code.start, code.start + code.bytes.size(), otherwise});
       continue;
     }
-    if ((name == kSystemStack || !is_known(name)) && cross_by_frame_pointer(code, patches)) continue;
+    if ((name == kSystemStack || !is_known_go_switch(name)) && cross_by_frame_pointer(code, patches)) continue;
     const std::vector<Stretch> stretches = find_stretches(code);
     for (const auto& [start, call, end, first_reloaded] : stretches) {
       if (name == kCgoCall) {

@@ -1,7 +1,6 @@
 #include "core/unwind/luajit.h"
 
 #include "core/unwind/cursor.h"
-#include "core/unwind/rule.h"
 
 namespace skewless::unwind {
 namespace {

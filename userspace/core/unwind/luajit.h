@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/unwind/instruction.h"
-#include "core/unwind/table_builder.h"
+#include "core/unwind/rule.h"
 
 namespace skewless::unwind {
 

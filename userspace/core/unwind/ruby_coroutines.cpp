@@ -1,8 +1,7 @@
-#include "core/unwind/ruby_coroutines.h"
-
 #include <algorithm>
 
 #include "core/elf/bytes.h"
+#include "core/unwind/patches.h"
 
 namespace skewless::unwind {
 namespace {
@@ -13,17 +12,18 @@ bool never_returns(std::span<const Row> rows) {
   return rows.size() > 1 && is_entry(rows.front()) && std::ranges::none_of(rows.subspan(1), is_entry);
 }
 
-}  // namespace
-
 bool switches_ruby_coroutines(const Code& gap) {
   // mov %rsp, (%rdi); mov (%rsi), %rsp
   return gap.bytes.find("\x48\x89\x27\x48\x8b\x26") != std::string_view::npos;
 }
 
+}  // namespace
+
 // coroutine_initialize aligns the top of a new stack, and stores the function's address there. So it is one that never
 // returns, and whose address is taken near an `and $-16`.
-void find_ruby_coroutine_bases(const CodeSegments& code, const Cfi& cfi, CfiProgram& program,
-                               std::vector<Patch>& patches) {
+void find_ruby_coroutine_bases(const CodeSegments& code, std::span<const Code> gaps, const Cfi& cfi,
+                               CfiProgram& program, std::vector<Patch>& patches) {
+  if (std::ranges::none_of(gaps, switches_ruby_coroutines)) return;
   constexpr std::size_t kNear = 128, kLeaBytes = 7, kMostAlignments = 4096;
   const CodeSegment& segment = code.all().front();
   const Code text = code.read(segment.start, std::min(segment.end, segment.start + 16 * kMiB));

@@ -26,6 +26,13 @@ struct Row {
   skl_rule rule;
 };
 
+// A rule that holds for [start, end), whatever the rows say.
+struct Patch {
+  ElfAddress start;
+  ElfAddress end;
+  skl_rule rule;
+};
+
 inline std::uint64_t bits_of(skl_rule rule) { return std::bit_cast<std::uint64_t>(rule); }
 
 // Adds nothing if the last row has that rule already.

@@ -4,15 +4,14 @@
 
 #include <algorithm>
 
-#include "core/unwind/boost_context.h"
 #include "core/unwind/cfi_program.h"
 #include "core/unwind/gaps.h"
 #include "core/unwind/go_rows.h"
 #include "core/unwind/inference.h"
 #include "core/unwind/luajit.h"
+#include "core/unwind/patches.h"
 #include "core/unwind/repair.h"
-#include "core/unwind/ruby_coroutines.h"
-#include "core/unwind/trampolines.h"
+#include "core/unwind/table_builder.h"
 
 namespace skewless::unwind {
 namespace {
@@ -90,8 +89,7 @@ Table compile(const elf::ElfFile& file, RuleSet& rules) {
     find_boost_context(gap, machine, patches);
   }
   CfiProgram program(cfi, machine);
-  if (!machine.is_arm64 && std::ranges::any_of(gaps, switches_ruby_coroutines))
-    find_ruby_coroutine_bases(code, cfi, program, patches);
+  if (!machine.is_arm64) find_ruby_coroutine_bases(code, gaps, cfi, program, patches);
   for (const Fde& fde : cfi.fdes) {
     if (!machine.is_arm64 && fde.size >= kSmallestInterpreter && is_interpreter(program.rows_of(fde), fde.size))
       find_luajit_transitions(code.read(fde.start, fde.end()), patches);

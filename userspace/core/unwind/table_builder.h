@@ -8,13 +8,6 @@
 
 namespace skewless::unwind {
 
-// A rule that holds for [start, end), whatever the rows say.
-struct Patch {
-  ElfAddress start;
-  ElfAddress end;
-  skl_rule rule;
-};
-
 class TableBuilder {
  public:
   // There is at least one segment. Room for `likely_rows` is reserved, and costs nothing until it is used.

@@ -1,8 +1,6 @@
-#include "core/unwind/trampolines.h"
-
 #include <cstring>
 
-#include "core/unwind/rule.h"
+#include "core/unwind/patches.h"
 
 namespace skewless::unwind {
 
