@@ -40,43 +40,6 @@ Instruction::Flow flow_of(const ZydisDecodedInstruction& decoded, Operands opera
   }
 }
 
-// What an instruction does to `self`, which is rsp or rbp, other than by pushing and popping.
-Instruction::Change change_of(ZydisMnemonic mnemonic, Operands operands, ZydisRegister self, ZydisRegister other) {
-  using Change = Instruction::Change;
-  bool is_written = false;
-  for (const ZydisDecodedOperand& operand : operands) {
-    is_written |= operand.type == ZYDIS_OPERAND_TYPE_REGISTER &&
-                  (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0 &&
-                  ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand.reg.value) == self;
-  }
-  if (!is_written) return {};
-  if (operands.size() != 2) return {Change::unknown};
-  const ZydisDecodedOperand& source = operands[1];
-  if (mnemonic == ZYDIS_MNEMONIC_XOR && is_register(source, operands[0].reg.value)) return {Change::zero};
-  if (!is_register(operands[0], self)) return {Change::unknown};
-  if (source.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
-    if (mnemonic == ZYDIS_MNEMONIC_ADD) return {Change::add, static_cast<std::int32_t>(source.imm.value.s)};
-    if (mnemonic == ZYDIS_MNEMONIC_SUB) return {Change::add, static_cast<std::int32_t>(-source.imm.value.s)};
-  }
-  if (mnemonic == ZYDIS_MNEMONIC_MOV && is_register(source, other)) return {Change::other_plus};
-  if (mnemonic == ZYDIS_MNEMONIC_LEA && is_offset_from(source, other))
-    return {Change::other_plus, displacement(source)};
-  if (mnemonic == ZYDIS_MNEMONIC_LEA && is_offset_from(source, self)) return {Change::add, displacement(source)};
-  return {Change::unknown};
-}
-
-Instruction::Transfer transfer_of(ZydisMnemonic mnemonic, Operands operands, ZydisRegister name) {
-  using Transfer = Instruction::Transfer;
-  if (mnemonic == ZYDIS_MNEMONIC_PUSH && is_register(operands[0], name)) return {Transfer::store, 0};
-  if (mnemonic == ZYDIS_MNEMONIC_POP && is_register(operands[0], name)) return {Transfer::load, -8};
-  if (mnemonic != ZYDIS_MNEMONIC_MOV) return {};
-  if (is_offset_from(operands[0], ZYDIS_REGISTER_RSP) && is_register(operands[1], name))
-    return {Transfer::store, displacement(operands[0])};
-  if (is_register(operands[0], name) && is_offset_from(operands[1], ZYDIS_REGISTER_RSP))
-    return {Transfer::load, displacement(operands[1])};
-  return {};
-}
-
 std::optional<std::uint8_t> dwarf_number(ZydisRegister name) {
   constexpr std::array<std::uint8_t, 16> kByEncoding{0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
   if (name < ZYDIS_REGISTER_RAX || name > ZYDIS_REGISTER_R15) return std::nullopt;
@@ -92,6 +55,33 @@ std::uint16_t registers_written(Operands all) {
       written |= static_cast<std::uint16_t>(1U << *name);
   }
   return written;
+}
+
+// What an instruction does to `self`, which is rsp or rbp, other than by pushing and popping.
+Instruction::Change change_of(ZydisMnemonic mnemonic, Operands operands, ZydisRegister self, ZydisRegister other) {
+  using Change = Instruction::Change;
+  if ((registers_written(operands) >> *dwarf_number(self) & 1) == 0) return {};
+  if (operands.size() != 2) return {Change::unknown};
+  const ZydisDecodedOperand& source = operands[1];
+  if (mnemonic == ZYDIS_MNEMONIC_XOR && is_register(source, operands[0].reg.value)) return {Change::zero};
+  if (!is_register(operands[0], self)) return {Change::unknown};
+  if (source.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+    if (mnemonic == ZYDIS_MNEMONIC_ADD) return {Change::add, static_cast<std::int32_t>(source.imm.value.s)};
+    if (mnemonic == ZYDIS_MNEMONIC_SUB) return {Change::add, static_cast<std::int32_t>(-source.imm.value.s)};
+  }
+  if (mnemonic == ZYDIS_MNEMONIC_MOV && is_register(source, other)) return {Change::other_plus};
+  if (mnemonic == ZYDIS_MNEMONIC_LEA && is_offset_from(source, other))
+    return {Change::other_plus, displacement(source)};
+  if (mnemonic == ZYDIS_MNEMONIC_LEA && is_offset_from(source, self)) return {Change::add, displacement(source)};
+  return {Change::unknown};
+}
+
+Instruction::Transfer transfer_of(const Instruction::Move& move, ZydisRegister name) {
+  using Transfer = Instruction::Transfer;
+  if (move.kind == Instruction::Move::address || move.name != dwarf_number(name) ||
+      move.base != dwarf_number(ZYDIS_REGISTER_RSP))
+    return {};
+  return {move.kind == Instruction::Move::store ? Transfer::store : Transfer::load, move.offset};
 }
 
 Instruction::Move move_of(ZydisMnemonic mnemonic, Operands operands) {
@@ -135,9 +125,9 @@ void describe(const ZydisDecodedInstruction& decoded, Operands operands, Instruc
 
   instruction.sp = change_of(mnemonic, operands, ZYDIS_REGISTER_RSP, ZYDIS_REGISTER_RBP);
   instruction.fp = change_of(mnemonic, operands, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP);
-  instruction.fp_transfer = transfer_of(mnemonic, operands, ZYDIS_REGISTER_RBP);
-  instruction.bx_transfer = transfer_of(mnemonic, operands, ZYDIS_REGISTER_RBX);
   instruction.move = move_of(mnemonic, operands);
+  instruction.fp_transfer = transfer_of(instruction.move, ZYDIS_REGISTER_RBP);
+  instruction.bx_transfer = transfer_of(instruction.move, ZYDIS_REGISTER_RBX);
   if (decoded.meta.category == ZYDIS_CATEGORY_PUSH) instruction.sp = {Instruction::Change::add, -8};
   if (decoded.meta.category == ZYDIS_CATEGORY_POP && instruction.sp.kind == Instruction::Change::none)
     instruction.sp = {Instruction::Change::add, 8};
@@ -145,7 +135,6 @@ void describe(const ZydisDecodedInstruction& decoded, Operands operands, Instruc
   if (mnemonic == ZYDIS_MNEMONIC_LEAVE) {
     instruction.sp = {Instruction::Change::other_plus, 8};
     instruction.fp = {Instruction::Change::unknown};
-    instruction.fp_transfer = {Instruction::Transfer::load, -8};
   }
 }
 
