@@ -78,7 +78,7 @@ void put(std::string& out, T& value) {
   }
 }
 
-// What is wrong with a chunk. The varint decoder throws exceptions of its own.
+// What is wrong with a chunk.
 struct Malformed : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -88,10 +88,14 @@ inline void require(bool condition, const char* otherwise) {
 }
 
 inline std::uint64_t take_long_number(std::string_view& in) {
-  const char* at = in.data();
-  const std::uint64_t number = protozero::decode_varint(&at, in.data() + in.size());
-  in.remove_prefix(static_cast<std::size_t>(at - in.data()));
-  return number;
+  try {
+    const char* at = in.data();
+    const std::uint64_t number = protozero::decode_varint(&at, in.data() + in.size());
+    in.remove_prefix(static_cast<std::size_t>(at - in.data()));
+    return number;
+  } catch (const protozero::exception&) {
+    throw Malformed("a number is cut short");
+  }
 }
 
 // Most numbers are one byte, and there are millions.

@@ -16,16 +16,6 @@ namespace {
 
 constexpr std::uint64_t kLargestCostUnits = 60 * kSecond / kCostUnit;
 
-// Only damage to the file is caught as Malformed: what the visitor throws passes through.
-template <typename Decode>
-auto decoded(const Decode& decode) {
-  try {
-    return decode();
-  } catch (const protozero::exception&) {
-    throw Malformed("a number is cut short");
-  }
-}
-
 template <std::size_t kIndex = 0>
 bool take_record(std::string_view& in, std::uint64_t kind, Record& record, UnknownValue& unknown) {
   if constexpr (kIndex == std::variant_size_v<Record>) {
@@ -46,8 +36,7 @@ bool take_record(std::string_view& in, std::uint64_t kind, Record& record, Unkno
 template <std::size_t kCount>
 std::array<std::string_view, kCount> take_columns(std::string_view in, std::size_t required = kCount) {
   std::array<std::string_view, kCount> columns;
-  for (std::size_t i = 0; i < kCount && (i < required || !in.empty()); ++i)
-    columns[i] = decoded([&] { return take_bytes(in); });
+  for (std::size_t i = 0; i < kCount && (i < required || !in.empty()); ++i) columns[i] = take_bytes(in);
   return columns;
 }
 
@@ -76,7 +65,7 @@ class ChunkReader {
     Record record;
     while (!in.empty()) {
       UnknownValue unknown{};
-      if (!decoded([&] { return take_record(in, take_number(in), record, unknown); }) || !is_usable(unknown)) continue;
+      if (!take_record(in, take_number(in), record, unknown) || !is_usable(unknown)) continue;
       std::visit([this](const auto& each) { references_.admit(each); }, record);
       if (!std::holds_alternative<Name>(record) && !std::holds_alternative<Module>(record))
         has_ended_ = std::holds_alternative<End>(record);
@@ -92,16 +81,14 @@ class ChunkReader {
     std::array<StackNode, 1024> nodes;
     for (auto columns = take_columns<kStackColumns>(in); !columns.front().empty();) {
       std::size_t count = 0;
-      decoded([&] {
-        for (; count < nodes.size() && !columns.front().empty(); ++count) {
-          const auto distance = static_cast<StackId>(take_number(columns[kCallerDistance], references_.stack_count()));
-          const auto frame = static_cast<FrameId>(take_number(columns[kFrame], UINT32_MAX));
-          const StackNode node{distance == 0 ? 0 : references_.stack_count() + 1 - distance,
-                               frame == 0 ? references_.next_frame() : frame};
-          references_.admit(node);
-          nodes[count] = node;
-        }
-      });
+      for (; count < nodes.size() && !columns.front().empty(); ++count) {
+        const auto distance = static_cast<StackId>(take_number(columns[kCallerDistance], references_.stack_count()));
+        const auto frame = static_cast<FrameId>(take_number(columns[kFrame], UINT32_MAX));
+        const StackNode node{distance == 0 ? 0 : references_.stack_count() + 1 - distance,
+                             frame == 0 ? references_.next_frame() : frame};
+        references_.admit(node);
+        nodes[count] = node;
+      }
       visitor_.stack_nodes({nodes.data(), count});
     }
   }
@@ -110,34 +97,31 @@ class ChunkReader {
     std::vector<std::int64_t> last_time_us;
     for (auto columns = take_columns<kSampleColumns>(in, kRequiredSampleColumns); !columns.front().empty();) {
       UnknownValue unknown{};
-      const Sample row = decoded([&] {
-        Sample sample;
-        sample.cpu = static_cast<std::uint32_t>(take_number(columns[kCpu], kMostCpus - 1));
-        if (sample.cpu >= last_time_us.size()) last_time_us.resize(sample.cpu + 1);
-        std::int64_t step_us = 0;
-        take(columns[kTimeStep], step_us, unknown);
-        const std::int64_t time_us = last_time_us[sample.cpu] += step_us;
-        require(static_cast<std::uint64_t>(time_us) <= kLargestSigned / kMicrosecond, "a time is out of range");
-        sample.time = time_us * kMicrosecond;
-        take(columns[kThread], sample.thread, unknown);
-        take(columns[kStack], sample.stack, unknown);
-        take(columns[kPeriods], sample.periods, unknown);
-        const std::uint64_t flags = take_number(columns[kFlags]);
-        sample.unwound_in_kernel = (flags & kInKernelFlag) != 0;
-        sample.follows_previous = (flags & kFollowsFlag) != 0;
-        sample.state = static_cast<ThreadState>(flags >> kStateShift & kStateMask);
-        if (sample.state > ThreadState::preempted) unknown = UnknownValue::unusable;
-        sample.end = to_enum<StackEnd>(flags >> kEndShift, unknown);
-        sample.walk_cost = static_cast<Nanos>(take_number(columns[kWalkCost], kLargestCostUnits)) * kCostUnit;
-        sample.ring_cost = static_cast<Nanos>(take_number(columns[kRingCost], kLargestCostUnits)) * kCostUnit;
-        if (!columns[kEvent].empty()) take(columns[kEvent], sample.event, unknown);
-        if (!columns[kBlock].empty()) take(columns[kBlock], sample.block, unknown);
-        if (!columns[kBytes].empty()) take(columns[kBytes], sample.bytes, unknown);
-        return sample;
-      });
+      Sample sample;
+      sample.cpu = static_cast<std::uint32_t>(take_number(columns[kCpu], kMostCpus - 1));
+      if (sample.cpu >= last_time_us.size()) last_time_us.resize(sample.cpu + 1);
+      std::int64_t step_us = 0;
+      take(columns[kTimeStep], step_us, unknown);
+      const std::int64_t time_us = last_time_us[sample.cpu] += step_us;
+      require(static_cast<std::uint64_t>(time_us) <= kLargestSigned / kMicrosecond, "a time is out of range");
+      sample.time = time_us * kMicrosecond;
+      take(columns[kThread], sample.thread, unknown);
+      take(columns[kStack], sample.stack, unknown);
+      take(columns[kPeriods], sample.periods, unknown);
+      const std::uint64_t flags = take_number(columns[kFlags]);
+      sample.unwound_in_kernel = (flags & kInKernelFlag) != 0;
+      sample.follows_previous = (flags & kFollowsFlag) != 0;
+      sample.state = static_cast<ThreadState>(flags >> kStateShift & kStateMask);
+      if (sample.state > ThreadState::preempted) unknown = UnknownValue::unusable;
+      sample.end = to_enum<StackEnd>(flags >> kEndShift, unknown);
+      sample.walk_cost = static_cast<Nanos>(take_number(columns[kWalkCost], kLargestCostUnits)) * kCostUnit;
+      sample.ring_cost = static_cast<Nanos>(take_number(columns[kRingCost], kLargestCostUnits)) * kCostUnit;
+      if (!columns[kEvent].empty()) take(columns[kEvent], sample.event, unknown);
+      if (!columns[kBlock].empty()) take(columns[kBlock], sample.block, unknown);
+      if (!columns[kBytes].empty()) take(columns[kBytes], sample.bytes, unknown);
       if (!is_usable(unknown)) continue;
-      references_.admit(row);
-      visitor_.sample(row);
+      references_.admit(sample);
+      visitor_.sample(sample);
     }
   }
 
@@ -166,14 +150,12 @@ void check_header(int fd, const std::string& name) {
 // The first of its kind in a chunk of records.
 template <typename Kind>
 std::optional<Kind> find_record(std::string_view in) {
-  return decoded([&]() -> std::optional<Kind> {
-    for (UnknownValue unknown{}; !in.empty(); take_bytes(in))
-      if (Kind record; take_number(in) == Kind::kKind) {
-        take(in, record, unknown);
-        return record;
-      }
-    return std::nullopt;
-  });
+  for (UnknownValue unknown{}; !in.empty(); take_bytes(in))
+    if (Kind record; take_number(in) == Kind::kKind) {
+      take(in, record, unknown);
+      return record;
+    }
+  return std::nullopt;
 }
 
 }  // namespace
