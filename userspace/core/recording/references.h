@@ -22,6 +22,10 @@ class References {
   template <typename Kind>
   void admit(const Kind& record) {
     require(has_capture_ != std::is_same_v<Kind, Capture>, "the description of the capture is out of place");
+    if constexpr (requires { record.thread; }) refer(threads_, record.thread);
+    if constexpr (requires { record.module; }) refer(modules_, record.module);
+    // Only a module may have no process.
+    if constexpr (requires { record.process; } && !std::is_same_v<Kind, Module>) refer(processes_, record.process);
     check(record);
   }
 
@@ -44,48 +48,28 @@ class References {
   }
   void check(const Segment&) { frames_ = highest_frame_ = stacks_ = 0; }
   void check(const Process& process) { define(processes_, process.id); }
-  void check(const Thread& thread) {
-    refer(processes_, thread.process);
-    define(threads_, thread.id);
-  }
+  void check(const Thread& thread) { define(threads_, thread.id); }
   void check(const Module& module) {
     if (module.process != 0) refer(processes_, module.process);
     define(modules_, module.id);
   }
-  void check(const Frame& frame) {
-    refer(modules_, frame.module);
-    ++frames_;
-  }
+  void check(const Frame&) { ++frames_; }
   void check(const StackNode& node) {
     require(node.frame != 0 && node.frame <= frames_, "a stack has an unknown frame");
     highest_frame_ = std::max(highest_frame_, node.frame);
     ++stacks_;
   }
   void check(const Sample& sample) {
-    refer(threads_, sample.thread);
     require(sample.stack <= stacks_ && sample.periods > 0, "a sample has an unknown stack or no length");
     require(sample.event <= events_, "a sample has an unknown event");
   }
-  void check(const Name& name) {
-    refer(modules_, name.module);
-    require(!name.functions.empty(), "a name has no function");
-  }
-  void check(const JitCode& code) { refer(modules_, code.module); }
+  void check(const Name& name) { require(!name.functions.empty(), "a name has no function"); }
   void check(const Marker& marker) {
-    refer(threads_, marker.thread);
     if (marker.first_thread != 0) refer(threads_, marker.first_thread);
     require(has_stack(marker.stack), "a marker has an unknown stack");
   }
-  void check(const ScriptCode& code) { refer(modules_, code.module); }
-  void check(const TaskRun& run) { refer(threads_, run.thread); }
-
-  void check(const TaskWait& wait) {
-    refer(threads_, wait.thread);
-    require(has_stack(wait.stack), "a task's wait has an unknown stack");
-  }
-
+  void check(const TaskWait& wait) { require(has_stack(wait.stack), "a task's wait has an unknown stack"); }
   void check(const Wait& wait) {
-    refer(threads_, wait.thread);
     if (wait.waker != 0) refer(threads_, wait.waker);
     require(has_stack(std::max(wait.stack, wait.waker_stack)), "a wait has an unknown stack");
   }
@@ -93,15 +77,7 @@ class References {
   void check(const EventCount& count) const {
     require(count.event != 0 && count.event <= events_, "a count has an unknown event");
   }
-  void check(const HeapRelease& release) { refer(processes_, release.process); }
-  void check(const HeapWatch& watch) { refer(processes_, watch.process); }
-  void check(const HeapUse& use) { refer(processes_, use.process); }
-  void check(const HeapBlock& block) {
-    refer(threads_, block.thread);
-    require(has_stack(block.stack), "a block has an unknown stack");
-  }
-  void check(const RunTime& run_time) { refer(threads_, run_time.thread); }
-  void check(const ResidentMemory& memory) { refer(processes_, memory.process); }
+  void check(const HeapBlock& block) { require(has_stack(block.stack), "a block has an unknown stack"); }
   template <typename Other>
   void check(const Other&) {}
 
