@@ -40,27 +40,24 @@ std::string_view string_at(std::string_view table, std::uint64_t offset) {
 
 std::optional<ElfFile> ElfFile::open(int fd) {
   if (!libelf_can_open(read_at(fd, 0, sizeof(Elf64_Ehdr)))) return std::nullopt;
-  auto file = adopt(elf_begin(fd, ELF_C_READ, nullptr), nullptr);
-  if (file) file->fd_ = fd;
-  return file;
+  return adopt(elf_begin(fd, ELF_C_READ, nullptr), fd, nullptr);
 }
 
 std::optional<ElfFile> ElfFile::map(int fd) {
   if (!libelf_can_open(read_at(fd, 0, sizeof(Elf64_Ehdr)))) return std::nullopt;
-  auto file = adopt(elf_begin(fd, ELF_C_READ_MMAP, nullptr), nullptr);
-  if (file) file->mapped_ = true;
-  return file;
+  return adopt(elf_begin(fd, ELF_C_READ_MMAP, nullptr), -1, nullptr);
 }
 
 std::optional<ElfFile> ElfFile::from_memory(std::string image) {
   if (!libelf_can_open(image)) return std::nullopt;
   auto owned = std::make_unique<std::string>(std::move(image));
   Elf* elf = elf_memory(owned->data(), owned->size());
-  return adopt(elf, std::move(owned));
+  return adopt(elf, -1, std::move(owned));
 }
 
-std::optional<ElfFile> ElfFile::adopt(Elf* elf, std::unique_ptr<std::string> image) {
+std::optional<ElfFile> ElfFile::adopt(Elf* elf, int fd, std::unique_ptr<std::string> image) {
   ElfFile file;
+  file.fd_ = fd;
   file.image_ = std::move(image);
   file.elf_.reset(elf);
   std::size_t count = 0;
@@ -137,7 +134,7 @@ std::uint64_t ElfFile::dynamic_value(std::int64_t tag) const {
 void ElfFile::release_pages() const {
   std::size_t size = 0;
   // Where libelf could not map the file it has read it into the heap, and madvise refuses the unaligned address.
-  if (char* image = mapped_ ? elf_rawfile(handle(), &size) : nullptr) madvise(image, size, MADV_DONTNEED);
+  if (char* image = fd_ < 0 && !image_ ? elf_rawfile(handle(), &size) : nullptr) madvise(image, size, MADV_DONTNEED);
 }
 
 std::string ElfFile::build_id() const {

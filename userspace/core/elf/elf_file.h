@@ -58,13 +58,12 @@ class ElfFile {
   std::optional<FileOffset> to_offset(ElfAddress address) const;
 
  private:
-  static std::optional<ElfFile> adopt(Elf* elf, std::unique_ptr<std::string> image);
+  static std::optional<ElfFile> adopt(Elf* elf, int fd, std::unique_ptr<std::string> image);
 
   std::unique_ptr<std::string> image_;
   std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
   int fd_ = -1;  // if it is read with pread
   mutable std::map<std::pair<FileOffset, std::uint64_t>, std::string> ranges_read_;
-  bool mapped_ = false;
   GElf_Ehdr header_{};
   std::vector<GElf_Phdr> segments_;
 };
