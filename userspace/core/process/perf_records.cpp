@@ -149,7 +149,7 @@ std::optional<TaskEvent> PerfRecord::task_event() const {
 
 PerfRecord decode(const perf_event_attr& event, std::string_view bytes) {
   Cursor in(bytes);
-  const auto head = elf::load<perf_event_header>(in.take(sizeof(perf_event_header)), 0);
+  const auto head = in.fixed<perf_event_header>();
   const std::string_view body = in.rest();
   PerfRecord record;
   switch (head.type) {

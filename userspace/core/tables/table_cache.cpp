@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
+#include "core/unwind/cursor.h"
 
 namespace skewless::tables {
 namespace {
@@ -65,21 +65,15 @@ std::string encode(const unwind::Table& table, const unwind::RuleSet& rules) {
 }
 
 std::optional<unwind::Table> decode(std::string_view bytes, unwind::RuleSet& rules) {
-  StoredTable header{};
-  if (bytes.size() < sizeof header) return std::nullopt;
-  std::memcpy(&header, bytes.data(), sizeof header);
-  bytes.remove_prefix(sizeof header);
-  if (header.rules > SKL_MAX_RULES || header.rules * sizeof(skl_rule) >= bytes.size()) return std::nullopt;
+  unwind::Cursor in(bytes);
+  const auto header = in.fixed<StoredTable>();
+  if (header.rules > SKL_MAX_RULES || header.rules * sizeof(skl_rule) >= in.rest().size()) return std::nullopt;
 
   std::vector<std::uint32_t> numbers(header.rules);
-  for (std::uint32_t& number : numbers) {
-    skl_rule rule{};
-    std::memcpy(&rule, bytes.data(), sizeof rule);
-    bytes.remove_prefix(sizeof rule);
-    number = rules.number_of(rule);
-  }
-  unwind::Table table{header.first, header.blocks, std::vector<std::uint32_t>(bytes.size() / sizeof(std::uint32_t))};
-  std::ranges::copy(bytes.substr(0, std::span(table.words).size_bytes()), reinterpret_cast<char*>(table.words.data()));
+  for (std::uint32_t& number : numbers) number = rules.number_of(in.fixed<skl_rule>());
+  unwind::Table table{header.first, header.blocks,
+                      std::vector<std::uint32_t>(in.rest().size() / sizeof(std::uint32_t))};
+  std::ranges::copy(in.take(std::span(table.words).size_bytes()), reinterpret_cast<char*>(table.words.data()));
   if (!has_valid_index(table)) return std::nullopt;
   for (std::uint32_t& row : std::span(table.words).subspan(table.blocks + 1)) {
     if ((row & SKL_ROW_RULE_MASK) >= numbers.size()) return std::nullopt;
@@ -88,16 +82,18 @@ std::optional<unwind::Table> decode(std::string_view bytes, unwind::RuleSet& rul
   return table;
 }
 
-std::optional<unwind::Table> TableCache::find(const process::MappedFile& file, int fd) const {
+std::optional<unwind::Table> find_cached(const Cache& cache, const process::MappedFile& file, int fd,
+                                         unwind::RuleSet& rules) {
   const std::string key = key_of(file, fd);
-  const std::optional<std::string> bytes = key.empty() ? std::nullopt : cache_.find(key);
-  return bytes ? decode(*bytes, rules_) : std::nullopt;
+  const std::optional<std::string> bytes = key.empty() ? std::nullopt : cache.find(key);
+  return bytes ? decode(*bytes, rules) : std::nullopt;
 }
 
-void TableCache::store(const process::MappedFile& file, int fd, const unwind::Table& table) const {
+void store_cached(const Cache& cache, const process::MappedFile& file, int fd, const unwind::Table& table,
+                  unwind::RuleSet& rules) {
   // Once the rules have no more room, a table says "unsupported" where another capture's would not.
-  if (const std::string key = key_of(file, fd); !key.empty() && table.blocks != 0 && !rules_.is_full())
-    cache_.store(key, encode(table, rules_));
+  if (const std::string key = key_of(file, fd); !key.empty() && table.blocks != 0 && !rules.is_full())
+    cache.store(key, encode(table, rules));
 }
 
 }  // namespace skewless::tables

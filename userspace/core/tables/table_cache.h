@@ -10,19 +10,11 @@
 namespace skewless::tables {
 
 // Any user can give a file another's build id. So an entry also names the inode and the time at which that last
-// changed, which only the kernel sets.
-class TableCache {
- public:
-  explicit TableCache(unwind::RuleSet& rules) : rules_(rules) {}
-
-  // `fd` is the open file.
-  std::optional<unwind::Table> find(const process::MappedFile& file, int fd) const;
-  void store(const process::MappedFile& file, int fd, const unwind::Table& table) const;
-
- private:
-  Cache cache_;
-  unwind::RuleSet& rules_;
-};
+// changed, which only the kernel sets. `fd` is the open file.
+std::optional<unwind::Table> find_cached(const Cache& cache, const process::MappedFile& file, int fd,
+                                         unwind::RuleSet& rules);
+void store_cached(const Cache& cache, const process::MappedFile& file, int fd, const unwind::Table& table,
+                  unwind::RuleSet& rules);
 
 // The stored form, which numbers the rules by itself.
 std::string encode(const unwind::Table& table, const unwind::RuleSet& rules);

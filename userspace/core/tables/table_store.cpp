@@ -31,11 +31,11 @@ LoadedTable TableStore::build_table(const process::MappedFile& file) {
     }
     const Fd reopened = file.fd ? Fd() : process::reopen(file);
     const int fd = file.fd ? file.fd.get() : reopened.get();
-    if (auto cached = cache_.find(file, fd)) return {std::move(*cached)};
+    if (auto cached = find_cached(cache_, file, fd, rules_)) return {std::move(*cached)};
     const auto elf = elf::ElfFile::open(fd);
     if (!elf) return {.unreadable = true};
     unwind::Table table = unwind::compile(*elf, rules_);
-    cache_.store(file, fd, table);
+    store_cached(cache_, file, fd, table, rules_);
     return {std::move(table)};
   } catch (const std::bad_alloc&) {
     return {.unreadable = true};

@@ -79,7 +79,7 @@ class TableStore {
   std::span<std::uint32_t> kernel_words_;
   RangeAllocator allocator_;
   unwind::RuleSet rules_;
-  TableCache cache_{rules_};
+  Cache cache_;
   std::unordered_map<std::uint32_t, Entry> entries_;  // by file id
   std::vector<bool> lasting_rules_ = std::vector<bool>(SKL_MAX_RULES);
   std::size_t free_rules_below_;   // when there is less room for rules than this

@@ -30,12 +30,12 @@ class Cursor {
     return {at_ - size, size};
   }
 
-  template <typename Number>
-  Number fixed() {
-    Number number = 0;
-    if (const std::string_view bytes = take(sizeof number); !bytes.empty())
-      std::memcpy(&number, bytes.data(), sizeof number);
-    return number;
+  template <typename T>
+  T fixed() {
+    T value{};
+    if (const std::string_view bytes = take(sizeof value); !bytes.empty())
+      std::memcpy(&value, bytes.data(), sizeof value);
+    return value;
   }
 
   std::uint8_t byte() { return fixed<std::uint8_t>(); }
