@@ -6,6 +6,7 @@
 #include <sys/fsuid.h>
 #include <sys/syscall.h>
 
+#include <iterator>
 #include <memory>
 #include <sstream>
 
@@ -37,9 +38,7 @@ std::optional<User> find_invoking_user() {
 
 std::vector<unsigned> numbers_on_line(const std::string& status, const std::string& label) {
   std::istringstream line(line_after(status, label).value_or(""));
-  std::vector<unsigned> numbers;
-  for (unsigned number = 0; line >> number;) numbers.push_back(number);
-  return numbers;
+  return {std::istream_iterator<unsigned>(line), std::istream_iterator<unsigned>()};
 }
 
 // setfsuid and setfsgid report no failure; an invalid id makes them return the present one.

@@ -9,6 +9,7 @@
 #include <cinttypes>
 #include <cstdio>
 #include <fstream>
+#include <iterator>
 
 #include "abi/process_lives.h"
 #include "core/base/files.h"
@@ -82,10 +83,8 @@ std::vector<Pid> list_ids(const std::string& directory) {
 std::vector<Pid> list_threads(Pid pid) { return list_ids(fmt::format("/proc/{}/task", pid)); }
 
 std::vector<Pid> list_children(Pid pid, Pid tid) {
-  std::vector<Pid> children;
   std::ifstream list(fmt::format("/proc/{}/task/{}/children", pid, tid));
-  for (Pid child = 0; list >> child;) children.push_back(child);
-  return children;
+  return {std::istream_iterator<Pid>(list), std::istream_iterator<Pid>()};
 }
 
 std::optional<TaskStatus> read_task(Pid pid, Pid tid) {

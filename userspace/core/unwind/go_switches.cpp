@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <cstring>
 
+#include "core/elf/bytes.h"
 #include "core/unwind/inference.h"
 #include "core/unwind/patches.h"
 
@@ -36,9 +36,7 @@ std::optional<CurrentGoroutine> find_current_goroutine(const Code& code) {
   const bool is_direct = from_tls->size == 9 || from_tls == all.begin();
   const std::string_view with_offset = bytes_of(from_tls[is_direct ? 0 : -1]);
   if (with_offset.size() < 7 || (!is_direct && !with_offset.starts_with("\x48\xc7"))) return std::nullopt;
-  CurrentGoroutine current{0, to_thread[1].move.offset};
-  std::memcpy(&current.in_tls, with_offset.data() + with_offset.size() - 4, 4);
-  return current;
+  return CurrentGoroutine{elf::load<std::int32_t>(with_offset, with_offset.size() - 4), to_thread[1].move.offset};
 }
 
 // Instructions that run on the other stack: from a write to the stack pointer, to the first that follows a call.
