@@ -1,8 +1,7 @@
-#include "capture/features/tasks/asyncio.h"
-
+// The suspended tasks of asyncio. bpf/runtimes/python/tasks.h reads their frames.
 #include <algorithm>
 
-#include "capture/features/tasks/page_cache.h"
+#include "capture/features/tasks/scheduler.h"
 #include "capture/runtimes/common/host_reader.h"
 #include "capture/runtimes/common/kinds.h"
 #include "core/base/id_map.h"
@@ -20,6 +19,30 @@ bool awaits_tasks(const recording::SourceFrame& innermost) {
   return innermost.file.ends_with("/asyncio/taskgroups.py") ||
          (innermost.function == "_wait" && innermost.file.ends_with("/asyncio/tasks.py"));
 }
+
+// Pages of a process's memory, as they were when first asked for. Small objects that were made together share pages.
+class PageCache {
+ public:
+  void clear() { numbers_ = {}; }
+
+  // All reads until the next clear() must be of the same memory.
+  bool read(const Memory& memory, void* to, std::size_t size, Address address) {
+    const Address number = address / kPage;
+    if (number == 0) return false;
+    if (address % kPage + size > kPage) return memory.read(to, size, address);
+    const std::size_t slot = number % kSlots;
+    if (numbers_[slot] != number) numbers_[slot] = memory.read(pages_[slot].data(), kPage, number * kPage) ? number : 0;
+    if (numbers_[slot] != 0) std::memcpy(to, &pages_[slot][address % kPage], size);
+    return numbers_[slot] != 0;
+  }
+
+ private:
+  static constexpr std::size_t kPage = 4 * kKiB;
+  static constexpr std::size_t kSlots = 251;
+
+  std::array<Address, kSlots> numbers_{};
+  std::array<std::array<char, kPage>, kSlots> pages_{};
+};
 
 // A process's turn has one for its looks, and one for the second looks that confirm them.
 std::array<PageCache, 2> caches;

@@ -7,9 +7,8 @@
 #include <random>
 
 #include "abi/events.h"
+#include "abi/goroutines.h"
 #include "abi/heap.h"
-#include "capture/features/tasks/asyncio.h"
-#include "capture/features/tasks/goroutines.h"
 #include "capture/features/tasks/watch.h"
 #include "capture/runtimes/common/kinds.h"
 #include "core/elf/find_symbol.h"
@@ -44,7 +43,7 @@ Clues clues_in(const std::shared_ptr<process::MappedFile>& mapped) {
   Clues clues{.file = mapped};
   const std::optional<elf::ElfFile> file = elf::ElfFile::open(mapped->fd.get());
   if (!file) return clues;
-  clues.go = GoProgram::open(mapped->fd.get());
+  clues.go = open_go_program(mapped->fd.get());
   if (elf::find_exported(*file, runtimes::kPython.exported_symbol)) clues.python = runtimes::kPython.inspect(*file);
   clues.asyncio = runtimes::kPython.inspect_module(*file);
   for (const GElf_Phdr& segment : file->segments())
@@ -140,13 +139,10 @@ class TaskHooks final : public pipeline::Hooks {
     if (process == nullptr || host.attempts > kMostAttempts) return;
     const Pid tid = process->running_tid();
     Memory memory(Fd(open(fmt::format("/proc/{}/mem", tid).c_str(), O_RDONLY | O_CLOEXEC)));
-    std::unique_ptr<Scheduler> scheduler;
-    if (!host.go && host.python && host.asyncio) {
-      scheduler = attach_to_asyncio(*host.python, host.python_bias, *host.asyncio, std::move(memory));
-    } else if (auto goroutines = Goroutines::attach(host.go, host.go_bias, std::move(memory))) {
-      bpf_map_update_elem(go_processes_, &host.pid, &goroutines->layout(), BPF_ANY);
-      scheduler = std::move(goroutines);
-    }
+    std::unique_ptr<Scheduler> scheduler =
+        !host.go && host.python && host.asyncio
+            ? attach_to_asyncio(*host.python, host.python_bias, *host.asyncio, std::move(memory))
+            : attach_to_go(host.go, host.go_bias, std::move(memory), go_processes_, host.pid);
     if (scheduler)
       host.watch = std::make_unique<Watch>(recorder_, pipeline_.sampled_thread(host.pid, tid, time),
                                            std::move(scheduler), host.since);

@@ -10,6 +10,7 @@
 #include "core/base/files.h"
 #include "core/pipeline/stack.h"
 #include "core/recording/records.h"
+#include "core/scripts/interpreter.h"
 
 namespace skewless::capture::tasks {
 
@@ -62,5 +63,16 @@ class Scheduler {
   // `last` is the look before at this address.
   virtual Look look(Address task, const Look& last) = 0;
 };
+
+class GoProgram;
+// Null if it is none. The descriptor must outlive the result.
+std::shared_ptr<GoProgram> open_go_program(int fd);
+// Null until the runtime has started, and if it is not understood. The kernel gets its layout in the map `layouts`.
+std::unique_ptr<Scheduler> attach_to_go(std::shared_ptr<GoProgram> program, Address bias, Memory memory, int layouts,
+                                        Pid pid);
+
+// `module` is what kPython.inspect_module gave. Null for a version whose tasks cannot be read.
+std::unique_ptr<Scheduler> attach_to_asyncio(const runtimes::InterpreterBuild& build, Address bias,
+                                             const runtimes::ProcessWords& module, Memory memory);
 
 }  // namespace skewless::capture::tasks
