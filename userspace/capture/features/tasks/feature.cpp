@@ -69,14 +69,11 @@ class TaskHooks final : public pipeline::Hooks {
   }
   void begin_segment(Nanos) override { last_runs_.clear(); }
   void end_segment(Nanos time, Nanos) override {
-    std::uint64_t torn = 0;
     for (auto& [id, host] : hosts_) {
-      if (!host.watch) continue;
-      host.watch->record_until(time);
-      torn += host.watch->take_torn();
+      if (host.watch) host.watch->record_until(time);
       if (!is_on_) host.watch.reset();
     }
-    recorder_.add_loss({recording::LossKind::task_stacks, time, time, torn + std::exchange(torn_, 0)});
+    recorder_.add_loss({recording::LossKind::task_stacks, time, time, std::exchange(torn_, 0)});
   }
   void stop(Nanos) override { is_on_ = false; }
 
@@ -107,9 +104,7 @@ class TaskHooks final : public pipeline::Hooks {
     const auto host = hosts_.extract(process.id);
     if (!host) return;
     bpf_map_delete_elem(go_processes_, &process.pid);
-    if (!host.mapped().watch) return;
-    host.mapped().watch->record_until(process.end);
-    torn_ += host.mapped().watch->take_torn();
+    if (host.mapped().watch) host.mapped().watch->record_until(process.end);
   }
   void adjust(Nanos) override {
     std::erase_if(files_, [](const auto& entry) { return entry.second.file.expired(); });
@@ -163,7 +158,7 @@ class TaskHooks final : public pipeline::Hooks {
     for (auto& [id, host] : hosts_) {
       if (!host.watch) attach(host, time);
       if (!host.watch) continue;
-      host.watch->look(now() + allowed / std::ssize(hosts_));
+      torn_ += host.watch->look(now() + allowed / std::ssize(hosts_));
       if (host.watch->is_coarse())
         tell_once(
             "There are too many tasks to look at each often, so a single wait of one may be off by a second or so.");
@@ -199,7 +194,7 @@ class TaskHooks final : public pipeline::Hooks {
   bool is_on_ = false;
   Nanos next_look_ = 0;
   Nanos paid_until_ = 0;
-  std::uint64_t torn_ = 0;  // of processes that have ended
+  std::uint64_t torn_ = 0;  // in this segment
   std::minstd_rand random_{static_cast<std::uint32_t>(now())};
 };
 

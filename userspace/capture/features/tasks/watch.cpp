@@ -8,7 +8,7 @@
 
 namespace skewless::capture::tasks {
 
-void Watch::look(Nanos deadline) {
+std::uint64_t Watch::look(Nanos deadline) {
   const Nanos listed_before = std::exchange(listed_, now());
   const bool is_first = tasks_.empty();
   scheduler_->find_new([&](Address address) {
@@ -24,6 +24,7 @@ void Watch::look(Nanos deadline) {
   const std::size_t quiet = quiet_.size();
   look_at_some(lively_, lively_.size(), time + (deadline - time) * 2 / 3, time);
   look_at_some(quiet_, quiet, deadline, time);
+  return std::exchange(torn_, 0);
 }
 
 void Watch::look_at_some(std::deque<Address>& queue, std::size_t count, Nanos deadline, Nanos& time) {

@@ -17,11 +17,10 @@ class Watch {
         Nanos start)
       : recorder_(recorder), thread_(std::move(thread)), scheduler_(std::move(scheduler)), listed_(start) {}
 
-  // Looks at each task once, or at as many as it can by the deadline.
-  void look(Nanos deadline);
+  // Looks at each task once, or at as many as it can by the deadline. Gives how many changed while they were read.
+  std::uint64_t look(Nanos deadline);
   // Records the waits that go on, up to this time.
   void record_until(Nanos time);
-  std::uint64_t take_torn() { return std::exchange(torn_, 0); }
   // Whether a task has changed between looks that were far apart.
   bool is_coarse() const { return is_coarse_; }
 
@@ -44,7 +43,7 @@ class Watch {
   IdMap<Address, Task> tasks_;
   // Those that have run lately have a queue of their own, so that thousands of sleepers do not hide them.
   std::deque<Address> lively_, quiet_;
-  std::uint64_t torn_ = 0;
+  std::uint64_t torn_ = 0;  // in this look
   bool is_coarse_ = false;
 };
 
