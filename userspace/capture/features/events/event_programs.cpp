@@ -21,6 +21,8 @@ namespace {
 
 // What a counter's interrupt is taken to cost. A virtual machine's take about this long, and a real one's less.
 constexpr Nanos kCounterInterrupt = 10 * kMicrosecond;
+// About what a probe costs where the kernel has to step over the instruction.
+constexpr Nanos kProbeTrap = kMicrosecond;
 
 bpf_program* program_for(const sampler_bpf& bpf, EventSpec::Kind kind) {
   switch (kind) {
@@ -80,8 +82,9 @@ kernel::FeatureParts EventPrograms::configure(sampler_bpf& bpf, const EventSetti
   return parts;
 }
 
-EventPrograms::EventPrograms(sampler_bpf& bpf, EventSettings settings) : bpf_(bpf), settings_(std::move(settings)) {
-  const bpf_map* map = bpf.maps.cpu_events;
+EventPrograms::EventPrograms(const BpfParts& parts, EventSettings settings)
+    : parts_(parts), settings_(std::move(settings)) {
+  const bpf_map* map = bpf_.maps.cpu_events;
   memory_ = kernel::map_shared(bpf_map__fd(map), sizeof(skl_cpu_events) * bpf_map__max_entries(map));
 }
 
@@ -120,7 +123,7 @@ void EventPrograms::attach_probes(std::size_t index, const ProbeSites& sites, in
 }
 
 // The program of a tracepoint runs on every CPU, whichever its event is for, and while that is disabled.
-void EventPrograms::attach() {
+void EventPrograms::start(Nanos) {
   const int any_cpu = kernel::online_cpus().front();
   for (std::size_t index = 0; index < settings_.events.size(); ++index) {
     const EventSpec& event = settings_.events[index];
@@ -142,9 +145,12 @@ void EventPrograms::attach() {
     }
   }
   last_adjusted_ = now();
+  for (const auto& [cpu, buffer] : parts_.tasks.fds()) start_cpu(cpu, buffer);
+  running_since_ = now();
 }
 
 void EventPrograms::start_cpu(int cpu, int buffer) {
+  if (!parts_.settings.samples_on(cpu)) return;
   std::erase_if(counters_, [&](const Counter& counter) { return counter.cpu == cpu; });
   std::erase_if(attachments_, [&](const Attachment& attachment) { return attachment.cpu == cpu; });
   for (std::size_t index = 0; index < settings_.events.size(); ++index)
@@ -152,21 +158,40 @@ void EventPrograms::start_cpu(int cpu, int buffer) {
   kernel::store_release(cpus()[static_cast<std::size_t>(cpu)].is_sampled, 1U);
 }
 
-void EventPrograms::stop() {
+void EventPrograms::stop(Nanos) {
   for (skl_cpu_events& cpu : cpus()) kernel::store_release(cpu.is_sampled, 0U);
 }
 
-std::vector<std::string> EventPrograms::detach() {
+void EventPrograms::tell_of_costly_probes() {
+  for (std::size_t index = 0; index < settings_.events.size(); ++index) {
+    const EventSpec& event = settings_.events[index];
+    if (event.sites.offsets.empty()) continue;
+    const double rate = static_cast<double>(std::ranges::max(occurred_by_cpu(index))) / to_seconds(time_run_);
+    if (rate * to_seconds(kProbeTrap) <= settings_.share) continue;
+    parts_.pipeline.tell(
+        fmt::format("The probe of {} was hit {:.0f} times a second on one CPU. Each hit traps, sampled or not, which "
+                    "may have cost more than --max-overhead. {}",
+                    event.name, rate,
+                    event.kind == EventSpec::Kind::heap ? "Raise --heap-interval."
+                                                        : "Probe a function that is called less often."));
+  }
+}
+
+void EventPrograms::stopped() {
+  time_run_ += now() - std::exchange(running_since_, std::nullopt).value();
+  tell_of_costly_probes();
   std::set<std::string> multiplexed;
   for (const Counter& counter : std::exchange(counters_, {}))
     if (const auto reading = kernel::read_event<CounterReading>(counter.fd);
         reading.running_ns < reading.enabled_ns / 100 * 99)
       multiplexed.insert(settings_.events[counter.index].name);
   attachments_.clear();
-  return {multiplexed.begin(), multiplexed.end()};
+  for (const std::string& name : multiplexed)
+    parts_.pipeline.tell(fmt::format(
+        "{} had to share a hardware counter, and was counted for only part of the time. Record fewer at once.", name));
 }
 
-void EventPrograms::adjust_counter_periods(Nanos time) {
+void EventPrograms::adjust(Nanos time) {
   const double affordable =
       settings_.share * static_cast<double>(time - std::exchange(last_adjusted_, time)) / kCounterInterrupt;
   for (Counter& counter : counters_) {
@@ -188,8 +213,8 @@ void EventPrograms::set_backlog(std::uint32_t doublings) {
     if (cpu.backlog_doublings != doublings) kernel::store_release(cpu.backlog_doublings, doublings);
 }
 
-EventTotals EventPrograms::totals(std::size_t index) const {
-  EventTotals totals;
+skl_event_counters EventPrograms::totals(std::size_t index) const {
+  skl_event_counters totals{};
   for (const skl_cpu_events& cpu : cpus()) {
     totals.ring_full += kernel::load_acquire(cpu.counters[index].ring_full);
     totals.no_state += kernel::load_acquire(cpu.counters[index].no_state);

@@ -1,14 +1,13 @@
 // The programs that sample events, and what they count. See bpf/sources/events.h.
 #pragma once
 
-#include <algorithm>
 #include <map>
 #include <span>
 #include <vector>
 
 #include "abi/events.h"
 #include "capture/features/events/event_spec.h"
-#include "capture/kernel/sampler.h"
+#include "capture/sources/bpf/bpf_engine.h"
 
 namespace skewless::capture {
 
@@ -19,39 +18,29 @@ struct EventSettings {
   std::uint64_t managed_interval = 0;
 };
 
-// Of all CPUs, since the programs were loaded.
-struct EventTotals {
-  std::uint64_t taken = 0;
-  std::uint64_t ring_full = 0;
-  std::uint64_t no_state = 0;
-};
-
-class EventPrograms {
+class EventPrograms final : public pipeline::Hooks {
  public:
   static kernel::FeatureParts configure(sampler_bpf& bpf, const EventSettings& settings, std::size_t cpu_count);
-  EventPrograms(sampler_bpf& bpf, EventSettings settings);
+  EventPrograms(const BpfParts& parts, EventSettings settings);
 
   std::span<const EventSpec> events() const { return settings_.events; }
-  double share() const { return settings_.share; }
-  bool has_syscalls() const {
-    return std::ranges::count(settings_.events, EventSpec::Kind::syscalls, &EventSpec::kind) != 0;
-  }
+  bool is_running() const { return running_since_.has_value(); }
 
-  // Attaches what all CPUs share. Nothing is sampled on one until it is started.
-  void attach();
+  void start(Nanos) override;
   // Also for a CPU that has been offline, which ends its perf events. `buffer` is the one that is told when the kernel
   // throttles a counter.
-  void start_cpu(int cpu, int buffer);
-  // No sample begins after this. It is quick, and detach() is not.
-  void stop();
-  // Gives the names of the counters that had to take turns with others, and so missed occurrences.
-  std::vector<std::string> detach();
-  // Now and then: keeps each counter's period long enough for its interrupts alone to stay within its share.
-  void adjust_counter_periods(Nanos time);
+  void start_cpu(int cpu, int buffer) override;
+  // Keeps each counter's period long enough for its interrupts alone to stay within its share.
+  void adjust(Nanos time) override;
+  // No sample begins after this. It is quick, and detaching is not.
+  void stop(Nanos) override;
+  void stopped() override;
+
   // Doubles the least gap between samples this many times.
   void set_backlog(std::uint32_t doublings);
 
-  EventTotals totals(std::size_t index) const;
+  // The first three counts, of all CPUs, since the programs were loaded.
+  skl_event_counters totals(std::size_t index) const;
   std::vector<std::uint64_t> occurred_by_cpu(std::size_t index) const;
   std::uint64_t releases_lost() const;
   // How often the kernel did not run a program because another was under way, by event number. It is under 0 where
@@ -78,13 +67,17 @@ class EventPrograms {
   void link(Fd event, int program, std::size_t index, int cpu = kEveryCpu);
   void attach_counter(std::size_t index, int cpu, int buffer);
   void attach_probes(std::size_t index, const ProbeSites& sites, int program);
+  void tell_of_costly_probes();
 
-  sampler_bpf& bpf_;
+  const BpfParts parts_;
+  sampler_bpf& bpf_ = parts_.sampler.object();
   EventSettings settings_;
   MappedMemory memory_;
   std::vector<Attachment> attachments_;
   std::vector<Counter> counters_;
   Nanos last_adjusted_ = 0;
+  std::optional<Nanos> running_since_;
+  Nanos time_run_ = 0;  // before that
 };
 
 }  // namespace skewless::capture
