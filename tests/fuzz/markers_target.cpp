@@ -1,7 +1,7 @@
 // The input is read as records from a program's shared memory, and again as the lines of a marker file.
 #include <skewless/detail/marker_layout.h>
 
-#include "capture/features/markers/parse.h"
+#include "capture/features/markers/raw_marker.h"
 #include "fuzz/targets.h"
 
 namespace skewless::fuzz::marked {

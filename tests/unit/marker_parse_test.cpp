@@ -3,7 +3,7 @@
 #include <random>
 
 #include "capture/features/markers/collector.h"
-#include "capture/features/markers/parse.h"
+#include "capture/features/markers/raw_marker.h"
 
 namespace skewless::test::marker_parse_test {
 namespace {

@@ -4,7 +4,6 @@
 #include <array>
 #include <filesystem>
 
-#include "capture/features/events/probe_sites.h"
 #include "capture/features/events/tracefs.h"
 #include "capture/kernel/perf_event.h"
 #include "capture/kernel/requirements.h"

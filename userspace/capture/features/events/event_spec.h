@@ -17,6 +17,10 @@ struct ProbeSites {
   std::vector<FileOffset> offsets;
 };
 
+// `symbol` is as in the symbol table, or a C++ name with or without its parameters. Every function of that name is a
+// site. Throws UnknownEvent, or an Error if the file or the function cannot be probed.
+ProbeSites find_probe_sites(const std::string& path, const std::string& symbol);
+
 struct EventSpec {
   enum class Kind : std::uint8_t {
     software,  // our program sees each occurrence

@@ -1,11 +1,12 @@
 #include "capture/features/events/feature.h"
 
+#include <seccomp.h>
+
 #include <algorithm>
 #include <map>
 #include <numeric>
 
 #include "capture/features/events/event_programs.h"
-#include "capture/features/events/syscall_names.h"
 #include "capture/sources/bpf/kernel_frames.h"
 #include "core/base/strings.h"
 
@@ -15,6 +16,14 @@ namespace {
 // The gap between samples doubles with each of these, so the queue's limit is not reached while a table is built.
 constexpr std::size_t kHeldBytesPerDoubling = 3 * kMiB;
 constexpr std::size_t kDoublingsSpared = 3;
+
+// For a number as bpf/abi/events.h sends it. One that libseccomp does not know is "syscall_NUMBER".
+std::string syscall_name(std::uint64_t number) {
+  if (number >= SKL_SYSCALL_32_BIT) return fmt::format("syscall_32_bit_{}", number - SKL_SYSCALL_32_BIT);
+  const std::unique_ptr<char, void (*)(void*)> name(
+      seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, static_cast<int>(number)), std::free);
+  return name ? name.get() : fmt::format("syscall_{}", number);
+}
 
 bool is_outside_tracepoint(std::string_view function) {
   return !starts_with_any(function, {"perf_trace_", "do_perf_trace_", "__traceiter_", "perf_syscall_"});

@@ -1,11 +1,11 @@
-#include "capture/features/events/probe_sites.h"
-
+// Where in a file a function begins.
 #include <cxxabi.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <set>
 
+#include "capture/features/events/event_spec.h"
 #include "core/base/files.h"
 #include "core/base/strings.h"
 #include "core/base/text.h"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "capture/features/markers/parse.h"
 #include "core/base/clock.h"
 #include "core/base/files.h"
 #include "core/base/strings.h"

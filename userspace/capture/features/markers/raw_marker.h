@@ -1,3 +1,4 @@
+// A marker as it arrives, in either of two forms. The bytes are our own copy, and may be anything.
 #pragma once
 
 #include <functional>
@@ -13,6 +14,13 @@ struct RawMarker {
   recording::Marker marker;    // all but `thread` and `stack`
   std::vector<Address> stack;  // return addresses, leaf first
 };
+
+// Reads the record at `offset` of a chunk's data into the marker and stack of `event`, and moves `offset` past it.
+// False if it is cut short or invalid.
+bool parse_record(std::string_view chunk, std::size_t& offset, RawMarker& event);
+
+// A line of a marker file without its newline: "START END NAME", in nanoseconds. False if it is anything else.
+bool parse_line(std::string_view line, RawMarker& event);
 
 // The event may be changed or moved from.
 using Deliver = std::function<void(RawMarker&)>;

@@ -8,7 +8,6 @@
 #include <bit>
 #include <cstring>
 
-#include "capture/features/markers/parse.h"
 #include "capture/kernel/shared_memory.h"
 #include "core/base/clock.h"
 #include "core/base/files.h"

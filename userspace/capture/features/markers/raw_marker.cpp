@@ -1,4 +1,4 @@
-#include "capture/features/markers/parse.h"
+#include "capture/features/markers/raw_marker.h"
 
 #include <skewless/detail/marker_layout.h>
 
