@@ -21,11 +21,9 @@ void join_heap(const BpfParts& parts, std::size_t event) {
   LiveBlocks& blocks = *own_blocks;
   auto own_probed = std::make_unique<ProbedHeaps>(parts, event, blocks);
   ProbedHeaps& probed = *own_probed;
-  auto own_spots = std::make_unique<BlindSpots>(pipeline, parts.settings.heap_library, probed);
-  BlindSpots& spots = *own_spots;
   pipeline.add(std::move(own_probed));
   pipeline.add(std::move(own_blocks));
-  pipeline.add(std::move(own_spots));
+  const ReportFinding report = add_blind_spots(parts, probed);
   parts.ring.on_bytes(SKL_RECORD_SAMPLE, [event, &probed](std::string_view record) {
     if (const auto sample = elf::load<skl_sample>(record, 0); sample.event == event)
       probed.note(sample, elf::load<skl_allocation>(record, sizeof sample + sample.user_frames * sizeof(Address)));
@@ -36,11 +34,11 @@ void join_heap(const BpfParts& parts, std::size_t event) {
     if (finished.sample.block != 0 && (finished.sample.block & SKL_HEAP_MANAGED) == 0)
       blocks.add(finished.thread, finished.sample, finished.stack);
   });
-  parts.ring.on<skl_heap_release>(SKL_RECORD_HEAP_RELEASE, [&](const skl_heap_release& change) {
+  parts.ring.on<skl_heap_release>(SKL_RECORD_HEAP_RELEASE, [&, report](const skl_heap_release& change) {
     const auto& thread = pipeline.sampled_thread(static_cast<Pid>(change.pid), static_cast<Pid>(change.tid),
                                                  static_cast<Nanos>(change.record.time));
     if (change.change == SKL_HEAP_SHADOWED || change.change == SKL_HEAP_BYPASSED)
-      spots.add(*thread->process, change.change);
+      report(*thread->process, change.change);
     else if (change.change == SKL_HEAP_UNMAPPED)
       probed.unmap(*thread->process, change);
     else

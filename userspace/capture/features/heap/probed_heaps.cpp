@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 #include <sys/stat.h>
 
-#include "capture/features/heap/blind_spots.h"
 #include "core/base/files.h"
 #include "core/base/strings.h"
 
@@ -31,6 +30,12 @@ bool may_be_allocator(std::string_view path) {
 }
 
 }  // namespace
+
+const process::Mapping* program_of(const process::Process& process) {
+  for (const auto& [start, mapping] : process.memory.current())
+    if (mapping.backing->inode != 0) return &mapping;
+  return nullptr;
+}
 
 ProbedHeaps::ProbedHeaps(const BpfParts& parts, std::size_t event, LiveBlocks& blocks)
     : parts_(parts),

@@ -11,6 +11,9 @@
 
 namespace skewless::capture {
 
+// Programs are mapped below their libraries. Null if it has no file.
+const process::Mapping* program_of(const process::Process& process);
+
 class ProbedHeaps final : public pipeline::Hooks {
  public:
   ProbedHeaps(const BpfParts& parts, std::size_t event, LiveBlocks& blocks);
