@@ -198,12 +198,13 @@ void plan_go(const elf::ElfFile& file, const elf::GoTable& table, const Planner&
 
 }  // namespace
 
-AllocatorPlan plan_allocator(const std::shared_ptr<Fd>& file, const PlanChoices& choices) {
+AllocatorPlan plan_allocator(const std::shared_ptr<Fd>& file, std::uint8_t event, bool is_program,
+                             bool may_probe_returns) {
   const std::optional<elf::ElfFile> elf = open_64_bit(*file);
-  const std::vector<Function> functions = elf ? allocator_functions(*elf, choices.is_program) : std::vector<Function>();
+  const std::vector<Function> functions = elf ? allocator_functions(*elf, is_program) : std::vector<Function>();
   if (!elf || functions.empty()) return {};
   const std::vector<unwind::FunctionRange> ranges = unwind::function_ranges(*elf);
-  const Planner planner(*elf, choices.event);
+  const Planner planner(*elf, event);
   AllocatorPlan plan{{file}};
   std::set<ElfAddress> exits;
   for (const Function& function : functions) {
@@ -211,7 +212,7 @@ AllocatorPlan plan_allocator(const std::shared_ptr<Fd>& file, const PlanChoices&
     const bool only_allocates = function.role < SKL_PROBE_REALLOC;
     const bool only_frees = function.role == SKL_PROBE_FREE || function.role == SKL_PROBE_MUNMAP;
     // A return probe replaces the return address, and an exception that met that would end the program.
-    const bool by_return = !only_frees && choices.may_probe_returns && !function.may_throw;
+    const bool by_return = !only_frees && may_probe_returns && !function.may_throw;
     std::vector<kernel::Uprobe>& probes = only_allocates ? plan.probes.allocations : plan.probes.frees;
     const ProbePlace entry = planner.add_entry(probes, function.range, function.role, by_return);
     if (by_return && !kernel::has_uprobe_sessions()) planner.add(probes, entry, SKL_PROBE_RETURNED);

@@ -23,14 +23,10 @@ struct AllocatorPlan {
   std::vector<std::pair<FileOffset, FileOffset>> code;  // a stack that passes through it is within the allocator
 };
 
-struct PlanChoices {
-  std::uint8_t event = 0;
-  bool is_program = false;  // then what it does not export counts too
-  bool may_probe_returns = true;
-};
-
-// Without probes unless the file defines malloc, or the like of jemalloc, tcmalloc or mimalloc.
-AllocatorPlan plan_allocator(const std::shared_ptr<Fd>& file, const PlanChoices& choices);
+// Without probes unless the file defines malloc, or the like of jemalloc, tcmalloc or mimalloc. In a program, what it
+// does not export counts too.
+AllocatorPlan plan_allocator(const std::shared_ptr<Fd>& file, std::uint8_t event, bool is_program,
+                             bool may_probe_returns);
 
 struct ManagedPlan {
   enum class Runtime : std::uint8_t { none, hotspot, go };

@@ -19,6 +19,7 @@ struct ProbedProcess {
     bool is_program = false;
   };
 
+  Watcher::Key key = 0;
   Pid pid = 0;
   std::shared_ptr<process::Process> process;  // null for the command until its exec
   bool wants_native = false;

@@ -47,10 +47,10 @@ ProbedProcess* ProbedHeaps::target_of(const process::Process& process) {
   return key != keys_.end() ? &targets_.at(key->second) : nullptr;
 }
 
-ProbedHeaps::Key ProbedHeaps::key_for(const process::Process& process) {
+ProbedProcess& ProbedHeaps::target_for(const process::Process& process) {
   const auto [found, is_new] = keys_.try_emplace(process.id, last_key_ + 1);
-  if (is_new) targets_[++last_key_] = {.pid = process.pid, .wants_native = !has_library()};
-  return found->second;
+  if (is_new) targets_[++last_key_] = {.key = found->second, .pid = process.pid, .wants_native = !has_library()};
+  return targets_.at(found->second);
 }
 
 void ProbedHeaps::tell_of(const ProbedProcess& target, std::string_view finding) {
@@ -61,13 +61,13 @@ void ProbedHeaps::tell_of(const ProbedProcess& target, std::string_view finding)
 
 void ProbedHeaps::take_over(const process::Process& process) {
   if (process.end != 0) return;
-  targets_.at(key_for(process)).wants_native = true;
+  target_for(process).wants_native = true;
   changed_.insert(process.pid);
 }
 
-bool ProbedHeaps::watches_from_start(const process::Process& process) const {
-  const auto key = keys_.find(process.id);
-  return key != keys_.end() && targets_.at(key->second).is_from_start;
+bool ProbedHeaps::watches_from_start(const process::Process& process) {
+  const ProbedProcess* target = target_of(process);
+  return target != nullptr && target->is_from_start;
 }
 
 void ProbedHeaps::target_found(const process::Process& process) { changed_.insert(process.pid); }
@@ -80,16 +80,16 @@ void ProbedHeaps::prepare_command(Pid pid) {
   }();
   struct stat status {};
   if (fstat(file->get(), &status) != 0) return;
-  const auto allocator =
-      std::make_shared<AllocatorPlan>(plan_allocator(file, {event_, true, may_probe_returns_in(pid)}));
+  const auto allocator = std::make_shared<AllocatorPlan>(plan_allocator(file, event_, true, may_probe_returns_in(pid)));
   const ManagedPlan managed = plan_managed(file, event_);
   if (allocator->probes.is_empty() && managed.probes.is_empty()) return;
-  ProbedProcess& target = targets_[command_.emplace(++last_key_)] = {.pid = pid, .is_from_start = true};
-  if (add_probes(*command_, HeapProbes::native, allocator->probes)) {
+  command_ = ++last_key_;
+  ProbedProcess& target = targets_[last_key_] = {.key = last_key_, .pid = pid, .is_from_start = true};
+  if (add_probes(target, HeapProbes::native, allocator->probes)) {
     target.wants_native = true;
     target.allocators[{}] = {allocator, true};
   }
-  target.has_managed_probes = add_probes(*command_, HeapProbes::managed, managed.probes);
+  target.has_managed_probes = add_probes(target, HeapProbes::managed, managed.probes);
 }
 
 void ProbedHeaps::began(const process::Process& process) {
@@ -125,8 +125,7 @@ void ProbedHeaps::examine_changed() {
 }
 
 void ProbedHeaps::examine(process::Process& process) {
-  const Key key = key_for(process);
-  ProbedProcess& target = targets_.at(key);
+  ProbedProcess& target = target_for(process);
   if (target.is_over || process.running.empty()) return;
   if (!target.process)
     target.process = parts_.pipeline.processes.thread_at(process.pid, process.running_tid(), now())->process;
@@ -144,10 +143,10 @@ void ProbedHeaps::examine(process::Process& process) {
     const FileKey file{backing.device, backing.inode};
     const bool is_program = backing.is_program || &mapping == program;
     if (target.wants_native && may_be_allocator(backing.path) && target.examined_for_native.insert(file).second)
-      examine_native(key, mapping, is_program);
+      examine_native(target, mapping, is_program);
     if (!target.managed && (is_program || base_name(backing.path).starts_with("libjvm")) &&
         !not_managed_.contains(file) && target.examined_for_managed.insert(file).second)
-      examine_managed(key, mapping);
+      examine_managed(target, mapping);
   }
   if (!has_library() && process.start == 0 && program != nullptr && target.allocators.empty() && !target.managed)
     tell_of(target,
@@ -155,8 +154,7 @@ void ProbedHeaps::examine(process::Process& process) {
             "allocations are missing.");
 }
 
-void ProbedHeaps::examine_native(Key key, const process::Mapping& mapping, bool is_program) {
-  ProbedProcess& target = targets_.at(key);
+void ProbedHeaps::examine_native(ProbedProcess& target, const process::Mapping& mapping, bool is_program) {
   const FileKey file{mapping.backing->device, mapping.backing->inode};
   if (auto early = is_program ? target.allocators.extract(FileKey{}) : decltype(target.allocators)::node_type{}) {
     target.allocators[file] = early.mapped();
@@ -168,15 +166,14 @@ void ProbedHeaps::examine_native(Key key, const process::Mapping& mapping, bool 
   std::shared_ptr<const AllocatorPlan> plan = known.lock();
   if (!plan)
     known = plan = std::make_shared<AllocatorPlan>(plan_allocator(
-        std::make_shared<Fd>(open_mapped_file(*target.process, mapping)), {event_, is_program, may_probe_returns}));
+        std::make_shared<Fd>(open_mapped_file(*target.process, mapping)), event_, is_program, may_probe_returns));
   const Nanos time = now();
-  if (!add_probes(key, HeapProbes::native, plan->probes)) return;
+  if (!add_probes(target, HeapProbes::native, plan->probes)) return;
   if (target.allocators.empty()) target.native_since = time;
   target.allocators[file] = {plan, is_program};
 }
 
-void ProbedHeaps::examine_managed(Key key, const process::Mapping& mapping) {
-  ProbedProcess& target = targets_.at(key);
+void ProbedHeaps::examine_managed(ProbedProcess& target, const process::Mapping& mapping) {
   const auto file = std::make_shared<Fd>(open_mapped_file(*target.process, mapping));
   const auto plan = std::make_shared<ManagedPlan>(plan_managed(file, event_));
   const bool is_go = plan->runtime == ManagedPlan::Runtime::go;
@@ -193,35 +190,33 @@ void ProbedHeaps::examine_managed(Key key, const process::Mapping& mapping) {
   if (plan->go_samples && plan->go_rate == 0)
     tell_of(target, "is stripped, so its runtime.MemProfileRate is taken to be the usual 512 KiB.");
   if (!std::exchange(target.has_managed_probes, true))
-    add_probes(key, HeapProbes::managed, is_go && heap.go_rate(now()) == 0 ? plan->go_spans : plan->probes);
+    add_probes(target, HeapProbes::managed, is_go && heap.go_rate(now()) == 0 ? plan->go_spans : plan->probes);
 }
 
-bool ProbedHeaps::add_probes(Key key, HeapProbes::Heap heap, const FileProbes& probes) {
-  const ProbedProcess& target = targets_.at(key);
+bool ProbedHeaps::add_probes(const ProbedProcess& target, HeapProbes::Heap heap, const FileProbes& probes) {
   if (probes.is_empty()) return false;
-  if (probed_.size() == kMostProbedProcesses && !probed_.contains(key)) {
+  if (probed_.size() == kMostProbedProcesses && !probed_.contains(target.key)) {
     tell_of(target,
             fmt::format("is not watched, since --heap probes at most {} processes at once. Choose fewer with -p.",
                         kMostProbedProcesses));
     return false;
   }
-  probed_.insert(key);
-  probes_.watcher(heap).add(key, target.pid, probes);
+  probed_.insert(target.key);
+  probes_.watcher(heap).add(target.key, target.pid, probes);
   probes_.set_process_count(probed_.size());
   return true;
 }
 
-void ProbedHeaps::unwatch(Key key) {
-  ProbedProcess& target = targets_.at(key);
+void ProbedHeaps::unwatch(ProbedProcess& target) {
   target.is_over = true;
   has_dead_blocks_ |= !target.allocators.empty();
-  if (probed_.erase(key) == 0) return;
+  if (probed_.erase(target.key) == 0) return;
   for (const HeapProbes::Heap heap : {HeapProbes::native, HeapProbes::managed})
-    if (Watcher* watcher = probes_.watcher_if_started(heap)) watcher->remove(key);
+    if (Watcher* watcher = probes_.watcher_if_started(heap)) watcher->remove(target.key);
 }
 
 void ProbedHeaps::ended(const process::Process& process) {
-  if (const auto key = keys_.find(process.id); key != keys_.end()) unwatch(key->second);
+  if (ProbedProcess* target = target_of(process)) unwatch(*target);
 }
 
 void ProbedHeaps::changed(const process::Thread& thread) {
@@ -270,13 +265,12 @@ void ProbedHeaps::follow_cgroup() {
 }
 
 // The kernel finds a probe's process by its first thread.
-void ProbedHeaps::check_leader(Key key, Nanos time) {
-  ProbedProcess& target = targets_.at(key);
+void ProbedHeaps::check_leader(ProbedProcess& target, Nanos time) {
   if (!target.process || target.process->running.contains(target.pid)) return;
   if (target.leaderless_since == 0) target.leaderless_since = time;
   if (time - target.leaderless_since < kLongestExit) return;
   tell_of(target, "runs on without its first thread, and so can no longer be probed.");
-  unwatch(key);
+  unwatch(target);
 }
 
 void ProbedHeaps::adjust(Nanos time) {
@@ -284,7 +278,7 @@ void ProbedHeaps::adjust(Nanos time) {
     cgroup_listed_ = time;
     follow_cgroup();
   }
-  for (const Key key : std::set(probed_)) check_leader(key, time);
+  for (const Key key : std::set(probed_)) check_leader(targets_.at(key), time);
   const kernel::TargetSet* pids = parts_.target.pids();
   if (Watcher* watcher = probes_.watcher_if_started(HeapProbes::native))
     watcher->set_sweeps(probed_.size() == kMostProbedProcesses || (pids != nullptr && !pids->follows_children()));

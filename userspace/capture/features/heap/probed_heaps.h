@@ -21,7 +21,7 @@ class ProbedHeaps final : public pipeline::Hooks {
   // Has probes watch the native heap of a launched process too.
   void take_over(const process::Process& process);
   // Whether they have done so since before its program began.
-  bool watches_from_start(const process::Process& process) const;
+  bool watches_from_start(const process::Process& process);
 
   // These take the ring's records as they leave it.
   void note(const skl_sample& sample, const skl_allocation& allocation);
@@ -47,18 +47,18 @@ class ProbedHeaps final : public pipeline::Hooks {
   using FileKey = ProbedProcess::FileKey;
   bool has_library() const { return !parts_.settings.heap_library.empty(); }
   ProbedProcess* target_of(const process::Process& process);
-  Key key_for(const process::Process& process);
+  ProbedProcess& target_for(const process::Process& process);
   void prepare_command(Pid pid);
   void examine_changed();
   void examine(process::Process& process);
-  void examine_native(Key key, const process::Mapping& mapping, bool is_program);
-  void examine_managed(Key key, const process::Mapping& mapping);
-  bool add_probes(Key key, HeapProbes::Heap heap, const FileProbes& probes);
-  void unwatch(Key key);
+  void examine_native(ProbedProcess& target, const process::Mapping& mapping, bool is_program);
+  void examine_managed(ProbedProcess& target, const process::Mapping& mapping);
+  bool add_probes(const ProbedProcess& target, HeapProbes::Heap heap, const FileProbes& probes);
+  void unwatch(ProbedProcess& target);
   void apply(HeapProbes::Heap heap, const Watcher::Change& change);
   void lose_frees(Nanos until);
   void follow_cgroup();
-  void check_leader(Key key, Nanos time);
+  void check_leader(ProbedProcess& target, Nanos time);
   void tell_of(const ProbedProcess& target, std::string_view finding);
 
   const BpfParts parts_;
