@@ -1,7 +1,5 @@
 #include "capture/features/heap/managed_heap.h"
 
-#include <cmath>
-
 #include "capture/runtimes/hotspot/tables.h"
 #include "core/elf/bytes.h"
 
@@ -9,17 +7,9 @@ namespace skewless::capture {
 namespace {
 
 constexpr Nanos kLongestTrust = kSecond;
-constexpr std::size_t kMostClassNames = 1 << 16;
 constexpr std::size_t kLongestClassName = 1024;
 
 }  // namespace
-
-std::uint32_t ClassNumbers::number_of(const std::string& name) {
-  if (name.empty() || (numbers_.size() == kMostClassNames && !numbers_.contains(name))) return 0;
-  const std::uint32_t number = numbers_.try_emplace(name, numbers_.size() + 1).first->second;
-  if (written_.insert(number).second) recorder_.add(recording::HeapClass{number, name});
-  return number;
-}
 
 ManagedHeap::ManagedHeap(std::shared_ptr<const ManagedPlan> plan, const process::Process& process,
                          const process::Mapping& mapping)
@@ -69,18 +59,6 @@ const std::string& ManagedHeap::class_name(Address address, Nanos time) {
   const auto length = elf::load<std::uint16_t>(read(symbol + java_->length, sizeof(std::uint16_t)), 0);
   return found->second =
              runtimes::hotspot::type_name(read(symbol + java_->body, std::min<std::size_t>(length, kLongestClassName)));
-}
-
-void ManagedHeap::describe(const skl_allocation& allocation, std::uint64_t interval, ClassNumbers& classes,
-                           recording::Sample& sample) {
-  constexpr std::uint64_t kLargestSize = (std::uint64_t{1} << SKL_HEAP_CLASS_SHIFT) - 1;
-  if (allocation.role == SKL_PROBE_GO_SAMPLE) interval = std::max<std::uint64_t>(go_rate(sample.time), 1);
-  const auto bytes = static_cast<double>(std::min<std::uint64_t>(allocation.bytes, kLargestSize));
-  sample.bytes = static_cast<std::uint64_t>(bytes / -std::expm1(-bytes / static_cast<double>(interval)));
-  const std::uint64_t number =
-      allocation.address != 0 ? classes.number_of(class_name(allocation.address, sample.time)) : 0;
-  sample.block =
-      SKL_HEAP_MANAGED | number << SKL_HEAP_CLASS_SHIFT | std::min<std::uint64_t>(allocation.object_size, kLargestSize);
 }
 
 }  // namespace skewless::capture

@@ -1,29 +1,12 @@
-// What the samples of HotSpot's and Go's heaps stand for, and of which class they are.
+// What HotSpot and Go's runtime themselves know of their heaps.
 #pragma once
 
 #include <map>
-#include <set>
 
-#include "abi/heap_probes.h"
 #include "capture/features/heap/probe_plan.h"
-#include "core/pipeline/pipeline.h"
+#include "core/process/process_table.h"
 
 namespace skewless::capture {
-
-// The numbers by which a recording knows classes. Those of one name are one, whichever process or loader has them.
-class ClassNumbers {
- public:
-  explicit ClassNumbers(pipeline::Recorder& recorder) : recorder_(recorder) {}
-
-  // 0 if there are too many.
-  std::uint32_t number_of(const std::string& name);
-  void begin_segment() { written_.clear(); }
-
- private:
-  pipeline::Recorder& recorder_;
-  std::map<std::string, std::uint32_t> numbers_;
-  std::set<std::uint32_t> written_;
-};
 
 // Of one process.
 class ManagedHeap {
@@ -38,9 +21,8 @@ class ManagedHeap {
   std::uint64_t go_rate(Nanos time);
   // All that the runtime has allocated by now, by its own count; 0 if that is not known.
   std::uint64_t total_bytes() const;
-  // Fills in the block and the bytes. `interval` is the one by which the kernel has picked it.
-  void describe(const skl_allocation& allocation, std::uint64_t interval, ClassNumbers& classes,
-                recording::Sample& sample);
+  // Of the Java class at this address; empty if it cannot be read.
+  const std::string& class_name(Address address, Nanos time);
 
  private:
   struct JavaOffsets {
@@ -49,7 +31,6 @@ class ManagedHeap {
     std::uint64_t body = 0;
   };
   std::string read(Address address, std::size_t bytes) const;
-  const std::string& class_name(Address address, Nanos time);
   std::optional<JavaOffsets> find_java_offsets() const;
 
   std::shared_ptr<const ManagedPlan> plan_;

@@ -1,6 +1,7 @@
 #include "capture/features/heap/probe_recorder.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "abi/heap.h"
 #include "abi/scripts.h"
@@ -76,12 +77,33 @@ ProbedMappings::Tell ProbeRecorder::teller(const ProbedProcess& target, std::uin
   };
 }
 
+// Classes of one name are one, whichever process or loader has them. 0 if there are too many.
+std::uint32_t ProbeRecorder::class_number(const std::string& name) {
+  constexpr std::size_t kMostClassNames = 1 << 16;
+  if (name.empty() || (classes_.size() == kMostClassNames && !classes_.contains(name))) return 0;
+  const std::uint32_t number = classes_.try_emplace(name, classes_.size() + 1).first->second;
+  if (classes_written_.insert(number).second) recorder_.add(recording::HeapClass{number, name});
+  return number;
+}
+
+void ProbeRecorder::describe_managed(ManagedHeap& heap, const skl_allocation& allocation, recording::Sample& sample) {
+  constexpr std::uint64_t kLargestSize = (std::uint64_t{1} << SKL_HEAP_CLASS_SHIFT) - 1;
+  const std::uint64_t interval = allocation.role == SKL_PROBE_GO_SAMPLE
+                                     ? std::max<std::uint64_t>(heap.go_rate(sample.time), 1)
+                                     : managed_interval_;
+  const auto bytes = static_cast<double>(std::min<std::uint64_t>(allocation.bytes, kLargestSize));
+  sample.bytes = static_cast<std::uint64_t>(bytes / -std::expm1(-bytes / static_cast<double>(interval)));
+  const std::uint64_t number =
+      allocation.address != 0 ? class_number(heap.class_name(allocation.address, sample.time)) : 0;
+  sample.block =
+      SKL_HEAP_MANAGED | number << SKL_HEAP_CLASS_SHIFT | std::min<std::uint64_t>(allocation.object_size, kLargestSize);
+}
+
 void ProbeRecorder::describe(ProbedProcess* target, FinishedStack& finished, const skl_allocation& allocation) {
   recording::Sample& sample = finished.sample;
   const bool is_probed = target != nullptr && !target->allocators.empty() && sample.time >= target->native_since;
   if (allocation.block == SKL_HEAP_MANAGED && allocation.role != SKL_PROBE_LIBRARY) {
-    if (target != nullptr && target->managed)
-      target->managed->describe(allocation, managed_interval_, classes_, sample);
+    if (target != nullptr && target->managed) describe_managed(*target->managed, allocation, sample);
     return;
   }
   // The library sees an allocator of the program's own as one that maps memory. And after an exec, the probes of the

@@ -44,7 +44,7 @@ class ProbeRecorder {
   void add_watch(ProbedProcess& target, HeapProbes::Heap heap, const Watcher::Change& change);
   // Ends its watch of frees, if it has one, and begins another.
   void restart_frees(ProbedProcess& target, Nanos time);
-  void begin_segment() { classes_.begin_segment(); }
+  void begin_segment() { classes_written_.clear(); }
   void repeat_open_watches(const ProbedProcess& target);
 
   // Passes the changes to its blocks on, as of `time`.
@@ -55,11 +55,14 @@ class ProbeRecorder {
  private:
   void write(const ProbedProcess& target, recording::HeapWatch watch);
   void end_frees(ProbedProcess& target, Nanos time);
+  std::uint32_t class_number(const std::string& name);
+  void describe_managed(ManagedHeap& heap, const skl_allocation& allocation, recording::Sample& sample);
 
   pipeline::Recorder& recorder_;
   LiveBlocks& blocks_;
   const std::uint64_t managed_interval_;
-  ClassNumbers classes_{recorder_};
+  std::map<std::string, std::uint32_t> classes_;  // the numbers by which a recording knows them
+  std::set<std::uint32_t> classes_written_;
   std::vector<Address> frames_;
 };
 
