@@ -21,16 +21,7 @@ Watcher::Watcher(Setup setup)
       budget_(setup_.rules),
       spent_by_cpu_(setup_.spent_by_cpu()),
       accounted_until_(now()),
-      thread_([this] { run(); }) {}
-
-Watcher::~Watcher() {
-  {
-    const std::lock_guard lock(mutex_);
-    is_stopping_ = true;
-  }
-  changed_.notify_all();
-  thread_.join();
-}
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 void Watcher::add(Key key, Pid pid, FileProbes probes) {
   const std::lock_guard lock(mutex_);
@@ -63,10 +54,10 @@ void Watcher::post(const Change& change) {
   changes_.push_back(change);
 }
 
-void Watcher::run() {
+void Watcher::run(const std::stop_token& stop) {
   HighPriority priority;
   priority.take();
-  for (std::unique_lock lock(mutex_); !is_stopping_;) {
+  for (std::unique_lock lock(mutex_); !stop.stop_requested();) {
     std::vector<Request> requests = std::exchange(requests_, {});
     is_serving_ = true;
     lock.unlock();
@@ -78,7 +69,7 @@ void Watcher::run() {
     changed_.notify_all();
     const Nanos look =
         std::clamp(budget_.safe_time(), phase_ == Phase::resting ? kLongestLook : kShortestLook, kLongestLook);
-    changed_.wait_for(lock, std::chrono::nanoseconds(look), [this] { return is_stopping_ || !requests_.empty(); });
+    changed_.wait_for(lock, stop, std::chrono::nanoseconds(look), [this] { return !requests_.empty(); });
   }
   for (auto& [key, watched] : watched_)
     for (const bool frees : {false, true}) detach(key, watched, frees);

@@ -43,7 +43,6 @@ class Watcher {
   };
 
   explicit Watcher(Setup setup);
-  ~Watcher();
 
   // A process may get the probes of several files.
   void add(Key key, Pid pid, FileProbes probes);
@@ -75,7 +74,7 @@ class Watcher {
     FileProbes probes;
   };
 
-  void run();
+  void run(const std::stop_token& stop);
   void serve(Request& request);
   void account();
   void follow_phase();
@@ -103,13 +102,12 @@ class Watcher {
 
   std::atomic<bool> sweeps_ = false;
   std::mutex mutex_;
-  std::condition_variable changed_;
+  std::condition_variable_any changed_;
   std::vector<Request> requests_;
   bool is_serving_ = false;
-  bool is_stopping_ = false;
   std::vector<Change> changes_;
   Cost cost_;
-  std::thread thread_;
+  std::jthread thread_;  // the last, so that it ends before the rest goes
 };
 
 }  // namespace skewless::capture
