@@ -39,11 +39,13 @@ std::uint64_t ManagedHeap::total_bytes() const {
 std::optional<ManagedHeap::JavaOffsets> ManagedHeap::find_java_offsets() const {
   const std::optional<elf::ElfFile> file = elf::ElfFile::open(plan_->probes.file->get());
   if (!file) return std::nullopt;
-  const runtimes::hotspot::Tables tables(runtimes::hotspot::variables_of(*file, bias_),
-                                         [this](Address address, std::size_t bytes) { return read(address, bytes); });
+  const runtimes::hotspot::Tables tables =
+      runtimes::hotspot::read_tables(runtimes::hotspot::variables_of(*file, bias_),
+                                     [this](Address address, std::size_t bytes) { return read(address, bytes); });
   const auto name = tables.find("Klass::_name"), length = tables.find("Symbol::_length"),
              body = tables.find("Symbol::_body");
-  return name && length && body ? std::optional(JavaOffsets{*name, *length, *body}) : std::nullopt;
+  if (name == tables.end() || length == tables.end() || body == tables.end()) return std::nullopt;
+  return JavaOffsets{name->second, length->second, body->second};
 }
 
 const std::string& ManagedHeap::class_name(Address address, Nanos time) {

@@ -21,15 +21,15 @@ class Jvm {
  public:
   Jvm(const Tables& tables, const ReadMemory& read) : tables_(tables), read_(read) {}
 
-  bool has(std::string_view name) const { return tables_.find(name).has_value(); }
+  bool has(std::string_view name) const { return tables_.contains(name); }
   bool is_understood() const { return is_understood_; }
   void require(bool condition) { is_understood_ = is_understood_ && condition; }
 
   // By whichever name this version has.
   std::uint64_t entry(std::string_view name, std::string_view other_name = "") {
-    const auto found = has(name) ? tables_.find(name) : tables_.find(other_name);
-    require(found.has_value());
-    return found.value_or(0);
+    const auto found = tables_.find(has(name) ? name : other_name);
+    require(found != tables_.end());
+    return found != tables_.end() ? found->second : 0;
   }
   // The reader holds whole objects in a buffer.
   __u16 offset(std::string_view name, std::string_view other_name = "") {
@@ -211,11 +211,10 @@ Address find_unloadings(Jvm jvm) {
 }  // namespace
 
 std::optional<Attachment> describe(const FindVariable& variable, std::uint64_t library_bytes, const ReadMemory& read) {
-  const Tables early(variable, read);
-  if (!early.exist()) return Attachment{"without HotSpot's tables"};
-  if (!has_started({early, read})) return std::nullopt;
+  if (variable("gHotSpotVMStructs") == 0) return Attachment{"without HotSpot's tables"};
+  if (!has_started({read_tables(variable, read), read})) return std::nullopt;
   // They may have been read before they were complete.
-  const Tables tables(variable, read);
+  const Tables tables = read_tables(variable, read);
   Jvm jvm(tables, read);
   auto version = jvm.variable<unsigned>("Abstract_VM_Version::_vm_major_version");
   // Until Java 8, HotSpot had numbers of its own.

@@ -40,7 +40,8 @@ FindVariable variables_of(const elf::ElfFile& library, Address bias) {
   };
 }
 
-Tables::Tables(const FindVariable& variable, const ReadMemory& read) : exist_(variable("gHotSpotVMStructs") != 0) {
+Tables read_tables(const FindVariable& variable, const ReadMemory& read) {
+  Tables tables;
   Pages pages(read);
   // Other variables tell how an entry is laid out. The last has no name.
   const auto offset = [&](std::string_view table, std::string_view member) {
@@ -61,20 +62,16 @@ Tables::Tables(const FindVariable& variable, const ReadMemory& read) : exist_(va
   const std::uint64_t offset_at = offset("Struct", "OffsetOffset"), address_at = offset("Struct", "AddressOffset");
   for_each("Struct", "TypeNameOffset", [&](const std::string& type, Address entry) {
     const bool is_static = static_cast<std::uint32_t>(pages.word(entry + is_static_at)) != 0;
-    entries_[type + "::" + pages.text(pages.word(entry + field_at))] =
+    tables[type + "::" + pages.text(pages.word(entry + field_at))] =
         pages.word(entry + (is_static ? address_at : offset_at));
   });
   const std::uint64_t size_at = offset("Type", "SizeOffset"), value_at = offset("IntConstant", "ValueOffset");
   for_each("Type", "TypeNameOffset",
-           [&](const std::string& type, Address entry) { entries_[type] = pages.word(entry + size_at); });
+           [&](const std::string& type, Address entry) { tables[type] = pages.word(entry + size_at); });
   for_each("IntConstant", "NameOffset", [&](const std::string& name, Address entry) {
-    entries_[name] = static_cast<std::uint32_t>(pages.word(entry + value_at));
+    tables[name] = static_cast<std::uint32_t>(pages.word(entry + value_at));
   });
-}
-
-std::optional<std::uint64_t> Tables::find(std::string_view name) const {
-  const auto found = entries_.find(name);
-  return found != entries_.end() ? std::optional(found->second) : std::nullopt;
+  return tables;
 }
 
 }  // namespace skewless::runtimes::hotspot

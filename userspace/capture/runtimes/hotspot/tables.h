@@ -13,19 +13,10 @@ using FindVariable = std::function<Address(std::string_view name)>;
 // Those of `library`, which must outlive the result, in a process that has loaded it with this bias.
 FindVariable variables_of(const elf::ElfFile& library, Address bias);
 
-class Tables {
- public:
-  // They are empty or partial until the library's constructors have run.
-  Tables(const FindVariable& variable, const ReadMemory& read);
-
-  bool exist() const { return exist_; }
-  // For "Class::_field" its offset, or its address if it is static; for "Class" its size; for a constant its value.
-  std::optional<std::uint64_t> find(std::string_view name) const;
-
- private:
-  bool exist_ = false;
-  std::map<std::string, std::uint64_t, std::less<>> entries_;
-};
+// For "Class::_field" its offset, or its address if it is static; for "Class" its size; for a constant its value.
+using Tables = std::map<std::string, std::uint64_t, std::less<>>;
+// They are empty or partial until the library's constructors have run.
+Tables read_tables(const FindVariable& variable, const ReadMemory& read);
 
 // From the JVM's own name for a class, such as "[Ljava/lang/String;", the one in source code.
 std::string type_name(std::string_view internal);
