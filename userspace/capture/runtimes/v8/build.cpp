@@ -1,5 +1,7 @@
 #include "capture/runtimes/v8/build.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 
@@ -8,6 +10,8 @@
 
 namespace skewless::runtimes::v8 {
 namespace {
+
+using Version = std::pair<unsigned, unsigned>;
 
 // What the post-mortem constants of a version leave out.
 struct Release {
@@ -31,6 +35,11 @@ std::optional<std::uint32_t> exported_number(const elf::ElfFile& file, std::stri
   const std::optional<GElf_Sym> symbol = elf::find_exported(file, name);
   if (!symbol) return std::nullopt;
   return elf::load<std::uint32_t>(elf::bytes_at(file, symbol->st_value, 4), 0);
+}
+
+Version version_of(const elf::ElfFile& file) {
+  return {exported_number(file, "_ZN2v88internal7Version6major_E").value_or(0),
+          exported_number(file, "_ZN2v88internal7Version6minor_E").value_or(0)};
 }
 
 // The v8dbg_ variables.
@@ -196,14 +205,11 @@ void check_assumptions(Constants& constants) {
 
 }  // namespace
 
-Version version_of(const elf::ElfFile& file) {
-  return {exported_number(file, "_ZN2v88internal7Version6major_E").value_or(0),
-          exported_number(file, "_ZN2v88internal7Version6minor_E").value_or(0)};
-}
-
-unsigned node_version_with(Version version) {
+std::string version_name(const elf::ElfFile& file) {
+  const Version version = version_of(file);
   const Release* release = release_of(version);
-  return release != nullptr && release->version == version ? release->node : 0;
+  if (release != nullptr && release->version == version) return std::to_string(release->node);
+  return fmt::format("with V8 {}.{}", version.first, version.second);
 }
 
 std::optional<Build> read_build(const elf::ElfFile& file) {

@@ -29,14 +29,8 @@ struct Build {
   ElfAddress builtins_pointer = 0;  // the variable that holds the address of the builtins' code, or 0
 };
 
-struct Version {
-  unsigned major = 0, minor = 0;
-  auto operator<=>(const Version&) const = default;  // NOLINT(modernize-use-nullptr): the compiler's own 0
-};
-Version version_of(const elf::ElfFile& file);
-
-// Node's major version, or 0 for a V8 that we do not know.
-unsigned node_version_with(Version version);
+// Node's major version, or "with V8 14.9" for a V8 that we do not know.
+std::string version_name(const elf::ElfFile& file);
 
 // Nothing unless we can read this build.
 std::optional<Build> read_build(const elf::ElfFile& file);

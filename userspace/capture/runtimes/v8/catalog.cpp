@@ -47,8 +47,8 @@ std::shared_ptr<const ScriptLines> Catalog::script(Address address, std::uint32_
   return scripts_[{id, address}] = lines ? std::make_shared<const ScriptLines>(std::move(*lines)) : nullptr;
 }
 
-std::shared_ptr<const Function> Catalog::add_function(std::uint64_t key, const ScriptCode& sent) {
-  if (const auto known = functions_.find(key); known != functions_.end()) return known->second;
+const Function& Catalog::function(std::uint64_t key, const ScriptCode& sent) {
+  if (const auto known = functions_.find(key); known != functions_.end()) return *known->second;
   const RawCode raw = raw_code_of(sent.record);
   const auto function = std::make_shared<Function>();
   function->notes = elf::load<v8_function_notes>(raw.parts[SKL_CODE_INDEX], 0);
@@ -72,7 +72,7 @@ std::shared_ptr<const Function> Catalog::add_function(std::uint64_t key, const S
   count(sizeof code + code.function.function.size() + code.function.file.size() +
         function->positions.size() * sizeof(PositionChange));
   function->code = std::make_shared<const ScriptCode>(std::move(code));
-  return functions_[key] = function;
+  return *(functions_[key] = function);
 }
 
 // With the kernel's own reader, so that an inlined function is named as it is when it has a frame.
@@ -83,7 +83,7 @@ std::optional<std::shared_ptr<const Function>> Catalog::read_function(Address sh
   reader->layout = to_script_layout(heap_.build().layout);
   reader->read_through([this](Address address, std::size_t bytes) { return heap_.read(address, bytes); });
   reader->was_sent = [&](std::uint64_t key) { return functions_.contains(key); };
-  reader->send = [&](std::string_view record) { add_function(reader->key, parse_script_code(kV8, record)); };
+  reader->send = [&](std::string_view record) { function(reader->key, parse_script_code(kV8, record)); };
   if (v8_read_shared(reader.get(), shared) != SKL_SCRIPT_GOES_ON) return std::nullopt;
   const auto found = functions_.find(reader->key);
   if (found == functions_.end()) return nullptr;

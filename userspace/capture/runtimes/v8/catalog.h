@@ -39,7 +39,7 @@ class Catalog {
   const Heap& heap() const { return heap_; }
 
   // This lasts until the next call of trim().
-  const Function& function(std::uint64_t key, const ScriptCode& sent) { return *add_function(key, sent); }
+  const Function& function(std::uint64_t key, const ScriptCode& sent);
   // The code that was at `pc` at `time`, as far as can be told, or null; it need not be that of `likely_owner`.
   // It lasts until the next call.
   const Compiled* code_at(Address pc, Address lowest, Nanos time, const Function* likely_owner);
@@ -47,7 +47,6 @@ class Catalog {
   void trim();
 
  private:
-  std::shared_ptr<const Function> add_function(std::uint64_t key, const ScriptCode& sent);
   std::shared_ptr<const ScriptLines> script(Address address, std::uint32_t id);
   // Nothing if it cannot be read, and null for a builtin.
   std::optional<std::shared_ptr<const Function>> read_function(Address shared);

@@ -1,6 +1,4 @@
 // Node's V8. bpf/runtimes/v8.h reads its frames.
-#include <fmt/core.h>
-
 #include "capture/runtimes/common/kinds.h"
 #include "capture/runtimes/v8/frames.h"
 #include "v8_reader.skel.h"
@@ -9,9 +7,7 @@ namespace skewless::runtimes::v8 {
 namespace {
 
 std::optional<Attachment> attach(const elf::ElfFile& file, Address bias, const ReadMemory& read) {
-  const Version version = version_of(file);
-  const unsigned node = node_version_with(version);
-  Attachment attachment{node != 0 ? std::to_string(node) : fmt::format("with V8 {}.{}", version.major, version.minor)};
+  Attachment attachment{version_name(file)};
   std::optional<Build> build = read_build(file);
   if (!build) return attachment;
   if (build->is_untested) attachment.version += " (untested)";
