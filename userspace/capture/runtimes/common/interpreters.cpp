@@ -146,7 +146,7 @@ void Interpreters::attach(const process::Process& process, KnownProcess& known) 
     return *thread != 0 ? read_quickly(*thread, address, bytes) : std::string();
   };
   const InterpreterKind& kind = *known.file->kind;
-  std::optional<Attachment> attached = file ? kind.attach(*file, known.interpreter.bias, read) : std::nullopt;
+  const std::optional<Attachment> attached = file ? kind.attach(*file, known.interpreter.bias, read) : std::nullopt;
   if (!attached) return;
 
   known.unattached = nullptr;
@@ -155,10 +155,8 @@ void Interpreters::attach(const process::Process& process, KnownProcess& known) 
   own->name = fmt::format("{} {}", kind.name, attached->version);
   own->build = {attached->version, attached->layout};
   known.interpreter.file = own;
-  known.resolver = std::move(attached->resolver);
-  known.unloadings = attached->unloadings;
-  known.unloads_uncounted = attached->unloads_uncounted;
-  if (known.unloadings != 0) known.unloadings_seen = read(known.unloadings, sizeof(std::uint64_t));
+  known.attached = *attached;
+  if (attached->unloadings != 0) known.unloadings_seen = read(attached->unloadings, sizeof(std::uint64_t));
   if (attached->layout) known.for_reader.vm_code = known.interpreter.vm_code = attached->vm_code;
   std::ranges::copy(attached->addresses, known.for_reader.addresses);
   publish(process, known);
@@ -184,7 +182,7 @@ void Interpreters::add_code(std::string_view record) {
 std::shared_ptr<const ScriptStack> Interpreters::resolve(const process::Process& process, const KnownProcess& known,
                                                          Nanos time, std::string_view record) const {
   auto stack = std::make_shared<ScriptStack>(known.interpreter, SKL_SCRIPT_COMPLETE);
-  code_.append_frames(record, known.resolver.get(), {process.memory, time}, *stack);
+  code_.append_frames(record, known.attached.resolver.get(), {process.memory, time}, *stack);
   return stack;
 }
 
@@ -223,8 +221,8 @@ skl_vm_code Interpreters::vm_code_of(const process::Process& process) const {
 }
 
 bool Interpreters::may_have_unloaded(const process::Process& process, KnownProcess& known, Nanos since) {
-  if (known.unloadings == 0 || known.unloads_uncounted) return known.unloads_uncounted;
-  const std::string count = read_quickly(process.running_tid(), known.unloadings, sizeof(std::uint64_t));
+  if (known.attached.unloadings == 0 || known.attached.unloads_uncounted) return known.attached.unloads_uncounted;
+  const std::string count = read_quickly(process.running_tid(), known.attached.unloadings, sizeof(std::uint64_t));
   if (!count.empty() && std::exchange(known.unloadings_seen, count) != count) known.unloaded_before = now();
   return since < known.unloaded_before;
 }
@@ -261,7 +259,7 @@ std::pair<std::uint32_t, skl_script_end> Interpreters::run_vm_pass(const process
   // The copy is of the sample's time, and what it points to is of now.
   if (may_have_unloaded(process, known, time)) return {0, script.end = SKL_SCRIPT_CODE_GONE};
   frame = reader->native;
-  code_.append_frames(as_record(*host_stack_), known.resolver.get(), {process.memory, time, true}, script);
+  code_.append_frames(as_record(*host_stack_), known.attached.resolver.get(), {process.memory, time, true}, script);
   return {host_stack_->count, static_cast<skl_script_end>(host_stack_->end)};
 }
 

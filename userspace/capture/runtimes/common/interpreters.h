@@ -64,10 +64,8 @@ class Interpreters final : public pipeline::Hooks {
     std::shared_ptr<process::MappedFile> unattached;
     Nanos next_attempt = 0;
     unsigned attempts = 0;
-    std::shared_ptr<FrameResolver> resolver;
+    Attachment attached;
     std::shared_ptr<Pid> live_thread;  // through which its memory is read; 0 once it has ended
-    Address unloadings = 0;
-    bool unloads_uncounted = false;
     std::string unloadings_seen;
     Nanos unloaded_before = 0;  // when that count was last found changed
   };
