@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "abi/script_reader.h"
+#include "core/process/process_table.h"
 #include "core/scripts/interpreter.h"
 
 namespace skewless::runtimes {
@@ -46,6 +47,12 @@ inline std::string_view as_record(const skl_script_stack& stack) {
   return {reinterpret_cast<const char*>(&stack),
           offsetof(skl_script_stack, frames) + stack.count * sizeof(skl_script_frame)};
 }
+
+// Gives the skl_script_stack of a sleeping thread, as the ring would, after passing its skl_script_code records to
+// `add_code`. Empty if the thread has not slept all the while.
+std::string read_sleeping_thread(const process::Thread& thread, const InterpreterKind& kind,
+                                 const skl_script_layout& layout, const skl_script_process& process,
+                                 const std::function<void(std::string_view)>& add_code);
 
 }  // namespace skewless::runtimes
 

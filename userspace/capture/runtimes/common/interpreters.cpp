@@ -6,9 +6,8 @@
 
 #include "capture/runtimes/common/host_reader.h"
 #include "capture/runtimes/common/jit_code.h"
-#include "capture/runtimes/common/loop_code.h"
 #include "capture/runtimes/common/recognize.h"
-#include "capture/runtimes/common/sleeping_thread.h"
+#include "capture/runtimes/common/unnamed.h"
 #include "core/elf/bytes.h"
 
 namespace skewless::runtimes {

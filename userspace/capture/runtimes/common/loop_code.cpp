@@ -1,4 +1,4 @@
-#include "capture/runtimes/common/loop_code.h"
+#include "capture/runtimes/common/unnamed.h"
 
 #include <algorithm>
 #include <map>

@@ -1,5 +1,4 @@
-#include "capture/runtimes/common/sleeping_thread.h"
-
+// Reading the script frames of a thread that was asleep before we came, without stopping or tracing it.
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>

@@ -1,4 +1,4 @@
-#include "capture/runtimes/common/thread_locals.h"
+#include "capture/runtimes/common/unnamed.h"
 
 #include <algorithm>
 

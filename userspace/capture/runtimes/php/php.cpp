@@ -6,7 +6,7 @@
 #include "capture/runtimes/common/host_reader.h"
 #include "capture/runtimes/common/jit_code.h"
 #include "capture/runtimes/common/kinds.h"
-#include "capture/runtimes/common/thread_locals.h"
+#include "capture/runtimes/common/unnamed.h"
 #include "capture/runtimes/php/offsets.h"
 #include "core/elf/bytes.h"
 #include "core/elf/find_symbol.h"

@@ -1,6 +1,8 @@
-// Finding the code of an evaluation loop in a file that has no name for it. Each gives an empty range if it fails.
+// Finding what an interpreter's file has no names for. Each gives an empty range, or no words, if it fails.
 #pragma once
 
+#include "abi/thread_locals.h"
+#include "capture/runtimes/common/host_reader.h"
 #include "core/unwind/cfi.h"
 
 namespace skewless::runtimes {
@@ -12,5 +14,8 @@ unwind::FunctionRange find_threaded_loop(const elf::ElfFile& file);
 // paths elsewhere, and in a tail-call interpreter each instruction is a function.
 std::vector<unwind::FunctionRange> find_loop_code(const elf::ElfFile& file, unwind::FunctionRange loop,
                                                   bool may_call_handlers);
+
+// Where its thread-local variables are, for abi/thread_locals.h.
+skl_thread_locals find_thread_locals(const elf::ElfFile& file);
 
 }  // namespace skewless::runtimes
