@@ -39,7 +39,7 @@ class EventPrograms final : public pipeline::Hooks {
   // Doubles the least gap between samples this many times.
   void set_backlog(std::uint32_t doublings);
 
-  // The first three counts, of all CPUs, since the programs were loaded.
+  // Only `taken`, `ring_full` and `no_state`: of all CPUs, since the programs were loaded.
   skl_event_counters totals(std::size_t index) const;
   std::vector<std::uint64_t> occurred_by_cpu(std::size_t index) const;
   std::uint64_t releases_lost() const;
