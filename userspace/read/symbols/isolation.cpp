@@ -1,7 +1,6 @@
 #include "read/symbols/isolation.h"
 
-#include <protozero/pbf_reader.hpp>
-#include <protozero/pbf_writer.hpp>
+#include <array>
 #include <set>
 #include <unordered_map>
 
@@ -13,79 +12,65 @@
 namespace skewless::symbols {
 namespace {
 
-// Inlining repeats long names, so each text is sent once, before its first use, and then referred to by its index.
-enum NameField : protozero::pbf_tag_type {
-  kTextField = 1,
-  kStatusField,
-  kFunctionField,
-  kFileField,
-  kLineField,
-  kDeclaredLineField,
-  kDeclaredFileField,
-  kLinkageNameField,
-  kStartLineField,
-  kDiscriminatorField,
-  kEntriesField
-};
+using recording::SourceFrame;
 
+constexpr std::array kFrameTexts{&SourceFrame::function, &SourceFrame::file, &SourceFrame::declared_file,
+                                 &SourceFrame::linkage_name};
+constexpr std::array kFrameNumbers{&SourceFrame::line, &SourceFrame::declared_line, &SourceFrame::start_line,
+                                   &SourceFrame::discriminator};
+
+// Inlining repeats long names, so a text is sent as its index, and only its first use is followed by its bytes.
 std::string encode_names(const FileNames& names) {
+  using recording::put_number;
   std::string bytes;
-  protozero::pbf_writer writer(bytes);
   std::unordered_map<std::string_view, std::size_t> indexes;
-  const auto add_text = [&](NameField field, const std::string& text) {
+  const auto put_text = [&](std::string_view text) {
     const auto [entry, is_new] = indexes.try_emplace(text, indexes.size());
-    if (is_new) writer.add_string(kTextField, text);
-    writer.add_uint64(field, entry->second);
+    put_number(bytes, entry->second);
+    if (!is_new) return;
+    put_number(bytes, text.size());
+    bytes += text;
   };
+  put_number(bytes, names.runs.entries().size());
   for (const recording::NameRuns::Entry& name : names.runs.entries()) {
-    for (const recording::SourceFrame& frame : name.functions) {
-      add_text(kFunctionField, frame.function);
-      add_text(kFileField, frame.file);
-      writer.add_uint32(kLineField, frame.line);
-      writer.add_uint32(kDeclaredLineField, frame.declared_line);
-      add_text(kDeclaredFileField, frame.declared_file);
-      add_text(kLinkageNameField, frame.linkage_name);
-      writer.add_uint32(kStartLineField, frame.start_line);
-      writer.add_uint32(kDiscriminatorField, frame.discriminator);
+    put_number(bytes, name.functions.size());
+    for (const SourceFrame& frame : name.functions) {
+      for (const auto text : kFrameTexts) put_text(frame.*text);
+      for (const auto number : kFrameNumbers) put_number(bytes, frame.*number);
     }
-    writer.add_enum(kStatusField, static_cast<int>(name.status));
+    put_number(bytes, static_cast<std::uint64_t>(name.status));
   }
-  writer.add_packed_uint32(kEntriesField, names.of_offset.begin(), names.of_offset.end());
+  for (const recording::NameRuns::Id entry : names.of_offset) put_number(bytes, entry);
   return bytes;
 }
 
 // The child may have been taken over, so this throws at whatever is not as it would have written it.
-FileNames decode_names(const std::string& bytes, const SymbolizeJob& job) {
+FileNames decode_names(std::string_view bytes, const SymbolizeJob& job) {
+  std::vector<std::string_view> texts;
+  const auto take_text = [&] {
+    const std::uint64_t index = recording::take_number(bytes, texts.size());
+    if (index == texts.size()) texts.push_back(recording::take_bytes(bytes));
+    return texts[index];
+  };
   FileNames names;
-  std::vector<std::string> texts;
-  std::vector<recording::SourceFrame> frames;
   recording::UnknownValue unknown{};
-  for (protozero::pbf_reader reader(bytes); reader.next();) {
-    const bool has_bytes = reader.tag() == kTextField || reader.tag() >= kEntriesField;
-    if (reader.wire_type() !=
-            (has_bytes ? protozero::pbf_wire_type::length_delimited : protozero::pbf_wire_type::varint) ||
-        (frames.empty() && !has_bytes && reader.tag() != kFunctionField))
-      throw recording::Malformed("a field is out of place");
-    switch (reader.tag()) {
-      case kTextField: texts.push_back(reader.get_string()); break;
-      case kFunctionField: frames.push_back({texts.at(reader.get_uint64())}); break;
-      case kFileField: frames.back().file = texts.at(reader.get_uint64()); break;
-      case kLineField: frames.back().line = reader.get_uint32(); break;
-      case kDeclaredLineField: frames.back().declared_line = reader.get_uint32(); break;
-      case kDeclaredFileField: frames.back().declared_file = texts.at(reader.get_uint64()); break;
-      case kLinkageNameField: frames.back().linkage_name = texts.at(reader.get_uint64()); break;
-      case kStartLineField: frames.back().start_line = reader.get_uint32(); break;
-      case kDiscriminatorField: frames.back().discriminator = reader.get_uint32(); break;
-      case kStatusField:
-        names.runs.add(recording::to_enum<recording::SymbolStatus>(reader.get_uint64(), unknown),
-                       std::exchange(frames, {}));
-        break;
-      default:
-        for (const std::uint32_t entry : reader.get_packed_uint32()) names.of_offset.push_back(entry);
+  for (std::uint64_t entries = recording::take_number(bytes); entries > 0; --entries) {
+    std::vector<SourceFrame> frames;
+    for (std::uint64_t left = recording::take_number(bytes); left > 0; --left) {
+      SourceFrame& frame = frames.emplace_back();
+      for (const auto text : kFrameTexts) frame.*text = take_text();
+      for (const auto number : kFrameNumbers) recording::take(bytes, frame.*number, unknown);
     }
+    recording::require(!frames.empty(), "a name has no function");
+    names.runs.add(recording::to_enum<recording::SymbolStatus>(recording::take_number(bytes), unknown),
+                   std::move(frames));
   }
-  if (names.of_offset.size() != job.offsets.size() || std::ranges::max(names.of_offset) >= names.runs.entries().size())
-    throw recording::Malformed("an offset has no name");
+  names.of_offset.resize(job.offsets.size());
+  for (recording::NameRuns::Id& entry : names.of_offset) {
+    recording::take(bytes, entry, unknown);
+    recording::require(entry < names.runs.entries().size(), "an offset has no name");
+  }
+  recording::require(bytes.empty(), "there are more names than offsets");
   return names;
 }
 

@@ -2,26 +2,18 @@
 
 #include <dwarf.h>
 
-#include <protozero/varint.hpp>
-
 #include "core/elf/bytes.h"
+#include "core/recording/encoding.h"
 
 namespace skewless::symbols {
 namespace {
 
 constexpr std::size_t kRangeListHeader = 12;
 
-std::uint64_t take_uleb(std::string_view& bytes) {
-  const char* at = bytes.data();
-  const std::uint64_t value = protozero::decode_varint(&at, at + bytes.size());
-  bytes.remove_prefix(static_cast<std::size_t>(at - bytes.data()));
-  return value;
-}
-
 // An index or an offset as it is stored; libdw would resolve it against sections that a .dwo lacks.
 std::uint64_t raw_value(const Dwarf_Attribute& attribute) {
   std::string_view bytes(reinterpret_cast<const char*>(attribute.valp), protozero::max_varint_length);
-  return attribute.form == DW_FORM_sec_offset ? elf::load<std::uint32_t>(bytes, 0) : take_uleb(bytes);
+  return attribute.form == DW_FORM_sec_offset ? elf::load<std::uint32_t>(bytes, 0) : recording::take_number(bytes);
 }
 
 Dwarf_Attribute* either_attribute(Dwarf_Die& die, unsigned standard, unsigned gnu, Dwarf_Attribute& result) {
@@ -70,14 +62,14 @@ ElfAddress SplitUnit::address(std::uint64_t index) const { return elf::load<std:
 
 void SplitUnit::visit_list(std::string_view list, const RangeVisitor& visit) const {
   for (ElfAddress base = base_; !list.empty();) {
-    const std::uint64_t kind = take_uleb(list);
+    const std::uint64_t kind = recording::take_number(list);
     if (kind == DW_RLE_base_addressx) {
-      base = address(take_uleb(list));
+      base = address(recording::take_number(list));
       continue;
     }
     if (kind != DW_RLE_startx_endx && kind != DW_RLE_startx_length && kind != DW_RLE_offset_pair) return;
-    const std::uint64_t first = take_uleb(list);
-    const std::uint64_t second = take_uleb(list);
+    const std::uint64_t first = recording::take_number(list);
+    const std::uint64_t second = recording::take_number(list);
     if (kind == DW_RLE_offset_pair)
       visit(base + first, base + second);
     else
