@@ -1,8 +1,7 @@
-#include "read/profile/allocator_frames.h"
-
 #include <array>
 
 #include "core/base/strings.h"
+#include "read/profile/frame_roles.h"
 
 namespace skewless::profile {
 namespace {

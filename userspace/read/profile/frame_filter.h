@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "read/profile/interpreter_frames.h"
+#include "read/profile/frame_roles.h"
 #include "read/profile/load.h"
 
 namespace skewless::profile {

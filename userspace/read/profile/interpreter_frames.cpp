@@ -1,5 +1,3 @@
-#include "read/profile/interpreter_frames.h"
-
 #include <fnmatch.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 
 #include "core/base/strings.h"
 #include "read/profile/clones.h"
+#include "read/profile/frame_roles.h"
 
 namespace skewless::profile {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "read/profile/allocator_frames.h"
 #include "read/profile/clones.h"
+#include "read/profile/frame_roles.h"
 #include "read/profile/large_vector.h"
 
 namespace skewless::profile {

@@ -7,7 +7,6 @@
 #include "core/recording/encoding.h"
 #include "read/symbols/file_opener.h"
 #include "read/symbols/sandbox.h"
-#include "read/symbols/symbolize_script.h"
 
 namespace skewless::symbols {
 namespace {

@@ -1,4 +1,4 @@
-// Symbolizes the frames in one ELF file, from every source that it has.
+// Symbolizes the frames in one file: an ELF file from every source that it has, or a script from its source map.
 #pragma once
 
 #include "core/base/fd.h"
@@ -38,6 +38,8 @@ enum class Detail : std::uint8_t { source, symbols, mangled_symbols };
 // It maps the files and trusts libraries with them: see isolation.h. The callbacks of
 // `options` must be set.
 FileNames name_file(const SymbolizeJob& job, Detail detail, const SymbolizeOptions& options, const OpenFile& open);
+// Without a map that fits, no frame is `named`. It too belongs in a sandbox.
+FileNames name_script(const SymbolizeJob& job, const SymbolizeOptions& options, const OpenFile& open);
 
 // "LIBRARY+0xOFFSET" for each offset, without opening anything.
 FileNames placeholders(const SymbolizeJob& job);

@@ -1,5 +1,4 @@
-#include "read/symbols/symbolize_script.h"
-
+// Finds the source map of one script, and applies it to the script's frames.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -12,6 +11,7 @@
 #include "core/recording/script_urls.h"
 #include "read/symbols/source_file.h"
 #include "read/symbols/source_map.h"
+#include "read/symbols/symbolize_file.h"
 
 namespace skewless::symbols {
 namespace {
