@@ -112,11 +112,19 @@ struct FileCounts {
   Extremes overlaps;
 };
 
-struct Account {
+// The part of an account that needs no look at the samples.
+struct CaptureAccount {
   recording::Capture capture;  // its interrupt_cost is the mean over the capture, and 0 with the tick
   Nanos end = 0;
   bool finished = false;            // false: the recorder was killed, or is still running
   std::int32_t command_status = 0;  // as in recording::End
+  std::vector<recording::Loss> losses;
+  std::vector<recording::Pause> pauses;
+  std::map<std::string, ScriptCounts> scripts;  // by runtime
+  std::vector<std::string> notices;             // what the recorder had to say
+};
+
+struct Account : CaptureAccount {
   std::optional<FileCounts> files;
 
   std::vector<EventAccount> events;  // every one, in the order in which the user named them
@@ -126,9 +134,6 @@ struct Account {
   std::map<recording::StackEnd, std::uint64_t> incomplete;  // of `samples`
   FrameCounts frames;
   std::map<recording::LossKind, std::uint64_t> lost;
-  std::vector<recording::Loss> losses;
-  std::vector<recording::Pause> pauses;
-  std::map<std::string, ScriptCounts> scripts;  // by runtime
 
   std::vector<recording::RateChange> rate_changes;            // in order of time; a CPU begins with a divisor of 1
   std::map<std::uint32_t, std::uint64_t> periods_by_divisor;  // of `samples`
@@ -140,7 +145,6 @@ struct Account {
   std::vector<Gap> gaps;
   std::uint64_t missed_ticks = 0;  // that were due in those
 
-  std::vector<std::string> notices;   // what the recorder had to say
   std::vector<std::string> warnings;  // what is wrong with the recording itself
 
   Nanos to_unix(Nanos time) const { return capture.start_unix + (time - capture.start); }

@@ -30,26 +30,14 @@ Accountant::Accountant(const Catalog& catalog, const Event& chosen, Account& acc
       events_(catalog.capture.events.size() + 1),
       segments_(events_.size()),
       run_times_(catalog) {
+  static_cast<CaptureAccount&>(account) = catalog;
   account.event = chosen;
   for (const Event& event : catalog.events) events_[event.number].event = event;
-  for (const recording::EventCount& count : catalog.event_counts)
-    if (count.event < events_.size()) events_[count.event].occurred += count.occurred;
-  account.capture = catalog.capture;
-  account.end = catalog.end;
-  account.finished = catalog.finished;
-  account.command_status = catalog.command_status;
-  account.losses = catalog.losses;
-  account.pauses = catalog.pauses;
-  account.notices = catalog.notices;
+  for (const auto& [event, count] : catalog.occurred)
+    if (event < events_.size()) events_[event].occurred = count;
   for (const recording::Loss& loss : catalog.losses) {
     account.lost[loss.kind] += loss.count;
     if (loses_samples(loss) && loss.event < events_.size()) events_[loss.event].samples.lost += loss.count;
-  }
-  for (const recording::ScriptWalks& walks : catalog.script_walks) {
-    if (walks.count == 0) continue;
-    ScriptCounts& counts = account.scripts[walks.runtime];
-    counts.total += walks.count;
-    (walks.outcome == "complete" ? counts.complete : counts.failed[walks.outcome]) += walks.count;
   }
   note_rate_changes();
 }

@@ -166,13 +166,15 @@ Catalog read_catalog(int fd, const std::string& name, const std::vector<recordin
           catalog.notices.push_back(std::move(text));
       },
       [&](const recording::EventCount& count) {
-        if (counts(count.time)) catalog.event_counts.push_back(count);
+        if (counts(count.time)) catalog.occurred[count.event] += count.occurred;
       },
       [&](const recording::HeapWatch& watch) { catalog.heap_watches.push_back(watch); },
       [&](const recording::RateChange& change) { catalog.rate_changes.push_back(change); },
       [&](const recording::ScriptWalks& walks) {
-        if (counts(walks.time))
-          catalog.script_walks.push_back({walks.time, printable(walks.runtime), printable(walks.outcome), walks.count});
+        if (!counts(walks.time) || walks.count == 0) return;
+        ScriptCounts& sum = catalog.scripts[printable(walks.runtime)];
+        sum.total += walks.count;
+        (walks.outcome == "complete" ? sum.complete : sum.failed[printable(walks.outcome)]) += walks.count;
       },
       [&](const recording::JoinedStacks& joined) {
         if (counts(joined.time)) catalog.joined_stacks += joined.count;

@@ -27,13 +27,9 @@ struct CatalogModule {
 };
 
 // Text in it is printable, but for that of modules.
-struct Catalog {
-  recording::Capture capture;
+struct Catalog : CaptureAccount {
   std::vector<Event> events;  // those that were sampled, in the order in which the user named them
-  Nanos end = 0;
-  bool finished = false;
-  std::int64_t taken = -1;  // as in recording::End
-  std::int32_t command_status = 0;
+  std::int64_t taken = -1;    // as in recording::End
   std::uint64_t intact_bytes = 0;
   std::uint64_t capture_bytes = 0;  // as in recording::ReadResult
   std::size_t likely_stack_nodes = 0;
@@ -43,13 +39,9 @@ struct Catalog {
   std::map<recording::ProcessId, recording::Process> processes;
   std::map<recording::ThreadId, recording::Thread> threads;
   std::map<recording::ModuleId, CatalogModule> modules;
-  std::vector<recording::Loss> losses;
-  std::vector<recording::Pause> pauses;
   std::vector<recording::CollectorCost> collector_costs;
-  std::vector<std::string> notices;
-  std::vector<recording::EventCount> event_counts;
+  std::map<std::uint32_t, std::uint64_t> occurred;  // by event
   std::vector<recording::RateChange> rate_changes;
-  std::vector<recording::ScriptWalks> script_walks;
   std::vector<recording::HeapWatch> heap_watches;
   std::uint64_t joined_stacks = 0;
   bool has_sample_labels = false;
