@@ -1,5 +1,7 @@
 #include "read/profile/account_text.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "read/profile/clock_time.h"
@@ -11,13 +13,18 @@ namespace {
 
 std::string time_text(Nanos time) { return duration_text(static_cast<double>(time)); }
 
-// "3 depth_limit, 1 bad_frame"
+std::string_view reason_name(const std::string& cause) { return cause; }
+std::string_view reason_name(auto cause) { return recording::name_of(cause); }
+
+// " (not: 3 depth_limit, 1 bad_frame)", or nothing without counts. With a `whole`, they are shown as shares of it.
 template <typename Reason>
-std::string reasons_text(const std::map<Reason, std::uint64_t>& counts) {
-  std::string text;
+std::string reasons_text(std::string_view heading, const std::map<Reason, std::uint64_t>& counts,
+                         std::optional<std::uint64_t> whole = {}) {
+  std::vector<std::string> parts;
   for (const auto& [cause, count] : counts)
-    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", count, recording::name_of(cause));
-  return text;
+    parts.push_back(
+        fmt::format("{} {}", whole ? percent_text(count, *whole) : std::to_string(count), reason_name(cause)));
+  return parts.empty() ? "" : fmt::format(" ({}: {})", heading, fmt::join(parts, ", "));
 }
 
 std::string stacks_text(const Account& account) {
@@ -29,7 +36,7 @@ std::string stacks_text(const Account& account) {
   if (account.capture.unwind == recording::UnwindMode::frame_pointers && samples.complete == 0)
     return "walked by frame pointers, which cannot tell whether a stack is complete";
   std::string text = percent_text(samples.complete_periods, samples.periods) + " complete";
-  if (!account.incomplete.empty()) text += " (truncated: " + reasons_text(account.incomplete) + ")";
+  text += reasons_text("truncated", account.incomplete);
   if (samples.joined > 0) text += fmt::format(", {} of them joined to an earlier stack", samples.joined);
   if (imported || account.capture.engine != recording::Engine::bpf) return text;
   return text + ", " + percent_text(samples.unwound_in_kernel, samples.recorded) + " unwound in the kernel";
@@ -42,10 +49,6 @@ std::string waits_text(const Account& account) {
   const auto length = [&](std::uint64_t periods) {
     return duration_text(static_cast<double>(periods) * static_cast<double>(account.capture.period()));
   };
-  std::string truncated;
-  for (const auto& [end, periods] : waits.incomplete_periods)
-    truncated +=
-        fmt::format("{}{} {}", truncated.empty() ? "" : ", ", percent_text(periods, all), recording::name_of(end));
   const std::string count = waits.seen == 0
                                 ? fmt::format("{} recorded", waits.recorded)
                                 : fmt::format("{} of {} kept{}", percent_text(waits.kept, waits.seen), waits.seen,
@@ -53,7 +56,7 @@ std::string waits_text(const Account& account) {
   return fmt::format("{}: {} blocked, {} preempted; {} of that time has a complete stack{}", count,
                      length(waits.blocked_periods), length(waits.preempted_periods),
                      percent_text(waits.complete_periods, all),
-                     truncated.empty() ? "" : " (truncated: " + truncated + ")");
+                     reasons_text("truncated", waits.incomplete_periods, all));
 }
 
 std::string rates_text(const Account& account) {
@@ -71,17 +74,13 @@ std::string rates_text(const Account& account) {
 }
 
 std::string scripts_text(const std::string& runtime, const ScriptCounts& counts) {
-  std::string reasons;
-  for (const auto& [cause, count] : counts.failed)
-    reasons += fmt::format("{}{} {}", reasons.empty() ? "" : ", ", count, cause);
   return fmt::format("{}: {} of {} stacks have every script frame{}", runtime,
-                     percent_text(counts.complete, counts.total), counts.total,
-                     reasons.empty() ? "" : " (not: " + reasons + ")");
+                     percent_text(counts.complete, counts.total), counts.total, reasons_text("not", counts.failed));
 }
 
 std::string symbols_text(const FrameCounts& frames) {
   std::string text = percent_text(frames.total - frames.unnamed, frames.total) + " of frames symbolized";
-  return frames.unnamed == 0 ? text : text + " (not: " + reasons_text(frames.unnamed_by_reason) + ")";
+  return frames.unnamed == 0 ? text : text + reasons_text("not", frames.unnamed_by_reason);
 }
 
 std::string overhead_text(const Account& account) {
