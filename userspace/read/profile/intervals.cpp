@@ -24,8 +24,8 @@ class Intervals::Reader {
   void operator()(const recording::Marker& marker) {
     using enum recording::MarkerPhase;
     if (marker.phase == instant) return;
-    const auto [name, is_new] = names.try_emplace(marker.name);
-    if (is_new) name->second = printable(marker.name);
+    const auto [name, is_new] = printable_names_.try_emplace(marker.name);
+    if (is_new) result_.names_.insert(name->second = printable(marker.name));
     const Nanos duration = std::max<Nanos>(marker.duration, 0);
     if (marker.phase == interval && name->second == recording::kOutgoingMarker)
       add(result_.outgoing_, marker, marker.time, marker.time + duration);
@@ -49,8 +49,6 @@ class Intervals::Reader {
 
   void operator()(const auto&) {}
 
-  std::map<std::string, std::string> names;  // of the markers that may have a duration, and their printable forms
-
  private:
   void add(std::vector<Interval>& to, const recording::Marker& marker, Nanos start, Nanos end) {
     if (!shown_.threads.contains(marker.thread) || end < kept_.from || start >= kept_.until) return;
@@ -66,6 +64,7 @@ class Intervals::Reader {
   const TaskIds& shown_;
   TimeSpan kept_;
   MarkerPairs pairs_;
+  std::map<std::string, std::string> printable_names_;
   std::unordered_map<std::string, std::uint32_t> text_ids_;
   std::map<std::vector<std::pair<std::string, std::string>>, std::uint32_t> label_ids_{{{}, 0}};
 };
@@ -119,7 +118,7 @@ std::shared_ptr<Intervals> Intervals::read(int fd, const std::string& name, cons
     return nullptr;
   auto result = std::make_shared<Intervals>();
   result->name_ = filters.marker.empty() ? std::string(recording::kRequestMarker) : printable(filters.marker);
-  result->threads_ = number_threads(catalog);
+  result->threads_ = shown.tasks;
   for (const auto& [id, thread] : catalog.threads) result->processes_.push_back(thread.process);
   result->running_.resize(catalog.threads.size());
   result->waiting_.resize(catalog.threads.size());
@@ -131,7 +130,6 @@ std::shared_ptr<Intervals> Intervals::read(int fd, const std::string& name, cons
 
   for (const recording::Marker& marker : crossing_markers(catalog, options)) reader(marker);
 
-  for (const auto& [raw, printed] : reader.names) result->names_.insert(printed);
   result->choose(filters);
   if (!filters.sample_labels.empty()) result->choose_labels(filters.sample_labels);
   return result;

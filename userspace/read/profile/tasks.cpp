@@ -59,6 +59,7 @@ TaskIds add_tasks(const Catalog& catalog, const Filters& filters, Profile& profi
 
   std::map<std::pair<ProcessId, std::string>, ThreadId> threads_by_name;
   for (const auto& [id, thread] : catalog.threads) {
+    ids.tasks.emplace(id, next_id(ids.tasks));
     const auto owner = ids.processes.find(thread.process);
     if (owner == ids.processes.end() || (filters.thread && !filters.thread(thread.name))) continue;
     Process& process = profile.processes[owner->second];
@@ -77,12 +78,6 @@ TaskIds add_tasks(const Catalog& catalog, const Filters& filters, Profile& profi
     }
     ids.threads[id] = index;
   }
-  return ids;
-}
-
-std::unordered_map<recording::ThreadId, TaskId> number_threads(const Catalog& catalog) {
-  std::unordered_map<recording::ThreadId, TaskId> ids;
-  for (const auto& [id, thread] : catalog.threads) ids.emplace(id, next_id(ids));
   return ids;
 }
 

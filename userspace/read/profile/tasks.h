@@ -10,11 +10,10 @@ namespace skewless::profile {
 struct TaskIds {
   std::unordered_map<recording::ProcessId, ProcessId> processes;
   std::unordered_map<recording::ThreadId, ThreadId> threads;
+  std::unordered_map<recording::ThreadId, TaskId> tasks;  // this has every thread
 };
 
 // Fills in the profile's processes and threads.
 TaskIds add_tasks(const Catalog& catalog, const Filters& filters, Profile& profile);
-// The TaskId of each recorded thread.
-std::unordered_map<recording::ThreadId, TaskId> number_threads(const Catalog& catalog);
 
 }  // namespace skewless::profile

@@ -44,7 +44,7 @@ WaitLoader::WaitLoader(const Catalog& catalog, const LoadOptions& options, const
       kept_(options.filters.kept_time(catalog.capture.start)),
       is_timed_(options.critical_path || (options.filters.slowest && !options.timeline)) {
   if (!catalog.capture.off_cpu && options.filters.marker.empty()) return;
-  task_ids_ = number_threads(catalog);
+  task_ids_ = ids.tasks;
   std::unordered_map<recording::ProcessId, std::uint32_t> programs;
   for (const auto& [id, process] : catalog.processes) {
     programs[id] = next_id(waits_.programs);
