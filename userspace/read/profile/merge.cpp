@@ -83,8 +83,8 @@ class Merger::State {
   }
 
  private:
-  using HeapMeasures = std::vector<std::pair<std::uint32_t, HeapTotals>>;  // by tally
-  using ProcessKey = std::tuple<std::uint32_t, Pid, Nanos>;                // its origin, pid and start
+  using HeapMeasures = std::vector<std::pair<std::uint32_t, HeapEstimate>>;  // by tally
+  using ProcessKey = std::tuple<std::uint32_t, Pid, Nanos>;                  // its origin, pid and start
   // What one recording finds to grow in one process.
   struct Verdict {
     Nanos length = 0;                // of the process's time in that recording
@@ -149,11 +149,6 @@ class Merger::State {
     if (heap.measure != HeapMeasure::managed) heap.measure = part.heap.measure;
     add_heap_coverage(part);
     for (const auto& [name, estimate] : part.heap.classes) heap.classes[name] += estimate;
-    const auto only = [](const HeapTotals& all, std::initializer_list<HeapMeasure> measures) {
-      HeapTotals totals;
-      for (const HeapMeasure measure : measures) totals[measure] = all[measure];
-      return totals;
-    };
     std::vector<std::uint32_t> ids;
     HeapMeasures at_peak;
     std::map<ProcessKey, Verdict> verdicts;
@@ -165,21 +160,19 @@ class Merger::State {
     for (const HeapTally& tally : part.heap.tallies) {
       HeapTally& known = heap_tally(tasks_.thread(tally.thread), stacks_.whole(tally.stack), tally.is_managed());
       ids.push_back(static_cast<std::uint32_t>(&known - heap.tallies.data()));
-      HeapTotals& totals = known.totals;
-      totals += only(tally.totals, {HeapMeasure::allocated, HeapMeasure::live, HeapMeasure::managed});
-      totals.unfollowed += tally.totals.unfollowed;
-      totals.samples += tally.totals.samples;
-      totals.reserved_bytes += tally.totals.reserved_bytes;
-      at_peak.emplace_back(ids.back(), only(tally.totals, {HeapMeasure::peak}));
+      HeapTotals additive = tally.totals;
+      at_peak.emplace_back(ids.back(), std::exchange(additive[HeapMeasure::peak], {}));
+      HeapTotals grown{.growth = std::exchange(additive.growth, {})};
+      grown[HeapMeasure::growth] = std::exchange(additive[HeapMeasure::growth], {});
+      known.totals += additive;
       if (tally.grows_until == 0) continue;
       const Account& account = part.account;
       // Its moment is just before the seam, at which its blocks end and go on as the next recording's.
       HeapTally growing{.thread = known.thread,
                         .stack = known.stack,
-                        .totals = only(tally.totals, {HeapMeasure::growth}),
+                        .totals = grown,
                         .grows_until = account.to_unix(std::min(tally.grows_until, account.end - kMicrosecond)),
                         .judged = {account.to_unix(tally.judged.from), account.to_unix(tally.judged.until)}};
-      growing.totals.growth = tally.totals.growth;
       verdicts[process_key(part.processes[part.threads[tally.thread].process])].growing.push_back(growing);
     }
     for (auto& [process, verdict] : verdicts) add_verdict(process, std::move(verdict));
@@ -231,7 +224,7 @@ class Merger::State {
   void finish_heap() {
     Heap& heap = sum_.heap;
     finish_growth();
-    for (const auto& [tally, totals] : at_peak_) heap.tallies[tally].totals += totals;
+    for (const auto& [tally, estimate] : at_peak_) heap.tallies[tally].totals[HeapMeasure::peak] += estimate;
     for (const HeapTally& tally : heap.tallies) heap.totals += tally.totals;
     if (sum_.unit() != Unit::bytes) return;
     sum_.tallies = sum_.heap_tallies(heap.measure);

@@ -15,23 +15,24 @@ void check_stretch_count(std::size_t count) {
 
 }  // namespace
 
-void Stretches::cover(Nanos from_unix, Nanos until_unix) {
-  for (Nanos time = std::max(from_unix, covered_until_unix); time < until_unix; time = covered_until_unix) {
-    const Nanos start = stretching.start_of(time);
-    covered_until_unix = std::min(until_unix, start + stretching.width);
-    by_start_unix[start].recorded += covered_until_unix - time;
-    check_stretch_count(by_start_unix.size());
-  }
-}
-
 void cover(Stretches& stretches, const Profile& profile) {
   const Account& account = profile.account;
+  const auto cover_span = [&](Nanos from, Nanos until) {
+    const Nanos until_unix = account.to_unix(until);
+    Nanos& covered = stretches.covered_until_unix;
+    for (Nanos time = std::max(account.to_unix(from), covered); time < until_unix; time = covered) {
+      const Nanos start = stretches.stretching.start_of(time);
+      covered = std::min(until_unix, start + stretches.stretching.width);
+      stretches.by_start_unix[start].recorded += covered - time;
+      check_stretch_count(stretches.by_start_unix.size());
+    }
+  };
   Nanos from = profile.start;
   for (const recording::Pause& pause : account.pauses) {
-    stretches.cover(account.to_unix(from), account.to_unix(std::min(pause.start, profile.end)));
+    cover_span(from, std::min(pause.start, profile.end));
     from = std::max(from, pause.end);
   }
-  stretches.cover(account.to_unix(from), account.to_unix(profile.end));
+  cover_span(from, profile.end);
 }
 
 StretchLoader::StretchLoader(const Stretching& stretching, Profile& profile)

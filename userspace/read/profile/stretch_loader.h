@@ -21,7 +21,8 @@ class StretchLoader {
   std::map<Nanos, IdMap<std::uint64_t, Weight>> weights_;  // by the stretch's start, then by thread and stack
 };
 
-// Gives `stretches` the time of a recording's profile, less its pauses.
+// Gives `stretches` the time of a recording's profile, less its pauses. Recordings come in order of their start, and
+// what overlaps counts once.
 void cover(Stretches& stretches, const Profile& profile);
 
 }  // namespace skewless::profile

@@ -44,9 +44,6 @@ struct Stretches {
   Stretching stretching;
   std::map<Nanos, Stretch> by_start_unix;  // one that nothing covers is absent
   Nanos covered_until_unix = 0;
-
-  // Takes the times that were recorded, in order of their start. What overlaps counts once.
-  void cover(Nanos from_unix, Nanos until_unix);
 };
 
 }  // namespace skewless::profile
