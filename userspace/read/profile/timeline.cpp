@@ -13,11 +13,6 @@ namespace {
 constexpr std::size_t kSpillAboveBytes = kMiB / 2;
 
 template <typename Plain>
-std::string_view bytes_of(const Plain& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
-
-template <typename Plain>
 Plain take_plain(std::string_view& bytes) {
   Plain value;
   std::memcpy(&value, bytes.data(), sizeof value);
@@ -37,14 +32,6 @@ struct MarkerHead {
 }
 
 }  // namespace
-
-void Timeline::add(ThreadId thread, const TimedSample& sample) { append(Track::samples, thread, bytes_of(sample)); }
-
-void Timeline::add(ThreadId thread, const TimedBlock& block) { append(Track::blocks, thread, bytes_of(block)); }
-
-void Timeline::add(ProcessId process, const TimedCost& cost) { append(Track::costs, process, bytes_of(cost)); }
-
-void Timeline::add(ProcessId process, const TimedMemory& memory) { append(Track::memory, process, bytes_of(memory)); }
 
 void Timeline::add(ThreadId thread, const TimedMarker& marker) {
   std::string event(bytes_of(MarkerHead{marker.start, marker.end, marker.stack, marker.phase}));

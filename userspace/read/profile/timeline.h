@@ -47,11 +47,11 @@ struct TimedMarker {
 
 class Timeline {
  public:
-  void add(ThreadId thread, const TimedSample& sample);
+  void add(ThreadId thread, const TimedSample& sample) { append(Track::samples, thread, bytes_of(sample)); }
   void add(ThreadId thread, const TimedMarker& marker);
-  void add(ThreadId thread, const TimedBlock& block);
-  void add(ProcessId process, const TimedCost& cost);
-  void add(ProcessId process, const TimedMemory& memory);
+  void add(ThreadId thread, const TimedBlock& block) { append(Track::blocks, thread, bytes_of(block)); }
+  void add(ProcessId process, const TimedCost& cost) { append(Track::costs, process, bytes_of(cost)); }
+  void add(ProcessId process, const TimedMemory& memory) { append(Track::memory, process, bytes_of(memory)); }
 
   // In order of time, and one period at a time. Of the periods of waiting, one in every `waiting_stride` is visited.
   void samples(ThreadId thread, Nanos period, std::uint64_t waiting_stride,
@@ -76,6 +76,10 @@ class Timeline {
     std::string buffered;
   };
 
+  template <typename Plain>
+  static std::string_view bytes_of(const Plain& value) {
+    return {reinterpret_cast<const char*>(&value), sizeof value};
+  }
   template <typename Item>
   void read_in_order(Track track, std::uint32_t id, Reorder<Item>& ordered) const;
   void append(Track track, std::uint32_t id, std::string_view event);
