@@ -185,8 +185,7 @@ PerfHeader read_header(int fd, const std::string& name) {
   const auto size = static_cast<std::uint64_t>(status.st_size);
   PerfHeader header{.data_end = size, .modified_unix = to_nanos(status.st_mtim)};
   if (elf::load<std::uint64_t>(bytes, offsetof(FileHeader, size)) == kPipedHeaderBytes) {
-    header.piped = true;
-    header.data_start = kPipedHeaderBytes;
+    header.data_start = kPipedHeaderBytes;  // the rest of the header comes as records
     return header;
   }
 

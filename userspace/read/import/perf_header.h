@@ -48,7 +48,6 @@ struct PerfEvent {
 };
 
 struct PerfHeader {
-  bool piped = false;  // written to a pipe: the rest of the header comes as records
   FileOffset data_start = 0;
   FileOffset data_end = 0;
   bool finished = true;  // false if perf was killed, or the file was cut

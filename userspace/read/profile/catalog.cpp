@@ -58,6 +58,15 @@ void clip_to_window(Catalog& catalog) {
   std::erase_if(catalog.losses, [](const recording::Loss& loss) { return loss.count == 0; });
 }
 
+void note_exact_inlining(Catalog& catalog) {
+  const auto is_exact = [](std::string_view command) {
+    return contains_any(command, {"+DebugNonSafepoints", "-Xint"});
+  };
+  for (const auto& [id, process] : catalog.processes)
+    if (is_exact(catalog.capture.target) || std::ranges::any_of(process.command, is_exact))
+      catalog.with_exact_inlining.insert(id);
+}
+
 // Gathers each module's distinct frames, which segments repeat, and the last name of each.
 class FrameIndex {
  public:
@@ -112,20 +121,6 @@ std::string without_arguments(const std::string& target) {
       ++end;
   }
   return target.substr(0, end);
-}
-
-void Catalog::note_exact_inlining() {
-  const auto is_exact = [](std::string_view command) {
-    return contains_any(command, {"+DebugNonSafepoints", "-Xint"});
-  };
-  for (const auto& [id, process] : processes)
-    if (is_exact(capture.target) || std::ranges::any_of(process.command, is_exact)) with_exact_inlining.insert(id);
-}
-
-void Catalog::withhold_arguments() {
-  capture.target = without_arguments(capture.target);
-  // A process may have written anything over its first argument too.
-  for (auto& [id, process] : processes) process.command.clear();
 }
 
 Catalog read_catalog(int fd, const std::string& name, const std::vector<recording::Record>& new_names) {
@@ -214,6 +209,7 @@ Catalog read_catalog(int fd, const std::string& name, const std::vector<recordin
   for (const recording::Record& record : new_names)
     if (const auto* found = std::get_if<recording::Name>(&record)) frames.add(*found);
   frames.finish();
+  note_exact_inlining(catalog);
   return catalog;
 }
 

@@ -47,9 +47,6 @@ struct Catalog : CaptureAccount {
   bool has_sample_labels = false;
   std::unordered_map<recording::ThreadId, recording::RunTime> run_times;  // each thread's sum, and its last time
   std::set<recording::ProcessId> with_exact_inlining;  // JVMs whose arguments ask for it, or for no inlining
-
-  void note_exact_inlining();  // before the arguments are withheld
-  void withhold_arguments();
 };
 
 // Whether a Capture's target is a command line, and not processes that ran already.

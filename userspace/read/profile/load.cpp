@@ -281,8 +281,11 @@ Profile load(int fd, const std::string& name, const LoadOptions& options, std::v
     catalog = read_catalog(fd, name, new_names);
   }
   profile.origins = {{catalog.capture.host, catalog.capture.labels}};
-  catalog.note_exact_inlining();
-  if (!options.command_lines) catalog.withhold_arguments();
+  if (!options.command_lines) {
+    catalog.capture.target = without_arguments(catalog.capture.target);
+    // A process may have written anything over its first argument too.
+    for (auto& [id, process] : catalog.processes) process.command.clear();
+  }
   profile.source = {.file = Fd(check(fcntl(fd, F_DUPFD_CLOEXEC, 0), "keep the recording open")),
                     .intact_bytes = catalog.intact_bytes,
                     .new_names = std::move(new_names)};
