@@ -3,9 +3,7 @@
 #include <fcntl.h>
 
 #include "core/base/files.h"
-#include "read/import/conversion.h"
-#include "read/import/perf_stream.h"
-#include "read/import/time_order.h"
+#include "read/import/perf_header.h"
 
 namespace skewless::importing {
 namespace {
@@ -21,21 +19,6 @@ std::shared_ptr<Fd> open_kallsyms() { return std::make_shared<Fd>(open("/proc/ka
 bool is_perf_data(int fd) {
   const std::string magic = read_at(fd, 0, kMagic.size());
   return magic == kMagic || magic == kSwappedMagic || magic == kFirstMagic;
-}
-
-FilesFoundElsewhere write_recording(int fd, const std::string& name, const Options& options,
-                                    const symbols::SymbolizeOptions& symbolize, const recording::Writer::Sink& sink) {
-  const Survey found = survey(fd, name, options.event);
-  sink(recording::file_header());
-  Conversion conversion(found, options, symbolize, sink);
-  TimeOrder order(found.horizons, [&](std::string_view bytes) { conversion.add(decode(found.header, bytes)); });
-  // The survey has told of any damage.
-  for_each_record(fd, found.header, [&](std::string_view bytes) {
-    const EventRecord record = decode(found.header, bytes);
-    order.add(found.wants(record) ? std::optional(record.time) : std::nullopt, bytes);
-  });
-  order.finish();
-  return conversion.finish();
 }
 
 Fd convert_perf_data(int fd, const std::string& name, const Options& options, symbols::SymbolizeOptions symbolize) {
