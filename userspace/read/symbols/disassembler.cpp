@@ -1,5 +1,3 @@
-#include "read/symbols/disassembler.h"
-
 #include <capstone/capstone.h>
 #include <dlfcn.h>
 #include <elf.h>
@@ -8,6 +6,7 @@
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
+#include "read/symbols/listing.h"
 
 namespace skewless::symbols {
 namespace {
