@@ -45,10 +45,6 @@ std::string first_of(const std::vector<std::string>& paths) {
 
 }  // namespace
 
-MappedFiles::MappedFiles(const PerfHeader& header, KernelSymbols& kernel, const symbols::SymbolizeOptions& options,
-                         process::FileCache& own_files)
-    : header_(header), kernel_(kernel), options_(options), own_files_(own_files) {}
-
 std::shared_ptr<process::Backing> MappedFiles::backing_of(const process::PerfMapping& mapping) {
   const bool is_file = !is_memory(mapping.path) || mapping.path == kVdsoPath;
   // A 32-bit process has another vDSO under the same name.

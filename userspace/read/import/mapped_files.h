@@ -13,7 +13,8 @@ namespace skewless::importing {
 class MappedFiles {
  public:
   MappedFiles(const PerfHeader& header, KernelSymbols& kernel, const symbols::SymbolizeOptions& options,
-              process::FileCache& own_files);
+              process::FileCache& own_files)
+      : header_(header), kernel_(kernel), options_(options), own_files_(own_files) {}
 
   // One that is shared by all mappings of a file. No file is opened yet.
   std::shared_ptr<process::Backing> backing_of(const process::PerfMapping& mapping);

@@ -15,8 +15,6 @@ constexpr std::size_t kRoomInGraph = 700'000;
 
 }  // namespace
 
-StackMerger::StackMerger(const MergeOptions& options, Profile& sum) : options_(options), sum_(sum) {}
-
 void StackMerger::begin(const Profile& part) {
   part_ = &part;
   ++parts_;

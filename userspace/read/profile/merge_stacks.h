@@ -12,7 +12,7 @@ namespace skewless::profile {
 // Only what is asked for is taken over.
 class StackMerger {
  public:
-  StackMerger(const MergeOptions& options, Profile& sum);
+  StackMerger(const MergeOptions& options, Profile& sum) : options_(options), sum_(sum) {}
 
   // The ids that the others take are of this part, which must outlive their use.
   void begin(const Profile& part);

@@ -35,9 +35,6 @@ void cover(Stretches& stretches, const Profile& profile) {
   cover_span(from, profile.end);
 }
 
-StretchLoader::StretchLoader(const Stretching& stretching, Profile& profile)
-    : profile_(profile), stretching_(stretching) {}
-
 void StretchLoader::add(ThreadId thread, StackId stack, Nanos time, Weight weight, bool waiting) {
   time = profile_.account.to_unix(time);
   if (!waiting) {

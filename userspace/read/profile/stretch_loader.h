@@ -8,7 +8,7 @@ namespace skewless::profile {
 
 class StretchLoader {
  public:
-  StretchLoader(const Stretching& stretching, Profile& profile);
+  StretchLoader(const Stretching& stretching, Profile& profile) : profile_(profile), stretching_(stretching) {}
 
   // The periods of a wait follow one another from `time` on.
   void add(ThreadId thread, StackId stack, Nanos time, Weight weight, bool waiting);
