@@ -1,4 +1,4 @@
-#include "read/analysis/awaiting_task.h"
+#include "read/analysis/event_loops.h"
 
 #include <algorithm>
 #include <map>

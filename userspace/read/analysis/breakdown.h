@@ -1,4 +1,4 @@
-// A profile's time, split in the ways that `report` shows. Counts are in periods, and the largest comes first.
+// A profile's time and heap, split in the ways that `report` shows. Counts are in periods, and the largest comes first.
 #pragma once
 
 #include <string>
@@ -35,5 +35,16 @@ struct LineShare {
 // A running sample counts if its innermost frame has a source line. A wait counts for the innermost line outside the
 // C and C++ libraries, since all waits end in the same few of theirs.
 std::vector<LineShare> by_line(const profile::Profile& profile);
+
+// Where the heap's blocks were allocated.
+struct HeapSite {
+  std::vector<profile::FunctionId> functions;  // the first outside the allocator, then its callers
+  profile::HeapTotals totals;
+};
+
+// The most bytes of that measure first, and of equals the most allocated. Growth goes by its rate. They are
+// those of the managed heap if that is the measure, and else of the native one.
+std::vector<HeapSite> heap_by_function(const profile::Profile& profile, profile::HeapMeasure order);
+std::vector<HeapSite> heap_by_stack(const profile::Profile& profile, profile::HeapMeasure order);
 
 }  // namespace skewless::analysis

@@ -1,9 +1,7 @@
-#include "read/analysis/heap_sites.h"
+#include "read/analysis/breakdown.h"
 
 #include <algorithm>
 #include <map>
-
-#include "read/analysis/call_tree.h"
 
 namespace skewless::analysis {
 namespace {

@@ -1,4 +1,4 @@
-#include "read/analysis/idle_waits.h"
+#include "read/analysis/wait_causes.h"
 
 #include <algorithm>
 #include <map>

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "read/analysis/awaiting_task.h"
+#include "read/analysis/event_loops.h"
 
 namespace skewless::analysis {
 namespace {

@@ -5,10 +5,9 @@
 #include <vector>
 
 #include "read/analysis/call_sites.h"
-#include "read/analysis/idle_waits.h"
+#include "read/analysis/event_loops.h"
 #include "read/analysis/interval_time.h"
-#include "read/analysis/outgoing_calls.h"
-#include "read/analysis/yielding_work.h"
+#include "read/analysis/wait_causes.h"
 
 namespace skewless::analysis {
 

@@ -1,4 +1,4 @@
-#include "read/analysis/outgoing_calls.h"
+#include "read/analysis/event_loops.h"
 
 #include <algorithm>
 #include <map>

@@ -8,7 +8,6 @@
 #include <set>
 
 #include "core/base/error.h"
-#include "read/analysis/idle_waits.h"
 
 namespace skewless::analysis {
 namespace {

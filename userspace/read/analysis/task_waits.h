@@ -1,7 +1,7 @@
 // What a goroutine or an asyncio task is suspended for, by the runtime's frames at the top of its stack.
 #pragma once
 
-#include "read/analysis/idle_waits.h"
+#include "read/analysis/wait_causes.h"
 
 namespace skewless::analysis {
 

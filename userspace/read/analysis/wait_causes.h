@@ -1,4 +1,4 @@
-// What a wait was for, by the kernel's frames in its stack and in its waker's.
+// What a wait was for, by the frames in its stack and in its waker's, and whether its thread had anything to do.
 #pragma once
 
 #include <optional>
@@ -55,5 +55,15 @@ struct WaitCause {
 
 // One for each of Profile::waits.tallies.
 std::vector<WaitCause> wait_causes(const profile::Profile& profile);
+
+enum class Idle : std::uint8_t {
+  no,
+  presumed,  // by its length alone: a thread that hangs looks the same
+  yes,
+};
+
+// Likewise, whether its thread had nothing to do. The verdict is the same for all waits with one call path, in any
+// thread and however they ended, and no filter but --from and --to changes it.
+std::vector<Idle> idle_waits(const profile::Profile& profile, const std::vector<WaitCause>& causes);
 
 }  // namespace skewless::analysis

@@ -1,4 +1,4 @@
-#include "read/analysis/yielding_work.h"
+#include "read/analysis/event_loops.h"
 
 #include <map>
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "read/formats/cgroup_labels.h"
 #include "read/formats/pprof_writer.h"
 #include "read/profile/account_text.h"
 #include "read/profile/intervals.h"
@@ -21,8 +20,7 @@ void add_values(const profile::Profile& profile, profile::ThreadId id, profile::
       {"thread", thread.name}, {"process", process.name}, {"tid", "", thread.tid}, {"pid", "", process.pid}};
   for (const recording::Label& own : profile.origins[process.origin].labels) labels.push_back({own.key, own.value});
   for (const recording::Label& own : of_samples) labels.push_back({own.key, own.value});
-  for (const auto& [key, value] : cgroup_labels(process.cgroup, profile.origins[process.origin].labels))
-    labels.push_back({key, value});
+  std::ranges::move(cgroup_labels(process.cgroup, profile.origins[process.origin].labels), std::back_inserter(labels));
   writer.add_sample(writer.locations_of(stack), values, labels);
 }
 

@@ -4,7 +4,6 @@
 #include <map>
 #include <span>
 
-#include "read/formats/cgroup_labels.h"
 #include "read/formats/pprof_writer.h"
 #include "read/profile/namesakes.h"
 
@@ -30,8 +29,8 @@ SeriesLabels labels_of_busiest_cgroups(const profile::Profile& profile, const Pa
   SeriesLabels series;
   for (const auto& [periods, path] : busiest) {
     std::vector<PprofWriter::Label>& labels = series[path];
-    for (const auto& [key, value] : cgroup_labels(by_path[path].second, profile.account.capture.labels))
-      if (labels.size() < limits.labels && value.size() <= limits.label_bytes) labels.push_back({key, value});
+    for (const PprofWriter::Label& label : cgroup_labels(by_path[path].second, profile.account.capture.labels))
+      if (labels.size() < limits.labels && label.text.size() <= limits.label_bytes) labels.push_back(label);
   }
   return series;
 }

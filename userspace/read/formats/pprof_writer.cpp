@@ -200,4 +200,14 @@ void PprofWriter::function(std::uint64_t id, const std::string& name, profile::F
   });
 }
 
+std::vector<PprofWriter::Label> cgroup_labels(const Cgroup& cgroup, const std::vector<recording::Label>& own) {
+  std::vector<PprofWriter::Label> labels{{"container", cgroup.container_name()}, {"unit", cgroup.unit},
+                                         {"namespace", cgroup.pod_namespace},    {"pod", cgroup.pod},
+                                         {"container_id", cgroup.container_id},  {"cgroup", cgroup.path}};
+  std::erase_if(labels, [&](const PprofWriter::Label& label) {
+    return label.text.empty() || std::ranges::count(own, label.key, &recording::Label::key) != 0;
+  });
+  return labels;
+}
+
 }  // namespace skewless::formats

@@ -68,4 +68,7 @@ class PprofWriter {
   std::vector<const std::string*> strings_;
 };
 
+// What pprof and Pyroscope are told of a cgroup, the most useful first. A user's own label of the same name stays.
+std::vector<PprofWriter::Label> cgroup_labels(const Cgroup& cgroup, const std::vector<recording::Label>& own);
+
 }  // namespace skewless::formats

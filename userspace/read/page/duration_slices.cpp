@@ -1,4 +1,4 @@
-#include "read/page/duration_slices.h"
+#include "read/page/time_slices.h"
 
 #include <cmath>
 

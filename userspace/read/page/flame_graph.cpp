@@ -9,7 +9,6 @@
 #include <numeric>
 
 #include "core/base/json_writer.h"
-#include "read/page/duration_slices.h"
 #include "read/page/flame_samples.h"
 #include "read/page/flame_style.h"
 #include "read/profile/account_text.h"

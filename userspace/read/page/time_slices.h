@@ -1,8 +1,9 @@
-// A profile's samples summed over equal slices of time, in bounded memory. The profile needs its timeline.
+// A profile's samples summed over slices of time or of duration, in bounded memory. The profile needs its timeline.
 #pragma once
 
 #include <vector>
 
+#include "core/base/json_writer.h"
 #include "read/profile/profile.h"
 
 namespace skewless::page {
@@ -14,7 +15,7 @@ struct SliceCell {
 };
 
 struct TimeSlices {
-  Nanos width = 0;  // the first begins at the profile's start
+  Nanos width = 0;  // of each; the first begins at the profile's start
   std::uint32_t count = 1;
   // Up to so many periods of a row, which follow one another, are all in the slice of one of them, drawn at random.
   std::uint64_t grain = 1;
@@ -35,5 +36,10 @@ TimeSlices slice_time(const profile::Profile& profile, const std::vector<std::ui
 // and then two for the native bytes that began and that ended to be live.
 inline constexpr std::size_t kHeapRowKinds = profile::kHeapMeasures.size() + 2;
 TimeSlices slice_heap(const profile::Profile& profile, const std::vector<std::uint32_t>& rows, std::size_t most_cells);
+
+// The distribution of a marker's durations, and the samples by the longest such interval that each lies in. Writes the
+// member `durations`, as web/durations.ts reads it, if the profile has intervals.
+void describe_durations(const profile::Profile& profile, const std::vector<std::uint32_t>& row_of_tally,
+                        JsonWriter& json);
 
 }  // namespace skewless::page

@@ -4,9 +4,8 @@
 
 #include "core/base/error.h"
 #include "read/analysis/critical_path.h"
-#include "read/report/short_commands.h"
+#include "read/report/parts.h"
 #include "read/report/times.h"
-#include "read/report/waits_report.h"
 
 namespace skewless::report {
 namespace {

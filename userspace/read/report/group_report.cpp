@@ -1,4 +1,4 @@
-#include "read/report/group_report.h"
+#include "read/report/parts.h"
 
 #include <fmt/core.h>
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <span>
 
+#include "read/analysis/breakdown.h"
 #include "read/analysis/call_sites.h"
-#include "read/analysis/heap_sites.h"
 #include "read/profile/event_text.h"
 #include "read/report/times.h"
 

@@ -4,11 +4,9 @@
 
 #include "core/base/json_writer.h"
 #include "read/analysis/breakdown.h"
-#include "read/report/group_report.h"
 #include "read/report/heap_report.h"
-#include "read/report/slowest_report.h"
+#include "read/report/parts.h"
 #include "read/report/times.h"
-#include "read/report/waits_report.h"
 
 namespace skewless::report {
 namespace {

@@ -10,12 +10,9 @@
 #include "read/profile/event_text.h"
 #include "read/profile/namesakes.h"
 #include "read/profile/unread_runtimes.h"
-#include "read/report/group_report.h"
 #include "read/report/heap_report.h"
-#include "read/report/short_commands.h"
-#include "read/report/slowest_report.h"
+#include "read/report/parts.h"
 #include "read/report/times.h"
-#include "read/report/waits_report.h"
 
 namespace skewless::report {
 namespace {

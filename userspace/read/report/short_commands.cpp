@@ -1,4 +1,4 @@
-#include "read/report/short_commands.h"
+#include "read/report/parts.h"
 
 #include <map>
 #include <set>

@@ -1,11 +1,10 @@
-#include "read/report/slowest_report.h"
+#include "read/report/parts.h"
 
 #include <fmt/format.h>
 
 #include "core/base/error.h"
 #include "read/analysis/interval_time.h"
 #include "read/report/times.h"
-#include "read/report/waits_report.h"
 
 namespace skewless::report {
 namespace {

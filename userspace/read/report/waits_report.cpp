@@ -1,4 +1,4 @@
-#include "read/report/waits_report.h"
+#include "read/report/parts.h"
 
 #include <fmt/format.h>
 
