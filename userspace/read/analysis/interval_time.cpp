@@ -18,12 +18,15 @@ constexpr std::size_t kMostTypical = 20'000;
 // Sums pieces by what a reader would call one cause.
 class Uses {
  public:
-  Uses(const profile::Profile& profile, const std::vector<WaitCause>& causes)
-      : profile_(profile), intervals_(*profile.intervals), causes_(causes), sites_(profile) {}
-
-  // All the slow ones must be weighed before any is added.
-  void weigh(const IntervalPiece& piece) {
-    if (piece.stack != 0) running_[piece.stack] += piece.ns;
+  // `running` has the time of each stack in the slow intervals.
+  Uses(const profile::Profile& profile, const std::vector<WaitCause>& causes,
+       const std::unordered_map<profile::StackId, double>& running)
+      : profile_(profile), intervals_(*profile.intervals), causes_(causes), sites_(profile) {
+    for (const auto& [stack, ns] : running) {
+      const std::vector<profile::FunctionId> functions = own_functions(stack);
+      for (const profile::FunctionId function : std::set(functions.begin(), functions.end())) totals_[function] += ns;
+      all_running_ns_ += ns;
+    }
   }
 
   void add_typical(const IntervalPiece& piece, double share) {
@@ -106,11 +109,6 @@ class Uses {
   // Work that is spread over many functions goes to the innermost caller that has a fair share of it.
   const CallSites::Site& site_of(profile::StackId stack) {
     constexpr double kFairShare = 0.2;
-    for (const auto& [slow, ns] : std::exchange(running_, {})) {
-      const std::vector<profile::FunctionId> functions = own_functions(slow);
-      for (const profile::FunctionId function : std::set(functions.begin(), functions.end())) totals_[function] += ns;
-      all_running_ns_ += ns;
-    }
     const auto [found, is_new] = known_sites_.try_emplace(stack);
     if (!is_new) return found->second;
     const std::vector<profile::FunctionId> functions = own_functions(stack);
@@ -173,7 +171,6 @@ class Uses {
   const profile::Profile& profile_;
   const profile::Intervals& intervals_;
   const std::vector<WaitCause>& causes_;
-  std::unordered_map<profile::StackId, double> running_;  // that has yet to go into the totals
   std::unordered_map<profile::FunctionId, double> totals_;
   double all_running_ns_ = 0;
   CallSites sites_;
@@ -200,25 +197,27 @@ std::string_view state_of(Activity activity) {
 
 IntervalTime interval_time(const profile::Profile& profile) {
   const std::vector<WaitCause> causes = wait_causes(profile);
-  IntervalCutter cutter(profile, causes);
-  Uses uses(profile, causes);
+  const IntervalCutter cut = interval_cutter(profile, causes);
   IntervalTime result;
   const std::span<const profile::Interval> all = profile.intervals->all(), slow = profile.intervals->chosen();
   const std::size_t first = std::max(slow.size(), all.size() / 4);
   const std::size_t count = std::max(all.size() - all.size() / 4, first) - first;
   const std::size_t taken = std::min(count, kMostTypical);
+  std::unordered_map<profile::StackId, double> running;
   for (const profile::Interval& interval : slow)
-    for (const IntervalPiece& piece : cutter.cut(interval)) uses.weigh(piece);
+    for (const IntervalPiece& piece : cut(interval))
+      if (piece.stack != 0) running[piece.stack] += piece.ns;
+  Uses uses(profile, causes, running);
   for (std::size_t i = 0; i < taken; ++i) {
     const profile::Interval& interval = all[first + i * count / taken];
     const double share = 1 / static_cast<double>(taken);
     result.typical_ns += share * static_cast<double>(interval.duration());
-    for (const IntervalPiece& piece : cutter.cut(interval)) uses.add_typical(piece, share);
+    for (const IntervalPiece& piece : cut(interval)) uses.add_typical(piece, share);
   }
   for (const profile::Interval& interval : slow) {
     const double share = 1 / static_cast<double>(slow.size());
     result.slow_ns += share * static_cast<double>(interval.duration());
-    result.chief_use.push_back(uses.add_slow(interval, cutter.cut(interval), share));
+    result.chief_use.push_back(uses.add_slow(interval, cut(interval), share));
   }
   uses.finish(result);
   return result;
