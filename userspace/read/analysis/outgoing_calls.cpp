@@ -6,8 +6,13 @@
 namespace skewless::analysis {
 namespace {
 
+struct OutgoingCall {
+  const profile::Interval* call;
+  const profile::Interval* around;  // the shortest request that covers it, if any does
+};
+
 // The length that the calls to one peer usually stay below, if they go on while no request surrounds them; otherwise 0.
-Nanos length_of_background_calls(const ServingThread& server, const std::vector<const profile::Interval*>& calls) {
+Nanos length_of_background_calls(const ServingThread& server, const std::vector<OutgoingCall>& calls) {
   if (server.intervals.empty()) return 0;
   // At both ends there are calls whose requests were not seen whole.
   const Nanos margin = (*std::ranges::max_element(server.intervals, {}, &profile::Interval::duration))->duration();
@@ -15,9 +20,9 @@ Nanos length_of_background_calls(const ServingThread& server, const std::vector<
   profile::Spans surrounded;
   std::vector<Nanos> strays;
   Nanos stray_ns = 0;
-  for (const profile::Interval* call : calls) {
-    if (const profile::Interval* request = server.shortest_around({call->start, call->end})) {
-      surrounded.add({request->read, request->end});
+  for (const auto& [call, around] : calls) {
+    if (around != nullptr) {
+      surrounded.add({around->read, around->end});
     } else if (seen.holds(call->start - margin) && seen.holds(call->end)) {
       strays.push_back(call->duration());
       stray_ns += call->duration();
@@ -36,19 +41,18 @@ bool blocked_within(const profile::Waits& waits, profile::TaskId thread, profile
                      [&](const profile::TimedWait& wait) { return waits.tallies[wait.tally].blocks; });
 }
 
-void assign_calls(const profile::Profile& profile, const ServingThread& server,
-                  std::vector<const profile::Interval*> calls, CallsByRequest& result) {
-  std::ranges::sort(calls, {}, &profile::Interval::start);
-  std::map<std::uint32_t, std::vector<const profile::Interval*>> by_peer;
-  for (const profile::Interval* call : calls) by_peer[call->text].push_back(call);
+void assign_calls(const profile::Profile& profile, const ServingThread& server, std::vector<OutgoingCall> calls,
+                  CallsByRequest& result) {
+  std::ranges::sort(calls, {}, [](const OutgoingCall& each) { return each.call->start; });
+  std::map<std::uint32_t, std::vector<OutgoingCall>> by_peer;
+  for (const OutgoingCall& each : calls) by_peer[each.call->text].push_back(each);
   std::map<std::uint32_t, Nanos> background;
   for (const auto& [peer, own] : by_peer) background[peer] = length_of_background_calls(server, own);
 
   // From each of these times on, the loop works for that request, or for none, until it has nothing to do.
   std::map<Nanos, const profile::Interval*> resumed;
   for (const ServingThread::Event& event : server.events) resumed[event.time] = event.is_end ? nullptr : event.interval;
-  for (const profile::Interval* call : calls) {
-    const profile::Interval* owner = server.shortest_around({call->start, call->end});
+  for (auto [call, owner] : calls) {
     const Nanos usual = background[call->text];
     // Where there is cause for doubt, it must follow the request's read, or the reply to its last call.
     if (owner != nullptr && (usual != 0 ? call->duration() < 2 * usual : is_resumed_by_timer(profile, *owner))) {
@@ -66,10 +70,10 @@ void assign_calls(const profile::Profile& profile, const ServingThread& server,
 }  // namespace
 
 CallsByRequest calls_by_request(const profile::Profile& profile, const std::vector<ServingThread>& servers) {
-  std::map<profile::TaskId, std::vector<const profile::Interval*>> by_thread;
+  std::map<profile::TaskId, std::vector<OutgoingCall>> by_thread;
   for (const profile::Interval& call : profile.intervals->outgoing())
-    if (servers[call.thread].is_event_loop && !servers[call.thread].blocks_for_replies)
-      by_thread[call.thread].push_back(&call);
+    if (const ServingThread& server = servers[call.thread]; server.is_event_loop && !server.blocks_for_replies)
+      by_thread[call.thread].push_back({&call, server.shortest_around({call.start, call.end})});
   CallsByRequest result;
   for (auto& [thread, calls] : by_thread) assign_calls(profile, servers[thread], std::move(calls), result);
   return result;
