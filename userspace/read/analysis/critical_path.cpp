@@ -16,13 +16,10 @@ using recording::ThreadState;
 // Walks back through time, and looks at each wait once.
 class Walker {
  public:
+  // Fills in the steps and the inferred exits of a path that has its end.
   Walker(const profile::Profile& profile, const std::vector<WaitCause>& causes,
-         const std::vector<PathEnd>& program_ends)
-      : profile_(profile),
-        waits_(profile.waits),
-        tasks_(profile.waits.tasks),
-        causes_(causes),
-        program_ends_(program_ends) {
+         const std::vector<PathEnd>& program_ends, CriticalPath& path)
+      : profile_(profile), causes_(causes), program_ends_(program_ends), path_(path) {
     for (TaskId id = 0; id < tasks_.size(); ++id) {
       const Task& task = tasks_[id];
       by_tid_[task.tid].emplace(task.start, id);
@@ -31,13 +28,10 @@ class Walker {
     }
   }
 
-  std::vector<PathStep> walk(const PathEnd& end) {
-    time_ = end.time;
-    for (task_ = end.task; task_ != kNoTask && time_ > profile_.start;) step_back();
-    std::ranges::reverse(steps_);
-    return std::move(steps_);
+  void walk() {
+    while (task_ != kNoTask && time_ > profile_.start) step_back();
+    std::ranges::reverse(path_.steps);
   }
-  std::size_t inferred_exits() const { return inferred_exits_; }
 
  private:
   struct Exit {
@@ -54,13 +48,13 @@ class Walker {
     PathStep step{task_, start, std::min(std::exchange(time_, start), profile_.end), state, tally};
     if (step.length() <= 0) return;
     if (state != ThreadState::running) step.kind = state == ThreadState::blocked ? causes_[tally].kind : WaitKind::cpu;
-    steps_.push_back(step);
+    path_.steps.push_back(step);
   }
 
   void step_back() {
     if (unseen_exit_ && time_ <= unseen_exit_->time) {
       task_ = std::exchange(unseen_exit_, {})->task;
-      inferred_exits_ += time_ < profile_.end ? 1 : 0;
+      path_.inferred_exits += time_ < profile_.end ? 1 : 0;
     }
     const Task& task = tasks_[task_];
     std::size_t& left = waits_left_[task_];
@@ -132,31 +126,18 @@ class Walker {
   }
 
   const profile::Profile& profile_;
-  const profile::Waits& waits_;
-  const std::vector<Task>& tasks_;
+  const profile::Waits& waits_ = profile_.waits;
+  const std::vector<Task>& tasks_ = waits_.tasks;
   const std::vector<WaitCause>& causes_;
   const std::vector<PathEnd>& program_ends_;
+  CriticalPath& path_;
   std::unordered_map<Pid, std::multimap<Nanos, TaskId>> by_tid_;  // and by start
   std::unordered_map<Pid, std::multimap<Nanos, TaskId>> exits_;   // of processes, by parent and end
   std::vector<std::size_t> waits_left_;                           // by task
-  TaskId task_ = kNoTask;
-  Nanos time_ = 0;
+  TaskId task_ = path_.end.task;
+  Nanos time_ = path_.end.time;
   std::optional<Exit> unseen_exit_;  // the path stays in the parent back to this
-  std::size_t inferred_exits_ = 0;
-  std::vector<PathStep> steps_;
 };
-
-// Calls `visit` with each step that a sample of `runs` falls in.
-template <typename Visit>
-void match(const std::vector<profile::TimedRun>& runs, std::vector<PathStep>& steps, const Visit& visit) {
-  auto step = steps.begin();
-  for (const profile::TimedRun& run : runs) {
-    if (step != steps.end() && step->end <= run.time)
-      step = std::ranges::upper_bound(step, steps.end(), run.time, {}, &PathStep::end);
-    if (step == steps.end()) return;
-    if (step->start <= run.time) visit(*step, run);
-  }
-}
 
 bool is_unfollowed(const PathStep& step) {
   return step.state == ThreadState::blocked &&
@@ -177,19 +158,22 @@ CriticalPath critical_path(const profile::Profile& profile) {
   const std::vector<WaitCause> causes = wait_causes(profile);
   const std::vector<PathEnd> ends = program_ends(profile, causes);
   CriticalPath found{.end = path_end(profile, causes, ends)};
-  Walker walker(profile, causes, ends);
-  found.steps = walker.walk(found.end);
-  found.inferred_exits = walker.inferred_exits();
+  Walker(profile, causes, ends, found).walk();
 
   std::map<profile::StackId, Nanos> running;
   for (profile::TaskId id = 0; id < profile.waits.tasks.size(); ++id) {
     PathBystander bystander{id};
-    match(profile.waits.tasks[id].runs, found.steps, [&](PathStep& step, const profile::TimedRun& run) {
+    auto step = found.steps.begin();
+    for (const profile::TimedRun& run : profile.waits.tasks[id].runs) {
+      if (step != found.steps.end() && step->end <= run.time)
+        step = std::ranges::upper_bound(step, found.steps.end(), run.time, {}, &PathStep::end);
+      if (step == found.steps.end()) break;
+      if (run.time < step->start) continue;
       const Nanos time = std::min<Nanos>(run.periods * profile.period(), kSecond);
-      step.busy_ns += static_cast<double>(time);
-      if (step.task == id) running[run.stack] += time;
-      if (step.task != id && is_unfollowed(step)) bystander.running += time;
-    });
+      step->busy_ns += static_cast<double>(time);
+      if (step->task == id) running[run.stack] += time;
+      if (step->task != id && is_unfollowed(*step)) bystander.running += time;
+    }
     if (bystander.running > 0) found.meanwhile.push_back(bystander);
   }
 

@@ -111,26 +111,24 @@ class Matcher {
 
   Matching result() const {
     Matching matching;
-    std::array<std::vector<FunctionId>, 2> indexes;
     for (const std::size_t side : {kAfter, kBefore}) {
       const profile::FileId first_file = profile::next_id(matching.files);
       matching.files.insert(matching.files.end(), profiles_[side]->files.begin(), profiles_[side]->files.end());
+      std::vector<FunctionId>& indexes = side == kAfter ? matching.of_after : matching.of_before;
       std::map<const Member*, FunctionId> known;
       for (FunctionId id = 0; id < functions_[side].size(); ++id) {
         const Member* member = member_of_[side][id];
         if (const auto partner = partners_.find(member); partner != partners_.end()) {
-          indexes[side].push_back(indexes[kAfter][partner->second->functions.front()]);
-          if (renamed_.contains(member)) matching.earlier_names[indexes[side].back()] = functions_[side][id].name;
+          indexes.push_back(matching.of_after[partner->second->functions.front()]);
+          if (renamed_.contains(member)) matching.earlier_names[indexes.back()] = functions_[side][id].name;
           continue;
         }
         const auto [found, is_new] = known.try_emplace(member, profile::next_id(matching.functions));
         if (is_new) matching.functions.emplace_back(functions_[side][id]).file += first_file;
-        indexes[side].push_back(found->second);
+        indexes.push_back(found->second);
       }
     }
     profile::place_namesakes(matching.functions, matching.files);
-    matching.of_before = std::move(indexes[kBefore]);
-    matching.of_after = std::move(indexes[kAfter]);
     return matching;
   }
 
@@ -326,14 +324,17 @@ class Matcher {
     return earlier.empty() || earlier.contains("") || earlier != builds(kAfter, is.library);
   }
 
+  double amount_of(std::size_t side, std::uint64_t periods) const {
+    return static_cast<double>(periods) * profiles_[side]->amount_per_period();
+  }
+
   bool may_be_renamed(const Member& before, const Member& after, double whole_ratio) const {
     const Function& was = functions_[kBefore][before.functions.front()];
     const Function& is = functions_[kAfter][after.functions.front()];
     const auto has_library = [&](std::size_t side, const std::string& name) {
       return std::ranges::count(profiles_[side]->libraries, name, &profile::Library::name) != 0;
     };
-    const double ratio = static_cast<double>(after.periods) * profiles_[kAfter]->amount_per_period() /
-                         (static_cast<double>(before.periods) * profiles_[kBefore]->amount_per_period());
+    const double ratio = amount_of(kAfter, after.periods) / amount_of(kBefore, before.periods);
     // One caller in common is weak evidence, so the times must then agree closely.
     const double widest = before.traits.size() > 1 ? 2 : 1.25;
     // A slower or faster machine changes it by as much as the whole.
@@ -342,18 +343,13 @@ class Matcher {
            (was.library == is.library || (!has_library(kAfter, was.library) && !has_library(kBefore, is.library)));
   }
 
-  double whole_amount(std::size_t side) const {
-    std::uint64_t periods = 0;
-    for (const profile::Tally& tally : profiles_[side]->tallies) periods += tally.periods;
-    return static_cast<double>(periods) * profiles_[side]->amount_per_period();
-  }
-
   void pair_renamed() {
     constexpr double kLeastOverlap = 0.5;
     const std::vector<const Member*> gone = without_namesake(kBefore);
     const std::vector<const Member*> added = without_namesake(kAfter);
     if (gone.size() * added.size() > kMostPairs) return;
-    const double whole_ratio = whole_amount(kAfter) / whole_amount(kBefore);
+    const double whole_ratio =
+        amount_of(kAfter, profiles_[kAfter]->total_periods()) / amount_of(kBefore, profiles_[kBefore]->total_periods());
     // Of those that are equally alike, the nearest in time come first.
     std::multimap<std::pair<double, double>, std::pair<const Member*, const Member*>> candidates;
     for (const Member* before : gone) {
