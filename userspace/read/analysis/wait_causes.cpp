@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <unordered_map>
 
 #include "core/base/strings.h"
@@ -13,7 +14,6 @@ namespace {
 
 using recording::WakerKind;
 
-// Of a wait's stack, the first that it has decides.
 enum Clue : std::uint8_t {
   kFault,
   kChild,
@@ -36,14 +36,22 @@ enum Clue : std::uint8_t {
   kEndingProcess,
   kKnown,
 };
-constexpr std::array kKindOfClue{WaitKind::page_fault, WaitKind::child, WaitKind::poll,    WaitKind::poll,
-                                 WaitKind::pipe,       WaitKind::disk,  WaitKind::network, WaitKind::network,
-                                 WaitKind::lock,       WaitKind::lock,  WaitKind::disk,    WaitKind::sleep,
-                                 WaitKind::sleep};
+using Clues = std::bitset<kKnown + 1>;
 
-struct Clues {
-  unsigned bits = 0;
-  bool has(unsigned clue) const { return (bits >> clue & 1) != 0; }
+struct Meaning {
+  Clue clue;
+  WaitKind kind;
+  Awaited awaited;
+};
+// The first that a wait's stack has decides.
+constexpr Meaning kMeanings[]{
+    {kFault, WaitKind::page_fault, Awaited::work},      {kChild, WaitKind::child, Awaited::child},
+    {kEventLoop, WaitKind::poll, Awaited::any_event},   {kPoll, WaitKind::poll, Awaited::connection},
+    {kPipe, WaitKind::pipe, Awaited::connection},       {kBlockIo, WaitKind::disk, Awaited::work},
+    {kAccept, WaitKind::network, Awaited::client},      {kSocket, WaitKind::network, Awaited::connection},
+    {kFutex, WaitKind::lock, Awaited::condition},       {kKernelLock, WaitKind::lock, Awaited::work},
+    {kFileSystem, WaitKind::disk, Awaited::work},       {kTimedSleep, WaitKind::sleep, Awaited::time},
+    {kSignalWait, WaitKind::sleep, Awaited::condition},
 };
 
 Clues clues_in(std::string_view function) {
@@ -73,20 +81,11 @@ Clues clues_in(std::string_view function) {
       clue(kEndingProcess, {"zap_other_threads", "zap_process", "do_coredump", "vfs_coredump"})};
 }
 
-Awaited awaited_by(unsigned clue) {
-  switch (clue) {
-    case kChild: return Awaited::child;
-    case kEventLoop: return Awaited::any_event;
-    case kAccept: return Awaited::client;
-    case kFutex:
-    case kSignalWait: return Awaited::condition;
-    case kTimedSleep: return Awaited::time;
-    case kFault:
-    case kBlockIo:
-    case kKernelLock:
-    case kFileSystem: return Awaited::work;
-    default: return Awaited::connection;
-  }
+Meaning meaning_of(Clues clues, WakerKind waker) {
+  for (const Meaning& meaning : kMeanings)
+    if (clues[meaning.clue]) return meaning;
+  if (waker == WakerKind::disk) return {kKnown, WaitKind::disk, Awaited::work};
+  return {kKnown, waker == WakerKind::network ? WaitKind::network : WaitKind::other, Awaited::connection};
 }
 
 class Classifier {
@@ -98,12 +97,12 @@ class Classifier {
     CallSites::Site site = sites_.of(tally.stack);
     WaitCause cause{.kind = WaitKind::cpu, .place = site.place};
     const Clues waking = kernel_clues(tally.waker_walked);
-    cause.ended_by_exit = waking.has(kExiting);
+    cause.ended_by_exit = waking[kExiting];
     cause.ended_by_work = !tally.blocks || tally.waker_kind == WakerKind::disk ||
                           tally.waker_kind == WakerKind::network ||
-                          (tally.waker_kind == WakerKind::thread && (cause.ended_by_exit || !waking.has(kSignalling)));
-    cause.ended_by_kill = waking.has(kKilling) && !is_woken_from_within(tally);
-    cause.ended_with_process = waking.has(kEndingProcess) && is_woken_from_within(tally);
+                          (tally.waker_kind == WakerKind::thread && (cause.ended_by_exit || !waking[kSignalling]));
+    cause.ended_by_kill = waking[kKilling] && !is_woken_from_within(tally);
+    cause.ended_with_process = waking[kEndingProcess] && is_woken_from_within(tally);
     const CallSites::Site whole = sites_.of(tally.walked, kCallersThatNameAWait);
     cause.in_user_code = whole.is_user_code;
     cause.user_line = whole.place.line;
@@ -131,27 +130,20 @@ class Classifier {
     for (; stack != 0; stack = profile_.stacks[stack].caller) {
       const profile::FunctionId id = profile_.top_lines(stack).front().function;
       if (profile_.functions[id].kind != profile::CodeKind::kernel) break;
-      if (!clues_[id].has(kKnown)) clues_[id] = clues_in(profile_.functions[id].name);
-      all.bits |= clues_[id].bits;
+      if (!clues_[id][kKnown]) clues_[id] = clues_in(profile_.functions[id].name);
+      all |= clues_[id];
       // The parent of a vfork waits here.
-      if (profile_.functions[id].name == "kernel_clone" && !all.has(kKernelLock)) all.bits |= 1U << kChild;
+      if (profile_.functions[id].name == "kernel_clone" && !all[kKernelLock]) all.set(kChild);
     }
     return all;
   }
 
   void choose_kind(const profile::WaitTally& tally, const WaitNames& names, WaitCause& cause) {
     const Clues clues = kernel_clues(tally.walked);
-    unsigned first = 0;
-    while (first < kKindOfClue.size() && !clues.has(first)) ++first;
-    if (first < kKindOfClue.size())
-      cause.kind = kKindOfClue.at(first);
-    else if (tally.waker_kind == WakerKind::disk)
-      cause.kind = WaitKind::disk;
-    else
-      cause.kind = tally.waker_kind == WakerKind::network ? WaitKind::network : WaitKind::other;
-
-    const bool mutex = first == kFutex && (clues.has(kKernelLock) || names.mutex);
-    cause.awaited = mutex || cause.kind == WaitKind::disk || clues.has(kWriting) ? Awaited::work : awaited_by(first);
+    const auto [first, kind, awaited] = meaning_of(clues, tally.waker_kind);
+    const bool mutex = first == kFutex && (clues[kKernelLock] || names.mutex);
+    cause.kind = kind;
+    cause.awaited = mutex || clues[kWriting] ? Awaited::work : awaited;
     if (cause.awaited == Awaited::work) return;
     const bool any_event = cause.awaited == Awaited::condition || cause.kind == WaitKind::poll;
     if (any_event && names.lock && tally.waker_kind != WakerKind::network) {
