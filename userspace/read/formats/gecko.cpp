@@ -29,18 +29,11 @@ class ProfileWriter {
   // The busiest process is the outer one, and shows the account: the page hides tracks that are mostly idle.
   void write() {
     const std::vector<profile::ProcessId> order = busiest_first();
-    const profile::Process none{.name = profile_.account.capture.target};
-    const profile::Process& outer = order.empty() ? none : profile_.processes[order[0]];
     json_.object([&] {
-      process(outer, order.empty() ? profile::next_id(profile_.processes) : order[0], true);
-      json_.key("processes").array([&] {
-        for (std::size_t i = 1; i < order.size(); ++i) inner_process(order[i]);
-      });
-      // Last, because the markers add categories.
-      json_.key("meta").object([&] {
-        process_meta(outer);
-        capture_meta();
-      });
+      if (order.empty())
+        process({.name = profile_.account.capture.target}, profile::next_id(profile_.processes), true);
+      else
+        process(profile_.processes[order[0]], order[0], true, std::span(order).subspan(1));
     });
   }
 
@@ -63,20 +56,8 @@ class ProfileWriter {
     return order;
   }
 
-  void inner_process(profile::ProcessId id) {
-    json_.object([&] {
-      process(profile_.processes[id], id, false);
-      json_.key("processes").row();
-      json_.key("meta").object([&] {
-        process_meta(profile_.processes[id]);
-        // The reader takes both from the outer process.
-        json_.key("categories").row();
-        json_.key("markerSchema").row();
-      });
-    });
-  }
-
-  void process(const profile::Process& process, profile::ProcessId id, bool is_outer) {
+  void process(const profile::Process& process, profile::ProcessId id, bool is_outer,
+               std::span<const profile::ProcessId> inner = {}) {
     const TaskId pid{process.pid, pids_[process.pid]++};
     std::set<profile::LibraryId> used;
     const auto track = [&](const profile::ThreadId* thread, Pid tid, bool is_main) {
@@ -97,6 +78,17 @@ class ProfileWriter {
     });
     json_.key("counters").array([&] { json_.object([&] { resident_memory(id); }); });
     write_overhead(document_, id, is_outer);
+    json_.key("processes").objects(inner, [&](auto each) { this->process(profile_.processes[each], each, false); });
+    // Last, because the markers add categories.
+    json_.key("meta").object([&] {
+      json_.field("version", kFormatVersion);
+      json_.field("startTime", to_milliseconds(profile_.account.capture.start_unix));
+      document_.end_time("shutdownTime", process.end);
+      if (is_outer) return capture_meta();
+      // The reader takes both from the outer process.
+      json_.key("categories").row();
+      json_.key("markerSchema").row();
+    });
   }
 
   // Every frame has its name, so the reader needs no addresses, and a recording keeps none.
@@ -129,12 +121,6 @@ class ProfileWriter {
         json_.row(document_.milliseconds(memory.time), memory.bytes - std::exchange(before, memory.bytes));
       });
     });
-  }
-
-  void process_meta(const profile::Process& process) {
-    json_.field("version", kFormatVersion);
-    json_.field("startTime", to_milliseconds(profile_.account.capture.start_unix));
-    document_.end_time("shutdownTime", process.end);
   }
 
   void capture_meta() {
