@@ -67,65 +67,54 @@ std::vector<std::size_t> ways_into_merged(const CompiledFunction& function, std:
   return ways;
 }
 
-class Builder {
- public:
-  Builder(const InstructionCounts& counts, Compiler compiler) : counts_(counts), compiler_(compiler) {
-    for (std::size_t function = 0; function < counts.functions().size(); ++function) {
-      add_lines(function);
-      add_merged_calls(function);
-    }
-    // A compiler would take these for cold, though nothing is known of them.
-    std::erase_if(bodies_, [](const auto& each) { return whole_count(each.second.total) == 0; });
-  }
+struct BodyBuilder {
+  const InstructionCounts& counts;
+  Compiler compiler;
+  std::map<std::string, SourceBody> bodies;
+  bool has_discriminators = false;
+  double samples_without_lines = 0;
 
-  bool has_lines() const { return !bodies_.empty(); }
-  bool has_discriminators() const { return has_discriminators_; }
-  double samples_without_lines() const { return samples_without_lines_; }
-
-  std::map<std::string, SourceBody> take_bodies() { return std::move(bodies_); }
-
- private:
   // Adds `amount` to the total of each body on the way.
   SourceBody::Line& line_at(const std::vector<SourceFrame>& frames, double amount) {
-    SourceBody* body = &bodies_[name_in_source(frames.front())];
+    SourceBody* body = &bodies[name_in_source(frames.front())];
     body->total += amount;
     for (std::size_t depth = 1; depth < frames.size(); ++depth) {
-      body = &body->inlined[{place_of(frames[depth - 1], compiler_), name_in_source(frames[depth])}];
+      body = &body->inlined[{place_of(frames[depth - 1], compiler), name_in_source(frames[depth])}];
       body->total += amount;
     }
-    return body->lines[place_of(frames.back(), compiler_)];
+    return body->lines[place_of(frames.back(), compiler)];
   }
 
   void add_callees(std::size_t function, std::size_t at, double count, SourceBody::Line& line) const {
-    if (const std::string callee = name_in_source(counts_.functions()[function].callees[at]); !callee.empty()) {
+    if (const std::string callee = name_in_source(counts.functions()[function].callees[at]); !callee.empty()) {
       line.callees[callee] += count;
       return;
     }
-    const InstructionCounts::ByFunction entries = counts_.indirect_callees(function, at);
+    const InstructionCounts::ByFunction entries = counts.indirect_callees(function, at);
     double all = 0;
     for (const auto& [callee, own] : entries) all += own;
     for (const auto& [callee, own] : entries) {
-      const std::string name = name_in_source(counts_.functions()[callee].places.front().front());
+      const std::string name = name_in_source(counts.functions()[callee].places.front().front());
       if (own > 0 && !name.empty()) line.callees[name] += count * own / all;
     }
   }
 
   void add_lines(std::size_t index) {
-    const CompiledFunction& function = counts_.functions()[index];
-    const std::span<const double> executions = counts_.executions(index);
+    const CompiledFunction& function = counts.functions()[index];
+    const std::span<const double> executions = counts.executions(index);
     for (std::size_t at = 0; at < executions.size(); ++at) {
       const std::vector<SourceFrame>& frames = function.places[at];
       if (!has_line_tables(frames)) {
-        samples_without_lines_ += counts_.self_samples(index, at);
+        samples_without_lines += counts.self_samples(index, at);
         continue;
       }
       if (is_merged(function, at) || function.instructions[at].flow == Instruction::padding) continue;
-      has_discriminators_ |= frames.back().discriminator != 0;
-      double& entries = bodies_[name_in_source(frames.front())].entries;
+      has_discriminators |= frames.back().discriminator != 0;
+      double& entries = bodies[name_in_source(frames.front())].entries;
       entries = std::max(entries, executions.front());
 
       // As in llvm-profgen, a total counts bytes of code, and a line that lies in several blocks has the most of them.
-      const double count = executions[at] * place_of(frames.back(), compiler_).copies;
+      const double count = executions[at] * place_of(frames.back(), compiler).copies;
       SourceBody::Line& line = line_at(frames, count * function.instructions[at].size);
       line.count = std::max(line.count, count);
       add_callees(index, at, executions[at], line);
@@ -134,7 +123,7 @@ class Builder {
 
   // A call that several lines share gives its targets to the last line on each way into it.
   void add_merged_calls(std::size_t index) {
-    const CompiledFunction& function = counts_.functions()[index];
+    const CompiledFunction& function = counts.functions()[index];
     const std::vector<Instruction>& code = function.instructions;
     std::multimap<ElfAddress, std::size_t> jumps;
     for (std::size_t at = 0; at < code.size(); ++at)
@@ -146,16 +135,10 @@ class Builder {
         std::size_t lined = way;
         while (lined > 0 && is_merged(function, lined) && code[lined - 1].flow == Instruction::next) --lined;
         if (!is_merged(function, lined) && has_line_tables(function.places[lined]))
-          add_callees(index, at, counts_.executions(index)[way], line_at(function.places[lined], 0));
+          add_callees(index, at, counts.executions(index)[way], line_at(function.places[lined], 0));
       }
     }
   }
-
-  const InstructionCounts& counts_;
-  Compiler compiler_;
-  std::map<std::string, SourceBody> bodies_;
-  bool has_discriminators_ = false;
-  double samples_without_lines_ = 0;
 };
 
 }  // namespace
@@ -176,20 +159,26 @@ SourceCounts source_counts_of(const profile::Profile& profile, const Options& op
   };
   const OptimizedBinary binary = choose_binary(profile, options, is_program, kEnoughSamples);
   const InstructionCounts counts(profile, binary, options);
-  Builder builder(counts, compiler);
-  if (!builder.has_lines())
+  BodyBuilder builder{counts, compiler};
+  for (std::size_t function = 0; function < counts.functions().size(); ++function) {
+    builder.add_lines(function);
+    builder.add_merged_calls(function);
+  }
+  // A compiler would take these for cold, though nothing is known of them.
+  std::erase_if(builder.bodies, [](const auto& each) { return whole_count(each.second.total) == 0; });
+  if (builder.bodies.empty())
     fail("{} has no line tables where it was sampled. {}; or pass --symbols DIR, where DIR holds its debug file.",
          binary.module.path, remedy);
 
   std::string warning = binary.warning;
   const auto warn = [&](const std::string& text) { warning += (warning.empty() ? "warning: " : " Also, ") + text; };
-  if (const double share = 100 * builder.samples_without_lines() / static_cast<double>(binary.samples); share >= 5)
+  if (const double share = 100 * builder.samples_without_lines / static_cast<double>(binary.samples); share >= 5)
     warn(fmt::format("{:.0f}% of the samples in {} lie in code without line tables, and are left out.", share,
                      binary.module.path));
-  if (compiler == Compiler::llvm && !builder.has_discriminators())
+  if (compiler == Compiler::llvm && !builder.has_discriminators)
     warn(fmt::format("{} has no discriminators, so the branches within a line cannot be told apart. {}.",
                      binary.module.path, remedy));
-  return {builder.take_bodies(), warning};
+  return {std::move(builder.bodies), warning};
 }
 
 }  // namespace skewless::formats

@@ -1,6 +1,7 @@
 #include "read/page/flame_samples.h"
 
 #include <algorithm>
+#include <map>
 #include <protozero/varint.hpp>
 
 namespace skewless::page {
@@ -34,14 +35,27 @@ FlameSamples::FlameSamples(const std::vector<Side>& sides) {
   std::vector<Row> of_tallies;
   const bool with_tids = alone && first.threads.size() <= kLongestThreadList;
   const bool all_measures = alone && first.unit() == profile::Unit::bytes;
-  if (all_measures) {
-    for (const Row& row :
-         add_side(sides.front(), first.heap_tallies(profile::HeapMeasure::allocated, true), 0, with_tids, known_calls))
-      for (std::uint8_t kind = 0; kind < kHeapRowKinds; ++kind) of_tallies.emplace_back(row).measure = kind;
-  } else {
-    for (std::uint32_t index = 0; index < sides.size(); ++index)
-      std::ranges::copy(add_side(sides[index], sides[index].profile.tallies, index, with_tids, known_calls),
-                        std::back_inserter(of_tallies));
+  const std::vector<profile::Tally> of_heap =
+      all_measures ? first.heap_tallies(profile::HeapMeasure::allocated, true) : std::vector<profile::Tally>();
+  std::map<Thread, std::uint32_t> thread_ids;
+  for (std::uint32_t index = 0; index < sides.size(); ++index) {
+    const Side& side = sides[index];
+    const std::vector<profile::Tally>& tallies = all_measures ? of_heap : side.profile.tallies;
+    const std::vector<analysis::CallId> call_of =
+        analysis::add_calls(side.profile, tallies, known_calls, side.functions);
+    std::vector<std::optional<std::uint32_t>> threads(side.profile.threads.size());
+    for (const profile::Tally& tally : tallies) {
+      std::optional<std::uint32_t>& id = threads[tally.thread];
+      if (!id) {
+        const profile::Thread& thread = side.profile.threads[tally.thread];
+        const auto [found, is_new] =
+            thread_ids.try_emplace({thread.name, with_tids ? thread.tid : 0}, profile::next_id(threads_));
+        if (is_new) threads_.push_back(found->first);
+        id = found->second;
+      }
+      for (std::uint8_t kind = 0; kind < (all_measures ? kHeapRowKinds : 1); ++kind)
+        of_tallies.push_back({call_of[tally.stack], *id, index, tally.waiting, kind});
+    }
   }
   put_in_preorder(std::move(calls), of_tallies);
 
@@ -83,28 +97,6 @@ void FlameSamples::write(const Sink& sink) const {
     return cell.slice - (before.row == cell.row ? before.slice : 0);
   });
   write_column(sink, slices_.cells, &SliceCell::periods);
-}
-
-std::vector<FlameSamples::Row> FlameSamples::add_side(const Side& side, const std::vector<profile::Tally>& tallies,
-                                                      std::uint32_t index, bool with_tids,
-                                                      profile::TreeIndex<analysis::Call>& known_calls) {
-  const std::vector<analysis::CallId> call_of = analysis::add_calls(side.profile, tallies, known_calls, side.functions);
-  std::vector<std::optional<std::uint32_t>> threads(side.profile.threads.size());
-  std::vector<Row> rows;
-  rows.reserve(tallies.size());
-  for (const profile::Tally& tally : tallies) {
-    const profile::Thread& thread = side.profile.threads[tally.thread];
-    std::optional<std::uint32_t>& id = threads[tally.thread];
-    if (!id) id = thread_id({thread.name, with_tids ? thread.tid : 0});
-    rows.push_back({call_of[tally.stack], *id, index, tally.waiting});
-  }
-  return rows;
-}
-
-std::uint32_t FlameSamples::thread_id(const Thread& thread) {
-  const auto [found, is_new] = thread_ids_.try_emplace(thread, profile::next_id(threads_));
-  if (is_new) threads_.push_back(thread);
-  return found->second;
 }
 
 // There are millions of calls, so each vector serves twice.

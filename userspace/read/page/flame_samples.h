@@ -2,7 +2,6 @@
 // two to compare.
 #pragma once
 
-#include <map>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -46,10 +45,6 @@ class FlameSamples {
     auto key() const { return std::tie(call, thread, side, waiting, measure); }
   };
 
-  // Gives a row for each tally.
-  std::vector<Row> add_side(const Side& side, const std::vector<profile::Tally>& tallies, std::uint32_t index,
-                            bool with_tids, profile::TreeIndex<analysis::Call>& known_calls);
-  std::uint32_t thread_id(const Thread& thread);
   // Renumbers the calls, also in the rows, so that each is followed by all that it leads to.
   void put_in_preorder(std::vector<analysis::Call> calls, std::vector<Row>& rows);
 
@@ -57,7 +52,6 @@ class FlameSamples {
   std::vector<std::uint32_t> caller_distances_;
   std::vector<profile::FunctionId> functions_;
   std::vector<Thread> threads_;
-  std::map<Thread, std::uint32_t> thread_ids_;
   std::vector<Row> rows_;
   std::vector<std::uint32_t> row_of_tally_;
   TimeSlices slices_;
