@@ -38,13 +38,8 @@ std::string title_of(const profile::Profile& profile, HeapMeasure measure, std::
   return fmt::format("Heap {}{}, by {}", description_of(measure), when, by);
 }
 
-struct Extent {
-  std::size_t rows = 0;
-  std::size_t frames = 1;
-};
-
 void write_heap_table(const profile::Profile& profile, std::span<const analysis::HeapSite> sites, HeapMeasure measure,
-                      std::string_view by, Extent extent, const TextWriter& out) {
+                      std::string_view by, std::size_t top, std::size_t most_frames, const TextWriter& out) {
   const bool is_growth = measure == HeapMeasure::growth;
   const auto is_empty = [&](const analysis::HeapSite& site) {
     return is_growth ? site.totals.growth.rate <= 0 : site.totals[measure].bytes == 0;
@@ -52,7 +47,7 @@ void write_heap_table(const profile::Profile& profile, std::span<const analysis:
   sites = {sites.begin(), std::ranges::find_if(sites, is_empty)};
   if (sites.empty()) return;
   Table table({"share", "bytes", "error", is_growth ? "a minute" : "blocks", "error", "library", "function"}, 5);
-  for (const analysis::HeapSite& site : table.limit(sites, extent.rows)) {
+  for (const analysis::HeapSite& site : table.limit(sites, top)) {
     const profile::HeapEstimate& estimate = site.totals[measure];
     const profile::Growth& growth = site.totals.growth;
     const auto bytes = static_cast<double>(estimate.bytes);
@@ -64,7 +59,7 @@ void write_heap_table(const profile::Profile& profile, std::span<const analysis:
                : estimate.blocks != 0 ? profile::error_text(estimate.blocks_error(), estimate.blocks)
                                       : "",
                first.library, first.shown()});
-    const std::size_t frames = std::min(site.functions.size(), extent.frames);
+    const std::size_t frames = std::min(site.functions.size(), most_frames);
     for (const profile::FunctionId caller : std::span(site.functions).subspan(1, frames - 1))
       table.add({"", "", "", "", "", profile.functions[caller].library, "← " + profile.functions[caller].shown()});
     if (frames < site.functions.size())
@@ -176,9 +171,7 @@ void write_one_heap(const profile::Profile& profile, HeapMeasure order, const Re
   });
   if (!views.by.contains("stack")) return;
   json.key(name + "_stacks").objects(analysis::heap_by_stack(profile, order), [&](const analysis::HeapSite& site) {
-    json.key("stack").array([&] {
-      for (const profile::FunctionId function : site.functions) json.value(profile.functions[function].name);
-    });
+    json.key("stack").values(site.functions, [&](auto id) { return std::string_view(profile.functions[id].name); });
     write_totals(site.totals, is_managed, json);
   });
 }
@@ -197,7 +190,7 @@ void write_growth(const profile::Profile& profile, std::size_t top, const TextWr
 
 void write_managed(const profile::Profile& profile, std::size_t top, const TextWriter& out) {
   write_heap_table(profile, analysis::heap_by_function(profile, HeapMeasure::managed), HeapMeasure::managed, "function",
-                   {top}, out);
+                   top, 1, out);
   if (!profile.heap.classes.empty())
     out.table(title_of(profile, HeapMeasure::managed, "class"), largest_classes(profile, top));
 }
@@ -243,7 +236,7 @@ Table largest_classes(const profile::Profile& profile, std::size_t rows) {
 }
 
 void write_heap_overview(const profile::Profile& profile, std::size_t top, const TextWriter& out) {
-  constexpr Extent kStacks{3, 8};
+  constexpr std::size_t kStacks = 3, kFrames = 8;
   const HeapMeasure measure = profile.heap.measure;
   write_growth(profile, top, out);
   if (measure == HeapMeasure::managed) write_managed(profile, top, out);
@@ -251,18 +244,18 @@ void write_heap_overview(const profile::Profile& profile, std::size_t top, const
     out.table("Heap live at the end: the largest", largest_stacks(profile, HeapMeasure::live));
   for (const HeapMeasure each : chosen_first(profile.heap))
     if (each != HeapMeasure::growth && each != HeapMeasure::managed)
-      write_heap_table(profile, analysis::heap_by_function(profile, each), each, "function", {top}, out);
+      write_heap_table(profile, analysis::heap_by_function(profile, each), each, "function", top, 1, out);
   if (measure != HeapMeasure::managed) write_managed(profile, top, out);
   write_reserved(profile, top, out);
   if (profile.unit() != profile::Unit::bytes) return;
   std::vector<analysis::HeapSite> stacks = analysis::heap_by_stack(profile, measure);
-  stacks.resize(std::min(stacks.size(), kStacks.rows));
-  write_heap_table(profile, stacks, measure, "stack: the largest", {top, kStacks.frames}, out);
+  stacks.resize(std::min(stacks.size(), kStacks));
+  write_heap_table(profile, stacks, measure, "stack: the largest", top, kFrames, out);
 }
 
 void write_heap_stacks(const profile::Profile& profile, std::size_t top, const TextWriter& out) {
   for (const HeapMeasure measure : chosen_first(profile.heap))
-    write_heap_table(profile, analysis::heap_by_stack(profile, measure), measure, "stack", {top, SIZE_MAX}, out);
+    write_heap_table(profile, analysis::heap_by_stack(profile, measure), measure, "stack", top, SIZE_MAX, out);
 }
 
 void write_heap(const profile::Profile& profile, const ReportViews& views, JsonWriter& json) {

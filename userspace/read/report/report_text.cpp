@@ -23,14 +23,7 @@ using std::to_string;
 class Report {
  public:
   Report(const profile::Profile& profile, const ReportViews& views, const TextWriter& out)
-      : profile_(profile),
-        account_(profile.account),
-        views_(views),
-        out_(out),
-        total_(profile.total_periods()),
-        unit_(profile.periods_name()),
-        is_time_(profile.unit() == profile::Unit::time),
-        has_waits_(is_time_ && account_.capture.off_cpu) {}
+      : profile_(profile), account_(profile.account), views_(views), out_(out) {}
 
   void write() const {
     account();
@@ -316,10 +309,10 @@ class Report {
   const profile::Account& account_;
   const ReportViews& views_;
   const TextWriter& out_;
-  std::uint64_t total_;
-  std::string unit_;
-  bool is_time_;
-  bool has_waits_;  // among the tallies
+  std::uint64_t total_ = profile_.total_periods();
+  std::string unit_ = profile_.periods_name();
+  bool is_time_ = profile_.unit() == profile::Unit::time;
+  bool has_waits_ = is_time_ && account_.capture.off_cpu;  // among the tallies
 };
 
 }  // namespace

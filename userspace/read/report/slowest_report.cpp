@@ -159,9 +159,7 @@ void write_slowest(const profile::Profile& profile, JsonWriter& json) {
       json.field("extra_seconds", use.extra_ns() / kSecond);
       json.field("typical_seconds", use.typical_ns / kSecond);
       json.field("count", use.intervals);
-      json.key("callers").array([&] {
-        for (const profile::FunctionId caller : use.callers) json.value(profile.functions[caller].name);
-      });
+      json.key("callers").values(use.callers, [&](auto id) { return std::string_view(profile.functions[id].name); });
       write_wakers(profile, use.wakers, json);
       json.key("answered_by").objects(use.repliers, [&](const analysis::Replier& replier) {
         json.field("function", profile.functions[replier.place.function].name);

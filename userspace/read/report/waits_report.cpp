@@ -179,9 +179,7 @@ void write_wait_sites(const profile::Profile& profile, JsonWriter& json) {
     seconds("throttled_seconds", site.throttled_ns);
     json.field("count", std::max(std::llround(site.count), 1LL));
     json.field("max_seconds", to_seconds(site.longest));
-    json.key("callers").array([&] {
-      for (const profile::FunctionId caller : site.callers) json.value(profile.functions[caller].name);
-    });
+    json.key("callers").values(site.callers, [&](auto id) { return std::string_view(profile.functions[id].name); });
     json.key("threads").objects(site.threads, [&](const auto& entry) {
       json.field("name", entry.first);
       json.field("count", entry.second);
