@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "core/base/path_tree.h"
-#include "read/analysis/task_waits.h"
+#include "read/analysis/wait_names.h"
 
 namespace skewless::analysis {
 namespace {

@@ -1,4 +1,4 @@
-#include "read/analysis/task_waits.h"
+#include "read/analysis/wait_names.h"
 
 #include <algorithm>
 

@@ -6,7 +6,6 @@
 #include <unordered_map>
 
 #include "core/base/strings.h"
-#include "read/analysis/task_waits.h"
 #include "read/analysis/wait_names.h"
 
 namespace skewless::analysis {

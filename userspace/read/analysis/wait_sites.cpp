@@ -5,7 +5,6 @@
 #include <tuple>
 
 #include "core/base/strings.h"
-#include "read/analysis/task_waits.h"
 #include "read/analysis/wait_names.h"
 
 namespace skewless::analysis {
