@@ -15,6 +15,7 @@ namespace {
 
 constexpr Nanos kHistoryLength = 60 * kSecond;
 constexpr std::uint64_t kMostHistoryBytes = 64 * kMiB;
+constexpr std::size_t kMostCachedNames = 30000;
 
 // Joins recordings of consecutive intervals, and leaves out the symbols of files, which are to be looked up again.
 class IntervalJoiner {
@@ -80,12 +81,32 @@ std::unique_ptr<profile::Profile> LiveHistory::receive() {
   return nullptr;
 }
 
-std::unique_ptr<profile::Profile> LiveHistory::add(Fd recording) {
+std::vector<recording::Record> LiveHistory::symbolize(int recording_fd) {
+  if (names_.size() > kMostCachedNames) names_.clear();
+  std::string chunks;
+  recording::Writer writer([&](std::string_view chunk) { chunks += chunk; });
+  const auto add_known = [&](const recording::Record& record) {
+    const auto* frame = std::get_if<recording::Frame>(&record);
+    const auto known = frame != nullptr ? names_.find({frame->module, frame->offset}) : names_.end();
+    if (known != names_.end()) writer.add(known->second);
+  };
+  recording::read(recording_fd, "an interval", add_known, recording::Parts::without_samples);
+  writer.flush();
+  if (!write_all(recording_fd, chunks)) fail_to("add symbols to an interval", errno);
+
   symbols::SymbolizeOptions quick = options_;
   quick.source_lines = false;
-  auto profile = std::make_unique<profile::Profile>(profile::load(recording.get(), "an interval",
-                                                                  {.timeline = false, .command_lines = true},
-                                                                  symbols_.symbolize(recording.get(), quick)));
+  std::vector<recording::Record> found =
+      symbols::find_names(recording_fd, "an interval", symbols::Resymbolize::none, quick);
+  for (const recording::Record& record : found)
+    if (const auto* name = std::get_if<recording::Name>(&record))
+      names_.insert_or_assign({name->module, name->offset}, *name);
+  return found;
+}
+
+std::unique_ptr<profile::Profile> LiveHistory::add(Fd recording) {
+  auto profile = std::make_unique<profile::Profile>(profile::load(
+      recording.get(), "an interval", {.timeline = false, .command_lines = true}, symbolize(recording.get())));
   const auto note_use = [&](const recording::Record& record) {
     const auto* module = std::get_if<recording::Module>(&record);
     if (module != nullptr && files_.contains(module->id)) files_[module->id].last_used = profile->end;

@@ -5,8 +5,9 @@
 #include <map>
 #include <memory>
 
-#include "apps/top/symbol_cache.h"
+#include "core/base/id_map.h"
 #include "read/profile/profile.h"
+#include "read/symbols/symbolize.h"
 
 namespace skewless::session {
 
@@ -38,12 +39,14 @@ class LiveHistory {
     Fd root;
     Nanos last_used = 0;
   };
+  // Appends the names that it knows to the recording, and gives the rest as symbols::find_names() does.
+  std::vector<recording::Record> symbolize(int recording_fd);
   std::unique_ptr<profile::Profile> add(Fd recording);
   void forget_old();
 
   Fd channel_;
   symbols::SymbolizeOptions options_;
-  SymbolCache symbols_;
+  IdMap<std::pair<recording::ModuleId, std::uint64_t>, recording::Name> names_;  // so that none is looked up twice
   std::deque<Interval> intervals_;
   std::uint64_t bytes_ = 0;
   std::map<recording::ModuleId, ModuleFiles> files_;
