@@ -107,10 +107,10 @@ void Pushes::send(const Job& job) const {
 }
 
 void Pushes::send_otlp(const profile::Profile& profile) const {
-  const share::OtlpClient client(request_.push_url, request_.push_headers);
+  const share::Endpoint server = share::otlp_endpoint(request_.push_url, request_.push_headers);
   bool is_whole = true;
   formats::write_otlp_requests(profile, default_service_name_, share::kOtlpRequestBytes, [&](std::string_view request) {
-    const share::OtlpClient::Receipt receipt = client.send(request);
+    const share::OtlpReceipt receipt = share::post_otlp(server, request);
     if (!receipt.notice.empty()) observer_.notice(receipt.notice);
     is_whole = is_whole && receipt.is_whole;
   });

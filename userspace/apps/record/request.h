@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/share/url.h"
+#include "apps/share/http.h"
 #include "capture/sources/settings.h"
 #include "read/formats/formats.h"
 

@@ -31,6 +31,8 @@ std::string status_message(const std::string& body) {
 
 bool otlp_retries(int status) { return status == 429 || status == 502 || status == 503 || status == 504; }
 
+}  // namespace
+
 Endpoint otlp_endpoint(const std::string& address, std::vector<Header> headers) {
   constexpr std::string_view kPath = "/v1development/profiles";
   Url url = parse_push_url(address);
@@ -38,28 +40,23 @@ Endpoint otlp_endpoint(const std::string& address, std::vector<Header> headers) 
   return {std::move(url), std::move(headers), {"application/x-protobuf", true, otlp_retries, status_message}};
 }
 
-}  // namespace
-
-OtlpClient::OtlpClient(const std::string& url, std::vector<Header> headers)
-    : endpoint_(otlp_endpoint(url, std::move(headers))) {}
-
-OtlpClient::Receipt OtlpClient::send(std::string_view request) const {
+OtlpReceipt post_otlp(const Endpoint& endpoint, std::string_view request) {
   std::string body;
   gzip([&](std::string_view more) { body += more; }, [&](const Sink& sink) { sink(request); });
-  const std::string response = endpoint_.post(body);
+  const std::string response = endpoint.post(body);
   try {
     const std::string partial = bytes_field(response, kResponsePartial);
     protozero::pbf_reader reader(partial);
     const std::int64_t rejected =
         reader.next(kPartialRejected, protozero::pbf_wire_type::varint) ? reader.get_int64() : 0;
-    const std::string message = endpoint_.quote(bytes_field(partial, kPartialMessage));
+    const std::string message = endpoint.quote(bytes_field(partial, kPartialMessage));
     if (rejected != 0)
-      return {false, fmt::format("{} rejected {} of a push's profiles: {}.", endpoint_.address(), rejected,
+      return {false, fmt::format("{} rejected {} of a push's profiles: {}.", endpoint.address(), rejected,
                                  message.empty() ? "it gave no reason" : message)};
-    return {true, message.empty() ? "" : fmt::format("{} took the push, and warns: {}.", endpoint_.address(), message)};
+    return {true, message.empty() ? "" : fmt::format("{} took the push, and warns: {}.", endpoint.address(), message)};
   } catch (const protozero::exception&) {
     return {true, fmt::format("{} took the push, but its answer is not OTLP's: {}. Check that it has the profile.",
-                              endpoint_.address(), endpoint_.quote(response))};
+                              endpoint.address(), endpoint.quote(response))};
   }
 }
 

@@ -9,20 +9,14 @@ namespace skewless::share {
 // the server.
 inline constexpr std::size_t kOtlpRequestBytes = std::size_t{5} << 19;
 
-class OtlpClient {
- public:
-  // What the server made of a request that it took. It must not be sent again.
-  struct Receipt {
-    bool is_whole = true;
-    std::string notice;  // for the user, or empty
-  };
-
-  OtlpClient(const std::string& url, std::vector<Header> headers);
-  // Blocks as Endpoint::post() does, and throws Error.
-  Receipt send(std::string_view request) const;
-
- private:
-  Endpoint endpoint_;
+// What the server made of a request that it took. It must not be sent again.
+struct OtlpReceipt {
+  bool is_whole = true;
+  std::string notice;  // for the user, or empty
 };
+
+Endpoint otlp_endpoint(const std::string& address, std::vector<Header> headers);
+// Blocks as Endpoint::post() does, and throws Error.
+OtlpReceipt post_otlp(const Endpoint& endpoint, std::string_view request);
 
 }  // namespace skewless::share

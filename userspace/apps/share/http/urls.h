@@ -1,9 +1,7 @@
 // The module's URL functions, which share/http.h describes.
 #pragma once
 
-#include <optional>
-
-#include "apps/share/url.h"
+#include "apps/share/http.h"
 
 namespace skewless::share {
 
