@@ -12,7 +12,6 @@
 #include "apps/cli/option_values.h"
 #include "apps/share/browser.h"
 #include "apps/share/http.h"
-#include "apps/share/peer.h"
 #include "core/base/files.h"
 #include "core/base/json_check.h"
 #include "core/base/system.h"
@@ -27,8 +26,7 @@ constexpr std::uint64_t kJsonThatFails = 500'000'000;
 constexpr std::uint64_t kMaxExportBytes = 2 * kGiB;
 
 struct Request {
-  std::string path;
-  std::vector<std::string> all_paths{path};  // which it is the first of
+  std::vector<std::string> paths;
   std::string profiler_url;
   int port = 0;
   bool open = true;
@@ -43,31 +41,28 @@ share::Url profiler_at(const std::string& text) {
   return *url;
 }
 
-std::string read_export(int fd, const Request& request) {
-  if (request.changes_profile)
-    fail_usage("{} is already exported, and cannot be filtered or symbolized. View its recording instead.",
-               request.path);
+std::string read_export(int fd, const std::string& path, bool changes_profile) {
+  if (changes_profile)
+    fail_usage("{} is already exported, and cannot be filtered or symbolized. View its recording instead.", path);
   if (file_size(fd) > kMaxExportBytes)
-    fail("{} is far too large for the Firefox Profiler. View a part of its recording, with --from and --to.",
-         request.path);
+    fail("{} is far too large for the Firefox Profiler. View a part of its recording, with --from and --to.", path);
   const std::optional<std::uint64_t> json_bytes = checked_json_bytes(fd);
-  if (!json_bytes)
-    fail("{} is cut short, damaged or not JSON. Copy or export it again, or view its recording.", request.path);
+  if (!json_bytes) fail("{} is cut short, damaged or not JSON. Copy or export it again, or view its recording.", path);
   if (*json_bytes > kJsonThatFails * 4 / 5)
     say(
         fmt::format("{} holds {} MB of JSON, and the Firefox Profiler fails near 500 MB. View a part of its recording, "
                     "with --from, --to, --pid or --merge.",
-                    request.path, *json_bytes / 1'000'000));
+                    path, *json_bytes / 1'000'000));
   return read_at(fd, 0, file_size(fd));
 }
 
 std::string gecko_bytes(const Fd& file, Inputs& inputs, Request request) {
+  const std::string& path = request.paths.front();
   for (const char* other : {".html", ".folded", ".pb.gz", ".svg", ".speedscope.json"})
-    if (request.path.ends_with(other))
-      fail_usage("view takes a recording or a Firefox Profiler .json or .json.gz, and {} is none of them.",
-                 request.path);
+    if (path.ends_with(other))
+      fail_usage("view takes a recording or a Firefox Profiler .json or .json.gz, and {} is none of them.", path);
   const std::string start = read_at(file.get(), 0, 2);
-  if (start == "\x1f\x8b" || start.starts_with('{')) return read_export(file.get(), request);
+  if (start == "\x1f\x8b" || start.starts_with('{')) return read_export(file.get(), path, request.changes_profile);
 
   request.load.resymbolize = std::max(request.load.resymbolize, symbols::Resymbolize::unnamed);
   const profile::Profile profile = inputs.load(request.load);
@@ -90,9 +85,9 @@ int view(const Request& request) {
   const Environment environment = environment_for(invoking_user());
   const share::Url profiler = profiler_at(request.profiler_url);
   std::error_code error;
-  const bool is_one_file = request.all_paths.size() == 1 && !std::filesystem::is_directory(request.path, error);
-  const Fd file = is_one_file ? profile::open_recording(request.path) : Fd();
-  Inputs inputs(request.all_paths);
+  const bool is_one_file = request.paths.size() == 1 && !std::filesystem::is_directory(request.paths.front(), error);
+  const Fd file = is_one_file ? profile::open_recording(request.paths.front()) : Fd();
+  Inputs inputs(request.paths);
   drop_privileges();
   const std::string bytes = gecko_bytes(file, inputs, request);
 
@@ -152,15 +147,12 @@ int run(const Arguments& arguments) {
     fail_usage("view takes one exported file, or recordings and folders. See 'skewless view --help'.");
   const std::size_t own_options =
       arguments.options.count("profiler-url") + arguments.options.count("port") + arguments.options.count("no-open");
-  const auto given =
-      std::ranges::count_if(arguments.options, [](const auto& option) { return !option.second.defaulted(); });
-  return view({.path = arguments.operands[0],
-               .all_paths = arguments.operands,
+  return view({.paths = arguments.operands,
                .profiler_url = arguments.get<std::string>("profiler-url"),
                .port = values::given<port_number>(arguments, "port").value_or(0),
                .open = !arguments.has("no-open"),
                .load = load_options(arguments),
-               .changes_profile = std::cmp_greater(given, own_options)});
+               .changes_profile = arguments.options.size() > own_options});
 }
 
 const Registration registration({
@@ -179,7 +171,7 @@ const Registration registration({
 void check_profiler_url(const std::string& profiler_url) { profiler_at(profiler_url); }
 
 int view_file(const std::string& path, const std::string& profiler_url, bool command_lines) {
-  Request request{.path = path, .profiler_url = profiler_url};
+  Request request{.paths = {path}, .profiler_url = profiler_url};
   request.load.command_lines = command_lines;
   return view(request);
 }

@@ -1,4 +1,4 @@
-#include "apps/share/peer.h"
+#include "apps/share/browser.h"
 
 #include <arpa/inet.h>
 #include <fmt/format.h>
