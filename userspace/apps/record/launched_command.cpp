@@ -1,13 +1,16 @@
 #include "apps/record/launched_command.h"
 
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <csignal>
+#include <map>
 
 #include "apps/record/heap_library.h"
 #include "capture/setup/capture.h"
+#include "core/process/procfs.h"
 
 namespace skewless::session {
 
@@ -57,6 +60,24 @@ int LaunchedCommand::end(int signal, bool delivered) {
   // That it was stopped when the time was up is no failure of the command's.
   const int status = status_.value_or(128 + (signal != 0 ? signal : SIGTERM));
   return signal == 0 && status == 128 + SIGTERM ? 0 : status;
+}
+
+std::string describe_leftovers(const std::vector<Pid>& pids) {
+  std::map<Pid, process::TaskStatus> running;
+  for (const Pid pid : pids) {
+    const auto task = process::read_task(pid, pid);
+    // A first thread may exit before the others.
+    if (task && (!task->exited || process::list_threads(pid).size() > 1)) running.emplace(pid, *task);
+  }
+  std::vector<Pid> roots;
+  for (const auto& [pid, task] : running)
+    if (!running.contains(task.parent)) roots.push_back(pid);
+  if (roots.empty()) return {};
+  return fmt::format(
+      "the command has exited, but {} (pid {}){} still running. To follow what a command leaves behind, add "
+      "-d SECONDS; to sample it now: skewless record -p {}",
+      running.at(roots.front()).name, roots.front(),
+      running.size() == 1 ? " is" : fmt::format(" and {} more are", running.size() - 1), fmt::join(roots, ","));
 }
 
 }  // namespace skewless::session

@@ -1,4 +1,4 @@
-// The command that a session launches.
+// The command that a session launches, and what it leaves running.
 #pragma once
 
 #include <optional>
@@ -39,5 +39,9 @@ class LaunchedCommand {
   std::optional<HeldCommand> held_;
   std::optional<int> status_;
 };
+
+// A sentence on which of these processes still run after the command that started them, and how to sample them. Empty
+// if none does.
+std::string describe_leftovers(const std::vector<Pid>& pids);
 
 }  // namespace skewless::session

@@ -6,7 +6,6 @@
 
 #include <set>
 
-#include "apps/record/leftovers.h"
 #include "core/base/clock.h"
 #include "core/base/system.h"
 #include "core/base/text.h"
