@@ -3,7 +3,6 @@
 #include "apps/cli/record_options.h"
 #include "apps/cli/summary.h"
 #include "apps/cli/view.h"
-#include "apps/record/file_outputs.h"
 #include "apps/record/session.h"
 #include "core/base/files.h"
 
@@ -32,8 +31,8 @@ int run(const Arguments& arguments) {
   options.request.current_sampling = [&] { return read_record_options(arguments).request.sampling; };
   if (options.stdout_format) options.request.stream = take_stdout(*options.stdout_format);
   TerminalObserver terminal(ending_for(options), options.request.jit);
-  session::FileOutputs outputs(options.request, terminal);
-  session::Session session(options.request, outputs, terminal);
+  const auto outputs = session::file_outputs(options.request, terminal);
+  session::Session session(options.request, *outputs, terminal);
   const int status = session.run();
   if (options.open && session.recording_fd() >= 0) {
     session.allow_interruption();

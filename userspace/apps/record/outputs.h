@@ -1,8 +1,11 @@
 // Where a session's recordings go.
 #pragma once
 
+#include <memory>
 #include <string>
 
+#include "apps/record/observer.h"
+#include "apps/record/request.h"
 #include "core/pipeline/destination.h"
 
 namespace skewless::session {
@@ -37,5 +40,8 @@ class Outputs {
   virtual Backlog backlog(bool capture_is_over) = 0;
   virtual void abandon() = 0;
 };
+
+// The files and the server that the request names. Throws if a file cannot be written.
+std::unique_ptr<Outputs> file_outputs(const Request& request, Observer& observer);
 
 }  // namespace skewless::session

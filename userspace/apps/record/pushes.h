@@ -3,9 +3,7 @@
 
 #include <deque>
 
-#include "apps/record/observer.h"
 #include "apps/record/outputs.h"
-#include "apps/record/request.h"
 
 namespace skewless::session {
 

@@ -5,7 +5,6 @@
 #include <optional>
 #include <set>
 
-#include "apps/record/observer.h"
 #include "apps/record/outputs.h"
 
 namespace skewless::session {
