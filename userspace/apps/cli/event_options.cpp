@@ -1,5 +1,4 @@
-#include "apps/cli/event_options.h"
-
+// The options of `record` that choose what is sampled.
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 
