@@ -4,8 +4,8 @@
 
 #include "apps/cli/option_values.h"
 #include "apps/cli/overhead_limit.h"
+#include "apps/overhead/experiment.h"
 #include "apps/overhead/formats.h"
-#include "apps/overhead/rounds.h"
 #include "capture/kernel/scheduler_tick.h"
 #include "capture/sources/settings.h"
 #include "core/base/output_file.h"
@@ -141,19 +141,19 @@ int run(const Arguments& arguments) {
   for (const std::string& path : values::all_given<values::path>(arguments, "output"))
     outputs.push_back({overhead::format_for(path), OutputFile(path)});
 
-  const overhead::RoundsOutcome outcome = overhead::run_rounds(plan, show_status);
-  const bool enough = outcome.runs.rounds() >= overhead::kFewestRounds;
-  if (outcome.signal != 0)
-    say(enough ? fmt::format("interrupted; reporting the {} finished rounds.", outcome.runs.rounds())
+  const overhead::Runs runs = overhead::run_rounds(plan, show_status);
+  const bool enough = runs.rounds() >= overhead::kFewestRounds;
+  if (runs.signal != 0)
+    say(enough ? fmt::format("interrupted; reporting the {} finished rounds.", runs.rounds())
                : "interrupted before two rounds had finished, so there is nothing to report.");
   int status = 0;
   if (enough) {
-    const overhead::Summary summary = overhead::summarize(plan, outcome.runs);
+    const overhead::Summary summary = overhead::summarize(plan, runs);
     report(summary, outputs);
     if (limit) status = status_after(overhead::breaches(summary, *limit));
   }
-  if (outcome.error) std::rethrow_exception(outcome.error);
-  return outcome.signal != 0 ? 128 + outcome.signal : status;
+  if (runs.error) std::rethrow_exception(runs.error);
+  return runs.signal != 0 ? 128 + runs.signal : status;
 }
 
 const Registration registration({

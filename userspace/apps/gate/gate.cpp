@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "apps/overhead/rounds.h"
+#include "apps/overhead/experiment.h"
 #include "capture/sources/settings.h"
 #include "core/base/clock.h"
 #include "core/base/error.h"
@@ -78,14 +78,14 @@ void Result::time_rounds(const std::function<void(std::string_view)>& show_progr
   plan.is_settled = take;
   plan.max_time = static_cast<Nanos>(kShareOfTimeForVerdict * static_cast<double>(request.max_time));
   plan.warmup_rounds = request.warmup_rounds;
-  const overhead::RoundsOutcome outcome = overhead::run_rounds(plan, [&](std::string_view status) {
+  const overhead::Runs runs = overhead::run_rounds(plan, [&](std::string_view status) {
     if (status.empty() || rounds() < analysis::kFewestRoundsToJudge) return show_progress(status);
     const analysis::Interval& percent = judged().verdict.percent;
     show_progress(fmt::format("between {:+.1f}% and {:+.1f}% so far; {}", percent.low, percent.high, status));
   });
-  if (outcome.error) std::rethrow_exception(outcome.error);
-  signal = outcome.signal;
-  if (outcome.runs.ending == overhead::Ending::max_time) take(outcome.runs);
+  if (runs.error) std::rethrow_exception(runs.error);
+  signal = runs.signal;
+  if (runs.ending == overhead::Ending::max_time) take(runs);
   // A lone round may have been the warm-up.
   seconds_per_round_ =
       to_seconds(now() - began_) / static_cast<double>(rounds() == 1 ? 1 : rounds() + request.warmup_rounds);
@@ -101,26 +101,26 @@ void Result::record_rounds(const std::function<void(std::string_view)>& show_pro
     if (now() >= began_ + request.max_time) break;
     plan.rounds = look - recorded_rounds();
     plan.max_time = std::max<Nanos>(began_ + request.max_time - now(), 1);
-    const overhead::RoundsOutcome outcome = overhead::run_rounds(plan, [&](std::string_view status) {
+    const overhead::Runs runs = overhead::run_rounds(plan, [&](std::string_view status) {
       show_progress(status.empty() ? "" : fmt::format("recording, to name the functions; {}", status));
     });
-    signal = outcome.signal;
+    signal = runs.signal;
     try {
-      if (outcome.error) std::rethrow_exception(outcome.error);
+      if (runs.error) std::rethrow_exception(runs.error);
     } catch (const overhead::ProfilerFailed& failure) {
       warnings.push_back(fmt::format("no function can be named, since recording {}", failure.what()));
       return;
     }
-    if (outcome.runs.rounds() < overhead::kFewestRounds) break;
+    if (runs.rounds() < overhead::kFewestRounds) break;
     comparison.reset();
-    for (std::size_t round = 0; round < outcome.runs.rounds(); ++round) {
-      recorded_before_.push_back(load_run(*outcome.runs.baseline[round].recording, "--before"));
-      recorded_after_.push_back(load_run(*outcome.runs.configurations.front()[round].recording, "--after"));
+    for (std::size_t round = 0; round < runs.rounds(); ++round) {
+      recorded_before_.push_back(load_run(*runs.baseline[round].recording, "--before"));
+      recorded_after_.push_back(load_run(*runs.configurations.front()[round].recording, "--after"));
     }
     comparison.emplace(recorded_before_, recorded_after_);
     functions = comparison->diff(kLeastListedPercent, request.by, kFalseAlarmRateOfLook);
     by_self = comparison->diff(kLeastListedPercent, analysis::By::self, kFalseAlarmRateOfLook);
-    if (outcome.runs.ending != overhead::Ending::runs || share_explained().value_or(1) >= 0.5) return;
+    if (runs.ending != overhead::Ending::runs || share_explained().value_or(1) >= 0.5) return;
   }
   if (!comparison && signal == 0) warnings.emplace_back("no function can be named, since --max-time was spent.");
 }

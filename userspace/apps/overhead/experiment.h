@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -77,8 +78,23 @@ struct Runs {
   std::vector<Run> baseline;
   std::vector<std::vector<Run>> configurations;  // as in the plan
   Ending ending = Ending::runs;
+  int signal = 0;            // that interrupted them
+  std::exception_ptr error;  // of the run that failed
 
   std::size_t rounds() const { return baseline.size(); }
 };
+
+// A run failed because of its prefix, and not its command.
+class ProfilerFailed : public Error {
+  using Error::Error;
+};
+
+// Runs the workload once. Throws Error with the cause if the run fails, or Interrupted.
+using RunTrial = std::function<Run(const Configuration&)>;
+// Throws if the plan's command, process or score pattern is no good. Signals are held while the result lives.
+RunTrial begin_trials(const Plan& plan);
+
+// Throws only if it cannot begin: the rounds that finished before a failure are still worth reporting.
+Runs run_rounds(const Plan& plan, const std::function<void(std::string_view)>& show_progress);
 
 }  // namespace skewless::overhead

@@ -1,11 +1,11 @@
-#include "apps/overhead/rounds.h"
-
+// Running the baseline and every configuration in shuffled rounds.
 #include <algorithm>
 #include <numeric>
 #include <random>
 
+#include "apps/overhead/child.h"
+#include "apps/overhead/experiment.h"
 #include "apps/overhead/summary.h"
-#include "apps/overhead/trial.h"
 #include "core/base/clock.h"
 
 namespace skewless::overhead {
@@ -14,26 +14,22 @@ namespace {
 class RoundRunner {
  public:
   RoundRunner(const Plan& plan, const std::function<void(std::string_view)>& show_progress)
-      : plan_(plan), show_progress_(show_progress), trials_(plan) {}
+      : plan_(plan), show_progress_(show_progress), run_trial_(begin_trials(plan)) {}
 
-  void run_all(Runs& runs) {
+  Ending run_all(Runs& runs) {
     // The estimate of a round's length leaves out the warm-up, which may be far slower.
     for (std::size_t number = 1; number <= plan_.warmup_rounds; ++number) {
       const std::vector<Run> round = run_round(fmt::format("warm-up {}", number));
       if (!is_time_spent()) continue;
       if (!plan_.may_end_after_one) break;
       add(round, runs);
-      runs.ending = Ending::max_time;
-      return;
+      return Ending::max_time;
     }
     const Nanos measuring_since = now();
     for (;;) {
       const std::string of_all = plan_.rounds == 0 ? "" : fmt::format(" of {}", plan_.rounds);
       add(run_round(fmt::format("round {}{}", runs.rounds() + 1, of_all)), runs);
-      if (const auto ending = ending_after(runs, (now() - measuring_since) / std::ssize(runs.baseline))) {
-        runs.ending = *ending;
-        return;
-      }
+      if (const auto ending = ending_after(runs, (now() - measuring_since) / std::ssize(runs.baseline))) return *ending;
     }
   }
 
@@ -57,7 +53,7 @@ class RoundRunner {
       const Configuration& configuration =
           index < plan_.configurations.size() ? plan_.configurations[index] : plan_.baseline;
       show_progress_(fmt::format("{}, {:.0f} s: {}", title, to_seconds(now() - began_), configuration.name));
-      round[index] = trials_.run(configuration);
+      round[index] = run_trial_(configuration);
       round[index].position = position;
     }
     return round;
@@ -75,28 +71,28 @@ class RoundRunner {
 
   const Plan& plan_;
   const std::function<void(std::string_view)>& show_progress_;
-  Trials trials_;
+  RunTrial run_trial_;
   std::mt19937 random_{std::random_device{}()};
   Nanos began_ = now();
 };
 
 }  // namespace
 
-RoundsOutcome run_rounds(const Plan& plan, const std::function<void(std::string_view)>& show_progress) {
+Runs run_rounds(const Plan& plan, const std::function<void(std::string_view)>& show_progress) {
   RoundRunner runner(plan, show_progress);
-  RoundsOutcome outcome;
-  outcome.runs.configurations.resize(plan.configurations.size());
+  Runs runs;
+  runs.configurations.resize(plan.configurations.size());
   try {
-    runner.run_all(outcome.runs);
+    runs.ending = runner.run_all(runs);
   } catch (const Interrupted& interrupted) {
-    outcome.runs.ending = Ending::interrupted;
-    outcome.signal = interrupted.signal;
+    runs.ending = Ending::interrupted;
+    runs.signal = interrupted.signal;
   } catch (const Error&) {
-    outcome.runs.ending = Ending::failed;
-    outcome.error = std::current_exception();
+    runs.ending = Ending::failed;
+    runs.error = std::current_exception();
   }
   show_progress("");
-  return outcome;
+  return runs;
 }
 
 }  // namespace skewless::overhead
