@@ -3,7 +3,6 @@
 #include "apps/cli/diff_options.h"
 #include "apps/cli/messages.h"
 #include "apps/cli/option_values.h"
-#include "apps/gate/formats.h"
 
 namespace skewless::cli::gate_command {
 namespace {

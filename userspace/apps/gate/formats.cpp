@@ -1,9 +1,9 @@
-#include "apps/gate/formats.h"
-
+// The ways to write down what the gate has found.
 #include <fmt/format.h>
 
 #include <cmath>
 
+#include "apps/gate/gate.h"
 #include "apps/overhead/formats.h"
 #include "apps/overhead/json.h"
 #include "read/profile/account_text.h"
@@ -13,8 +13,6 @@ namespace skewless::gate {
 namespace {
 
 constexpr std::size_t kMostRowsInComment = 15;
-
-const char* title_of(Measure measure) { return measure == Measure::cpu ? "CPU time" : "wall time"; }
 
 std::string typical_text(const std::vector<double>& seconds) {
   return profile::duration_text(analysis::trimmed_mean(seconds).value * kSecond);

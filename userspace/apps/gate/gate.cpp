@@ -57,8 +57,6 @@ profile::Profile load_run(const Fd& recording, const std::string& side) {
 
 }  // namespace
 
-std::string_view name_of(Measure measure) { return measure == Measure::cpu ? "cpu" : "wall"; }
-
 Result::Result(const Request& asked, const std::function<void(std::string_view)>& show_progress)
     : request(asked), began_(now()) {
   time_rounds(show_progress);

@@ -8,12 +8,13 @@
 #include <string_view>
 #include <vector>
 
+#include "apps/overhead/summary.h"
 #include "read/analysis/comparison.h"
+#include "read/report/text_writer.h"
 
 namespace skewless::gate {
 
-enum class Measure : std::uint8_t { cpu, wall };
-std::string_view name_of(Measure measure);
+using overhead::Measure;  // cpu or wall
 
 struct Request {
   std::string before;  // shell text
@@ -74,5 +75,13 @@ inline constexpr double kLeastListedPercent = 5;
 // The functions are tested after so many recorded rounds, until they explain the change.
 inline constexpr std::array<std::size_t, 3> kLooks{10, 20, 40};
 inline constexpr double kFalseAlarmRateOfLook = analysis::kFalseAlarmRate / kLooks.size();
+
+// One or two sentences: the outcome and, if it is unclear, what it would take.
+std::string verdict_text(const Result& result);
+
+void write_text(const Result& result, const report::TextWriter& out);
+// For a pull request's comment. It leaves out the commands, which may hold secrets.
+std::string as_markdown(const Result& result);
+std::string as_json(const Result& result);
 
 }  // namespace skewless::gate

@@ -61,7 +61,7 @@ std::string text_of_change(const ConfigurationChange& pair) {
 void write_side(JsonWriter& json, const char* key, const SavedConfiguration& side) {
   json.key(key).object([&] {
     json.field("name", printable(side.name));
-    for (const Measure measure : kMeasures) write_interval(json, key_of(measure), side.overheads[measure]);
+    for (const Measure measure : kMeasures) write_interval(json, name_of(measure), side.overheads[measure]);
     json.key("costs").object([&] {
       for (const auto& [name, cost] : side.costs) json.field(printable(name), cost);
     });
@@ -74,7 +74,7 @@ void write_comparison(JsonWriter& json, const Comparison& comparison) {
   json.field("rests_on_estimate", comparison.rests_on_estimate);
   json.key("configurations").objects(comparison.configurations, [&](const ConfigurationChange& pair) {
     json.field("name", printable(pair.after.name));
-    for (const Measure measure : kMeasures) write_interval(json, key_of(measure), pair.change[measure]);
+    for (const Measure measure : kMeasures) write_interval(json, name_of(measure), pair.change[measure]);
     write_side(json, "before", pair.before);
     write_side(json, "after", pair.after);
   });

@@ -73,7 +73,7 @@ void write_medians_and_runs(JsonWriter& json, const Finding& finding) {
 
 void write_configuration(JsonWriter& json, const Finding& finding) {
   json.field("name", printable(finding.name));
-  for (const Measure measure : kMeasures) write_interval(json, key_of(measure), finding.overheads[measure]);
+  for (const Measure measure : kMeasures) write_interval(json, name_of(measure), finding.overheads[measure]);
   write_interval(json, "cpu_use", finding.cpu_points, "points");
   json.field("estimated_percent", finding.typical.estimated_percent);
   json.key("profiler").object([&] {

@@ -59,7 +59,7 @@ SavedConfiguration read_configuration(const Value& value, const std::string& pat
   if (!member_of(value, "name").IsString()) fail_damaged(path, "a configuration has no name");
   SavedConfiguration configuration{.name = text_of(value["name"])};
   for (const Measure measure : kMeasures)
-    configuration.overheads[measure] = read_interval(member_of(value, key_of(measure)), path);
+    configuration.overheads[measure] = read_interval(member_of(value, name_of(measure)), path);
   if (const Value& profiler = member_of(value, "profiler"); profiler.IsObject())
     for (const auto& cost : profiler.GetObject())
       if (cost.value.IsNumber()) configuration.costs["profiler_" + text_of(cost.name)] = cost.value.GetDouble();

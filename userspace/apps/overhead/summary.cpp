@@ -106,7 +106,9 @@ std::vector<std::string> warnings_about(const Summary& summary) {
 
 }  // namespace
 
-const char* key_of(Measure measure) { return std::array{"wall", "cpu", "score"}.at(static_cast<std::size_t>(measure)); }
+const char* name_of(Measure measure) {
+  return std::array{"wall", "cpu", "score"}.at(static_cast<std::size_t>(measure));
+}
 
 const char* title_of(Measure measure) {
   return std::array{"wall time", "CPU time", "score"}.at(static_cast<std::size_t>(measure));

@@ -12,7 +12,7 @@ namespace skewless::overhead {
 
 enum class Measure : std::uint8_t { wall, cpu, score };
 inline constexpr std::array kMeasures{Measure::wall, Measure::cpu, Measure::score};
-const char* key_of(Measure measure);    // in JSON and CSV
+const char* name_of(Measure measure);   // in options, JSON and CSV
 const char* title_of(Measure measure);  // for people
 
 // In percent of the baseline, with positive meaning worse. A measure that does not apply is empty.

@@ -111,7 +111,7 @@ std::string as_markdown(const Summary& summary) {
 
 std::string as_csv(const Summary& summary) {
   std::string text = "name,rounds";
-  for (const Measure measure : kMeasures) text += fmt::format(",{0}_percent,{0}_low,{0}_high", key_of(measure));
+  for (const Measure measure : kMeasures) text += fmt::format(",{0}_percent,{0}_low,{0}_high", name_of(measure));
   text += ",cpu_use_points,cpu_use_low,cpu_use_high,start_ms,finish_ms,profiler_cpu_ms,profiler_memory_bytes\n";
   const auto cells = [](const std::optional<Interval>& interval) {
     return interval ? fmt::format(",{:.4f},{:.4f},{:.4f}", interval->value, interval->low, interval->high) : ",,,";
