@@ -5,7 +5,7 @@
 
 #include "apps/gate/gate.h"
 #include "apps/overhead/formats.h"
-#include "apps/overhead/json.h"
+#include "core/base/text.h"
 #include "read/profile/account_text.h"
 #include "read/report/diff_report.h"
 

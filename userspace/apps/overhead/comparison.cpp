@@ -2,19 +2,19 @@
 
 #include <algorithm>
 
-#include "apps/overhead/json.h"
+#include "apps/overhead/formats.h"
 #include "core/base/error.h"
+#include "core/base/text.h"
 
 namespace skewless::overhead {
 namespace {
 
 ConfigurationChange change_of(const SavedConfiguration& before, const SavedConfiguration& after) {
-  ConfigurationChange change{before, after};
-  for (const Measure measure : kMeasures) {
-    const auto &earlier = before.overheads[measure], &later = after.overheads[measure];
-    if (earlier && later) change.change[measure] = change_between(*earlier, *later);
-  }
-  return change;
+  ConfigurationChange pair{before, after};
+  for (const auto& [measure, earlier] : before.overheads)
+    if (const auto later = overhead_in(after.overheads, measure))
+      pair.change[measure] = change_between(earlier, *later);
+  return pair;
 }
 
 // For each later configuration, the earlier one that it goes with, or null.
@@ -42,13 +42,10 @@ std::string text_of_change(const ConfigurationChange& pair) {
   std::string text = "\n" + printable(pair.before.name);
   if (pair.after.name != pair.before.name) text += " -> " + printable(pair.after.name);
   text += "\n";
-  for (const Measure measure : kMeasures) {
-    const auto &change = pair.change[measure], &before = pair.before.overheads[measure],
-               &after = pair.after.overheads[measure];
-    if (change && before && after)
-      text += fmt::format("  {:<23}{:+.2f}% -> {:+.2f}%, a change of {}: {}\n", title_of(measure), before->value,
-                          after->value, to_text(*change, " points"), verdict_on(*change));
-  }
+  for (const auto& [measure, change] : pair.change)
+    text += fmt::format("  {:<23}{:+.2f}% -> {:+.2f}%, a change of {}: {}\n", title_of(measure),
+                        pair.before.overheads.at(measure).value, pair.after.overheads.at(measure).value,
+                        to_text(change, " points"), verdict_on(change));
   for (const auto& [name, cost] : pair.before.costs) {
     const int decimals = name.ends_with("_bytes") ? 0 : 2;
     if (pair.after.costs.contains(name))
@@ -61,7 +58,7 @@ std::string text_of_change(const ConfigurationChange& pair) {
 void write_side(JsonWriter& json, const char* key, const SavedConfiguration& side) {
   json.key(key).object([&] {
     json.field("name", printable(side.name));
-    for (const Measure measure : kMeasures) write_interval(json, name_of(measure), side.overheads[measure]);
+    write_overheads(json, side.overheads);
     json.key("costs").object([&] {
       for (const auto& [name, cost] : side.costs) json.field(printable(name), cost);
     });
@@ -74,7 +71,7 @@ void write_comparison(JsonWriter& json, const Comparison& comparison) {
   json.field("rests_on_estimate", comparison.rests_on_estimate);
   json.key("configurations").objects(comparison.configurations, [&](const ConfigurationChange& pair) {
     json.field("name", printable(pair.after.name));
-    for (const Measure measure : kMeasures) write_interval(json, name_of(measure), pair.change[measure]);
+    write_overheads(json, pair.change);
     write_side(json, "before", pair.before);
     write_side(json, "after", pair.after);
   });
@@ -103,10 +100,7 @@ Comparison compare(const Saved& before, const Saved& after) {
     if (std::ranges::count(partners, &earlier) == 0) comparison.only_before.push_back(earlier.name);
 
   // Otherwise --fail-above would pass on nothing at all.
-  const auto has_a_measure = [](const ConfigurationChange& pair) {
-    return std::ranges::any_of(kMeasures, [&](Measure measure) { return pair.change[measure].has_value(); });
-  };
-  if (std::ranges::none_of(comparison.configurations, has_a_measure))
+  if (std::ranges::all_of(comparison.configurations, [](const auto& pair) { return pair.change.empty(); }))
     fail("{} and {} have no measure in common. Compare results of the same kind.", before.path, after.path);
 
   for (const auto& [what, earlier] : before.circumstances)
@@ -145,10 +139,10 @@ std::string as_json(const std::vector<Comparison>& comparisons) {
 std::vector<std::string> breaches(const Comparison& comparison, double limit_points) {
   std::vector<std::string> found;
   for (const ConfigurationChange& pair : comparison.configurations)
-    for (const Measure measure : kMeasures)
-      if (const auto& change = pair.change[measure]; change && change->low > limit_points)
+    for (const auto& [measure, change] : pair.change)
+      if (change.low > limit_points)
         found.push_back(fmt::format("{} in {}: the overhead in {} rose by {}, which is above the limit of {}.",
-                                    pair.after.name, comparison.after, title_of(measure), to_text(*change, " points"),
+                                    pair.after.name, comparison.after, title_of(measure), to_text(change, " points"),
                                     limit_points));
   return found;
 }

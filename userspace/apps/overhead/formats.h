@@ -4,6 +4,7 @@
 #include <string>
 
 #include "apps/overhead/summary.h"
+#include "core/base/json_writer.h"
 
 namespace skewless::overhead {
 
@@ -20,6 +21,11 @@ std::string as_svg(const Summary& summary);
 using Format = std::string (*)(const Summary&);
 // By the path's extension. Throws a usage error for one that it does not know.
 Format format_for(const std::string& path);
+
+// One object, whose members `fill` writes.
+std::string json_document(const std::function<void(JsonWriter&)>& fill);
+// A member for each measure.
+void write_overheads(JsonWriter& json, const Overheads& overheads);
 
 // Text that stays text, in a table's cell too.
 std::string markdown_text(std::string_view raw);

@@ -37,8 +37,7 @@ std::vector<PlotRow> rows_of(const Summary& summary) {
       rows.push_back({"CPU use", finding.cpu_points});
       continue;
     }
-    for (const Measure measure : kMeasures)
-      if (finding.overheads[measure]) rows.push_back({title_of(measure), finding.overheads[measure]});
+    for (const auto& [measure, overhead] : finding.overheads) rows.push_back({title_of(measure), overhead});
   }
   return rows;
 }

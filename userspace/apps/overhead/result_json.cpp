@@ -5,9 +5,9 @@
 #include <cmath>
 
 #include "apps/overhead/formats.h"
-#include "apps/overhead/json.h"
 #include "core/base/files.h"
 #include "core/base/system.h"
+#include "core/base/text.h"
 
 namespace skewless::overhead {
 namespace {
@@ -27,6 +27,17 @@ void write_machine(JsonWriter& json) {
     json.field("clock_source", setting_in("/sys/devices/system/clocksource/clocksource0/current_clocksource"));
   });
   json.field("kernel", printable(system.release));
+}
+
+void write_interval(JsonWriter& json, const char* key, const std::optional<Interval>& interval, const char* unit) {
+  if (!interval) return json.field(key, nullptr);
+  json.key(key).object([&] {
+    json.field(unit, interval->value);
+    json.field("low", interval->low);
+    json.field("high", interval->high);
+    json.field("degrees_of_freedom", interval->degrees_of_freedom);
+    json.field("beyond_noise", !interval->includes_zero());
+  });
 }
 
 template <typename Value>
@@ -73,7 +84,7 @@ void write_medians_and_runs(JsonWriter& json, const Finding& finding) {
 
 void write_configuration(JsonWriter& json, const Finding& finding) {
   json.field("name", printable(finding.name));
-  for (const Measure measure : kMeasures) write_interval(json, name_of(measure), finding.overheads[measure]);
+  write_overheads(json, finding.overheads);
   write_interval(json, "cpu_use", finding.cpu_points, "points");
   json.field("estimated_percent", finding.typical.estimated_percent);
   json.key("profiler").object([&] {
@@ -86,6 +97,18 @@ void write_configuration(JsonWriter& json, const Finding& finding) {
 }
 
 }  // namespace
+
+std::string json_document(const std::function<void(JsonWriter&)>& fill) {
+  std::string text;
+  JsonWriter json([&](std::string_view bytes) { text += bytes; });
+  json.object([&] { fill(json); });
+  return text + "\n";
+}
+
+void write_overheads(JsonWriter& json, const Overheads& overheads) {
+  for (const Measure measure : kMeasures)
+    write_interval(json, name_of(measure), overhead_in(overheads, measure), "percent");
+}
 
 std::string as_json(const Summary& summary) {
   constexpr std::array kEndings{"runs", "precision", "max-time", "interrupted", "failed"};

@@ -41,8 +41,7 @@ std::string text_of(const Value& value) {
   return value.IsNumber() ? fmt::format("{}", value.GetDouble()) : "none";
 }
 
-std::optional<Interval> read_interval(const Value& value, const std::string& path) {
-  if (value.IsNull()) return std::nullopt;
+Interval read_interval(const Value& value, const std::string& path) {
   const auto number = [&](const char* key) {
     const Value& found = member_of(value, key);
     if (!found.IsNumber() || std::abs(found.GetDouble()) > kLargestPercent)
@@ -59,7 +58,8 @@ SavedConfiguration read_configuration(const Value& value, const std::string& pat
   if (!member_of(value, "name").IsString()) fail_damaged(path, "a configuration has no name");
   SavedConfiguration configuration{.name = text_of(value["name"])};
   for (const Measure measure : kMeasures)
-    configuration.overheads[measure] = read_interval(member_of(value, name_of(measure)), path);
+    if (const Value& interval = member_of(value, name_of(measure)); !interval.IsNull())
+      configuration.overheads[measure] = read_interval(interval, path);
   if (const Value& profiler = member_of(value, "profiler"); profiler.IsObject())
     for (const auto& cost : profiler.GetObject())
       if (cost.value.IsNumber()) configuration.costs["profiler_" + text_of(cost.name)] = cost.value.GetDouble();

@@ -61,11 +61,14 @@ Finding find_overheads(const Plan& plan, const std::vector<Run>& baseline, const
   Finding finding{.cpu_points = absolute_change(pairs_in(baseline, runs, cpu_use_percent), plan.stopping()),
                   .typical = typical_of(runs, baseline),
                   .runs = runs};
-  for (const Measure measure : kMeasures)
-    if (const Column column = column_for(measure, plan))
-      finding.overheads[measure] = percent_change(pairs_in(baseline, runs, column), plan.stopping());
-  if (auto& score = finding.overheads[Measure::score]; score && !plan.lower_score_is_better)
-    score = Interval{0 - score->value, 0 - score->high, 0 - score->low, score->degrees_of_freedom};
+  for (const Measure measure : kMeasures) {
+    const Column column = column_for(measure, plan);
+    auto change = column ? percent_change(pairs_in(baseline, runs, column), plan.stopping()) : std::nullopt;
+    if (!change) continue;
+    if (measure == Measure::score && !plan.lower_score_is_better)
+      change = Interval{0 - change->value, 0 - change->high, 0 - change->low, change->degrees_of_freedom};
+    finding.overheads[measure] = *change;
+  }
   return finding;
 }
 
@@ -114,6 +117,10 @@ const char* title_of(Measure measure) {
   return std::array{"wall time", "CPU time", "score"}.at(static_cast<std::size_t>(measure));
 }
 
+std::optional<Interval> overhead_in(const Overheads& overheads, Measure measure) {
+  return overheads.contains(measure) ? std::optional(overheads.at(measure)) : std::nullopt;
+}
+
 std::string own_configuration_name(std::uint32_t frequency, std::string_view unwind, recording::Clock clock) {
   return fmt::format("skewless -F {} --unwind {}{}", frequency, unwind,
                      clock == recording::Clock::tick ? " --clock tick" : "");
@@ -147,10 +154,10 @@ bool has_reached_precision(const Plan& plan, const Runs& runs) {
 std::vector<std::string> breaches(const Summary& summary, double limit_percent) {
   std::vector<std::string> found;
   for (const Finding& finding : summary.configurations)
-    for (const Measure measure : kMeasures)
-      if (const auto& overhead = finding.overheads[measure]; overhead && overhead->low > limit_percent)
+    for (const auto& [measure, overhead] : finding.overheads)
+      if (overhead.low > limit_percent)
         found.push_back(fmt::format("{}: {} is worse by {}, which is above the limit of {}%.", finding.name,
-                                    title_of(measure), to_text(*overhead), limit_percent));
+                                    title_of(measure), to_text(overhead), limit_percent));
   return found;
 }
 

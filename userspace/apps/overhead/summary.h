@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,15 +16,9 @@ inline constexpr std::array kMeasures{Measure::wall, Measure::cpu, Measure::scor
 const char* name_of(Measure measure);   // in options, JSON and CSV
 const char* title_of(Measure measure);  // for people
 
-// In percent of the baseline, with positive meaning worse. A measure that does not apply is empty.
-class Overheads {
- public:
-  std::optional<Interval>& operator[](Measure measure) { return each_[static_cast<std::size_t>(measure)]; }
-  const std::optional<Interval>& operator[](Measure measure) const { return each_[static_cast<std::size_t>(measure)]; }
-
- private:
-  std::array<std::optional<Interval>, kMeasures.size()> each_;
-};
+// In percent of the baseline, with positive meaning worse. A measure that does not apply is absent.
+using Overheads = std::map<Measure, Interval>;
+std::optional<Interval> overhead_in(const Overheads& overheads, Measure measure);
 
 // Medians over the runs.
 struct Typical {

@@ -1,7 +1,7 @@
 // The summary as text, Markdown and CSV.
-#include <algorithm>
 #include <boost/algorithm/string/predicate.hpp>
 #include <boost/algorithm/string/replace.hpp>
+#include <set>
 
 #include "apps/overhead/formats.h"
 #include "core/base/error.h"
@@ -65,9 +65,8 @@ std::string as_text(const Summary& summary) {
       text += "  " + own_values(summary, typical) + "\n";
       add_line("added", to_text(finding.cpu_points, " points") + noise_remark(finding.cpu_points, summary.rounds()));
     }
-    for (const Measure measure : kMeasures)
-      if (const auto& overhead = finding.overheads[measure])
-        add_line(title_of(measure), to_text(*overhead) + noise_remark(*overhead, summary.rounds()));
+    for (const auto& [measure, overhead] : finding.overheads)
+      add_line(title_of(measure), to_text(overhead) + noise_remark(overhead, summary.rounds()));
     if (typical.estimated_percent)
       add_line("estimate", fmt::format("{:+.2f}%, by the recordings' own account", *typical.estimated_percent));
     add_line("profiler",
@@ -79,10 +78,9 @@ std::string as_text(const Summary& summary) {
 
 std::string as_markdown(const Summary& summary) {
   const bool watched = summary.plan.pid != 0;
-  std::vector<Measure> shown;
-  for (const Measure measure : kMeasures)
-    if (std::ranges::any_of(summary.configurations, [&](const Finding& each) { return !!each.overheads[measure]; }))
-      shown.push_back(measure);
+  std::set<Measure> shown;
+  for (const Finding& finding : summary.configurations)
+    for (const auto& [measure, overhead] : finding.overheads) shown.insert(measure);
 
   std::string text = fmt::format("{}. Baseline: {}. Intervals are 95%, and positive is worse.\n\n| configuration |",
                                  markdown_text(headline(summary, summary.plan.shares_arguments)),
@@ -100,7 +98,7 @@ std::string as_markdown(const Summary& summary) {
   for (const Finding& finding : summary.configurations) {
     text += fmt::format("\n| {} |", markdown_text(finding.name));
     if (watched) text += cell(finding.cpu_points, " points");
-    for (const Measure measure : shown) text += cell(finding.overheads[measure], "%");
+    for (const Measure measure : shown) text += cell(overhead_in(finding.overheads, measure), "%");
     const Typical& typical = finding.typical;
     text += fmt::format(" {:.0f} ms | {:.0f} ms | {:.0f} ms | {:.1f} MB |", typical.start_ms, typical.finish_ms,
                         typical.profiler_cpu_ms, in_megabytes(typical.profiler_memory_bytes));
@@ -118,7 +116,7 @@ std::string as_csv(const Summary& summary) {
   };
   for (const Finding& finding : summary.configurations) {
     text += fmt::format("{},{}", csv_text(finding.name), summary.rounds());
-    for (const Measure measure : kMeasures) text += cells(finding.overheads[measure]);
+    for (const Measure measure : kMeasures) text += cells(overhead_in(finding.overheads, measure));
     const Typical& typical = finding.typical;
     text += fmt::format("{},{:.3f},{:.3f},{:.3f},{:.0f}\n", cells(finding.cpu_points), typical.start_ms,
                         typical.finish_ms, typical.profiler_cpu_ms, typical.profiler_memory_bytes);
