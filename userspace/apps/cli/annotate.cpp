@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "apps/cli/function_option.h"
 #include "apps/cli/inputs.h"
 #include "apps/cli/messages.h"
 #include "apps/cli/option_values.h"
+#include "apps/cli/shared_options.h"
 #include "core/base/user.h"
 #include "read/analysis/script_lines.h"
 #include "read/report/annotated.h"

@@ -3,8 +3,8 @@
 #include <boost/algorithm/string.hpp>
 #include <set>
 
-#include "apps/cli/cgroup_options.h"
 #include "apps/cli/option_values.h"
+#include "apps/cli/shared_options.h"
 #include "capture/kernel/requirements.h"
 
 namespace skewless::cli {

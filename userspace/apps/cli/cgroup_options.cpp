@@ -1,6 +1,5 @@
-#include "apps/cli/cgroup_options.h"
-
 #include "apps/cli/option_values.h"
+#include "apps/cli/shared_options.h"
 
 namespace skewless::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "apps/cli/option_values.h"
-#include "apps/cli/overhead_limit.h"
+#include "apps/cli/shared_options.h"
 #include "apps/overhead/comparison.h"
 #include "core/base/user.h"
 

@@ -7,9 +7,9 @@
 #include <boost/algorithm/string/trim.hpp>
 #include <cstdlib>
 
-#include "apps/cli/cgroup_options.h"
 #include "apps/cli/messages.h"
 #include "apps/cli/option_values.h"
+#include "apps/cli/shared_options.h"
 #include "core/base/clock.h"
 #include "core/base/strings.h"
 #include "core/base/text.h"

@@ -1,6 +1,5 @@
-#include "apps/cli/function_option.h"
-
 #include "apps/cli/messages.h"
+#include "apps/cli/shared_options.h"
 #include "core/base/error.h"
 #include "read/profile/account_text.h"
 

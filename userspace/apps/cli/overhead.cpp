@@ -3,7 +3,7 @@
 #include <boost/algorithm/string.hpp>
 
 #include "apps/cli/option_values.h"
-#include "apps/cli/overhead_limit.h"
+#include "apps/cli/shared_options.h"
 #include "apps/overhead/experiment.h"
 #include "apps/overhead/formats.h"
 #include "capture/kernel/scheduler_tick.h"
