@@ -97,7 +97,6 @@ std::vector<std::string> check_comparable(const Paths& paths, std::span<const pr
 
 // What --fail-above has found: a gate with one recording a side, or else a verdict.
 struct Judgement {
-  double limit = 0;
   std::optional<analysis::Gate> gate;
   analysis::Verdict verdict;
 };
@@ -105,11 +104,11 @@ struct Judgement {
 Judgement judge(const Comparison& comparison, double limit, analysis::By by) {
   const std::vector<analysis::Run> before = comparison.runs(Comparison::before, by);
   const std::vector<analysis::Run> after = comparison.runs(Comparison::after, by);
-  if (before.size() > 1 || after.size() > 1) return {limit, {}, analysis::judge_whole(before, after, limit)};
+  if (before.size() > 1 || after.size() > 1) return {{}, analysis::judge_whole(before, after, limit)};
   const bool is_heap = comparison.mean(Comparison::before).unit() == profile::Unit::bytes;
   const analysis::Gate gate = analysis::gate(before.front(), after.front(), limit,
                                              is_heap ? analysis::Allowance{} : analysis::kAllowanceForTime);
-  return {limit, gate, {gate.passes() ? analysis::Outcome::passed : analysis::Outcome::slower}};
+  return {gate, {gate.passes() ? analysis::Outcome::passed : analysis::Outcome::slower}};
 }
 
 void say_gate(const analysis::Gate& gate, const analysis::Matching& matching, double limit, const Wording& wording) {
@@ -245,9 +244,9 @@ int run(const Arguments& arguments) {
     print_text(diff, comparison.matching(), by, sides, profiles, wording);
   if (!judgement) return 0;
   if (judgement->gate)
-    say_gate(*judgement->gate, comparison.matching(), judgement->limit, wording);
+    say_gate(*judgement->gate, comparison.matching(), *limit, wording);
   else
-    say_verdict(judgement->verdict, judgement->limit);
+    say_verdict(judgement->verdict, *limit);
   return exit_status_of(judgement->verdict.outcome);
 }
 

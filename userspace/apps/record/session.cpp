@@ -242,7 +242,9 @@ void Session::sample_until_done() {
       show_progress();
     } else {
       // Nothing but a signal, the deadline or the exit of the attached processes wakes us.
-      if (!wait_while_paused(end)) return;
+      const Fd process = request_.targets_processes() ? target_->open_any_member() : Fd();
+      if (request_.targets_processes() && !process) return;
+      wait_for_signal(process.get(), end);
     }
     handle_signals();
     if (!sampling_ || now() < interval_end_ || now() >= end) continue;
@@ -252,13 +254,6 @@ void Session::sample_until_done() {
     if (!backlog.full) write_numbered();
     while (interval_end_ <= now()) interval_end_ += *request_.every;
   }
-}
-
-bool Session::wait_while_paused(Nanos deadline) {
-  const Fd process = request_.targets_processes() ? target_->open_any_member() : Fd();
-  if (request_.targets_processes() && !process) return false;
-  wait_for_signal(process.get(), deadline);
-  return true;
 }
 
 void Session::wait_for_signal(int or_fd, Nanos deadline) const {

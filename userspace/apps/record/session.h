@@ -30,7 +30,6 @@ class Session {
   void write_pid_file();
   void sample_until_done();
   bool targets_are_done();
-  bool wait_while_paused(Nanos deadline);
   void wait_for_signal(int or_fd, Nanos deadline) const;
   void handle_signals();
   void show_progress();
