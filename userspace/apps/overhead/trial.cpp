@@ -138,8 +138,7 @@ class Trials {
     if (!timing || std::ranges::count(lines, '\n') != 1)
       fail(
           "'{}' did not run the command {}. A prefix must run the words that follow it, and wait for them, as 'env' "
-          "and "
-          "'perf record --' do.",
+          "and 'perf record --' do.",
           configuration.name, timing ? "exactly once" : "to its end");
     return *timing;
   }
@@ -149,8 +148,7 @@ class Trials {
       if (const auto score = pattern.find_in(workspace_.tail(stream, kOutputSearchedForScore))) return *score;
     fail(
         "--score '{}' matches nothing that the command printed. It must match within a line of at most {} bytes, in "
-        "the "
-        "last {} MiB of stdout or stderr.",
+        "the last {} MiB of stdout or stderr.",
         plan_.score_pattern, ScorePattern::kLongestLine, kOutputSearchedForScore / kMiB);
   }
 
