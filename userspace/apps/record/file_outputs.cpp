@@ -83,7 +83,7 @@ class FileOutputs final : public Outputs {
   }
 
   // Finishes it in a child, to the next numbered files. Each appears only when it is complete.
-  void take_numbered(pipeline::RecordingFile& recording, Span span) override {
+  void take_numbered(pipeline::RecordingFile& recording, profile::TimeSpan span) override {
     const std::uint64_t number = series_.next_number();
     OutputFile& file = recording.file();
     count_missed_time(recording, span);
@@ -103,7 +103,7 @@ class FileOutputs final : public Outputs {
     finishers_.emplace(finisher, std::move(push));
   }
 
-  void take_last(pipeline::RecordingFile& recording, Span span) override {
+  void take_last(pipeline::RecordingFile& recording, profile::TimeSpan span) override {
     count_missed_time(recording, span);
     recording.despite_full_disk([&] { recording.file().publish(); });
     Pushes::Job push = pushes_.prepare(recording.file().fd(), span);
@@ -274,9 +274,9 @@ class FileOutputs final : public Outputs {
     series_.keep_newest({recording_path_, kUnfinished}, std::max<std::uint64_t>(*request_.keep, kMostFinishers));
   }
 
-  void count_missed_time(const pipeline::RecordingFile& recording, Span span) {
+  void count_missed_time(const pipeline::RecordingFile& recording, profile::TimeSpan span) {
     if (!recording.cut_short_at()) return;
-    const Nanos missed = std::max<Nanos>(span.end - *recording.cut_short_at(), 1);
+    const Nanos missed = std::max<Nanos>(span.until - *recording.cut_short_at(), 1);
     missed_ += missed;
     observer_.notice(fmt::format(
         "the last {:.1f} s of this profile are missing, and {:.1f} s in all: the disk was full for longer than memory "

@@ -7,14 +7,9 @@
 #include "apps/record/observer.h"
 #include "apps/record/request.h"
 #include "core/pipeline/destination.h"
+#include "read/profile/spans.h"
 
 namespace skewless::session {
-
-// The time that a recording covers.
-struct Span {
-  Nanos start = 0;
-  Nanos end = 0;
-};
 
 class Outputs {
  public:
@@ -23,9 +18,9 @@ class Outputs {
   // The file to stream the next recording to.
   virtual OutputFile new_recording() = 0;
   // Takes one recording of many. The capture may go on meanwhile, so it must be quick.
-  virtual void take_numbered(pipeline::RecordingFile& recording, Span span) = 0;
+  virtual void take_numbered(pipeline::RecordingFile& recording, profile::TimeSpan span) = 0;
   // Takes the only or last recording, once the capture is over. It may give up our privileges.
-  virtual void take_last(pipeline::RecordingFile& recording, Span span) = 0;
+  virtual void take_last(pipeline::RecordingFile& recording, profile::TimeSpan span) = 0;
   // After a failure: makes sure that the recording can be found, and gives its path, or an empty one.
   virtual std::string preserve(pipeline::RecordingFile& recording) = 0;
 

@@ -42,15 +42,15 @@ std::string service_name_of(const Request& request) {
 Pushes::Pushes(const Request& request, Observer& observer)
     : request_(request), observer_(observer), default_service_name_(printable(service_name_of(request))) {}
 
-Pushes::Job Pushes::prepare(int recording_fd, Span span) {
+Pushes::Job Pushes::prepare(int recording_fd, profile::TimeSpan span) {
   if (request_.push_url.empty()) return {};
   // A flight recorder's windows may overlap.
-  const Nanos start = std::max(span.start, std::exchange(covered_until_, span.end));
+  const Nanos start = std::max(span.from, std::exchange(covered_until_, span.until));
   const Nanos to_unix = read_clock(CLOCK_REALTIME) - now();
   Job job{.recording = Fd(check(fcntl(recording_fd, F_DUPFD_CLOEXEC, 0), "keep the recording open")),
-          .skipped = start - span.start,
+          .skipped = start - span.from,
           .start_unix = start + to_unix,
-          .end_unix = span.end + to_unix};
+          .end_unix = span.until + to_unix};
   // The two clocks are never read at quite the same moment.
   if (std::abs(job.start_unix - covered_until_unix_) < 100 * kMillisecond)
     job.start_unix = std::max(job.start_unix, covered_until_unix_);

@@ -21,7 +21,7 @@ class Pushes {
 
   // Call it in the order of the recordings. No two jobs cover the same time. Without --push, the job is empty and add()
   // passes over it.
-  Job prepare(int recording_fd, Span span);
+  Job prepare(int recording_fd, profile::TimeSpan span);
   // Once the recording is symbolized.
   void add(Job job);
   // Reaps a push and starts the next. With `give_up_on_failure`, none follows one that has failed.

@@ -105,7 +105,7 @@ void Session::begin_recording(Nanos start) {
   description.labels = request_.labels;
   if (began_ == 0) began_ = start;
   description.began = began_;
-  span_.start = start;
+  span_.from = start;
   // A single profile ends where the disk does, since nobody would come back for the rest.
   recording_.emplace(outputs_.new_recording(), description,
                      request_.numbers_profiles() ? kMostInMemory + request_.memory_bytes : 0);
@@ -163,7 +163,7 @@ void Session::end_recording(recording::End end) {
     }
   }
   if (windowed_) end.taken = -1;
-  span_.end = end.time;
+  span_.until = end.time;
   recording_->add(end);
 }
 

@@ -60,7 +60,7 @@ class Session {
   std::optional<OutputFile> pid_file_;
   HighPriority priority_;
 
-  Span span_;  // of `recording_`
+  profile::TimeSpan span_;  // of `recording_`
   bool sampling_ = false;
   bool any_numbered_ = false;
   bool outputs_closed_ = false;

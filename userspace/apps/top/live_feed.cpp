@@ -26,7 +26,7 @@ int LiveFeed::close() {
   return *viewer_status_;
 }
 
-void LiveFeed::take_numbered(pipeline::RecordingFile& recording, Span) {
+void LiveFeed::take_numbered(pipeline::RecordingFile& recording, profile::TimeSpan) {
   std::vector<std::pair<Attachment, int>> attachments;
   std::set<recording::ModuleId> held;
   for (const auto& [id, mapped] : recording.held()) {

@@ -20,8 +20,10 @@ class LiveFeed final : public Outputs {
 
   OutputFile new_recording() override { return OutputFile::in_memory(); }
   // An interval for which the viewer has no room is dropped.
-  void take_numbered(pipeline::RecordingFile& recording, Span span) override;
-  void take_last(pipeline::RecordingFile& recording, Span span) override { take_numbered(recording, span); }
+  void take_numbered(pipeline::RecordingFile& recording, profile::TimeSpan span) override;
+  void take_last(pipeline::RecordingFile& recording, profile::TimeSpan span) override {
+    take_numbered(recording, span);
+  }
   std::string preserve(pipeline::RecordingFile&) override { return {}; }
   Backlog backlog(bool capture_is_over) override;
   void abandon() override {}
