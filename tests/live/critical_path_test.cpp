@@ -18,7 +18,7 @@ compile: generate ; shares 0.52
 generate: ; sleep 1.01
 quick%: ; sleep 0.01
 )");
-  const Recorded profile = record(directory, "--off-cpu -- make -j2");
+  const Recorded profile = record_wakers(directory, "-- make -j2");
   const std::string shown = must("skewless report --critical-path profile.skl", directory.path());
   INFO(shown);
   Path path = read_path(directory / "profile.skl");
@@ -36,7 +36,7 @@ TEST_CASE("a thread that nobody waits for is not on the critical path") {
                                       {"held_up quits", "worker"},
                                       {"sh -c 'held_up returns; true'", "sh"}}) {
     const TempDir directory;
-    record(directory, std::string("--off-cpu -- ") + command);
+    record_wakers(directory, std::string("-- ") + command);
     const Json report = parse_json(must("skewless report --json --critical-path profile.skl", directory.path()));
     CHECK(text(report["critical_path_functions"][0]["function"]) == "last_job");
     CHECK(text(report["critical_path_end"]["thread"]) == last);
@@ -45,7 +45,7 @@ TEST_CASE("a thread that nobody waits for is not on the critical path") {
 
 TEST_CASE("the critical path goes through a lock to its holder") {
   const TempDir directory;
-  record(directory, "--off-cpu -- held_up locks");
+  record_wakers(directory, "-- held_up locks");
   const Json report = parse_json(must("skewless report --json --critical-path profile.skl", directory.path()));
   CHECK(text(report["critical_path_functions"][0]["function"]) == "rebuild_index");
   CHECK(report["critical_path_functions"][0]["seconds"].GetDouble() > 12 * 0.034);

@@ -25,7 +25,7 @@ std::string either_kernel() {
 TEST_CASE("the contended lock comes first, with its holder and its time, and the idle pool last" *
           doctest::test_suite("alone")) {
   const TempDir directory;
-  const Recorded profile = record(directory, "--off-cpu -- held_up locks", either_kernel());
+  const Recorded profile = record_wakers(directory, "-- held_up locks", either_kernel());
   const std::string shown = must("skewless report --waits profile.skl", directory.path());
   INFO(shown);
   double slow = 0, quick = 0;
@@ -62,7 +62,7 @@ TEST_CASE("a pool of connections that is too small is the first row") {
 
 TEST_CASE("each wait has its kind, and an interrupt's bystander is never the waker" * doctest::test_suite("alone")) {
   const TempDir directory;
-  const Recorded profile = record(directory, "--off-cpu -- held_up kinds", either_kernel());
+  const Recorded profile = record_wakers(directory, "-- held_up kinds", either_kernel());
   INFO(must("skewless report --waits --top 0 profile.skl", directory.path()));
   const std::vector<std::array<std::string, 4>> expected{
       {"on_disk", "disk", "[disk]", ""},          {"on_page", "page_fault", "[disk]", ""},
@@ -81,7 +81,8 @@ TEST_CASE("each wait has its kind, and an interrupt's bystander is never the wak
 TEST_CASE("a wait is split into the time blocked and the time then spent waiting for a CPU" *
           doctest::test_suite("alone")) {
   // The sleeper may run only when nothing else wants its CPU.
-  const Recorded profile = record("--off-cpu -- taskset -c 0 sh -c 'shares 0.5 & chrt --idle 0 sleep 0.05; wait'");
+  const Recorded profile =
+      record_wakers(TempDir(), "-- taskset -c 0 sh -c 'shares 0.5 & chrt --idle 0 sleep 0.05; wait'");
   const Stacks sleeping = profile.stacks.through("nanosleep");
   CHECK(std::abs(static_cast<double>(sleeping.through("[blocked]").count()) - 50) < 10);
   const rapidjson::Value& row = row_with(profile.report["wait_sites"], "kind", "sleep");
@@ -131,14 +132,7 @@ TEST_CASE("a wait that begins amid constant switching and outlasts the capture h
 }
 
 TEST_CASE("a wait that spans segments counts once") {
-  const TempDir directory;
-  const std::string command = "skewless record --off-cpu --last 2 -o profile.skl -- sleep 0.9";
-  must(command, directory.path());
-  // Some kernels leave out a sched_waking now and then, for perf too. Such a wait is never seen to be runnable.
-  const Json first = open_recording(directory / "profile.skl").report;
-  if (row_with(first["wait_sites"], "kind", "sleep")["runnable_seconds"].GetDouble() == 0)
-    must(command, directory.path());
-  const Recorded profile = open_recording(directory / "profile.skl");
+  const Recorded profile = record_wakers(TempDir(), "--last 2 -- sleep 0.9");
   const rapidjson::Value& row = row_with(profile.report["wait_sites"], "kind", "sleep");
   CHECK(row["count"].GetInt() == 1);
   CHECK(std::abs(row["blocked_seconds"].GetDouble() - 0.9) < 0.05);
@@ -169,7 +163,7 @@ rmdir "$group")",
 
 TEST_CASE("the Firefox Profiler shows each wait's kind and waker, and each process's command line") {
   const TempDir directory;
-  must("skewless record --off-cpu --command-lines -o profile.json -- held_up locks", directory.path());
+  record_wakers(directory, "--command-lines -o profile.json -- held_up locks");
   const ProfilerCli viewer(directory / "profile.json");
   const Json threads = viewer.ask("thread list --limit 0");
   const auto count = [&](const std::string& thread, const std::string& search, const std::string& name) {

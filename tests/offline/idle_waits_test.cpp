@@ -208,5 +208,14 @@ TEST_CASE_FIXTURE(Waiting, "the plain report gives running and waiting time apar
   CHECK(shown.find("worker", shown.find("\nThreads")) < shown.find("app", shown.find("\nThreads")));
 }
 
+TEST_CASE_FIXTURE(Waiting, "the summary counts the waits that ended without a reported wake-up") {
+  waits(1, 0, 100, {{"nap"}, {"do_nanosleep"}}, kTimer);
+  script.add(recording::Wait{.thread = 1, .start = ScriptedRecording::at(100), .blocked = 5, .blocked_weight = 5});
+  waits(1, 200, 10'000, kForClient, kNobody);
+  save();
+  CHECK(report()["waits"]["without_wakeup"].GetInt() == 1);
+  CHECK(holds(skewless("report p.skl").out, "the kernel reported no wake-up for 1"));
+}
+
 }  // namespace
 }  // namespace skewless::test::idle_waits_test

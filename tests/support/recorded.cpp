@@ -110,4 +110,11 @@ Recorded record(const TempDir& directory, const std::string& arguments, const st
 
 Recorded record(const std::string& arguments) { return record(TempDir(), arguments); }
 
+Recorded record_wakers(const TempDir& directory, const std::string& arguments, const std::string& prefix) {
+  for (int retakes_left = 2;; --retakes_left) {
+    Recorded recorded = record(directory, "--off-cpu " + arguments, prefix);
+    if (retakes_left == 0 || recorded.report["waits"]["without_wakeup"].GetUint64() == 0) return recorded;
+  }
+}
+
 }  // namespace skewless::test

@@ -65,5 +65,8 @@ std::string record_line(const std::string& arguments, const std::string& prefix)
 // Runs that line in `directory`, which must succeed, and opens the result.
 Recorded record(const TempDir& directory, const std::string& arguments, const std::string& prefix = "");
 Recorded record(const std::string& arguments);
+// For a test that needs the waker of every wait. Some kernels leave out a sched_waking now and then, for perf too, so
+// this records again, twice at most, while the recording counts such a wait. The last is judged whatever it counts.
+Recorded record_wakers(const TempDir& directory, const std::string& arguments, const std::string& prefix = "");
 
 }  // namespace skewless::test

@@ -35,6 +35,7 @@ struct EventAccount {
 struct WaitCounts {
   std::uint64_t seen = 0;  // that ended; 0 in a recording that has only samples of them
   std::uint64_t kept = 0;
+  std::uint64_t without_wakeup = 0;  // of those kept: the kernel did not report who ended them, nor when
   std::uint64_t recorded = 0;
   std::uint64_t complete = 0;
   std::uint64_t blocked_periods = 0;

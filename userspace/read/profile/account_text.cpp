@@ -53,10 +53,12 @@ std::string waits_text(const Account& account) {
                                 ? fmt::format("{} recorded", waits.recorded)
                                 : fmt::format("{} of {} kept{}", percent_text(waits.kept, waits.seen), waits.seen,
                                               waits.kept < waits.seen ? ", and weighted to stand for all" : "");
-  return fmt::format("{}: {} blocked, {} preempted; {} of that time has a complete stack{}", count,
+  const std::string unwoken =
+      waits.without_wakeup == 0 ? "" : fmt::format("; the kernel reported no wake-up for {}", waits.without_wakeup);
+  return fmt::format("{}: {} blocked, {} preempted; {} of that time has a complete stack{}{}", count,
                      length(waits.blocked_periods), length(waits.preempted_periods),
                      percent_text(waits.complete_periods, all),
-                     reasons_text("truncated", waits.incomplete_periods, all));
+                     reasons_text("truncated", waits.incomplete_periods, all), unwoken);
 }
 
 std::string rates_text(const Account& account) {

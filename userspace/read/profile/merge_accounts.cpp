@@ -105,7 +105,8 @@ void AccountMerger::add_counts(const Account& part) {
   const auto rescaled = [&](std::uint64_t periods) {
     return periods * sum_.capture.frequency / part.capture.frequency;
   };
-  for (const auto count : {&WaitCounts::seen, &WaitCounts::kept, &WaitCounts::recorded, &WaitCounts::complete})
+  for (const auto count : {&WaitCounts::seen, &WaitCounts::kept, &WaitCounts::without_wakeup, &WaitCounts::recorded,
+                           &WaitCounts::complete})
     sum_.waits.*count += part.waits.*count;
   for (const auto periods :
        {&WaitCounts::blocked_periods, &WaitCounts::preempted_periods, &WaitCounts::complete_periods})

@@ -91,8 +91,11 @@ void WaitLoader::add(const recording::Wait& wait) {
   if (task_ids_.empty()) return;
   if (!std::exchange(waits_.has_wakers, true)) drop_sampled_waits();
   if (!wait.unfinished && wait.start >= profile_.account.capture.start) {
-    ++profile_.account.waits.kept;
-    profile_.account.waits.seen += 1 + std::uint64_t{wait.skipped};
+    WaitCounts& counts = profile_.account.waits;
+    ++counts.kept;
+    counts.seen += 1 + std::uint64_t{wait.skipped};
+    if (wait.blocked > 0 && wait.runnable == 0 && wait.waker_kind == recording::WakerKind::unknown)
+      ++counts.without_wakeup;
   }
   Resolved resolved = resolve(wait);
   recording::Wait& whole = resolved.wait;

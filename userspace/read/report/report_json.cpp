@@ -117,6 +117,7 @@ class ReportJson {
     json_.key("waits").object([&] {
       json_.field("seen", account_.waits.seen);
       json_.field("kept", account_.waits.kept);
+      json_.field("without_wakeup", account_.waits.without_wakeup);
       json_.field("recorded", account_.waits.recorded);
       json_.field("complete", account_.waits.complete);
       json_.field("blocked_periods", account_.waits.blocked_periods);
