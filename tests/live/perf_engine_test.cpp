@@ -56,21 +56,8 @@ TEST_CASE("without BTF, after a rejection, and on kernels that could deadlock, t
 }
 
 TEST_CASE("a rejected optional program costs only what it would have given") {
-  need("strace");
-  const TempDir directory;
-  const std::string traced = "strace -o calls -e trace=bpf";
-  // strace can only count calls, and libbpf's own tests of the kernel are made by whichever thread comes first.
-  for (int attempt = 0; attempt < 5; ++attempt) {
-    record(directory, "-- true", traced);
-    const int call =
-        std::stoi(must("grep ^bpf calls | grep -n -m 1 'prog_name=\"on_exec' | cut -d: -f1", directory.path()));
-    // libbpf tries once more, for the verifier's log.
-    const Recorded recorded =
-        record(directory, kChain, fmt::format("{} -e inject=bpf:error=EACCES:when={}..{}", traced, call, call + 1));
-    if (run("grep -c 'prog_name=\"on_exec.*INJECTED' calls", directory.path()).out == "2\n")
-      return check_complete_chain(recorded, "bpf", "without the optional BPF programs");
-  }
-  FAIL("strace never rejected that program");
+  const std::string prefix = "REJECTED_PROGRAM=on_exec_or_exit LD_PRELOAD=" + workload("reject_program.so");
+  check_complete_chain(record(TempDir(), kChain, prefix), "bpf", "without the optional BPF programs");
 }
 
 TEST_CASE("a stack that is deeper than its copy is labelled, and takes no caller from an earlier one") {

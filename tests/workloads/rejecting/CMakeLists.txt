@@ -1,0 +1,1 @@
+add_workload(reject_program SHARED SOURCES reject_program.c LINK -ldl)
