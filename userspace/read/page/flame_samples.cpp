@@ -53,8 +53,8 @@ FlameSamples::FlameSamples(const std::vector<Side>& sides) {
         if (is_new) threads_.push_back(found->first);
         id = found->second;
       }
-      for (std::uint8_t kind = 0; kind < (all_measures ? kHeapRowKinds : 1); ++kind)
-        of_tallies.push_back({call_of[tally.stack], *id, index, tally.waiting, kind});
+      for (std::size_t kind = 0; kind < (all_measures ? kHeapRowKinds : 1); ++kind)
+        of_tallies.push_back({call_of[tally.stack], *id, index, tally.waiting, static_cast<std::uint8_t>(kind)});
     }
   }
   put_in_preorder(std::move(calls), of_tallies);

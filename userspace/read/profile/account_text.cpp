@@ -21,6 +21,7 @@ template <typename Reason>
 std::string reasons_text(std::string_view heading, const std::map<Reason, std::uint64_t>& counts,
                          std::optional<std::uint64_t> whole = {}) {
   std::vector<std::string> parts;
+  parts.reserve(counts.size());
   for (const auto& [cause, count] : counts)
     parts.push_back(
         fmt::format("{} {}", whole ? percent_text(count, *whole) : std::to_string(count), reason_name(cause)));
