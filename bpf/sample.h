@@ -62,14 +62,15 @@ __noinline int walk_user_stack(struct cpu_state* cpu) {
   }
   if (settings.unwind == SKL_UNWIND_BY_KERNEL || IS_32_BIT(saved)) return WALK_BY_KERNEL;
   if (settings.unwind == SKL_UNWIND_FRAME_POINTERS) {
-    cpu->sample.end = walk(cpu) == SKL_END_DEPTH_LIMIT ? SKL_END_DEPTH_LIMIT : SKL_END_FRAME_POINTERS;
+    cpu->window_bytes = 0;
+    cpu->sample.end = walk_to_end(cpu) == SKL_END_DEPTH_LIMIT ? SKL_END_DEPTH_LIMIT : SKL_END_FRAME_POINTERS;
     return WALKED;
   }
 
   cpu->sample.end = SKL_WALK_NEEDS_TABLE;
   if (!find_process(cpu, task)) return WALKED_AND_WAKE;
   cpu->sample.generation = cpu->process.generation;
-  cpu->sample.end = (__u8)walk(cpu);
+  cpu->sample.end = (__u8)walk_by_tables(cpu);
   if (cpu->sample.end == SKL_END_COMPLETE || cpu->sample.end == SKL_WALK_NEEDS_READER) return WALKED;
   const bool needs_table = cpu->sample.end == SKL_WALK_NEEDS_TABLE;
   const bool has_mapping = needs_table && find_mapping(cpu, skl_lookup_pc(&cpu->frame));

@@ -56,7 +56,7 @@ SKL_INLINE int skl_scan_branch(struct skl_scan* scan, __s64 distance) {
   return SKL_SCAN_GOES_ON;
 }
 
-/* What follows each opcode of the first map. b: a byte; w: two; z: two or four; v: two, four or eight; m: a ModRM
+/* What follows each opcode of the first two maps. b: a byte; w: two; z: two or four; v: two, four or eight; m: a ModRM
  * operand; B and Z: that, and then b or z; t: as B or Z for `test`, else as m; j and J: a branch's distance; p: it is a
  * prefix; e: an escape to another map; x: the scan ends there. Unless it is volatile, clang puts it where its BTF is
  * wrong. */
@@ -76,7 +76,24 @@ static const volatile char skl_x86_forms[] =
     "BBw.eeBZx.xxxxxx"
     "mmmmxxx.mmmmmmmm"
     "jjjjxxxxzzxbxxxx"
-    "pxppx.tt..xx..mm";
+    "pxppx.tt..xx..mm"
+    /* after 0f */
+    "xxxxx.xxxxxxxmxx"
+    "mmmmmmmmmmmmmmmm"
+    "xxxxxxxxmmmmmmmm"
+    "x.xxxxxxxxxxxxxx"
+    "mmmmmmmmmmmmmmmm"
+    "mmmmmmmmmmmmmmmm"
+    "mmmmmmmmmmmmmmmm"
+    "BBBBmmm.xmmmmmmm"
+    "JJJJJJJJJJJJJJJJ"
+    "mmmmmmmmmmmmmmmm"
+    "xx.mBmmmxxxmBmmm"
+    "mmmmmmmmmmBmmmmm"
+    "mmBmBBBm........"
+    "mmmmmmmmmmmmmmmm"
+    "mmmmmmmmmmmmmmmm"
+    "mmmmmmmmmmmmmmmm";
 
 SKL_INLINE __u8 skl_x86_escaped_form(struct skl_scan* scan, __u8 escape) {
   enum { TWO_BYTES = 0x0f, VEX3 = 0xc4, EVEX = 0x62 };
@@ -93,14 +110,7 @@ SKL_INLINE __u8 skl_x86_escaped_form(struct skl_scan* scan, __u8 escape) {
     ++scan->at;
   }
   if (map != 1) return map == 3 ? 'B' : 'm';
-  if (opcode >> 4 == 8) return 'J';
-  if (opcode == 0x05 || opcode == 0x31 || opcode == 0x77 || opcode == 0xa2 || opcode >> 3 == 0xc8 >> 3) return '.';
-  if ((opcode < 0x10 && opcode != 0x0d) || opcode >> 3 == 4 || opcode >> 4 == 3 || (opcode & 0xf6) == 0xa0 ||
-      opcode == 0xaa || opcode == 0x78)
-    return 'x';
-  const bool has_byte = opcode >> 2 == 0x70 >> 2 || (opcode | 8) == 0xac || opcode == 0xba || opcode == 0xc2 ||
-                        (opcode >= 0xc4 && opcode <= 0xc6);
-  return has_byte ? 'B' : 'm';
+  return (__u8)skl_x86_forms[256 + opcode];
 }
 
 /* Returns 0 if it is none that compiled code runs through. */

@@ -58,11 +58,6 @@ SKL_INLINE enum skl_stack_end skl_restore(struct skl_memory* memory, struct skl_
   return skl_return_to(frame, return_address, cfa);
 }
 
-SKL_INLINE enum skl_stack_end skl_leave_frame(struct skl_memory* memory, struct skl_frame* frame, struct skl_rule rule,
-                                              __u64 cfa) {
-  return skl_restore(memory, frame, rule, cfa, cfa);
-}
-
 SKL_INLINE enum skl_stack_end skl_follow_frame_pointer(struct skl_memory* memory, struct skl_frame* frame) {
   const __u64 record = frame->fp;
   __u64 return_address;
@@ -183,7 +178,13 @@ SKL_INLINE enum skl_stack_end skl_step(struct skl_memory* memory, struct skl_fra
       cfa = skl_slot_address(cfa, rule.ra_slot);
       rule.ra_slot = -1;
       break;
-    case SKL_RULE_LUAJIT: return SKL_ARM64 ? SKL_END_UNSUPPORTED_RULE : skl_leave_luajit_trace(memory, frame, offset);
+    case SKL_RULE_LUAJIT: /* Tries one place. The walk's own loop repeats this. */
+      if (SKL_ARM64) return SKL_END_UNSUPPORTED_RULE;
+      cfa = (cfa + 15) & ~15ULL;
+      if (!skl_is_luajit_frame(memory, cfa)) return skl_search_on(frame);
+      cfa += SKL_LUAJIT_FRAME_BYTES;
+      rule = (struct skl_rule){.kind = SKL_RULE_SP, .bx_slot = -3, .fp_slot = -2, .ra_slot = -1};
+      break;
     case SKL_RULE_PLT: cfa = frame->sp + (frame->pc % 16 >= offset ? 16 : 8); break;
     case SKL_RULE_SIGNAL: return skl_leave_signal_frame(memory, frame, frame->sp + offset);
     case SKL_RULE_END:

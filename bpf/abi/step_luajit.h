@@ -42,13 +42,3 @@ SKL_INLINE enum skl_stack_end skl_search_on(struct skl_frame* frame) {
   frame->sp += 16;
   return ++frame->sp_is_lower_bound < SKL_LUAJIT_MOST_CANDIDATES ? SKL_STEP_AGAIN : SKL_END_NO_UNWIND_INFO;
 }
-
-/* Tries one place, `least_bytes` or more above the stack pointer. The walk's own loop repeats this. */
-SKL_INLINE enum skl_stack_end skl_leave_luajit_trace(struct skl_memory* memory, struct skl_frame* frame,
-                                                     __u64 least_bytes) {
-  const __u64 candidate = (frame->sp + least_bytes + 15) & ~15ULL;
-  if (!skl_is_luajit_frame(memory, candidate)) return skl_search_on(frame);
-  frame->sp_is_lower_bound = 0;
-  const struct skl_rule saves = {.kind = SKL_RULE_SP, .bx_slot = -3, .fp_slot = -2, .ra_slot = -1};
-  return skl_leave_frame(memory, frame, saves, candidate + SKL_LUAJIT_FRAME_BYTES);
-}

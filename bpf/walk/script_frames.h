@@ -50,21 +50,25 @@ static __always_inline __u64 awaited_futex(const struct saved_registers* saved) 
 static __always_inline void begin_vm_pass(struct cpu_state* cpu, struct skl_script_exchange* exchange) {
   exchange->native = cpu->frame;
   exchange->is_sampled_frame = !cpu->depth;
-  if (cpu->depth) return;
-  load_registers(cpu);
-  exchange->registers = cpu->registers;
+  if (!cpu->depth) load_registers(&exchange->registers);
 }
 
 /* Returns the number of the process's reader, or -1 if it has none or that has nothing to do. */
 __noinline int prepare_script_reader(struct cpu_state* cpu) {
   if (!cpu) return -1;
   struct task_struct* task = bpf_get_current_task_btf();
-  const struct skl_script_process* process = find_script_process(cpu) ? &cpu->script_process : 0;
-  /* A fork has its parent's interpreter, and need not wait for the collector to hear of it. */
-  if (!process && task->real_parent->self_exec_id == task->self_exec_id)
-    process = element(&script_processes, pid_of(task->real_parent));
   struct skl_script_exchange* exchange = exchange_of(cpu);
-  if (!process || !exchange) return -1;
+  if (!exchange) return -1;
+  struct skl_script_process* process = &exchange->task.process;
+  if (find_script_process(cpu)) {
+    *process = cpu->script_process;
+  } else {
+    /* A fork has its parent's interpreter, and need not wait for the collector to hear of it. */
+    if (task->real_parent->self_exec_id != task->self_exec_id) return -1;
+    const struct skl_script_process* parent = element(&script_processes, pid_of(task->real_parent));
+    if (!parent) return -1;
+    *process = *parent;
+  }
   const bool stopped_in_vm = cpu->sample.end == SKL_WALK_NEEDS_READER;
   if (stopped_in_vm != skl_is_vm(&process->vm_code)) return -1;
   exchange->pass = exchange->frames_before_pass = exchange->is_sampled_frame = exchange->stack.count = 0;
@@ -74,16 +78,15 @@ __noinline int prepare_script_reader(struct cpu_state* cpu) {
   const __u64 image = task->group_leader->start_time + (task->self_exec_id << 48);
   /* Salts are XORed with addresses, so two must not be as close as two addresses can be. */
   const __u64 spread = 0x9e3779b97f4a7c15ULL;
-  exchange->task = (struct skl_script_task) {
-    .process = *process, .salt = ((image * spread + cpu->sample.pid) * spread + cpu->counters.script_epoch) * spread,
-    .thread_pointer = THREAD_POINTER(task), .futex = awaited_futex(saved),
+  exchange->task.salt = ((image * spread + cpu->sample.pid) * spread + cpu->counters.script_epoch) * spread;
+  exchange->task.thread_pointer = THREAD_POINTER(task);
+  exchange->task.futex = awaited_futex(saved);
 #if SKL_ARM64
-    .last_saved = saved->regs[28],
+  exchange->task.last_saved = saved->regs[28];
 #else
-    .last_saved = saved->r15,
+  exchange->task.last_saved = saved->r15;
 #endif
-    .is_main_thread = cpu->sample.pid == cpu->sample.tid
-  };
+  exchange->task.is_main_thread = cpu->sample.pid == cpu->sample.tid;
   exchange->hash = 0;
   choose_exchange(cpu, exchange);
   exchange->stack.record = cpu->sample.record;

@@ -81,13 +81,12 @@ static __always_inline __u64 lowest_live_word(__u64 sp) { return (sp - SKL_RED_Z
 __noinline int send_snapshot(struct cpu_state* cpu) {
   if (!cpu) return 0;
   struct task_struct* task = bpf_get_current_task_btf();
-  load_registers(cpu);
   struct skl_resume* resume = bpf_ringbuf_reserve(&ring, sizeof *resume, 0);
   if (!resume) return 0;
   stamp(&resume->record, cpu, SKL_RECORD_RESUME);
   resume->identity = identity_of(task);
   resume->frame = cpu->frame;
-  resume->registers = cpu->registers;
+  load_registers(&resume->registers);
   bpf_ringbuf_submit(resume, BPF_RB_NO_WAKEUP);
 
   /* The first thread's stack ends where the kernel began it. C libraries put another thread's descriptor just above

@@ -10,18 +10,19 @@ __noinline int scan_instruction(struct cpu_state* cpu) {
 
 /* Not a function of its own, because BPF allows the walk no deeper calls. */
 static __always_inline void replace_jit_rule(struct cpu_state* cpu) {
+  const struct skl_rule rule = cpu->rule;
   const __u64 callers = find_mapping(cpu, skl_lookup_pc(&cpu->frame)) ? cpu->mapping.table_base : 0;
   /* Through memory, so that the verifier has one path to follow. */
-  cpu->scan.start = skl_jit_caller_bytes(cpu, &cpu->frame, cpu->rule);
-  cpu->scan.at = skl_first_jit_slot(&cpu->frame, cpu->rule);
-  cpu->scan.loop_end = cpu->scan.at + (__u64)cpu->rule.bx_slot * SKL_JIT_WORDS_UNIT * 8;
+  cpu->scan.start = skl_jit_caller_bytes(cpu, &cpu->frame, rule);
+  cpu->scan.at = skl_first_jit_slot(&cpu->frame, rule);
+  cpu->scan.loop_end = cpu->scan.at + (__u64)rule.bx_slot * SKL_JIT_WORDS_UNIT * 8;
   int word = SKL_JIT_OTHER_WORD;
 #pragma nounroll
   for (int i = 0; i < SKL_JIT_MOST_WORDS && cpu->scan.at < cpu->scan.loop_end; ++i, cpu->scan.at += 8) {
     word = skl_try_jit_slot(cpu, cpu->scan.at, callers, cpu->scan.start);
     if (word != SKL_JIT_OTHER_WORD) break;
   }
-  cpu->rule = skl_found_jit_rule(&cpu->frame, cpu->rule, cpu->scan.at, cpu->scan.start, word);
+  cpu->rule = skl_found_jit_rule(&cpu->frame, rule, cpu->scan.at, cpu->scan.start, word);
 }
 
 /* May replace cpu->rule. What is found holds only until that code is replaced, of which nothing tells us, so its

@@ -19,12 +19,11 @@ static __always_inline void load_first_frame(struct skl_frame* frame, const stru
   frame->interrupted = 1;
 }
 
-/* Fills cpu->registers. */
-__noinline int load_registers(struct cpu_state* cpu) {
-  if (!cpu) return 0;
+__noinline int load_registers(struct skl_registers* registers) {
+  if (!registers) return 0;
   const struct saved_registers* saved = user_registers(bpf_get_current_task_btf());
-  __u64* to = cpu->registers.by_dwarf_number;
-  cpu->registers.pc = saved->pc;
+  __u64* to = registers->by_dwarf_number;
+  registers->pc = saved->pc;
 #if SKL_ARM64
   bpf_probe_read_kernel(to, sizeof saved->regs, saved->regs);
 #else

@@ -160,7 +160,7 @@ __noinline int walk_one(struct cpu_state* cpu) {
   cpu->frames[depth] = pc;
   cpu->depth = depth + 1;
   if (settings.unwind == SKL_UNWIND_TABLES && skl_needs_more(rule)) {
-    skl_is_undescribed(rule) ? correct_rule(cpu) : load_registers(cpu);
+    skl_is_undescribed(rule) ? correct_rule(cpu) : load_registers(&cpu->registers);
     rule = cpu->rule;
   }
   const int end = (int)skl_step(cpu, &cpu->frame, rule, skl_sees_registers(&cpu->frame, depth) ? &cpu->registers : 0);
@@ -209,14 +209,12 @@ static __always_inline int walk_to_end(struct cpu_state* cpu) {
   return SKL_END_DEPTH_LIMIT;
 }
 
-/* Walks from cpu->frame, with the mappings of cpu->process if it uses tables. */
-static __always_inline int walk(struct cpu_state* cpu) {
+/* Walks from cpu->frame, with the mappings of cpu->process. */
+static __always_inline int walk_by_tables(struct cpu_state* cpu) {
   cpu->window_bytes = 0;
-  if (settings.unwind == SKL_UNWIND_TABLES) {
-    fetch_table_index(cpu);
-    if (settings.script_frames && cpu->counters.script_epoch)
-      set_vm_code(cpu, find_script_process(cpu) ? &cpu->script_process.vm_code : 0);
-    begin_reuse(cpu);
-  }
+  fetch_table_index(cpu);
+  if (settings.script_frames && cpu->counters.script_epoch)
+    set_vm_code(cpu, find_script_process(cpu) ? &cpu->script_process.vm_code : 0);
+  begin_reuse(cpu);
   return walk_to_end(cpu);
 }

@@ -60,7 +60,7 @@ const struct skl_sample* host_kernel_sample(const struct skl_registers* register
   cpu.sample = (struct skl_sample){.record = {.kind = SKL_RECORD_SAMPLE}};
   cpu.depth = 0;
   load_first_frame(&cpu.frame, &saved);
-  cpu.sample.end = (__u8)walk(&cpu);
+  cpu.sample.end = (__u8)walk_by_tables(&cpu);
   cpu.sample.user_frames = (__u16)cpu.depth;
   if (cpu.sample.end == SKL_END_COMPLETE) remember_stack(&cpu);
   if (is_lost) forget_stack(&cpu);
