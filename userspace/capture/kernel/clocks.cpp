@@ -12,11 +12,12 @@ Clocks::~Clocks() {
 }
 
 void Clocks::add(const Scope& scope, int cpu, int buffer, Nanos period) {
-  for (const Fd& event : events_.open(cpu_clock(period), scope, cpu, buffer)) {
+  const std::span<const Fd> events = events_.open(cpu_clock(period), scope, cpu, buffer);
+  if (scope.process == 0) keep_ticks_apart(period);
+  for (const Fd& event : events) {
     check(ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, program_), "attach the BPF program to a CPU clock");
     check(ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0), "start a CPU clock");
   }
-  if (scope.process == 0) keep_ticks_apart(period);
 }
 
 }  // namespace skewless::kernel

@@ -14,8 +14,10 @@ namespace skewless::kernel {
 void keep_ticks_apart(Nanos period) {
   constexpr Nanos kLongerThanATick = 250 * kMicrosecond;
   static const Nanos cpus = sysconf(_SC_NPROCESSORS_ONLN);
+  thread_local Nanos next = 0;
   // A sleep would not be exact enough.
-  for (const Nanos end = now() + std::min(period / cpus, kLongerThanATick); now() < end;) continue;
+  while (now() < next) continue;
+  next = now() + std::min(period / cpus, kLongerThanATick);
 }
 
 std::span<const Fd> ScopeEvents::open(perf_event_attr event, const Scope& scope, int cpu, int buffer) {

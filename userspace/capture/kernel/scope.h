@@ -19,7 +19,7 @@ struct Scope {
   std::vector<int> cgroups;    // if there are any, only their tasks on that CPU
 };
 
-// Call it between starting one CPU's clock and the next's. A tick holds a thread up, and with it those on other CPUs
+// Call it just before starting each CPU's clock. A tick holds a thread up, and with it those on other CPUs
 // that wait for it, so a tick that always came just after another CPU's would find them waiting far too often.
 void keep_ticks_apart(Nanos period);
 

@@ -81,8 +81,8 @@ void StackCopier::attach(Scope scope, Nanos period) {
 
 void StackCopier::set_enabled(bool enabled) {
   for (const Buffer& buffer : buffers_) {
-    for (const int clock : clocks_.on_cpu(buffer.ring.cpu())) kernel::set_enabled(clock, enabled);
     if (enabled && scope_.process == 0) keep_ticks_apart(static_cast<Nanos>(clock_.sample_period));
+    for (const int clock : clocks_.on_cpu(buffer.ring.cpu())) kernel::set_enabled(clock, enabled);
   }
 }
 
