@@ -73,12 +73,14 @@ struct skl_counters {
   __u64 loss_end;
   __u64 waits_lost;
   __u64 previous_tick; /* what the last tick was a sample of, or 0 */
+  __u64 after_switch;  /* samples whose thread has not run all along since the last tick */
   __u64 program_ns;    /* spent on samples */
   __u64 process_edits; /* the collector counts its changes to the map of processes here, after making them */
   /* The collector sets these too. */
   __u32 ns_per_tick;   /* of the clock that samples this CPU */
   __u32 ns_per_sample; /* the least that a sample stands for: a multiple of the period */
   __u32 rides_tick;    /* that clock is the scheduler's */
+  __u32 is_split;      /* several clocks share its ticks, so the time between two says nothing */
   __u32 script_epoch;  /* 0 until a reader of script frames is loaded */
   __u32 context;       /* which of its CPU's states this is */
   __u32 lost_noted;    /* `lost`, when the collector last looked */

@@ -44,7 +44,8 @@ static __always_inline void sample_running(void* context, struct cpu_state* cpu,
    * a gap only if this thread has run all along. */
   const __u64 tick = (task->nvcsw + task->nivcsw) << 32 | tid;
   const bool on_time = !settings.per_task && time - cpu->previous_tick_time < periods * settings.period_ns * 3 / 2;
-  if (cpu->counters.previous_tick == tick || (cpu->counters.previous_tick && on_time))
+  cpu->counters.after_switch += cpu->counters.previous_tick != tick;
+  if (!cpu->counters.is_split && (cpu->counters.previous_tick == tick || (cpu->counters.previous_tick && on_time)))
     flags |= SKL_SAMPLE_FOLLOWS_PREVIOUS;
   cpu->sample.flags = flags;
   cpu->previous_tick_time = time;

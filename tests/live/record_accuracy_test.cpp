@@ -63,6 +63,17 @@ TEST_CASE("work that repeats every millisecond gets its true shares" * doctest::
   check_share(profile.stacks, "late", 0.3);
 }
 
+TEST_CASE("a loop of work and short sleeps cannot hide between the ticks" * doctest::test_suite("alone")) {
+  // Each cycle is a little longer than some of the periods that the clock draws, or than a fraction of them.
+  double sampled = 0, worked = 0;
+  for (const char* microseconds : {"500 400", "300 600", "100 140"}) {
+    const Recorded profile = undisturbed(0.02, [&] { return record(fmt::format("-- naps 1.5 {}", microseconds)); });
+    sampled += static_cast<double>(profile.stacks.through("work").count()) / 997;
+    worked += std::stod(profile.outcome.out);
+  }
+  CHECK(std::abs(sampled / worked - 1) < 0.15);
+}
+
 TEST_CASE("Debian's xz has complete stacks, walked in the kernel") {
   need("xz-utils");
   check_complete_in_kernel(record("-d 5 -- xz -T2 </dev/urandom >/dev/null"));

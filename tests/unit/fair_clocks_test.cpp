@@ -44,6 +44,22 @@ TEST_CASE("a varied period samples rhythmic work no worse than chance would, and
   }
 }
 
+TEST_CASE("a timer is split while threads run in short bursts, and keeps its rate") {
+  capture::TimerSplit split;
+  CHECK_FALSE(split.update(100, 25));
+  CHECK(split.periods(kMean) == std::vector{kMean});
+  REQUIRE(split.update(200, 85));
+  for (const Nanos interval : {kSecond / 9999, kMean, kSecond / 99, kSecond / 19}) {
+    double rate = 0;
+    for (const Nanos period : split.periods(interval)) rate += 1 / to_seconds(period);
+    CHECK(rate * to_seconds(interval) == doctest::Approx(1));
+  }
+  CHECK(split.periods(kMean).size() > 1);
+  CHECK_FALSE(split.update(1200, 335));
+  CHECK(split.update(2200, 345));
+  CHECK(split.periods(kMean) == std::vector{kMean});
+}
+
 // The chances are those that a sample is in the first of two callees of main, which share a callee of their own.
 bool disagree(unsigned seed, int seconds, double tick_in_first, double check_in_first) {
   constexpr Nanos kTick = 4 * kMillisecond;

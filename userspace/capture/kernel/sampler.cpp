@@ -227,6 +227,7 @@ skl_counters Sampler::counters(std::size_t cpu) const {
           .loss_start = load_acquire(shared.loss_start),
           .loss_end = load_acquire(shared.loss_end),
           .waits_lost = load_acquire(shared.waits_lost),
+          .after_switch = load_acquire(shared.after_switch),
           .program_ns = load_acquire(shared.program_ns)};
 }
 
@@ -241,6 +242,7 @@ void Sampler::set_clock_periods(int cpu, const ClockPeriods& periods) {
   store_release(shared.ns_per_tick, static_cast<__u32>(periods.tick));
   store_release(shared.ns_per_sample, static_cast<__u32>(periods.sample));
   store_release(shared.rides_tick, static_cast<__u32>(periods.rides_tick));
+  store_release(shared.is_split, static_cast<__u32>(periods.is_split));
 }
 
 void Sampler::ride_tick(bool ride) {

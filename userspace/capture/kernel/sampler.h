@@ -54,6 +54,7 @@ struct ClockPeriods {
   Nanos tick = 0;    // between the ticks of its clock
   Nanos sample = 0;  // between samples: a multiple of the period
   bool rides_tick = false;
+  bool is_split = false;
 };
 
 // Nothing is pinned: whatever way the process ends, the kernel removes it all.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <random>
+#include <vector>
 
 #include "core/base/units.h"
 
@@ -28,6 +29,22 @@ class VariedPeriod {
   Nanos since_;
   Nanos behind_ = 0;  // the time that no tick has stood for
   std::mt19937 random_;
+};
+
+// The kernel ends a sleep up to 50 microseconds early at any timer interrupt, ours too. A loop that works and sleeps
+// then falls into step with a clock, whatever its period, and hides between the ticks. It cannot do so with several
+// slower clocks at once. Those hide a missed tick, so a CPU's timer is split only while its threads run in short
+// bursts.
+class TimerSplit {
+ public:
+  // The mean periods of the clocks that together tick once in `interval`.
+  std::vector<Nanos> periods(Nanos interval) const;
+  // Takes the counts of a CPU's samples so far, and of those that followed a switch. Gives whether it splits or joins.
+  bool update(std::uint64_t samples, std::uint64_t after_switch);
+
+ private:
+  bool is_split_ = false;
+  std::uint64_t samples_ = 0, after_switch_ = 0;  // at the last decision
 };
 
 }  // namespace skewless::capture

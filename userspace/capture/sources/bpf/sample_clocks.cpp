@@ -4,7 +4,6 @@
 
 #include "capture/kernel/interrupt_cost.h"
 #include "capture/kernel/scheduler_tick.h"
-#include "core/base/clock.h"
 
 namespace skewless::capture {
 
@@ -50,18 +49,42 @@ void SampleClocks::set_divisor(Cpu& cpu, std::uint32_t divisor) {
   const bool has_timer = !cpu.rides_tick && !settings_.has_task_clocks();
   const Nanos tick =
       cpu.rides_tick ? kernel::tick_length() : (has_timer ? divisor : first_divisor_) * settings_.period();
-  sampler_.set_clock_periods(cpu.number, {.tick = tick, .sample = interval, .rides_tick = cpu.rides_tick});
+  const std::vector<Nanos> means = has_timer && can_split_ ? cpu.split.periods(interval) : std::vector{interval};
+  cpu.extra_clocks.clear();
+  sampler_.forget_last_tick(static_cast<std::size_t>(cpu.number));
+  sampler_.set_clock_periods(
+      cpu.number, {.tick = tick, .sample = interval, .rides_tick = cpu.rides_tick, .is_split = means.size() > 1});
   cpu.divisor = divisor;
   largest_divisor_ = std::max(largest_divisor_, divisor);
   if (!has_timer) return;
-  cpu.period.emplace(interval, now());
+  cpu.period.emplace(means.front(), now());
   apply_period(cpu);
+  try {
+    for (const Nanos mean : std::span(means).subspan(1)) {
+      ExtraClock& extra = cpu.extra_clocks.emplace_back(sampler_.tick_program(), mean);
+      extra.clock.add({}, cpu.number, cpu.buffer, extra.period.period());
+    }
+  } catch (const Error& error) {
+    can_split_ = false;
+    parts_.pipeline.tell_for_good(fmt::format("Loops with short sleeps may get too few samples: {}", error.what()));
+    set_divisor(cpu, divisor);
+  }
+}
+
+// One clock at a time, or all would begin their periods together.
+void SampleClocks::vary_periods(Cpu& cpu) {
+  const auto index = static_cast<std::ptrdiff_t>(adjustments_ % (cpu.extra_clocks.size() + 1));
+  if (index == 0 && cpu.period->redraw(now())) apply_period(cpu);
+  if (index == 0) return;
+  ExtraClock& extra = *std::next(cpu.extra_clocks.begin(), index - 1);
+  if (extra.period.redraw(now())) extra.clock.set_period(cpu.number, extra.period.period());
 }
 
 void SampleClocks::start_cpu(int number, int buffer) {
   if (!settings_.samples_cpu_time() || !settings_.samples_on(number)) return;
   const auto known = std::ranges::find(cpus_, number, &Cpu::number);
   Cpu& cpu = known != cpus_.end() ? *known : cpus_.emplace_back(Cpu{.number = number, .divisor = first_divisor_});
+  cpu.buffer = buffer;
   cpu.noted = sampler_.counters(static_cast<std::size_t>(number));
   if (cpu.rides_tick) cpu.taken_in_tick = cpu.noted.taken;
   cpu.rides_tick = tick_check_ && std::ranges::count(kernel::cpus_without_tick(), number) == 0;
@@ -108,7 +131,10 @@ void SampleClocks::stop(Nanos) {
   timers_.reset();
   checks_.reset();
   sampler_.ride_tick(false);
-  for (Cpu& cpu : cpus_) cpu.divisor = first_divisor_;
+  for (Cpu& cpu : cpus_) {
+    cpu.extra_clocks.clear();
+    cpu.divisor = first_divisor_;
+  }
 }
 
 std::uint64_t SampleClocks::timer_samples() const {
@@ -121,6 +147,8 @@ std::uint64_t SampleClocks::timer_samples() const {
 void SampleClocks::adjust(Cpu& cpu, Nanos time) {
   constexpr std::uint64_t kFewestSamples = 8;
   const skl_counters counters = sampler_.counters(static_cast<std::size_t>(cpu.number));
+  if (cpu.period && !cpu.rides_tick && cpu.split.update(counters.taken, counters.after_switch))
+    set_divisor(cpu, cpu.divisor);
   const std::uint64_t samples = counters.taken - cpu.noted.taken;
   if (samples < kFewestSamples) return;
   const Nanos walk = static_cast<Nanos>((counters.program_ns - cpu.noted.program_ns) / samples);
@@ -145,8 +173,9 @@ void SampleClocks::adjust(Nanos time) {
   check_tick();
   for (Cpu& cpu : cpus_) {
     adjust(cpu, time);
-    if (cpu.period && cpu.period->redraw(now())) apply_period(cpu);
+    if (cpu.period) vary_periods(cpu);
   }
+  ++adjustments_;
 }
 
 void SampleClocks::begin_segment(Nanos time) {

@@ -1,6 +1,7 @@
 // The clock that samples each CPU, and keeping it fair and its cost within --max-overhead.
 #pragma once
 
+#include <list>
 #include <optional>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "capture/sources/bpf/tick_check.h"
 #include "capture/sources/interrupt_meter.h"
 #include "capture/sources/varied_period.h"
+#include "core/base/clock.h"
 
 namespace skewless::capture {
 
@@ -27,18 +29,27 @@ class SampleClocks final : public pipeline::Hooks {
   void settle(Nanos) override { check_tick(); }
 
  private:
+  struct ExtraClock {
+    ExtraClock(int program, Nanos mean) : clock(program), period(mean, now()) {}
+    kernel::Clocks clock;
+    VariedPeriod period;
+  };
   struct Cpu {
     int number = 0;
+    int buffer = -1;
     bool rides_tick = false;
     std::uint32_t divisor = 1;
     skl_counters noted{};             // when the divisor was last chosen
     std::uint64_t taken_in_tick = 0;  // before the tick gave way
     std::uint64_t taken_when_measured = 0;
     std::optional<VariedPeriod> period;  // of its timer, or of the clock that checks its tick
+    TimerSplit split;
+    std::list<ExtraClock> extra_clocks;  // while its timer is split
   };
 
   void set_divisor(Cpu& cpu, std::uint32_t divisor);
   void apply_period(const Cpu& cpu);
+  void vary_periods(Cpu& cpu);
   void check_tick();
   int busiest_cpu();
   void adjust(Cpu& cpu, Nanos time);
@@ -52,6 +63,8 @@ class SampleClocks final : public pipeline::Hooks {
   std::optional<kernel::Clocks> timers_, checks_;
   std::optional<TickCheck> tick_check_;  // for as long as the tick is used
   std::uint32_t largest_divisor_ = 1;
+  bool can_split_ = true;
+  std::size_t adjustments_ = 0;
   Nanos started_ = 0;
   std::uint32_t first_divisor_ = 1;  // the threads' own clocks keep it
   InterruptMeter interrupts_;
