@@ -54,6 +54,14 @@ TEST_CASE_FIXTURE(Reading, "a recursive function counts once in a sample's total
         "main\n walk(int)\n  walk(int)\n   walk(int)\n    leaf\n other\n  walk(int)\n");
 }
 
+TEST_CASE_FIXTURE(Reading, "a system call and its wrapper of the same name have their callers once") {
+  script.add(Module{.id = 2, .kind = ModuleKind::kernel, .path = "[kernel]"});
+  script.samples(3, {.stack = script.stack({"getppid"}, script.stack({"main", "one", "getppid"}), 2)});
+  save();
+  const Json json = report("--callers getppid");
+  CHECK(counts_by(json["callers"], "name", "samples") == Counts{{"one", 3}});
+}
+
 TEST_CASE("--jit is advised for .NET by the time in unnamed code, however few addresses the named code has") {
   for (const int in_stub : {1, 100}) {
     Reading reading;

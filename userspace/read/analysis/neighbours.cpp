@@ -33,6 +33,11 @@ Neighbour neighbours(const profile::Profile& profile, const Candidate& center, D
   std::vector<profile::FunctionId> path;  // the innermost first
   for (const profile::Tally& tally : profile.tallies) {
     profile.read_functions(tally.stack, path);
+    // A system call and its wrapper have one name, and are one call.
+    const auto is_same_call = [&](auto inner, auto outer) {
+      return inner != outer && is_center[inner] && is_center[outer];
+    };
+    path.erase(std::unique(path.begin(), path.end(), is_same_call), path.end());
     const auto count = [&](Chain& chain, bool at_top) {
       if (std::exchange(chain.counted_for, &tally) == &tally) return;
       chain.row.total += tally.periods;
