@@ -207,6 +207,8 @@ TEST_CASE("diff --fail-above refuses recordings that are not comparable") {
   capture.user_only = true;
   CHECK(holds(refusal(capture, Notice{}), "time in the kernel"));
   capture.user_only = false;
+  capture.engine = recording::Engine::perf;
+  CHECK(holds(refusal(capture, ScriptWalks{end, "Python 3.11", "complete", 500}), "has script frames"));
   capture.cpu_model = "another";
   CHECK(holds(refusal(capture, Notice{}), "different CPU models"));
 }

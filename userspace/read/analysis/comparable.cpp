@@ -97,6 +97,11 @@ std::vector<Objection> objections_to(std::span<const NamedRecording> recordings,
       object(
           true,
           "only one of the recordings has time in the kernel, of {1} and {0}. Record both with the same privileges.");
+    if (account.scripts.empty() != other.account.scripts.empty() &&
+        (capture.engine != first.engine || capture.unwind != first.unwind))
+      object(true,
+             "only one of the recordings has script frames, of {1} and {0}. Record both with the same --engine and "
+             "--unwind.");
     if (capture.unwind != first.unwind)
       object(by == By::total,
              "the stacks of {1} and {0} were walked in different ways, so only self times can be compared.");
