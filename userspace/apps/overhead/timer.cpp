@@ -66,8 +66,11 @@ Timing time_command(const TimerRequest& request) {
   while (check(TEMP_FAILURE_RETRY(wait(&status)), "wait for the command") != command.pid()) continue;
   timing.end = now();
   timing.status = shell_status(status);
+  // Helpers such as Python's resource tracker exit when they see that the command has.
+  const Nanos deadline = timing.end + (request.counts_unwaited ? 250 * kMillisecond : 0);
   Pid orphan = 0;
-  while ((orphan = waitpid(-1, nullptr, WNOHANG)) > 0) continue;
+  while ((orphan = waitpid(-1, nullptr, WNOHANG)) > 0 || (orphan == 0 && now() < deadline))
+    if (orphan == 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   timing.left_processes = orphan == 0;
   timing.cpu = cpu_time_of(RUSAGE_CHILDREN) - cpu_before;
   timing.inside_cpu = timing.cpu;
