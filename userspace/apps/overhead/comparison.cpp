@@ -122,7 +122,7 @@ std::string as_text(const Comparison& comparison) {
     text += printable(fmt::format("only in {}: {}", comparison.before, name)) + "\n";
   for (const std::string& name : comparison.only_after)
     text += printable(fmt::format("only in {}: {}", comparison.after, name)) + "\n";
-  text += comparison.differences.empty() ? "Machine and settings are the same.\n" : "What differs:\n";
+  text += comparison.differences.empty() ? "The machine and all other settings are the same.\n" : "What differs:\n";
   for (const Difference& each : comparison.differences)
     text += printable(fmt::format("  {:<23}{} -> {}", each.what, each.before, each.after)) + "\n";
   return text;
