@@ -75,7 +75,8 @@ TEST_CASE("gate: it refuses a command that leaves work running, and begins no ro
   CHECK(slurp(directory / "ran") == "\n");
 }
 
-TEST_CASE("gate: it waits for a helper that exits just after the command, and counts its time") {
+TEST_CASE("gate: it waits for a helper that exits just after the command, and counts its time" *
+          doctest::test_suite("alone")) {
   const Outcome outcome = run("skewless gate --before 'shares 0.02' --after 'shares 0.02; shares 0.02 &'");
   CHECK_MESSAGE(outcome.status == 1, outcome.err);
 }

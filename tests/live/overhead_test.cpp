@@ -148,6 +148,10 @@ TEST_CASE("overhead: -p reports a running process's CPU use with and without sam
     CHECK(each["runs"][0]["samples"].GetInt() > 0);
   }
 
+  const Outcome judged = run(fmt::format("skewless overhead --runs 2 --window 0.3 --fail-above 500 -p {}", busy.pid()));
+  CHECK(judged.status == 125);
+  CHECK(holds(judged.err, "cannot judge a process with a thread that hardly sleeps"));
+
   const Background idle("exec sleep 600");
   const Json still = measure(directory, fmt::format("--runs 2 --window 0.05 -p {}", idle.pid()), "sleep 0.3;");
   CHECK(still["configurations"][0]["median"]["cpu_use_percent"].GetDouble() < 0.1);

@@ -151,6 +151,8 @@ int run(const Arguments& arguments) {
     const overhead::Summary summary = overhead::summarize(plan, runs);
     report(summary, outputs);
     if (limit) status = status_after(overhead::breaches(summary, *limit));
+    if (limit && status == 0 && overhead::is_saturated(summary))
+      fail("--fail-above cannot judge a process with a thread that hardly sleeps. Measure it as a command.");
   }
   if (runs.error) std::rethrow_exception(runs.error);
   return runs.signal != 0 ? 128 + runs.signal : status;

@@ -59,6 +59,7 @@ struct Run {
   Nanos cpu = 0;
   std::optional<double> score;
   bool left_processes = false;
+  bool is_saturated = false;
   // The prefix's own.
   Nanos start = 0;
   Nanos finish = 0;

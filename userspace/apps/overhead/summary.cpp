@@ -100,6 +100,11 @@ std::vector<std::string> warnings_about(const Summary& summary) {
     warnings.emplace_back(
         "the command left processes running. Their CPU time is not counted, and they may disturb "
         "later runs. Make it wait for them.");
+  if (is_saturated(summary))
+    warnings.emplace_back(
+        "a thread of the process hardly sleeps, so its CPU use cannot rise: it gets less work done instead. Measure it "
+        "as a "
+        "command.");
   if (summary.ending == Ending::max_time)
     warnings.push_back(fmt::format("--max-time ended the rounds before {}.",
                                    plan.rounds != 0 ? fmt::format("all {} were done", plan.rounds)
@@ -149,6 +154,10 @@ bool has_reached_precision(const Plan& plan, const Runs& runs) {
       if (!is_precise(pairs_in(runs.baseline, profiled, column), plan.precision_percent)) return false;
   }
   return true;
+}
+
+bool is_saturated(const Summary& summary) {
+  return 2 * std::ranges::count_if(summary.baseline.runs, &Run::is_saturated) >= std::ssize(summary.baseline.runs);
 }
 
 std::vector<std::string> breaches(const Summary& summary, double limit_percent) {

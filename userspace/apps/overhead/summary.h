@@ -56,6 +56,8 @@ Summary summarize(const Plan& plan, const Runs& runs);
 
 bool has_reached_precision(const Plan& plan, const Runs& runs);
 
+// Whether the watched process has a thread that cannot use more CPU time than it does.
+bool is_saturated(const Summary& summary);
 // A sentence for each interval that lies wholly above the limit.
 std::vector<std::string> breaches(const Summary& summary, double limit_percent);
 

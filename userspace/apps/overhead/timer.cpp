@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include <chrono>
+#include <map>
 #include <sstream>
 #include <thread>
 
@@ -13,6 +14,7 @@
 #include "core/base/clock.h"
 #include "core/base/command.h"
 #include "core/base/files.h"
+#include "core/process/procfs.h"
 
 namespace skewless::overhead {
 namespace {
@@ -80,12 +82,24 @@ Timing time_command(const TimerRequest& request) {
   return timing;
 }
 
+std::map<Pid, Nanos> time_awake_by_thread(Pid pid) {
+  std::map<Pid, Nanos> awake;
+  for (const Pid tid : process::list_threads(pid)) {
+    const process::SchedulerTimes times = process::read_scheduler_times(pid, tid);
+    awake[tid] = times.running + times.runnable;
+  }
+  return awake;
+}
+
 Timing watch_process(const TimerRequest& request) {
+  std::map<Pid, Nanos> awake_before = time_awake_by_thread(request.watched);
   const Nanos cpu_before = cpu_time_of_process(request.watched);
   Timing timing{.start = now()};
   std::this_thread::sleep_for(std::chrono::nanoseconds(request.window));
   timing.cpu = cpu_time_of_process(request.watched) - cpu_before;
   timing.end = now();
+  for (const auto& [tid, awake] : time_awake_by_thread(request.watched))
+    timing.is_saturated |= awake - awake_before[tid] > (timing.end - timing.start) / 10 * 9;
   return timing;
 }
 
@@ -111,9 +125,10 @@ void time_workload(const TimerRequest& request) {
     if (fcntl(stream, F_GETFD) < 0) check(open("/dev/null", O_RDWR), "open /dev/null");
   const Fd report = open_for_appending(request.folder + "/" + kTimingFile);
   const Timing timing = request.watched != 0 ? watch_process(request) : time_command(request);
-  const std::string line = fmt::format("{} {} {} {} {} {} {:d}\n", timing.start, timing.end, timing.cpu,
-                                       timing.inside_cpu + cpu_time_of(RUSAGE_SELF),
-                                       peak_memory_of_ancestors(request.runner), timing.status, timing.left_processes);
+  const std::string line =
+      fmt::format("{} {} {} {} {} {} {:d} {:d}\n", timing.start, timing.end, timing.cpu,
+                  timing.inside_cpu + cpu_time_of(RUSAGE_SELF), peak_memory_of_ancestors(request.runner), timing.status,
+                  timing.left_processes, timing.is_saturated);
   if (!write_all(report.get(), line)) check(-1, "write the timing");
 }
 
@@ -121,7 +136,7 @@ std::optional<Timing> parse_timing(const std::string& text) {
   std::istringstream line(text);
   Timing timing;
   line >> timing.start >> timing.end >> timing.cpu >> timing.inside_cpu >> timing.outside_memory_bytes >>
-      timing.status >> timing.left_processes;
+      timing.status >> timing.left_processes >> timing.is_saturated;
   return line && timing.start >= 0 && timing.end > timing.start ? std::optional(timing) : std::nullopt;
 }
 

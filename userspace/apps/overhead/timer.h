@@ -37,6 +37,7 @@ struct Timing {
   std::uint64_t outside_memory_bytes = 0;
   int status = 0;
   bool left_processes = false;
+  bool is_saturated = false;  // a thread of the watched process hardly slept
 };
 
 // Runs the command as the invoking user, or watches the process, and writes the timing.

@@ -47,6 +47,7 @@ class Trials {
     Run run{.wall = timing.end - timing.start,
             .cpu = timing.cpu,
             .left_processes = timing.left_processes,
+            .is_saturated = timing.is_saturated,
             .start = timing.start - launched,
             .finish = exit.time - timing.end,
             .profiler_cpu = std::max<Nanos>(0, exit.cpu - timing.inside_cpu),
