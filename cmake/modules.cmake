@@ -40,3 +40,12 @@ function(skewless_module name)
   endforeach()
   set_property(GLOBAL APPEND PROPERTY SKEWLESS_MODULES skewless_${name})
 endfunction()
+
+# Makes NAME.o, which has the bytes of `file` between the symbols NAME_start and NAME_end.
+function(embed name file)
+  set(source ${PROJECT_SOURCE_DIR}/cmake/embed.S)
+  add_custom_command(
+    OUTPUT ${name}.o
+    COMMAND ${CMAKE_C_COMPILER} -c -DSTART=${name}_start -DEND=${name}_end -DCONTENT="${file}" ${source} -o ${name}.o
+    DEPENDS ${file} ${source} VERBATIM)
+endfunction()

@@ -18,14 +18,14 @@ add_custom_command(
 
 list(JOIN terminals " " terminals)
 add_custom_command(
-  OUTPUT system_files_image.o
+  OUTPUT terminals
   COMMAND sh -ec "for name in ${terminals}; do echo $name; infocmp -0 -Q2 -q $name; done >terminals"
-  COMMAND ${CMAKE_C_COMPILER} -c -DLOCALE="${locale}" -DTERMINALS="terminals" ${here}/embed.S -o system_files_image.o
-  DEPENDS embed.S
   VERBATIM)
+embed(skewless_terminals ${CMAKE_CURRENT_BINARY_DIR}/terminals)
+embed(skewless_locale ${locale})
 
-add_executable(portable EXCLUDE_FROM_ALL debuginfod.cpp libraries.cpp names.cpp system_files.cpp system_files_image.o
-                                         libraries/libcpp-httplib.a $<TARGET_OBJECTS:skewless_http>)
+add_executable(portable EXCLUDE_FROM_ALL debuginfod.cpp libraries.cpp names.cpp system_files.cpp skewless_locale.o
+                                         skewless_terminals.o libraries/libcpp-httplib.a $<TARGET_OBJECTS:skewless_http>)
 target_compile_definitions(portable PRIVATE SKEWLESS_LOCALE="${locale}")
 target_link_libraries(portable PRIVATE $<TARGET_PROPERTY:skewless,LINK_LIBRARIES>)
 # What is otherwise loaded on first use, and what static libraries leave to the executable. These come last.

@@ -12,7 +12,7 @@
 
 extern "C" {
 
-extern const char skewless_locale_start[], skewless_locale_end[], skewless_terminals[];
+extern const char skewless_locale_start[], skewless_locale_end[], skewless_terminals_start[], skewless_terminals_end[];
 
 int __real___open_nocancel(const char* path, int flags, mode_t mode);
 void* __real_newterm(const char* type, FILE* output, FILE* input);
@@ -29,7 +29,7 @@ int __wrap___open_nocancel(const char* path, int flags, mode_t mode) {
 void* __wrap_newterm(const char* type, FILE* output, FILE* input) {
   void* screen = __real_newterm(type, output, input);
   const char* wanted = std::getenv("TERM");
-  std::istringstream carried(skewless_terminals);
+  std::istringstream carried(std::string(skewless_terminals_start, skewless_terminals_end));
   for (std::string name, description; screen == nullptr && wanted != nullptr && carried >> name >> description;) {
     if (name != wanted) continue;
     setenv("TERMINFO", description.c_str(), 1);

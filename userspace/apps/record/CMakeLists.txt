@@ -10,13 +10,7 @@ target_include_directories(skewless_heap PRIVATE ${PROJECT_SOURCE_DIR}/bpf)
 target_link_libraries(skewless_heap PRIVATE -Wl,--no-as-needed -l:libdl.so.2)
 target_link_options(skewless_heap PRIVATE -Wl,-z,now,-z,defs,--build-id)
 set_target_properties(skewless_heap PROPERTIES UNITY_BUILD OFF C_VISIBILITY_PRESET hidden)
-
-add_custom_command(
-  OUTPUT heap_library_image.o
-  COMMAND ${CMAKE_C_COMPILER} -c -DLIBRARY="$<TARGET_FILE:skewless_heap>" ${CMAKE_CURRENT_SOURCE_DIR}/preload/embed.S -o
-          heap_library_image.o
-  DEPENDS skewless_heap preload/embed.S
-  VERBATIM)
+embed(skewless_heap_library $<TARGET_FILE:skewless_heap>)
 
 skewless_module(record USES base elf process recording pipeline kernel runtimes sources features setup symbols profile formats share)
-target_sources(skewless_record PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/heap_library_image.o)
+target_sources(skewless_record PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/skewless_heap_library.o)

@@ -5,13 +5,7 @@ add_library(skewless_http MODULE http/module.cpp http/urls.cpp)
 target_link_libraries(skewless_http PRIVATE skewless_options PkgConfig::httplib Threads::Threads)
 target_link_options(skewless_http PRIVATE -s)
 set_target_properties(skewless_http PROPERTIES UNITY_BUILD OFF CXX_VISIBILITY_PRESET hidden)
-
-add_custom_command(
-  OUTPUT http_module.o
-  COMMAND ${CMAKE_C_COMPILER} -c -DMODULE="$<TARGET_FILE:skewless_http>" ${CMAKE_CURRENT_SOURCE_DIR}/http/embed.S -o
-          http_module.o
-  DEPENDS skewless_http http/embed.S
-  VERBATIM)
+embed(skewless_http $<TARGET_FILE:skewless_http>)
 
 skewless_module(share USES base recording LINKS ${CMAKE_DL_LIBS})
-target_sources(skewless_share PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/http_module.o)
+target_sources(skewless_share PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/skewless_http.o)
