@@ -1,7 +1,5 @@
 #include "apps/overhead/child.h"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -49,27 +47,8 @@ HeldSignals::~HeldSignals() {
   sigprocmask(SIG_SETMASK, &before_, nullptr);
 }
 
-Child::Child(const std::vector<std::string>& words, int output) {
-  std::vector<char*> argv(words.size() + 1);
-  std::ranges::transform(words, argv.begin(), [](const std::string& word) { return const_cast<char*>(word.c_str()); });
-
-  posix_spawn_file_actions_t streams;
-  posix_spawn_file_actions_init(&streams);
-  posix_spawn_file_actions_adddup2(&streams, output, STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&streams, output, STDERR_FILENO);
-  posix_spawn_file_actions_addopen(&streams, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-  sigset_t signals = signal_set({});
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  signals = held_signals();
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-
-  const int cause = posix_spawn(&pid_, argv[0], &streams, &attributes, argv.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&streams);
-  if (cause != 0) fail("cannot run {}: {}.", words[0], reason(cause));
+Child::Child(const std::vector<std::string>& words, int output) : pid_(start_detached(words, held_signals(), output)) {
+  if (pid_ < 0) fail("cannot run {}: {}.", words[0], reason(errno));
 }
 
 Child::~Child() {

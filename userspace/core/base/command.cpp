@@ -1,6 +1,7 @@
 #include "core/base/command.h"
 
 #include <fcntl.h>
+#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -19,6 +20,12 @@ std::vector<char*> c_strings(const std::vector<std::string>& strings) {
   for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
   pointers.push_back(nullptr);
   return pointers;
+}
+
+std::vector<std::string> assignments(const Environment& environment) {
+  std::vector<std::string> variables;
+  for (const auto& [name, value] : environment) variables.push_back(fmt::format("{}={}", name, value));
+  return variables;
 }
 
 [[noreturn]] void fail_to_run(const std::string& name, int cause) {
@@ -77,8 +84,7 @@ HeldCommand::HeldCommand(const std::vector<std::string>& words, const Environmen
                          const std::optional<User>& user)
     : name_(words.front()) {
   const std::string path = find_executable(name_, environment, user);
-  std::vector<std::string> variables;
-  for (const auto& [name, value] : environment) variables.push_back(fmt::format("{}={}", name, value));
+  const std::vector<std::string> variables = assignments(environment);
   const auto argv = c_strings(words);
   const auto envp = c_strings(variables);
 
@@ -111,6 +117,30 @@ void HeldCommand::release() {
   if (TEMP_FAILURE_RETRY(read(gate.get(), &cause, sizeof cause)) != sizeof cause) return;
   waitpid(pid_, nullptr, 0);
   fail_to_run(name_, cause);
+}
+
+Pid start_detached(const std::vector<std::string>& words, const sigset_t& signals, std::optional<int> output,
+                   const std::optional<Environment>& environment) {
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  if (!output) posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_RDWR, 0);
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
+    posix_spawn_file_actions_adddup2(&files, output.value_or(STDOUT_FILENO), stream);
+  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  if (!output) posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);  // whose mask is empty
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+
+  const std::vector<std::string> variables = assignments(environment.value_or(Environment()));
+  Pid pid = 0;
+  const int cause = posix_spawn(&pid, words[0].c_str(), &files, &attributes, c_strings(words).data(),
+                                environment ? c_strings(variables).data() : environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&files);
+  errno = cause;
+  return cause == 0 ? pid : -1;
 }
 
 int shell_status(int wait_status) {

@@ -1,6 +1,7 @@
 // Running the user's command.
 #pragma once
 
+#include <csignal>
 #include <map>
 #include <optional>
 #include <string>
@@ -34,6 +35,12 @@ class HeldCommand {
   Pid pid_ = 0;
   Fd gate_;
 };
+
+// Starts a program in a session of its own, with no input, no signal blocked, and the default action for `signals`.
+// Without an `output`, it gets none of our descriptors, and without an environment ours. Gives -1 and sets errno if
+// that fails.
+Pid start_detached(const std::vector<std::string>& words, const sigset_t& signals, std::optional<int> output,
+                   const std::optional<Environment>& environment = {});
 
 // What a shell reports for a status from wait(): the exit code, or 128 plus the signal.
 int shell_status(int wait_status);
