@@ -5,13 +5,10 @@
 #include "read/page/flame_graph.h"
 
 namespace skewless::cli {
-namespace {
 
 analysis::By self_or_total(const std::string& text) {
   return values::choice(text, {"self", "total"}) == 0 ? analysis::By::self : analysis::By::total;
 }
-
-}  // namespace
 
 void describe_diff_output(po::options_description& options) {
   auto add = options.add_options();

@@ -12,6 +12,7 @@ namespace skewless::cli {
 
 void describe_diff_output(po::options_description& options);
 
+analysis::By self_or_total(const std::string& text);
 analysis::By compared_time(const Arguments& arguments);
 
 // Throws if the file cannot be created, so call it before the work.

@@ -3,8 +3,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "core/base/clock.h"
 #include "core/base/command.h"
 #include "core/base/system.h"

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "apps/cli/capture_options.h"
+#include "apps/cli/diff_options.h"
 #include "apps/cli/messages.h"
 #include "apps/cli/option_values.h"
 #include "apps/cli/summary.h"
@@ -19,10 +20,6 @@ namespace {
 
 constexpr Nanos kDefaultInterval = 2 * kSecond;
 constexpr Nanos kFirstScreen = 500 * kMillisecond;
-
-analysis::RankBy sort_order(const std::string& text) {
-  return values::choice(text, {"self", "total"}) == 0 ? analysis::RankBy::self : analysis::RankBy::total;
-}
 
 Nanos interval(const std::string& text) {
   const Nanos length = values::duration(text);
@@ -41,7 +38,7 @@ class NoticesOnly final : public TerminalObserver {
   void progress(Nanos, const pipeline::Progress&) override {}
 };
 
-void print_intervals(Fd channel, const symbols::SymbolizeOptions& options, analysis::RankBy order, std::size_t rows) {
+void print_intervals(Fd channel, const symbols::SymbolizeOptions& options, analysis::By order, std::size_t rows) {
   // The collector gets these too, and then sends the last interval.
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::signal(signal, SIG_IGN);
   std::signal(SIGPIPE, SIG_DFL);
@@ -59,7 +56,7 @@ void describe(po::options_description& options) {
   describe_target_options(options);
   auto add = options.add_options();
   add("interval", one<interval>("TIME"), "between updates, each of which shows that time alone (default: 2s)");
-  add("sort", one<sort_order>("self|total"), "order functions by their own time (default), or with their callees'");
+  add("sort", one<self_or_total>("self|total"), "order functions by their own time (default), or with their callees'");
   add("top", one<count>("N"), "rows of a printed table (default: 20)");
   describe_sampling_options(options, "samples a second on each CPU (default: 499; 251 from 3 CPUs on, 97 from 5)");
 }
@@ -70,7 +67,7 @@ int run(const Arguments& arguments) {
   if (!arguments.has("frequency") && request.sampling.clock == recording::Clock::timer)
     request.sampling.frequency = frequency_for(request.sampling);
   request.every = given<interval>(arguments, "interval").value_or(kDefaultInterval);
-  const analysis::RankBy order = given<sort_order>(arguments, "sort").value_or(analysis::RankBy::self);
+  const analysis::By order = given<self_or_total>(arguments, "sort").value_or(analysis::By::self);
   const std::size_t rows = given<count>(arguments, "top").value_or(20);
   const symbols::SymbolizeOptions options{
       .symbol_directories = request.symbol_directories, .source_directories = request.source_directories, .warn = say};

@@ -121,8 +121,7 @@ TopTerminal::~TopTerminal() {
   const OutputTail rest(diverted_.get());
 }
 
-void TopTerminal::run_viewer(Fd channel, symbols::SymbolizeOptions options, analysis::RankBy order,
-                             std::size_t last_rows) {
+void TopTerminal::run_viewer(Fd channel, symbols::SymbolizeOptions options, analysis::By order, std::size_t last_rows) {
   // A command that writes without pause must not have the screen drawn without pause.
   constexpr Nanos kOutputRedraw = 250 * kMillisecond;
   const Fd stops = listen_for_stops();

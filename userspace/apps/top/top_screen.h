@@ -24,7 +24,7 @@ class TopTerminal {
   ~TopTerminal();
 
   // In the viewer: shows the intervals that come over `channel` until the user quits or the collector ends.
-  void run_viewer(Fd channel, symbols::SymbolizeOptions options, analysis::RankBy order, std::size_t last_rows);
+  void run_viewer(Fd channel, symbols::SymbolizeOptions options, analysis::By order, std::size_t last_rows);
 
   // In the collector: takes the terminal from the standard streams.
   void divert_streams();

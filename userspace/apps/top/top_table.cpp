@@ -49,9 +49,9 @@ report::Table ranking_table(const profile::Profile& profile, std::span<const ana
   return table;
 }
 
-void print_interval(const profile::Profile& profile, analysis::RankBy order, std::size_t count) {
+void print_interval(const profile::Profile& profile, analysis::By order, std::size_t count) {
   std::vector<analysis::RankedRow> rows = analysis::rank(profile, {}, analysis::Ranked::functions, order);
-  if (order == analysis::RankBy::self) std::erase_if(rows, [](const auto& row) { return row.self == 0; });
+  if (order == analysis::By::self) std::erase_if(rows, [](const auto& row) { return row.self == 0; });
   const std::size_t shown = std::min(count, rows.size());
   const std::time_t end = profile.account.to_unix(profile.end) / kSecond;
   stdout_writer().table(fmt::format("{:%H:%M:%S}  {}", fmt::localtime(end), interval_text(profile)),

@@ -16,6 +16,6 @@ report::Table ranking_table(const profile::Profile& profile, std::span<const ana
                             analysis::Ranked what);
 
 // To stdout: the time, that text, and the busiest `count` functions.
-void print_interval(const profile::Profile& profile, analysis::RankBy order, std::size_t count);
+void print_interval(const profile::Profile& profile, analysis::By order, std::size_t count);
 
 }  // namespace skewless::cli

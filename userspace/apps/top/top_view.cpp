@@ -21,7 +21,7 @@ void TopView::rank() {
   if (!shown_) return;
   const Page& page = pages_.back();
   const bool by_choice = page.what == analysis::Ranked::functions && page.scope.calls.empty();
-  rows_ = analysis::rank(*shown_, page.scope, page.what, by_choice ? order_ : analysis::RankBy::total);
+  rows_ = analysis::rank(*shown_, page.scope, page.what, by_choice ? order_ : analysis::By::total);
   if (page.search.empty()) return;
   std::erase_if(rows_, [&](const analysis::RankedRow& row) {
     return !boost::icontains(row.name.shown, page.search) && !boost::icontains(row.name.library, page.search);
@@ -82,7 +82,7 @@ void TopView::type_search(int pressed) {
 
 TopView::Action TopView::press(int pressed) {
   using enum analysis::Ranked;
-  using enum analysis::RankBy;
+  using enum analysis::By;
   if (pressed != key::resized) message_.clear();
   if (typing_) {
     type_search(pressed);
@@ -126,7 +126,7 @@ std::string TopView::title() const {
   const Page& page = pages_.back();
   const bool lists_functions = page.what == analysis::Ranked::functions;
   std::string text = page.what == analysis::Ranked::threads ? "threads" : "processes";
-  if (lists_functions) text = order_ == analysis::RankBy::self ? "functions by self time" : "functions by total time";
+  if (lists_functions) text = order_ == analysis::By::self ? "functions by self time" : "functions by total time";
   for (const analysis::FunctionName& call : page.scope.calls) {
     const bool first = &call == &page.scope.calls.front();
     if (first && lists_functions)

@@ -12,7 +12,7 @@ class TopView {
  public:
   enum class Action : std::uint8_t { none, save, quit };
 
-  explicit TopView(analysis::RankBy order) : order_(order) {}
+  explicit TopView(analysis::By order) : order_(order) {}
 
   // While paused, it is shown only afterwards.
   void show(std::shared_ptr<const profile::Profile> profile);
@@ -20,7 +20,7 @@ class TopView {
   void tell(std::string message) { message_ = std::move(message); }
   Action press(int pressed);
   std::vector<ScreenLine> lines(std::size_t height, std::size_t width);
-  analysis::RankBy order() const { return order_; }
+  analysis::By order() const { return order_; }
 
  private:
   // Enter leads to another, and Escape back.
@@ -45,7 +45,7 @@ class TopView {
   std::shared_ptr<const profile::Profile> shown_, newest_;
   std::vector<Page> pages_{1};
   std::vector<analysis::RankedRow> rows_;
-  analysis::RankBy order_;
+  analysis::By order_;
   std::size_t first_row_ = 0;
   std::size_t room_ = 1;  // for rows
   bool paused_ = false;

@@ -34,7 +34,7 @@ profile::FunctionId id_in(const profile::Profile& profile, const FunctionName& w
 
 }  // namespace
 
-std::vector<RankedRow> rank(const profile::Profile& profile, const RankingScope& scope, Ranked what, RankBy order) {
+std::vector<RankedRow> rank(const profile::Profile& profile, const RankingScope& scope, Ranked what, By order) {
   std::vector<profile::FunctionId> calls(scope.calls.size()), stack;  // the innermost first
   std::ranges::transform(scope.calls, calls.begin(), [&](const FunctionName& call) { return id_in(profile, call); });
   std::vector<FunctionCounts> functions(profile.functions.size());
@@ -71,7 +71,7 @@ std::vector<RankedRow> rank(const profile::Profile& profile, const RankingScope&
     if (const FunctionCounts& counts = functions[id]; counts.total > 0)
       rows.push_back({name_in(profile, profile.functions[id]), 0, 0, counts.self, counts.total, lines.of(id)});
   std::ranges::stable_sort(rows, std::greater{}, [order](const RankedRow& row) {
-    return order == RankBy::self ? std::pair(row.self, row.total) : std::pair(row.total, row.self);
+    return order == By::self ? std::pair(row.self, row.total) : std::pair(row.total, row.self);
   });
   return rows;
 }

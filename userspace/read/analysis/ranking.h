@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "read/analysis/diff.h"
 #include "read/profile/profile.h"
 
 namespace skewless::analysis {
@@ -27,7 +28,6 @@ struct RankingScope {
 };
 
 enum class Ranked : std::uint8_t { functions, threads, processes };
-enum class RankBy : std::uint8_t { self, total };
 
 // Counts are in periods.
 struct RankedRow {
@@ -40,6 +40,6 @@ struct RankedRow {
 };
 
 // With `calls`, the functions are the callers of the last of them. The largest comes first.
-std::vector<RankedRow> rank(const profile::Profile& profile, const RankingScope& scope, Ranked what, RankBy order);
+std::vector<RankedRow> rank(const profile::Profile& profile, const RankingScope& scope, Ranked what, By order);
 
 }  // namespace skewless::analysis
