@@ -34,10 +34,9 @@ Neighbour neighbours(const profile::Profile& profile, const Candidate& center, D
   for (const profile::Tally& tally : profile.tallies) {
     profile.read_functions(tally.stack, path);
     // A system call and its wrapper have one name, and are one call.
-    const auto is_same_call = [&](auto inner, auto outer) {
-      return inner != outer && is_center[inner] && is_center[outer];
-    };
-    path.erase(std::unique(path.begin(), path.end(), is_same_call), path.end());
+    for (std::size_t at = path.size(); at-- > 1;)
+      if (is_center[path[at]] && is_center[path[at - 1]] && path[at] != path[at - 1])
+        path.erase(path.begin() + static_cast<std::ptrdiff_t>(at));
     const auto count = [&](Chain& chain, bool at_top) {
       if (std::exchange(chain.counted_for, &tally) == &tally) return;
       chain.row.total += tally.periods;
