@@ -103,8 +103,7 @@ std::vector<std::string> warnings_about(const Summary& summary) {
   if (is_saturated(summary))
     warnings.emplace_back(
         "a thread of the process hardly sleeps, so its CPU use cannot rise: it gets less work done instead. Measure it "
-        "as a "
-        "command.");
+        "as a command.");
   if (summary.ending == Ending::max_time)
     warnings.push_back(fmt::format("--max-time ended the rounds before {}.",
                                    plan.rounds != 0 ? fmt::format("all {} were done", plan.rounds)

@@ -32,9 +32,8 @@ class VariedPeriod {
 };
 
 // The kernel ends a sleep up to 50 microseconds early at any timer interrupt, ours too. A loop that works and sleeps
-// then falls into step with a clock, whatever its period, and hides between the ticks. It cannot do so with several
-// slower clocks at once. Those hide a missed tick, so a CPU's timer is split only while its threads run in short
-// bursts.
+// then falls into step with a clock, and hides between its ticks. It cannot do so with several slower clocks at once.
+// Those hide a missed tick, so a CPU's timer is split only while its threads run in short bursts.
 class TimerSplit {
  public:
   // The mean periods of the clocks that together tick once in `interval`.
