@@ -94,6 +94,17 @@ TEST_CASE_FIXTURE(Replay, "a sample that waits for a table holds back its own th
   CHECK((seen[1].end == SKL_END_COMPLETE && seen[1].modules == Names{"plugin_a.so", "chain"}));
 }
 
+TEST_CASE_FIXTURE(Replay, "a process whose samples wait for a table is seen to be at work") {
+  kernel.exec(kPid, first_program);
+  kernel.map(kPid, plugin_a);
+  kernel.hold_back_tables(true);
+  const Nanos taken = kernel.snapshot(kPid, kPid, plugin_a.address_of("work_in_a"), first_start);
+  run(kSecond);
+  REQUIRE(progress().recorded == 0);
+  CHECK(progress().last_sample >= taken);
+  finish();
+}
+
 TEST_CASE_FIXTURE(Replay, "a sample whose table never comes is recorded, and labelled") {
   kernel.exec(kPid, first_program);
   kernel.map(kPid, plugin_a);

@@ -166,6 +166,7 @@ class Replay {
   // As --every does.
   std::unique_ptr<Interval> cut();
   std::unique_ptr<Interval> finish();
+  pipeline::Progress progress() const { return collector_.progress(); }
 
   const Image first_program, second_program, plugin_a, plugin_b;
   // Return addresses in the programs' outermost functions.

@@ -39,10 +39,11 @@ void Collector::start(Destination& destination) {
 
 void Collector::drain() {
   SKEWLESS_STATS("drain");
-  const std::uint64_t recorded = recorder_.totals().recorded;
   const Nanos since = std::exchange(drained_until_, source_->drain(drained_until_));
   for (Hooks* hooks : pipeline_.hooks()) hooks->drained(since, drained_until_);
-  if (recorder_.totals().recorded != recorded) last_sample_ = drained_until_;
+  // A sample that waits for its table has been taken, but not yet recorded.
+  const std::uint64_t activity = source_->taken() + recorder_.totals().recorded;
+  if (std::exchange(activity_, activity) != activity) last_sample_ = drained_until_;
 }
 
 void Collector::run_once(int fd, Nanos deadline) {

@@ -54,6 +54,7 @@ class Collector {
   Destination* destination_ = nullptr;
   Nanos drained_until_ = 0, periodic_work_done_ = 0, flushed_ = 0, mappings_checked_ = 0;
   Nanos last_sample_ = 0, segment_end_ = 0;
+  std::uint64_t activity_ = 0;
 
   Recorder::Totals totals_at_start_;
   std::uint64_t taken_at_start_ = 0;
